@@ -132,6 +132,10 @@ class Backend : public Memory {
   virtual void embedding_products(const Embeddings<float>& x, const Embeddings<float>& y, double gamma,
                                   double* out) = 0;
 
+  /// out[i][s] = log sum over set s of exp(weight_a - |x_i - point_a|^2), without underflow. The weights are
+  /// logarithms, and no set is empty.
+  virtual void mixture_densities(Rows<const double> x, const Embeddings<double>& mixtures, double* out) = 0;
+
   /// Each row's nearest centre, the first of equals, and the squared distance to it.
   virtual void nearest(Rows<const double> x, Rows<const double> centres, Index* index, double* distance) = 0;
 

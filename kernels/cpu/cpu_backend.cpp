@@ -41,6 +41,9 @@ class CpuBackend final : public Backend {
                           double* out) override {
     cpu::embedding_products(threads_, x, y, gamma, out);
   }
+  void mixture_densities(Rows<const double> x, const Embeddings<double>& mixtures, double* out) override {
+    cpu::mixture_densities(threads_, x, mixtures, out);
+  }
   void nearest(Rows<const double> x, Rows<const double> centres, Index* index, double* distance) override {
     cpu::nearest(threads_, x, centres, index, distance);
   }

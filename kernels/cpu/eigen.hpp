@@ -1,5 +1,8 @@
 #pragma once
 
+// Eigen's shortcut for tiny products rounds differently as the result's address happens to be aligned.
+#define EIGEN_GEMM_TO_COEFFBASED_THRESHOLD 0
+
 // GCC takes the undefined lanes of Eigen's AVX-512 intrinsics for uninitialised values.
 #pragma GCC diagnostic push
 #ifndef __clang__

@@ -1,5 +1,6 @@
 // Everything that starts from the distances between two point sets.
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "cpu/operations.hpp"
@@ -35,6 +36,25 @@ double weighted_sum(Strip<T>& kernel, const T* row_weights, Index rows, const T*
   std::copy_n(panel_weights, slots, weights.begin());
   return sum_lanes<T>(low * load(weights.data()) + high * load(weights.data() + kLanes<T>));
 }
+
+/// A sum of exponentials for each lane, kept as `sum` times exp(`top`). Each term costs one exp.
+struct LogSum {
+  Vector<double> top = Vector<double>{} - std::numeric_limits<double>::max();
+  Vector<double> sum{};
+
+  void add(Vector<double> exponent) {
+    const auto rises = exponent > top;
+    const Vector<double> ratio = exp_of_negative<double>(rises ? top - exponent : exponent - top);
+    sum = rises ? sum * ratio + 1 : sum + ratio;
+    top = rises ? exponent : top;
+  }
+
+  [[nodiscard]] double logarithm() const {
+    double highest = top[0];
+    for (Index lane = 1; lane < kLanes<double>; ++lane) highest = std::max(highest, top[lane]);
+    return highest + std::log(sum_lanes<double>(sum * exp_of_negative<double>(top - highest)));
+  }
+};
 
 }  // namespace
 
@@ -124,6 +144,35 @@ void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>
       out[stream_x ? s * packed_sets + t : t * blocks.segments() + s] += partials[b * packed_sets + t];
     }
   }
+}
+
+void mixture_densities(int threads, Rows<const double> x, const Embeddings<double>& mixtures, double* out) {
+  // A search has few rows and many sets, so both are shared out.
+  constexpr Index kSetsEach = 16;
+  const Panels<double> panels(mixtures.points, mixtures.offsets, 1.0);
+  const Index sets = std::ssize(mixtures.offsets) - 1;
+  const Index across = ceil_div(sets, kSetsEach);
+  parallel_for(threads, ceil_div(x.count, kBlockRows) * across, [&](Index task) {
+    const Index first = task / across * kBlockRows;
+    const Index rows = std::min(kBlockRows, x.count - first);
+    Block<double> block(panels);
+    block.load_rows(x, first, rows);
+    Strip<double> exponents;
+    for (Index set = task % across * kSetsEach; set < std::min(sets, (task % across + 1) * kSetsEach);
+         ++set) {
+      std::array<LogSum, kBlockRows> sums;
+      for (Index panel = panels.first_panel(set); panel < panels.first_panel(set + 1); ++panel) {
+        block.exponents(panel, exponents.data());
+        std::array<double, Panels<double>::kWidth> weights{};
+        std::copy_n(mixtures.weights + panels.piece(panel).begin, panels.piece(panel).count, weights.begin());
+        for (Index slot = 0; slot < Panels<double>::kWidth; slot += kLanes<double>) {
+          for (Index i = 0; i < rows; ++i)
+            sums[i].add(load(exponents.row(i) + slot) + load(weights.data() + slot));
+        }
+      }
+      for (Index i = 0; i < rows; ++i) out[(first + i) * sets + set] = sums[i].logarithm();
+    }
+  });
 }
 
 void nearest(int threads, Rows<const double> x, Rows<const double> centres, Index* index, double* distance) {

@@ -14,6 +14,8 @@ template <class T>
 void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
                         double* out);
 
+void mixture_densities(int threads, Rows<const double> x, const Embeddings<double>& mixtures, double* out);
+
 void nearest(int threads, Rows<const double> x, Rows<const double> centres, Index* index, double* distance);
 
 void apply_map(int threads, Rows<const double> x, Rows<const double> map, double* out);

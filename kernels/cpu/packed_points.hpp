@@ -45,6 +45,7 @@ class Panels {
 
   [[nodiscard]] Index size() const { return pieces_.size(); }
   [[nodiscard]] const Piece& piece(Index panel) const { return pieces_.items[panel]; }
+  [[nodiscard]] Index first_panel(Index set) const { return pieces_.first[set]; }
   [[nodiscard]] double gamma() const { return gamma_; }
   [[nodiscard]] const T* origin() const { return origin_.data(); }
   [[nodiscard]] Index width() const { return std::ssize(origin_); }

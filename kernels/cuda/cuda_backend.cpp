@@ -27,6 +27,10 @@ class CudaBackend final : public Device {
     const Scope scope(*this);
     cuda::embedding_products(*this, x, y, gamma, out);
   }
+  void mixture_densities(Rows<const double> x, const Embeddings<double>& mixtures, double* out) override {
+    const Scope scope(*this);
+    cuda::mixture_densities(*this, x, mixtures, out);
+  }
   void nearest(Rows<const double> x, Rows<const double> centres, Index* index, double* distance) override {
     const Scope scope(*this);
     cuda::nearest(*this, x, centres, index, distance);

@@ -94,6 +94,15 @@ void embedding_products(Device& device, const Embeddings<T>& x, const Embeddings
   add_product_partials(device, partials.data(), tiles, runs, out);
 }
 
+void mixture_densities(Device& device, Rows<const double> x, const Embeddings<double>& mixtures,
+                       double* out) {
+  const auto origin = origin_of(device, mixtures.points);
+  const Buffer<Index> offsets(device, mixtures.offsets);
+  const Index sets = offsets.size() - 1;
+  device.launch(log_densities<double>, ceil_div(x.count, kTilePoints) * sets, kPointThreads, x,
+                mixtures.points, mixtures.weights, offsets.data(), sets, origin.data(), out);
+}
+
 void nearest(Device& device, Rows<const double> x, Rows<const double> centres, Index* index,
              double* distance) {
   const auto origin = origin_of(device, centres);

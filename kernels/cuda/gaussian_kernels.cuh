@@ -2,6 +2,7 @@
 // registers and drops it. They are bound by arithmetic, and work for any number of columns.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 
 #include "cuda/tile_product.cuh"
@@ -152,6 +153,44 @@ __global__ void __launch_bounds__(kPointThreads)
   }
   total = block_reduce<kPointThreads>(total, [](double a, double b) { return a + b; });
   if (thread_index() == 0) partials[block_index()] = total;
+}
+
+/// A block for each tile of rows and set of points. Each tile of exponents goes to shared memory, where four
+/// threads share a row. Each keeps its sum relative to the largest exponent it has met.
+template <class T>
+__global__ void __launch_bounds__(kPointThreads)
+    log_densities(Rows<const T> x, Rows<const T> points, const T* log_weights, const Index* offsets,
+                  Index sets, const T* origin, T* out) {
+  constexpr int kParts = kPointThreads / kTilePoints;
+  __shared__ DistanceShared<T> shared;
+  __shared__ T exponents[kTilePoints][kTilePoints + 1];
+  const Index top = block_index() / sets * kTilePoints;
+  const Index set = block_index() % sets;
+  const Centred<T> rows = tile_of(x, top, x.count, origin);
+  const int row = thread_index() % kTilePoints;
+  const int part = thread_index() / kTilePoints;
+  T highest = -DBL_MAX;
+  T sum = 0;
+  const auto add = [&](T exponent, T multiple) {
+    const T ratio = std::exp(-std::abs(exponent - highest));
+    sum = exponent > highest ? sum * ratio + multiple : sum + ratio * multiple;
+    highest = exponent > highest ? exponent : highest;
+  };
+  for (Index first = offsets[set]; first < offsets[set + 1]; first += kTilePoints) {
+    const Centred<T> columns = tile_of(points, first, offsets[set + 1], origin);
+    squared_distances(shared, rows, columns)
+        .for_each(rows.items, columns.items,
+                  [&](int i, int j, T distance) { exponents[i][j] = log_weights[first + j] - distance; });
+    __syncthreads();
+    for (int j = part; row < rows.items && j < columns.items; j += kParts) add(exponents[row][j], 1);
+  }
+  __syncthreads();
+  exponents[row][part] = highest;
+  exponents[row][kParts + part] = sum;
+  __syncthreads();
+  if (part > 0 || row >= rows.items) return;
+  for (int other = 1; other < kParts; ++other) add(exponents[row][other], exponents[row][kParts + other]);
+  out[(top + row) * sets + set] = highest + std::log(sum);
 }
 
 /// A block for each tile of rows. Each tile of distances goes to shared memory, where a thread scans a row.

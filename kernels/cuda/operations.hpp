@@ -14,6 +14,8 @@ template <class T>
 void embedding_products(Device& device, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
                         double* out);
 
+void mixture_densities(Device& device, Rows<const double> x, const Embeddings<double>& mixtures, double* out);
+
 void nearest(Device& device, Rows<const double> x, Rows<const double> centres, Index* index,
              double* distance);
 

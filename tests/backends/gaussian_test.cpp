@@ -80,6 +80,35 @@ void expect_products(Backend& backend, const Sets& x, const Sets& y, Index width
   EXPECT_TRUE(close(products_on<float>(backend, x, y, width), expected, kTolerance<float>));
 }
 
+TEST_P(Contract, MixtureDensitiesNeverUnderflow) {
+  const std::vector<Index> offsets{0,   1,   4,   12,  13,  143, 208, 209, 210,
+                                   211, 212, 213, 214, 215, 216, 217, 218, 230};
+  const Index sets = std::ssize(offsets) - 1;
+  for (const auto& [rows, width, deviation] : {std::tuple(97, 3, 1.0), {1, 65, 0.1}, {5, 1, 300.0}}) {
+    const auto x = normals(Index{rows} * width, 1e4, deviation);
+    const auto points = normals(offsets.back() * width, 1e4, deviation);
+    const auto log_weights = normals(offsets.back(), -3, 2);
+    std::vector<double> expected;
+    for (Index at = 0; at < rows * sets; ++at) {
+      std::vector<long double> exponents;
+      for (Index a = offsets[at % sets]; a < offsets[at % sets + 1]; ++a) {
+        exponents.push_back(log_weights[a]);
+        for (Index k = 0; k < width; ++k)
+          exponents.back() -= std::pow(x[at / sets * width + k] - points[a * width + k], 2.0L);
+      }
+      const long double top = *std::max_element(exponents.begin(), exponents.end());
+      long double sum = 0;
+      for (const long double exponent : exponents) sum += std::exp(exponent - top);
+      expected.push_back(static_cast<double>(top + std::log(sum)));
+    }
+    const Buffer<double> out(backend(), rows * sets);
+    backend().mixture_densities(
+        Buffer(backend(), x).rows(width),
+        {Buffer(backend(), points).rows(width), Buffer(backend(), log_weights).data(), offsets}, out.data());
+    EXPECT_TRUE(close(out.to_host(), expected, 1e-13));
+  }
+}
+
 TEST_P(Contract, KernelMatrix) {
   for (const auto [rows, points, width] : kShapes) {
     SCOPED_TRACE(width);
