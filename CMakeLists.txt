@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(hetra VERSION 0.1.0 DESCRIPTION "Transfer between data sets that differ" LANGUAGES CXX)
 
 set(HETRA_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
+option(HETRA_ONNX "Open ONNX models, if ONNX Runtime is found" ON)
+option(HETRA_XGBOOST "Train forests, if XGBoost is found" ON)
 option(HETRA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HETRA_BENCHMARKS "Build hetra_bench" ${PROJECT_IS_TOP_LEVEL})
 option(HETRA_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)

@@ -32,14 +32,13 @@ int main() {
   std::mt19937 random(1);
   const std::vector market{develop(context, "short rods", rods(2, random)),
                            develop(context, "long rods", rods(5, random))};
-  const auto subspace = lw::learn_subspace(context, market);
 
   // The user has long rods, and never weighed them.
   const hetra::Table all = rods(5, random);
   const hetra::TableView mine{std::span(all.columns).first(2),
                               {all.values.data(), all.values.rows(), 2, 3, 1}};
-  const auto found = lw::search(context, market, subspace, lw::create_spec(context, mine).spec);
-  const auto first = lw::reuse(context, market, subspace, found, mine).predictions[0];
+  const auto found = lw::search(context, market, lw::create_spec(context, mine).spec);
+  const auto first = lw::reuse(context, market, found, mine).predictions[0];
   std::cout << market[first.learnware].name << " predicts " << first.value << "; the price is "
             << all.values(0, 2) / 100 << '\n';
 }

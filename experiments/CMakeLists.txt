@@ -1,12 +1,35 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
-add_library(hetra_protocols STATIC recovery.cpp table1.cpp)
-target_include_directories(hetra_protocols PUBLIC .)
-target_link_libraries(hetra_protocols PUBLIC hetra::hetra PRIVATE hetra_eigen)
+set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
+add_custom_target(hetra_commit BYPRODUCTS ${commit_source}
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_source}
+          -P ${PROJECT_SOURCE_DIR}/cmake/RecordCommit.cmake)
 
-foreach(program diffs_paper diffs_scale)
-  add_executable(hetra_${program} ${program}.cpp)
-  target_link_libraries(hetra_${program} PRIVATE hetra_protocols hetra::io CLI11::CLI11 fmt::fmt)
-  target_compile_options(hetra_${program} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
+add_library(hetra_runner STATIC runner/program.cpp runner/results.cpp runner/run.cpp ${commit_source})
+add_dependencies(hetra_runner hetra_commit)
+target_include_directories(hetra_runner PUBLIC .)
+target_link_libraries(hetra_runner PUBLIC hetra::io fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_options(hetra_runner PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# Apart, so that tests can reach them.
+add_library(hetra_protocols STATIC
+  diffs/recovery.cpp
+  diffs/table1.cpp
+  learnware/protocol.cpp
+  learnware/scenarios.cpp)
+target_link_libraries(hetra_protocols PUBLIC hetra_runner PRIVATE hetra_eigen)
+
+function(hetra_add_experiment name)
+  add_executable(hetra_${name} ${ARGN})
+  target_link_libraries(hetra_${name} PRIVATE hetra_protocols)
+  target_compile_options(hetra_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+hetra_add_experiment(diffs_paper diffs/paper.cpp)
+hetra_add_experiment(diffs_scale diffs/scale.cpp)
+target_link_libraries(hetra_diffs_paper PRIVATE CLI11::CLI11)
+target_link_libraries(hetra_diffs_scale PRIVATE CLI11::CLI11)
+hetra_add_experiment(learnware_paper learnware/paper.cpp)
+hetra_add_experiment(market_trials learnware/market_trials.cpp learnware/market_scale.cpp)

@@ -39,6 +39,7 @@ Row = dict[str, str]
 @dataclass(frozen=True)
 class Score:
     mix: int
+    mixture: float
     subspace: float
     random: float
 
@@ -90,7 +91,7 @@ class Market:
         self.run("market", "add", self.file, "--name", name, "--tag", name, "--model", model, "--spec", spec)
 
     def accuracy(self, rows: Sequence[Row], columns: Sequence[str], *flags: str) -> float:
-        output = self.run("reuse", self.file, "-", "--method", "subspace", *flags, table=as_csv(rows, columns))
+        output = self.run("reuse", self.file, "-", *flags, table=as_csv(rows, columns))
         predictions = csv.DictReader(io.StringIO(output))
         return statistics.fmean(p["prediction"] == row[LABEL] for p, row in zip(predictions, rows, strict=True))
 
@@ -109,8 +110,9 @@ def score_split(program: Path, seed: int) -> list[Score]:
         for mix in MIXES:
             for tasks in itertools.combinations(range(len(LEARNWARES)), mix):
                 rows = [row for task in tasks for row in task_rows(test, task)]
-                baseline = statistics.fmean(market.accuracy(rows, columns, "--tag", i) for i in same_columns)
-                scores.append(Score(mix, market.accuracy(rows, columns), baseline))
+                baseline = statistics.fmean(market.accuracy(rows, columns, "--tag", i, "--force") for i in same_columns)
+                subspace = market.accuracy(rows, columns, "--method", "subspace")
+                scores.append(Score(mix, market.accuracy(rows, columns), subspace, baseline))
     return scores
 
 
@@ -127,7 +129,7 @@ def main() -> None:
         parser.error("--splits must be at least 2")
     splits = [score_split(arguments.hetra, seed) for seed in range(arguments.splits)]
     print("method    " + "".join(f"  mix {mix}" for mix in MIXES) + "   mean  sd between splits")
-    for method in ("subspace", "random"):
+    for method in ("mixture", "subspace", "random"):
         cells = [mean_by_mix(scores, method) for scores in splits]
         means = [statistics.fmean(split) for split in cells]
         by_mix = "".join(f"{statistics.fmean(column):7.3f}" for column in zip(*cells, strict=True))

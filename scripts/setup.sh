@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(
   g++ cmake ninja-build ccache
   libeigen3-dev libboost-dev liblbfgs-dev libsvm-dev libfmt-dev
-  libcsv-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
+  libxgboost-dev libcsv-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
 )
 
@@ -33,6 +33,32 @@ install_packages() {
   # One broken source fails the update, though the others may have all that is needed.
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# install_onnxruntime FOLDER
+# It is optional, so no failure stops the build. Without a package from the distribution, the headers come from
+# conda-forge, and the library from the makers' wheel, because conda-forge's needs a newer libstdc++.
+install_onnxruntime() {
+  local target=$1/onnxruntime version=1.24.2
+  [[ ! -e $target/lib/libonnxruntime.so ]] || return 0
+  if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then
+    install_packages libonnxruntime-dev || true
+  elif command -v micromamba >/dev/null; then
+    echo "Installing ONNX Runtime $version into $target"
+    install_packages python3-venv
+    rm -rf "$target"
+    mkdir -p "$target/lib"
+    micromamba create -q -y --no-deps -p "$PWD/$target/conda" -c conda-forge "onnxruntime-cpp=$version=*cpu" &&
+      python3 -m venv "$target/venv" &&
+      "$target/venv/bin/pip" install -q --disable-pip-version-check --no-deps "onnxruntime==$version" &&
+      cp -rL "$target/conda/include" "$target" &&
+      cp "$target"/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.$version "$target/lib" &&
+      ln -s libonnxruntime.so.$version "$target/lib/libonnxruntime.so" ||
+      echo "ONNX Runtime could not be installed; everything but ONNX models will work." >&2
+    rm -rf "$target/conda" "$target/venv"
+  else
+    echo "ONNX models need ONNX Runtime. Install micromamba and run this again, or see docs/formats.md." >&2
+  fi
 }
 
 # configure FOLDER [CMAKE OPTION]...

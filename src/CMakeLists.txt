@@ -42,17 +42,35 @@ hetra_add_library(hetra hetra
   diffs/summaries.cpp
   diffs/variances.cpp
   learnware/columns.cpp
-  learnware/components.cpp
-  learnware/factorization_problem.cpp
   learnware/kmeans.cpp
-  learnware/projection.cpp
-  learnware/reduced_set.cpp
-  learnware/reuse.cpp
-  learnware/search.cpp
-  learnware/spec.cpp
-  learnware/subspace.cpp
-  learnware/svm.cpp
-  learnware/svm_training.cpp)
+  learnware/learnwares.cpp
+  learnware/mixture/coverage.cpp
+  learnware/mixture/frame.cpp
+  learnware/mixture/landscape.cpp
+  learnware/mixture/links.cpp
+  learnware/mixture/portrait.cpp
+  learnware/mixture/reuse.cpp
+  learnware/mixture/search.cpp
+  learnware/mixture/shortlist.cpp
+  learnware/models/forest.cpp
+  learnware/models/model.cpp
+  learnware/models/svm.cpp
+  learnware/models/svm_training.cpp
+  learnware/reuse/ensemble.cpp
+  learnware/reuse/opinions.cpp
+  learnware/reuse/prediction.cpp
+  learnware/reuse/stacking.cpp
+  learnware/spec/creation.cpp
+  learnware/spec/privacy.cpp
+  learnware/spec/reduced_set.cpp
+  learnware/spec/scaled_rows.cpp
+  learnware/spec/spec.cpp
+  learnware/subspace/components.cpp
+  learnware/subspace/factorization_problem.cpp
+  learnware/subspace/projection.cpp
+  learnware/subspace/reuse.cpp
+  learnware/subspace/search.cpp
+  learnware/subspace/subspace.cpp)
 target_include_directories(hetra SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 target_link_libraries(hetra PRIVATE hetra_backends hetra_numerics LIBSVM::svm OpenMP::OpenMP_CXX)
 set_source_files_properties(core/context.cpp PROPERTIES COMPILE_DEFINITIONS HETRA_VERSION="${PROJECT_VERSION}")

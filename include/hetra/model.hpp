@@ -1,7 +1,8 @@
 #pragma once
 
-#include <span>
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "hetra/context.hpp"
@@ -9,70 +10,31 @@
 
 namespace hetra::learnware {
 
-/// A trained model. Derive from it to put a model of your own into a market.
+/// What a model says about some rows.
+struct Answers {
+  std::vector<std::string> classes;  ///< a classifier's labels; empty for a regression
+  std::vector<double> values;        ///< for each row a regression's value, or a place in `classes`
+  Matrix probabilities;              ///< rows x classes; empty if the model has none
+};
+
+/// A trained model. Derive from it, or use `Callback`, to reuse a model of your own.
 class HETRA_API Model {
  public:
   virtual ~Model();
-  /// The labels of a classifier; empty for a regression.
-  [[nodiscard]] virtual std::span<const std::string> classes() const = 0;
-  /// For each row a regression's value, or the label's place in `classes()`. Inputs are in their own units.
-  [[nodiscard]] virtual std::vector<double> predict(const Context& context, MatrixView rows) const = 0;
+  /// The rows are complete, and in their own units.
+  [[nodiscard]] virtual Answers predict(const Context& context, MatrixView rows) const = 0;
 };
 
-enum class SvmKernel { Gaussian, Linear };
-
-/// A support vector machine as plain data. Its features are the scaled inputs (x - offset) / scale if it is
-/// linear, and otherwise their kernel values against the support vectors.
-struct SvmParameters {
-  /// bias + sum over k of coefficients[k] * feature[features[k]]
-  struct Decision {
-    std::vector<Index> features;
-    std::vector<double> coefficients;
-    double bias = 0;
-  };
-
-  std::vector<std::string> columns;
-  std::vector<double> offset;
-  std::vector<double> scale;
-  SvmKernel kernel = SvmKernel::Gaussian;
-  double gamma = 0;
-  Matrix support_vectors;  ///< scaled training rows; none if linear
-  std::vector<std::string> classes;
-  /// A regression has one. A classifier has one for each pair of classes (0, 1), (0, 2), ..., (1, 2), ...,
-  /// which votes for the first of its pair if it is positive.
-  std::vector<Decision> decisions;
-};
-
-class HETRA_API Svm final : public Model {
+class HETRA_API Callback final : public Model {
  public:
-  /// Parameters that do not fit together are an InvalidArgument.
-  explicit Svm(SvmParameters parameters);
-
-  [[nodiscard]] const SvmParameters& parameters() const { return parameters_; }
-  [[nodiscard]] std::span<const std::string> classes() const override { return parameters_.classes; }
-  [[nodiscard]] std::vector<double> predict(const Context& context, MatrixView rows) const override;
+  explicit Callback(std::function<Answers(MatrixView rows)> function) : function_(std::move(function)) {}
+  [[nodiscard]] Answers predict(const Context& context, MatrixView rows) const override;
 
  private:
-  SvmParameters parameters_;
+  std::function<Answers(MatrixView)> function_;
 };
 
-struct HETRA_API SvmOptions {
-  SvmKernel kernel = SvmKernel::Gaussian;
-  double cost = 1;  ///< C
-  /// 0 takes 1 / (columns * the variance of all scaled values).
-  double gamma = 0;
-  /// Whether each column is first mapped onto [0, 1].
-  bool scale_inputs = true;
-
-  void validate() const;
-};
-
-/// One-against-one classification by LIBSVM. Classes are ordered as they first appear.
-HETRA_API Svm train_classifier(TableView inputs, std::span<const std::string> labels,
-                               const SvmOptions& options = {});
-
-/// Regression by LIBSVM, which ignores errors below a tenth of the targets' standard deviation.
-HETRA_API Svm train_regressor(TableView inputs, std::span<const double> targets,
-                              const SvmOptions& options = {});
+/// A model's answers, or a DataError if they are not one finite value or known class for each row.
+HETRA_API Answers checked_answers(const Context& context, const Model& model, MatrixView rows);
 
 }  // namespace hetra::learnware

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,13 @@ struct HETRA_API Spec {
   std::vector<double> scale;      ///< for each column
   std::vector<double> deviation;  ///< each column's standard deviation in the table; 0 where unknown
   Index rows = 0;                 ///< of the table; 0 if unknown
+  /// For each point, the rows that have no nearer one. Empty if unknown.
+  std::vector<Index> support;
+  /// For each column, the root mean square distance from a row to its nearest point. Empty if unknown.
+  std::vector<double> spread;
+  /// For each point, its rows' mean squared distance from it over that of all rows. Empty if unknown.
+  std::vector<double> breadth;
+  std::vector<std::string> categories;  ///< as in `Table`
 
   void validate() const;
 };
@@ -35,16 +43,17 @@ enum class Weights {
 };
 
 struct HETRA_API SpecOptions {
-  /// The number of points. A table with fewer distinct rows gets that many.
-  Index size = 10;
-  /// By default, one over the mean squared distance between scaled rows.
+  /// The most points. There are fewer if the rows cannot support that many.
+  Index size = 50;
+  /// By default it follows from the size of the clusters.
   std::optional<double> gamma;
-  /// Auto divides each column by its standard deviation.
   Scaling scaling = Scaling::Auto;
   Weights weights = Weights::Nonnegative;
-  /// Rounds of one gradient step on the points, each followed by new weights.
-  Index steps = 5;
-  double step_size = 0.1;
+  /// The privacy guard: each point is the nearest for at least this many rows, and none is a near copy of a
+  /// row. It is no formal guarantee. 1 turns it off.
+  Index min_support = 5;
+  /// Of L-BFGS. With 0 the points are k-means centres.
+  Index steps = 100;
   /// The exact squared MMD takes time quadratic in the rows. Past this many it is estimated from this many.
   Index exact_rows = 10'000;
   std::uint64_t seed = 0;
@@ -52,15 +61,25 @@ struct HETRA_API SpecOptions {
   void validate() const;
 };
 
+/// How near the points come to single rows, measured on the finished specification.
+struct Audit {
+  Index least_support = 0;
+  /// The least, over points, of the distance to the nearest row over that row's to the next different one.
+  double least_distance_ratio = 0;
+  Index near_copies = 0;  ///< points with a ratio below 1/4, or 1/20 if the row occurs `min_support` times
+};
+
 struct SpecResult {
   Spec spec;
   double mmd2 = 0;  ///< the squared distance between the specification's embedding and the table's
   bool mmd2_exact = true;
+  Audit audit;
+  Index filled_cells = 0;  ///< that were missing
   Report report;
 };
 
-/// Reduces a table to k-means centres, and fits their places and weights to its embedding.
-/// A point whose cluster has one row is a copy of that row.
+/// Reduces a table to k-means++ centres, and fits their places and weights to its embedding by L-BFGS.
+/// A missing cell takes its value from the row's cluster.
 HETRA_API SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options = {});
 
 struct Comparison {
@@ -68,7 +87,17 @@ struct Comparison {
   double mmd2 = 0;
 };
 
-/// Compares two embeddings. Different columns, scales or gammas are a DataError.
-HETRA_API Comparison compare(const Context& context, const Spec& first, const Spec& second);
+enum class Kernels {
+  MustAgree,  ///< different scales or gammas are a DataError
+  Blend,      ///< both get the root mean square of their scales, and the geometric mean of their gammas
+};
+
+/// Compares two embeddings of the same columns, in any order.
+HETRA_API Comparison compare(const Context& context, const Spec& first, const Spec& second,
+                             Kernels kernels = Kernels::MustAgree);
+
+/// The specification with these columns, in this order. Each must be one of its own, or a level of one of its
+/// categories, which is then zero.
+HETRA_API Spec with_columns(const Spec& spec, std::span<const std::string> columns);
 
 }  // namespace hetra::learnware

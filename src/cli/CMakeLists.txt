@@ -13,6 +13,7 @@ add_executable(hetra_cli
   matching.cpp
   output.cpp
   reuse.cpp
+  reuse_output.cpp
   spec.cpp
   train.cpp)
 set_target_properties(hetra_cli PROPERTIES OUTPUT_NAME hetra)

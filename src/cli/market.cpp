@@ -1,44 +1,69 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.hpp"
 #include "cli/matching.hpp"
-#include "hetra/io/documents.hpp"
-#include "hetra/io/market_file.hpp"
+#include "hetra/io/spec_file.hpp"
 
 namespace hetra::cli {
 namespace {
+
+/// SPEC [--columns COLS]
+struct SpecArguments {
+  std::string path;
+  std::vector<std::string> names;
+
+  void declare(const Command& command, const std::string& flag, const std::string& help) {
+    command.text(flag, path, help, Presence::Required);
+    command.columns("--columns", names, "The columns' names, for a specification that has none");
+  }
+
+  [[nodiscard]] learnware::Spec load() const {
+    learnware::Spec spec = io::load_spec(path);
+    if (names.empty()) return spec;
+    if (!spec.columns.empty()) throw InvalidArgument(path + " names its columns, so it takes no --columns");
+    spec.columns = names;
+    spec.validate();
+    return spec;
+  }
+};
 
 struct AddArguments {
   std::string market;
   io::Listing listing;
   std::string model;
-  std::string spec;
+  SpecArguments spec;
   bool replace = false;
 };
 
 void add(const Common& common, const AddArguments& arguments) {
   io::Listing listing = arguments.listing;
-  listing.spec = io::load_spec(arguments.spec);
-  io::add_learnware(arguments.market, listing, io::load_svm(arguments.model), arguments.replace);
-  print_result(common, {{"name", listing.name}},
+  listing.spec = arguments.spec.load();
+  const io::ModelFile model = io::load_model(arguments.model);
+  io::MarketWriter market(arguments.market);
+  market.add(common.context(), listing, model, arguments.replace);
+  market.commit();
+  print_result(common, {{"name", listing.name}, {"model_format", model.format}},
                fmt::format("Added {} to {}\n", listing.name, arguments.market));
 }
 
 struct ListArguments {
   std::string market;
-  std::vector<std::string> tags;
+  io::Filter filter;
 };
 
 void list(const Common& common, const ListArguments& arguments) {
   Json entries = Json::array();
   TextRows rows{{"name", "rows", "columns", "tags", "description"}};
-  for (const io::Listing& listing : io::MarketReader(arguments.market).listings(arguments.tags)) {
+  for (const io::Listing& listing : io::MarketReader(arguments.market).listings(arguments.filter)) {
+    const auto columns = source_columns(listing.spec.columns, listing.spec.categories);
     entries.push_back({{"name", listing.name},
-                       {"columns", listing.spec.columns},
+                       {"columns", columns},
                        {"rows", listing.spec.rows},
                        {"tags", listing.tags},
                        {"description", listing.description}});
-    rows.push_back({listing.name, std::to_string(listing.spec.rows), first_few(listing.spec.columns, 2),
+    rows.push_back({listing.name, std::to_string(listing.spec.rows), first_few(columns, 2),
                     first_few(listing.tags, 4), listing.description});
   }
   print_result(common, {{"learnwares", entries}},
@@ -51,37 +76,84 @@ struct RemoveArguments {
 };
 
 void remove(const Common& common, const RemoveArguments& arguments) {
-  io::remove_learnware(arguments.market, arguments.name);
+  io::MarketWriter market(arguments.market);
+  market.remove(arguments.name);
+  market.commit();
   print_result(common, {{"name", arguments.name}},
                fmt::format("Removed {} from {}\n", arguments.name, arguments.market));
 }
 
+void check(const Common& common, const std::string& market) {
+  const auto [learnwares, problems] = io::MarketReader(market).check(common.context());
+  std::string text =
+      problems.empty() ? fmt::format("{} is sound, with {}\n", market, counted(learnwares, "learnware")) : "";
+  for (const std::string& problem : problems) text += problem + "\n";
+  print_result(common, {{"ok", problems.empty()}, {"learnwares", learnwares}, {"problems", problems}}, text);
+  if (!problems.empty())
+    throw DataError(fmt::format("{} has {}; the first: {}", market, counted(std::ssize(problems), "problem"),
+                                problems[0]));
+}
+
 struct SearchArguments {
   MatchingArguments matching;
-  std::string spec;
+  SpecArguments spec;
+  std::string bundle;
+  bool force = false;
 };
+
+/// Without names, columns can only be matched by their order, and only if that is the same throughout.
+void name_columns(const Common& common, const std::string& path,
+                  std::span<const learnware::Learnware> learnwares, learnware::Spec& need) {
+  if (!need.columns.empty() || learnwares.empty()) return;
+  const auto& columns = learnwares[0].spec.columns;
+  const auto agrees = [&](const learnware::Learnware& other) { return other.spec.columns == columns; };
+  if (std::ssize(columns) != need.points.columns() ||
+      !std::all_of(learnwares.begin(), learnwares.end(), agrees))
+    throw DataError(path + " has no column names, and a market matches by name; give them with --columns");
+  common.note(path + " has no column names; they are taken to be the learnwares': " + first_few(columns, 3));
+  need.columns = columns;
+}
 
 void search(const Common& common, const SearchArguments& arguments) {
   arguments.matching.validate();
+  if (arguments.bundle == "-" || arguments.bundle.ends_with(".gz"))
+    throw InvalidArgument("a bundle needs a plain file");
+  require_distinct_files(arguments.bundle, arguments.matching.market);
+  require_distinct_files(arguments.bundle, arguments.spec.path);
   const Context context = common.context();
-  const auto learnwares = io::MarketReader(arguments.matching.market).learnwares(arguments.matching.tags);
-  const Matching matching =
-      find_matches(common, context, arguments.matching, learnwares, io::load_spec(arguments.spec));
+  const io::MarketReader market(arguments.matching.market);
+  const auto learnwares = market.learnwares(arguments.matching.filter);
+  learnware::Spec need = arguments.spec.load();
+  name_columns(common, arguments.spec.path, learnwares, need);
+  const Matching matching = find_matches(common, context, arguments.matching, market, learnwares, need);
+
+  const auto& found = matching.recommendation;
+  Json object = matching_json(learnwares, matching, arguments.force);
+  std::string text = (found.match ? "Match: " : "No match: ") + found.reason + "\n";
+  const bool is_usable = !object["learnwares"].empty();
   TextRows rows{{"learnware", "weight", "missing columns"}};
-  for (const auto& match : matching.recommendation.matches) {
+  for (const auto& match : found.matches) {
     rows.push_back({learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
                     match.missing_columns.empty() ? "none" : first_few(match.missing_columns, 3)});
   }
-  print_result(common, matching_json(learnwares, matching),
-               rows.size() > 1 ? aligned(rows, "<><") : "No match: " + matching.recommendation.reason + "\n");
+  if (is_usable) text += aligned(rows, "<><");
+  if (is_usable && !arguments.bundle.empty()) {
+    market.write_bundle(arguments.bundle, learnwares, found);
+    object["bundle"] = arguments.bundle;
+    text += fmt::format("Wrote {}\n", arguments.bundle);
+  } else if (!arguments.bundle.empty()) {
+    common.note("without a match, " + arguments.bundle + " is not written");
+  }
+  print_result(common, object, text);
 }
 
 void declare_add(const Command& command) {
   AddArguments& arguments = command.runs(add);
   command.text("MARKET", arguments.market, "The market file; created if absent", Presence::Required);
   command.text("--name", arguments.listing.name, "The learnware's name", Presence::Required);
-  command.text("--model", arguments.model, "A file from hetra train", Presence::Required);
-  command.text("--spec", arguments.spec, "The specification of the model's inputs", Presence::Required);
+  command.text("--model", arguments.model, "A file from hetra train, or an ONNX, LIBSVM or XGBoost file",
+               Presence::Required);
+  arguments.spec.declare(command, "--spec", "The specification of the model's inputs");
   command.texts("--tag", arguments.listing.tags, "A tag to find it by");
   command.text("--description", arguments.listing.description, "What the model is for");
   command.flag("--replace", arguments.replace, "Replace a learnware of the same name");
@@ -90,7 +162,7 @@ void declare_add(const Command& command) {
 void declare_list(const Command& command) {
   ListArguments& arguments = command.runs(list);
   command.text("MARKET", arguments.market, "The market file", Presence::Required);
-  command.texts("--tag", arguments.tags, "List only learnwares with this tag");
+  declare_filter(command, arguments.filter);
 }
 
 void declare_remove(const Command& command) {
@@ -99,10 +171,17 @@ void declare_remove(const Command& command) {
   command.text("NAME", arguments.name, "The learnware's name", Presence::Required);
 }
 
+void declare_check(const Command& command) {
+  command.text("MARKET", command.runs(check), "The market file", Presence::Required);
+}
+
 void declare_search(const Command& command) {
   SearchArguments& arguments = command.runs(search);
   arguments.matching.declare(command);
-  command.text("SPEC", arguments.spec, "The specification of your table", Presence::Required);
+  arguments.spec.declare(command, "SPEC", "The specification of your table");
+  command.flag("--force", arguments.force, "Take the nearest learnwares even without a match");
+  command.text("-o,--output", arguments.bundle,
+               "A bundle to write: what you need to predict on your own machine");
 }
 
 }  // namespace
@@ -112,6 +191,7 @@ void declare_market(const Command& root) {
   declare_add(market.subcommand("add", "Store a model with its specification"));
   declare_list(market.subcommand("list", "List the learnwares"));
   declare_remove(market.subcommand("remove", "Remove a learnware"));
+  declare_check(market.subcommand("check", "Check the file, and each model against its specification"));
   declare_search(market.subcommand("search", "Find the learnwares that fit a specification"));
 }
 

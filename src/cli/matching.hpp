@@ -2,16 +2,18 @@
 #pragma once
 
 #include "cli/output.hpp"
-#include "hetra/market.hpp"
+#include "hetra/io/market_file.hpp"
 
 namespace hetra::cli {
 
+void declare_filter(const Command& command, io::Filter& filter);
+
 struct MatchingArguments {
-  enum class Method { Subspace };
+  enum class Method { Mixture, Subspace };
 
   std::string market;
-  Method method = Method::Subspace;
-  std::vector<std::string> tags;
+  Method method = Method::Mixture;
+  io::Filter filter;
   learnware::SubspaceOptions subspace;
   learnware::SearchOptions search;
 
@@ -21,14 +23,17 @@ struct MatchingArguments {
 };
 
 struct Matching {
-  learnware::Subspace subspace;
+  MatchingArguments::Method method = MatchingArguments::Method::Mixture;
+  learnware::Subspace subspace;  ///< only for that method
   learnware::Recommendation recommendation;
 };
 
 /// With no learnwares the recommendation is empty, and says so.
 Matching find_matches(const Common& common, const Context& context, const MatchingArguments& arguments,
-                      std::span<const learnware::Learnware> learnwares, const learnware::Spec& need);
+                      const io::MarketReader& market, std::span<const learnware::Learnware> learnwares,
+                      const learnware::Spec& need);
 
-Json matching_json(std::span<const learnware::Learnware> learnwares, const Matching& matching);
+/// Without a match the nearest learnwares are listed apart, unless they are forced into use.
+Json matching_json(std::span<const learnware::Learnware> learnwares, const Matching& matching, bool force);
 
 }  // namespace hetra::cli

@@ -1,118 +1,141 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/matching.hpp"
+#include "cli/reuse_output.hpp"
 #include "cli/table_arguments.hpp"
-#include "hetra/io/market_file.hpp"
-#include "hetra/io/output_file.hpp"
 
 namespace hetra::cli {
 namespace {
 
 using learnware::Learnware;
-using learnware::Prediction;
 
 struct ReuseArguments {
   MatchingArguments matching;
   TableArguments table;
+  std::string labelled;
+  std::string target;
+  learnware::ReuseOptions options;
   std::string output = "-";
+
+  void validate() const {
+    matching.validate();
+    if (labelled.empty() != target.empty()) throw InvalidArgument("--labelled and --target go together");
+    if (labelled.empty()) options.validate();
+    if (labelled == "-" && table.path == "-")
+      throw InvalidArgument("only one table can come from standard input");
+    for (const std::string& input : {table.path, matching.market, labelled})
+      require_distinct_files(output, input);
+  }
 };
 
-/// The chosen columns that some learnware takes. The others, such as names and labels, need not be numbers.
-Table read_known_columns(const TableArguments& arguments, std::span<const Learnware> learnwares) {
-  io::TableReader reader = arguments.open();
-  std::vector<bool> known(reader.columns().size());
-  for (const Learnware& learnware : learnwares) {
-    for (const Index place : match_columns(learnware.spec.columns, reader.columns())) {
-      if (place >= 0) known[place] = true;
+/// What the learnwares take. A table's other columns, such as names and labels, may hold anything.
+class Vocabulary {
+ public:
+  explicit Vocabulary(std::span<const Learnware> learnwares) {
+    std::set<std::string> columns;
+    std::set<std::string> categories;
+    for (const Learnware& learnware : learnwares) {
+      columns.insert(learnware.spec.columns.begin(), learnware.spec.columns.end());
+      categories.insert(learnware.spec.categories.begin(), learnware.spec.categories.end());
     }
+    columns_.assign(columns.begin(), columns.end());
+    categories_.assign(categories.begin(), categories.end());
   }
-  auto columns = arguments.chosen(reader);
-  std::erase_if(columns, [&](Index column) { return !known[column]; });
+
+  [[nodiscard]] std::vector<Index> known(const io::TableReader& reader, std::vector<Index> chosen) const {
+    std::set<Index> places;
+    for (const auto* names : {&columns_, &categories_}) {
+      for (const Index place : match_columns(*names, reader.columns())) places.insert(place);
+    }
+    std::erase_if(chosen, [&](Index column) { return !places.contains(column); });
+    return chosen;
+  }
+
+  [[nodiscard]] io::FeatureOptions options(const io::TableReader& reader) const {
+    return {.categorical = match_columns(categories_, reader.columns()), .levels = columns_};
+  }
+
+ private:
+  std::vector<std::string> columns_, categories_;
+};
+
+Table read_rows(const Common& common, const ReuseArguments& arguments, const Vocabulary& vocabulary,
+                const Learnware& example) {
+  io::TableReader reader = arguments.table.open();
+  auto columns = vocabulary.known(reader, arguments.table.chosen(reader));
+  if (!arguments.target.empty())
+    std::erase(columns, match_columns({&arguments.target, 1}, reader.columns())[0]);
   if (columns.empty()) {
-    throw DataError(fmt::format("{}: no learnware takes any of its columns; '{}', for one, takes {}",
-                                reader.name(), learnwares[0].name, first_few(learnwares[0].spec.columns, 3)));
+    throw DataError(fmt::format(
+        "no match: no learnware takes any of the columns of {}; '{}', for one, takes {}", reader.name(),
+        example.name, first_few(source_columns(example.spec.columns, example.spec.categories), 3)));
   }
-  return io::read_table(reader, columns);
+  auto features = io::read_features(reader, columns, vocabulary.options(reader));
+  for (const std::string& note : features.notes) common.note(note);
+  return std::move(features.table);
 }
 
-/// A label, or a number.
-Json predicted(const Learnware& learnware, const Prediction& prediction) {
-  const auto classes = learnware.model->classes();
-  return classes.empty() ? Json(prediction.value) : Json(classes[static_cast<std::size_t>(prediction.value)]);
+io::TrainingData read_labelled(const Common& common, const ReuseArguments& arguments,
+                               const Vocabulary& vocabulary, const Table& table, bool classifies) {
+  io::TableReader reader(arguments.labelled);
+  const Index target = reader.find(arguments.target);
+  std::vector<Index> inputs;
+  for (const std::string& name : source_columns(table.columns, table.categories))
+    inputs.push_back(reader.find(name));
+  auto data =
+      io::read_training(reader, inputs, target, classifies ? io::Task::Classification : io::Task::Regression,
+                        vocabulary.options(reader));
+  if (data.dropped_rows > 0)
+    common.note(counted(data.dropped_rows, "labelled row") + " without a target left out");
+  return data;
 }
 
-void write_csv(const std::string& path, std::span<const Learnware> learnwares,
-               std::span<const Prediction> predictions) {
-  io::OutputFile file(path);
-  file.write("prediction,learnware,covered\n");
-  for (const Prediction& prediction : predictions) {
-    const Learnware& learnware = learnwares[prediction.learnware];
-    const Json value = predicted(learnware, prediction);
-    file.write(fmt::format("{},{},{}\n",
-                           value.is_string() ? io::csv_cell(value.get<std::string>()) : value.dump(),
-                           io::csv_cell(learnware.name), prediction.covered));
+/// As `spec create` makes it, so that both find the same. It never leaves this process, so a table that is
+/// too small or plain for the privacy guard does without.
+learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed) {
+  // The squared MMD is not shown, so the least sample will do for it.
+  learnware::SpecOptions options{.exact_rows = 2, .seed = seed};
+  try {
+    return learnware::create_spec(context, table, options).spec;
+  } catch (const DataError&) {
+    options.min_support = 1;
+    return learnware::create_spec(context, table, options).spec;
   }
-  file.commit();
-}
-
-Json predictions_json(std::span<const Learnware> learnwares, std::span<const Prediction> predictions) {
-  Json list;
-  for (const Prediction& prediction : predictions) {
-    const Learnware& learnware = learnwares[prediction.learnware];
-    list.push_back({{"prediction", predicted(learnware, prediction)},
-                    {"learnware", learnware.name},
-                    {"covered", prediction.covered}});
-  }
-  return list;
-}
-
-std::string routing_text(std::span<const Learnware> learnwares, const Matching& matching,
-                         std::span<const Prediction> predictions) {
-  TextRows rows{{"learnware", "weight", "rows", "columns filled in"}};
-  for (const auto& match : matching.recommendation.matches) {
-    const auto routed =
-        std::count_if(predictions.begin(), predictions.end(),
-                      [&](const Prediction& prediction) { return prediction.learnware == match.learnware; });
-    rows.push_back({learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
-                    std::to_string(routed), std::to_string(match.missing_columns.size())});
-  }
-  return aligned(rows, "<>>>");
 }
 
 void run(const Common& common, const ReuseArguments& arguments) {
-  arguments.matching.validate();
-  require_distinct_files(arguments.output, arguments.table.path);
-  require_distinct_files(arguments.output, arguments.matching.market);
+  arguments.validate();
   const Context context = common.context();
-  std::optional<io::MarketReader> market(arguments.matching.market);
-  auto learnwares = market->learnwares(arguments.matching.tags);
+  const io::MarketReader market(arguments.matching.market);
+  auto learnwares = market.learnwares(arguments.matching.filter);
   if (learnwares.empty()) throw DataError(arguments.matching.why_empty());
-  const Table table = read_known_columns(arguments.table, learnwares);
+  const Vocabulary vocabulary(learnwares);
+  const Table table = read_rows(common, arguments, vocabulary, learnwares[0]);
 
-  // The squared MMD is not shown, so the least sample will do for it.
-  const auto need = learnware::create_spec(context, table, {.exact_rows = 2, .seed = common.seed}).spec;
-  const Matching matching = find_matches(common, context, arguments.matching, learnwares, need);
-  for (const auto& match : matching.recommendation.matches) market->load_model(learnwares[match.learnware]);
-  market.reset();
-  const auto predictions =
-      learnware::reuse(context, learnwares, matching.subspace, matching.recommendation, table).predictions;
+  const Matching matching = find_matches(common, context, arguments.matching, market, learnwares,
+                                         summarise(context, table, common.seed));
+  const auto& found = matching.recommendation;
+  if (found.matches.empty()) throw DataError("no match: " + found.reason);
+  if (!found.match && !arguments.options.force)
+    throw DataError(fmt::format("no match: {}; --force predicts all the same", found.reason));
+  for (const auto& match : found.matches) market.load_model(learnwares[match.learnware]);
 
-  Json object = matching_json(learnwares, matching);
-  object["rows"] = predictions.size();
-  if (common.json && arguments.output == "-") {
-    object["predictions"] = predictions_json(learnwares, predictions);
-  } else {
-    common.clear_progress();
-    write_csv(arguments.output, learnwares, predictions);
-    if (arguments.output == "-") return;
+  learnware::ReuseOptions options = arguments.options;
+  io::TrainingData labelled;
+  if (!arguments.labelled.empty()) {
+    const Learnware& first = learnwares[found.matches[0].learnware];
+    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
+    labelled = read_labelled(common, arguments, vocabulary, table, classifies);
+    options.labelled = {labelled.inputs.table, labelled.labels, labelled.values};
   }
-  print_result(
-      common, object,
-      fmt::format("Wrote {}: {}\n{}", arguments.output, counted(std::ssize(predictions), "prediction"),
-                  routing_text(learnwares, matching, predictions)));
+  const auto result = matching.method == MatchingArguments::Method::Subspace
+                          ? learnware::reuse(context, learnwares, matching.subspace, found, table, options)
+                          : learnware::reuse(context, learnwares, found, table, options);
+  report_reuse(common, arguments.output, learnwares, matching, result);
 }
 
 }  // namespace
@@ -122,6 +145,11 @@ void declare_reuse(const Command& root) {
   ReuseArguments& arguments = command.runs(run);
   arguments.matching.declare(command);
   arguments.table.declare(command);
+  command.choice("--combine", arguments.options.combination, combination_names(),
+                 "auto routes each row, unless labelled rows clearly favour another way");
+  command.text("--labelled", arguments.labelled, "A table of a few rows with their target");
+  command.text("--target", arguments.target, "That column");
+  command.flag("--force", arguments.options.force, "Predict even without a match");
   command.text("-o,--output", arguments.output, "The CSV file to write; by default standard output");
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "hetra/io/table_reader.hpp"
+#include "hetra/io/features.hpp"
 
 namespace hetra::cli {
 
@@ -10,11 +10,16 @@ struct TableArguments {
   std::string path;
   std::vector<std::string> columns;
   std::vector<std::string> excluded;
+  std::vector<std::string> categorical;
 
   void declare(const Command& command) {
     command.text("TABLE", path, "Delimited text, plain or gzip, or -", Presence::Required);
     command.columns("--columns", columns, "Use only these columns");
     command.columns("--exclude", excluded, "Use all columns but these");
+  }
+
+  void declare_categorical(const Command& command) {
+    command.columns("--categorical", categorical, "Categories that are written as numbers or dates");
   }
 
   [[nodiscard]] io::TableReader open() const {

@@ -3,50 +3,77 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/table_arguments.hpp"
-#include "hetra/io/documents.hpp"
-#include "hetra/io/training.hpp"
+#include "hetra/io/model_file.hpp"
 
 namespace hetra::cli {
 namespace {
 
-using learnware::SvmKernel;
-
 struct TrainArguments {
   TableArguments table;
   std::string target;
+  std::string kind = "svm";
   io::Task task = io::Task::Auto;
-  learnware::SvmOptions options;
+  learnware::SvmOptions svm;
+  io::ForestOptions forest;
   std::string output;
 };
 
+struct Trained {
+  io::ModelFile file;
+  std::vector<std::string> classes;
+  std::string description;
+};
+
+Trained train(const Common& common, const TrainArguments& arguments, const io::TrainingData& data) {
+  const Table& inputs = data.inputs.table;
+  if (arguments.kind == "forest") {
+    io::ForestOptions options = arguments.forest;
+    options.seed = common.seed;
+    const auto forest = data.labels.empty() ? io::train_forest_regressor(inputs, data.values, options)
+                                            : io::train_forest_classifier(inputs, data.labels, options);
+    return {io::model_file(forest), forest.parameters().classes, "a random forest"};
+  }
+  learnware::SvmOptions options = arguments.svm;
+  const bool is_linear = arguments.kind == "linear-svm";
+  options.kernel = is_linear ? learnware::SvmKernel::Linear : learnware::SvmKernel::Gaussian;
+  const auto svm = data.labels.empty() ? learnware::train_regressor(inputs, data.values, options)
+                                       : learnware::train_classifier(inputs, data.labels, options);
+  return {io::model_file(svm), svm.parameters().classes, is_linear ? "a linear SVM" : "a Gaussian SVM"};
+}
+
 void run(const Common& common, const TrainArguments& arguments) {
-  arguments.options.validate();
+  arguments.svm.validate();
+  arguments.forest.validate();
   require_one_output(common, arguments.output);
   require_distinct_files(arguments.output, arguments.table.path);
   io::TableReader reader = arguments.table.open();
   const Index target = reader.find(arguments.target);
   auto inputs = arguments.table.chosen(reader);
   if (arguments.table.columns.empty()) std::erase(inputs, target);
-  const auto data = io::read_training(reader, inputs, target, arguments.task);
-  const bool is_regression = data.labels.empty();
-  const auto svm = is_regression ? learnware::train_regressor(data.inputs, data.values, arguments.options)
-                                 : learnware::train_classifier(data.inputs, data.labels, arguments.options);
-  io::save_svm(svm, arguments.output);
-  note_similar_names(common, svm.classes(), "classes");
+  // A level that occurs once, such as a name, teaches nothing.
+  const auto data =
+      io::read_training(reader, inputs, target, arguments.task,
+                        {.categorical = reader.select(arguments.table.categorical), .least_level_rows = 2});
+  const Trained trained = train(common, arguments, data);
+  io::save_model(trained.file, arguments.output);
+  for (const std::string& note : data.inputs.notes) common.note(note);
+  if (data.dropped_rows > 0) common.note(counted(data.dropped_rows, "row") + " without a target left out");
+  note_similar_names(common, trained.classes, "classes");
   if (arguments.output == "-") return;
 
-  const bool is_linear = arguments.options.kernel == SvmKernel::Linear;
-  const auto& classes = svm.parameters().classes;
-  print_result(common,
-               {{"model", is_linear ? "linear-svm" : "svm"},
-                {"task", is_regression ? "regression" : "classification"},
-                {"rows", data.inputs.values.rows()},
-                {"columns", data.inputs.columns},
-                {"classes", classes}},
-               fmt::format("Wrote {}: {} SVM on {} of {}, for {}\n", arguments.output,
-                           is_linear ? "a linear" : "a Gaussian", counted(data.inputs.values.rows(), "row"),
-                           counted(std::ssize(inputs), "column"),
-                           is_regression ? "regression" : "the classes " + first_few(classes, 10)));
+  const Table& table = data.inputs.table;
+  const auto columns = source_columns(table.columns, table.categories);
+  print_result(
+      common,
+      {{"model", arguments.kind},
+       {"task", trained.classes.empty() ? "regression" : "classification"},
+       {"rows", table.values.rows()},
+       {"dropped_rows", data.dropped_rows},
+       {"columns", columns},
+       {"classes", trained.classes}},
+      fmt::format("Wrote {}: {} on {} of {}, for {}\n", arguments.output, trained.description,
+                  counted(table.values.rows(), "row"), counted(std::ssize(columns), "column"),
+                  trained.classes.empty() ? "regression" : "the classes " + first_few(trained.classes, 10)));
 }
 
 }  // namespace
@@ -55,16 +82,18 @@ void declare_train(const Command& root) {
   const Command command = root.subcommand("train", "Train a model to put into a market");
   TrainArguments& arguments = command.runs(run);
   arguments.table.declare(command);
+  arguments.table.declare_categorical(command);
   command.text("--target", arguments.target, "The column to predict", Presence::Required);
-  command.choice("--model", arguments.options.kernel,
-                 {{"svm", SvmKernel::Gaussian}, {"linear-svm", SvmKernel::Linear}},
-                 "svm has a Gaussian kernel");
+  command.choice<std::string>("--model", arguments.kind,
+                              {{"svm", "svm"}, {"linear-svm", "linear-svm"}, {"forest", "forest"}},
+                              "svm has a Gaussian kernel");
   command.choice("--task", arguments.task,
                  {{"auto", io::Task::Auto},
                   {"classification", io::Task::Classification},
                   {"regression", io::Task::Regression}},
                  "auto classifies text, or up to 30 whole numbers");
-  command.number("--cost", arguments.options.cost, "The SVM's C");
+  command.number("--cost", arguments.svm.cost, "The SVM's C");
+  command.number("--trees", arguments.forest.trees, "The forest's trees, for each class");
   command.text("-o,--output", arguments.output, "The model file to write", Presence::Required);
 }
 

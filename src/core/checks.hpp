@@ -29,8 +29,10 @@ void require_finite(std::span<const T> values, std::string_view what) {
 
 void require_distinct(std::span<const std::string> names, std::string_view what);
 
+enum class MissingCells { Refused, Allowed };
+
 /// At least one row and one column, a distinct name for each column, and finite values.
-void require_valid(TableView table);
+void require_valid(TableView table, MissingCells missing = MissingCells::Refused);
 
 /// Throws a DataError if the machine has less memory. The system would grant it, and kill the process later.
 void require_memory(double bytes, std::string_view purpose);

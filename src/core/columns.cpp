@@ -1,19 +1,28 @@
+#include <cmath>
+#include <limits>
 #include <string_view>
 #include <unordered_map>
 
+#include "core/checks.hpp"
+#include "core/names.hpp"
 #include "hetra/table.hpp"
 
 namespace hetra {
-namespace {
-
-std::string lower_case(std::string name) {
-  for (char& letter : name) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+std::vector<Index> match_categories(std::span<const std::string> columns,
+                                    std::span<const std::string> categories) {
+  std::vector<Index> places(columns.size(), -1);
+  if (categories.empty()) return places;
+  std::unordered_map<std::string, Index> place_of;
+  for (Index c = 0; c < std::ssize(categories); ++c) place_of.try_emplace(lower_case(categories[c]), c);
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    // Both the name and the level may hold the sign too.
+    for (auto end = columns[j].find('='); end != std::string::npos; end = columns[j].find('=', end + 1)) {
+      const auto found = place_of.find(lower_case(columns[j].substr(0, end)));
+      if (found != place_of.end()) places[j] = found->second;
+    }
   }
-  return name;
+  return places;
 }
-
-}  // namespace
 
 std::vector<Index> match_columns(std::span<const std::string> wanted,
                                  std::span<const std::string> available) {
@@ -37,6 +46,54 @@ std::vector<Index> match_columns(std::span<const std::string> wanted,
     places[i] = unclaimed.extract(lower_case(wanted[i])).mapped();
   }
   return places;
+}
+
+std::vector<std::string> source_columns(std::span<const std::string> columns,
+                                        std::span<const std::string> categories) {
+  const auto category = match_categories(columns, categories);
+  std::vector<bool> is_listed(categories.size());
+  std::vector<std::string> sources;
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (category[j] < 0) {
+      sources.push_back(columns[j]);
+    } else if (!is_listed[category[j]]) {
+      sources.push_back(categories[category[j]]);
+      is_listed[category[j]] = true;
+    }
+  }
+  return sources;
+}
+
+Matrix align_columns(TableView table, std::span<const std::string> columns) {
+  const auto places = match_columns(columns, table.columns);
+  const auto category = match_categories(columns, table.categories);
+  Matrix aligned(table.values.rows, std::ssize(columns));
+  for (Index i = 0; i < aligned.rows(); ++i) {
+    for (Index j = 0; j < aligned.columns(); ++j) {
+      if (places[j] >= 0) {
+        aligned(i, j) = table.values(i, places[j]);
+      } else if (category[j] < 0) {
+        aligned(i, j) = std::numeric_limits<double>::quiet_NaN();
+      }
+    }
+  }
+  return aligned;
+}
+
+Matrix filled_with_means(TableView table) {
+  require_valid(table, MissingCells::Allowed);
+  Matrix filled(table.values);
+  for (Index j = 0; j < filled.columns(); ++j) {
+    double mean = 0;
+    double count = 0;
+    for (Index i = 0; i < filled.rows(); ++i) {
+      if (!std::isnan(filled(i, j))) mean += (filled(i, j) - mean) / ++count;
+    }
+    for (Index i = 0; i < filled.rows(); ++i) {
+      if (std::isnan(filled(i, j))) filled(i, j) = mean;
+    }
+  }
+  return filled;
 }
 
 }  // namespace hetra

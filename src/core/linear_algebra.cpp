@@ -8,6 +8,16 @@
 
 namespace hetra {
 
+double normalise_logarithms(std::span<double> values) {
+  Eigen::Map<Eigen::ArrayXd> entries(values.data(), std::ssize(values));
+  const double top = entries.maxCoeff();
+  // The floor keeps subnormal numbers, which are slow, out of later products.
+  entries = (entries - top).max(-300).exp();
+  const double total = entries.sum();
+  entries /= total;
+  return top + std::log(total);
+}
+
 Dense unpack_symmetric(const double* packed, Index order) {
   Dense matrix(order, order);
   for (Index i = 0; i < order; ++i) {

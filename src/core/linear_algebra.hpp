@@ -24,6 +24,9 @@ inline MatrixView view_of(const Dense& matrix) {
 }
 inline Matrix to_matrix(const Dense& matrix) { return Matrix(view_of(matrix)); }
 
+/// Turns logarithms into shares with sum one, and returns the logarithm of their total.
+double normalise_logarithms(std::span<double> values);
+
 /// The symmetric matrix whose lower triangle is stored row by row.
 Dense unpack_symmetric(const double* packed, Index order);
 

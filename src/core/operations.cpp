@@ -54,6 +54,27 @@ Matrix embedding_gram(backend::Backend& backend, const PointSets& sets, double g
   return gram;
 }
 
+Matrix mixture_densities(backend::Backend& backend, MatrixView x, const PointSets& mixtures) {
+  Matrix densities(x.rows, std::ssize(mixtures.offsets) - 1);
+  const Output<> out(backend, densities);
+  backend.mixture_densities(
+      Input<>(backend, x).rows(),
+      {Input<>(backend, mixtures.points).rows(), Input<>(backend, mixtures.weights).data(), mixtures.offsets},
+      out.data());
+  out.fetch();
+  return densities;
+}
+
+Nearest nearest(backend::Backend& backend, backend::Rows<const double> rows, MatrixView centres) {
+  Nearest found{std::vector<Index>(rows.count), std::vector<double>(rows.count)};
+  const Output<Index> index(backend, found.centres);
+  const Output<> distance(backend, found.distances);
+  backend.nearest(rows, Input<>(backend, centres).rows(), index.data(), distance.data());
+  index.fetch();
+  distance.fetch();
+  return found;
+}
+
 Matrix apply_map(backend::Backend& backend, MatrixView x, MatrixView map) {
   Matrix mapped(x.rows, map.columns);
   if (x.rows == 0 || map.columns == 0) return mapped;

@@ -27,6 +27,17 @@ double kernel_sum(backend::Backend& backend, BasicMatrixView<T> x, std::span<con
 /// The inner products between the embeddings of all pairs of sets.
 Matrix embedding_gram(backend::Backend& backend, const PointSets& sets, double gamma);
 
+/// Each row's log density under each set, whose weights are logarithms: see `Backend::mixture_densities`.
+Matrix mixture_densities(backend::Backend& backend, MatrixView x, const PointSets& mixtures);
+
+struct Nearest {
+  std::vector<Index> centres;
+  std::vector<double> distances;  ///< squared
+};
+
+/// Each row's nearest centre. The rows are in the back end's memory already.
+Nearest nearest(backend::Backend& backend, backend::Rows<const double> rows, MatrixView centres);
+
 Matrix apply_map(backend::Backend& backend, MatrixView x, MatrixView map);
 
 }  // namespace hetra

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "io/numbers.hpp"
 #include "io/row_encoder.hpp"
 
 namespace hetra::io {
@@ -12,13 +13,6 @@ namespace {
 
 // Each level is a term, and each domain's summary grows with the square of the terms.
 constexpr std::size_t kMostLevels = 200;
-
-/// Amounts such as 12% or $5, and dates, have none: they are numbers gone wrong more often than categories.
-bool has_letter(std::string_view text) {
-  return std::any_of(text.begin(), text.end(), [](unsigned char byte) {
-    return byte >= 0x80 || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
-  });
-}
 
 diffs::Terms terms_of(const Design& design, bool with_references) {
   diffs::Terms terms;
@@ -77,13 +71,8 @@ void DesignBuilder::decide_kinds(const TableReader& reader, std::span<const Inde
 
 void DesignBuilder::add_level(const TableReader& reader, Index variable, Index column) {
   auto& levels = design_.variables[variable].levels;
-  if (!declared_[variable] && reader.try_number(column)) {
-    reader.reject(
-        column,
-        fmt::format("'{}' is a number, but the column began with '{:.60}' on line {}; correct that cell, or "
-                    "declare the column categorical",
-                    reader.text(column), levels[0], first_line_));
-  }
+  if (!declared_[variable] && reader.try_number(column))
+    reader.reject(column, number_among_words(reader.text(column), levels[0], first_line_));
   if (levels.size() == kMostLevels)
     reader.reject(column, fmt::format("a category may have at most {} levels", kMostLevels));
   levels.emplace_back(reader.text(column));

@@ -39,11 +39,12 @@ inline void require_format(const Json& json, std::string_view format, int newest
   }
 }
 
+/// Calls `read`, and turns its failure into a DataError that names the source.
 template <class Read>
-auto read_document(std::string_view text, std::string_view source, std::string_view kind, const Read& read) {
+auto naming_source(std::string_view source, std::string_view kind, const Read& read) {
   std::string problem;
   try {
-    return read(Json::parse(text));
+    return read();
   } catch (const Json::parse_error& error) {
     problem = fmt::format("it is not JSON, or it is cut off (at byte {})", error.byte);
   } catch (const Json::exception& error) {
@@ -54,6 +55,11 @@ auto read_document(std::string_view text, std::string_view source, std::string_v
     problem = error.what();
   }
   throw DataError(fmt::format("cannot use {} as a {}: {}", source, kind, problem));
+}
+
+template <class Read>
+auto read_document(std::string_view text, std::string_view source, std::string_view kind, const Read& read) {
+  return naming_source(source, kind, [&] { return read(Json::parse(text)); });
 }
 
 inline std::string dump(const Json& json) {

@@ -1,5 +1,6 @@
 #include "io/numbers.hpp"
 
+#include <fmt/core.h>
 #include <strings.h>
 
 #include <algorithm>
@@ -55,6 +56,19 @@ bool spells_missing(std::string_view text) {
   constexpr std::array<std::string_view, 7> kWords{"NA", "NaN", "N/A", "#N/A", "<NA>", "null", "."};
   return text.empty() || std::any_of(kWords.begin(), kWords.end(),
                                      [&](std::string_view word) { return is_word(text, word); });
+}
+
+bool has_letter(std::string_view text) {
+  return std::any_of(text.begin(), text.end(), [](unsigned char byte) {
+    return byte >= 0x80 || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
+  });
+}
+
+std::string number_among_words(std::string_view number, std::string_view word, std::int64_t word_line) {
+  return fmt::format(
+      "'{}' is a number, but the column began with '{:.60}' on line {}; correct that cell, or "
+      "declare the column categorical",
+      number, word, word_line);
 }
 
 }  // namespace hetra::io

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace hetra::io {
@@ -15,5 +17,11 @@ bool may_group_thousands(std::string_view text, char mark);
 std::optional<double> parse_truth(std::string_view text);
 
 bool spells_missing(std::string_view text);
+
+/// Amounts such as 12% or $5, and dates, have none: they are numbers gone wrong more often than categories.
+bool has_letter(std::string_view text);
+
+/// The complaint about a number in a column that began with a word.
+std::string number_among_words(std::string_view number, std::string_view word, std::int64_t word_line);
 
 }  // namespace hetra::io

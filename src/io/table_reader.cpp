@@ -10,7 +10,6 @@
 #include "io/layout.hpp"
 #include "io/numbers.hpp"
 #include "io/records.hpp"
-#include "io/table_rows.hpp"
 #include "io/utf8.hpp"
 
 namespace hetra::io {
@@ -170,7 +169,15 @@ void TableReader::reject(Index column, std::string_view problem) const {
 }
 
 Table read_table(TableReader& reader, std::span<const Index> columns) {
-  return read_rows(reader, columns, [] {});
+  Table table{{}, Matrix(0, std::ssize(columns))};
+  for (const Index column : columns) table.columns.push_back(reader.columns()[column]);
+  std::vector<double> row(columns.size());
+  while (reader.next()) {
+    for (std::size_t j = 0; j < row.size(); ++j) row[j] = reader.number(columns[j]);
+    table.values.append_row(row);
+  }
+  if (table.values.rows() == 0) throw DataError(reader.name() + ": there are no rows below the header");
+  return table;
 }
 
 }  // namespace hetra::io

@@ -36,6 +36,14 @@ double default_gamma(MatrixView values) {
   return std::isnormal(variance) ? 1 / (2 * variance) : 1;
 }
 
+Matrix select_rows(MatrixView values, std::span<const Index> rows) {
+  Matrix selected(std::ssize(rows), values.columns);
+  for (Index i = 0; i < selected.rows(); ++i) {
+    for (Index j = 0; j < values.columns; ++j) selected(i, j) = values(rows[i], j);
+  }
+  return selected;
+}
+
 Matrix select_columns(MatrixView values, std::span<const Index> columns) {
   Matrix selected(values.rows, std::ssize(columns));
   for (Index i = 0; i < values.rows; ++i) {

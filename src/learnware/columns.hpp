@@ -22,5 +22,6 @@ Matrix standardise(MatrixView values, std::span<const double> offset, std::span<
 double default_gamma(MatrixView values);
 
 Matrix select_columns(MatrixView values, std::span<const Index> columns);
+Matrix select_rows(MatrixView values, std::span<const Index> rows);
 
 }  // namespace hetra::learnware

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/operations.hpp"
 #include "core/staging.hpp"
 
 namespace hetra::learnware {
@@ -48,19 +49,8 @@ class KMeans {
   }
 
  private:
-  struct Nearest {
-    std::vector<Index> centres;
-    std::vector<double> distances;
-  };
-
   [[nodiscard]] Nearest nearest(MatrixView centres) const {
-    Nearest found{std::vector<Index>(rows_.rows()), std::vector<double>(rows_.rows())};
-    const Output<Index> index(backend_, found.centres);
-    const Output<> distance(backend_, found.distances);
-    backend_.nearest(resident_.rows(), Input<>(backend_, centres).rows(), index.data(), distance.data());
-    index.fetch();
-    distance.fetch();
-    return found;
+    return hetra::nearest(backend_, resident_.rows(), centres);
   }
 
   /// A centre that has lost all its rows stays where it is.

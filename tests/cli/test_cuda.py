@@ -2,9 +2,10 @@
 
 import json
 import os
+import shutil
 
 import pytest
-from conftest import BUILD, GAPMINDER, GAPMINDER_FIT, VARIANCES
+from conftest import BUILD, DIGITS, GAPMINDER, GAPMINDER_FIT, VARIANCES, read_csv, write_csv
 
 
 @pytest.fixture(params=["emulator", "gpu"])
@@ -36,13 +37,27 @@ def test_diffs_fit(on_both, flags):
 
 def test_spec_create(hetra, on_both, tmp_path):
     hetra("diffs", "simulate", "--domains", 5, "--rows", 20, "--varying", 1, "--global", 2, "-o", "t.csv")
-    cpu, cuda = on_both("spec", "create", "t.csv", "--exclude", "domain,subgroup", "-o", "{}.json")
+    # The steps magnify rounding, so only a few can be compared digit for digit.
+    cpu, cuda = on_both("spec", "create", "t.csv", "--exclude", "domain,subgroup", "--steps", 5, "-o", "{}.json")
     assert cuda["mmd2"] == pytest.approx(cpu["mmd2"], rel=1e-8)
     cpu, cuda = (json.loads((tmp_path / f"{device}.json").read_text()) for device in ("cpu", "cuda"))
     assert cuda["beta"] == pytest.approx(cpu["beta"], abs=1e-8)
 
 
-def test_reuse(on_both, market):
-    cpu, cuda = on_both("reuse", market, "user.csv", "--sweeps", 20)
+@pytest.mark.parametrize("flags", [["--shortlist", 1], ["--method", "subspace", "--sweeps", 20]])
+def test_search(hetra, on_both, market, flags):
+    for device in ("cpu", "cuda"):
+        shutil.copy(hetra.folder / market, hetra.folder / f"{device}.db")  # so that each learns its own subspace
+    hetra("spec", "create", DIGITS, "--columns", "r1*,r2*,r6*", "--size", 10, "-o", "need.json")
+    cpu, cuda = on_both("market", "search", "{}.db", "need.json", "--force", *flags)
+    assert [m["weight"] for m in cuda["learnwares"]] == pytest.approx([m["weight"] for m in cpu["learnwares"]])
+    assert cuda["distance"] == pytest.approx(cpu["distance"])
+
+
+def test_reuse(hetra, on_both, market):
+    rows = [row for row in read_csv(DIGITS) if row["digit"] in "02"][-14:]
+    rows[0]["r1c3"] = ""
+    write_csv(hetra.folder / "few.csv", rows, [f"r{r}c{c}" for r in (1, 3, 6) for c in (2, 3, 4)])
+    cpu, cuda = on_both("reuse", market, "few.csv", "--combine", "vote")
     assert [m["weight"] for m in cuda["learnwares"]] == pytest.approx([m["weight"] for m in cpu["learnwares"]])
     assert cuda["predictions"] == cpu["predictions"]

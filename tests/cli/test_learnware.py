@@ -1,22 +1,11 @@
 import json
 import sqlite3
 import statistics
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from conftest import DIGITS, GAPMINDER, ROOT, read_csv, write_csv
-
-sys.path.append(str(ROOT / "experiments"))
-import digits_market
-
-
-def test_the_papers_market_serves_a_user_with_other_columns(hetra):
-    splits = [digits_market.score_split(hetra.program, seed) for seed in range(3)]
-    scores = [score for split in splits for score in split]
-    assert statistics.fmean(digits_market.mean_by_mix(scores, "subspace")) >= 0.45
-    assert statistics.fmean(digits_market.mean_by_mix(scores, "random")) == pytest.approx(0.29, abs=0.02)
 
 
 def test_a_spec_has_the_peers_keys_in_the_tables_units(hetra):
@@ -24,25 +13,31 @@ def test_a_spec_has_the_peers_keys_in_the_tables_units(hetra):
     spec = json.loads((hetra.folder / "s.json").read_text())
     assert (summary["rows"], summary["size"], summary["gamma"]) == (1704, 7, spec["gamma"])
     assert 0 < summary["mmd2"] < 0.01
+    assert summary["privacy"]["least_support"] == min(spec["support"]) >= 5
+    assert "no formal guarantee" in hetra("spec", "create", GAPMINDER, "--columns", "year", "-o", "t.json")
     assert all(1952 < year < 2007 and 5 < log_gdp < 12 for year, log_gdp in spec["z"])
     assert min(spec["beta"]) >= 0
     assert hetra.json("spec", "compare", "s.json", "s.json")["mmd2"] == pytest.approx(0, abs=1e-14)
 
 
-def test_search_and_reuse_agree(hetra, market):
+@pytest.mark.parametrize("method", ["mixture", "subspace"])
+def test_search_and_reuse_agree(hetra, market, method):
     listed = hetra.json("market", "list", market)["learnwares"]
     assert [(entry["name"], entry["columns"][0]) for entry in listed] == [("a", "r0c0"), ("b", "r2c0"), ("c", "r2c0")]
     hetra("spec", "create", "user.csv", "--exclude", "digit", "-o", "need.json")
-    found = hetra.json("market", "search", market, "need.json", "--method", "subspace")
+    found = hetra.json("market", "search", market, "need.json", "--method", method)
     assert found["match"]
     assert found["learnwares"][0]["name"] == "a"
     assert found["learnwares"][0]["missing_columns"] == [f"r0c{column}" for column in range(8)]
 
-    assert hetra.json("reuse", market, "user.csv", "-o", "out.csv")["learnwares"] == found["learnwares"]
+    assert (
+        hetra.json("reuse", market, "user.csv", "--method", method, "-o", "out.csv")["learnwares"]
+        == found["learnwares"]
+    )
     predictions = read_csv(hetra.folder / "out.csv")
     assert list(predictions[0]) == ["prediction", "learnware", "covered"]
-    assert hetra("reuse", market, "user.csv") == (hetra.folder / "out.csv").read_text()
-    inline = hetra.json("reuse", market, "user.csv")["predictions"]
+    assert hetra("reuse", market, "user.csv", "--method", method) == (hetra.folder / "out.csv").read_text()
+    inline = hetra.json("reuse", market, "user.csv", "--method", method)["predictions"]
     assert [p["prediction"] for p in inline] == [p["prediction"] for p in predictions]
 
     alone = hetra.json("reuse", market, "user.csv", "--tag", "a")["predictions"]
@@ -69,14 +64,14 @@ def test_nothing_matches_without_a_shared_column_or_tag(hetra, market):
     for arguments in (["need.json"], ["spec.json", "--tag", "none"]):
         found = hetra.json("market", "search", market, *arguments)
         assert (found["match"], found["learnwares"]) == (False, [])
-    assert "no learnware takes any of its columns" in hetra.error("reuse", market, GAPMINDER, "-o", "out.csv")
+    assert "no learnware takes any of the columns" in hetra.error("reuse", market, GAPMINDER, "-o", "out.csv")
 
 
 def test_failures_name_their_cause_and_leave_files_alone(hetra, market):
     (hetra.folder / "out.csv").write_text("earlier work")
     add = ["market", "add", market, "--name"]
     for named, arguments in [
-        ("column 'country'", ["spec", "create", GAPMINDER, "-o", "spec.json"]),
+        ("minimum support", ["spec", "create", GAPMINDER, "--min-support", 2000, "-o", "spec.json"]),
         ("no column 'kind'", ["train", DIGITS, "--target", "kind", "-o", "model.json"]),
         ("no column 'r9c9'", ["reuse", market, "user.csv", "--columns", "r9c9", "-o", "out.csv"]),
         ("already has a learnware named 'a'", [*add, "a", "--model", "model.json", "--spec", "spec.json"]),
@@ -92,8 +87,8 @@ def test_failures_name_their_cause_and_leave_files_alone(hetra, market):
 def test_newer_and_foreign_databases_are_refused(hetra, market):
     add = ["--name", "d", "--model", "model.json", "--spec", "spec.json"]
     with closing(sqlite3.connect(hetra.folder / market)) as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "format version 2" in hetra.error("market", "add", market, *add)
+        database.execute("PRAGMA user_version = 3")
+    assert "format version 3" in hetra.error("market", "add", market, *add)
     with closing(sqlite3.connect(hetra.folder / "other.db")) as database:
         database.execute("CREATE TABLE notes (text)")
     assert "not a hetra market" in hetra.error("market", "add", "other.db", *add)

@@ -4,13 +4,16 @@ find_package(rapidcheck REQUIRED)
 add_executable(hetra_library_tests
   core_test.cpp
   diffs_test.cpp
-  documents_test.cpp
+  files_test.cpp
   market_test.cpp
   mixture_test.cpp
+  models_test.cpp
   prediction_test.cpp
   properties_test.cpp
   references_test.cpp
+  reuse_test.cpp
   spec_test.cpp
+  subspace_test.cpp
   svm_test.cpp
   table_reader_test.cpp)
 target_link_libraries(hetra_library_tests PRIVATE

@@ -57,7 +57,7 @@ TEST(Context, ReportsStagesAndCanBeCancelled) {
   const Report report = learnware::create_spec(Context(), table).report;
   EXPECT_EQ(report.backend, "cpu");
   EXPECT_THAT(report.reason, testing::HasSubstr("too small"));
-  ASSERT_EQ(report.stages.size(), 3);
+  ASSERT_EQ(report.stages.size(), 4);
 
   const Context impatient(
       {.progress = [&](std::string_view stage, double) { return stage != report.stages[1].name; }});

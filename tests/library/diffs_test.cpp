@@ -2,8 +2,8 @@
 #include <limits>
 #include <numeric>
 
+#include "diffs/table1.hpp"
 #include "support.hpp"
-#include "table1.hpp"
 
 namespace hetra::test {
 namespace {

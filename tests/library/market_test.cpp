@@ -1,155 +1,134 @@
-#include <algorithm>
+// The mixture matcher's search.
+#include <map>
+#include <numeric>
 
-#include "support.hpp"
+#include "market_support.hpp"
 
 namespace hetra::test {
 namespace {
 
-using learnware::Learnware;
-using learnware::Scaling;
-using learnware::Spec;
-using learnware::Subspace;
-using Names = std::vector<std::string>;
-
-Spec spec_of(Names columns, Matrix points) {
-  const std::vector<double> weights(points.rows(), 1 / static_cast<double>(points.rows()));
-  const std::size_t width = columns.size();
-  return {std::move(columns),           std::move(points), weights, 1, std::vector<double>(width, 1),
-          std::vector<double>(width, 0)};
+std::map<Index, double> weights_of(const learnware::Recommendation& found) {
+  std::map<Index, double> weights;
+  for (const auto& match : found.matches) weights[match.learnware] = match.weight;
+  return weights;
 }
 
-/// Predicts one of its inputs, which shows what it was given.
-class Echo final : public learnware::Model {
- public:
-  explicit Echo(Index column) : column_(column) {}
-  [[nodiscard]] std::span<const std::string> classes() const override { return {}; }
-  [[nodiscard]] std::vector<double> predict(const Context& /*context*/, MatrixView rows) const override {
-    std::vector<double> values;
-    for (Index i = 0; i < rows.rows; ++i) values.push_back(rows(i, column_));
-    return values;
+auto weighs(Index learnware, double weight, double tolerance) {
+  return testing::Pair(learnware, testing::DoubleNear(weight, tolerance));
+}
+
+/// Each knows a random eight of twelve columns.
+Learnwares patchy_market(Index size) {
+  std::mt19937_64 random(1);
+  Learnwares market;
+  for (Index task = 0; task < size; ++task) {
+    const Table table = task_rows({task}, 150, 12, task);
+    Names columns;
+    std::sample(table.columns.begin(), table.columns.end(), std::back_inserter(columns), 8, random);
+    market.push_back(learnware_of(only(table, columns)));
   }
+  return market;
+}
 
- private:
-  Index column_;
-};
+TEST(Search, RecoversTheSharesFromAnySubsetOfColumnsWithExtraOnes) {
+  const Learnwares market = patchy_market(6);
+  const Table all = task_rows({1, 4, 4, 4}, 100, 14, 99);
+  for (const Names& columns : {all.columns, Names{"c13", "C9", "c7", "c5", "c4", "c2", "c0"}}) {
+    const auto found = search(Context(), market, quick_spec(only(all, columns)));
+    EXPECT_TRUE(found.match);
+    EXPECT_THAT(weights_of(found), testing::ElementsAre(weighs(1, 0.25, 0.01), weighs(4, 0.75, 0.01)));
+    Names lacked = market[4].spec.columns;
+    std::erase_if(lacked, [&](const std::string& name) {
+      return match_columns({&name, 1}, columns)[0] >= 0;
+    });
+    EXPECT_EQ(found.matches[0].missing_columns, lacked);
+  }
+}
 
-// Coordinates (u, v) stand for a = u, b = 10 v in one component, and c = u + v, d = u - v in another.
-const Subspace kPlane{.columns = {"a", "b", "c", "d"},
-                      .component_of = {0, 0, 1, 1},
-                      .scale = {1, 10, 1, 1},
-                      .basis = matrix({{1, 0}, {0, 1}, {1, 1}, {1, -1}})};
+TEST(Search, KeepsAllOfTwentyTasksAndASmallOneBesideALargeOne) {
+  const Learnwares market = patchy_market(100);
+  std::vector<Index> tasks(20);
+  std::iota(tasks.begin(), tasks.end(), 40);
+  const auto found = search(Context(), market, quick_spec(task_rows(tasks, 60, 12, 999), 50));
+  EXPECT_LT(found.shortlist.size(), 50);
+  for (const Index task : tasks) EXPECT_NEAR(weights_of(found)[task], 0.05, 0.025) << task;
 
-TEST(Subspace, ProjectsEachComponentAndAverages) {
-  const Context context;
-  const auto project = [&](const Table& table) {
-    return values_of(learnware::project(context, kPlane, table));
+  tasks.assign(50, 3);
+  tasks[0] = 77;
+  const auto need = quick_spec(task_rows(tasks, 20, 12, 999), 50);
+  EXPECT_NEAR(weights_of(search(Context(), market, need))[77], 0.02, 0.005);
+  EXPECT_EQ(search(Context(), market, need, {.threshold = 0.1}).matches.size(), 1);
+}
+
+TEST(Search, TellsLookalikesApartThroughAThirdLearnwaresColumns) {
+  // The first two are alike in the user's c0. Only the others show that c1 goes with her c2.
+  const auto rows = [](double sign, std::uint64_t seed) {
+    Table table = named(normal_matrix(200, 3, seed));
+    for (Index at = 0; at < 600; ++at) table.values.data()[at] += at % 3 == 0 ? 0 : 8 * sign;
+    return table;
   };
-  EXPECT_THAT(project({{"B", "extra", "a"}, matrix({{20, 99, 3}})}), near({3, 2}, 1e-14));
-  // The components give (3, 2) and (5, 4).
-  EXPECT_THAT(project({{"a", "b", "c", "d"}, matrix({{3, 20, 9, 1}})}), near({4, 3}, 1e-14));
-  // Half of the second gives the shortest solution, (6, 6), and has half the say.
-  EXPECT_THAT(project({{"a", "b", "c"}, matrix({{3, 30, 12}})}), near({4, 4}, 1e-14));
-  EXPECT_THAT(
-      [&] {
-        project({{"e"}, matrix({{1}})});
-      },
-      fails_with<DataError>("none of the market's columns"));
-  EXPECT_THAT(values_of(reconstruct(context, kPlane, matrix({{3, 2}}), Names{"d", "b"})),
-              near({1, 20}, 1e-14));
-}
-
-TEST(Market, FindsTheMixtureRoutesRowsAndFillsWhatIsMissing) {
-  const Context context;
-  // The learnwares lie near (0, 0), (10, 0) and (0, 10).
-  const std::vector<Learnware> market{
-      {"origin", spec_of({"a", "b"}, matrix({{0, 0}, {1, 10}})), std::make_shared<Echo>(0)},
-      {"east", spec_of({"c", "d"}, matrix({{10, 10}, {12, 10}})), std::make_shared<Echo>(1)},
-      {"north", spec_of({"a", "b"}, matrix({{0, 100}, {1, 110}})), nullptr}};
-  Spec need = spec_of({"b", "a"}, matrix({{0, 0}, {10, 1}, {0, 10}, {10, 11}}));
-  need.weights = {1, 1, 3, 3};
-  const auto found = search(context, market, kPlane, need);
-  ASSERT_EQ(found.matches.size(), 2);
-  EXPECT_EQ(found.matches[0].learnware, 1);
-  EXPECT_NEAR(found.matches[0].weight, 0.75, 1e-7);
-  EXPECT_EQ(found.matches[0].missing_columns, (Names{"c", "d"}));
-  EXPECT_EQ(found.matches[1].learnware, 0);
-  EXPECT_EQ(search(context, market, kPlane, need, {.threshold = 0.9}).matches.size(), 1);
-
-  const auto rows =
-      reuse(context, market, kPlane, found, Table{{"b", "a"}, matrix({{5, 10.25}, {5, 0.3}})}).predictions;
-  EXPECT_EQ(rows[0].learnware, 1);
-  EXPECT_NEAR(rows[0].value, 9.75, 1e-13);
-  EXPECT_FALSE(rows[0].covered);
-  EXPECT_EQ(rows[1].learnware, 0);
-  EXPECT_EQ(rows[1].value, 0.3);
-  EXPECT_TRUE(rows[1].covered);
-}
-
-TEST(Market, HasNoMatchWithoutASharedColumn) {
-  const Context context;
-  const std::vector<Learnware> market{{"only", spec_of({"a"}, matrix({{1}}))}};
-  const auto found = search(context, market, kPlane, spec_of({"z"}, matrix({{1}})));
-  EXPECT_TRUE(found.matches.empty());
-  EXPECT_THAT(
-      [&] {
-        reuse(context, market, kPlane, found, Table{{"z"}, matrix({{1}})});
-      },
-      fails_with<DataError>(found.reason));
-}
-
-TEST(Subspace, WorksOutComponentsAndScalesFromTheSpecs) {
-  std::vector<Learnware> market{{"one", spec_of({"d", "a", "b"}, matrix({{-8, 1, 0}, {2, 2, 0}}))},
-                                {"two", spec_of({"c", "A", "b"}, matrix({{1, 5, 0}, {1, 4, 0}, {2, 4, 0}}))}};
-  market[1].spec.deviation[0] = 3;
-  const auto subspace = learn_subspace(Context(), market);
-  EXPECT_EQ(subspace.columns, (Names{"a", "b", "c", "d"}));
-  EXPECT_THAT(subspace.scale, near({5, 0, 9, 8}, 0));
-  EXPECT_THAT(subspace.component_of, testing::ElementsAre(1, 1, 2, 0));
-  EXPECT_EQ(subspace.basis.columns(), 2);
-}
-
-std::vector<Learnware> overlapping_pair(double deviation) {
-  return {{"one", spec_of({"a", "b", "c", "d"}, normal_matrix(12, 4, 1, 0, deviation))},
-          {"two", spec_of({"c", "d", "e"}, normal_matrix(12, 3, 2, 0, deviation))}};
-}
-
-TEST(Subspace, LowersTheObjective) {
-  const auto subspace = learn_subspace(Context(), overlapping_pair(1), {.dimension = 3});
-  EXPECT_LT(subspace.last_objective, 0.8 * subspace.first_objective);
-  EXPECT_EQ(subspace.step_size, 0.01);
-}
-
-TEST(Subspace, ShortensAStepThatDiverges) {
-  const auto subspace =
-      learn_subspace(Context(), overlapping_pair(100), {.dimension = 3, .scaling = Scaling::None});
-  EXPECT_LT(subspace.step_size, 0.01);
-  EXPECT_LT(subspace.last_objective, 2.1 * subspace.first_objective);
-}
-
-TEST(Subspace, SurvivesDegenerateMarkets) {
-  const Context context;
-  const Learnware plain{"plain", spec_of({"a", "b"}, normal_matrix(10, 2, 3, 2))};
-  const std::vector<Learnware> others{
-      {"zero component", spec_of({"b", "z"}, Matrix(10, 2))},
-      {"one distinct point", spec_of({"b", "c"}, normal_matrix(10, 2, 0, -9, 1e-300))},
-      {"one point", spec_of({"b", "c"}, matrix({{-9, 1}}))}};
-  for (const Learnware& other : others) {
-    SCOPED_TRACE(other.name);
-    const std::vector market{plain, other};
-    const auto subspace = learn_subspace(context, market);
-    EXPECT_TRUE(std::isfinite(subspace.last_objective));
-    const auto found = search(context, market, subspace, plain.spec);
-    EXPECT_EQ(found.matches.at(0).learnware, 0);
-    EXPECT_NEAR(found.matches.at(0).weight, 1, 1e-6);
+  Learnwares market{
+      learnware_of(only(rows(1, 1), {"c0", "c1"})), learnware_of(only(rows(-1, 2), {"c0", "c1"})),
+      learnware_of(only(rows(1, 3), {"c1", "c2"})), learnware_of(only(rows(-1, 4), {"c1", "c2"}))};
+  market[2].donor = market[3].donor = true;
+  for (const Index side : {0, 1}) {
+    const auto found = search(Context(), market, quick_spec(only(rows(side == 0 ? 1 : -1, 5), {"c0", "c2"})));
+    EXPECT_THAT(weights_of(found), testing::ElementsAre(weighs(side, 1, 1e-9)));
   }
 }
 
-TEST(Market, SharesTheWeightOfALearnwareSubmittedTwice) {
-  const Context context;
-  const std::vector<Learnware> market(2, {"twin", spec_of({"a", "b"}, normal_matrix(10, 2, 4))});
-  const auto found = search(context, market, learn_subspace(context, market), market[0].spec);
-  ASSERT_EQ(found.matches.size(), 2);
-  EXPECT_NEAR(found.matches[0].weight, 0.5, 0.01);
+TEST(Search, HasNoMatchForNoiseAForeignTaskOrOtherColumns) {
+  const Learnwares market = patchy_market(6);
+  for (const Table& table : {named(normal_matrix(300, 12, 1, 0, 5)), named(normal_matrix(300, 12, 1)),
+                             task_rows({50}, 300, 12, 1)}) {
+    const auto found = search(Context(), market, quick_spec(table));
+    EXPECT_FALSE(found.match);
+    EXPECT_THAT(found.reason, testing::HasSubstr("unlike any learnware's"));
+    EXPECT_TRUE(search(Context(), market, quick_spec(table), {.tolerance = 100}).match);
+  }
+  const auto found = search(Context(), market, quick_spec({{"other"}, normal_matrix(50, 1, 1)}));
+  EXPECT_FALSE(found.match);
+  EXPECT_TRUE(found.matches.empty());
+  EXPECT_EQ(found.reason, "no learnware takes any of these columns");
+}
+
+TEST(Search, GivesNoWeightForTheForeignPartOfATable) {
+  const auto found = search(Context(), patchy_market(6), quick_spec(task_rows({2, 2, 50}, 100, 12, 9)));
+  EXPECT_TRUE(found.match);
+  EXPECT_THAT(weights_of(found), testing::ElementsAre(weighs(2, 1, 1e-9)));
+  EXPECT_NEAR(found.coverage, 2.0 / 3, 0.02);
+}
+
+TEST(Search, IsNotBlurredByALearnwareInWrongUnits) {
+  Learnwares market = patchy_market(6);
+  market.push_back(learnware_of(named(normal_matrix(150, 12, 1, 0, 1e4))));
+  const auto found = search(Context(), market, quick_spec(task_rows({0, 5}, 100, 12, 9)));
+  EXPECT_THAT(weights_of(found), testing::ElementsAre(weighs(0, 0.5, 0.01), weighs(5, 0.5, 0.01)));
+}
+
+TEST(Search, TakesAnAbsentLevelAsZeroAndNotAsUnknown) {
+  const auto coloured = [](const std::string& level, std::uint64_t seed) {
+    Table table{{"x", "colour=" + level}, normal_matrix(100, 2, seed), {"colour"}};
+    for (Index i = 0; i < 100; ++i) table.values(i, 1) = 1;
+    return table;
+  };
+  const Learnwares market{learnware_of(coloured("red", 1)), learnware_of(coloured("blue", 2))};
+  const auto found = search(Context(), market, quick_spec(coloured("Blue", 3)));
+  EXPECT_THAT(weights_of(found), testing::ElementsAre(weighs(1, 1, 1e-9)));
+  EXPECT_TRUE(found.matches[0].missing_columns.empty());
+  const auto colourless = search(Context(), market, quick_spec(only(coloured("red", 3), {"x"})));
+  EXPECT_EQ(colourless.matches.at(0).missing_columns, Names{"colour"});
+}
+
+TEST(Search, SharesTheWeightOfTwinsAndTakesSpecsWithoutSpreadOrWithOnePoint) {
+  Learnwares market = patchy_market(3);
+  market.push_back(market[1]);
+  for (auto& learnware : market) learnware.spec.spread.clear();
+  market[2].spec = quick_spec(task_rows({2}, 100, 12, 1), 1);
+  const auto found = search(Context(), market, quick_spec(task_rows({1, 2}, 100, 12, 9)));
+  EXPECT_TRUE(found.match);
+  EXPECT_THAT(weights_of(found),
+              testing::ElementsAre(weighs(1, 0.25, 0.05), weighs(2, 0.5, 0.01), weighs(3, 0.25, 0.05)));
 }
 
 }  // namespace

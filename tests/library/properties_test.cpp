@@ -71,14 +71,14 @@ TEST(Property, AFitDoesNotDependOnTheOrderOrBatchesOfItsRows) {
 
 /// Some of six random columns, each multiplied by its unit.
 learnware::Spec spec_in_units(const Context& context, std::uint64_t seed, const std::vector<Index>& columns,
-                              std::span<const double> units) {
+                              std::span<const double> units, Index steps = 100) {
   const Table all = named(normal_matrix(60, 6, seed, static_cast<double>(seed % 4)));
   Table table{{}, Matrix(60, std::ssize(columns))};
   for (Index j = 0; j < std::ssize(columns); ++j) {
     table.columns.push_back(all.columns[columns[j]]);
     for (Index i = 0; i < 60; ++i) table.values(i, j) = all.values(i, columns[j]) * units[columns[j]];
   }
-  return learnware::create_spec(context, table, {.size = 4}).spec;
+  return learnware::create_spec(context, table, {.size = 4, .steps = steps}).spec;
 }
 
 std::vector<double> powers_of(double base) {
@@ -87,26 +87,49 @@ std::vector<double> powers_of(double base) {
   return units;
 }
 
+// The steps magnify rounding, so after them the units are powers of two and equality is exact.
 TEST(Property, ASpecDoesNotDependOnUnitsOrColumnOrder) {
   EXPECT_TRUE(rc::check([](std::uint32_t seed) {
     const Context context;
-    const auto units = powers_of(7);
+    const auto units = powers_of(4);
     const auto expected = spec_in_units(context, seed, {0, 1, 2}, std::vector<double>(6, 1));
     const auto found = spec_in_units(context, seed, {2, 0, 1}, units);
     for (Index j = 0; j < 4; ++j) {
-      RC_ASSERT(std::abs(found.weights[j] - expected.weights[j]) < 1e-10);
-      RC_ASSERT(std::abs(found.points(j, 0) / units[2] - expected.points(j, 2)) < 1e-10);
+      RC_ASSERT(found.weights[j] == expected.weights[j]);
+      RC_ASSERT(found.points(j, 0) / units[2] == expected.points(j, 2));
+    }
+    const auto any_units = powers_of(7);
+    const auto start = spec_in_units(context, seed, {0, 1, 2}, std::vector<double>(6, 1), 0);
+    const auto scaled_start = spec_in_units(context, seed, {2, 0, 1}, any_units, 0);
+    for (Index j = 0; j < 4; ++j) {
+      RC_ASSERT(std::abs(scaled_start.weights[j] - start.weights[j]) < 1e-10);
+      RC_ASSERT(std::abs(scaled_start.points(j, 0) / any_units[2] - start.points(j, 2)) < 1e-10);
     }
   }));
 }
 
-learnware::Spec with_columns_reversed(learnware::Spec spec) {
-  std::reverse(spec.columns.begin(), spec.columns.end());
-  std::reverse(spec.scale.begin(), spec.scale.end());
-  std::reverse(spec.deviation.begin(), spec.deviation.end());
-  for (Index j = 0; j < spec.points.rows(); ++j)
-    std::reverse(spec.points.row(j).begin(), spec.points.row(j).end());
-  return spec;
+learnware::Spec with_columns_reversed(const learnware::Spec& spec) {
+  return with_columns(spec, std::vector(spec.columns.rbegin(), spec.columns.rend()));
+}
+
+TEST(Property, ASearchDoesNotDependOnUnitsThreadsOrTheOrderOfColumnsAndLearnwares) {
+  EXPECT_TRUE(rc::check([](std::uint32_t seed) {
+    const auto weights = [&](const Context& context, std::span<const double> units, bool reversed) {
+      std::vector<learnware::Learnware> market;
+      for (const auto& columns : {std::vector<Index>{0, 1, 2, 3}, {2, 3, 4, 5}, {0, 1, 4, 5}}) {
+        const auto spec = spec_in_units(context, seed + market.size(), columns, units);
+        market.push_back({std::to_string(market.size()), reversed ? with_columns_reversed(spec) : spec});
+      }
+      if (reversed) std::reverse(market.begin(), market.end());
+      std::map<std::string, double> found;
+      for (const auto& match :
+           search(context, market, spec_in_units(context, seed + 4, {0, 2, 5}, units)).matches)
+        found[market[match.learnware].name] = match.weight;
+      return found;
+    };
+    RC_ASSERT(weights(Context({.threads = 3}), powers_of(4), true) ==
+              weights(Context({.threads = 1}), std::vector<double>(6, 1), false));
+  }));
 }
 
 // The sweeps can magnify a rounding error without bound, so the units are powers of two and equality is

@@ -1,9 +1,11 @@
 // Against values that other programs computed. They are in HETRA_SHARED_DIR, by default ../shared.
 #include <nlohmann/json.hpp>
 
+#include "core/linear_algebra.hpp"
 #include "core/quadratic_program.hpp"
-#include "hetra/io/documents.hpp"
+#include "hetra/io/model_file.hpp"
 #include "hetra/io/regression.hpp"
+#include "hetra/io/spec_file.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -97,6 +99,56 @@ TEST_F(Reference, DistancesAndMixtureEqualThePythonPackage) {
   const Matrix between = matrix({{inner[0][0], inner[0][1]}, {inner[1][0], inner[1][1]}});
   EXPECT_THAT(minimise_on_simplex(between, std::span(inner[2]).first(2), inner[2][2]),
               near(expected["mixture"]["weights"].get<std::vector<double>>(), 1e-6));
+}
+
+TEST_F(Reference, SpecsAreFarNearerThanThePythonPackages) {
+  const Json expected = json("learnware/expected.json");
+  for (const Json& result : expected["generation"]["results"]) {
+    // The other half are at the package's default gamma, not at the median bandwidth.
+    if (result["gamma"] == 0.1) continue;
+    io::TableReader reader(path("../data/" + result["data"].get<std::string>() + ".csv.gz"));
+    std::vector<Index> columns(result["d"].get<std::size_t>());
+    std::iota(columns.begin(), columns.end(), 0);
+    Table table = io::read_table(reader, columns);
+    auto values = as_dense(table.values);
+    values.rowwise() -= values.colwise().mean().eval();
+    values.array().rowwise() /= values.array().square().colwise().mean().sqrt().max(1e-300).eval();
+    const auto ours = learnware::create_spec(Context(), table,
+                                             {.size = result["m"],
+                                              .gamma = result["gamma"].get<double>(),
+                                              .scaling = learnware::Scaling::None,
+                                              .weights = learnware::Weights::Simplex});
+    EXPECT_GT(result["peer"]["mmd2_median"].get<double>() / ours.mmd2, result["m"] == 10 ? 3 : 10);
+    EXPECT_EQ(ours.spec.points.rows(), result["m"]);
+    EXPECT_EQ(ours.audit.near_copies, 0);
+  }
+}
+
+TEST_F(Reference, OnnxModelsGiveScikitLearnsPredictions) {
+  SKIP_WITHOUT(io::has_onnx(), "ONNX Runtime");
+  const Json models = json("onnx/expected.json")["models"];
+  for (const Json& expected : models) {
+    SCOPED_TRACE(expected["file"]);
+    io::TableReader reader(path("../data/" + expected["data"].get<std::string>()));
+    const Table table = io::read_table(reader, expected["column_indices"].get<std::vector<Index>>());
+    Matrix rows(0, table.values.columns());
+    for (const Index row : expected["rows"]) rows.append_row(table.values.row(row));
+    const auto file = io::load_model(path("onnx/" + expected["file"].get<std::string>()));
+    const auto answers = io::open_model(file, table.columns).model->predict(Context(), rows);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const Json& value = expected["predict"][i];
+      if (answers.classes.empty()) {
+        EXPECT_NEAR(answers.values[i], value, 1e-6);
+      } else {
+        EXPECT_EQ(answers.classes[static_cast<Index>(answers.values[i])],
+                  value.is_string() ? value.get<std::string>() : value.dump());
+      }
+    }
+    std::vector<double> probabilities;
+    for (const Json& row : expected.value("predict_proba", Json()))
+      probabilities.insert(probabilities.end(), row.begin(), row.end());
+    EXPECT_THAT(values_of(answers.probabilities), near(probabilities, 1e-6));
+  }
 }
 
 }  // namespace

@@ -12,8 +12,15 @@
 #include <random>
 #include <sstream>
 
+#include "diffs/recovery.hpp"
 #include "hetra/hetra.hpp"
-#include "recovery.hpp"
+
+/// For a dependency that is optional, except in CI.
+#define SKIP_WITHOUT(present, name)                                 \
+  if (!(present)) {                                                 \
+    ASSERT_EQ(std::getenv("CI"), nullptr) << "CI needs " << (name); \
+    GTEST_SKIP() << "built without " << (name);                     \
+  }
 
 namespace hetra::test {
 
@@ -44,6 +51,15 @@ inline Table named(Matrix values) {
   for (Index j = 0; j < table.values.columns(); ++j)
     table.columns.push_back(std::string("c").append(std::to_string(j)));
   return table;
+}
+
+/// Predicts one of its inputs, which shows what it was given.
+inline std::shared_ptr<learnware::Model> echo(Index column) {
+  return std::make_shared<learnware::Callback>([column](MatrixView rows) {
+    learnware::Answers answers;
+    for (Index i = 0; i < rows.rows; ++i) answers.values.push_back(rows(i, column));
+    return answers;
+  });
 }
 
 inline auto near(const std::vector<double>& expected, double tolerance) {

@@ -1,6 +1,6 @@
+#include "hetra/io/features.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
-#include "hetra/io/training.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -120,6 +120,36 @@ TEST(TrainingTable, TellsLabelsFromValues) {
   EXPECT_EQ(read_target("x,y\n1,1\n2,none\n", io::Task::Classification).labels, (Names{"1", "none"}));
   EXPECT_THAT([&] { read_target("x,y\n1,1\n2,none\n", io::Task::Auto); },
               fails_with<DataError>("mixes numbers and text"));
+}
+
+TEST(Features, GiveEachCommonLevelAColumnAndKeepMissingCells) {
+  const Scratch scratch;
+  io::TableReader reader(scratch.write(
+      "t.csv",
+      "x,colour,code,empty,name\n1,red,7,,Ann\nNA,Blue,8,,Bo\n3,,7,,Cy\n4,RED,8,,Di\n5,blue,9,,Ed\n"));
+  auto [table, notes] =
+      io::read_features(reader, reader.all_except({}), {.categorical = {2}, .least_level_rows = 2});
+  EXPECT_THAT(table.columns, testing::ElementsAre("x", "colour=Blue", "colour=RED", "code=7", "code=8"));
+  EXPECT_THAT(source_columns(table.columns, table.categories), testing::ElementsAre("x", "colour", "code"));
+  const double gap = std::nan("");
+  EXPECT_THAT(
+      values_of(table.values),
+      testing::Pointwise(
+          testing::NanSensitiveDoubleEq(),
+          values_of(matrix(
+              {{1, 0, 1, 1, 0}, {gap, 1, 0, 0, 1}, {3, gap, gap, 1, 0}, {4, 0, 1, 0, 1}, {5, 1, 0, 0, 0}}))));
+  EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("1 of the 3 levels of 'code'"),
+                                          testing::HasSubstr("'empty'"),
+                                          testing::HasSubstr("5 of the 5 levels of 'name'")));
+}
+
+TEST(Features, AStrayWordOrNumberNeverChangesAColumnsKind) {
+  const Scratch scratch;
+  for (const char* text : {"x,y\n1,1\noops,1\n3,1\n", "x,y\noops,1\n2,1\n3,1\n"}) {
+    io::TableReader reader(scratch.write("t.csv", text));
+    EXPECT_THAT([&] { io::read_features(reader, reader.all_except({})); },
+                fails_with<DataError>("line 3, column 'x'"));
+  }
 }
 
 }  // namespace

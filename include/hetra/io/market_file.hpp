@@ -1,4 +1,4 @@
-// A market in one SQLite file. Each change is a transaction.
+// A market in one SQLite file.
 #pragma once
 
 #include <memory>
@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "hetra/market.hpp"
+#include "hetra/io/model_file.hpp"
+#include "hetra/subspace.hpp"
 
 namespace hetra::io {
 
@@ -17,14 +18,32 @@ struct Listing {
   learnware::Spec spec;
 };
 
-/// Stores a model with its listing, creating the market if it is absent. The specification must have exactly
-/// the model's inputs as columns, in any order. A name that is taken is a DataError unless `replace` is set.
-HETRA_API void add_learnware(const std::string& market, const Listing& listing, const learnware::Svm& model,
-                             bool replace = false);
+/// Changes a market in one transaction: until `commit` the file is as it was, and other writers wait.
+class HETRA_API MarketWriter {
+ public:
+  explicit MarketWriter(const std::string& market);
+  MarketWriter(const MarketWriter&) = delete;
+  MarketWriter& operator=(const MarketWriter&) = delete;
+  ~MarketWriter();
 
-HETRA_API void remove_learnware(const std::string& market, const std::string& name);
+  /// Creates the market if it is absent. The specification's columns must be the model's inputs: in any order
+  /// if both name them, and otherwise in the model's. The model must give an answer for each of its points.
+  /// A name that is taken is a DataError unless `replace` is set.
+  void add(const Context& context, const Listing& listing, const ModelFile& model, bool replace = false);
+  void remove(const std::string& name);
+  void commit();
 
-/// Reads a market as it stood when it was opened. Writers wait until the reader is gone, so keep it briefly.
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct Filter {
+  std::vector<std::string> tags;   ///< all of these
+  std::vector<std::string> names;  ///< any of these, which may be patterns such as "digits-*"
+};
+
+/// Each call sees the market whole, and holds writers up only while it lasts.
 class HETRA_API MarketReader {
  public:
   explicit MarketReader(const std::string& market);
@@ -32,12 +51,30 @@ class HETRA_API MarketReader {
   MarketReader& operator=(const MarketReader&) = delete;
   ~MarketReader();
 
-  /// Those that have all these tags, by name.
-  [[nodiscard]] std::vector<Listing> listings(std::span<const std::string> tags = {}) const;
-  /// The same for searching, without their models.
-  [[nodiscard]] std::vector<learnware::Learnware> learnwares(std::span<const std::string> tags = {}) const;
-  /// Fills in the model of one of those.
+  /// By name.
+  [[nodiscard]] std::vector<Listing> listings(const Filter& filter = {}) const;
+  /// The same for searching, without their models, and then a bundle's donors.
+  [[nodiscard]] std::vector<learnware::Learnware> learnwares(const Filter& filter = {}) const;
+  /// Fills in the model of one of those. It is a DataError if that has since been replaced or removed.
   void load_model(learnware::Learnware& learnware) const;
+
+  /// `learn_subspace`, kept in the file for as long as the specifications stay the same. Where the file
+  /// cannot be written, it is learnt each time.
+  [[nodiscard]] learnware::Subspace subspace(const Context& context,
+                                             std::span<const learnware::Learnware> learnwares,
+                                             const learnware::SubspaceOptions& options = {}) const;
+
+  /// Writes a market of the recommended learnwares, with the rest of the shortlist as nameless donors and
+  /// with any subspace that is kept for them.
+  void write_bundle(const std::string& path, std::span<const learnware::Learnware> learnwares,
+                    const learnware::Recommendation& recommendation) const;
+
+  struct Checkup {
+    Index learnwares = 0;
+    std::vector<std::string> problems;
+  };
+  /// Checks the file's structure, and each learnware as `MarketWriter::add` does.
+  [[nodiscard]] Checkup check(const Context& context) const;
 
  private:
   struct State;

@@ -1,0 +1,80 @@
+#include "learnware/mixture/coverage.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "learnware/columns.hpp"
+#include "learnware/kmeans.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+// A row at a larger distance is not covered. About one real row in a hundred is.
+constexpr double kFarthestRow = 2;
+
+/// The mean squared distance from a point to its nearest neighbour; 0 for a single point.
+double spacing(backend::Backend& backend, const Matrix& points, std::span<const double> shares) {
+  Matrix between = squared_distances(backend, points, points);
+  double mean = 0;
+  for (Index a = 0; a < points.rows(); ++a) {
+    const auto row = between.row(a);
+    row[a] = *std::max_element(row.begin(), row.end());
+    mean += shares[a] * *std::min_element(row.begin(), row.end());
+  }
+  return mean;
+}
+
+}  // namespace
+
+std::vector<bool> covers(backend::Backend& backend, const Landscape& landscape, Index member,
+                         const Matrix& rows) {
+  const auto columns = landscape.frame.members[member].shared_columns();
+  const Cloud& cloud = landscape.clouds[member];
+  const Matrix shared = select_columns(rows, columns);
+  const Matrix distances = squared_distances(backend, shared, landscape.shared_points(member));
+  std::vector<bool> covered;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const auto row = distances.row(i);
+    const Index nearest = std::min_element(row.begin(), row.end()) - row.begin();
+    double usual = 0;
+    for (Index k = 0; k < shared.columns(); ++k) {
+      if (!std::isnan(shared(i, k)))
+        usual += std::max(1.0, cloud.breadth[nearest]) * cloud.variance[k] + landscape.slack[columns[k]];
+    }
+    covered.push_back(usual > 0 && row[nearest] <= kFarthestRow * usual);
+  }
+  return covered;
+}
+
+// A cell's rows are at most as far as its point, plus their spread about it. Two things raise that even if
+// the rows are the learnware's own kind, and are allowed for. Her points fall between its points. And the
+// fewer she has, the wider her cells are, by about the cost of clustering its points as coarsely.
+std::vector<double> cell_distances(const Job& job, const Landscape& landscape, Index member,
+                                   const Cloud& user, std::span<const Index> points) {
+  const auto columns = landscape.frame.members[member].shared_columns();
+  const Cloud& cloud = landscape.clouds[member];
+  const Matrix own(landscape.shared_points(member));
+  double variance = 0;
+  double slack = 0;
+  double spread = 0;
+  for (Index k = 0; k < own.columns(); ++k) {
+    variance += cloud.variance[k];
+    slack += landscape.slack[columns[k]];
+    spread += user.variance[columns[k]];
+  }
+  double usual = variance + slack + std::min(variance, spacing(job.backend(), own, cloud.shares)) / 2;
+  if (std::ssize(points) < own.rows() && spread > 0) {
+    Random random = random_stream(0, 0);
+    usual += kmeans(job, own, cloud.shares, std::ssize(points), 1, random).cost;
+  }
+  const Matrix gaps =
+      squared_distances(job.backend(), select_columns(select_rows(user.points, points), columns), own);
+  std::vector<double> distances;
+  for (Index i = 0; i < gaps.rows(); ++i) {
+    const double gap = std::max(0.0, *std::min_element(gaps.row(i).begin(), gaps.row(i).end()));
+    distances.push_back((gap + user.breadth[points[i]] * spread) / std::max(usual, 1e-12));
+  }
+  return distances;
+}
+
+}  // namespace hetra::learnware

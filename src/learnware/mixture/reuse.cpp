@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "core/linear_algebra.hpp"
+#include "core/operations.hpp"
+#include "learnware/mixture/portrait.hpp"
+#include "learnware/reuse/router.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+class MixtureRouter final : public Router {
+ public:
+  explicit MixtureRouter(const ReuseTask& task) : task_(task) {
+    for (const Index member : task.members)
+      portraits_.emplace_back(task.job.backend(), task.landscape, member);
+  }
+
+  [[nodiscard]] Routing route(TableView rows) const override {
+    const Matrix placed = task_.landscape.place(rows);
+    Routing routing{Matrix(placed.rows(), task_.size())};
+    for (Index m = 0; m < task_.size(); ++m)
+      as_dense(routing.log_shares).col(m) = portraits_[m].log_evidence(placed).array() + task_.log_weights[m];
+    for (Index i = 0; i < rows.values.rows; ++i) {
+      const auto row = routing.log_shares.row(i);
+
+      routing.choices.push_back(std::max_element(row.begin(), row.end()) - row.begin());
+    }
+    return routing;
+  }
+
+  [[nodiscard]] Matrix guess_inputs(Index match, TableView rows) const override {
+    return apply_map(task_.job.backend(), portraits_[match].point_probabilities(task_.landscape.place(rows)),
+                     task_.learnware(match).spec.points);
+  }
+
+ private:
+  const ReuseTask& task_;
+  std::vector<Portrait> portraits_;
+};
+
+}  // namespace
+
+Reuse reuse(const Context& context, std::span<const Learnware> learnwares,
+            const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
+  ReuseTask task(context, learnwares, recommendation, table, options);
+  return predict_rows(task, MixtureRouter(task));
+}
+
+}  // namespace hetra::learnware

@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "core/job.hpp"
+#include "core/operations.hpp"
+#include "hetra/svm.hpp"
+#include "learnware/columns.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+// Rows go through in batches, so that their kernel values take at most 32 MiB.
+constexpr Index kBatchEntries = Index{1} << 22;
+
+double evaluate(const SvmParameters::Decision& decision, std::span<const double> features) {
+  double value = decision.bias;
+  for (std::size_t k = 0; k < decision.features.size(); ++k)
+    value += decision.coefficients[k] * features[decision.features[k]];
+  return value;
+}
+
+/// The class with the most votes; of equals, the first.
+double vote(const SvmParameters& svm, std::span<const double> features) {
+  std::vector<Index> votes(svm.classes.size());
+  auto decision = svm.decisions.begin();
+  for (std::size_t first = 0; first < votes.size(); ++first) {
+    for (std::size_t second = first + 1; second < votes.size(); ++second) {
+      ++votes[evaluate(*decision++, features) > 0 ? first : second];
+    }
+  }
+  return static_cast<double>(std::max_element(votes.begin(), votes.end()) - votes.begin());
+}
+
+Matrix features_of(backend::Backend& backend, const SvmParameters& svm, MatrixView rows) {
+  Matrix scaled = standardise(rows, svm.offset, svm.scale);
+  const Matrix& vectors = svm.support_vectors;
+  if (svm.kernel == SvmKernel::Linear) return scaled;
+  if (svm.kernel == SvmKernel::Gaussian) return kernel_matrix(backend, scaled, vectors, svm.gamma);
+  Matrix products =
+      apply_map(backend, scaled, MatrixView::column_major(vectors.data(), rows.columns, vectors.rows()));
+  for (double& value : std::span(products.data(), products.rows() * products.columns())) {
+    value = svm.gamma * value + svm.constant;
+    value = svm.kernel == SvmKernel::Sigmoid ? std::tanh(value) : std::pow(value, svm.degree);
+  }
+  return products;
+}
+
+Index feature_count(const SvmParameters& svm) {
+  return svm.kernel == SvmKernel::Linear ? std::ssize(svm.columns) : svm.support_vectors.rows();
+}
+
+}  // namespace
+
+Svm::Svm(SvmParameters parameters) : parameters_(std::move(parameters)) {
+  const SvmParameters& svm = parameters_;
+  const std::size_t width = svm.columns.size();
+  require(width > 0 && svm.offset.size() == width && svm.scale.size() == width &&
+              std::all_of(svm.scale.begin(), svm.scale.end(), is_positive),
+          "an SVM needs a name, an offset and a positive scale for each input");
+  require_distinct(svm.columns, "column");
+  require_finite<double>(svm.offset, "the offsets");
+  if (svm.kernel != SvmKernel::Linear) {
+    require(is_positive(svm.gamma), "an SVM's gamma must be positive");
+    require(std::isfinite(svm.constant) && svm.degree >= 0,
+            "an SVM's kernel needs a finite constant and a degree");
+    require(svm.support_vectors.rows() == 0 || svm.support_vectors.columns() == std::ssize(svm.columns),
+            "a support vector needs a value for each input");
+    require_finite<double>(svm.support_vectors, "the support vectors");
+  }
+  const std::size_t classes = svm.classes.size();
+  require(svm.decisions.size() == (classes == 0 ? 1 : classes * (classes - 1) / 2),
+          "an SVM needs a decision for each pair of classes, or one for a regression");
+  const auto is_feature = [&](Index feature) { return feature >= 0 && feature < feature_count(svm); };
+  for (const auto& decision : svm.decisions) {
+    require(decision.features.size() == decision.coefficients.size() && std::isfinite(decision.bias) &&
+                std::all_of(decision.features.begin(), decision.features.end(), is_feature),
+            "an SVM's decision needs a bias, and an existing feature for each coefficient");
+    require_finite<double>(decision.coefficients, "the coefficients");
+  }
+}
+
+Answers Svm::predict(const Context& context, MatrixView rows) const {
+  const SvmParameters& svm = parameters_;
+  require(rows.columns == std::ssize(svm.columns), "the rows need a value for each of the model's inputs");
+  require_finite(rows, "the rows", svm.columns);
+  const Job job(context, size_product(rows.rows, svm.support_vectors.rows(), rows.columns + 20));
+  const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
+  std::vector<double> predictions;
+  for (Index first = 0; first < rows.rows; first += batch_rows) {
+    MatrixView batch = rows;
+    batch.data += first * rows.row_stride;
+    batch.rows = std::min(batch_rows, rows.rows - first);
+    const Matrix features = features_of(job.backend(), svm, batch);
+    for (Index i = 0; i < batch.rows; ++i) {
+      predictions.push_back(svm.classes.empty() ? evaluate(svm.decisions[0], features.row(i))
+                                                : vote(svm, features.row(i)));
+    }
+  }
+  return {svm.classes, std::move(predictions)};
+}
+
+}  // namespace hetra::learnware

@@ -1,0 +1,185 @@
+
+#include <svm.h>
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <mutex>
+#include <numeric>
+
+#include "core/checks.hpp"
+#include "hetra/svm.hpp"
+#include "learnware/columns.hpp"
+#include "learnware/models/classes.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+using Decision = SvmParameters::Decision;
+
+/// The parts of a machine that do not depend on its targets.
+SvmParameters describe_inputs(TableView inputs, const SvmOptions& options) {
+  const MatrixView values = inputs.values;
+  SvmParameters svm{.columns = {inputs.columns.begin(), inputs.columns.end()},
+                    .offset = std::vector<double>(values.columns, 0),
+                    .scale = std::vector<double>(values.columns, 1),
+                    .kernel = options.kernel};
+  for (Index j = 0; options.scale_inputs && j < values.columns; ++j) {
+    double low = values(0, j);
+    double high = low;
+    for (Index i = 1; i < values.rows; ++i) {
+      low = std::min(low, values(i, j));
+      high = std::max(high, values(i, j));
+    }
+    svm.offset[j] = low;
+    // A constant column teaches the model nothing, so it must not sway a prediction in whatever unit.
+    svm.scale[j] = high > low ? high - low : 1e150;
+  }
+  return svm;
+}
+
+double automatic_gamma(const Matrix& rows) {
+  const double deviation =
+      column_moments(MatrixView::row_major(rows.data(), rows.rows() * rows.columns(), 1)).deviation[0];
+  const double spread = static_cast<double>(rows.columns()) * deviation * deviation;
+  return std::isnormal(spread) ? 1 / spread : 1;
+}
+
+/// One run of LIBSVM, and its result in our terms.
+class Training {
+ public:
+  Training(TableView inputs, std::vector<double> targets, int type, const SvmOptions& options)
+      : svm_(describe_inputs(inputs, options)), rows_(standardise(inputs.values, svm_.offset, svm_.scale)) {
+    require(std::ssize(targets) == rows_.rows(), "each row needs one target");
+    require(rows_.rows() <= std::numeric_limits<int>::max(), "LIBSVM takes at most 2^31 rows");
+    if (svm_.kernel == SvmKernel::Gaussian)
+      svm_.gamma = options.gamma > 0 ? options.gamma : automatic_gamma(rows_);
+
+    std::vector<svm_node*> starts;
+    for (Index i = 0; i < rows_.rows(); ++i) {
+      auto& nodes = nodes_.emplace_back();
+      for (int j = 0; j < rows_.columns(); ++j) {
+        if (rows_(i, j) != 0) nodes.push_back({j + 1, rows_(i, j)});
+      }
+      nodes.push_back({-1, 0});
+      starts.push_back(nodes.data());
+    }
+    const svm_problem problem{static_cast<int>(rows_.rows()), targets.data(), starts.data()};
+    svm_parameter settings{};
+    settings.svm_type = type;
+    settings.kernel_type = svm_.kernel == SvmKernel::Linear ? LINEAR : RBF;
+    settings.gamma = svm_.gamma;
+    settings.cache_size = 200;
+    settings.eps = 1e-3;
+    settings.C = options.cost;
+    settings.p = 0.1;
+    settings.shrinking = 1;
+    // LIBSVM prints its iterations unless told otherwise, and can only be told for the whole process.
+    static std::once_flag silenced;
+    std::call_once(silenced, [] { svm_set_print_string_function([](const char* /*text*/) {}); });
+    model_.reset(svm_train(&problem, &settings));
+  }
+
+  /// LIBSVM groups support vectors by class. In the decision between i and j, class i's have their
+  /// coefficients in row j - 1, and class j's in row i.
+  Svm classifier(std::vector<std::string> classes) {
+    const int count = model_->nr_class;
+    std::vector<int> first(count + 1);
+    std::partial_sum(model_->nSV, model_->nSV + count, first.begin() + 1);
+    for (int i = 0; i < count; ++i) {
+      for (int j = i + 1; j < count; ++j) {
+        Decision decision{.bias = -model_->rho[svm_.decisions.size()]};
+        add_terms(decision, j - 1, first[i], first[i + 1], 1);
+        add_terms(decision, i, first[j], first[j + 1], 1);
+        svm_.decisions.push_back(std::move(decision));
+      }
+    }
+    svm_.classes = std::move(classes);
+    return finish();
+  }
+
+  /// Undoes the targets' standardisation.
+  Svm regressor(double mean, double deviation) {
+    Decision decision{.bias = mean - deviation * model_->rho[0]};
+    add_terms(decision, 0, 0, model_->l, deviation);
+    svm_.decisions.push_back(std::move(decision));
+    return finish();
+  }
+
+ private:
+  struct Free {
+    void operator()(svm_model* model) const { svm_free_and_destroy_model(&model); }
+  };
+
+  void add_terms(Decision& decision, int row, int begin, int end, double factor) const {
+    for (int vector = begin; vector < end; ++vector) {
+      if (model_->sv_coef[row][vector] == 0) continue;
+      decision.features.push_back(vector);
+      decision.coefficients.push_back(factor * model_->sv_coef[row][vector]);
+    }
+  }
+
+  [[nodiscard]] std::span<const double> support_vector(Index vector) const {
+    return rows_.row(model_->sv_indices[vector] - 1);
+  }
+
+  /// A linear decision sums to one weight for each input, and then holds no training row.
+  void collapse(Decision& decision) const {
+    std::vector<double> weights(rows_.columns());
+    for (std::size_t k = 0; k < decision.features.size(); ++k) {
+      const auto vector = support_vector(decision.features[k]);
+      for (std::size_t j = 0; j < weights.size(); ++j) weights[j] += decision.coefficients[k] * vector[j];
+    }
+    decision.coefficients = std::move(weights);
+    decision.features.resize(rows_.columns());
+    std::iota(decision.features.begin(), decision.features.end(), 0);
+  }
+
+  Svm finish() {
+    svm_.support_vectors = Matrix(0, rows_.columns());
+    if (svm_.kernel == SvmKernel::Linear) {
+      for (Decision& decision : svm_.decisions) collapse(decision);
+    } else {
+      for (int vector = 0; vector < model_->l; ++vector)
+        svm_.support_vectors.append_row(support_vector(vector));
+    }
+    return Svm(std::move(svm_));
+  }
+
+  SvmParameters svm_;
+  Matrix rows_;
+  std::vector<std::vector<svm_node>> nodes_;  ///< the model points into these
+  std::unique_ptr<svm_model, Free> model_;
+};
+
+}  // namespace
+
+void SvmOptions::validate() const {
+  require(kernel == SvmKernel::Gaussian || kernel == SvmKernel::Linear,
+          "training takes a Gaussian or a linear kernel");
+  require(is_positive(cost), "the cost must be positive");
+  require(is_nonnegative(gamma), "gamma must not be negative");
+}
+
+Svm train_classifier(TableView inputs, std::span<const std::string> labels, const SvmOptions& options) {
+  options.validate();
+  // LIBSVM also orders classes as they first appear, so its class i is ours.
+  auto [classes, places] = number_classes(labels);
+  return Training({inputs.columns, filled_with_means(inputs)}, std::move(places), C_SVC, options)
+      .classifier(std::move(classes));
+}
+
+Svm train_regressor(TableView inputs, std::span<const double> targets, const SvmOptions& options) {
+  options.validate();
+  require(!targets.empty(), "each row needs one target");
+  require_finite(targets, "the targets");
+  const auto moments = column_moments(MatrixView::row_major(targets.data(), std::ssize(targets), 1));
+  const double mean = moments.mean[0];
+  const double deviation = moments.deviation[0] > 0 ? moments.deviation[0] : 1;
+  std::vector<double> standardised;
+  for (const double target : targets) standardised.push_back((target - mean) / deviation);
+  return Training({inputs.columns, filled_with_means(inputs)}, std::move(standardised), EPSILON_SVR, options)
+      .regressor(mean, deviation);
+}
+
+}  // namespace hetra::learnware

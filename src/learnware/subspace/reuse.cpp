@@ -1,0 +1,71 @@
+#include <cmath>
+
+#include "core/operations.hpp"
+#include "hetra/svm.hpp"
+#include "learnware/reuse/router.hpp"
+#include "learnware/subspace/projection.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+class SubspaceRouter final : public Router {
+ public:
+  /// The selector is an SVM that tells the recommended learnwares' projected points apart.
+  SubspaceRouter(const ReuseTask& task, const Subspace& subspace) : task_(task), subspace_(subspace) {
+    if (task.size() == 1) return;
+    PointSets sets;
+    std::vector<std::string> owners;
+    for (Index m = 0; m < task.size(); ++m) {
+      const Spec& spec = task.learnware(m).spec;
+      sets.append(project(task.job.backend(), subspace, {spec.columns, spec.points}), spec.weights);
+      owners.resize(sets.points.rows(), std::to_string(m));
+    }
+    std::vector<std::string> dimensions;
+    for (Index k = 0; k < sets.points.columns(); ++k) dimensions.push_back(std::to_string(k));
+    selector_ = train_classifier({dimensions, sets.points}, owners, {.scale_inputs = false});
+  }
+
+  /// The selector gives no probabilities, so every row has the search's weights as its shares.
+  [[nodiscard]] Routing route(TableView rows) const override {
+    Routing routing{Matrix(0, task_.size()), std::vector<Index>(rows.values.rows)};
+    for (Index i = 0; i < rows.values.rows; ++i) routing.log_shares.append_row(task_.log_weights);
+    if (!selector_) return routing;
+    const auto choices = selector_->predict(task_.context, coordinates(rows)).values;
+    routing.choices.assign(choices.begin(), choices.end());
+    return routing;
+  }
+
+  [[nodiscard]] Matrix guess_inputs(Index match, TableView rows) const override {
+    return reconstruct(task_.job.backend(), subspace_, coordinates(rows),
+                       task_.learnware(match).spec.columns);
+  }
+
+ private:
+  /// A missing cell takes the mean of the market's points.
+  [[nodiscard]] Matrix coordinates(TableView rows) const {
+    const Frame& frame = task_.landscape.frame;
+    const auto columns = frame.held_names();
+    Matrix values = align_columns(rows, columns);
+    for (Index i = 0; i < values.rows(); ++i) {
+      for (Index j = 0; j < frame.held; ++j) {
+        if (std::isnan(values(i, j))) values(i, j) = task_.landscape.centre[j];
+      }
+    }
+    return project(task_.job.backend(), subspace_, {columns, values});
+  }
+
+  const ReuseTask& task_;
+  const Subspace& subspace_;
+  std::optional<Svm> selector_;
+};
+
+}  // namespace
+
+Reuse reuse(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
+            const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
+  require_valid(subspace);
+  ReuseTask task(context, learnwares, recommendation, table, options);
+  return predict_rows(task, SubspaceRouter(task, subspace));
+}
+
+}  // namespace hetra::learnware

@@ -1,0 +1,166 @@
+// Algorithm 3. For each component, with slices Z, weights G and B = Z'W, it lowers
+//   |G^1/2 (Z - V B')|^2 + manifold_weight tr(V'L V) + consensus_weight |G^1/2 (V - V*)|^2,   W >= 0.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "core/linear_algebra.hpp"
+#include "learnware/kmeans.hpp"
+#include "learnware/subspace/factorization_problem.hpp"
+#include "shared/factorization.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+using backend::FactorizationProblem;
+using backend::Factors;
+using ConstMap = Eigen::Map<const Dense>;
+
+constexpr Index kStarts = 10;
+constexpr Index kSweepsBetweenReports = 25;
+constexpr int kStepReductions = 8;
+
+ConstMap dense_slices(const FactorizationProblem::Component& component) {
+  return {component.values.data(), component.slices, component.width};
+}
+
+/// W from weighted k-means, and V by least squares.
+Factors starting_factors(const Job& job, const FactorizationProblem& problem, std::uint64_t seed) {
+  Factors factors;
+  const auto offsets = problem.slice_offsets();
+  for (std::size_t k = 0; k < problem.components.size(); ++k) {
+    const auto& component = problem.components[k];
+    Random random = random_stream(seed, k);
+    const auto weights = std::span(problem.weights).subspan(offsets[k], component.slices);
+    const auto clusters =
+        kmeans(job, Matrix(slices_of(component)), weights, problem.rank, kStarts, random).cluster_of;
+    Dense w = Dense::Zero(component.slices, problem.rank);
+    for (Index i = 0; i < component.slices; ++i) w(i, clusters[i]) = 1;
+    // With fewer distinct slices than dimensions, some clusters are empty.
+    const Eigen::RowVectorXd sizes = w.colwise().sum().cwiseMax(1.0);
+    w = (w.array() + 0.1).rowwise() / sizes.array();
+
+    // B'B is singular whenever the component is narrower than the subspace.
+    const Dense basis = dense_slices(component).transpose() * w;
+    const Dense inverse = basis * pseudo_inverse(basis.transpose() * basis);
+    Dense v = dense_slices(component) * inverse;
+    for (Index j = 0; j < problem.rank; ++j) {
+      const double scale = backend::column_scale(v.col(j).cwiseAbs().maxCoeff());
+      w.col(j) *= scale;
+      v.col(j) /= scale;
+    }
+    factors.concepts.insert(factors.concepts.end(), w.data(), w.data() + w.size());
+    factors.coordinates.insert(factors.coordinates.end(), v.data(), v.data() + v.size());
+  }
+  return factors;
+}
+
+std::vector<Dense> bases_of(const FactorizationProblem& problem, const Factors& factors) {
+  std::vector<Dense> bases;
+  const double* w = factors.concepts.data();
+  for (const auto& component : problem.components) {
+    bases.emplace_back(dense_slices(component).transpose() * ConstMap(w, component.slices, problem.rank));
+    w += component.slices * problem.rank;
+  }
+  return bases;
+}
+
+double objective(const FactorizationProblem& problem, const Factors& factors) {
+  const auto offsets = problem.slice_offsets();
+  const backend::Rows<const double> v{factors.coordinates.data(), offsets.back(), problem.rank};
+  const auto bases = bases_of(problem, factors);
+  double total = 0;
+  for (std::size_t k = 0; k < bases.size(); ++k) {
+    const auto& component = problem.components[k];
+    const Dense rebuilt = ConstMap(v[offsets[k]], component.slices, problem.rank) * bases[k].transpose();
+    total += as_vector(problem.weights)
+                 .segment(offsets[k], component.slices)
+                 .dot((dense_slices(component) - rebuilt).rowwise().squaredNorm());
+  }
+  for (Index i = 0; i < v.count; ++i) {
+    for (Index j = 0; j < v.width; ++j) {
+      const double disagreement = v[i][j] - problem.consensus.view().times(v, i, j);
+      total += problem.consensus_weight * problem.weights[i] * disagreement * disagreement +
+               problem.manifold_weight * v[i][j] * problem.laplacian.view().times(v, i, j);
+    }
+  }
+  return total;
+}
+
+Factors run_sweeps(const Job& job, const FactorizationProblem& problem, const Factors& start, Index sweeps) {
+  const auto factorization = job.backend().factorization(problem, start);
+  for (Index done = 0; done < sweeps; done += kSweepsBetweenReports) {
+    job.progress(done, sweeps);
+    factorization->sweep(std::min(kSweepsBetweenReports, sweeps - done));
+  }
+  return factorization->factors();
+}
+
+/// The number of entries in all components' |K|.
+double gram_entries(std::span<const Learnware> learnwares, const MarketColumns& market) {
+  double entries = 0;
+  for (const Component& component : market.components) {
+    Index slices = 0;
+    for (const Index i : component.learnwares) slices += learnwares[i].spec.points.rows();
+    entries += size_product(slices, slices);
+  }
+  return entries;
+}
+
+}  // namespace
+
+void SubspaceOptions::validate() const {
+  require(dimension >= 1, "the dimension must be at least 1");
+  require(sweeps >= 0 && neighbours >= 0, "sweeps and neighbours must not be negative");
+  require(is_positive(step_size), "the step size must be positive");
+  require(is_nonnegative(consensus_weight) && is_nonnegative(manifold_weight),
+          "the penalties must not be negative");
+}
+
+Subspace learn_subspace(const Context& context, std::span<const Learnware> learnwares,
+                        const SubspaceOptions& options) {
+  options.validate();
+  require_valid(learnwares);
+  const MarketColumns market = find_components(learnwares, options.scaling);
+  const double entries = gram_entries(learnwares, market);
+  require_memory(entries * sizeof(double), fmt::format("the subspace of {} learnwares", learnwares.size()));
+  Job job(context, entries * size_product(options.dimension, options.sweeps));
+
+  job.stage("starting values");
+  FactorizationProblem problem = pose_factorization(job, learnwares, market, options);
+  const Factors start = starting_factors(job, problem, options.seed);
+  Subspace subspace{.columns = market.names,
+                    .component_of = std::vector<Index>(market.names.size()),
+                    .scale = market.scale,
+                    .basis = Matrix(std::ssize(market.names), problem.rank),
+                    .first_objective = objective(problem, start)};
+
+  // Rescaling keeps the factors finite when the step is too long, so only the objective shows divergence.
+  // It need not fall even in a sound run: the rescaling is no descent step.
+  job.stage("sweeps");
+  const double diverged = 2 * subspace.first_objective + 1e-3 * static_cast<double>(learnwares.size());
+  Factors factors;
+  for (int reductions = 0;; ++reductions) {
+    factors = run_sweeps(job, problem, start, options.sweeps);
+    subspace.last_objective = objective(problem, factors);
+    if (subspace.last_objective <= diverged) break;
+    if (reductions == kStepReductions)
+      throw DataError("the subspace diverges at every step size; scale the columns");
+    problem.step_size /= 4;
+  }
+  subspace.step_size = problem.step_size;
+
+  const auto bases = bases_of(problem, factors);
+  for (Index k = 0; k < std::ssize(bases); ++k) {
+    const auto& columns = market.components[k].columns;
+    for (Index j = 0; j < std::ssize(columns); ++j) {
+      as_dense(subspace.basis).row(columns[j]) = bases[k].row(j);
+      subspace.component_of[columns[j]] = k;
+    }
+  }
+  subspace.report = job.finish();
+  return subspace;
+}
+
+}  // namespace hetra::learnware

@@ -1,0 +1,185 @@
+#include "market_support.hpp"
+
+namespace hetra::test {
+namespace {
+
+using learnware::Answers;
+using learnware::Callback;
+using learnware::Combination;
+
+template <class Function>
+std::shared_ptr<Callback> row_by_row(const Names& classes, Function function) {
+  return std::make_shared<Callback>([=](MatrixView rows) {
+    Answers answers{classes};
+    for (Index i = 0; i < rows.rows; ++i) answers.values.push_back(function(rows(i, 0)));
+    return answers;
+  });
+}
+
+/// Learnwares with one specification, so that each row's shares are the given weights.
+struct Twins {
+  Twins(const std::vector<std::shared_ptr<learnware::Model>>& models, const std::vector<double>& weights) {
+    for (Index l = 0; l < std::ssize(models); ++l) {
+      market.push_back(learnware_of(table, models[l]));
+      found.matches.push_back({l, weights[l]});
+      found.shortlist.push_back(l);
+    }
+  }
+
+  [[nodiscard]] learnware::Reuse run(const learnware::ReuseOptions& options) const {
+    return reuse(Context(), market, found, table, options);
+  }
+
+  Table table = named(normal_matrix(200, 2, 1));
+  Table known = named(normal_matrix(40, 2, 2));
+  Learnwares market;
+  learnware::Recommendation found{.match = true};
+};
+
+/// Of a table whose halves are of tasks 0 and 1, the rows that even the true densities would misplace.
+Index nearer_the_other_centre(const Table& table) {
+  Index count = 0;
+  for (Index i = 2; i < table.values.rows(); ++i) {
+    std::array<double, 2> distances{};
+    for (const Index task : {0, 1}) {
+      const Matrix centre = align_columns(named(normal_matrix(1, 6, task, 0, 5)), table.columns);
+      for (Index j = 0; j < centre.columns(); ++j)
+        distances[task] +=
+            std::isnan(table.values(i, j)) ? 0 : std::pow(table.values(i, j) - centre(0, j), 2);
+    }
+    count += static_cast<Index>((distances[1] < distances[0]) != (2 * i >= table.values.rows()));
+  }
+  return count;
+}
+
+TEST(Reuse, RoutesEachRowFillsItsGapsAndMarksStrays) {
+  const Learnwares market{learnware_of(task_rows({0}, 200, 6, 1), echo(5)),
+                          learnware_of(task_rows({1}, 200, 6, 2), echo(0))};
+  const Table whole = task_rows({0, 1}, 2500, 6, 3);
+  Table table = only(whole, {"c4", "c3", "c2", "c1", "c0"});
+  for (Index i = 10; i < 5000; i += 3) table.values(i, i % 4) = std::nan("");
+  table.values(0, 0) = 1e9;
+  std::fill_n(table.values.row(1).begin(), 5, std::nan(""));
+  const auto rows = reuse(Context(), market, search(Context(), market, quick_spec(table)), table).predictions;
+  EXPECT_FALSE(rows[0].covered);
+  EXPECT_FALSE(rows[1].covered);
+  Index misrouted = 0;
+  double covered = 0;
+  double squared_error = 0;
+  for (Index i = 2; i < 5000; ++i) {
+    misrouted += static_cast<Index>(rows[i].learnware != i / 2500);
+    if (rows[i].learnware != i / 2500) continue;
+    covered += static_cast<double>(rows[i].covered) / 5000;
+    if (i < 2500) squared_error += std::pow(rows[i].value - whole.values(i, 5), 2) / 2500;
+    ASSERT_TRUE(i < 2500 || rows[i].value == whole.values(i, 0));
+  }
+  EXPECT_LE(misrouted, 2 * nearer_the_other_centre(table));
+  EXPECT_GT(covered, 0.97);
+  EXPECT_LT(squared_error, 1.3);  // the noise alone gives 1
+}
+
+TEST(Reuse, FillsAColumnFromThoseThatGoWithIt) {
+  const auto curve = [](std::uint64_t seed) {
+    Table table = named(normal_matrix(600, 2, seed));
+    for (Index i = 0; i < 600; ++i) table.values(i, 1) = std::abs(table.values(i, 0));
+    return table;
+  };
+  const Learnwares market{learnware_of(curve(1), echo(1))};
+  const Table table = only(curve(2), {"c0"});
+  const auto rows = reuse(Context(), market, search(Context(), market, quick_spec(table)), table).predictions;
+  double squared_error = 0;
+  for (Index i = 0; i < 600; ++i)
+    squared_error += std::pow(rows[i].value - std::abs(table.values(i, 0)), 2) / 600;
+  EXPECT_LT(squared_error, 0.1);  // the mean, or any line, gives 0.36
+}
+
+TEST(Reuse, RefusesWithoutAMatchUnlessForced) {
+  const Learnwares market{learnware_of(task_rows({0}, 200, 6, 1))};
+  const Table table = task_rows({1}, 100, 6, 2);
+  const auto found = search(Context(), market, quick_spec(table));
+  EXPECT_THAT([&] { reuse(Context(), market, found, table); }, fails_with<DataError>(found.reason));
+  EXPECT_THAT(reuse(Context(), market, found, table, {.force = true}).predictions,
+              testing::Each(testing::Field(&learnware::Prediction::covered, false)));
+}
+
+TEST(Reuse, AveragesAndVotesByTheWeights) {
+  const auto constant = [](const Names& classes, double value) {
+    return row_by_row(classes, [=](double) { return value; });
+  };
+  const Twins numbers({constant({}, 10), constant({}, 1), constant({}, 2)}, {0.4, 0.35, 0.25});
+  EXPECT_EQ(numbers.run({}).predictions[0].value, 10);
+  EXPECT_NEAR(numbers.run({Combination::Average}).predictions[0].value, 4.85, 1e-12);
+  EXPECT_EQ(numbers.run({Combination::Vote}).predictions[0].value, 2);
+
+  const auto unsure = std::make_shared<Callback>([](MatrixView rows) {
+    Answers answers{{"a", "c"}, std::vector<double>(rows.rows, 1), Matrix(0, 2)};
+    for (Index i = 0; i < rows.rows; ++i) answers.probabilities.append_row(std::vector{0.45, 0.55});
+    return answers;
+  });
+  const Twins labels({constant({"a", "b"}, 0), constant({"b", "c"}, 1), unsure}, {0.4, 0.35, 0.25});
+  for (const auto& [combination, expected] :
+       {std::pair(Combination::Route, "a"), {Combination::Vote, "c"}, {Combination::Average, "a"}}) {
+    const auto result = labels.run({combination});
+    EXPECT_EQ(result.classes[result.predictions[0].label], expected);
+  }
+  const Twins mixed({constant({}, 1), unsure}, {0.5, 0.5});
+  EXPECT_THAT([&] { return mixed.run({Combination::Vote}); }, fails_with<DataError>("cannot be combined"));
+}
+
+TEST(Reuse, LabelledRowsPruneAWrongModelAndOtherwiseLeaveRoutingAlone) {
+  const auto right = row_by_row({"low", "high"}, [](double x) { return x > 0; });
+  const auto wrong = row_by_row({"high", "low"}, [](double x) { return x > 0; });
+  for (const bool is_misled : {true, false}) {
+    const Twins twins({is_misled ? wrong : right, is_misled ? right : wrong}, {0.7, 0.3});
+    Names labels;
+    for (Index i = 0; i < 40; ++i) labels.emplace_back(twins.known.values(i, 0) > 0 ? "HIGH" : "low");
+    const auto result = twins.run({.labelled = {{twins.known, labels}}});
+    EXPECT_EQ(result.combination, is_misled ? Combination::Prune : Combination::Route);
+    for (Index i = 0; i < 200; ++i) {
+      ASSERT_EQ(result.classes[result.predictions[i].label], twins.table.values(i, 0) > 0 ? "high" : "low");
+      ASSERT_EQ(result.predictions[i].learnware, is_misled ? 1 : 0);
+    }
+  }
+}
+
+TEST(Reuse, StackingLearnsOtherUnitsAndOtherLabels) {
+  const Twins numbers({echo(0), echo(1)}, {0.6, 0.4});
+  const auto truth = [](std::span<const double> row) { return 32 + 1.8 * row[0] - row[1]; };
+  std::vector<double> values(40);
+  for (Index i = 0; i < 40; ++i) values[i] = truth(numbers.known.values.row(i));
+  const auto result = numbers.run({.labelled = {{numbers.known, {}, values}}});
+  EXPECT_EQ(result.combination, Combination::Stack);
+  for (Index i = 0; i < 200; ++i)
+    ASSERT_NEAR(result.predictions[i].value, truth(numbers.table.values.row(i)), 1e-3);
+
+  const Twins classes({row_by_row({"0", "1"}, [](double x) { return x > 0; })}, {1});
+  Names labels;
+  for (Index i = 0; i < 40; ++i) labels.emplace_back(classes.known.values(i, 0) > 0 ? "yes" : "no");
+  const auto renamed = classes.run({.labelled = {{classes.known, labels}}});
+  for (Index i = 0; i < 200; ++i)
+    ASSERT_EQ(renamed.classes[renamed.predictions[i].label], classes.table.values(i, 0) > 0 ? "yes" : "no");
+}
+
+TEST(Reuse, LabelsThatArePureNoiseSeldomDisplaceRouting) {
+  const Twins twins({echo(0), echo(1)}, {0.6, 0.4});
+  int displaced = 0;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    std::vector<double> values = values_of(normal_matrix(40, 1, 100 + seed));
+    for (Index i = 0; i < 40; ++i) values[i] += twins.known.values(i, 0);
+    displaced += static_cast<int>(twins.run({.labelled = {{twins.known, {}, values}}}).combination !=
+                                  Combination::Route);
+  }
+  EXPECT_LE(displaced, 3);
+}
+
+TEST(Reuse, NamesAModelThatAnswersWrongly) {
+  for (const Answers& answers : {Answers{}, Answers{{"a"}, std::vector<double>(200, 1)},
+                                 Answers{{}, std::vector(200, std::nan(""))}}) {
+    Twins twins({std::make_shared<Callback>([&](MatrixView) { return answers; })}, {1});
+    twins.market[0].name = "broken";
+    EXPECT_THAT([&] { return twins.run({}); }, fails_with<DataError>("'broken': the model"));
+  }
+}
+
+}  // namespace
+}  // namespace hetra::test
