@@ -15,11 +15,19 @@ target_compile_options(hetra_runner PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Apart, so that tests can reach them.
 add_library(hetra_protocols STATIC
+  diffs/fusion.cpp
+  diffs/holdouts.cpp
+  diffs/methods.cpp
+  diffs/problem.cpp
+  diffs/real_data.cpp
   diffs/recovery.cpp
-  diffs/table1.cpp
+  diffs/synthetic.cpp
+  learnware/contenders.cpp
+  learnware/platt.cpp
   learnware/protocol.cpp
-  learnware/scenarios.cpp)
-target_link_libraries(hetra_protocols PUBLIC hetra_runner PRIVATE hetra_eigen)
+  learnware/scenarios.cpp
+  learnware/toy.cpp)
+target_link_libraries(hetra_protocols PUBLIC hetra_runner hetra_eigen PRIVATE LIBSVM::svm)
 
 function(hetra_add_experiment name)
   add_executable(hetra_${name} ${ARGN})
@@ -29,7 +37,6 @@ endfunction()
 
 hetra_add_experiment(diffs_paper diffs/paper.cpp)
 hetra_add_experiment(diffs_scale diffs/scale.cpp)
-target_link_libraries(hetra_diffs_paper PRIVATE CLI11::CLI11)
 target_link_libraries(hetra_diffs_scale PRIVATE CLI11::CLI11)
 hetra_add_experiment(learnware_paper learnware/paper.cpp)
 hetra_add_experiment(market_trials learnware/market_trials.cpp learnware/market_scale.cpp)

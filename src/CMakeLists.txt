@@ -61,6 +61,7 @@ hetra_add_library(hetra hetra
   learnware/reuse/prediction.cpp
   learnware/reuse/stacking.cpp
   learnware/spec/creation.cpp
+  learnware/spec/herding.cpp
   learnware/spec/privacy.cpp
   learnware/spec/reduced_set.cpp
   learnware/spec/scaled_rows.cpp

@@ -1,88 +1,84 @@
-// hetra_diffs_paper: the pairwise method's rows of the DiffS paper's Table 1.
+// hetra_diffs_paper: the tables and figures of Xu, Wang and Wang (ICML 2022).
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-#include <array>
-#include <filesystem>
+#include <algorithm>
+#include <random>
 
-#include "diffs/table1.hpp"
-#include "hetra/io/output_file.hpp"
+#include "diffs/holdouts.hpp"
+#include "diffs/real_data.hpp"
+#include "diffs/synthetic.hpp"
 
 namespace hetra::experiments {
 namespace {
 
-struct Setting {
-  Index domains, rows, terms, subgroups;
-  double published_subgroups, published_nmi;
-};
-
-constexpr std::array<Setting, 10> kSettings{{{50, 100, 10, 3, 3.20, 0.993},
-                                             {50, 100, 10, 5, 5.10, 0.998},
-                                             {50, 100, 10, 7, 7.00, 0.998},
-                                             {50, 100, 10, 9, 9.00, 1.000},
-                                             {50, 100, 30, 5, 5.15, 0.997},
-                                             {50, 100, 50, 5, 5.10, 0.954},
-                                             {50, 300, 10, 5, 5.15, 0.992},
-                                             {50, 600, 10, 5, 5.05, 0.998},
-                                             {150, 100, 10, 5, 6.05, 0.987},
-                                             {300, 100, 10, 5, 6.85, 0.980}}};
-
-void run_table1(const std::filesystem::path& folder, Index repeats, std::uint64_t seed) {
-  const Context context;
-  std::filesystem::create_directories(folder);
-  io::OutputFile results(folder / "results.csv");
-  results.write("table,scenario,setting,method,metric,value\n");
-  fmt::print("{:<26}{:>14}{:>8}{:>20}\n", "setting", "subgroups", "NMI", "published");
-  for (const Setting& setting : kSettings) {
-    const Recovery found = measure_recovery(context,
-                                            {.domains = setting.domains,
-                                             .rows = setting.rows,
-                                             .global = setting.terms,
-                                             .varying = setting.terms,
-                                             .subgroups = setting.subgroups,
-                                             .seed = seed},
-                                            repeats);
-    const auto name =
-        fmt::format("M={} n={} p=q={} S={}", setting.domains, setting.rows, setting.terms, setting.subgroups);
-    const auto record = [&](std::string_view metric, double value) {
-      results.write(fmt::format("table1,synthetic,{},pairwise,{},{}\n", name, metric, value));
-    };
-    record("subgroups", found.subgroups);
-    record("subgroups_sd", found.subgroups_deviation);
-    record("nmi", found.nmi);
-    fmt::print("{:<26}{:>7.2f} ({:.2f}){:>8.3f}{:>12.2f}{:>8.3f}\n", name, found.subgroups,
-               found.subgroups_deviation, found.nmi, setting.published_subgroups, setting.published_nmi);
-  }
-  results.commit();
+void score_splits(Run& run, const Domains& domains, const std::string& scenario, const std::string& setting,
+                  double significance) {
+  const auto variances = authors_variances(run.context, domains.summarise(run.context, domains.all()));
+  run.repeat(scenario + " " + setting, [&](std::uint64_t seed) {
+    auto order = domains.all();
+    std::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
+    Problem problem(run.context, domains, order, variances);
+    problem.significance = significance;
+    problem.most_subgroups = 5;
+    problem.seed = seed;
+    Measurements found;
+    for (const Method& method : methods()) {
+      if (method.name == "s-means") continue;  // it needs the true count
+      Stopwatch stopwatch;
+      const Solution solution = method.solve(problem);
+      found.push_back({scenario, setting, method.name, "seconds", stopwatch.lap()});
+      found.push_back(
+          {scenario, setting, method.name, "subgroups", static_cast<double>(solution.coefficients.rows())});
+      found.push_back({scenario, setting, method.name, "mse", problem.test.mean_squared_error(solution)});
+    }
+    return found;
+  });
 }
 
-int run(int argc, char** argv) {
-  CLI::App app("Reproduces the pairwise method's rows of Table 1 in the DiffS paper");
-  std::string folder;
-  Index repeats = 100;
-  std::uint64_t seed = 0;
-  app.add_option("--out", folder, "The folder for results.csv")->required();
-  app.add_option("--repeats", repeats, "Replicates of each setting")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
-  app.add_option("--seed", seed, "The first replicate's seed")->capture_default_str();
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  }
-  run_table1(folder, repeats, seed);
-  return 0;
+// The paper gives no significance for these. 0.9 is the one that brings its count of climate subgroups.
+void table2(Run& run) {
+  score_splits(run, climate_domains(run, Climate::AsPublished), "nclimdiv", "as published", 0.9);
+  score_splits(run, climate_domains(run, Climate::Clean), "nclimdiv", "clean", 0.001);
+  score_splits(run, gene_domains(run), "isoprenoid", "as published", 0.001);
+}
+
+/// Appendix C. The scenario is the division, whose first two digits are its state.
+void climate_map(Run& run) {
+  run.once("map", [&](std::uint64_t seed) {
+    Measurements found;
+    for (const Climate version : {Climate::AsPublished, Climate::Clean}) {
+      const Domains domains = climate_domains(run, version);
+      const auto summaries = domains.summarise(run.context, domains.all());
+      const auto variances = authors_variances(run.context, summaries);
+      const auto record = [&](const std::string& setting, const std::string& method,
+                              std::span<const Index> labels) {
+        for (std::size_t i = 0; i < labels.size(); ++i)
+          found.push_back(
+              {domains.names[i], setting, method, "subgroup", static_cast<double>(labels[i] + 1)});
+      };
+      if (version == Climate::Clean) {
+        record("clean", "mixture", fit_mixture(run.context, summaries, {.seed = seed}).subgroup_of);
+        record("clean nu=0.5", "pairwise",
+               fit_pairwise(run.context, summaries, variances, {0.5}).subgroup_of);
+        continue;
+      }
+      for (const double significance : {0.1, 0.5, 0.9})
+        record(fmt::format("as published nu={}", significance), "pairwise",
+               fit_pairwise(run.context, summaries, variances, {significance}).subgroup_of);
+      Problem everything(run.context, domains, domains.all(), variances);
+      everything.training = domains.summarise(run.context, domains.all());
+      record("as published k=3", "k-means", pooled_kmeans(everything, everything.estimates(), 3).labels);
+    }
+    return found;
+  });
 }
 
 }  // namespace
 }  // namespace hetra::experiments
 
 int main(int argc, char** argv) {
-  try {
-    return hetra::experiments::run(argc, argv);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "hetra_diffs_paper: %s\n", error.what());
-    return 1;
-  }
+  using namespace hetra::experiments;
+  const Part parts[] = {{"table1", 100, table1}, {"figures", 10, figures},  {"table2", 10, table2},
+                        {"map", 1, climate_map}, {"holdouts", 5, holdouts}, {"growth", 2, growth}};
+  return run_program(argc, argv, "Reproduces the DiffS paper", parts);
 }

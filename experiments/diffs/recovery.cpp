@@ -2,19 +2,43 @@
 
 #include <Eigen/Cholesky>
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
+#include "diffs/problem.hpp"
+
 namespace hetra::experiments {
+namespace {
+
+template <class Key>
+double entropy(const std::map<Key, double>& shares) {
+  double total = 0;
+  for (const auto& entry : shares) total -= entry.second * std::log(entry.second);
+  return total;
+}
+
+}  // namespace
+
+double normalized_mutual_information(std::span<const Index> first, std::span<const Index> second) {
+  const double share = 1 / static_cast<double>(first.size());
+  std::map<Index, double> first_shares;
+  std::map<Index, double> second_shares;
+  std::map<std::pair<Index, Index>, double> joint_shares;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    first_shares[first[i]] += share;
+    second_shares[second[i]] += share;
+    joint_shares[{first[i], second[i]}] += share;
+  }
+  if (joint_shares.size() == 1) return 1;
+  return 2 - 2 * entropy(joint_shares) / (entropy(first_shares) + entropy(second_shares));
+}
 
 diffs::Summaries summarise(const Context& context, const diffs::Simulation& simulation, Index begin,
                            Index end) {
-  diffs::Summaries summaries(simulation.terms);
-  for (Index domain = begin; domain < end; ++domain) {
-    const Matrix rows = simulation.rows(domain);
-    summaries.add(context, rows, std::vector<Index>{0, rows.rows()}, std::vector{std::to_string(domain)});
-  }
-  return summaries;
+  const Domains domains = domains_of(simulation);
+  const auto all = domains.all();
+  return domains.summarise(context, std::span(all).subspan(begin, end - begin));
 }
 
 double misassigned(std::span<const Index> found, std::span<const Index> truth) {

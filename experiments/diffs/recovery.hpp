@@ -12,6 +12,9 @@ namespace hetra::experiments {
 diffs::Summaries summarise(const Context& context, const diffs::Simulation& simulation, Index begin,
                            Index end);
 
+/// 2 I / (H + H'), and 1 for two partitions that each have one group.
+double normalized_mutual_information(std::span<const Index> first, std::span<const Index> second);
+
 /// The share of domains in the wrong subgroup, when found and true subgroups are paired one to one, largest
 /// overlap first. That can only overstate the error of the best pairing.
 double misassigned(std::span<const Index> found, std::span<const Index> truth);

@@ -1,21 +1,14 @@
 // hetra_diffs_scale [--separation X] [--subgroups S] [--repeats N] DOMAINS...
 // Times the default fit from the summaries on the paper's generator, and scores it beside the Bayes oracle.
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <chrono>
 
 #include "diffs/recovery.hpp"
+#include "runner/run.hpp"
 
 namespace hetra::experiments {
 namespace {
-
-double peak_gibibytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / (1 << 20);
-}
 
 void measure(const Context& context, diffs::SimulationOptions options, Index repeats) {
   const double share = 1 / static_cast<double>(repeats);
@@ -27,9 +20,9 @@ void measure(const Context& context, diffs::SimulationOptions options, Index rep
   for (Index repeat = 0; repeat < repeats; ++repeat, ++options.seed) {
     const auto truth = diffs::simulate(options);
     const auto summaries = summarise(context, truth, 0, options.domains);
-    const auto start = std::chrono::steady_clock::now();
+    Stopwatch stopwatch;
     const auto fit = diffs::fit_mixture(context, summaries);
-    seconds += share * std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    seconds += share * stopwatch.lap();
     subgroups += share * static_cast<double>(fit.subgroups.size());
     wrong += share * misassigned(fit.subgroup_of, truth.subgroup_of);
     oracle_wrong += share * misassigned(oracle_labels(summaries, truth), truth.subgroup_of);
@@ -52,7 +45,11 @@ int run(int argc, char** argv) {
   app.add_option("--repeats", repeats, "Replicates, with seeds from 0")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
   fmt::print("  domains  subgroups  wrong %  oracle %  seconds  peak GiB  back end\n");
   const Context context;
   for (const Index domains : sizes) {

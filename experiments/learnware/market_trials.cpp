@@ -21,7 +21,7 @@ void on_each_split(Run& run, const std::function<Measurements(const Split&, Rand
     run.repeat(setup.name, [&](std::uint64_t seed) {
       const Scenario scenario = load_scenario(run, setup, seed);
       Random random(seed);
-      return work(Split(scenario, seed), random);
+      return work(papers_split(scenario, seed), random);
     });
   }
 }
@@ -154,7 +154,7 @@ void large_market(Run& run) {
       developer.rows = sample(developer.rows, std::ssize(developer.rows) / 2, random);
       developer.model = train_model({}, scenario.part(developer.rows, developer.columns),
                                     scenario.labels_of(developer.rows), split.seed);
-      split.developers.push_back(std::move(developer));
+      split.add(std::move(developer));
     }
     const Learnwares market = split.market(run.context);
     Measurements found;

@@ -32,7 +32,15 @@ std::shared_ptr<const learnware::Model> train_model(const Setup& setup, const Ta
       inputs, labels, {.kernel = kernel, .gamma = setup.model_gamma, .scale_inputs = false}));
 }
 
-Split::Split(const Scenario& of, std::uint64_t its_seed) : scenario(of), seed(its_seed) {
+void Split::add(Developer developer) {
+  if (!developer.model)
+    developer.model = train_model(scenario.setup, scenario.part(developer.rows, developer.columns),
+                                  scenario.labels_of(developer.rows), seed);
+  developers.push_back(std::move(developer));
+}
+
+Split papers_split(const Scenario& scenario, std::uint64_t seed) {
+  Split split{scenario, seed};
   std::mt19937_64 random(seed);
   std::map<Index, Places> rows_by_class;
   for (Index i = 0; i < std::ssize(scenario.labels); ++i) rows_by_class[scenario.labels[i]].push_back(i);
@@ -40,20 +48,19 @@ Split::Split(const Scenario& of, std::uint64_t its_seed) : scenario(of), seed(it
   for (auto& [label, rows] : rows_by_class) {
     std::shuffle(rows.begin(), rows.end(), random);
     const auto cut = rows.begin() + std::lround(0.7 * static_cast<double>(rows.size()));
-    train.insert(train.end(), rows.begin(), cut);
-    test.insert(test.end(), cut, rows.end());
+    split.train.insert(split.train.end(), rows.begin(), cut);
+    split.test.insert(split.test.end(), cut, rows.end());
   }
   for (Index d = 0; d < kDevelopers; ++d) {
-    Developer developer{scenario.columns_of(kComponents[d]), train, test};
+    Developer developer{scenario.columns_of(kComponents[d]), split.train, split.test};
     const auto is_foreign = [&](Index row) {
       return std::count(kGroups[d].begin(), kGroups[d].end(), scenario.labels[row] % 6) == 0;
     };
     std::erase_if(developer.rows, is_foreign);
     std::erase_if(developer.test_rows, is_foreign);
-    developer.model = train_model(scenario.setup, scenario.part(developer.rows, developer.columns),
-                                  scenario.labels_of(developer.rows), seed);
-    developers.push_back(std::move(developer));
+    split.add(std::move(developer));
   }
+  return split;
 }
 
 Learnwares Split::market(const Context& context, learnware::SpecOptions options) const {

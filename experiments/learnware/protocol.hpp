@@ -26,10 +26,9 @@ struct User {
   Labels labels;
 };
 
-/// One stratified 70/30 split. Class c is in group c mod 6, and each developer has two groups and two
-/// components.
 struct Split {
-  Split(const Scenario& of, std::uint64_t its_seed);
+  /// Trains her model, unless she has one.
+  void add(Developer developer);
 
   [[nodiscard]] Learnwares market(const Context& context, learnware::SpecOptions options = {}) const;
   [[nodiscard]] User user_of(const Places& tasks) const;
@@ -41,6 +40,10 @@ struct Split {
   Places train, test;
   std::vector<Developer> developers;
 };
+
+/// One stratified 70/30 split. Class c is in group c mod 6, and each developer has two groups and two
+/// components.
+Split papers_split(const Scenario& scenario, std::uint64_t seed);
 
 std::shared_ptr<const learnware::Model> train_model(const Setup& setup, const Table& inputs,
                                                     const Labels& labels, std::uint64_t seed);

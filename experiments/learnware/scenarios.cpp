@@ -12,14 +12,6 @@
 namespace hetra::experiments {
 namespace {
 
-void divide_by_largest(Matrix& values) {
-  for (Index j = 0; j < values.columns(); ++j) {
-    double largest = 0;
-    for (Index i = 0; i < values.rows(); ++i) largest = std::max(largest, std::abs(values(i, j)));
-    for (Index i = 0; largest > 0 && i < values.rows(); ++i) values(i, j) /= largest;
-  }
-}
-
 /// Three views of the same rows, side by side.
 Table random_views(const Matrix& values, std::uint64_t seed) {
   std::mt19937_64 random(seed);
@@ -75,6 +67,29 @@ std::vector<Setup> table2_setups() {
            .dimension = 3,
            .sweeps = 1500,
            .user_components = {0, 2}}};
+}
+
+std::vector<Setup> table4_setups() {
+  std::vector<Setup> setups = table2_setups();
+  std::erase_if(setups, [](const Setup& setup) { return setup.columns.size() == 3; });
+  for (Setup& setup : setups) {
+    setup.is_projected = true;
+    if (setup.name != "kddcup99" && setup.name != "covtype") continue;
+    setup.model = ModelKind::LinearSvm;
+    setup.consensus_weight = 10;
+    setup.sweeps = 1500;
+    setup.user_components = {1, 2};
+    if (setup.name == "covtype") setup.dimension = 6;
+  }
+  return setups;
+}
+
+void divide_by_largest(Matrix& values) {
+  for (Index j = 0; j < values.columns(); ++j) {
+    double largest = 0;
+    for (Index i = 0; i < values.rows(); ++i) largest = std::max(largest, std::abs(values(i, j)));
+    for (Index i = 0; largest > 0 && i < values.rows(); ++i) values(i, j) /= largest;
+  }
 }
 
 Scenario load_scenario(const Run& run, const Setup& setup, std::uint64_t seed) {

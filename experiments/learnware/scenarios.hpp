@@ -29,12 +29,15 @@ struct Setup {
   Index sweeps = 500;
   double gamma = 0.01;
   double consensus_weight = 1;
+  double step_size = 0.01;
+  double threshold = 0.1;
   Places user_components{1, 2};
   /// Whether each component is instead the whole table times a random matrix, as in Table 4.
   bool is_projected = false;
 };
 
 std::vector<Setup> table2_setups();
+std::vector<Setup> table4_setups();
 
 struct Scenario {
   Setup setup;
@@ -46,6 +49,8 @@ struct Scenario {
   [[nodiscard]] Table part(std::span<const Index> rows, std::span<const Index> columns) const;
   [[nodiscard]] std::vector<std::string> labels_of(std::span<const Index> rows) const;
 };
+
+void divide_by_largest(Matrix& values);
 
 Scenario load_scenario(const Run& run, const Setup& setup, std::uint64_t seed);
 

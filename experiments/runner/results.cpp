@@ -14,7 +14,7 @@ namespace hetra::experiments {
 namespace {
 
 // More rows than this are a figure's data, and no use on a terminal.
-constexpr std::size_t kMostPrintedRows = 80;
+constexpr std::size_t kMostPrintedRows = 30;
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
   if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);

@@ -137,6 +137,8 @@ struct HETRA_API PairwiseOptions {
   /// are. Smaller values give fewer subgroups. By default 0.001, or 0.05 with the correction.
   std::optional<double> significance;
   Correction correction = Correction::None;
+  /// Without it, raw squared differences meet the same threshold, as in the paper's ablation.
+  bool standardize = true;
 
   void validate() const;
 };

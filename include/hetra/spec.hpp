@@ -96,6 +96,11 @@ enum class Kernels {
 HETRA_API Comparison compare(const Context& context, const Spec& first, const Spec& second,
                              Kernels kernels = Kernels::MustAgree);
 
+/// Kernel herding (Chen, Welling and Smola, 2010): rows of equal weight that stand for the specification.
+/// Each in turn is the candidate that brings their embedding nearest to it. The candidates are its points
+/// with noise of its spread or, where that is unknown, of a third of the kernel's width.
+HETRA_API Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t seed = 0);
+
 /// The specification with these columns, in this order. Each must be one of its own, or a level of one of its
 /// categories, which is then zero.
 HETRA_API Spec with_columns(const Spec& spec, std::span<const std::string> columns);

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +28,12 @@ struct HETRA_API SubspaceOptions {
   /// Auto divides each column by the largest magnitude that the specifications suggest for it.
   Scaling scaling = Scaling::Auto;
   std::uint64_t seed = 0;
+  /// The paper's Appendix C: the weights of components' losses, each under the name of any of its columns.
+  /// The rest have 1. A point's consensus and a row's coordinates are means by these weights.
+  std::map<std::string, double> component_weights;
+  /// If it is given, the weights c are learnt instead. They have mean one, and minimise
+  /// sum c_k loss_k + penalty * mean loss * |c|^2, so a large penalty keeps them equal.
+  std::optional<double> weight_penalty;
 
   void validate() const;
 };
@@ -41,6 +49,7 @@ struct Subspace {
   double last_objective = 0;
   double step_size = 0;  ///< the one that was used
   Report report;
+  std::vector<double> component_weights;  ///< for each component; if empty, all are 1
 };
 
 /// The paper's Algorithm 3, from the specifications alone. Memory is quadratic in a component's points.

@@ -1,5 +1,7 @@
 #include "cli/matching.hpp"
 
+#include <charconv>
+
 namespace hetra::cli {
 
 using Method = MatchingArguments::Method;
@@ -20,11 +22,29 @@ void MatchingArguments::declare(const Command& command) {
   command.number("--shortlist", search.shortlist, "Learnwares to compare in full");
   command.number("--dimension", subspace.dimension, "Of the subspace");
   command.number("--sweeps", subspace.sweeps, "Iterations that learn the subspace");
+  command.texts("--component-weight", component_weights,
+                "COLUMN=WEIGHT: the subspace's weight for that column's component");
+  command.number("--weight-penalty", subspace.weight_penalty,
+                 "Learn those weights instead; a large penalty keeps them equal");
 }
 
 void MatchingArguments::validate() const {
-  subspace.validate();
+  subspace_options(0).validate();
   search.validate();
+}
+
+learnware::SubspaceOptions MatchingArguments::subspace_options(std::uint64_t seed) const {
+  learnware::SubspaceOptions options = subspace;
+  options.seed = seed;
+  for (const std::string& entry : component_weights) {
+    const std::size_t sign = entry.rfind('=');
+    const char* end = entry.data() + entry.size();
+    if (sign == std::string::npos ||
+        std::from_chars(entry.data() + sign + 1, end, options.component_weights[entry.substr(0, sign)]).ptr !=
+            end)
+      throw InvalidArgument("--component-weight takes COLUMN=WEIGHT, not '" + entry + "'");
+  }
+  return options;
 }
 
 std::string MatchingArguments::why_empty() const {
@@ -42,9 +62,7 @@ Matching find_matches(const Common& common, const Context& context, const Matchi
   } else if (arguments.method == Method::Mixture) {
     matching.recommendation = learnware::search(context, learnwares, need, arguments.search);
   } else {
-    learnware::SubspaceOptions options = arguments.subspace;
-    options.seed = common.seed;
-    matching.subspace = market.subspace(context, learnwares, options);
+    matching.subspace = market.subspace(context, learnwares, arguments.subspace_options(common.seed));
     matching.recommendation =
         learnware::search(context, learnwares, matching.subspace, need, arguments.search);
   }
@@ -69,7 +87,9 @@ Json matching_json(std::span<const learnware::Learnware> learnwares, const Match
   }
   if (learnwares.empty()) return object;
   add_report(object, found.report);
-  if (matching.method == Method::Subspace) object["cached"] = matching.subspace.report.stages.empty();
+  if (matching.method == Method::Mixture) return object;
+  object["cached"] = matching.subspace.report.stages.empty();
+  object["component_weights"] = matching.subspace.component_weights;
   for (const auto& stage : matching.subspace.report.stages) object["seconds"][stage.name] = stage.seconds;
   return object;
 }

@@ -15,10 +15,12 @@ struct MatchingArguments {
   Method method = Method::Mixture;
   io::Filter filter;
   learnware::SubspaceOptions subspace;
+  std::vector<std::string> component_weights;  ///< each "COLUMN=WEIGHT"
   learnware::SearchOptions search;
 
   void declare(const Command& command);
   void validate() const;
+  [[nodiscard]] learnware::SubspaceOptions subspace_options(std::uint64_t seed) const;
   [[nodiscard]] std::string why_empty() const;
 };
 

@@ -77,8 +77,12 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Varia
   Job job(context, size_product(pairs, q + 3, q + 3, q + 3) / 6);
 
   job.stage("domain GLS");
-  const DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
+  DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
   require_full_rank(summaries, estimates);
+  if (!options.standardize) {
+    const Matrix half = Variances::isotropic(1, 0.5, q).effect_covariance;
+    for (Index i = 0; i < domains; ++i) std::copy_n(half.data(), q * q, estimates.covariances.row(i).begin());
+  }
 
   job.stage("pair distances");
   const auto order = order_by_name(summaries.names());

@@ -94,10 +94,3 @@ def test_the_authors_saved_climate_fit_is_reproduced(hetra, shared):
     assert estimates(fit["global"]) == pytest.approx(expected["global"], abs=0.01)
     for subgroup, published in zip((smaller, larger), expected["subgroup_coefficients"], strict=True):
         assert estimates(subgroup["coefficients"]) == pytest.approx(published, abs=0.01)
-
-
-def test_the_paper_runner_writes_its_results(tmp_path):
-    subprocess.run([BUILD / "bin" / "hetra_diffs_paper", "--out", tmp_path, "--repeats", "2"], check=True)
-    scores = [float(row["value"]) for row in read_csv(tmp_path / "results.csv") if row["metric"] == "nmi"]
-    assert len(scores) == 10
-    assert min(scores) > 0.85

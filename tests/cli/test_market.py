@@ -52,6 +52,16 @@ def test_a_bundle_predicts_as_its_market_does_and_holds_only_the_models_found(he
     assert hetra.json("market", "check", "bundle.db")["ok"]
 
 
+def test_a_subspace_is_kept_for_each_choice_of_weights(hetra, market):
+    search = ["market", "search", market, "spec.json", "--method", "subspace", "--sweeps", 30]
+    given = [*search, "--component-weight", "r0c0=3"]
+    results = [hetra.json(*arguments) for arguments in (search, given, given, [*search, "--weight-penalty", 1])]
+    assert [result["cached"] for result in results] == [False, False, True, False]
+    assert results[1]["component_weights"] == results[2]["component_weights"] == [3, 1, 1]
+    assert sum(results[3]["component_weights"]) == pytest.approx(3)
+    assert "COLUMN=WEIGHT" in hetra.error(*search, "--component-weight", "r0c0=x", status=2)
+
+
 def test_labelled_rows_teach_the_users_own_labels(hetra, market):
     rows = [{**row, "word": ["zero", "one"][int(row["digit"])]} for row in read_csv(hetra.folder / "user.csv")]
     write_csv(hetra.folder / "few.csv", rows[::9], sorted(rows[0]))

@@ -2,6 +2,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 add_executable(hetra_library_tests
+  baselines_test.cpp
   core_test.cpp
   diffs_test.cpp
   files_test.cpp

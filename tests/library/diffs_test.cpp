@@ -2,7 +2,7 @@
 #include <limits>
 #include <numeric>
 
-#include "diffs/table1.hpp"
+#include "diffs/synthetic.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -63,9 +63,24 @@ TEST(Pairwise, EqualsTheAlgorithmAsPrinted) {
 }
 
 TEST(Pairwise, ReproducesTheBaseRowOfTable1) {
-  const auto found = experiments::measure_recovery(Context(), {}, 100);
-  EXPECT_NEAR(found.subgroups, 5.1, 0.1);
-  EXPECT_GT(found.nmi, 0.99);
+  std::map<std::string, double> means;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    for (const auto& entry :
+         experiments::score_replicate(Context(), {.seed = seed}, std::array{experiments::methods()[0]}))
+      means[entry.metric] += entry.value / 100;
+  }
+  EXPECT_NEAR(means["subgroups"], 5.1, 0.1);
+  EXPECT_GT(means["nmi"], 0.99);
+}
+
+TEST(Pairwise, WithoutStandardizationComparesRawDifferences) {
+  // Two domains whose slopes differ by 4, against the threshold 10.83 for one degree of freedom.
+  const Context context;
+  diffs::Summaries summaries({{}, {"z"}});
+  summaries.add(context, matrix({{1, 0}, {1, 4}}), std::vector<std::string>{"a", "b"});
+  const auto variances = diffs::Variances::isotropic(1, 1, 1);
+  EXPECT_EQ(fit_pairwise(context, summaries, variances).subgroups.size(), 1);  // 16 / 4
+  EXPECT_EQ(fit_pairwise(context, summaries, variances, {.standardize = false}).subgroups.size(), 2);
 }
 
 TEST(MutualInformation, MatchesClosedForms) {

@@ -167,6 +167,16 @@ TEST(Spec, OfALongTableStillDescendsOnAllItsRows) {
   EXPECT_LT(objective(21'000, 100) - best, 0.1 * (objective(21'000, 0) - best));
 }
 
+TEST(Herding, ComesFarNearerThanIndependentDraws) {
+  const Spec spec =
+      create_spec(Context(), named(normal_matrix(2000, 2, 9, 50, 4)), {.size = 30, .gamma = 0.5}).spec;
+  // Independent rows of the true distribution are at (1 - E k) / n = 2 / (3 n) on average.
+  EXPECT_LT(squared_mmd(spec, herd(Context(), spec, 200)), 0.1 * 2 / (3 * 200));
+  Spec bare = spec;
+  bare.spread.clear();
+  EXPECT_LT(squared_mmd(spec, herd(Context(), bare, 200)), 0.1 * 2 / (3 * 200));
+}
+
 TEST(Spec, SimplexWeightsSumToOne) {
   const Spec spec = create_spec(Context(), named(normal_matrix(100, 4, 4)),
                                 {.gamma = 2, .weights = learnware::Weights::Simplex})

@@ -103,6 +103,45 @@ TEST(Subspace, LowersTheObjective) {
   EXPECT_EQ(subspace.step_size, 0.01);
 }
 
+TEST(Subspace, WeighsComponentsAsGiven) {
+  const Context context;
+  Subspace weighted = kPlane;
+  weighted.component_weights = {3, 1};
+  // The components give (3, 2) and (5, 4).
+  EXPECT_THAT(values_of(project(context, weighted, Table{{"a", "b", "c", "d"}, matrix({{3, 20, 9, 1}})})),
+              near({3.5, 2.5}, 1e-14));
+
+  const auto basis = [&](double consensus, const std::map<std::string, double>& weights) {
+    const auto all = values_of(
+        learn_subspace(
+            context, overlapping_pair(1),
+            {.dimension = 3, .sweeps = 50, .consensus_weight = consensus, .component_weights = weights})
+            .basis);
+    return std::vector(all.begin() + 6, all.begin() + 12);  // of c and d
+  };
+  EXPECT_THAT(basis(1, {{"a", 2}, {"C", 2}, {"e", 2}}), near(basis(1, {}), 1e-12));
+  // A component with all the weight is its own consensus, and so feels no pull.
+  EXPECT_THAT(basis(1, {{"d", 1e12}}), near(basis(0, {}), 1e-8));
+  EXPECT_THAT(basis(1, {}), testing::Not(near(basis(0, {}), 1e-4)));
+  EXPECT_THAT([&] { basis(1, {{"c", 2}, {"d", 3}}); }, fails_with<DataError>("two weights"));
+  EXPECT_THAT([&] { basis(1, {{"z", 2}}); }, fails_with<DataError>("'z'"));
+}
+
+TEST(Subspace, LearnsALowWeightForAComponentOfNoise) {
+  Table table = named(normal_matrix(30, 12, 1));
+  for (Index i = 0; i < 30; ++i) std::fill_n(table.values.row(i).begin() + 1, 3, table.values(i, 0));
+  const Names signal(table.columns.begin(), table.columns.begin() + 4);
+  const std::vector<Learnware> market{{"all", spec_of(table.columns, table.values)},
+                                      {"signal", spec_of(signal, align_columns(table, signal))}};
+  const auto weights = [&](double penalty) {
+    return learn_subspace(Context(), market, {.dimension = 2, .weight_penalty = penalty}).component_weights;
+  };
+  EXPECT_THAT(weights(1e6), near({1, 1}, 1e-5));
+  EXPECT_THAT(weights(1e-3), near({0, 2}, 1e-5));
+  EXPECT_NEAR(weights(1)[0] + weights(1)[1], 2, 1e-12);
+  EXPECT_THAT(weights(1)[0], testing::AllOf(testing::Gt(0.5), testing::Lt(0.9)));
+}
+
 TEST(Subspace, ShortensAStepThatDiverges) {
   const auto subspace =
       learn_subspace(Context(), overlapping_pair(100), {.dimension = 3, .scaling = Scaling::None});

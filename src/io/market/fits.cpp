@@ -12,9 +12,10 @@ namespace {
 using learnware::Subspace;
 
 std::string settings_key(const learnware::SubspaceOptions& options) {
-  return fmt::format("subspace, hetra {}: {} {} {} {} {} {} {} {}", version(), options.dimension,
+  return fmt::format("subspace, hetra {}: {} {} {} {} {} {} {} {} {} {}", version(), options.dimension,
                      options.sweeps, options.step_size, options.consensus_weight, options.manifold_weight,
-                     options.neighbours, static_cast<int>(options.scaling), options.seed);
+                     options.neighbours, static_cast<int>(options.scaling), options.seed,
+                     dump(options.component_weights), options.weight_penalty.value_or(0));
 }
 
 std::string to_json(const Subspace& subspace) {
@@ -24,7 +25,8 @@ std::string to_json(const Subspace& subspace) {
                {"basis", rows_to_json(subspace.basis)},
                {"first_objective", subspace.first_objective},
                {"last_objective", subspace.last_objective},
-               {"step_size", subspace.step_size}});
+               {"step_size", subspace.step_size},
+               {"component_weights", subspace.component_weights}});
 }
 
 /// One that cannot be read is learnt again.
@@ -38,6 +40,7 @@ std::optional<Subspace> from_json(const std::string& text) try {
   json.at("first_objective").get_to(subspace.first_objective);
   json.at("last_objective").get_to(subspace.last_objective);
   json.at("step_size").get_to(subspace.step_size);
+  json.at("component_weights").get_to(subspace.component_weights);
   return subspace;
 } catch (const std::exception&) {
   return std::nullopt;

@@ -1,7 +1,9 @@
 #include "learnware/subspace/components.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numeric>
 
 namespace hetra::learnware {
 namespace {
@@ -53,6 +55,42 @@ MarketColumns find_components(std::span<const Learnware> learnwares, Scaling sca
     columns_by_takers[takers[column]].push_back(column);
   for (const auto& [owners, columns] : columns_by_takers) market.components.push_back({columns, owners});
   return market;
+}
+
+std::vector<double> given_weights(const MarketColumns& market,
+                                  const std::map<std::string, double>& by_column) {
+  std::vector<double> weights(market.components.size());
+  for (const auto& [name, weight] : by_column) {
+    const Index column = match_columns({&name, 1}, market.names)[0];
+    if (column < 0) throw DataError("no learnware has the column '" + name + "', which is given a weight");
+    for (std::size_t k = 0; k < weights.size(); ++k) {
+      const auto& columns = market.components[k].columns;
+      if (!std::binary_search(columns.begin(), columns.end(), column)) continue;
+      if (weights[k] > 0 && weights[k] != weight)
+        throw DataError("the component of '" + name + "' is given two weights");
+      weights[k] = weight;
+    }
+  }
+  std::replace(weights.begin(), weights.end(), 0.0, 1.0);
+  return weights;
+}
+
+// The weights are max(0, level - loss / (2 penalty * mean loss)), at the level that gives them mean one.
+std::vector<double> learnt_weights(std::span<const double> losses, double penalty) {
+  const auto count = static_cast<double>(losses.size());
+  const double unit = 2 * penalty * std::accumulate(losses.begin(), losses.end(), 0.0) / count;
+  std::vector<double> weights(losses.size(), 1);
+  if (!std::isnormal(unit)) return weights;
+  std::vector<double> rising(losses.begin(), losses.end());
+  std::sort(rising.begin(), rising.end());
+  double level = HUGE_VAL;
+  double sum = count;
+  for (std::size_t k = 0; k < rising.size(); ++k) {
+    sum += rising[k] / unit;
+    level = std::min(level, sum / static_cast<double>(k + 1));
+  }
+  for (std::size_t k = 0; k < weights.size(); ++k) weights[k] = std::max(level - losses[k] / unit, 1e-6);
+  return weights;
 }
 
 }  // namespace hetra::learnware

@@ -23,4 +23,11 @@ struct MarketColumns {
 
 MarketColumns find_components(std::span<const Learnware> learnwares, Scaling scaling);
 
+/// For each component, from weights under the names of columns.
+std::vector<double> given_weights(const MarketColumns& market,
+                                  const std::map<std::string, double>& by_column);
+
+/// See `SubspaceOptions::weight_penalty`. None is quite zero, so that every point keeps a consensus.
+std::vector<double> learnt_weights(std::span<const double> losses, double penalty);
+
 }  // namespace hetra::learnware

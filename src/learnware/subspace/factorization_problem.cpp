@@ -35,19 +35,6 @@ void append_slices(const Spec& spec, std::span<const Index> places, const Compon
   slices.slices += spec.points.rows();
 }
 
-/// Row i averages the slices of slice i's point.
-Entries consensus_rows(const std::vector<Index>& point_of) {
-  std::map<Index, std::vector<Index>> slices_of_point;
-  for (Index slice = 0; slice < std::ssize(point_of); ++slice)
-    slices_of_point[point_of[slice]].push_back(slice);
-  Entries rows(point_of.size());
-  for (std::size_t slice = 0; slice < rows.size(); ++slice) {
-    const auto& siblings = slices_of_point[point_of[slice]];
-    for (const Index sibling : siblings) rows[slice][sibling] = 1 / static_cast<double>(siblings.size());
-  }
-  return rows;
-}
-
 /// Of the graph that joins two slices if either is among the other's nearest, with weight
 /// exp(-squared distance / columns).
 Entries laplacian_rows(backend::Backend& backend, MatrixView slices, Index neighbours) {
@@ -73,34 +60,54 @@ Entries laplacian_rows(backend::Backend& backend, MatrixView slices, Index neigh
 
 }  // namespace
 
+SparseRows consensus_matrix(std::span<const Learnware> learnwares, const MarketColumns& market,
+                            std::span<const double> component_weights) {
+  // For each learnware, the first slice and the weight of each of its components.
+  std::vector<std::map<Index, double>> parts(learnwares.size());
+  std::vector<double> totals(learnwares.size());
+  Index slices = 0;
+  for (std::size_t k = 0; k < market.components.size(); ++k) {
+    for (const Index l : market.components[k].learnwares) {
+      parts[l][slices] = component_weights[k];
+      totals[l] += component_weights[k];
+      slices += learnwares[l].spec.points.rows();
+    }
+  }
+  Entries rows;
+  for (const Component& component : market.components) {
+    for (const Index l : component.learnwares) {
+      for (Index point = 0; point < learnwares[l].spec.points.rows(); ++point) {
+        auto& row = rows.emplace_back();
+        for (const auto& [first, weight] : parts[l]) row[first + point] = weight / totals[l];
+      }
+    }
+  }
+  SparseRows matrix{.offsets = {0}};
+  append_rows(rows, 0, matrix);
+  return matrix;
+}
+
 FactorizationProblem pose_factorization(const Job& job, std::span<const Learnware> learnwares,
                                         const MarketColumns& market, const SubspaceOptions& options) {
-  FactorizationProblem problem{.consensus = {.offsets = {0}},
-                               .laplacian = {.offsets = {0}},
+  FactorizationProblem problem{.laplacian = {.offsets = {0}},
                                .rank = options.dimension,
                                .manifold_weight = options.manifold_weight,
                                .consensus_weight = options.consensus_weight,
                                .step_size = options.step_size};
-  std::vector<Index> first_point{0};
-  for (const Learnware& learnware : learnwares)
-    first_point.push_back(first_point.back() + learnware.spec.points.rows());
-
-  std::vector<Index> point_of;
   for (const Component& component : market.components) {
-    const Index first_slice = std::ssize(point_of);
+    const Index first_slice = std::ssize(problem.weights);
     auto& slices = problem.components.emplace_back();
     slices.width = std::ssize(component.columns);
     for (const Index i : component.learnwares) {
       append_slices(learnwares[i].spec, market.places[i], component, market.scale, slices);
       const auto shares = weight_shares(learnwares[i].spec);
       problem.weights.insert(problem.weights.end(), shares.begin(), shares.end());
-      for (Index point = first_point[i]; point < first_point[i + 1]; ++point) point_of.push_back(point);
     }
     append_rows(laplacian_rows(job.backend(), slices_of(slices), options.neighbours), first_slice,
                 problem.laplacian);
     problem.rank = std::min(problem.rank, slices.slices);
   }
-  append_rows(consensus_rows(point_of), 0, problem.consensus);
+
   return problem;
 }
 

@@ -14,4 +14,8 @@ inline MatrixView slices_of(const backend::FactorizationProblem::Component& comp
   return MatrixView::row_major(component.values.data(), component.slices, component.width);
 }
 
+/// That problem's `consensus`. Row i averages the slices of slice i's point, by their components' weights.
+backend::SparseRows consensus_matrix(std::span<const Learnware> learnwares, const MarketColumns& market,
+                                     std::span<const double> component_weights);
+
 }  // namespace hetra::learnware

@@ -36,7 +36,8 @@ Matrix projection_map(const Subspace& subspace, std::span<const std::string> col
     Dense basis(held.in_market.size(), map.columns());
     for (Index j = 0; j < basis.rows(); ++j) basis.row(j) = as_dense(subspace.basis).row(held.in_market[j]);
     const Dense inverse = basis * pseudo_inverse(basis.transpose() * basis);
-    const double share = static_cast<double>(basis.rows()) / held.available;
+    const double weight = subspace.component_weights.empty() ? 1 : subspace.component_weights[component];
+    const double share = weight * static_cast<double>(basis.rows()) / held.available;
     for (Index j = 0; j < basis.rows(); ++j) {
       as_dense(map).row(held.in_table[j]) = share / subspace.scale[held.in_market[j]] * inverse.row(j);
     }
@@ -53,6 +54,10 @@ void require_valid(const Subspace& subspace) {
   require(subspace.component_of.size() == columns && subspace.scale.size() == columns &&
               subspace.basis.rows() == std::ssize(subspace.columns) && subspace.basis.columns() > 0,
           "a subspace needs a component, a scale and a row of the basis for each column");
+  const auto& weights = subspace.component_weights;
+  for (const Index k : subspace.component_of)
+    require(weights.empty() || (k >= 0 && k < std::ssize(weights) && is_positive(weights[k])),
+            "a subspace needs a positive weight for each component");
 }
 
 bool can_project(const Subspace& subspace, std::span<const std::string> columns) {

@@ -66,36 +66,62 @@ std::vector<Dense> bases_of(const FactorizationProblem& problem, const Factors& 
   return bases;
 }
 
-double objective(const FactorizationProblem& problem, const Factors& factors) {
+std::vector<double> component_losses(const FactorizationProblem& problem, const Factors& factors) {
   const auto offsets = problem.slice_offsets();
   const backend::Rows<const double> v{factors.coordinates.data(), offsets.back(), problem.rank};
   const auto bases = bases_of(problem, factors);
-  double total = 0;
+  std::vector<double> losses;
   for (std::size_t k = 0; k < bases.size(); ++k) {
     const auto& component = problem.components[k];
     const Dense rebuilt = ConstMap(v[offsets[k]], component.slices, problem.rank) * bases[k].transpose();
-    total += as_vector(problem.weights)
-                 .segment(offsets[k], component.slices)
-                 .dot((dense_slices(component) - rebuilt).rowwise().squaredNorm());
-  }
-  for (Index i = 0; i < v.count; ++i) {
-    for (Index j = 0; j < v.width; ++j) {
-      const double disagreement = v[i][j] - problem.consensus.view().times(v, i, j);
-      total += problem.consensus_weight * problem.weights[i] * disagreement * disagreement +
-               problem.manifold_weight * v[i][j] * problem.laplacian.view().times(v, i, j);
+    double total = as_vector(problem.weights)
+                       .segment(offsets[k], component.slices)
+                       .dot((dense_slices(component) - rebuilt).rowwise().squaredNorm());
+    for (Index i = offsets[k]; i < offsets[k + 1]; ++i) {
+      for (Index j = 0; j < v.width; ++j) {
+        const double disagreement = v[i][j] - problem.consensus.view().times(v, i, j);
+        total += problem.consensus_weight * problem.weights[i] * disagreement * disagreement +
+                 problem.manifold_weight * v[i][j] * problem.laplacian.view().times(v, i, j);
+      }
     }
+    losses.push_back(total);
   }
-  return total;
+  return losses;
 }
 
-Factors run_sweeps(const Job& job, const FactorizationProblem& problem, const Factors& start, Index sweeps) {
-  const auto factorization = job.backend().factorization(problem, start);
-  for (Index done = 0; done < sweeps; done += kSweepsBetweenReports) {
-    job.progress(done, sweeps);
-    factorization->sweep(std::min(kSweepsBetweenReports, sweeps - done));
+/// Sweeps, and where the weights are learnt, new weights after every few. A component's own updates do not
+/// depend on its weight, so the weights act through the consensus alone.
+struct Descent {
+  const Job& job;
+  std::span<const Learnware> learnwares;
+  const MarketColumns& market;
+  FactorizationProblem problem;
+  Factors factors;
+  std::vector<double> weights;
+
+  void weigh(std::vector<double> component_weights) {
+    weights = std::move(component_weights);
+    problem.consensus = consensus_matrix(learnwares, market, weights);
   }
-  return factorization->factors();
-}
+
+  [[nodiscard]] double objective() const {
+    return as_vector(weights).dot(as_vector(component_losses(problem, factors)));
+  }
+
+  void run(const SubspaceOptions& options) {
+    auto factorization = job.backend().factorization(problem, factors);
+    for (Index done = 0; done < options.sweeps; done += kSweepsBetweenReports) {
+      job.progress(done, options.sweeps);
+      factorization->sweep(std::min(kSweepsBetweenReports, options.sweeps - done));
+      if (!options.weight_penalty) continue;
+      factors = factorization->factors();
+      factorization.reset();
+      weigh(learnt_weights(component_losses(problem, factors), *options.weight_penalty));
+      factorization = job.backend().factorization(problem, factors);
+    }
+    factors = factorization->factors();
+  }
+};
 
 /// The number of entries in all components' |K|.
 double gram_entries(std::span<const Learnware> learnwares, const MarketColumns& market) {
@@ -116,6 +142,10 @@ void SubspaceOptions::validate() const {
   require(is_positive(step_size), "the step size must be positive");
   require(is_nonnegative(consensus_weight) && is_nonnegative(manifold_weight),
           "the penalties must not be negative");
+  for (const auto& entry : component_weights)
+    require(is_positive(entry.second), "a component's weight must be positive");
+  require(!weight_penalty || is_positive(*weight_penalty), "the weights' penalty must be positive");
+  require(!weight_penalty || component_weights.empty(), "the components' weights are either given or learnt");
 }
 
 Subspace learn_subspace(const Context& context, std::span<const Learnware> learnwares,
@@ -128,30 +158,37 @@ Subspace learn_subspace(const Context& context, std::span<const Learnware> learn
   Job job(context, entries * size_product(options.dimension, options.sweeps));
 
   job.stage("starting values");
-  FactorizationProblem problem = pose_factorization(job, learnwares, market, options);
+  Descent descent{job, learnwares, market, pose_factorization(job, learnwares, market, options)};
+  FactorizationProblem& problem = descent.problem;
   const Factors start = starting_factors(job, problem, options.seed);
+  const auto restart = [&] {
+    descent.factors = start;
+    descent.weigh(given_weights(market, options.component_weights));
+  };
+  restart();
   Subspace subspace{.columns = market.names,
                     .component_of = std::vector<Index>(market.names.size()),
                     .scale = market.scale,
                     .basis = Matrix(std::ssize(market.names), problem.rank),
-                    .first_objective = objective(problem, start)};
+                    .first_objective = descent.objective()};
 
   // Rescaling keeps the factors finite when the step is too long, so only the objective shows divergence.
   // It need not fall even in a sound run: the rescaling is no descent step.
   job.stage("sweeps");
   const double diverged = 2 * subspace.first_objective + 1e-3 * static_cast<double>(learnwares.size());
-  Factors factors;
   for (int reductions = 0;; ++reductions) {
-    factors = run_sweeps(job, problem, start, options.sweeps);
-    subspace.last_objective = objective(problem, factors);
+    descent.run(options);
+    subspace.last_objective = descent.objective();
     if (subspace.last_objective <= diverged) break;
     if (reductions == kStepReductions)
       throw DataError("the subspace diverges at every step size; scale the columns");
     problem.step_size /= 4;
+    restart();
   }
   subspace.step_size = problem.step_size;
+  subspace.component_weights = descent.weights;
 
-  const auto bases = bases_of(problem, factors);
+  const auto bases = bases_of(problem, descent.factors);
   for (Index k = 0; k < std::ssize(bases); ++k) {
     const auto& columns = market.components[k].columns;
     for (Index j = 0; j < std::ssize(columns); ++j) {

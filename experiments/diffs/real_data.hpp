@@ -1,0 +1,27 @@
+// The paper's two real data sets.
+#pragma once
+
+#include "diffs/problem.hpp"
+#include "runner/run.hpp"
+
+namespace hetra::experiments {
+
+enum class Climate {
+  /// Up to 2020, with NOAA's missing-value codes for August to December of that year read as data.
+  AsPublished,
+  Clean,
+};
+
+/// Monthly temperature in each division, a row for each month from January 1895. A quick run has 40
+/// divisions.
+Domains climate_domains(const Run& run, Climate version);
+
+/// Each plastidial gene from the 21 others, of which the 12 whose coefficients differ most are the varying
+/// ones.
+Domains gene_domains(const Run& run);
+
+/// Both variances at that of the residuals of each domain's own regression. The authors' likelihood is flat
+/// in the effects' variance, and their results agree with this value for it.
+diffs::Variances authors_variances(const Context& context, const diffs::Summaries& summaries);
+
+}  // namespace hetra::experiments

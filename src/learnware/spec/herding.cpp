@@ -1,0 +1,69 @@
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "core/job.hpp"
+#include "core/linear_algebra.hpp"
+#include "core/operations.hpp"
+#include "core/random.hpp"
+#include "core/staging.hpp"
+#include "learnware/columns.hpp"
+#include "learnware/learnwares.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+constexpr Index kCandidatesForEachRow = 10;
+constexpr Index kLeastCandidates = 2000;
+
+Matrix draw_candidates(const Spec& spec, Index count, Random& random) {
+  const auto shares = row_shares(spec);
+  std::discrete_distribution<Index> point(shares.begin(), shares.end());
+  std::normal_distribution<double> normal;
+  const Index width = spec.points.columns();
+  const double usual_spread = 1 / (3 * std::sqrt(spec.gamma * static_cast<double>(width)));
+  Matrix candidates(0, width);
+  for (Index i = 0; i < count; ++i) {
+    candidates.append_row(spec.points.row(point(random)));
+    for (Index j = 0; j < width; ++j)
+      candidates(i, j) +=
+          normal(random) * (spec.spread.empty() ? usual_spread * spec.scale[j] : spec.spread[j]);
+  }
+  return candidates;
+}
+
+}  // namespace
+
+// After t rows, the next maximises embedding(x) - (the sum of k(x, row)) / (t + 1).
+Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t seed) {
+  spec.validate();
+  require(rows >= 1, "herding needs at least one row");
+  require_memory(size_product(rows, kCandidatesForEachRow, 2 * spec.points.columns() + spec.points.rows(),
+                              sizeof(double)),
+                 "herding so many rows");
+  const Index count = kLeastCandidates + kCandidatesForEachRow * rows;
+  Job job(context, size_product(rows, count, spec.points.columns() + 20));
+  job.stage("herding");
+  Random random = random_stream(seed, 0);
+  const Matrix candidates = draw_candidates(spec, count, random);
+  const Matrix scaled = standardise(candidates, spec.points.row(0), spec.scale);
+  const Matrix to_points = kernel_matrix(
+      job.backend(), scaled, standardise(spec.points, spec.points.row(0), spec.scale), spec.gamma);
+  const Eigen::VectorXd embedding = as_dense(to_points) * as_vector(spec.weights);
+
+  const Input<> resident(job.backend(), scaled);
+  std::vector<double> to_newest(count);
+  const Output<> out(job.backend(), to_newest);
+  Eigen::VectorXd crowding = Eigen::VectorXd::Zero(count);
+  std::vector<Index> chosen(rows);
+  for (Index t = 0; t < rows; ++t) {
+    job.progress(t, rows);
+    (embedding - crowding / static_cast<double>(t + 1)).maxCoeff(&chosen[t]);
+    job.backend().kernel_matrix(resident.rows(), {resident.rows()[chosen[t]], 1, scaled.columns()},
+                                spec.gamma, out.data());
+    out.fetch();
+    crowding += as_vector(to_newest);
+  }
+  return select_rows(candidates, chosen);
+}
+
+}  // namespace hetra::learnware
