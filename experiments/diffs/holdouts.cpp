@@ -129,12 +129,13 @@ void holdouts(Run& run) {
                   years(false, 12, seed).summarise(context, fresh), years(true, kAllRows, seed), fresh},
                  "nclimdiv", "new domains with 12 rows");
   });
-  const Domains genes = gene_domains(run);
+  const auto genes = gene_domains(run);
+  if (!genes) return;
   run.repeat("isoprenoid", [&](std::uint64_t seed) {
     const auto samples = [&](bool held_out) {
-      return rows_of(genes, 1, static_cast<Index>(seed % 5), held_out, kAllRows, seed);
+      return rows_of(*genes, 1, static_cast<Index>(seed % 5), held_out, kAllRows, seed);
     };
-    return score(context, {samples(false).summarise(context, genes.all()), {}, samples(true), genes.all()},
+    return score(context, {samples(false).summarise(context, genes->all()), {}, samples(true), genes->all()},
                  "isoprenoid", "all rows");
   });
 }

@@ -39,7 +39,7 @@ void score_splits(Run& run, const Domains& domains, const std::string& scenario,
 void table2(Run& run) {
   score_splits(run, climate_domains(run, Climate::AsPublished), "nclimdiv", "as published", 0.9);
   score_splits(run, climate_domains(run, Climate::Clean), "nclimdiv", "clean", 0.001);
-  score_splits(run, gene_domains(run), "isoprenoid", "as published", 0.001);
+  if (const auto genes = gene_domains(run)) score_splits(run, *genes, "isoprenoid", "as published", 0.001);
 }
 
 /// Appendix C. The scenario is the division, whose first two digits are its state.

@@ -1,5 +1,7 @@
 #include "diffs/real_data.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -54,8 +56,13 @@ Domains climate_domains(const Run& run, Climate version) {
                       std::move(divisions));
 }
 
-Domains gene_domains(const Run& run) {
-  io::TableReader reader(run.data_file("isoprenoid.csv.gz"));
+std::optional<Domains> gene_domains(const Run& run) {
+  const std::string path = run.data_file("isoprenoid.csv.gz");
+  if (!std::filesystem::exists(path)) {
+    fmt::print(stderr, "{}: {} is absent, so its rows are left out\n", run.table, path);
+    return std::nullopt;
+  }
+  io::TableReader reader(path);
   const auto at = reader.select(std::vector<std::string>{"sample", "gene", "pathway", "expression"});
   std::map<std::string, std::map<std::string, double>> responses;
   std::map<std::string, std::map<std::string, double>> predictors;

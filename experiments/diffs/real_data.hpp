@@ -1,6 +1,8 @@
 // The paper's two real data sets.
 #pragma once
 
+#include <optional>
+
 #include "diffs/problem.hpp"
 #include "runner/run.hpp"
 
@@ -18,7 +20,8 @@ Domains climate_domains(const Run& run, Climate version);
 
 /// Each plastidial gene from the 21 others, of which the 12 whose coefficients differ most are the varying
 /// ones.
-Domains gene_domains(const Run& run);
+/// No script can fetch these data, so without their file there are none, and a note says so.
+std::optional<Domains> gene_domains(const Run& run);
 
 /// Both variances at that of the residuals of each domain's own regression. The authors' likelihood is flat
 /// in the effects' variance, and their results agree with this value for it.

@@ -31,7 +31,7 @@ double normalized_mutual_information(std::span<const Index> first, std::span<con
     joint_shares[{first[i], second[i]}] += share;
   }
   if (joint_shares.size() == 1) return 1;
-  return 2 - 2 * entropy(joint_shares) / (entropy(first_shares) + entropy(second_shares));
+  return std::max(0.0, 2 - 2 * entropy(joint_shares) / (entropy(first_shares) + entropy(second_shares)));
 }
 
 diffs::Summaries summarise(const Context& context, const diffs::Simulation& simulation, Index begin,

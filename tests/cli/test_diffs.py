@@ -1,10 +1,9 @@
 import csv
 import gzip
 import json
-import subprocess
 
 import pytest
-from conftest import BUILD, GAPMINDER, GAPMINDER_FIT, VARIANCES, read_csv
+from conftest import GAPMINDER, GAPMINDER_FIT, VARIANCES, read_csv
 
 SIMULATED = "--domain domain --response y --global x* --varying z* --intercept none".split()
 KNOWN = "--method pairwise --noise-variance 2 --effect-variance 1".split()
