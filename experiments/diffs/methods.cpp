@@ -105,7 +105,7 @@ std::vector<Method> methods() {
        },
        1000},
       {"mixture", mixture, 1'000'000, true},
-      {"kmeans-bic", kmeans_by_bic},
+      {"kmeans-bic", kmeans_by_bic, 10'000},
       {"s-means", told_the_count},
       {"cd-fusion", cd_fusion, 1000, true},
       {"metag", metag, 300, true},

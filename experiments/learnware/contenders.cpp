@@ -133,15 +133,6 @@ Scorer projection(const Arena& arena, bool herds) {
   };
 }
 
-/// The paper's method. It has no notion of a failed match, so it is forced.
-Scorer papers_method(const Arena& arena, const learnware::Subspace& subspace) {
-  return [&arena, subspace](const User& user) {
-    return accuracy(labels_of(reuse(arena.context, arena.paper_market, subspace,
-                                    arena.recommend(subspace, user), user.table, {.force = true})),
-                    user.labels);
-  };
-}
-
 Scorer with_learnt_weights(const Arena& arena) {
   auto options = arena.subspace_options();
   options.weight_penalty = 1;
@@ -197,6 +188,14 @@ learnware::Recommendation Arena::recommend(const learnware::Subspace& in, const 
   const Setup& setup = split.scenario.setup;
   return search(context, paper_market, in, need_of(context, user.table, paper_spec_options()),
                 {.threshold = setup.threshold, .gamma = setup.gamma});
+}
+
+Scorer papers_method(const Arena& arena, const learnware::Subspace& subspace) {
+  return [&arena, subspace](const User& user) {
+    return accuracy(labels_of(reuse(arena.context, arena.paper_market, subspace,
+                                    arena.recommend(subspace, user), user.table, {.force = true})),
+                    user.labels);
+  };
 }
 
 std::vector<Contender> contenders() {

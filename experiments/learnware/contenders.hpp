@@ -31,4 +31,7 @@ struct Contender {
 
 std::vector<Contender> contenders();
 
+/// It has no notion of a failed match, so it is forced.
+Scorer papers_method(const Arena& arena, const learnware::Subspace& subspace);
+
 }  // namespace hetra::experiments

@@ -94,7 +94,7 @@ def draw_methods(panel: Any, points: dict[str, list[tuple[float, float]]]) -> No
         panel.plot(*zip(*sorted(line), strict=True), "o-", label=method, **style)
 
 
-def sweeps(metric: str, methods: tuple[str, ...], scale: str, results: Results) -> Any:
+def sweeps(metric: str, methods: tuple[str, ...], results: Results) -> Any:
     """A panel for each size that varies about the base setting."""
     base = (50, 100, 10, 5)
     figure, axes = panels(1, 4, 2.6, sharey=True)
@@ -105,7 +105,7 @@ def sweeps(metric: str, methods: tuple[str, ...], scale: str, results: Results) 
             if key.method in methods and all(sizes[k] == base[k] for k in range(4) if k != varied):
                 points[key.method].append((float(sizes[varied]), value))
         draw_methods(axes[varied], points)
-        axes[varied].set(xlabel=label, yscale=scale)
+        axes[varied].set(xlabel=label, yscale="log")
     axes[0].set_ylabel(metric.replace("_", " "))
     legend_beside(axes)
     return figure
@@ -177,7 +177,7 @@ DRAWINGS = [
         "learnware",
         "toy_points",
         "figure3",
-        "Figure 3. The raw specifications, and all three in the subspace.",
+        "Figure 3. The raw specifications, and all three in the subspace, for the best of 20 seeds.",
         partial(toy_panels, ("learnware 0", "learnware 1", "learnware 2")),
     ),
     Drawing(
@@ -198,28 +198,28 @@ DRAWINGS = [
         "figures",
         "figure2",
         "Figure 2. Time from the Gram matrices, tuning included.",
-        partial(sweeps, "seconds", ALL, "log"),
+        partial(sweeps, "seconds", ALL),
     ),
     Drawing(
         "diffs",
         "figures",
         "figure3",
         "Figure 3. The error of a training domain's coefficients.",
-        partial(sweeps, "parameter_rmse", ALL, "log"),
+        partial(sweeps, "parameter_rmse", ALL),
     ),
     Drawing(
         "diffs",
         "figures",
         "figure4",
         "Figure 4. The error on test domains, as the authors score it.",
-        partial(sweeps, "test_mse", ALL, "log"),
+        partial(sweeps, "test_mse", ALL),
     ),
     Drawing(
         "diffs",
         "figures",
         "figure5",
         "Figure 5. Without standardization, and without pooling.",
-        partial(sweeps, "parameter_rmse", ("pairwise", "unstandardized", "gls"), "linear"),
+        partial(sweeps, "parameter_rmse", ("pairwise", "unstandardized", "gls")),
     ),
     Drawing("diffs", "map", "figure6", "Figure 6. Subgroups, largest first. A stripe is one division.", climate_map),
     Drawing("diffs", "growth", "growth", "Each method is run as far as its memory and time allow.", growth),
