@@ -14,7 +14,7 @@ namespace {
 
 constexpr Index kVaryingGenes = 12;
 
-Domains domains_from(diffs::Terms terms, std::map<std::string, Matrix> by_name) {
+Domains domains_from(diffs::Terms terms, std::map<std::string, Matrix>&& by_name) {
   Domains domains{std::move(terms)};
   auto rows = std::make_shared<std::vector<Matrix>>();
   for (auto& [name, values] : by_name) {

@@ -1,6 +1,7 @@
 #include "learnware/contenders.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <random>
 
@@ -12,6 +13,7 @@ namespace {
 using learnware::Spec;
 
 constexpr Index kHerdedRows = 200;
+constexpr double kMostJitteredRows = 1000;
 
 Labels ask(const Arena& arena, Index learnware, MatrixView rows) {
   return labels_of(arena.paper_market[learnware].model->predict(arena.context, rows));
@@ -24,12 +26,13 @@ void append(Table& table, const Matrix& rows) {
   for (Index i = 0; i < rows.rows(); ++i) table.values.append_row(rows.row(i));
 }
 
-/// The expected accuracy of a fair choice.
-Scorer random_choice(const Arena& arena) {
-  return [&](const User& user) {
-    double sum = 0;
-    for (const Index l : arena.same_columns) sum += accuracy(ask(arena, l, user.table.values), user.labels);
-    return sum / static_cast<double>(arena.same_columns.size());
+/// The expected accuracy of a choice between the models with her columns: by a fair coin, or as the paper's
+/// fell.
+Scorer random_choice(const Arena& arena, bool is_fair) {
+  return [&arena, is_fair](const User& user) {
+    const auto of = [&](Index l) { return accuracy(ask(arena, l, user.table.values), user.labels); };
+    return std::lerp(of(arena.same_columns.back()), of(arena.same_columns.front()),
+                     is_fair ? 0.5 : user.first_choice);
   };
 }
 
@@ -92,12 +95,14 @@ Scorer auxiliary(const Arena& arena) {
 }
 
 /// As it was run: five times the training size of reduced points, with noise whose deviation is gamma.
-Matrix jittered_points(const Spec& spec, std::uint64_t seed) {
+/// They repeat ten points, so one in `thinning` of them at that multiple of the SVM's cost is the same
+/// problem.
+Matrix jittered_points(const Spec& spec, double thinning, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::discrete_distribution<Index> point(spec.weights.begin(), spec.weights.end());
   std::normal_distribution<double> noise(0, spec.gamma);
   Matrix rows(0, spec.points.columns());
-  for (Index i = 0; i < 5 * spec.rows; ++i) {
+  for (Index i = 0; i < std::lround(5 * static_cast<double>(spec.rows) / thinning); ++i) {
     rows.append_row(spec.points.row(point(random)));
     for (double& value : rows.row(i)) value += noise(random);
   }
@@ -106,14 +111,19 @@ Matrix jittered_points(const Spec& spec, std::uint64_t seed) {
 
 /// Each recommended model labels rows that mimic its data, and one SVM learns from those in the subspace.
 Scorer projection(const Arena& arena, bool herds) {
+  double thinning = 1;
+  for (const auto& learnware : arena.paper_market) {
+    if (!herds)
+      thinning = std::max(thinning, 5 * static_cast<double>(learnware.spec.rows) / kMostJitteredRows);
+  }
   std::vector<std::pair<Matrix, Labels>> mimics;
   for (Index l = 0; l < std::ssize(arena.paper_market); ++l) {
     const Spec& spec = arena.paper_market[l].spec;
     const Matrix rows = herds ? herd(arena.context, spec, kHerdedRows, arena.split.seed)
-                              : jittered_points(spec, arena.split.seed);
+                              : jittered_points(spec, thinning, arena.split.seed);
     mimics.emplace_back(project(arena.context, arena.subspace, {spec.columns, rows}), ask(arena, l, rows));
   }
-  return [&arena, mimics, trained = std::map<Places, learnware::Svm>()](const User& user) mutable {
+  return [&arena, mimics, thinning, trained = std::map<Places, learnware::Svm>()](const User& user) mutable {
     Places kept;
     for (const auto& match : arena.recommend(arena.subspace, user).matches) kept.push_back(match.learnware);
     std::sort(kept.begin(), kept.end());
@@ -126,7 +136,8 @@ Scorer projection(const Arena& arena, bool herds) {
     if (std::count(labels.begin(), labels.end(), labels[0]) == std::ssize(labels))
       return accuracy(Labels(user.labels.size(), labels[0]), user.labels);
     if (!trained.contains(kept))
-      trained.emplace(kept, learnware::train_classifier(rows, labels, {.scale_inputs = false}));
+      trained.emplace(kept,
+                      learnware::train_classifier(rows, labels, {.cost = thinning, .scale_inputs = false}));
     return accuracy(labels_of(trained.at(kept).predict(arena.context,
                                                        project(arena.context, arena.subspace, user.table))),
                     user.labels);
@@ -199,7 +210,8 @@ Scorer papers_method(const Arena& arena, const learnware::Subspace& subspace) {
 }
 
 std::vector<Contender> contenders() {
-  return {{"random", random_choice},
+  return {{"random", [](const Arena& arena) { return random_choice(arena, false); }},
+          {"random-fair", [](const Arena& arena) { return random_choice(arena, true); }},
           {"ensemble", ensemble},
           {"mmd", nearest_by_mmd},
           {"auxiliary", auxiliary},

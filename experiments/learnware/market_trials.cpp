@@ -100,36 +100,43 @@ std::vector<std::pair<std::string, Table>> impostors(const Table& real, Random& 
   return tables;
 }
 
+double share_covered(const learnware::Reuse& result) {
+  const auto& rows = result.predictions;
+  return static_cast<double>(
+             std::count_if(rows.begin(), rows.end(), [](const auto& row) { return row.covered; })) /
+         static_cast<double>(rows.size());
+}
+
+Measurements verdicts(const Run& run, const Split& split, Random& random) {
+  const Scenario& scenario = split.scenario;
+  const Learnwares market = split.market(run.context);
+  Measurements found;
+  const auto record = [&](const std::string& kind, const std::string& rows, const Table& table) {
+    auto verdict = search(run.context, market, need_of(run.context, table));
+    found.push_back({scenario.setup.name, rows, kind, "matched", static_cast<double>(verdict.match)});
+    if (rows != "all rows") return;
+    // As if these rows were a few among many that match.
+    verdict.match = true;
+    found.push_back({scenario.setup.name, rows, kind, "rows_covered",
+                     share_covered(reuse(run.context, market, verdict, table))});
+  };
+  const auto try_table = [&](const std::string& rows, const Table& table, Index mix) {
+    record("real", rows, table);
+    if (mix != 2) return;
+    for (const auto& [kind, impostor] : impostors(table, random)) record(kind, rows, impostor);
+  };
+  for (const User& user : split.users(run.quick)) {
+    try_table("all rows", user.table, user.mix);
+    try_table(
+        "50 rows",
+        scenario.part(sample(user.rows, 50, random), scenario.columns_of(scenario.setup.user_components)),
+        user.mix);
+  }
+  return found;
+}
+
 void no_match(Run& run) {
-  on_each_split(run, [&](const Split& split, Random& random) {
-    const Scenario& scenario = split.scenario;
-    const Learnwares market = split.market(run.context);
-    Measurements found;
-    const auto record = [&](const std::string& kind, const std::string& rows, const Table& table) {
-      auto verdict = search(run.context, market, need_of(run.context, table));
-      found.push_back({scenario.setup.name, rows, kind, "matched", static_cast<double>(verdict.match)});
-      if (rows != "all rows") return;
-      // As if these rows were a few among many that match.
-      verdict.match = true;
-      const auto predictions = reuse(run.context, market, verdict, table).predictions;
-      const auto covered =
-          std::count_if(predictions.begin(), predictions.end(), [](const auto& row) { return row.covered; });
-      found.push_back({scenario.setup.name, rows, kind, "rows_covered",
-                       static_cast<double>(covered) / static_cast<double>(predictions.size())});
-    };
-    for (const User& user : split.users(run.quick)) {
-      for (const bool is_small : {false, true}) {
-        const Table table = is_small ? scenario.part(sample(user.rows, 50, random),
-                                                     scenario.columns_of(scenario.setup.user_components))
-                                     : user.table;
-        record("real", is_small ? "50 rows" : "all rows", table);
-        if (user.mix != 2) continue;
-        for (const auto& [kind, impostor] : impostors(table, random))
-          record(kind, is_small ? "50 rows" : "all rows", impostor);
-      }
-    }
-    return found;
-  });
+  on_each_split(run, [&](const Split& split, Random& random) { return verdicts(run, split, random); });
 }
 
 /// 120 linear SVMs, each on half the training rows of two or three classes and a random half of the columns.

@@ -20,6 +20,10 @@ constexpr std::array<Pair, kDevelopers> kGroups{{{0, 1}, {2, 3}, {2, 5}, {3, 4},
 constexpr std::array kDraws{5, 6, 9, 10, 8, 12, 1, 4, 2, 1, 1, 6, 4, 5, 5, 3, 4, 5, 2, 2, 5,
                             1, 1, 2, 3,  3, 1,  4, 0, 2, 1, 3, 5, 6, 4, 1, 2, 2, 2, 4, 3};
 
+// For how many of those its Random baseline drew the first of the two models. Its seed was the user's own.
+constexpr std::array kFirstChoices{2, 2, 1, 3, 5, 7, 1, 1, 0, 0, 1, 0, 1, 3, 3, 1, 1, 2, 1, 1, 4,
+                                   0, 0, 0, 2, 0, 0, 1, 0, 0, 1, 0, 1, 4, 3, 1, 2, 0, 1, 1, 3};
+
 }  // namespace
 
 std::shared_ptr<const learnware::Model> train_model(const Setup& setup, const Table& inputs,
@@ -87,7 +91,7 @@ User Split::user_of(const Places& tasks) const {
 
 std::vector<User> Split::users(bool quick) const {
   std::vector<User> all;
-  const auto* draws = kDraws.begin();
+  std::size_t set = 0;
   for (Index mix = 1; mix <= 3; ++mix) {
     std::array<bool, kDevelopers> is_chosen{};
     std::fill_n(is_chosen.begin(), mix, true);
@@ -96,8 +100,12 @@ std::vector<User> Split::users(bool quick) const {
       for (Index d = 0; d < kDevelopers; ++d) {
         if (is_chosen[d]) tasks.push_back(d);
       }
-      const double share = quick ? 1 : *draws++ / 50.0;
-      if (share > 0) all.emplace_back(user_of(tasks)).share = share;
+      if (quick || kDraws[set] > 0) all.push_back(user_of(tasks));
+      if (!quick && kDraws[set] > 0) {
+        all.back().share = kDraws[set] / 50.0;
+        all.back().first_choice = kFirstChoices[set] / static_cast<double>(kDraws[set]);
+      }
+      ++set;
     } while (!quick && std::prev_permutation(is_chosen.begin(), is_chosen.end()));
   }
   return all;

@@ -19,7 +19,9 @@ struct Developer {
 
 struct User {
   Index mix = 0;     ///< how many developers' tasks she has
-  double share = 0;  ///< of the paper's fifty draws at that mix
+  double share = 1;  ///< of the paper's fifty draws at that mix
+  double first_choice =
+      0.5;  ///< the share of those in which its Random baseline took the first of two models
   Places rows;
   Places sources;  ///< for each row, the developer whose task it is
   Table table;
