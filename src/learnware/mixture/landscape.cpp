@@ -121,6 +121,7 @@ std::vector<double> influences(const std::vector<std::vector<Sighting>>& columns
     for (const Sighting& seen : column) excess[seen.member].push_back((seen.between + seen.within) / usual);
   }
   std::vector<double> influence;
+  influence.reserve(members);
   for (const auto& ratios : excess)
     influence.push_back(ratios.empty() ? 1 : kMostExcess / std::clamp(median(ratios), kMostExcess, 1e100));
   return influence;
