@@ -65,7 +65,7 @@ def accuracy_cells(table: str, results: Results) -> Any:
             panel.errorbar(mixes, list(cells.values()), spread, fmt="o-", ms=4, color=COLOURS[method], label=method)
         cells = select(results.published, table=table, scenario=scenario, method="subspace")
         panel.plot(distinct(cells, "setting"), list(cells.values()), "x:", color="black", label="subspace, published")
-        panel.set(title=scenario, xlabel="tasks mixed", xlim=(-0.3, 2.3), ylim=(0.2, 1.02))
+        panel.set(title=scenario, xlabel="tasks mixed", xlim=(-0.3, 2.3), ylim=(0.1, 1.02))
     axes[0].set_ylabel("accuracy")
     legend_beside(axes)
     return figure
