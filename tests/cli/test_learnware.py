@@ -9,7 +9,8 @@ from conftest import DIGITS, GAPMINDER, ROOT, read_csv, write_csv
 
 
 def test_a_spec_has_the_peers_keys_in_the_tables_units(hetra):
-    summary = hetra.json("spec", "create", GAPMINDER, "--columns", "year,log_gdp", "--size", 7, "-o", "s.json")
+    flags = ["--columns", "year,log_gdp", "--size", 7, "--gamma", 0.25]  # the squared MMD depends on gamma
+    summary = hetra.json("spec", "create", GAPMINDER, *flags, "-o", "s.json")
     spec = json.loads((hetra.folder / "s.json").read_text())
     assert (summary["rows"], summary["size"], summary["gamma"]) == (1704, 7, spec["gamma"])
     assert 0 < summary["mmd2"] < 0.01
