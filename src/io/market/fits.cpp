@@ -47,15 +47,14 @@ std::optional<Subspace> from_json(const std::string& text) try {
 }
 
 /// A search must not fail, or wait long, because the market is read-only or busy.
-bool try_to_keep(const std::string& path, const std::string& content, const std::string& settings,
+void try_to_keep(const std::string& path, const std::string& content, const std::string& settings,
                  const Subspace& subspace) try {
   Database database(path, false);
   database.execute("PRAGMA busy_timeout = 200; BEGIN IMMEDIATE");
   database.query("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", {content, settings, to_json(subspace)});
   database.execute("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - 16; COMMIT");
-  return true;
 } catch (const DataError&) {
-  return false;
+  return;  // it will be learnt again
 }
 
 }  // namespace
