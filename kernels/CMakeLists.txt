@@ -14,7 +14,8 @@ function(hetra_add_module target file)
 endfunction()
 
 function(hetra_add_cpu_sources target level)
-  set(sources cpu_backend domain_gls domain_tasks factorization gaussian pair_distances product segment_gram)
+  set(sources cpu_backend domain_gls domain_tasks factorization gaussian pair_distances product segment_gram
+              table_tasks)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cpu/\\0.cpp")
   target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE HETRA_CPU_LEVEL_NAME="${level}")
@@ -32,11 +33,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     hetra_add_cpu_sources(hetra_${level} ${level})
     target_compile_options(hetra_${level} PRIVATE -march=${level})
     add_dependencies(hetra_backends hetra_${level})
+    hetra_install(hetra_${level})
   endforeach()
 endif()
 
 set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp
-                 domain_tasks.cu domains.cu factorization.cu gaussian.cu pair_distances.cu)
+                 domain_tasks.cu domains.cu factorization.cu gaussian.cu pair_distances.cu table_tasks.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set(HETRA_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 
@@ -47,6 +49,7 @@ if(HETRA_HAVE_CUDA)
   target_compile_options(hetra_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
   target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver)
   add_dependencies(hetra_backends hetra_cuda)
+  hetra_install(hetra_cuda)
 else()
   # A module left by an earlier configuration would still be loaded.
   file(REMOVE ${HETRA_MODULE_DIR}/cuda.so)

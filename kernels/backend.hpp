@@ -7,7 +7,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -16,6 +18,7 @@
 #include "shared/mixture_tasks.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
+#include "shared/table_tasks.hpp"
 
 namespace hetra::backend {
 
@@ -53,6 +56,10 @@ struct DomainEstimates {
 /// Work on each domain that gives a row of results, and work whose results are summed.
 using DomainMap = std::variant<ReduceGram, DomainLikelihood, MixtureAssignment>;
 using DomainSum = std::variant<WeightedGram, ScoreSpread, MixtureSums>;
+
+using TableTask =
+    std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
+                 SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses, FindNeighbours, NarrowCells>;
 
 /// Segment s has the domains members[offsets[s]] to members[offsets[s + 1] - 1].
 struct DomainSegments {
@@ -111,6 +118,10 @@ class Memory {
   virtual void upload(void* target, const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+
+  /// Bytes that `Buffer`s hold, and may hold.
+  std::size_t used = 0;
+  std::size_t budget = std::numeric_limits<std::size_t>::max();
 };
 
 /// The kernel is k(x, y) = exp(-gamma |x - y|^2) throughout.
@@ -161,9 +172,21 @@ class Backend : public Memory {
   /// out[s] is the sum of the task's results over the rows of segment s.
   virtual void sum_domains(const DomainSum& task, Rows<const double> rows, const DomainSegments& segments,
                            double* out) = 0;
+
+  /// Calls task(i, j) for every i < rows and j < columns, in any order.
+  virtual void run_grid(const TableTask& task, Index rows, Index columns) = 0;
+};
+
+struct Settings {
+  int threads = 1;
+  /// A GPU's number. Without one it is `local_rank` modulo the GPUs, or failing that the current GPU.
+  std::optional<int> gpu;
+  std::optional<int> local_rank;
+  std::optional<void*> stream;  ///< the caller's cudaStream_t; without one the back end makes its own
 };
 
 }  // namespace hetra::backend
 
 /// The one symbol that a back-end module exports. The caller owns the result; failure throws.
-extern "C" __attribute__((visibility("default"))) hetra::backend::Backend* hetra_create_backend(int threads);
+extern "C" __attribute__((visibility("default"))) hetra::backend::Backend* hetra_create_backend(
+    const hetra::backend::Settings* settings);

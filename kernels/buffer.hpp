@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "backend.hpp"
+#include "hetra/error.hpp"
 
 namespace hetra::backend {
 
@@ -13,9 +15,17 @@ template <class T>
 class Buffer {
  public:
   /// Leaves the contents unset.
-  Buffer(Memory& memory, Index size)
-      : data_(size > 0 ? static_cast<T*>(memory.allocate(bytes(size))) : nullptr, Release{&memory}),
-        size_(size) {}
+  Buffer(Memory& memory, Index size) : data_(nullptr, Release{&memory, bytes(size)}), size_(size) {
+    if (size == 0) return;
+    if (bytes(size) > memory.budget - memory.used) {
+      throw DataError("the work needs at least " + std::to_string(((memory.used + bytes(size)) >> 10) + 1) +
+                      " KiB of " + (memory.on_host() ? "" : "GPU ") + "memory at once, and the budget is " +
+                      std::to_string(memory.budget >> 10) +
+                      " KiB; raise it, or spread the work over more processes");
+    }
+    data_.reset(static_cast<T*>(memory.allocate(bytes(size))));
+    memory.used += bytes(size);
+  }
 
   Buffer(Memory& memory, std::span<const T> host) : Buffer(memory, std::ssize(host)) {
     if (size_ > 0) memory.upload(data(), host.data(), bytes(size_));
@@ -38,7 +48,11 @@ class Buffer {
  private:
   struct Release {
     Memory* memory;
-    void operator()(T* data) const { memory->release(data); }
+    std::size_t bytes;
+    void operator()(T* data) const {
+      memory->release(data);
+      memory->used -= bytes;
+    }
   };
 
   static std::size_t bytes(Index size) { return static_cast<std::size_t>(size) * sizeof(T); }

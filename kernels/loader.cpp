@@ -44,12 +44,12 @@ std::string chosen_cpu_level(const fs::path& modules) {
   return forced != nullptr && *forced != '\0' ? forced : cpu_levels(modules).front();
 }
 
-std::unique_ptr<Backend> open_module(const fs::path& file, int threads) {
+std::unique_ptr<Backend> open_module(const fs::path& file, const Settings& settings) {
   // Never closed: OpenMP's threads and exceptions in flight may outlive the back end.
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module != nullptr ? dlsym(module, "hetra_create_backend") : nullptr;
   if (entry == nullptr) throw DeviceError(std::string("cannot load a back end: ") + dlerror());
-  return std::unique_ptr<Backend>(reinterpret_cast<decltype(&hetra_create_backend)>(entry)(threads));
+  return std::unique_ptr<Backend>(reinterpret_cast<decltype(&hetra_create_backend)>(entry)(&settings));
 }
 
 std::unique_ptr<Backend> open_cpu(const fs::path& modules, const std::string& level, int threads) {
@@ -60,19 +60,19 @@ std::unique_ptr<Backend> open_cpu(const fs::path& modules, const std::string& le
     for (const auto& choice : levels) choices += (choices.empty() ? "" : ", ") + choice;
     throw DeviceError("the CPU level '" + level + "' is not available; this machine runs " + choices);
   }
-  return open_module(modules / (level + ".so"), threads);
+  return open_module(modules / (level + ".so"), {threads});
 }
 
 bool cuda_is_built(const fs::path& modules) { return fs::exists(modules / kCudaModule); }
 
-std::unique_ptr<Backend> open_cuda(const fs::path& modules) {
-  if (const char* replacement = std::getenv("HETRA_CUDA_MODULE")) return open_module(replacement, 1);
+std::unique_ptr<Backend> open_cuda(const fs::path& modules, const Settings& settings) {
+  if (const char* replacement = std::getenv("HETRA_CUDA_MODULE")) return open_module(replacement, settings);
   if (!cuda_is_built(modules)) throw DeviceError("this build was made without the CUDA toolkit");
   // Asked first, because loading cuBLAS and cuSOLVER takes long and needs them installed.
   if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
     throw DeviceError("no NVIDIA driver is installed (libcuda.so.1 was not found)");
   }
-  return open_module(modules / kCudaModule, 1);
+  return open_module(modules / kCudaModule, settings);
 }
 
 }  // namespace hetra::backend

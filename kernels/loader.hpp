@@ -20,8 +20,8 @@ std::string chosen_cpu_level(const std::filesystem::path& modules);
 /// These throw a DeviceError that says why the back end is not available.
 std::unique_ptr<Backend> open_cpu(const std::filesystem::path& modules, const std::string& level,
                                   int threads);
-std::unique_ptr<Backend> open_cuda(const std::filesystem::path& modules);
-std::unique_ptr<Backend> open_module(const std::filesystem::path& file, int threads);
+std::unique_ptr<Backend> open_cuda(const std::filesystem::path& modules, const Settings& settings = {});
+std::unique_ptr<Backend> open_module(const std::filesystem::path& file, const Settings& settings);
 
 bool cuda_is_built(const std::filesystem::path& modules);
 

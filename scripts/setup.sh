@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # shellcheck disable=SC2034
 build_packages=(
-  g++ cmake ninja-build ccache
+  g++ gfortran cmake ninja-build ccache libopenmpi-dev openmpi-bin
   libeigen3-dev libboost-dev liblbfgs-dev libsvm-dev libfmt-dev
   libxgboost-dev libcsv-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
@@ -53,6 +53,8 @@ install_onnxruntime() {
       "$target/venv/bin/pip" install -q --disable-pip-version-check --no-deps "onnxruntime==$version" &&
       cp -rL "$target/conda/include" "$target" &&
       cp "$target"/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.$version "$target/lib" &&
+      cp "$target"/venv/lib/*/site-packages/onnxruntime/LICENSE "$target/LICENSE.txt" &&
+      cp "$target"/venv/lib/*/site-packages/onnxruntime/ThirdPartyNotices.txt "$target" &&
       ln -s libonnxruntime.so.$version "$target/lib/libonnxruntime.so" ||
       echo "ONNX Runtime could not be installed; everything but ONNX models will work." >&2
     rm -rf "$target/conda" "$target/venv"

@@ -4,14 +4,22 @@ find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/chi_squared.hpp REQUIR
 hetra_find_plain_library(LIBSVM::svm svm.h svm)
 hetra_find_plain_library(LIBLBFGS::lbfgs lbfgs.h lbfgs)
 
+# hetra_add_library(TARGET ALIAS SOURCE... [EXPORTS VERSION_SCRIPT]); without a script it is a C++ API.
 function(hetra_add_library target alias)
-  add_library(${target} SHARED ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 2 given "" EXPORTS "")
+  add_library(${target} SHARED ${given_UNPARSED_ARGUMENTS})
   add_library(hetra::${alias} ALIAS ${target})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  if(NOT given_EXPORTS)
+    set(given_EXPORTS ${PROJECT_SOURCE_DIR}/src/exports.map)
+    target_compile_features(${target} PUBLIC cxx_std_20)
+  endif()
   target_link_libraries(${target} PRIVATE fmt::fmt)
-  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-  hetra_export_only(${target} ${PROJECT_SOURCE_DIR}/src/exports.map)
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${alias} VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  hetra_export_only(${target} ${given_EXPORTS})
+  hetra_install(${target})
 endfunction()
 
 # Apart, so that tests can reach what the shared library hides.
@@ -22,6 +30,7 @@ target_link_libraries(hetra_numerics PUBLIC hetra_contract hetra_eigen PRIVATE L
 hetra_add_library(hetra hetra
   core/checks.cpp
   core/columns.cpp
+  core/communicator.cpp
   core/context.cpp
   core/job.cpp
   core/kernel.cpp
@@ -30,6 +39,7 @@ hetra_add_library(hetra hetra
   diffs/covariance_forms.cpp
   diffs/domain_gls.cpp
   diffs/fit.cpp
+  diffs/gathering.cpp
   diffs/merging.cpp
   diffs/mixture_likelihood.cpp
   diffs/mixture_search.cpp
@@ -60,10 +70,13 @@ hetra_add_library(hetra hetra
   learnware/reuse/opinions.cpp
   learnware/reuse/prediction.cpp
   learnware/reuse/stacking.cpp
+  learnware/spec/column_statistics.cpp
   learnware/spec/creation.cpp
   learnware/spec/herding.cpp
+  learnware/spec/neighbours.cpp
   learnware/spec/privacy.cpp
   learnware/spec/reduced_set.cpp
+  learnware/spec/row_order.cpp
   learnware/spec/scaled_rows.cpp
   learnware/spec/spec.cpp
   learnware/subspace/components.cpp
@@ -79,3 +92,7 @@ set_source_files_properties(core/context.cpp PROPERTIES COMPILE_DEFINITIONS HETR
 find_package(nlohmann_json REQUIRED)
 add_subdirectory(io)
 add_subdirectory(cli)
+add_subdirectory(c_api)
+if(HETRA_HAVE_FORTRAN)
+  add_subdirectory(fortran)
+endif()

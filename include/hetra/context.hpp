@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "hetra/communicator.hpp"
 #include "hetra/error.hpp"
 
 namespace hetra {
@@ -16,13 +18,25 @@ enum class Device {
   Cuda,  ///< the GPU, or a DeviceError
 };
 
-struct ContextOptions {
+struct HETRA_API ContextOptions {
   Device device = Device::Auto;
-  /// 0 takes OpenMP's default. Results do not depend on it.
+  /// 0 takes OpenMP's default, within this rank's share of the machine. Results do not depend on it.
   int threads = 0;
   /// Called on the caller's thread during long stages, with the fraction done, or 0 if that is not known.
   /// Return false to cancel.
   std::function<bool(std::string_view stage, double fraction)> progress;
+  /// The GPU's number. By default it is the local rank modulo the GPUs, or without ranks the current GPU.
+  std::optional<int> gpu;
+  /// A cudaStream_t of that GPU, on which all copies and kernels are then queued. A call may read its inputs
+  /// behind earlier work on the stream, and has finished with them when it returns.
+  std::optional<void*> stream;
+  /// Bytes of working memory, on the host and on the GPU each. Work on rows is cut into parts that fit, and
+  /// what cannot be cut is a DataError. 0 is what the machine has.
+  Index memory_budget = 0;
+  /// With several ranks, the calls marked "collective" share their work. All others stay on their own rank.
+  std::shared_ptr<Communicator> communicator;
+
+  void validate() const;
 };
 
 /// How a call ran.
@@ -53,6 +67,7 @@ class HETRA_API Context {
   /// "x86-64-v4" (AVX-512), "x86-64-v3" (AVX2) or "baseline". The variable HETRA_CPU_LEVEL forces one.
   [[nodiscard]] std::string cpu_level() const;
   [[nodiscard]] int threads() const;
+  [[nodiscard]] Communicator& ranks() const;
   /// Starts CUDA, if that has not been tried yet.
   [[nodiscard]] CudaStatus cuda() const;
 
@@ -61,6 +76,9 @@ class HETRA_API Context {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// A copy of a view in any memory.
+HETRA_API Matrix to_host(const Context& context, MatrixView view);
 
 HETRA_API std::string_view version();
 

@@ -17,6 +17,8 @@ namespace hetra::diffs {
 struct Terms {
   std::vector<std::string> global;   ///< the columns of X; may be empty
   std::vector<std::string> varying;  ///< the columns of Z. An intercept is a column of ones like any other.
+
+  [[nodiscard]] Index size() const { return std::ssize(global) + std::ssize(varying); }
 };
 
 /// Each domain's row count and Gram matrix of [X Z y], which is all that a fit reads. Rows may arrive in any
@@ -37,9 +39,13 @@ class HETRA_API Summaries {
   /// Changes the terms, matching them by name. A new term counts as zero in the rows so far, as the indicator
   /// of a newly seen category is.
   void set_terms(Terms terms);
-  /// Removes the terms that, over all rows, are zero or a combination of others, and returns their names. An
-  /// intercept is kept before varying terms, those before global ones, and otherwise the earlier.
-  std::vector<std::string> drop_aliased();
+  /// Collective. Gives each domain to one rank, and adds up its parts from all. Ranks need this between their
+  /// last `add` and a fit, whose results for domains are then for the rank's own.
+  void share_out(const Context& context);
+  /// Collective. Removes the terms that, over all rows, are zero or a combination of others, and returns
+  /// their names. An intercept is kept before varying terms, those before global ones, and otherwise the
+  /// earlier.
+  std::vector<std::string> drop_aliased(const Context& context);
 
   [[nodiscard]] const Terms& terms() const;
   [[nodiscard]] Index domains() const;
@@ -48,6 +54,9 @@ class HETRA_API Summaries {
   [[nodiscard]] Index total_rows() const;
   /// A row for each domain, which holds its square Gram matrix.
   [[nodiscard]] const Matrix& grams() const;
+  [[nodiscard]] bool is_shared_out() const;
+  /// For each domain, a number that rises in the order of first appearance, through one rank after another.
+  [[nodiscard]] const std::vector<Index>& arrivals() const;
 
  private:
   struct State;
@@ -125,8 +134,8 @@ struct HETRA_API MixtureOptions {
   void validate() const;
 };
 
-/// Finds subgroups as the components of a mixture, chosen by BIC, and pools each. Domains of any size and
-/// rank take part. Time and memory are linear in the domains.
+/// Collective, as all the fits are. Finds subgroups as the components of a mixture, chosen by BIC, and pools
+/// each. Domains of any size and rank take part. Time and memory are linear in the domains.
 HETRA_API Fit fit_mixture(const Context& context, const Summaries& summaries,
                           const MixtureOptions& options = {});
 
@@ -145,7 +154,7 @@ struct HETRA_API PairwiseOptions {
 
 /// DiffS (Xu, Wang and Wang, ICML 2022): finds subgroups from the domains' standardized differences, and
 /// pools each. Time and memory are quadratic in the domains. Singular domains are a DataError that names
-/// them.
+/// them. Rank 0 compares all the pairs.
 HETRA_API Fit fit_pairwise(const Context& context, const Summaries& summaries, const Variances& variances,
                            const PairwiseOptions& options = {});
 
@@ -161,6 +170,14 @@ HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, 
 /// The same, with the variances estimated by REML.
 HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, Covariance covariance,
                             std::span<const Index> labels);
+
+struct WholeFit {
+  std::vector<std::string> domains;
+  Fit fit;
+};
+
+/// Collective. Brings all domains' results to rank 0, in the order of their arrival. Other ranks keep none.
+HETRA_API WholeFit gather(const Context& context, const Summaries& summaries, Fit fit);
 
 struct HETRA_API SimulationOptions {
   Index domains = 50;

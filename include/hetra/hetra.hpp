@@ -1,6 +1,8 @@
-// Everything in the library hetra::hetra. File formats are in hetra::io, under hetra/io/.
+// Everything in the library hetra::hetra. File formats are in hetra::io, under hetra/io/, and MPI is in
+// hetra/mpi.hpp.
 #pragma once
 
+#include "hetra/communicator.hpp"
 #include "hetra/context.hpp"
 #include "hetra/diffs.hpp"
 #include "hetra/error.hpp"

@@ -33,6 +33,9 @@ struct HETRA_API Model {
 
 HETRA_API Model make_model(const Summaries& summaries, const Fit& fit);
 
+/// Collective. Brings all domains of the model that was made of these summaries to rank 0.
+HETRA_API Model gather(const Context& context, const Summaries& summaries, Model model);
+
 enum class Level {
   Domain,      ///< the subgroup's coefficients plus the domain's predicted effect (its BLUP)
   Subgroup,    ///< the subgroup's coefficients

@@ -42,6 +42,12 @@ enum class Weights {
   Simplex,  ///< non-negative with sum one
 };
 
+enum class Precision {
+  /// The result is then the same, but for rare rounding, however the rows are ordered or spread over ranks.
+  Double,
+  Single,  ///< the steps' products in float, in about half the time, unless the kernel is too narrow for it
+};
+
 struct HETRA_API SpecOptions {
   /// The most points. There are fewer if the rows cannot support that many.
   Index size = 50;
@@ -55,8 +61,10 @@ struct HETRA_API SpecOptions {
   /// Of L-BFGS. With 0 the points are k-means centres.
   Index steps = 100;
   /// The exact squared MMD takes time quadratic in the rows. Past this many it is estimated from this many.
+  /// Ranks show one another those rows. With 0 they do not, and it is NaN.
   Index exact_rows = 10'000;
   std::uint64_t seed = 0;
+  Precision precision = Precision::Double;
 
   void validate() const;
 };
@@ -79,7 +87,8 @@ struct SpecResult {
 };
 
 /// Reduces a table to k-means++ centres, and fits their places and weights to its embedding by L-BFGS.
-/// A missing cell takes its value from the row's cluster.
+/// A missing cell takes its value from the row's cluster. Collective: each rank gives its own rows, if any,
+/// and all get the specification of the whole.
 HETRA_API SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options = {});
 
 struct Comparison {

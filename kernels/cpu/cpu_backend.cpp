@@ -70,6 +70,9 @@ class CpuBackend final : public Backend {
                    double* out) override {
     cpu::sum_domains(threads_, task, rows, segments, out);
   }
+  void run_grid(const TableTask& task, Index rows, Index columns) override {
+    cpu::run_grid(threads_, task, rows, columns);
+  }
 
  private:
   static constexpr std::align_val_t kAlignment{64};

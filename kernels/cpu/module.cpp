@@ -1,5 +1,5 @@
 #include "cpu/cpu_backend.hpp"
 
-hetra::backend::Backend* hetra_create_backend(int threads) {
-  return hetra::backend::cpu::make_backend(threads).release();
+hetra::backend::Backend* hetra_create_backend(const hetra::backend::Settings* settings) {
+  return hetra::backend::cpu::make_backend(settings->threads).release();
 }

@@ -34,4 +34,6 @@ void map_domains(int threads, const DomainMap& task, Rows<const double> rows, do
 void sum_domains(int threads, const DomainSum& task, Rows<const double> rows, const DomainSegments& segments,
                  double* out);
 
+void run_grid(int threads, const TableTask& task, Index rows, Index columns);
+
 }  // namespace hetra::backend::cpu

@@ -5,6 +5,8 @@ namespace {
 
 class CudaBackend final : public Device {
  public:
+  using Device::Device;
+
   void kernel_matrix(Rows<const double> x, Rows<const double> y, double gamma, double* out) override {
     const Scope scope(*this);
     cuda::kernel_matrix(*this, x, y, gamma, out);
@@ -65,11 +67,15 @@ class CudaBackend final : public Device {
     const Scope scope(*this);
     cuda::sum_domains(*this, task, rows, segments, out);
   }
+  void run_grid(const TableTask& task, Index rows, Index columns) override {
+    const Scope scope(*this);
+    cuda::run_grid(*this, task, rows, columns);
+  }
 };
 
 }  // namespace
 }  // namespace hetra::backend::cuda
 
-hetra::backend::Backend* hetra_create_backend(int /*threads*/) {
-  return new hetra::backend::cuda::CudaBackend;
+hetra::backend::Backend* hetra_create_backend(const hetra::backend::Settings* settings) {
+  return new hetra::backend::cuda::CudaBackend(*settings);
 }

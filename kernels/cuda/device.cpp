@@ -29,17 +29,33 @@ Device::Scope::Scope(const Device& device) noexcept : previous_(device.ordinal_)
 
 Device::Scope::~Scope() { cudaSetDevice(previous_); }
 
-Device::Device() {
+Device::Device(const Settings& settings) {
   int count = 0;
   check(cudaGetDeviceCount(&count), "looking for a GPU");
   check(cudaGetDevice(&ordinal_), "choosing a GPU");
+  if (settings.local_rank) ordinal_ = *settings.local_rank % count;
+  ordinal_ = settings.gpu.value_or(ordinal_);
+  if (ordinal_ >= count)
+    throw DeviceError("there is no GPU " + std::to_string(ordinal_) + "; this machine has " +
+                      std::to_string(count));
+  const Scope scope(*this);
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal_), "reading the GPU's properties");
   name_ = properties.name;
 
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  stream_.reset(stream);
+  std::size_t unused = 0;
+  std::size_t installed = 0;
+  check(cudaMemGetInfo(&unused, &installed), "measuring the GPU's memory");
+  // cuBLAS and cuSOLVER take some of their own.
+  budget = unused / 10 * 9;
+
+  if (settings.stream) {
+    stream_ = static_cast<cudaStream_t>(*settings.stream);
+  } else {
+    // It waits for the default stream, on which a caller who names none may still be writing the rows.
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamDefault), "creating a stream");
+    own_stream_.reset(stream_);
+  }
 
   // A pool of our own, so that raising its threshold leaves the caller's default pool as it was. Without the
   // threshold the pool gives its memory back at every synchronisation.

@@ -20,7 +20,7 @@ void check(cublasStatus_t status, const char* action);
 void check(cusolverStatus_t status, const char* action);
 
 /// The part of the back end that is not arithmetic: one GPU with a stream, a memory pool and the libraries'
-/// handles. It takes the GPU that is current when it is made.
+/// handles.
 class Device : public Backend {
  public:
   /// Makes this GPU current, and gives the caller's back at the end of the scope.
@@ -35,7 +35,7 @@ class Device : public Backend {
     int previous_ = 0;
   };
 
-  Device();
+  explicit Device(const Settings& settings);
 
   [[nodiscard]] std::string hardware() const override { return name_; }
   [[nodiscard]] bool on_host() const override { return false; }
@@ -45,7 +45,7 @@ class Device : public Backend {
   void download(void* host, const void* source, std::size_t bytes) override;
   void synchronize() override;
 
-  [[nodiscard]] cudaStream_t stream() const { return stream_.get(); }
+  [[nodiscard]] cudaStream_t stream() const { return stream_; }
   /// The handles are made on first use: only the general paths need them, and they are slow to start.
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
@@ -76,7 +76,8 @@ class Device : public Backend {
 
   int ordinal_ = 0;
   std::string name_;
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  cudaStream_t stream_ = nullptr;
+  Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
   Owned<cublasHandle_t, cublasDestroy> blas_;
   Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;

@@ -35,4 +35,6 @@ void map_domains(Device& device, const DomainMap& task, Rows<const double> rows,
 void sum_domains(Device& device, const DomainSum& task, Rows<const double> rows,
                  const DomainSegments& segments, double* out);
 
+void run_grid(Device& device, const TableTask& task, Index rows, Index columns);
+
 }  // namespace hetra::backend::cuda

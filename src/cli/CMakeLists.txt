@@ -1,23 +1,23 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(hetra_cli
-  command.cpp
-  common.cpp
-  diffs_fit.cpp
-  diffs_predict.cpp
-  diffs_simulate.cpp
-  fit_output.cpp
-  info.cpp
-  main.cpp
-  market.cpp
-  matching.cpp
-  output.cpp
-  reuse.cpp
-  reuse_output.cpp
-  spec.cpp
-  train.cpp)
-set_target_properties(hetra_cli PROPERTIES OUTPUT_NAME hetra)
-target_include_directories(hetra_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hetra_cli PRIVATE hetra::io CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+# What both programs have.
+add_library(hetra_commands STATIC command.cpp common.cpp diffs_fit.cpp fit_output.cpp info.cpp output.cpp spec.cpp)
+target_include_directories(hetra_commands PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hetra_commands PUBLIC hetra::io fmt::fmt nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 # The work is in the libraries, so this favours compile time.
-target_compile_options(hetra_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(hetra_commands PUBLIC $<$<CONFIG:Release>:-O1>)
+
+function(hetra_add_program target name)
+  add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} EXPORT_NAME ${name}-program)
+  target_link_libraries(${target} PRIVATE hetra_commands)
+  hetra_install(${target})
+endfunction()
+
+hetra_add_program(hetra_cli hetra
+  diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp matching.cpp reuse.cpp reuse_output.cpp train.cpp)
+
+if(HETRA_HAVE_MPI)
+  hetra_add_program(hetra_mpi_cli hetra-mpi mpi_main.cpp)
+  target_link_libraries(hetra_mpi_cli PRIVATE MPI::MPI_CXX)
+endif()

@@ -1,33 +1,63 @@
 #include "cli/command.hpp"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <charconv>
+#include <cstdio>
+#include <new>
+
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
 
 /// Decimal only: CLI11 would read 010 as eight, and let -1 wrap around.
-template <class Integer>
-CLI::Option* add_integer(CLI::App& app, const std::string& name, Integer& value, const std::string& help) {
-  const auto parse = [&value, name](const std::string& text) {
+template <class Integer, class Target>
+CLI::Option* add_integer(CLI::App& app, const std::string& name, Target& target, const std::string& help) {
+  const auto parse = [&target, name](const std::string& text) {
+    Integer value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc() || end != text.data() + text.size()) {
       throw CLI::ValidationError(name, "'" + text + "' is not a whole number in range");
     }
+    target = value;
   };
-  return app.add_option_function<std::string>(name, parse, help)
-      ->type_name("N")
-      ->default_str(std::to_string(value));
+  return app.add_option_function<std::string>(name, parse, help)->type_name("N");
 }
 
 /// The chosen command with its parents, such as "hetra market add".
 std::string chosen_command(const CLI::App& root) {
-  std::string words = "hetra";
+  std::string path = root.get_name();
   for (const CLI::App* app = &root; !app->get_subcommands().empty();) {
     app = app->get_subcommands().front();
-    words += " " + app->get_name();
+    path += " " + app->get_name();
   }
-  return words;
+  return path;
+}
+
+void parse_and_run(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
+                   Common& common) {
+  CLI::App app("hetra: transfer between data sets that differ", name);
+  app.set_version_flag("--version", std::string(version()));
+  declare(Command(app, common));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    if (common.speaks()) app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw InvalidArgument(std::string(error.what()) + " (see " + chosen_command(app) + " --help)");
+  }
+}
+
+/// Always one line, whatever the names in it hold. On a terminal it replaces the progress line.
+int fail(const Common& common, std::string message, int status) {
+  std::replace_if(
+      message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
+  if (common.speaks())
+    std::fprintf(stderr, "%shetra: %s\n", isatty(STDERR_FILENO) != 0 ? "\033[K" : "", message.c_str());
+  return status;
 }
 
 }  // namespace
@@ -35,10 +65,13 @@ std::string chosen_command(const CLI::App& root) {
 Command::Command(CLI::App& app, Common& common) : app_(app), common_(common) {
   app.option_defaults()->group("Options of every command");
   flag("--json", common.json, "Print one JSON object and nothing else");
-  choice("--device", common.device, {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}},
-         "Where to compute");
+  choice("--device", common.device, words::kDevices, "Where to compute");
   number("--threads", common.threads, "CPU threads; 0 takes all");
-  add_integer(app, "--seed", common.seed, "Seed of the random numbers");
+  number("--gpu", common.gpu, "The GPU's number; by default the first, or that of the local rank");
+  number("--memory", common.memory_gibibytes, "GiB of working memory; 0 takes what there is");
+  add_integer<std::uint64_t>(app, "--seed", common.seed, "Seed of the random numbers")->default_str("0");
+  text("--encoding", common.tables.encoding,
+       "Of the tables, such as windows-1252 or utf-16; by default UTF-8");
   flag("--quiet", common.quiet, "Show no progress and no notes");
   app.option_defaults()->group("Options");
 }
@@ -85,7 +118,11 @@ void Command::columns(const std::string& name, std::vector<std::string>& values,
 }
 
 void Command::number(const std::string& name, Index& value, const std::string& help) const {
-  add_integer(app_, name, value, help);
+  add_integer<Index>(app_, name, value, help)->default_str(std::to_string(value));
+}
+
+void Command::number(const std::string& name, std::optional<Index>& value, const std::string& help) const {
+  add_integer<Index>(app_, name, value, help);
 }
 
 void Command::number(const std::string& name, double& value, const std::string& help) const {
@@ -105,17 +142,17 @@ void Command::word_choice(const std::string& name, const std::vector<std::string
 
 void Command::on_run(std::function<void()> action) const { app_.callback(std::move(action)); }
 
-void parse_and_run(int argc, char** argv, void (*declare)(const Command&)) {
-  CLI::App app("hetra: transfer between data sets that differ", "hetra");
-  app.set_version_flag("--version", std::string(version()));
-  Common common;
-  declare(Command(app, common));
+int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
+                Common common) {
   try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    throw InvalidArgument(std::string(error.what()) + " (see " + chosen_command(app) + " --help)");
+    common.ranks->together([&] { parse_and_run(name, argc, argv, declare, common); });
+    return 0;
+  } catch (const InvalidArgument& error) {
+    return fail(common, error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    return fail(common, "out of memory", 1);
+  } catch (const std::exception& error) {
+    return fail(common, error.what(), 1);
   }
 }
 

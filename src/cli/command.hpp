@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "hetra/context.hpp"
-#include "hetra/matrix.hpp"
+#include "hetra/io/table_reader.hpp"
 
 namespace CLI {
 class App;
@@ -25,6 +25,13 @@ struct Common {
   Device device = Device::Auto;
   Index threads = 0;
   std::uint64_t seed = 0;
+  std::optional<Index> gpu;
+  double memory_gibibytes = 0;
+  io::TableOptions tables;
+  std::shared_ptr<Communicator> ranks = std::make_shared<Communicator>();
+
+  /// Only the first rank writes results and notes.
+  [[nodiscard]] bool speaks() const { return ranks->rank() == 0; }
 
   [[nodiscard]] Context context() const;
   void clear_progress() const;
@@ -50,6 +57,7 @@ class Command {
   /// Comma-separated.
   void columns(const std::string& name, std::vector<std::string>& values, const std::string& help) const;
   void number(const std::string& name, Index& value, const std::string& help) const;
+  void number(const std::string& name, std::optional<Index>& value, const std::string& help) const;
   void number(const std::string& name, double& value, const std::string& help) const;
   void number(const std::string& name, std::optional<double>& value, const std::string& help) const;
 
@@ -84,8 +92,8 @@ class Command {
   Common& common_;
 };
 
-/// Runs the command that the arguments name, among those that `declare` adds. Wrong usage is an
-/// InvalidArgument.
-void parse_and_run(int argc, char** argv, void (*declare)(const Command&));
+/// Runs the command that the arguments name, among those that `declare` adds, and returns the exit status.
+int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
+                Common common = {});
 
 }  // namespace hetra::cli

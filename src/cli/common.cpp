@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "cli/command.hpp"
 
@@ -33,8 +34,13 @@ class ProgressLine {
 
 Context Common::context() const {
   ContextOptions options{.device = device,
-                         .threads = static_cast<int>(std::clamp<Index>(threads, -1, 1 << 20))};
-  if (!quiet) options.progress = ProgressLine();
+                         .threads = static_cast<int>(std::clamp<Index>(threads, -1, 1 << 20)),
+                         .communicator = ranks};
+  if (gpu) options.gpu = static_cast<int>(std::clamp<Index>(*gpu, -1, 1 << 20));
+  if (!(memory_gibibytes >= 0 && memory_gibibytes < 1e9))
+    throw InvalidArgument("--memory takes a number of GiB");
+  options.memory_budget = static_cast<Index>(std::ceil(memory_gibibytes * 0x1p30));
+  if (!quiet && speaks()) options.progress = ProgressLine();
   return Context(options);
 }
 
@@ -44,7 +50,7 @@ void Common::clear_progress() const {
 
 void Common::note(const std::string& message) const {
   clear_progress();
-  if (!quiet) fmt::print(stderr, "hetra: {}\n", message);
+  if (!quiet && speaks()) fmt::print(stderr, "hetra: {}\n", message);
 }
 
 }  // namespace hetra::cli

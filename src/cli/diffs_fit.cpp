@@ -1,9 +1,13 @@
 #include <fmt/core.h>
 
-#include <unordered_map>
+#include <algorithm>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/fit_output.hpp"
+#include "cli/table_arguments.hpp"
+#include "core/packet.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -48,15 +52,23 @@ struct FitArguments {
 
 diffs::Fit fit_given(const Context& context, const io::RegressionData& data,
                      const diffs::MixtureOptions& options) {
-  std::unordered_map<std::string, Index> numbers;
+  const std::set<std::string> own(data.subgroups.begin(), data.subgroups.end());
+  auto names = joined(context.ranks(), std::vector(own.begin(), own.end()));
+  std::ranges::sort(names);
   std::vector<Index> labels;
   labels.reserve(data.subgroups.size());
   for (const std::string& name : data.subgroups)
-    labels.push_back(numbers.try_emplace(name, std::ssize(numbers)).first->second);
+    labels.push_back(std::ranges::lower_bound(names, name) - names.begin());
   diffs::Fit fit = options.variances
                        ? diffs::fit_partition(context, data.summaries, *options.variances, labels)
                        : diffs::fit_partition(context, data.summaries, options.covariance, labels);
-  for (std::size_t i = 0; i < labels.size(); ++i) fit.subgroups[fit.subgroup_of[i]].name = data.subgroups[i];
+  std::vector<Index> label_of(fit.subgroups.size(), -1);
+  for (std::size_t i = 0; i < labels.size(); ++i) label_of[fit.subgroup_of[i]] = labels[i];
+  for (const auto& known : all_values(context.ranks(), label_of)) {
+    for (std::size_t s = 0; s < known.size(); ++s) {
+      if (known[s] >= 0) fit.subgroups[s].name = names[known[s]];
+    }
+  }
   return fit;
 }
 
@@ -79,26 +91,33 @@ void note_what_was_left_out(const Common& common, const FitResult& result) {
 void run(const Common& common, const FitArguments& arguments) {
   arguments.validate(common);
   const Context context = common.context();
-  auto data = io::read_regression(context, arguments.tables, arguments.columns);
-  const auto aliased = data.summaries.drop_aliased();
+  auto data = io::read_regression(context, arguments.tables, arguments.columns, common.tables);
+  const auto aliased = data.summaries.drop_aliased(context);
   diffs::MixtureOptions options = arguments.mixture;
   options.variances = arguments.variances(std::ssize(data.summaries.terms().varying));
   options.seed = common.seed;
 
   diffs::Fit fit;
-  FitResult result{data, fit, "given", aliased};
-  if (!data.subgroups.empty()) {
+  std::string method = "given";
+  if (!arguments.columns.subgroup.empty()) {
     fit = fit_given(context, data, options);
   } else if (arguments.method == Method::Pairwise) {
     fit = diffs::fit_pairwise(context, data.summaries, options, arguments.pairwise);
-    result.method = "pairwise";
+    method = "pairwise";
   } else {
     fit = diffs::fit_mixture(context, data.summaries, options);
-    result.method = "mixture";
+    method = "mixture";
   }
 
-  if (!arguments.output.empty())
-    io::save_regression({data.design, diffs::make_model(data.summaries, fit)}, arguments.output);
+  if (!arguments.output.empty()) {
+    const io::RegressionModel stored{
+        data.design, diffs::gather(context, data.summaries, diffs::make_model(data.summaries, fit))};
+    if (common.speaks()) io::save_regression(stored, arguments.output);
+  }
+  const diffs::WholeFit whole = diffs::gather(context, data.summaries, std::move(fit));
+  const FitResult result{data,   whole.fit, whole.domains, context.ranks().total(data.summaries.total_rows()),
+                         method, aliased};
+  if (!common.speaks()) return;
   note_what_was_left_out(common, result);
   if (arguments.output != "-")
     print_result(common, common.json ? fit_json(result) : Json(), fit_text(result));
@@ -109,7 +128,7 @@ void run(const Common& common, const FitArguments& arguments) {
 void declare_diffs_fit(const Command& diffs) {
   const Command command = diffs.subcommand("fit", "Find subgroups of domains and pool their regressions");
   FitArguments& arguments = command.runs(run);
-  command.texts("TABLE", arguments.tables, "Delimited text, plain or gzip, or -", Presence::Required);
+  command.texts("TABLE", arguments.tables, kTableHelp, Presence::Required);
   command.text("--domain", arguments.columns.domain, "The column that names each row's domain",
                Presence::Required);
   command.text("--response", arguments.columns.response, "The column to explain", Presence::Required);
@@ -118,20 +137,13 @@ void declare_diffs_fit(const Command& diffs) {
                   "Columns whose coefficients differ between subgroups");
   command.columns("--categorical", arguments.columns.categorical,
                   "Of those, the categories that are written as numbers");
-  command.choice(
-      "--intercept", arguments.columns.intercept,
-      {{"varying", io::Intercept::Varying}, {"global", io::Intercept::Global}, {"none", io::Intercept::None}},
-      "Where the intercept goes");
+  command.choice("--intercept", arguments.columns.intercept, words::kIntercepts, "Where the intercept goes");
   command.choice("--method", arguments.method, {{"mixture", Method::Mixture}, {"pairwise", Method::Pairwise}},
                  "The search; pairwise is the paper's Algorithm 2");
   command.text("--subgroups", arguments.columns.subgroup, "Take the partition from this column; no search");
   command.number("--max-subgroups", arguments.mixture.max_subgroups,
                  "Of the mixture search; 1 fits a plain mixed model");
-  command.choice("--covariance", arguments.mixture.covariance,
-                 {{"auto", Covariance::Auto},
-                  {"isotropic", Covariance::Isotropic},
-                  {"diagonal", Covariance::Diagonal},
-                  {"unstructured", Covariance::Unstructured}},
+  command.choice("--covariance", arguments.mixture.covariance, words::kCovariances,
                  "Of the random effects; auto chooses by BIC");
   command.number("--noise-variance", arguments.noise_variance,
                  "If known: of a row about its domain's regression");
@@ -139,8 +151,7 @@ void declare_diffs_fit(const Command& diffs) {
                  "If known: of a domain's coefficients about its subgroup's");
   command.number("--significance", arguments.pairwise.significance,
                  "Of the pairwise search: 0.001, or 0.05 with a correction");
-  command.choice("--correction", arguments.pairwise.correction,
-                 {{"none", diffs::Correction::None}, {"bonferroni", diffs::Correction::Bonferroni}},
+  command.choice("--correction", arguments.pairwise.correction, words::kCorrections,
                  "bonferroni divides the significance by the number of pairs");
   command.text("-o,--output", arguments.output, "The model file to write, for hetra diffs predict");
 }

@@ -2,8 +2,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/table_arguments.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -52,8 +54,8 @@ void run(const Common& common, const PredictArguments& arguments) {
   diffs::Predictor predictor(std::move(stored.model), arguments.level);
   Index dropped = 0;
   if (!arguments.calibration.empty()) {
-    const auto rows =
-        io::read_calibration(context, arguments.calibration, stored.design, predictor.model().terms);
+    const auto rows = io::read_calibration(context, arguments.calibration, stored.design,
+                                           predictor.model().terms, common.tables);
     predictor.calibrate(rows.summaries);
     dropped = rows.dropped_rows;
   }
@@ -63,11 +65,14 @@ void run(const Common& common, const PredictArguments& arguments) {
   Predictions predictions;
   Index incomplete = 0;
   Index unplaced = 0;
-  io::predict_table(arguments.table, stored.design, predictor, by_domain, [&](const auto& row) {
-    predictions.push_back(row);
-    incomplete += static_cast<Index>(!row);
-    unplaced += static_cast<Index>(by_domain && row && row->subgroup < 0);
-  });
+  io::predict_table(
+      arguments.table, stored.design, predictor, by_domain,
+      [&](const auto& row) {
+        predictions.push_back(row);
+        incomplete += static_cast<Index>(!row);
+        unplaced += static_cast<Index>(by_domain && row && row->subgroup < 0);
+      },
+      common.tables);
 
   Json object{{"rows", predictions.size()}, {"incomplete_rows", incomplete}, {"new_domain_rows", unplaced}};
   const bool is_inline = common.json && arguments.output == "-";
@@ -92,13 +97,10 @@ void declare_diffs_predict(const Command& diffs) {
   const Command command = diffs.subcommand("predict", "Predict rows from a fit, with 95% intervals");
   PredictArguments& arguments = command.runs(run);
   command.text("MODEL", arguments.model, "A file from hetra diffs fit -o", Presence::Required);
-  command.text("TABLE", arguments.table, "Delimited text, plain or gzip, or -", Presence::Required);
+  command.text("TABLE", arguments.table, kTableHelp, Presence::Required);
   command.text("--calibrate", arguments.calibration,
                "Rows with a response that the fit has not seen; they place new domains");
-  command.choice(
-      "--level", arguments.level,
-      {{"domain", Level::Domain}, {"subgroup", Level::Subgroup}, {"population", Level::Population}},
-      "Whose coefficients to use");
+  command.choice("--level", arguments.level, words::kLevels, "Whose coefficients to use");
   command.text("-o,--output", arguments.output, "The CSV file to write; by default standard output");
 }
 

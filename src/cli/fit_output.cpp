@@ -83,7 +83,8 @@ std::string subgroups_text(const FitResult& result) {
   const diffs::Summaries& summaries = result.data.summaries;
   const Index count = std::ssize(fit.subgroups);
   std::vector<std::vector<std::string>> members(count);
-  for (Index i = 0; i < summaries.domains(); ++i) members[fit.subgroup_of[i]].push_back(summaries.names()[i]);
+  for (Index i = 0; i < std::ssize(result.domains); ++i)
+    members[fit.subgroup_of[i]].push_back(result.domains[i]);
   std::string text;
   for (Index s = 0; s < std::min(count, kSubgroupsShown); ++s) {
     const diffs::Subgroup& subgroup = fit.subgroups[s];
@@ -110,7 +111,7 @@ Json fit_json(const FitResult& result) {
   const diffs::Summaries& summaries = result.data.summaries;
   const diffs::Terms& terms = summaries.terms();
   Json object{{"method", result.method},
-              {"rows", summaries.total_rows()},
+              {"rows", result.rows},
               {"dropped_rows", result.data.dropped_rows},
               {"dropped_terms", result.aliased},
               {"notes", fit.notes},
@@ -129,8 +130,8 @@ Json fit_json(const FitResult& result) {
          {"coefficients", coefficients_json(terms.varying, subgroup.coefficients)}});
   }
   Json& domains = object["domains"];
-  for (Index i = 0; i < summaries.domains(); ++i) {
-    domains.push_back({{"name", summaries.names()[i]},
+  for (Index i = 0; i < std::ssize(result.domains); ++i) {
+    domains.push_back({{"name", result.domains[i]},
                        {"subgroup", fit.subgroups[fit.subgroup_of[i]].name},
                        {"probability", fit.probability.empty() ? 1.0 : fit.probability[i]},
                        {"coefficients", row_of(fit.domain_coefficients, i)}});
@@ -144,7 +145,7 @@ std::string fit_text(const FitResult& result) {
       fmt::format("Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
                   result.data.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
                   result.method == "given" ? "given" : "from the " + result.method + " search",
-                  counted(summaries.total_rows(), "row"), counted(summaries.domains(), "domain"),
+                  counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
                   result.fit.reml_log_likelihood);
   for (const auto& variable : result.data.design.variables) {
     if (!variable.levels.empty())

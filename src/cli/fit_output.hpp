@@ -9,6 +9,8 @@ namespace hetra::cli {
 struct FitResult {
   const io::RegressionData& data;
   const diffs::Fit& fit;
+  const std::vector<std::string>& domains;
+  Index rows;
   std::string method;
   std::vector<std::string> aliased;
 };

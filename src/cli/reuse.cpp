@@ -7,6 +7,7 @@
 #include "cli/matching.hpp"
 #include "cli/reuse_output.hpp"
 #include "cli/table_arguments.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -65,8 +66,8 @@ class Vocabulary {
 
 Table read_rows(const Common& common, const ReuseArguments& arguments, const Vocabulary& vocabulary,
                 const Learnware& example) {
-  io::TableReader reader = arguments.table.open();
-  auto columns = vocabulary.known(reader, arguments.table.chosen(reader));
+  io::TableReader reader = arguments.table.open(common);
+  auto columns = vocabulary.known(reader, arguments.table.places(reader));
   if (!arguments.target.empty())
     std::erase(columns, match_columns({&arguments.target, 1}, reader.columns())[0]);
   if (columns.empty()) {
@@ -81,7 +82,7 @@ Table read_rows(const Common& common, const ReuseArguments& arguments, const Voc
 
 io::TrainingData read_labelled(const Common& common, const ReuseArguments& arguments,
                                const Vocabulary& vocabulary, const Table& table, bool classifies) {
-  io::TableReader reader(arguments.labelled);
+  io::TableReader reader(arguments.labelled, common.tables);
   const Index target = reader.find(arguments.target);
   std::vector<Index> inputs;
   for (const std::string& name : source_columns(table.columns, table.categories))
@@ -97,8 +98,7 @@ io::TrainingData read_labelled(const Common& common, const ReuseArguments& argum
 /// As `spec create` makes it, so that both find the same. It never leaves this process, so a table that is
 /// too small or plain for the privacy guard does without.
 learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed) {
-  // The squared MMD is not shown, so the least sample will do for it.
-  learnware::SpecOptions options{.exact_rows = 2, .seed = seed};
+  learnware::SpecOptions options{.exact_rows = 0, .seed = seed};
   try {
     return learnware::create_spec(context, table, options).spec;
   } catch (const DataError&) {
@@ -145,7 +145,7 @@ void declare_reuse(const Command& root) {
   ReuseArguments& arguments = command.runs(run);
   arguments.matching.declare(command);
   arguments.table.declare(command);
-  command.choice("--combine", arguments.options.combination, combination_names(),
+  command.choice("--combine", arguments.options.combination, words::kCombinations,
                  "auto routes each row, unless labelled rows clearly favour another way");
   command.text("--labelled", arguments.labelled, "A table of a few rows with their target");
   command.text("--target", arguments.target, "That column");

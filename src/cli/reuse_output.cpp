@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hetra/io/output_file.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -15,7 +16,7 @@ using learnware::Prediction;
 using learnware::Reuse;
 
 std::string name_of(Combination combination) {
-  const auto names = combination_names();
+  const auto names = words::kCombinations;
   return std::find_if(names.begin(), names.end(),
                       [&](const auto& entry) { return entry.second == combination; })
       ->first;
@@ -63,11 +64,6 @@ std::string summary(std::span<const Learnware> learnwares, const Matching& match
 }
 
 }  // namespace
-
-std::map<std::string, Combination> combination_names() {
-  return {{"auto", Combination::Auto}, {"route", Combination::Route}, {"average", Combination::Average},
-          {"vote", Combination::Vote}, {"prune", Combination::Prune}, {"stack", Combination::Stack}};
-}
 
 void report_reuse(const Common& common, const std::string& output, std::span<const Learnware> learnwares,
                   const Matching& matching, const Reuse& result) {

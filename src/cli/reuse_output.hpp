@@ -4,8 +4,6 @@
 
 namespace hetra::cli {
 
-std::map<std::string, learnware::Combination> combination_names();
-
 /// Writes the predictions to `output`, and prints the summary or the JSON.
 void report_reuse(const Common& common, const std::string& output,
                   std::span<const learnware::Learnware> learnwares, const Matching& matching,

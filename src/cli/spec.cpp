@@ -1,18 +1,19 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/table_arguments.hpp"
 #include "hetra/io/spec_file.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
 
-using learnware::Scaling;
-using learnware::Weights;
-
 struct CreateArguments {
-  TableArguments table;
+  std::vector<std::string> tables;
+  io::ColumnChoice choice;
   learnware::SpecOptions options;
   std::string output;
 };
@@ -30,13 +31,13 @@ void create(const Common& common, const CreateArguments& arguments) {
   if (options.min_support == 0) options.min_support = 1;
   options.validate();
   require_one_output(common, arguments.output);
-  require_distinct_files(arguments.output, arguments.table.path);
+  arguments.choice.validate();
+  for (const std::string& table : arguments.tables) require_distinct_files(arguments.output, table);
   const Context context = common.context();
-  io::TableReader reader = arguments.table.open();
-  const auto features = io::read_features(
-      reader, arguments.table.chosen(reader),
-      {.categorical = reader.select(arguments.table.categorical), .least_level_rows = options.min_support});
+  const auto features =
+      io::read_features(context, arguments.tables, arguments.choice, options.min_support, common.tables);
   const auto result = learnware::create_spec(context, features.table, options);
+  if (!common.speaks()) return;
   const learnware::Spec& spec = result.spec;
   io::save_spec(spec, arguments.output);
   const Index size = spec.points.rows();
@@ -63,9 +64,11 @@ void create(const Common& common, const CreateArguments& arguments) {
   add_report(object, result.report);
   print_result(
       common, object,
-      fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}, squared MMD {}{:.3g}\n{}", arguments.output,
-                  counted(spec.rows, "row"), counted(std::ssize(columns), "column"), counted(size, "point"),
-                  spec.gamma, result.mmd2_exact ? "" : "about ", result.mmd2,
+      fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}{}\n{}", arguments.output, counted(spec.rows, "row"),
+                  counted(std::ssize(columns), "column"), counted(size, "point"), spec.gamma,
+                  std::isnan(result.mmd2)
+                      ? ""
+                      : fmt::format(", squared MMD {}{:.3g}", result.mmd2_exact ? "" : "about ", result.mmd2),
                   audit_text(result.audit, options.min_support)));
 }
 
@@ -85,38 +88,37 @@ void compare(const Common& common, const CompareArguments& arguments) {
       fmt::format("inner product  {:.6g}\nsquared MMD    {:.6g}\n", result.inner_product, result.mmd2));
 }
 
-void declare_create(const Command& command) {
+}  // namespace
+
+void declare_spec_create(const Command& spec) {
+  const Command command = spec.subcommand("create", "Reduce a table to a few weighted points");
   CreateArguments& arguments = command.runs(create);
-  arguments.table.declare(command);
-  arguments.table.declare_categorical(command);
+  command.texts("TABLE", arguments.tables, kTableHelp, Presence::Required);
+  declare_column_choice(command, arguments.choice);
+  declare_categorical(command, arguments.choice);
   command.number("--size", arguments.options.size, "The most points in the specification");
   command.number("--min-support", arguments.options.min_support,
                  "Rows that each point must stand for; 1 turns the privacy guard off");
   command.number("--steps", arguments.options.steps, "Of L-BFGS");
   command.number("--gamma", arguments.options.gamma,
                  "Of the kernel exp(-gamma d^2); by default from the data");
-  command.choice("--scale", arguments.options.scaling, {{"auto", Scaling::Auto}, {"none", Scaling::None}},
+  command.choice("--scale", arguments.options.scaling, words::kScalings,
                  "auto makes the columns' units irrelevant");
-  command.choice("--weights", arguments.options.weights,
-                 {{"nonnegative", Weights::Nonnegative}, {"simplex", Weights::Simplex}},
-                 "simplex weights also sum to one");
+  command.choice("--weights", arguments.options.weights, words::kWeights, "simplex weights also sum to one");
+  command.choice("--precision", arguments.options.precision, words::kPrecisions,
+                 "Of the steps' products; float32 is faster");
+  command.number("--exact-rows", arguments.options.exact_rows,
+                 "Rows from which the squared MMD is measured; 0 leaves it out");
   command.text("-o,--output", arguments.output, "The JSON file to write", Presence::Required);
 }
 
-void declare_compare(const Command& command) {
+void declare_spec_compare(const Command& spec) {
+  const Command command = spec.subcommand("compare", "Measure the distance between two specifications");
   CompareArguments& arguments = command.runs(compare);
   command.text("A", arguments.first, "A specification", Presence::Required);
   command.text("B", arguments.second, "Another, with the same columns", Presence::Required);
   command.flag("--blend-kernels", arguments.blend,
                "If their kernels differ, compare under one between the two");
-}
-
-}  // namespace
-
-void declare_spec(const Command& root) {
-  const Command spec = root.subcommand("spec", "Summarise a table as a specification");
-  declare_create(spec.subcommand("create", "Reduce a table to a few weighted points"));
-  declare_compare(spec.subcommand("compare", "Measure the distance between two specifications"));
 }
 
 }  // namespace hetra::cli

@@ -5,30 +5,29 @@
 
 namespace hetra::cli {
 
+constexpr const char* kTableHelp = "Delimited text or .npy, plain or gzip, or -";
+
+inline void declare_column_choice(const Command& command, io::ColumnChoice& choice) {
+  command.columns("--columns", choice.columns, "Use only these columns");
+  command.columns("--exclude", choice.excluded, "Use all columns but these");
+}
+
+inline void declare_categorical(const Command& command, io::ColumnChoice& choice) {
+  command.columns("--categorical", choice.categorical, "Categories that are written as numbers or dates");
+}
+
 /// TABLE [--columns COLS | --exclude COLS]
-struct TableArguments {
+struct TableArguments : io::ColumnChoice {
   std::string path;
-  std::vector<std::string> columns;
-  std::vector<std::string> excluded;
-  std::vector<std::string> categorical;
 
   void declare(const Command& command) {
-    command.text("TABLE", path, "Delimited text, plain or gzip, or -", Presence::Required);
-    command.columns("--columns", columns, "Use only these columns");
-    command.columns("--exclude", excluded, "Use all columns but these");
+    command.text("TABLE", path, kTableHelp, Presence::Required);
+    declare_column_choice(command, *this);
   }
 
-  void declare_categorical(const Command& command) {
-    command.columns("--categorical", categorical, "Categories that are written as numbers or dates");
-  }
-
-  [[nodiscard]] io::TableReader open() const {
-    if (!columns.empty() && !excluded.empty()) throw InvalidArgument("give --columns or --exclude, not both");
-    return io::TableReader(path);
-  }
-
-  [[nodiscard]] std::vector<Index> chosen(const io::TableReader& reader) const {
-    return columns.empty() ? reader.all_except(reader.select(excluded)) : reader.select(columns);
+  [[nodiscard]] io::TableReader open(const Common& common) const {
+    validate();
+    return io::TableReader(path, common.tables);
   }
 };
 

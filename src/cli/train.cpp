@@ -4,6 +4,7 @@
 #include "cli/output.hpp"
 #include "cli/table_arguments.hpp"
 #include "hetra/io/model_file.hpp"
+#include "io/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -46,9 +47,9 @@ void run(const Common& common, const TrainArguments& arguments) {
   arguments.forest.validate();
   require_one_output(common, arguments.output);
   require_distinct_files(arguments.output, arguments.table.path);
-  io::TableReader reader = arguments.table.open();
+  io::TableReader reader = arguments.table.open(common);
   const Index target = reader.find(arguments.target);
-  auto inputs = arguments.table.chosen(reader);
+  auto inputs = arguments.table.places(reader);
   if (arguments.table.columns.empty()) std::erase(inputs, target);
   // A level that occurs once, such as a name, teaches nothing.
   const auto data =
@@ -82,16 +83,12 @@ void declare_train(const Command& root) {
   const Command command = root.subcommand("train", "Train a model to put into a market");
   TrainArguments& arguments = command.runs(run);
   arguments.table.declare(command);
-  arguments.table.declare_categorical(command);
+  declare_categorical(command, arguments.table);
   command.text("--target", arguments.target, "The column to predict", Presence::Required);
   command.choice<std::string>("--model", arguments.kind,
                               {{"svm", "svm"}, {"linear-svm", "linear-svm"}, {"forest", "forest"}},
                               "svm has a Gaussian kernel");
-  command.choice("--task", arguments.task,
-                 {{"auto", io::Task::Auto},
-                  {"classification", io::Task::Classification},
-                  {"regression", io::Task::Regression}},
-                 "auto classifies text, or up to 30 whole numbers");
+  command.choice("--task", arguments.task, words::kTasks, "auto classifies text, or up to 30 whole numbers");
   command.number("--cost", arguments.svm.cost, "The SVM's C");
   command.number("--trees", arguments.forest.trees, "The forest's trees, for each class");
   command.text("-o,--output", arguments.output, "The model file to write", Presence::Required);

@@ -1,30 +1,40 @@
 #include "core/checks.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <type_traits>
 #include <unordered_set>
 
 #include "core/job.hpp"
+#include "core/staging.hpp"
 
 namespace hetra {
 namespace {
 
 template <class T>
-void require_bounded(BasicMatrixView<T> values, std::string_view what, std::span<const std::string> columns,
-                     MissingCells missing) {
-  constexpr double kLargest = std::is_same_v<T, double> ? 1e140 : 1e15;
-  require(values.rows >= 0 && values.columns >= 0 &&
-              (values.data != nullptr || values.rows == 0 || values.columns == 0),
-          "a view has a negative extent or no data");
+constexpr double kLargest = std::is_same_v<T, double> ? 1e140 : 1e15;
+
+template <class T>
+[[noreturn]] void reject(T value, Index row, Index column, std::string_view what,
+                         std::span<const std::string> columns) {
+  const std::string name = columns.empty() ? std::to_string(column + 1) : "'" + columns[column] + "'";
+  throw DataError(fmt::format("{}: row {}, column {} is {}; values must be finite and within {}", what,
+                              row + 1, name, value, kLargest<T>));
+}
+
+template <class T>
+void require_bounded_on_host(BasicMatrixView<T> values, std::string_view what,
+                             std::span<const std::string> columns, MissingCells missing) {
+  require_shape(values);
+  require(values.location == Location::Host, "this call needs its rows in host memory");
   for (Index i = 0; i < values.rows; ++i) {
     for (Index j = 0; j < values.columns; ++j) {
-      if (std::abs(values(i, j)) <= kLargest) continue;
-      if (missing == MissingCells::Allowed && std::isnan(values(i, j))) continue;
-      const std::string column = columns.empty() ? std::to_string(j + 1) : "'" + columns[j] + "'";
-      throw DataError(fmt::format("{}: row {}, column {} is {}; values must be finite and within {}", what,
-                                  i + 1, column, values(i, j), kLargest));
+      if (std::abs(values(i, j)) <= kLargest<T>) continue;
+      if (missing == MissingCells::Refused || !std::isnan(values(i, j)))
+        reject(values(i, j), i, j, what, columns);
     }
   }
 }
@@ -32,8 +42,38 @@ void require_bounded(BasicMatrixView<T> values, std::string_view what, std::span
 }  // namespace
 
 template <class T>
+void require_bounded(const Job& job, BasicMatrixView<T> values, std::string_view what,
+                     std::span<const std::string> columns, MissingCells missing) {
+  require_shape(values);
+  if (values.rows == 0 || values.columns == 0) return;
+  backend::Backend& home = job.home(values.location);
+  const backend::Chunks chunks = chunks_of(values.rows);
+  std::vector<Index> found(chunks.size() * values.columns);
+  const Output<Index> out(home, found);
+  home.run_grid(backend::FindInvalid<T>{picked(values),
+                                        chunks,
+                                        kLargest<T>,
+                                        missing == MissingCells::Allowed,
+                                        {out.data(), chunks.size(), values.columns}},
+                chunks.size(), values.columns);
+  out.fetch();
+  // As unsigned, -1 comes last.
+  const auto first = std::min_element(found.begin(), found.end(), std::less<std::uint64_t>());
+  if (*first < 0) return;
+  const Index column = (first - found.begin()) % values.columns;
+  T value{};
+  home.download(&value, values.slice(*first, 1).data + column * values.column_stride, sizeof(T));
+  reject(value, *first, column, what, columns);
+}
+
+template void require_bounded(const Job&, MatrixView, std::string_view, std::span<const std::string>,
+                              MissingCells);
+template void require_bounded(const Job&, FloatMatrixView, std::string_view, std::span<const std::string>,
+                              MissingCells);
+
+template <class T>
 void require_finite(BasicMatrixView<T> values, std::string_view what, std::span<const std::string> columns) {
-  require_bounded(values, what, columns, MissingCells::Refused);
+  require_bounded_on_host(values, what, columns, MissingCells::Refused);
 }
 
 template void require_finite(MatrixView, std::string_view, std::span<const std::string>);
@@ -47,20 +87,33 @@ void require_distinct(std::span<const std::string> names, std::string_view what)
   }
 }
 
-void require_valid(TableView table, MissingCells missing) {
+void require_named(TableView table) {
+  require_shape(table.values);
   require(std::ssize(table.columns) == table.values.columns, "a table needs one name for each column");
   require_distinct(table.columns, "column");
   if (table.columns.empty()) throw DataError("the table has no columns to use");
-  if (table.values.rows == 0) throw DataError("the table has no rows");
-  require_bounded(table.values, "the table", table.columns, missing);
 }
 
-void require_memory(double bytes, std::string_view purpose) {
-  const double installed = size_product(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE));
-  if (bytes <= installed) return;
-  constexpr double kGibibyte = 1 << 30;
-  throw DataError(fmt::format("{} would take {:.0f} GiB of memory, and this machine has {:.0f} GiB", purpose,
-                              bytes / kGibibyte, installed / kGibibyte));
+void require_valid(TableView table, MissingCells missing) {
+  require_named(table);
+  if (table.values.rows == 0) throw DataError("the table has no rows");
+  require_bounded_on_host(table.values, "the table", table.columns, missing);
+}
+
+std::size_t machine_memory() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &limit);
+  return std::min<std::size_t>(limit.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+void require_memory(double bytes, std::string_view purpose, std::size_t available) {
+  if (bytes <= static_cast<double>(available)) return;
+  const auto in_units = [](double size) {
+    return size < 0x1p30 ? fmt::format("{:.1f} MiB", size / 0x1p20)
+                         : fmt::format("{:.1f} GiB", size / 0x1p30);
+  };
+  throw DataError(fmt::format("{} would take {} of memory, and there is {}", purpose, in_units(bytes),
+                              in_units(static_cast<double>(available))));
 }
 
 }  // namespace hetra

@@ -17,6 +17,22 @@ inline void require(bool condition, std::string_view message) {
 inline bool is_positive(double value) { return value > 0 && std::isfinite(value); }
 inline bool is_nonnegative(double value) { return value >= 0 && std::isfinite(value); }
 
+template <class T>
+void require_shape(BasicMatrixView<T> values) {
+  require(values.rows >= 0 && values.columns >= 0 &&
+              (values.data != nullptr || values.rows == 0 || values.columns == 0),
+          "a view has a negative extent or no data");
+}
+
+enum class MissingCells { Refused, Allowed };
+
+class Job;
+
+/// `require_finite` for a view in either memory.
+template <class T>
+void require_bounded(const Job& job, BasicMatrixView<T> values, std::string_view what,
+                     std::span<const std::string> columns = {}, MissingCells missing = MissingCells::Refused);
+
 /// Throws a DataError that names the first entry which is not finite, or whose square could overflow a sum.
 template <class T>
 void require_finite(BasicMatrixView<T> values, std::string_view what,
@@ -29,12 +45,16 @@ void require_finite(std::span<const T> values, std::string_view what) {
 
 void require_distinct(std::span<const std::string> names, std::string_view what);
 
-enum class MissingCells { Refused, Allowed };
+/// At least one column, and a distinct name for each.
+void require_named(TableView table);
 
-/// At least one row and one column, a distinct name for each column, and finite values.
+/// That, at least one row, and finite values.
 void require_valid(TableView table, MissingCells missing = MissingCells::Refused);
 
-/// Throws a DataError if the machine has less memory. The system would grant it, and kill the process later.
-void require_memory(double bytes, std::string_view purpose);
+/// What is installed, or the process's limit if that is less.
+std::size_t machine_memory();
+
+/// Throws a DataError if there is less memory. The system would grant it, and kill the process later.
+void require_memory(double bytes, std::string_view purpose, std::size_t available = machine_memory());
 
 }  // namespace hetra

@@ -1,8 +1,13 @@
 #include <dlfcn.h>
 #include <omp.h>
 
+#include <algorithm>
+#include <thread>
+
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
+#include "core/job.hpp"
+#include "core/staging.hpp"
 #include "loader.hpp"
 
 namespace hetra {
@@ -18,11 +23,22 @@ std::filesystem::path module_folder() {
 
 }  // namespace
 
+void ContextOptions::validate() const {
+  require(threads >= 0 && threads <= 4096, "threads must be between 0 and 4096");
+  require(gpu.value_or(0) >= 0, "the GPU's number must not be negative");
+  require(memory_budget >= 0, "the memory budget must not be negative");
+}
+
 Context::Context(const ContextOptions& options) : state_(std::make_unique<State>()) {
-  require(options.threads >= 0 && options.threads <= 4096, "threads must be between 0 and 4096");
+  options.validate();
   state_->options = options;
-  if (options.threads == 0) state_->options.threads = omp_get_max_threads();
+  if (!options.communicator) state_->options.communicator = std::make_shared<Communicator>();
+  const int cores = static_cast<int>(std::thread::hardware_concurrency()) / ranks().place().local_size;
+  if (options.threads == 0)
+    state_->options.threads =
+        ranks().size() == 1 ? omp_get_max_threads() : std::clamp(cores, 1, omp_get_max_threads());
   state_->cpu = backend::open_cpu(module_folder(), backend::chosen_cpu_level(module_folder()), threads());
+  state_->cpu->budget = options.memory_budget > 0 ? options.memory_budget : machine_memory();
   if (options.device == Device::Cuda && !cuda().available)
     throw DeviceError("CUDA is not available: " + cuda().reason);
 }
@@ -35,17 +51,36 @@ std::string Context::cpu_level() const { return state_->cpu->hardware(); }
 
 int Context::threads() const { return state_->options.threads; }
 
+Communicator& Context::ranks() const { return *state_->options.communicator; }
+
 CudaStatus Context::cuda() const {
   if (!state_->cuda_status) {
     const bool built = backend::cuda_is_built(module_folder());
     try {
-      state_->cuda = backend::open_cuda(module_folder());
+      const ContextOptions& options = state_->options;
+      backend::Settings settings{.gpu = options.gpu, .stream = options.stream};
+      // A stream belongs to a GPU that its maker has chosen already.
+      if (ranks().size() > 1 && !options.stream) settings.local_rank = ranks().place().local_rank;
+      state_->cuda = backend::open_cuda(module_folder(), settings);
+      if (options.memory_budget > 0) state_->cuda->budget = options.memory_budget;
       state_->cuda_status = {built, true, state_->cuda->hardware()};
     } catch (const DeviceError& error) {
       state_->cuda_status = {built, false, error.what()};
     }
   }
   return *state_->cuda_status;
+}
+
+Matrix to_host(const Context& context, MatrixView view) {
+  require_shape(view);
+  if (view.location == Location::Host) return Matrix(view);
+  const Job job(context, 0, view.location);
+  Matrix copy(view.rows, view.columns);
+  if (view.rows * view.columns > 0) {
+    job.backend().download(copy.data(), Input<>(job.backend(), view).data(),
+                           view.rows * view.columns * sizeof(double));
+  }
+  return copy;
 }
 
 std::string_view version() { return HETRA_VERSION; }

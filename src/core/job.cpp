@@ -1,5 +1,8 @@
 #include "core/job.hpp"
 
+#include <algorithm>
+
+#include "core/checks.hpp"
 #include "core/context_state.hpp"
 
 namespace hetra {
@@ -10,9 +13,15 @@ constexpr double kOperationsWorthAGpu = 2e10;
 
 }  // namespace
 
-Job::Job(const Context& context, double operations) : options_(context.state_->options) {
+Job::Job(const Context& context, double operations, Location inputs)
+    : options_(context.state_->options), cpu_(*context.state_->cpu) {
   bool on_gpu = options_.device == Device::Cuda;
-  if (options_.device != Device::Auto) {
+  if (inputs == Location::Device) {
+    require(options_.device != Device::Cpu, "the data are on the GPU, and the context is for the CPU");
+    if (!context.cuda().available) throw DeviceError("CUDA is not available: " + context.cuda().reason);
+    on_gpu = true;
+    report_.reason = "the data are on the GPU";
+  } else if (options_.device != Device::Auto) {
     report_.reason = "it was asked for";
   } else if (operations < kOperationsWorthAGpu) {
     report_.reason = "the job is too small to gain from a GPU";
@@ -23,6 +32,21 @@ Job::Job(const Context& context, double operations) : options_(context.state_->o
   }
   backend_ = on_gpu ? context.state_->cuda.get() : context.state_->cpu.get();
   report_.backend = on_gpu ? "cuda" : "cpu";
+}
+
+Job Job::collective(const Context& context, double operations, Location inputs) {
+  Job job(context, operations, inputs);
+  job.ranks_ = job.options_.communicator;
+  return job;
+}
+
+Index Job::rows_at_once(Index bytes_each) const {
+  const std::size_t left = std::min(cpu_.budget - cpu_.used, backend_->budget - backend_->used);
+  return std::max<Index>(1, static_cast<Index>(left / 4) / bytes_each);
+}
+
+void Job::require_memory(double bytes, std::string_view purpose) const {
+  hetra::require_memory(bytes, purpose, cpu_.budget);
 }
 
 void Job::stage(std::string name) {

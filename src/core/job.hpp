@@ -13,9 +13,22 @@ namespace hetra {
 class Job {
  public:
   /// `operations` is a rough count of the back end's multiply-adds, from which Device::Auto decides.
-  Job(const Context& context, double operations);
+  /// With any `inputs` on the device, the job runs there.
+  Job(const Context& context, double operations, Location inputs = Location::Host);
+  /// One that this rank shares with the context's others.
+  static Job collective(const Context& context, double operations, Location inputs = Location::Host);
 
   [[nodiscard]] backend::Backend& backend() const { return *backend_; }
+  /// The back end in whose memory such data lie.
+  [[nodiscard]] backend::Backend& home(Location location) const {
+    return location == Location::Host ? cpu_ : *backend_;
+  }
+  [[nodiscard]] Communicator& ranks() const { return *ranks_; }
+
+  /// How many rows of so many bytes to take at once, to stay well within the memory that is left.
+  [[nodiscard]] Index rows_at_once(Index bytes_each) const;
+  /// Throws a DataError if the host's budget has no room for this.
+  void require_memory(double bytes, std::string_view purpose) const;
 
   /// Ends the current stage and starts the next.
   void stage(std::string name);
@@ -31,7 +44,9 @@ class Job {
   void end_stage();
 
   const ContextOptions& options_;
+  backend::Backend& cpu_;
   backend::Backend* backend_;
+  std::shared_ptr<Communicator> ranks_ = std::make_shared<Communicator>();
   Report report_;
   Clock::time_point stage_start_;
 };

@@ -1,8 +1,11 @@
 #include "hetra/kernel.hpp"
 
+#include <algorithm>
+
 #include "core/checks.hpp"
 #include "core/job.hpp"
 #include "core/operations.hpp"
+#include "core/staging.hpp"
 
 namespace hetra {
 namespace {
@@ -11,18 +14,49 @@ template <class T>
 Job kernel_job(const Context& context, BasicMatrixView<T> x, BasicMatrixView<T> y, double gamma) {
   require(x.columns == y.columns && x.columns > 0, "x and y must have the same columns, and at least one");
   require(is_positive(gamma), "gamma must be positive");
-  require_finite(x, "x");
-  require_finite(y, "y");
-  return {context, size_product(x.rows, y.rows, x.columns + 20)};
+  Job job(context, size_product(x.rows, y.rows, x.columns + 20), std::max(x.location, y.location));
+  require_bounded(job, x, "x");
+  require_bounded(job, y, "y");
+  return job;
 }
 
 template <class T>
 double checked_kernel_sum(const Context& context, BasicMatrixView<T> x, std::span<const T> a,
                           BasicMatrixView<T> y, std::span<const T> b, double gamma) {
   require(std::ssize(a) == x.rows && std::ssize(b) == y.rows, "each row needs one weight");
-  require_finite(a, "a");
-  require_finite(b, "b");
-  return kernel_sum(kernel_job(context, x, y, gamma).backend(), x, a, y, b, gamma);
+  const Job job = kernel_job(context, x, y, gamma);
+  require_bounded(job, BasicMatrixView<T>::row_major(a.data(), x.rows, 1, x.location), "a");
+  require_bounded(job, BasicMatrixView<T>::row_major(b.data(), y.rows, 1, y.location), "b");
+  const Index most = job.rows_at_once((x.columns + 1) * sizeof(T));
+  double sum = 0;
+  for (Index i = 0; i < x.rows; i += most) {
+    for (Index j = 0; j < y.rows; j += most) {
+      const Index down = std::min(most, x.rows - i);
+      const Index across = std::min(most, y.rows - j);
+      sum += kernel_sum(job.backend(), x.slice(i, down), a.subspan(i, down), y.slice(j, across),
+                        b.subspan(j, across), gamma);
+    }
+  }
+  return sum;
+}
+
+void write_kernel_matrix(const Job& job, MatrixView x, MatrixView y, double gamma, double* out,
+                         Location where) {
+  if (y.rows == 0) return;
+  backend::Backend& backend = job.backend();
+  const Input<> columns(backend, y);
+  const Index most = job.rows_at_once((x.columns + y.rows) * static_cast<Index>(sizeof(double)));
+  for (Index first = 0; first < x.rows; first += most) {
+    const Input<> rows(backend, x.slice(first, std::min(most, x.rows - first)));
+    if (where == Location::Device) {
+      backend.kernel_matrix(rows.rows(), columns.rows(), gamma, out + first * y.rows);
+    } else {
+      const Output<> part(backend, std::span(out + first * y.rows, rows.rows().count * y.rows));
+      backend.kernel_matrix(rows.rows(), columns.rows(), gamma, part.data());
+      part.fetch();
+    }
+  }
+  backend.synchronize();
 }
 
 }  // namespace
@@ -30,7 +64,14 @@ double checked_kernel_sum(const Context& context, BasicMatrixView<T> x, std::spa
 Matrix kernel_matrix(const Context& context, MatrixView x, MatrixView y, double gamma) {
   const Job job = kernel_job(context, x, y, gamma);
   require_memory(size_product(x.rows, y.rows, sizeof(double)), "the kernel matrix");
-  return kernel_matrix(job.backend(), x, y, gamma);
+  Matrix kernel(x.rows, y.rows);
+  write_kernel_matrix(job, x, y, gamma, kernel.data(), Location::Host);
+  return kernel;
+}
+
+void kernel_matrix(const Context& context, MatrixView x, MatrixView y, double gamma, double* out) {
+  require(out != nullptr || x.rows == 0 || y.rows == 0, "the kernel matrix needs somewhere to go");
+  write_kernel_matrix(kernel_job(context, x, y, gamma), x, y, gamma, out, x.location);
 }
 
 double kernel_sum(const Context& context, MatrixView x, std::span<const double> a, MatrixView y,

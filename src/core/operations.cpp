@@ -31,9 +31,9 @@ double kernel_sum(backend::Backend& backend, BasicMatrixView<T> x, std::span<con
   const std::array<Index, 2> y_offsets{0, y.rows};
   const Output<> out(backend, std::span(&sum, 1));
   backend.embedding_products(
-      backend::Embeddings<T>{Input<T>(backend, x).rows(), Input<T>(backend, a).data(), x_offsets},
-      backend::Embeddings<T>{Input<T>(backend, y).rows(), Input<T>(backend, b).data(), y_offsets}, gamma,
-      out.data());
+      backend::Embeddings<T>{Input<T>(backend, x).rows(), Input<T>(backend, a, x.location).data(), x_offsets},
+      backend::Embeddings<T>{Input<T>(backend, y).rows(), Input<T>(backend, b, y.location).data(), y_offsets},
+      gamma, out.data());
   out.fetch();
   return sum;
 }

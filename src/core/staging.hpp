@@ -1,6 +1,7 @@
-// Between the caller's memory and a back end's. On the CPU, contiguous data are used in place.
+// Between the caller's memory and a back end's. Contiguous data that are there already are used in place.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -10,34 +11,57 @@
 
 namespace hetra {
 
-/// A view's values in the back end's memory, row-major and contiguous. The view's data must outlive it.
+template <class T>
+backend::Picked<T> picked(BasicMatrixView<T> view, const Index* rows = nullptr,
+                          const Index* columns = nullptr) {
+  return {view.data, view.row_stride, view.column_stride, rows, columns};
+}
+
+/// Chunks short enough for the cache, unless that would leave the host very many results to combine.
+inline backend::Chunks chunks_of(Index rows, Index least_length = 256) {
+  return {rows, std::max(least_length, backend::ceil_div(rows, 4096))};
+}
+
+/// A view's values in the back end's memory, row-major and contiguous. The view's data must outlive it, and
+/// be on the host or in that memory.
 template <class T = double>
 class Input {
  public:
-  Input(backend::Memory& memory, BasicMatrixView<T> view) : rows_{view.data, view.rows, view.columns} {
-    if (view.column_stride != 1 || view.row_stride != view.columns) {
-      packed_.reserve(view.rows * view.columns);
-      for (Index i = 0; i < view.rows; ++i) {
-        for (Index j = 0; j < view.columns; ++j) packed_.push_back(view(i, j));
+  /// With `chosen`, only those rows, in that order.
+  Input(backend::Backend& backend, BasicMatrixView<T> view, std::span<const Index> chosen = {})
+      : rows_{view.data, chosen.empty() ? view.rows : std::ssize(chosen), view.columns} {
+    const Index size = rows_.count * rows_.width;
+    const bool is_there = backend.on_host() || view.location == Location::Device;
+    const bool is_packed = chosen.empty() && view.column_stride == 1 && view.row_stride == view.columns;
+    if (size == 0 || (is_there && is_packed)) return;
+    if (is_there) {
+      const backend::Buffer<Index> numbers(backend, chosen);
+      T* packed = copy_.emplace(backend, size).data();
+      backend.run_grid(
+          backend::CopyCells<T>{picked(view, numbers.data()), {packed, rows_.count, rows_.width}},
+          rows_.count, rows_.width);
+    } else if (is_packed) {
+      copy_.emplace(backend, std::span(view.data, size));
+    } else {
+      std::vector<T> packed(size);
+      const auto source = picked(view, chosen.empty() ? nullptr : chosen.data());
+      for (Index i = 0; i < rows_.count; ++i) {
+        for (Index j = 0; j < rows_.width; ++j) packed[i * rows_.width + j] = source(i, j);
       }
-      rows_.data = packed_.data();
+      copy_.emplace(backend, packed);
     }
-    if (!memory.on_host()) {
-      rows_.data = uploaded_.emplace(memory, std::span<const T>(rows_.data, view.rows * view.columns)).data();
-      packed_ = std::vector<T>();
-    }
+    rows_.data = copy_->data();
   }
 
-  Input(backend::Memory& memory, std::span<const T> values)
-      : Input(memory, BasicMatrixView<T>::row_major(values.data(), std::ssize(values), 1)) {}
+  Input(backend::Backend& backend, std::span<const T> values, Location location = Location::Host)
+      : Input(backend, BasicMatrixView<T>::row_major(values.data(), std::ssize(values), 1, location)) {}
 
   [[nodiscard]] backend::Rows<const T> rows() const { return rows_; }
   [[nodiscard]] const T* data() const { return rows_.data; }
 
  private:
   backend::Rows<const T> rows_;
-  std::vector<T> packed_;
-  std::optional<backend::Buffer<T>> uploaded_;
+  std::optional<backend::Buffer<T>> copy_;
 };
 
 /// Where an operation writes values that belong in host memory. They are there after `fetch`.

@@ -1,17 +1,21 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/packet.hpp"
 #include "diffs/reduced_domains.hpp"
 
 namespace hetra::diffs {
 
-std::vector<std::string> Summaries::drop_aliased() {
-  require_rows(*this);
+std::vector<std::string> Summaries::drop_aliased(const Context& context) {
+  Communicator& ranks = context.ranks();
+  require_agreement(ranks, "terms", terms().global, terms().varying);
+  const Index all_rows = ranks.total(total_rows());
+  if (all_rows == 0) throw DataError("there are no rows to fit");
   const Index p = std::ssize(terms().global);
   const Index count = p + std::ssize(terms().varying);
-  const Dense total = total_gram(grams());
+  const Dense total = total_gram(ranks, grams());
   const auto precedence = [&](Index term) {
-    if (is_intercept(total(term, term), total_rows())) return 0;
+    if (is_intercept(total(term, term), all_rows)) return 0;
     return term >= p ? 1 : 2;
   };
   std::vector<Index> order(count);

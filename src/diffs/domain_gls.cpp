@@ -6,18 +6,15 @@
 
 #include "core/job.hpp"
 #include "core/staging.hpp"
-#include "diffs/reduced_domains.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-Index term_count(const Terms& terms) { return std::ssize(terms.global) + std::ssize(terms.varying); }
-
 std::string why_singular(const Summaries& summaries, Index domain, Index term) {
   const Terms& terms = summaries.terms();
   const Index rows = summaries.rows()[domain];
-  if (rows < term_count(terms)) {
-    return fmt::format("it has {} row{} for {} terms", rows, rows == 1 ? "" : "s", term_count(terms));
+  if (rows < terms.size()) {
+    return fmt::format("it has {} row{} for {} terms", rows, rows == 1 ? "" : "s", terms.size());
   }
   const Index p = std::ssize(terms.global);
   return fmt::format("within it, '{}' is zero or a combination of the other terms",
@@ -33,6 +30,7 @@ DomainEstimates domain_gls(backend::Backend& backend, const Summaries& summaries
   const Index q = std::ssize(summaries.terms().varying);
   DomainEstimates estimates{
       Matrix(domains, p + q), Matrix(domains, q * q), std::vector<std::int32_t>(domains), {}};
+  if (domains == 0) return estimates;
   const Input<> grams(backend, summaries.grams());
   const Input<> effect_covariance(backend, variances.effect_covariance);
   const Output<> coefficients(backend, estimates.coefficients);
@@ -74,10 +72,9 @@ void require_full_rank(const Summaries& summaries, const DomainEstimates& estima
 
 DomainEstimates estimate_domains(const Context& context, const Summaries& summaries,
                                  const Variances& variances) {
-  require_rows(summaries);
+  if (summaries.domains() == 0) throw DataError("there are no rows to fit");
   variances.validate(std::ssize(summaries.terms().varying));
-  Job job(context,
-          size_product(summaries.domains(), summaries.grams().columns(), term_count(summaries.terms())));
+  Job job(context, size_product(summaries.domains(), summaries.grams().columns(), summaries.terms().size()));
   job.stage("domain GLS");
   DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
   estimates.report = job.finish();

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/checks.hpp"
+#include "core/packet.hpp"
 #include "core/random.hpp"
 #include "diffs/covariance_forms.hpp"
 #include "diffs/mixture_search.hpp"
@@ -17,18 +18,22 @@ namespace {
 constexpr Index kPasses = 20;
 constexpr int kAlternations = 3;
 
-/// Up to `count` domains, chosen and ordered by a hash of their names, so that the rows' order does not
-/// matter.
-std::vector<Index> sample_domains(const Summaries& summaries, Index count, std::uint64_t seed) {
+/// This rank's part of up to `count` domains, chosen and ordered by a hash of their names, so that neither
+/// the rows' order nor the ranks matter.
+std::vector<Index> sample_domains(Communicator& ranks, const Summaries& summaries, Index count,
+                                  std::uint64_t seed) {
   const std::uint64_t multiplier = random_stream(seed, 0)() | 1;
-  std::vector<std::pair<std::uint64_t, Index>> keys;
+  std::vector<std::pair<std::uint64_t, Index>> keyed(summaries.domains());
   for (Index i = 0; i < summaries.domains(); ++i)
-    keys.emplace_back(std::hash<std::string>()(summaries.names()[i]) * multiplier, i);
-  count = std::min(count, summaries.domains());
-  std::partial_sort(keys.begin(), keys.begin() + count, keys.end());
-  std::vector<Index> chosen(count);
-  std::transform(keys.begin(), keys.begin() + count, chosen.begin(),
-                 [](const auto& key) { return key.second; });
+    keyed[i] = {std::hash<std::string>()(summaries.names()[i]) * multiplier, i};
+  std::vector<std::uint64_t> keys(std::min(count, summaries.domains()));
+  std::partial_sort(keyed.begin(), keyed.begin() + std::ssize(keys), keyed.end());
+  for (std::size_t k = 0; k < keys.size(); ++k) keys[k] = keyed[k].first;
+  auto all = joined(ranks, keys);
+  const auto last = all.begin() + std::min(count, std::ssize(all)) - 1;
+  std::nth_element(all.begin(), last, all.end());
+  std::vector<Index> chosen;
+  for (std::size_t k = 0; k < keys.size() && keys[k] <= *last; ++k) chosen.push_back(keyed[k].second);
   return chosen;
 }
 
@@ -45,11 +50,11 @@ class Fitting {
   Fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options)
       : summaries_(summaries),
         options_(options),
-        job_(context, size_product(kPasses, summaries.domains(), summaries.grams().columns(),
-                                   summaries.terms().varying.size())),
-        chosen_(sample_domains(summaries, options.sample, options.seed)),
-        sample_(job_.backend(), summaries, chosen_),
-        all_(job_.backend(), summaries),
+        job_(Job::collective(context, size_product(kPasses, summaries.domains(), summaries.grams().columns(),
+                                                   summaries.terms().varying.size()))),
+        chosen_(sample_domains(job_.ranks(), summaries, options.sample, options.seed)),
+        sample_(job_, summaries, chosen_),
+        all_(job_, summaries),
         basis_(standard_basis(sample_, options.variances ? Covariance::Auto : options.covariance)) {}
 
   Assignment search() {
@@ -108,7 +113,7 @@ class Fitting {
   /// unless a column that is constant within domains goes with the subgroups. For that case the two
   /// alternate.
   [[nodiscard]] SearchState search_sample() const {
-    std::vector<Index> labels(sample_.size());
+    std::vector<Index> labels(sample_.own_size());
     SearchState state;
     for (int round = 0; round < kAlternations; ++round) {
       const Partition partition(sample_, labels);
@@ -119,7 +124,8 @@ class Fitting {
       MixtureSearch searcher(job_, likelihood, options_.max_subgroups);
       state.mixture = round == 0 ? first_search(searcher) : searcher.improve(state.mixture, 1);
       auto found = likelihood.assign(state.mixture, state.mixture.covariance).labels;
-      if (Partition(sample_, found).subgroup_of == partition.subgroup_of) break;
+      const bool has_changed = Partition(sample_, found).subgroup_of != partition.subgroup_of;
+      if (job_.ranks().total(static_cast<Index>(has_changed)) == 0) break;
       labels = std::move(found);
     }
     return state;
@@ -167,17 +173,21 @@ class Fitting {
   Dense basis_;
 };
 
-void require_fittable(const Summaries& summaries, const MixtureOptions& options) {
+void require_fittable(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options) {
   options.validate();
   if (options.variances) options.variances->validate(std::ssize(summaries.terms().varying));
-  require_rows(summaries);
+  count_domains(ranks, summaries);
+  require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.sample, options.seed,
+                    options.variances ? options.variances->noise : 0);
 }
 
 Fit fit_labels(const Context& context, const Summaries& summaries, const MixtureOptions& options,
                std::span<const Index> labels) {
-  require_fittable(summaries, options);
-  require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
-  return Fitting(context, summaries, options).finish(labels, Covariance::Isotropic);
+  return context.ranks().together([&] {
+    require_fittable(context.ranks(), summaries, options);
+    require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
+    return Fitting(context, summaries, options).finish(labels, Covariance::Isotropic);
+  });
 }
 
 }  // namespace
@@ -189,17 +199,20 @@ void MixtureOptions::validate() const {
 }
 
 Fit fit_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
-  require_fittable(summaries, options);
-  Fitting fitting(context, summaries, options);
-  Assignment assignment{std::vector<Index>(summaries.domains()), std::vector<double>(summaries.domains(), 1)};
-  if (options.max_subgroups > 1) assignment = fitting.search();
-  Fit fit = fitting.finish(assignment.labels, Covariance::ScaledIsotropic);
-  fit.probability = std::move(assignment.probability);
-  if (options.max_subgroups > 1 && std::ssize(fit.subgroups) == options.max_subgroups) {
-    fit.notes.push_back(
-        fmt::format("the search stopped at its limit of {} subgroups", options.max_subgroups));
-  }
-  return fit;
+  return context.ranks().together([&] {
+    require_fittable(context.ranks(), summaries, options);
+    Fitting fitting(context, summaries, options);
+    Assignment assignment{std::vector<Index>(summaries.domains()),
+                          std::vector<double>(summaries.domains(), 1)};
+    if (options.max_subgroups > 1) assignment = fitting.search();
+    Fit fit = fitting.finish(assignment.labels, Covariance::ScaledIsotropic);
+    fit.probability = std::move(assignment.probability);
+    if (options.max_subgroups > 1 && std::ssize(fit.subgroups) == options.max_subgroups) {
+      fit.notes.push_back(
+          fmt::format("the search stopped at its limit of {} subgroups", options.max_subgroups));
+    }
+    return fit;
+  });
 }
 
 Fit fit_partition(const Context& context, const Summaries& summaries, const Variances& variances,

@@ -1,7 +1,10 @@
 #include "diffs/mixture_likelihood.hpp"
 
+#include <algorithm>
 #include <array>
+#include <limits>
 
+#include "core/packet.hpp"
 #include "core/staging.hpp"
 
 namespace hetra::diffs {
@@ -56,7 +59,7 @@ MixtureLikelihood::MixtureLikelihood(const ReducedDomains& domains, Dense basis,
       global_(std::move(global)),
       noise_(noise),
       q_(static_cast<int>(domains.varying())),
-      records_(domains.backend(), domains.size() * likelihood_size(q_)) {}
+      records_(domains.backend(), domains.own_size() * likelihood_size(q_)) {}
 
 backend::Rows<const double> MixtureLikelihood::records(const Dense& covariance) {
   if (current_.size() == 0 || current_ != covariance) {
@@ -74,8 +77,8 @@ ComponentSums MixtureLikelihood::standardise(const double* record) const {
 MixtureSums MixtureLikelihood::sums(const Mixture& mixture, bool detailed) {
   const StagedComponents components(domains_.backend(), mixture, scaled_basis_);
   const backend::MixtureSums task{components.get(), detailed};
-  const std::array<Index, 2> all{0, domains()};
-  const Matrix found = sum_domains(domains_.backend(), task, records(mixture.covariance), {nullptr, all});
+  const std::array<Index, 2> all{0, domains_.own_size()};
+  const Matrix found = domains_.sum(task, records(mixture.covariance), {nullptr, all});
   MixtureSums result{found(0, 0), {}};
   for (Index s = 0; s < mixture.size(); ++s) {
     const double* own = found.data() + 1 + s * task.stride();
@@ -88,29 +91,39 @@ MixtureSums MixtureLikelihood::sums(const Mixture& mixture, bool detailed) {
 }
 
 Assignment MixtureLikelihood::assign(const Mixture& mixture, const Dense& metric) {
+  if (domains_.own_size() == 0) return {};
   backend::Backend& backend = domains_.backend();
   const StagedComponents components(backend, mixture, scaled_basis_);
   const Dense raw_metric = sandwich(scaled_basis_, metric);
-  Matrix found(domains(), 3);
+  Matrix found(domains_.own_size(), 3);
   const Output<> out(backend, found);
   backend.map_domains(
       backend::MixtureAssignment{components.get(), Input<>(backend, view_of(raw_metric)).data()},
       records(mixture.covariance), out.data());
   out.fetch();
   Assignment assignment;
-  for (Index i = 0; i < domains(); ++i) {
+  for (Index i = 0; i < found.rows(); ++i) {
     assignment.labels.push_back(static_cast<Index>(found(i, 0)));
     assignment.probability.push_back(found(i, 1));
-    if (found(i, 2) > found(assignment.worst, 2)) assignment.worst = i;
+    assignment.misfit.push_back(found(i, 2));
   }
   return assignment;
 }
 
-ComponentSums MixtureLikelihood::domain(const Mixture& mixture, Index index) {
-  std::vector<double> record(likelihood_size(q_));
-  domains_.backend().download(record.data(), records(mixture.covariance)[index],
-                              record.size() * sizeof(double));
-  return standardise(record.data());
+Misfit MixtureLikelihood::worst_fit(const Mixture& mixture, const Dense& metric) {
+  const Assignment found = assign(mixture, metric);
+  // The misfit, the component, and then the record.
+  std::vector<double> own(2 + likelihood_size(q_));
+  own[0] = -std::numeric_limits<double>::infinity();
+  if (!found.misfit.empty()) {
+    const Index worst = std::max_element(found.misfit.begin(), found.misfit.end()) - found.misfit.begin();
+    own[0] = found.misfit[worst];
+    own[1] = static_cast<double>(found.labels[worst]);
+    domains_.backend().download(own.data() + 2, records(mixture.covariance)[worst],
+                                likelihood_size(q_) * sizeof(double));
+  }
+  const auto worst = std::ranges::max(all_values(domains_.ranks(), own));
+  return {standardise(worst.data() + 2), static_cast<Index>(worst[1])};
 }
 
 }  // namespace hetra::diffs

@@ -31,10 +31,17 @@ struct MixtureSums {
   std::vector<ComponentSums> components;
 };
 
+/// Of this rank's domains.
 struct Assignment {
   std::vector<Index> labels;
   std::vector<double> probability;
-  Index worst = 0;  ///< the domain that its component fits least
+  std::vector<double> misfit;
+};
+
+/// One domain's own A and b, and its component.
+struct Misfit {
+  ComponentSums sums;
+  Index component = 0;
 };
 
 class MixtureLikelihood {
@@ -45,8 +52,8 @@ class MixtureLikelihood {
   MixtureSums sums(const Mixture& mixture, bool detailed);
   /// `metric` weighs a domain's score into its misfit.
   Assignment assign(const Mixture& mixture, const Dense& metric);
-  /// One domain's own A and b.
-  ComponentSums domain(const Mixture& mixture, Index index);
+  /// The domain, on any rank, that its component fits least.
+  Misfit worst_fit(const Mixture& mixture, const Dense& metric);
 
  private:
   /// Brings the records up to this covariance, and returns them.

@@ -147,9 +147,8 @@ std::vector<Mixture> MixtureSearch::proposals(const Mixture& mixture) {
 
   const auto domains = static_cast<double>(likelihood_.domains());
   const Dense typical = total(sums, &ComponentSums::information) / domains;
-  const Assignment assignment = likelihood_.assign(mixture, pseudo_inverse(typical));
-  const ComponentSums worst = likelihood_.domain(mixture, assignment.worst);
-  const Dense centre = mixture.centres.row(assignment.labels[assignment.worst]);
+  const auto [worst, component] = likelihood_.worst_fit(mixture, pseudo_inverse(typical));
+  const Dense centre = mixture.centres.row(component);
   const Dense move = product(worst.pull - product(centre, worst.information),
                              pseudo_inverse(worst.information + 1e-6 * typical));
   found.push_back(with_component(mixture, centre + move, 1 / domains));

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/packet.hpp"
 #include "core/staging.hpp"
 #include "diffs/domain_gls.hpp"
 #include "diffs/merging.hpp"
@@ -25,21 +26,47 @@ std::vector<Index> order_by_name(const std::vector<std::string>& names) {
   return order;
 }
 
-std::vector<double> pair_distances(backend::Backend& backend, const DomainEstimates& estimates, Index varying,
-                                   const std::vector<Index>& order) {
-  std::vector<double> distances(backend::pair_count(std::ssize(order)));
-  if (distances.empty()) return distances;
-  Matrix coefficients(0, varying);
-  Matrix covariances(0, varying * varying);
-  for (const Index domain : order) {
-    coefficients.append_row(estimates.coefficients.row(domain).last(varying));
-    covariances.append_row(estimates.covariances.row(domain));
+/// What the pairs are compared by, for all ranks' domains in the order of the ranks.
+struct Compared {
+  std::vector<std::string> names;
+  std::vector<double> coefficients, covariances;
+  Index first_own = 0;
+};
+
+Compared all_estimates(Communicator& ranks, const Summaries& summaries, const DomainEstimates& estimates,
+                       bool standardize) {
+  const Index q = std::ssize(summaries.terms().varying);
+  const Matrix half = Variances::isotropic(1, 0.5, q).effect_covariance;
+  Compared own;
+  for (Index i = 0; i < summaries.domains(); ++i) {
+    std::ranges::copy(estimates.coefficients.row(i).last(q), std::back_inserter(own.coefficients));
+    std::copy_n(standardize ? estimates.covariances.row(i).data() : half.data(), q * q,
+                std::back_inserter(own.covariances));
   }
-  const Output<> out(backend, distances);
-  backend.pair_distances(Input<>(backend, coefficients).rows(), Input<>(backend, covariances).data(),
-                         out.data());
-  out.fetch();
-  return distances;
+  const auto counts = all_values(ranks, summaries.domains());
+  return {joined(ranks, summaries.names()), joined(ranks, own.coefficients), joined(ranks, own.covariances),
+          std::accumulate(counts.begin(), counts.begin() + ranks.rank(), Index{0})};
+}
+
+std::vector<Index> link_domains(Job& job, const Compared& compared, Index q, double threshold) {
+  backend::Backend& backend = job.backend();
+  const auto order = order_by_name(compared.names);
+  const Index domains = std::ssize(order);
+  job.stage("pair distances");
+  std::vector<double> distances(backend::pair_count(domains));
+  if (!distances.empty()) {
+    const Output<> out(backend, distances);
+    backend.pair_distances(
+        Input<>(backend, MatrixView::row_major(compared.coefficients.data(), domains, q), order).rows(),
+        Input<>(backend, MatrixView::row_major(compared.covariances.data(), domains, q * q), order).data(),
+        out.data());
+    out.fetch();
+  }
+  job.stage("merging");
+  const auto groups = merge_linked_domains(job, std::move(distances), domains, threshold);
+  std::vector<Index> labels(domains);
+  for (Index i = 0; i < domains; ++i) labels[order[i]] = groups[i];
+  return labels;
 }
 
 double chi_square_upper_quantile(Index freedom, double probability) {
@@ -52,53 +79,39 @@ double pair_significance(const PairwiseOptions& options, Index pairs) {
   return options.significance.value_or(0.05) / static_cast<double>(std::max<Index>(pairs, 1));
 }
 
-void require_room_for_pairs(const Summaries& summaries) {
-  require_rows(summaries);
-  require_memory(
-      size_product(backend::pair_count(summaries.domains()), sizeof(double)),
-      fmt::format("comparing all pairs of {} domains, unlike the mixture method,", summaries.domains()));
+Index count_comparable(const Context& context, const Summaries& summaries) {
+  const Index domains = count_domains(context.ranks(), summaries);
+  Job(context, 0)
+      .require_memory(size_product(backend::pair_count(domains), sizeof(double)),
+                      fmt::format("comparing all pairs of {} domains, unlike the mixture method,", domains));
+  return domains;
 }
 
-}  // namespace
-
-void PairwiseOptions::validate() const {
-  require(!significance || (*significance > 0 && *significance < 1),
-          "the significance must lie strictly between 0 and 1");
-}
-
-Fit fit_pairwise(const Context& context, const Summaries& summaries, const Variances& variances,
-                 const PairwiseOptions& options) {
-  const Index domains = summaries.domains();
+Fit compare_and_pool(const Context& context, const Summaries& summaries, const Variances& variances,
+                     const PairwiseOptions& options) {
   const Index q = std::ssize(summaries.terms().varying);
-  const Index pairs = backend::pair_count(domains);
   options.validate();
   variances.validate(q);
-  require_room_for_pairs(summaries);
-  Job job(context, size_product(pairs, q + 3, q + 3, q + 3) / 6);
+  const Index domains = count_comparable(context, summaries);
+  const Index pairs = backend::pair_count(domains);
+  Job job = Job::collective(context, size_product(pairs, q + 3, q + 3, q + 3) / 6);
+  Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
-  DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
+  const DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
   require_full_rank(summaries, estimates);
-  if (!options.standardize) {
-    const Matrix half = Variances::isotropic(1, 0.5, q).effect_covariance;
-    for (Index i = 0; i < domains; ++i) std::copy_n(half.data(), q * q, estimates.covariances.row(i).begin());
-  }
+  const Compared compared = all_estimates(ranks, summaries, estimates, options.standardize);
 
-  job.stage("pair distances");
-  const auto order = order_by_name(summaries.names());
-  auto distances = pair_distances(job.backend(), estimates, q, order);
-
-  job.stage("merging");
   // Within a subgroup the squared standardized difference is chi-square with q degrees of freedom.
   const double significance = pair_significance(options, pairs);
-  const auto groups =
-      merge_linked_domains(job, std::move(distances), domains, chi_square_upper_quantile(q, significance));
-  std::vector<Index> labels(domains);
-  for (Index i = 0; i < domains; ++i) labels[order[i]] = groups[i];
+  std::vector<Index> labels;
+  if (ranks.rank() == 0) labels = link_domains(job, compared, q, chi_square_upper_quantile(q, significance));
+  labels = from_first_rank(ranks, labels);
 
   job.stage("pooling");
-  const ReducedDomains reduced(job.backend(), summaries);
-  Fit fit = pooled_fit(summaries, reduced, Partition(reduced, labels), given_components(variances));
+  const ReducedDomains reduced(job, summaries);
+  const Partition partition(reduced, std::span(labels).subspan(compared.first_own, summaries.domains()));
+  Fit fit = pooled_fit(summaries, reduced, partition, given_components(variances));
   fit.variances = variances;
   // One pair that is told apart by chance is enough to split its subgroup.
   if (const double by_chance = significance * static_cast<double>(pairs); by_chance > 5) {
@@ -111,11 +124,25 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Varia
   return fit;
 }
 
+}  // namespace
+
+void PairwiseOptions::validate() const {
+  require(!significance || (*significance > 0 && *significance < 1),
+          "the significance must lie strictly between 0 and 1");
+}
+
+Fit fit_pairwise(const Context& context, const Summaries& summaries, const Variances& variances,
+                 const PairwiseOptions& options) {
+  return context.ranks().together([&] { return compare_and_pool(context, summaries, variances, options); });
+}
+
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const MixtureOptions& estimation,
                  const PairwiseOptions& options) {
   if (estimation.variances) return fit_pairwise(context, summaries, *estimation.variances, options);
-  options.validate();
-  require_room_for_pairs(summaries);
+  context.ranks().together([&] {
+    options.validate();
+    count_comparable(context, summaries);
+  });
   const Fit mixture = fit_mixture(context, summaries, estimation);
   Fit fit = fit_pairwise(context, summaries, mixture.variances, options);
   fit.covariance = mixture.covariance;

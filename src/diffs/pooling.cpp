@@ -8,23 +8,36 @@
 #include <numbers>
 #include <numeric>
 
+#include "core/packet.hpp"
+
 namespace hetra::diffs {
 namespace {
 
 using Eigen::VectorXd;
 
-/// Largest first. Equals go by their first names, so that the order of the rows does not matter.
-std::vector<Index> subgroups_in_order(const Partition& partition, const std::vector<std::string>& names) {
-  std::vector<const char*> first(partition.size());
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const char*& name = first[partition.subgroup_of[i]];
-    if (name == nullptr || strverscmp(names[i].c_str(), name) < 0) name = names[i].c_str();
+bool precedes(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
+
+/// Of each subgroup's domains, the one that comes first by name.
+std::vector<std::string> first_names(Communicator& ranks, const Partition& partition,
+                                     const std::vector<std::string>& names) {
+  std::vector<std::string> first(partition.size());
+  const auto consider = [&](Index s, const std::string& name) {
+    if (!name.empty() && (first[s].empty() || precedes(name, first[s]))) first[s] = name;
+  };
+  for (std::size_t i = 0; i < names.size(); ++i) consider(partition.subgroup_of[i], names[i]);
+  for (const auto& theirs : all_values(ranks, first)) {
+    for (Index s = 0; s < partition.size(); ++s) consider(s, theirs[s]);
   }
-  const auto size = [&](Index s) { return partition.offsets[s + 1] - partition.offsets[s]; };
-  std::vector<Index> order(partition.size());
+  return first;
+}
+
+/// Largest first. Equals go by their first names, so that the order of the rows does not matter.
+std::vector<Index> subgroups_in_order(const std::vector<Index>& sizes,
+                                      const std::vector<std::string>& first) {
+  std::vector<Index> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return size(a) != size(b) ? size(a) > size(b) : strverscmp(first[a], first[b]) < 0;
+    return sizes[a] != sizes[b] ? sizes[a] > sizes[b] : precedes(first[a], first[b]);
   });
   return order;
 }
@@ -44,17 +57,17 @@ Matrix domain_coefficients(const ReducedDomains& domains, const Partition& parti
                            const Dense& ratio) {
   const int q = static_cast<int>(domains.varying());
   const Index size = backend::likelihood_size(q);
-  const backend::Buffer<double> records(domains.backend(), domains.size() * size);
+  const backend::Buffer<double> records(domains.backend(), domains.own_size() * size);
   domains.likelihoods(ratio, 1, pooled.subgroups[0].coefficients.head(domains.global()), records.data());
-  Matrix coefficients(domains.size(), q);
+  Matrix coefficients(domains.own_size(), q);
   const backend::MixtureComponents algebra{.q = q};
   constexpr Index kPart = 16'384;
-  Matrix part(std::min(kPart, domains.size()), size);
+  Matrix part(std::min(kPart, domains.own_size()), size);
   VectorXd score(q);
-  for (Index i = 0; i < domains.size(); ++i) {
+  for (Index i = 0; i < domains.own_size(); ++i) {
     if (i % kPart == 0) {
       domains.backend().download(part.data(), records.data() + i * size,
-                                 std::min(kPart, domains.size() - i) * size * sizeof(double));
+                                 std::min(kPart, domains.own_size() - i) * size * sizeof(double));
     }
     const double* centre = pooled.subgroups[partition.subgroup_of[i]].coefficients.data() + domains.global();
     algebra.score<double>(part.row(i % kPart).data(), centre, score.data());
@@ -136,16 +149,14 @@ Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const 
           .notes = components.notes};
   note_held_terms(summaries.terms().global, fit.global, "", fit.notes);
   std::vector<Index> place(partition.size());
-  for (const Index s : subgroups_in_order(partition, summaries.names())) {
+  const auto first = first_names(domains.ranks(), partition, summaries.names());
+  for (const Index s : subgroups_in_order(partition.sizes, first)) {
     place[s] = std::ssize(fit.subgroups);
-    fit.subgroups.push_back({partition.offsets[s + 1] - partition.offsets[s],
-                             with_errors(pooled.subgroups[s], p, domains.varying(), noise),
-                             std::to_string(place[s] + 1),
-                             to_matrix(noise * pooled.subgroups[s].covariance)});
-    const auto member = std::find(partition.subgroup_of.begin(), partition.subgroup_of.end(), s) -
-                        partition.subgroup_of.begin();
+    fit.subgroups.push_back(
+        {partition.sizes[s], with_errors(pooled.subgroups[s], p, domains.varying(), noise),
+         std::to_string(place[s] + 1), to_matrix(noise * pooled.subgroups[s].covariance)});
     note_held_terms(summaries.terms().varying, fit.subgroups.back().coefficients,
-                    fmt::format(" in the subgroup of domain '{}'", summaries.names()[member]), fit.notes);
+                    fmt::format(" in the subgroup of domain '{}'", first[s]), fit.notes);
   }
   for (const Index s : partition.subgroup_of) fit.subgroup_of.push_back(place[s]);
   return fit;

@@ -59,19 +59,21 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
               .domains = summaries.names(),
               .subgroup_of = fit.subgroup_of,
               .uncertain_membership = !fit.probability.empty()};
+  Index domains = 0;
+  for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
   for (const Subgroup& subgroup : fit.subgroups) {
     auto& kept = model.subgroups.emplace_back();
     kept = {subgroup.name,
-            static_cast<double>(subgroup.size) / static_cast<double>(summaries.domains()),
+            static_cast<double>(subgroup.size) / static_cast<double>(domains),
             {},
             subgroup.covariance};
     for (const Coefficient& coefficient : fit.global) kept.coefficients.push_back(coefficient.estimate);
     for (const Coefficient& coefficient : subgroup.coefficients)
       kept.coefficients.push_back(coefficient.estimate);
   }
-  require(summaries.domains() > 0, "a model needs a domain");
-  model.products = Matrix(MatrixView{products_of(summaries, 0).data(), summaries.domains(),
-                                     std::ssize(products_of(summaries, 0)), summaries.grams().columns(), 1});
+  model.products = Matrix(0, std::ssize(model.terms.varying) * (model.terms.size() + 1));
+  model.products.reserve_rows(summaries.domains());
+  for (Index i = 0; i < summaries.domains(); ++i) model.products.append_row(products_of(summaries, i));
   model.validate();
   return model;
 }

@@ -3,12 +3,15 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "core/checks.hpp"
+#include "core/packet.hpp"
 #include "core/staging.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-// The Gram matrices go to a GPU in parts of this many domains, so that it holds only their reduced form.
+// The Gram matrices go to a GPU in parts of at most this many domains, so that it holds only their reduced
+// form.
 constexpr Index kPart = 65'536;
 
 Matrix chosen_grams(const Summaries& summaries, std::span<const Index> chosen) {
@@ -25,11 +28,16 @@ Index chosen_rows(const Summaries& summaries, std::span<const Index> chosen) {
 
 }  // namespace
 
-void require_rows(const Summaries& summaries) {
-  if (summaries.domains() == 0) throw DataError("there are no rows to fit");
+Index count_domains(Communicator& ranks, const Summaries& summaries) {
+  require(ranks.size() == 1 || summaries.is_shared_out(),
+          "with several ranks, share the summaries out before a fit");
+  require_agreement(ranks, "terms", summaries.terms().global, summaries.terms().varying);
+  const Index count = ranks.total(summaries.domains());
+  if (count == 0) throw DataError("there are no rows to fit");
+  return count;
 }
 
-Dense total_gram(const Matrix& grams) {
+Dense total_gram(Communicator& ranks, const Matrix& grams) {
   const auto width = static_cast<Index>(std::lround(std::sqrt(grams.columns())));
   Dense total = Dense::Zero(width, width);
   // Two levels of summation keep the rounding of a million terms small.
@@ -39,58 +47,71 @@ Dense total_gram(const Matrix& grams) {
       part += Eigen::Map<const Dense>(grams.row(i).data(), width, width);
     total += part;
   }
+  ranks.sum(std::span(total.data(), total.size()));
   return total;
 }
 
-Matrix sum_domains(backend::Backend& backend, const backend::DomainSum& task,
-                   backend::Rows<const double> rows, const backend::DomainSegments& segments) {
+Matrix ReducedDomains::sum(const backend::DomainSum& task, backend::Rows<const double> own_rows,
+                           const backend::DomainSegments& segments) const {
   Matrix sums(std::ssize(segments.offsets) - 1,
               std::visit([](const auto& chosen) { return chosen.shape().outputs; }, task));
-  const Output<> out(backend, sums);
-  backend.sum_domains(task, rows, segments, out.data());
-  out.fetch();
+  if (own_size_ > 0) {
+    const Output<> out(backend_, sums);
+    backend_.sum_domains(task, own_rows, segments, out.data());
+    out.fetch();
+  }
+  ranks_.sum(sums);
   return sums;
 }
 
 Partition::Partition(const ReducedDomains& domains, std::span<const Index> labels)
-    : offsets{0}, members(domains.backend(), domains.size()) {
+    : members(domains.backend(), domains.own_size()) {
   std::unordered_map<Index, Index> place_of;
+  std::vector<Index> distinct;
   for (const Index label : labels) {
-    const auto [entry, is_new] = place_of.try_emplace(label, size());
-    if (is_new) offsets.push_back(0);
-    subgroup_of.push_back(entry->second);
-    ++offsets[entry->second + 1];
+    if (place_of.try_emplace(label).second) distinct.push_back(label);
   }
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  place_of.clear();
+  for (const Index label : joined(domains.ranks(), distinct))
+    place_of.try_emplace(label, std::ssize(place_of));
+
+  std::vector<double> counts(place_of.size());
+  for (const Index label : labels) ++counts[subgroup_of.emplace_back(place_of[label])];
+  offsets.assign(counts.size() + 1, 0);
+  std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
+  domains.ranks().sum(counts);
+  sizes.assign(counts.begin(), counts.end());
+  if (labels.empty()) return;
   auto next = offsets;
   std::vector<Index> grouped(labels.size());
   for (Index i = 0; i < std::ssize(labels); ++i) grouped[next[subgroup_of[i]]++] = i;
   domains.backend().upload(members.data(), grouped.data(), grouped.size() * sizeof(Index));
 }
 
-ReducedDomains::ReducedDomains(backend::Backend& backend, const Summaries& summaries)
-    : ReducedDomains(backend, summaries.terms(), summaries.grams(), summaries.total_rows()) {}
+ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries)
+    : ReducedDomains(job, summaries.terms(), summaries.grams(), summaries.total_rows()) {}
 
-ReducedDomains::ReducedDomains(backend::Backend& backend, const Summaries& summaries,
-                               std::span<const Index> chosen)
-    : ReducedDomains(backend, summaries.terms(), chosen_grams(summaries, chosen),
+ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen)
+    : ReducedDomains(job, summaries.terms(), chosen_grams(summaries, chosen),
                      chosen_rows(summaries, chosen)) {}
 
-ReducedDomains::ReducedDomains(backend::Backend& backend, const Terms& terms, const Matrix& grams, Index rows)
-    : backend_(backend),
-      size_(grams.rows()),
-      rows_(rows),
+ReducedDomains::ReducedDomains(const Job& job, const Terms& terms, const Matrix& grams, Index rows)
+    : backend_(job.backend()),
+      ranks_(job.ranks()),
+      own_size_(grams.rows()),
+      size_(ranks_.total(own_size_)),
+      rows_(ranks_.total(rows)),
       p_(std::ssize(terms.global)),
       q_(std::ssize(terms.varying)),
-      reduced_(backend, size_ * q_ * (p_ + q_ + 1)),
-      total_(total_gram(grams)) {
+      reduced_(backend_, own_size_ * q_ * (p_ + q_ + 1)),
+      total_(total_gram(ranks_, grams)) {
   const backend::ReduceGram task{static_cast<int>(p_), static_cast<int>(q_)};
-  for (Index first = 0; first < size_; first += kPart) {
-    const Input<> part(backend, MatrixView::row_major(grams.row(first).data(), std::min(kPart, size_ - first),
-                                                      grams.columns()));
-    backend.map_domains(task, part.rows(), reduced_.data() + first * task.shape().outputs);
+  const Index most = std::min(kPart, job.rows_at_once(grams.columns() * static_cast<Index>(sizeof(double))));
+  for (Index first = 0; first < own_size_; first += most) {
+    const Input<> part(backend_, MatrixView(grams).slice(first, std::min(most, own_size_ - first)));
+    backend_.map_domains(task, part.rows(), reduced_.data() + first * task.shape().outputs);
   }
-  within_ = total_ - weighted(Dense::Zero(q_, q_), Partition(*this, std::vector<Index>(size_))).grams[0];
+  within_ = total_ - weighted(Dense::Zero(q_, q_), Partition(*this, std::vector<Index>(own_size_))).grams[0];
   // Z explains itself, and any column that is constant within domains: only rounding is left of those.
   for (Index k = 0; k < within_.rows(); ++k) {
     if (within_(k, k) > 1e-14 * total_(k, k) && (k < p_ || k == p_ + q_)) continue;
@@ -105,9 +126,8 @@ backend::Whitening ReducedDomains::whitening(const double* ratio) const {
 
 ReducedDomains::Weighted ReducedDomains::weighted(const Dense& ratio, const Partition& partition) const {
   const Index width = p_ + q_ + 1;
-  const Matrix sums =
-      sum_domains(backend_, backend::WeightedGram{whitening(Input<>(backend_, view_of(ratio)).data())},
-                  reduced_.rows(q_ * width), {partition.members.data(), partition.offsets});
+  const Matrix sums = sum(backend::WeightedGram{whitening(Input<>(backend_, view_of(ratio)).data())},
+                          reduced_.rows(q_ * width), {partition.members.data(), partition.offsets});
   Weighted result;
   for (Index s = 0; s < sums.rows(); ++s) {
     result.grams.push_back(unpack_symmetric(sums.row(s).data(), width));
@@ -118,11 +138,9 @@ ReducedDomains::Weighted ReducedDomains::weighted(const Dense& ratio, const Part
 
 Dense ReducedDomains::score_spread(const Dense& ratio, const Partition& partition,
                                    const Matrix& middles) const {
-  const Matrix sums =
-      sum_domains(backend_,
-                  backend::ScoreSpread{whitening(Input<>(backend_, view_of(ratio)).data()),
-                                       Input<>(backend_, middles).data()},
-                  reduced_.rows(q_ * (p_ + q_ + 1)), {partition.members.data(), partition.offsets});
+  const Matrix sums = sum(backend::ScoreSpread{whitening(Input<>(backend_, view_of(ratio)).data()),
+                                               Input<>(backend_, middles).data()},
+                          reduced_.rows(q_ * (p_ + q_ + 1)), {partition.members.data(), partition.offsets});
   Dense spread = Dense::Zero(q_, q_);
   for (Index s = 0; s < sums.rows(); ++s) spread += unpack_symmetric(sums.row(s).data(), q_);
   return spread;
@@ -130,6 +148,7 @@ Dense ReducedDomains::score_spread(const Dense& ratio, const Partition& partitio
 
 void ReducedDomains::likelihoods(const Dense& ratio, double noise, const Eigen::VectorXd& global,
                                  double* records) const {
+  if (own_size_ == 0) return;
   std::vector<double> residual(p_ + q_ + 1);
   for (Index k = 0; k < p_; ++k) residual[k] = -global[k];
   residual.back() = 1;

@@ -5,15 +5,17 @@
 #include <vector>
 
 #include "buffer.hpp"
+#include "core/job.hpp"
 #include "core/linear_algebra.hpp"
 #include "hetra/diffs.hpp"
 
 namespace hetra::diffs {
 
-void require_rows(const Summaries& summaries);
+/// Returns the number of domains on all ranks, whose summaries must be shared out and not all empty.
+Index count_domains(Communicator& ranks, const Summaries& summaries);
 
-/// The sum of the Gram matrices in the rows.
-Dense total_gram(const Matrix& grams);
+/// The sum of the Gram matrices in all ranks' rows.
+Dense total_gram(Communicator& ranks, const Matrix& grams);
 
 /// A column of ones is known by its sum of squares. Should a column of other values pass too, taking it for
 /// one changes only which of two equivalent codings is used.
@@ -25,23 +27,27 @@ class ReducedDomains;
 
 /// Domains grouped by label, with the subgroups in the order of their labels' first appearance.
 struct Partition {
-  std::vector<Index> subgroup_of;
+  std::vector<Index> sizes;        ///< over all ranks
+  std::vector<Index> subgroup_of;  ///< this and the rest are of the rank's own domains
   std::vector<Index> offsets;
   backend::Buffer<Index> members;
 
   Partition(const ReducedDomains& domains, std::span<const Index> labels);
-  [[nodiscard]] Index size() const { return std::ssize(offsets) - 1; }
+  [[nodiscard]] Index size() const { return std::ssize(sizes); }
 };
 
 /// Every matrix here is for noise variance 1: `ratio` is the effects' covariance over the noise variance.
+/// Each rank holds its own domains, and every count and sum is over those of all.
 class ReducedDomains {
  public:
-  ReducedDomains(backend::Backend& backend, const Summaries& summaries);
+  ReducedDomains(const Job& job, const Summaries& summaries);
   /// Only the chosen domains, in that order.
-  ReducedDomains(backend::Backend& backend, const Summaries& summaries, std::span<const Index> chosen);
+  ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen);
 
   [[nodiscard]] backend::Backend& backend() const { return backend_; }
+  [[nodiscard]] Communicator& ranks() const { return ranks_; }
   [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] Index own_size() const { return own_size_; }
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index global() const { return p_; }
   [[nodiscard]] Index varying() const { return q_; }
@@ -60,21 +66,22 @@ class ReducedDomains {
   [[nodiscard]] Dense score_spread(const Dense& ratio, const Partition& partition,
                                    const Matrix& middles) const;
 
-  /// Writes each domain's likelihood record to the back end's memory.
+  /// Writes each own domain's likelihood record to the back end's memory.
   void likelihoods(const Dense& ratio, double noise, const Eigen::VectorXd& global, double* records) const;
 
+  /// Runs a task on rows for this rank's domains, and brings each segment's sums to a row on the host.
+  [[nodiscard]] Matrix sum(const backend::DomainSum& task, backend::Rows<const double> own_rows,
+                           const backend::DomainSegments& segments) const;
+
  private:
-  ReducedDomains(backend::Backend& backend, const Terms& terms, const Matrix& grams, Index rows);
+  ReducedDomains(const Job& job, const Terms& terms, const Matrix& grams, Index rows);
   [[nodiscard]] backend::Whitening whitening(const double* ratio) const;
 
   backend::Backend& backend_;
-  Index size_, rows_, p_, q_;
+  Communicator& ranks_;
+  Index own_size_, size_, rows_, p_, q_;
   backend::Buffer<double> reduced_;
   Dense total_, within_;
 };
-
-/// Runs a task on the back end, and brings each segment's sums to a row on the host.
-Matrix sum_domains(backend::Backend& backend, const backend::DomainSum& task,
-                   backend::Rows<const double> rows, const backend::DomainSegments& segments);
 
 }  // namespace hetra::diffs

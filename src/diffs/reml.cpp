@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -18,6 +19,36 @@ constexpr Index kFewDomains = 500;
 struct Estimate {
   Components components;
   double deviance = std::numeric_limits<double>::infinity();
+};
+
+/// Near the optimum the deviance's rounding, which grows with the rows, hides its changes. The gradient still
+/// shows them, so a small change is taken as its integral along the step. L-BFGS then gets to the optimum
+/// itself, and not to wherever rounding stops it.
+class RelativeDeviance {
+ public:
+  double at(std::span<const double> x, std::span<const double> gradient, double deviance) {
+    constexpr double kSmall = 1e-3;
+    if (x_.size() > 0) {
+      const double before = gradient_.dot(as_vector(x) - x_);
+      const double after = as_vector(gradient).dot(as_vector(x) - x_);
+      const bool is_small =
+          std::max({std::abs(before), std::abs(after), std::abs(deviance - deviance_)}) < kSmall;
+      const double change = is_small ? (before + after) / 2 : deviance - deviance_;
+      // Measured from the best point, so that a wild trial leaves no error behind.
+      if (!(change < 0)) return value_ + change;
+      value_ += change;
+    } else if (!std::isfinite(deviance)) {
+      return deviance;
+    }
+    x_ = as_vector(x);
+    gradient_ = as_vector(gradient);
+    deviance_ = deviance;
+    return value_;
+  }
+
+ private:
+  Eigen::VectorXd x_, gradient_;
+  double deviance_ = 0, value_ = 0;
 };
 
 /// One form's problem. Covariances here are in the form's standard basis.
@@ -108,6 +139,8 @@ class Reml {
     const double unit = 1 / std::sqrt(static_cast<double>(domains_.size()));
     const auto variable = [&](std::size_t entry) { return is_isotropic(form_) ? 0 : entry; };
     Estimate best;
+    RelativeDeviance relative;
+    double least = std::numeric_limits<double>::infinity();
     const auto deviance = [&](std::span<const double> x, std::span<double> gradient) {
       Dense factor = identity();
       for (std::size_t k = 0; k < entries_.size(); ++k) factor(entries_[k]) += unit * x[variable(k)];
@@ -117,12 +150,14 @@ class Reml {
       const Dense slope = product(root.transpose(), product(point.information - point.spread, factor));
       for (std::size_t k = 0; k < entries_.size(); ++k)
         gradient[variable(k)] += 2 * unit * slope(entries_[k]);
-      if (point.deviance < best.deviance)
-        best = {{sandwich(basis_, covariance), point.noise, form_}, point.deviance};
-      return point.deviance;
+      const double value = relative.at(x, gradient, point.deviance);
+      if (value < least) best = {{sandwich(basis_, covariance), point.noise, form_}, point.deviance};
+      least = std::min(least, value);
+      return value;
     };
-    // The deviance's rounding grows with the rows, and hides gains smaller than this tolerance allows.
-    const double tolerance = 1e-7 * std::sqrt(static_cast<double>(domains_.rows()));
+    // This leaves the covariance within about 1e-8 of the optimum, as the variables are in units of 1 /
+    // sqrt(M).
+    const double tolerance = 1e-8 / unit;
     if (minimise(deviance, std::vector<double>(parameter_count(form_, basis_.rows())), tolerance,
                  kMostIterations)
             .ran_out) {

@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/job.hpp"
+#include "core/packet.hpp"
 #include "core/staging.hpp"
 #include "hetra/diffs.hpp"
 
@@ -17,37 +18,98 @@ struct Summaries::State {
   std::unordered_map<std::string, Index> index_of;
   std::vector<Index> rows;
   Matrix grams;
+  std::vector<Index> arrivals;
+  Index arrived = 0;
+  bool is_shared_out = false;
 
-  void check(MatrixView added) const {
+  /// Segment s is rows order[offsets[s]] to order[offsets[s + 1] - 1]; without `order`, as they come.
+  void add_segments(const Context& context, MatrixView added, std::span<const Index> order,
+                    std::span<const Index> offsets, std::span<const std::string> domains) {
     require(added.columns == std::ssize(columns),
             "a row needs the global terms, the varying terms and the response");
-    require_finite(added, "the rows", columns);
-  }
-
-  void add_segments(const Context& context, MatrixView added, std::span<const Index> offsets,
-                    std::span<const std::string> domains) {
+    // Rows in host memory take longer to reach a GPU than the CPU takes to summarise them.
+    Job job(context, 0, added.location);
+    require_bounded(job, added, "the rows", columns);
     if (added.rows == 0) return;
-    Job job(context, size_product(added.rows, grams.columns()));
     job.stage("summarising rows");
-    Matrix parts(std::ssize(domains), grams.columns());
-    const Output<> out(job.backend(), parts);
-    job.backend().segment_gram(Input<>(job.backend(), added).rows(), offsets, out.data());
-    out.fetch();
-    for (Index s = 0; s < parts.rows(); ++s) add_gram(domains[s], offsets[s + 1] - offsets[s], parts.row(s));
+    is_shared_out = false;
+    const Index values_each = added.columns + 1 + grams.columns() * std::ssize(domains) / added.rows;
+    const Index most = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
+    for (Index first = 0; first < added.rows; first += most) {
+      const Index count = std::min(most, added.rows - first);
+      const Index segment = std::upper_bound(offsets.begin(), offsets.end(), first) - offsets.begin() - 1;
+      std::vector<Index> cuts{0};
+      while (cuts.back() < count) cuts.push_back(std::min(count, offsets[segment + cuts.size()] - first));
+      const Input<> part = order.empty() ? Input<>(job.backend(), added.slice(first, count))
+                                         : Input<>(job.backend(), added, order.subspan(first, count));
+      Matrix parts(std::ssize(cuts) - 1, grams.columns());
+      const Output<> out(job.backend(), parts);
+      job.backend().segment_gram(part.rows(), cuts, out.data());
+      out.fetch();
+      for (Index s = 0; s < parts.rows(); ++s)
+        add_gram(domains[segment + s], cuts[s + 1] - cuts[s], parts.row(s),
+                 (Index{context.ranks().rank()} << 40) + arrived++);
+    }
   }
 
-  void add_gram(const std::string& name, Index count, std::span<const double> gram) {
+  void add_gram(const std::string& name, Index count, std::span<const double> gram, Index arrival) {
     if (count == 0) return;
     const auto [entry, is_new] = index_of.try_emplace(name, std::ssize(names));
     if (is_new) {
       names.push_back(name);
       rows.push_back(count);
       grams.append_row(gram);
+      arrivals.push_back(arrival);
       return;
     }
     rows[entry->second] += count;
+    arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
     const auto total = grams.row(entry->second);
     std::transform(total.begin(), total.end(), gram.begin(), total.begin(), std::plus());
+  }
+
+  /// The last domain takes its place.
+  void remove(Index domain) {
+    const Index last = std::ssize(names) - 1;
+    index_of[names[last]] = domain;
+    index_of.erase(names[domain]);
+    std::swap(names[domain], names[last]);
+    rows[domain] = rows[last];
+    arrivals[domain] = arrivals[last];
+    if (domain < last) std::ranges::copy(grams.row(last), grams.row(domain).begin());
+    names.pop_back();
+    rows.pop_back();
+    arrivals.pop_back();
+    grams.resize_rows(last);
+  }
+
+  /// In rounds, each of which frees about the room that it fills.
+  void share_out(Communicator& ranks) {
+    require_agreement(ranks, "terms", terms.global, terms.varying);
+    const Index each_round = 1 + (Index{1} << 18) / grams.columns();
+    for (Index next = 0; ranks.total(std::ssize(names) - next) > 0;) {
+      std::vector<std::string> parts(ranks.size());
+      for (Index sent = 0; sent < each_round && next < std::ssize(names);) {
+        const int owner = ranks.owner(names[next]);
+        if (owner == ranks.rank()) {
+          ++next;
+          continue;
+        }
+        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next));
+        remove(next);
+        ++sent;
+      }
+      for (const std::string& part : ranks.exchange(std::move(parts))) receive(Unpacker(part));
+    }
+  }
+
+  void receive(Unpacker from) {
+    while (from.has_more()) {
+      const auto name = from.take<std::string>();
+      const auto count = from.take<Index>();
+      const auto arrival = from.take<Index>();
+      add_gram(name, count, from.take<std::vector<double>>(), arrival);
+    }
   }
 };
 
@@ -91,7 +153,6 @@ Summaries::~Summaries() = default;
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const std::string> domains) {
   require(std::ssize(domains) == rows.rows, "each row needs the name of its domain");
-  state_->check(rows);
   // A counting sort by domain.
   std::unordered_map<std::string_view, Index> segment_of;
   std::vector<std::string> names;
@@ -107,17 +168,13 @@ void Summaries::add(const Context& context, MatrixView rows, std::span<const std
     ++offsets[entry->second + 1];
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  if (std::is_sorted(segments.begin(), segments.end())) {
-    state_->add_segments(context, rows, offsets, names);
-    return;
+  std::vector<Index> order;
+  if (!std::is_sorted(segments.begin(), segments.end())) {
+    order.resize(rows.rows);
+    auto next = offsets;
+    for (Index i = 0; i < rows.rows; ++i) order[next[segments[i]]++] = i;
   }
-  Matrix grouped(rows.rows, rows.columns);
-  auto next = offsets;
-  for (Index i = 0; i < rows.rows; ++i) {
-    const Index place = next[segments[i]]++;
-    for (Index j = 0; j < rows.columns; ++j) grouped(place, j) = rows(i, j);
-  }
-  state_->add_segments(context, grouped, offsets, names);
+  state_->add_segments(context, rows, order, offsets, names);
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const Index> offsets,
@@ -125,8 +182,13 @@ void Summaries::add(const Context& context, MatrixView rows, std::span<const Ind
   require(offsets.size() == domains.size() + 1 && offsets.front() == 0 && offsets.back() == rows.rows &&
               std::is_sorted(offsets.begin(), offsets.end()),
           "offsets must rise from 0 to the number of rows, with one more entry than there are domains");
-  state_->check(rows);
-  state_->add_segments(context, rows, offsets, domains);
+  state_->add_segments(context, rows, {}, offsets, domains);
+}
+
+void Summaries::share_out(const Context& context) {
+  Communicator& ranks = context.ranks();
+  if (ranks.size() > 1) ranks.together([&] { state_->share_out(ranks); });
+  state_->is_shared_out = true;
 }
 
 const Terms& Summaries::terms() const { return state_->terms; }
@@ -135,5 +197,7 @@ const std::vector<std::string>& Summaries::names() const { return state_->names;
 const std::vector<Index>& Summaries::rows() const { return state_->rows; }
 Index Summaries::total_rows() const { return std::accumulate(rows().begin(), rows().end(), Index{0}); }
 const Matrix& Summaries::grams() const { return state_->grams; }
+bool Summaries::is_shared_out() const { return state_->is_shared_out; }
+const std::vector<Index>& Summaries::arrivals() const { return state_->arrivals; }
 
 }  // namespace hetra::diffs

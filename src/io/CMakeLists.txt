@@ -7,6 +7,7 @@ endif()
 
 hetra_add_library(hetra_io io
   design_builder.cpp
+  feature_column.cpp
   features.cpp
   input_file.cpp
   layout.cpp
@@ -52,6 +53,14 @@ if(HETRA_ONNX AND ONNXRUNTIME_INCLUDE_DIR AND ONNXRUNTIME_LIBRARY)
   cmake_path(GET onnxruntime_path FILENAME onnxruntime_name)
   cmake_path(GET onnxruntime_path PARENT_PATH onnxruntime_folder)
   set_property(TARGET hetra_io APPEND PROPERTY BUILD_RPATH ${onnxruntime_folder})
+  cmake_path(IS_PREFIX PROJECT_BINARY_DIR ${onnxruntime_path} is_own_copy)
+  if(HETRA_INSTALL AND is_own_copy)
+    file(GLOB onnxruntime_notices ${onnxruntime_folder}/../*.txt)
+    install(FILES ${onnxruntime_path} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetra)
+    install(FILES ${onnxruntime_notices} DESTINATION ${CMAKE_INSTALL_DOCDIR}/onnxruntime)
+  elseif(NOT onnxruntime_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    set_property(TARGET hetra_io APPEND PROPERTY INSTALL_RPATH ${onnxruntime_folder})
+  endif()
   target_include_directories(hetra_io SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
   target_link_libraries(hetra_io PRIVATE ${CMAKE_DL_LIBS})
   set_source_files_properties(models/onnx.cpp PROPERTIES COMPILE_DEFINITIONS HETRA_ONNX_LIBRARY="${onnxruntime_name}")

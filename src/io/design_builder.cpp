@@ -5,14 +5,19 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/packet.hpp"
+#include "io/limits.hpp"
 #include "io/numbers.hpp"
 #include "io/row_encoder.hpp"
 
 namespace hetra::io {
 namespace {
 
-// Each level is a term, and each domain's summary grows with the square of the terms.
-constexpr std::size_t kMostLevels = 200;
+std::string too_many_levels() {
+  return fmt::format(
+      "a category may have at most {} levels; join the rare ones, or make this column the domain",
+      kMostLevels);
+}
 
 diffs::Terms terms_of(const Design& design, bool with_references) {
   diffs::Terms terms;
@@ -35,11 +40,27 @@ diffs::Terms terms_of(const Design& design, bool with_references) {
 
 }  // namespace
 
-DesignBuilder::DesignBuilder(const TableReader& first, const RegressionColumns& columns)
-    : design_{first.columns()[first.find(columns.domain)],
-              first.columns()[first.find(columns.response)],
-              columns.intercept,
-              {}} {
+DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
+    : design_{.intercept = columns.intercept} {
+  if (first != nullptr) choose_variables(*first, columns);
+  std::string own;
+  pack_all(own, design_.domain, design_.response);
+  for (std::size_t v = 0; v < declared_.size(); ++v)
+    pack_all(own, design_.variables[v].column, design_.variables[v].varying, bool{declared_[v]});
+  const std::string chosen = from_first_rank(ranks, own);
+  if (first != nullptr) return;
+  Unpacker from(chosen);
+  design_.domain = from.take<std::string>();
+  design_.response = from.take<std::string>();
+  while (from.has_more()) {
+    design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}});
+    declared_.push_back(from.take<bool>());
+  }
+}
+
+void DesignBuilder::choose_variables(const TableReader& first, const RegressionColumns& columns) {
+  design_.domain = first.columns()[first.find(columns.domain)];
+  design_.response = first.columns()[first.find(columns.response)];
   auto categorical = first.select(columns.categorical);
   std::vector<Index> used;
   // Varying columns come first, so that without an intercept it is one of theirs that keeps all its levels.
@@ -64,7 +85,7 @@ DesignBuilder::DesignBuilder(const TableReader& first, const RegressionColumns& 
 void DesignBuilder::decide_kinds(const TableReader& reader, std::span<const Index> columns) {
   first_line_ = reader.line();
   for (Index v = 0; v < std::ssize(columns); ++v) {
-    if (declared_[v] || (!reader.try_number(columns[v]) && has_letter(reader.text(columns[v]))))
+    if (declared_[v] || (!reader.try_number(columns[v]) && is_word(reader.text(columns[v]))))
       add_level(reader, v, columns[v]);
   }
 }
@@ -73,18 +94,24 @@ void DesignBuilder::add_level(const TableReader& reader, Index variable, Index c
   auto& levels = design_.variables[variable].levels;
   if (!declared_[variable] && reader.try_number(column))
     reader.reject(column, number_among_words(reader.text(column), levels[0], first_line_));
-  if (levels.size() == kMostLevels)
-    reader.reject(column, fmt::format("a category may have at most {} levels", kMostLevels));
+  if (levels.size() == kMostLevels) reader.reject(column, too_many_levels());
   levels.emplace_back(reader.text(column));
 }
 
 diffs::Terms DesignBuilder::all_terms() const { return terms_of(design_, true); }
 
-diffs::Terms DesignBuilder::final_terms() {
+diffs::Terms DesignBuilder::final_terms(Communicator& ranks) {
   for (auto& variable : design_.variables) {
+    const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
+    variable.levels = joined(ranks, variable.levels);
+    if (has_numbers && !variable.levels.empty())
+      throw DataError(files_disagree(variable.column, variable.levels[0]));
     std::sort(variable.levels.begin(), variable.levels.end(), [](const std::string& a, const std::string& b) {
       return strverscmp(a.c_str(), b.c_str()) < 0;
     });
+    variable.levels.erase(std::unique(variable.levels.begin(), variable.levels.end()), variable.levels.end());
+    if (variable.levels.size() > kMostLevels)
+      throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels()));
   }
   diffs::Terms terms = terms_of(design_, false);
   if (terms.varying.empty())

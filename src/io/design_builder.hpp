@@ -7,8 +7,9 @@ namespace hetra::io {
 /// Works out, as the rows go by, which columns are categories and what levels they have.
 class DesignBuilder {
  public:
-  /// The first file decides what the patterns stand for, and how the columns are spelt.
-  DesignBuilder(const TableReader& first, const RegressionColumns& columns);
+  /// The first file, which only rank 0 gives, decides what the patterns stand for and how the columns are
+  /// spelt.
+  DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns);
 
   [[nodiscard]] const Design& design() const { return design_; }
   [[nodiscard]] bool has_kinds() const { return first_line_ > 0; }
@@ -20,10 +21,12 @@ class DesignBuilder {
 
   /// While reading, every level has a term: the reference is known only at the end.
   [[nodiscard]] diffs::Terms all_terms() const;
-  /// Sorts the levels, and leaves the references out.
-  diffs::Terms final_terms();
+  /// Joins the ranks' levels, sorts them, and leaves the references out.
+  diffs::Terms final_terms(Communicator& ranks);
 
  private:
+  void choose_variables(const TableReader& first, const RegressionColumns& columns);
+
   Design design_;
   std::vector<bool> declared_;
   Index first_line_ = 0;

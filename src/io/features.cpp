@@ -4,145 +4,102 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
 #include <set>
-#include <unordered_map>
 
-#include "core/names.hpp"
-#include "io/numbers.hpp"
+#include "core/packet.hpp"
+#include "io/feature_column.hpp"
+#include "io/input_file.hpp"
 
 namespace hetra::io {
 namespace {
 
 constexpr std::size_t kMostNumberedClasses = 30;
-constexpr std::size_t kMostLevels = 200;
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
-/// Reads one column's cells as numbers, or as the numbers of their levels.
-class Column {
+/// Rows from one file or several, whose columns are laid out once all have been seen.
+class FeatureRows {
  public:
-  Column(const TableReader& reader, Index place, const FeatureOptions& options)
-      : name_(reader.columns()[place]),
-        place_(place),
-        options_(&options),
-        is_declared_(std::count(options.categorical.begin(), options.categorical.end(), place) > 0),
-        is_text_(is_declared_) {}
-
-  double read(const TableReader& reader) {
-    const auto number = is_declared_ ? std::nullopt : reader.try_number(place_);
-    if (!number && reader.is_missing(place_)) return kMissing;
-    if (first_line_ == 0) {
-      first_line_ = reader.line();
-      is_text_ = is_declared_ || (!number && !options_->levels && has_letter(reader.text(place_)));
-    }
-    if (!is_text_) return number ? *number : reader.number(place_);
-    const std::string text(reader.text(place_));
-    if (number) reader.reject(place_, number_among_words(text, levels_[0].name, first_line_));
-    const auto [entry, is_new] = numbers_.try_emplace(lower_case(text), std::ssize(levels_));
-    if (is_new) levels_.push_back({text, 0});
-    Level& level = levels_[entry->second];
-    level.name = std::min(level.name, text);
-    ++level.rows;
-    return static_cast<double>(entry->second);
+  FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
+              const FeatureOptions& options)
+      : cells_(0, std::ssize(names)) {
+    columns_.reserve(names.size());
+    for (std::size_t j = 0; j < names.size(); ++j)
+      columns_.emplace_back(names[j], is_category[j] != 0, options);
   }
 
-  /// Appends its columns' names, and gives each level that is kept its place among them.
-  void lay_out(Features& features) {
-    auto& names = features.table.columns;
-    begin_ = end_ = std::ssize(names);
-    if (first_line_ == 0) {
-      features.notes.push_back(fmt::format("the column '{}' is empty, and is left out", name_));
-      return;
-    }
-    if (!is_text_) names.push_back(name_);
-    if (is_text_) features.table.categories.push_back(name_);
-    const auto kept = kept_levels();
-    for (const Index level : kept) {
-      levels_[level].column = std::ssize(names);
-      names.push_back(column_name(level));
-    }
-    end_ = std::ssize(names);
-    if (kept.size() < levels_.size()) {
-      features.notes.push_back(fmt::format(
-          "{} of the {} levels of '{}' are {}, and count as none of the others", levels_.size() - kept.size(),
-          levels_.size(), name_, options_->levels ? "new to the learnwares" : "too rare for a column"));
+  /// Reads the rows on which `accept()` holds.
+  template <class Accept>
+  void read(TableReader& reader, std::span<const Index> places, const Accept& accept) {
+    std::vector<double> row(columns_.size());
+    while (reader.next()) {
+      if (!accept()) continue;
+      for (std::size_t j = 0; j < row.size(); ++j) row[j] = columns_[j].read(reader, places[j]);
+      cells_.append_row(row);
     }
   }
 
-  void write(double cell, std::span<double> row) const {
-    if (!is_text_ || std::isnan(cell)) {
-      std::fill(row.begin() + begin_, row.begin() + end_, cell);
-    } else if (const Index column = levels_[static_cast<Index>(cell)].column; column >= 0) {
-      row[column] = 1;
+  Features finish(Communicator& ranks, const std::string& source) {
+    if (ranks.total(cells_.rows()) == 0) throw DataError(source + ": there are no rows below the header");
+    Features features;
+    for (FeatureColumn& column : columns_) {
+      column.merge(ranks);
+      column.lay_out(features);
     }
+    Table& table = features.table;
+    if (table.categories.empty() && table.columns.size() == columns_.size()) {
+      table.values = std::move(cells_);
+      return features;
+    }
+    table.values = Matrix(cells_.rows(), std::ssize(table.columns));
+    for (Index i = 0; i < cells_.rows(); ++i) {
+      for (Index j = 0; j < cells_.columns(); ++j) columns_[j].write(cells_(i, j), table.values.row(i));
+    }
+    return features;
   }
 
  private:
-  struct Level {
-    std::string name;
-    Index rows = 0;
-    Index column = -1;
-  };
-
-  [[nodiscard]] std::string column_name(Index level) const { return name_ + "=" + levels_[level].name; }
-
-  [[nodiscard]] std::vector<Index> kept_levels() const {
-    std::vector<Index> kept(levels_.size());
-    std::iota(kept.begin(), kept.end(), 0);
-    const auto by_name = [&](Index a, Index b) { return levels_[a].name < levels_[b].name; };
-    if (options_->levels) {
-      std::set<std::string> wanted;
-      for (const std::string& name : *options_->levels) wanted.insert(lower_case(name));
-      std::erase_if(kept, [&](Index level) { return !wanted.contains(lower_case(column_name(level))); });
-    } else {
-      std::erase_if(kept, [&](Index level) { return levels_[level].rows < options_->least_level_rows; });
-      std::sort(kept.begin(), kept.end(), by_name);
-      std::stable_sort(kept.begin(), kept.end(),
-                       [&](Index a, Index b) { return levels_[a].rows > levels_[b].rows; });
-      kept.resize(std::min(kept.size(), kMostLevels));
-    }
-    std::sort(kept.begin(), kept.end(), by_name);
-    return kept;
-  }
-
-  std::string name_;
-  Index place_;
-  const FeatureOptions* options_;
-  bool is_declared_, is_text_;
-  Index first_line_ = 0;  ///< with a value
-  std::vector<Level> levels_;
-  std::unordered_map<std::string, Index> numbers_;
-  Index begin_ = 0, end_ = 0;
+  std::vector<FeatureColumn> columns_;
+  Matrix cells_;
 };
 
-/// Reads the rows on which `accept()` holds.
+struct Chosen {
+  std::vector<std::string> names;
+  std::vector<char> is_category;
+
+  Chosen() = default;
+  Chosen(const TableReader& reader, std::span<const Index> places, std::span<const Index> categorical) {
+    for (const Index place : places) {
+      names.push_back(reader.columns()[place]);
+      is_category.push_back(static_cast<char>(std::ranges::count(categorical, place) > 0));
+    }
+  }
+};
+
 template <class Accept>
 Features read_accepted(TableReader& reader, std::span<const Index> places, const FeatureOptions& options,
                        const Accept& accept) {
-  std::vector<Column> columns;
-  for (const Index place : places) columns.emplace_back(reader, place, options);
-  Matrix cells(0, std::ssize(columns));
-  std::vector<double> row(columns.size());
-  while (reader.next()) {
-    if (!accept()) continue;
-    for (std::size_t j = 0; j < row.size(); ++j) row[j] = columns[j].read(reader);
-    cells.append_row(row);
-  }
-  if (cells.rows() == 0) throw DataError(reader.name() + ": there are no rows below the header");
+  const Chosen chosen(reader, places, options.categorical);
+  FeatureRows rows(chosen.names, chosen.is_category, options);
+  rows.read(reader, places, accept);
+  Communicator alone;
+  return rows.finish(alone, reader.name());
+}
 
-  Features features;
-  for (Column& column : columns) column.lay_out(features);
-  Table& table = features.table;
-  if (table.categories.empty() && table.columns.size() == columns.size()) {
-    table.values = std::move(cells);
-    return features;
+Features read_share(Communicator& ranks, std::span<const std::string> paths, const ColumnChoice& choice,
+                    const FeatureOptions& features, const TableOptions& options) {
+  std::optional<TableReader> reader;
+  Chosen chosen;
+  if (ranks.rank() == 0) {
+    const TableReader& first = reader.emplace(paths.front(), options);
+    chosen = {first, choice.places(first), first.select(choice.categorical)};
   }
-  table.values = Matrix(cells.rows(), std::ssize(table.columns));
-  for (Index i = 0; i < cells.rows(); ++i) {
-    for (Index j = 0; j < cells.columns(); ++j) columns[j].write(cells(i, j), table.values.row(i));
+  const auto names = from_first_rank(ranks, chosen.names);
+  FeatureRows rows(names, from_first_rank(ranks, chosen.is_category), features);
+  for (const std::string& path : ranks.share_of(paths)) {
+    if (!reader) reader.emplace(path, options);
+    rows.read(*reader, reader->select(names), [] { return true; });
+    reader.reset();
   }
-  return features;
+  return rows.finish(ranks, file_name(paths.front()));
 }
 
 bool are_class_numbers(const std::vector<double>& values) {
@@ -154,6 +111,23 @@ bool are_class_numbers(const std::vector<double>& values) {
 
 Features read_features(TableReader& reader, std::span<const Index> columns, const FeatureOptions& options) {
   return read_accepted(reader, columns, options, [] { return true; });
+}
+
+void ColumnChoice::validate() const {
+  if (!columns.empty() && !excluded.empty()) throw InvalidArgument("give --columns or --exclude, not both");
+}
+
+std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
+  validate();
+  return columns.empty() ? reader.all_except(reader.select(excluded)) : reader.select(columns);
+}
+
+Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
+                       Index least_level_rows, const TableOptions& options) {
+  require_readable_list(context.ranks(), paths);
+  return context.ranks().together([&] {
+    return read_share(context.ranks(), paths, choice, {.least_level_rows = least_level_rows}, options);
+  });
 }
 
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,

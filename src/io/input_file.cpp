@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -10,8 +11,15 @@
 
 namespace hetra::io {
 
-InputFile::InputFile(const std::string& path)
-    : name_(path == "-" ? "standard input" : path), piece_(1 << 18, '\0') {
+void require_readable_list(const Communicator& ranks, std::span<const std::string> paths) {
+  if (paths.empty()) throw InvalidArgument("there must be at least one table");
+  if (std::ranges::count(paths, "-") > 1)
+    throw InvalidArgument("only one table can come from standard input");
+  if (ranks.size() > 1 && std::ranges::count(paths.subspan(1), "-") > 0)
+    throw InvalidArgument("with several ranks, standard input must be the first table");
+}
+
+InputFile::InputFile(const std::string& path) : name_(file_name(path)), piece_(1 << 18, '\0') {
   file_.reset(path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"));
   if (!file_) throw DataError(fmt::format("cannot open {}: {}", name_, std::strerror(errno)));
   gzbuffer(file_.get(), 1 << 17);

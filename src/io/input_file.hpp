@@ -6,7 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "hetra/communicator.hpp"
+
 namespace hetra::io {
+
+/// A path as messages name it.
+inline std::string file_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+/// There must be a file, and standard input can be read only once and only by rank 0.
+void require_readable_list(const Communicator& ranks, std::span<const std::string> paths);
 
 /// A file's bytes in pieces, plain or gzip; "-" is standard input.
 class InputFile {

@@ -12,7 +12,7 @@
 namespace hetra::io {
 namespace {
 
-bool is_word(std::string_view text, std::string_view word) {
+bool spells(std::string_view text, std::string_view word) {
   return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
@@ -47,18 +47,22 @@ bool may_group_thousands(std::string_view text, char mark) {
 }
 
 std::optional<double> parse_truth(std::string_view text) {
-  if (is_word(text, "true")) return 1;
-  if (is_word(text, "false")) return 0;
+  if (spells(text, "true")) return 1;
+  if (spells(text, "false")) return 0;
   return std::nullopt;
 }
 
 bool spells_missing(std::string_view text) {
   constexpr std::array<std::string_view, 7> kWords{"NA", "NaN", "N/A", "#N/A", "<NA>", "null", "."};
-  return text.empty() || std::any_of(kWords.begin(), kWords.end(),
-                                     [&](std::string_view word) { return is_word(text, word); });
+  return text.empty() ||
+         std::any_of(kWords.begin(), kWords.end(), [&](std::string_view word) { return spells(text, word); });
 }
 
-bool has_letter(std::string_view text) {
+bool is_word(std::string_view text) {
+  double beyond_range = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data() + static_cast<int>(text.starts_with('+')), end, beyond_range).ptr == end)
+    return false;
   return std::any_of(text.begin(), text.end(), [](unsigned char byte) {
     return byte >= 0x80 || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
   });
@@ -69,6 +73,13 @@ std::string number_among_words(std::string_view number, std::string_view word, s
       "'{}' is a number, but the column began with '{:.60}' on line {}; correct that cell, or "
       "declare the column categorical",
       number, word, word_line);
+}
+
+std::string files_disagree(std::string_view column, std::string_view word) {
+  return fmt::format(
+      "the column '{}' has numbers in one file and words such as '{:.60}' in another; correct that, or "
+      "declare the column categorical",
+      column, word);
 }
 
 }  // namespace hetra::io

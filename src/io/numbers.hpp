@@ -18,10 +18,14 @@ std::optional<double> parse_truth(std::string_view text);
 
 bool spells_missing(std::string_view text);
 
-/// Amounts such as 12% or $5, and dates, have none: they are numbers gone wrong more often than categories.
-bool has_letter(std::string_view text);
+/// Whether a cell that is no number may be a category's level. Amounts such as 12% or $5, dates and
+/// infinities are more often numbers gone wrong.
+bool is_word(std::string_view text);
 
 /// The complaint about a number in a column that began with a word.
 std::string number_among_words(std::string_view number, std::string_view word, std::int64_t word_line);
+
+/// The same, when different ranks have read the two.
+std::string files_disagree(std::string_view column, std::string_view word);
 
 }  // namespace hetra::io

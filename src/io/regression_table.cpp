@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/packet.hpp"
 #include "hetra/io/regression.hpp"
 #include "io/design_builder.hpp"
+#include "io/input_file.hpp"
 #include "io/row_encoder.hpp"
 
 namespace hetra::io {
@@ -13,7 +15,9 @@ namespace {
 // Rows are summarised in batches of this many values.
 constexpr Index kBatchValues = Index{1} << 17;
 
-Index term_count(const diffs::Terms& terms) { return std::ssize(terms.global) + std::ssize(terms.varying); }
+std::string in_two_subgroups(std::string_view domain, std::string_view first, std::string_view second) {
+  return fmt::format("domain '{}' is in both '{}' and '{}'", domain, first, second);
+}
 
 /// Streams rows into summaries. With a builder the design grows as it must; without one it is fixed.
 class RegressionReader {
@@ -46,18 +50,22 @@ class RegressionReader {
     }
   }
 
-  RegressionData finish(const std::string& source) {
+  RegressionData finish(Communicator& ranks, const std::string& source) {
     flush();
-    if (data_.summaries.domains() == 0 && data_.dropped_rows == 0)
-      throw DataError(source + ": there are no rows below the header");
-    if (data_.summaries.domains() == 0) {
+    data_.dropped_rows = ranks.total(data_.dropped_rows);
+    for (const std::string& column : joined(ranks, std::exchange(data_.incomplete_columns, {})))
+      note_incomplete(column);
+    if (ranks.total(data_.summaries.domains()) == 0) {
+      if (data_.dropped_rows == 0) throw DataError(source + ": there are no rows below the header");
       throw DataError(fmt::format("{}: every row has a missing value in '{}'", source,
                                   fmt::join(data_.incomplete_columns, "' or '")));
     }
-    if (builder_ != nullptr) data_.summaries.set_terms(builder_->final_terms());
+    if (builder_ != nullptr) {
+      data_.summaries.set_terms(builder_->final_terms(ranks));
+      data_.summaries.share_out(context_);
+    }
     data_.design = design_;
-    for (std::size_t i = 0; i < subgroup_of_.size(); ++i)
-      data_.subgroups.push_back(subgroup_of_.at(data_.summaries.names()[i]));
+    if (!subgroup_.empty()) share_out_subgroups(ranks);
     return std::move(data_);
   }
 
@@ -85,24 +93,42 @@ class RegressionReader {
     flush();
     if (builder_ != nullptr) data_.summaries.set_terms(builder_->all_terms());
     encoder_ = std::make_unique<RowEncoder>(design_, data_.summaries.terms(), reader);
-    row_.resize(term_count(data_.summaries.terms()));
+    row_.resize(data_.summaries.terms().size());
   }
 
   /// Counts the row as dropped if the value is missing.
   bool is_present(const TableReader& reader, Index column, bool is_missing) {
     if (!is_missing) return true;
     ++data_.dropped_rows;
-    auto& noted = data_.incomplete_columns;
-    if (std::find(noted.begin(), noted.end(), reader.columns()[column]) == noted.end())
-      noted.push_back(reader.columns()[column]);
+    note_incomplete(reader.columns()[column]);
     return false;
+  }
+
+  void note_incomplete(const std::string& column) {
+    if (std::ranges::count(data_.incomplete_columns, column) == 0) data_.incomplete_columns.push_back(column);
+  }
+
+  /// Each domain's subgroup follows its summary to the rank that owns it.
+  void share_out_subgroups(Communicator& ranks) {
+    std::vector<std::string> parts(ranks.size());
+    for (const auto& [domain, subgroup] : std::exchange(subgroup_of_, {}))
+      pack_all(parts[ranks.owner(domain)], domain, subgroup);
+    for (const std::string& part : ranks.exchange(std::move(parts))) {
+      for (Unpacker from(part); from.has_more();) {
+        const auto domain = from.take<std::string>();
+        const auto subgroup = from.take<std::string>();
+        const std::string& earlier = subgroup_of_.try_emplace(domain, subgroup).first->second;
+        if (earlier != subgroup) throw DataError(in_two_subgroups(domain, earlier, subgroup));
+      }
+    }
+    for (const std::string& domain : data_.summaries.names())
+      data_.subgroups.push_back(subgroup_of_.at(domain));
   }
 
   void note_subgroup(const TableReader& reader, Index column) {
     const std::string& earlier = subgroup_of_.try_emplace(domains_.back(), reader.text(column)).first->second;
     if (earlier == reader.text(column)) return;
-    reader.reject(column, fmt::format("domain '{}' is in both '{}' and '{}'", domains_.back(), earlier,
-                                      reader.text(column)));
+    reader.reject(column, in_two_subgroups(domains_.back(), earlier, reader.text(column)));
   }
 
   void flush() {
@@ -128,33 +154,37 @@ class RegressionReader {
 }  // namespace
 
 RegressionData read_regression(const Context& context, std::span<const std::string> paths,
-                               const RegressionColumns& columns) {
-  if (paths.empty()) throw InvalidArgument("there must be at least one table");
-  TableReader first(paths.front());
-  DesignBuilder builder(first, columns);
-  RegressionReader regression(context, builder.design(), builder.all_terms(), &builder, columns.subgroup);
-  regression.read(first);
-  for (const std::string& path : paths.subspan(1)) {
-    TableReader reader(path);
-    regression.read(reader);
-  }
-  return regression.finish(first.name());
+                               const RegressionColumns& columns, const TableOptions& options) {
+  Communicator& ranks = context.ranks();
+  require_readable_list(ranks, paths);
+  return ranks.together([&] {
+    auto reader = ranks.rank() == 0 ? std::make_unique<TableReader>(paths.front(), options) : nullptr;
+    DesignBuilder builder(ranks, reader.get(), columns);
+    RegressionReader regression(context, builder.design(), builder.all_terms(), &builder, columns.subgroup);
+    for (const std::string& path : ranks.share_of(paths)) {
+      if (!reader) reader = std::make_unique<TableReader>(path, options);
+      regression.read(*std::exchange(reader, nullptr));
+    }
+    return regression.finish(ranks, file_name(paths.front()));
+  });
 }
 
 RegressionData read_calibration(const Context& context, const std::string& path, const Design& design,
-                                const diffs::Terms& terms) {
-  TableReader reader(path);
+                                const diffs::Terms& terms, const TableOptions& options) {
+  TableReader reader(path, options);
   RegressionReader regression(context, design, terms, nullptr, "");
   regression.read(reader);
-  return regression.finish(reader.name());
+  Communicator alone;
+  return regression.finish(alone, reader.name());
 }
 
 void predict_table(const std::string& path, const Design& design, diffs::Predictor& predictor, bool by_domain,
-                   const std::function<void(const std::optional<diffs::Prediction>&)>& emit) {
-  TableReader reader(path);
+                   const std::function<void(const std::optional<diffs::Prediction>&)>& emit,
+                   const TableOptions& options) {
+  TableReader reader(path, options);
   const RowEncoder encoder(design, predictor.model().terms, reader);
   const Index domain = by_domain ? reader.find(design.domain) : -1;
-  std::vector<double> row(term_count(predictor.model().terms));
+  std::vector<double> row(predictor.model().terms.size());
   while (reader.next()) {
     const auto [missing, unknown] = encoder.encode(reader, row);
     if (unknown >= 0) reject_unknown_level(reader, encoder.columns()[unknown]);

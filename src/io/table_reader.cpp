@@ -82,7 +82,8 @@ struct TableReader::State {
   }
 };
 
-TableReader::TableReader(const std::string& path) : state_(std::make_unique<State>(path)) {}
+TableReader::TableReader(const std::string& path, const TableOptions& /*options*/)
+    : state_(std::make_unique<State>(path)) {}
 TableReader::TableReader(TableReader&&) noexcept = default;
 TableReader& TableReader::operator=(TableReader&&) noexcept = default;
 TableReader::~TableReader() = default;

@@ -16,17 +16,26 @@ constexpr double kLeastGain = 1e-4;
 
 class KMeans {
  public:
-  KMeans(backend::Backend& backend, const Matrix& rows, std::span<const double> weights)
-      : backend_(backend), rows_(rows), weights_(weights), resident_(backend, rows) {}
+  KMeans(const Job& job, const Matrix& rows, std::span<const double> weights, std::span<const Index> places)
+      : backend_(job.backend()),
+        ranks_(job.ranks()),
+        rows_(rows),
+        weights_(weights),
+        places_(places.begin(), places.end()),
+        total_(ranks_.total(rows.rows())),
+        resident_(backend_, rows) {
+    for (Index i = std::ssize(places_); i < rows.rows(); ++i) places_.push_back(i);
+  }
 
   /// Each centre is a row, drawn in proportion to its weight times its squared distance from those before.
   Matrix draw_centres(Index clusters, Random& random) const {
     Matrix centres(0, rows_.columns());
     std::vector<double> chances(weights_.begin(), weights_.end());
-    while (centres.rows() < clusters && *std::max_element(chances.begin(), chances.end()) > 0) {
-      const auto row = rows_.row(std::discrete_distribution<Index>(chances.begin(), chances.end())(random));
-      centres.append_row(row);
-      const auto distances = nearest(MatrixView::row_major(row.data(), 1, rows_.columns())).distances;
+    while (centres.rows() < clusters) {
+      const Matrix row = draw_row(chances, random);
+      if (row.rows() == 0) break;
+      centres.append_row(row.row(0));
+      const auto distances = nearest(row).distances;
       for (Index i = 0; i < rows_.rows(); ++i) {
         const double chance = weights_[i] * distances[i];
         chances[i] = centres.rows() == 1 ? chance : std::min(chances[i], chance);
@@ -41,6 +50,7 @@ class KMeans {
       Nearest found = nearest(clustering.centres);
       const double previous = clustering.cost;
       clustering.cost = std::inner_product(weights_.begin(), weights_.end(), found.distances.begin(), 0.0);
+      ranks_.sum({&clustering.cost, 1});
       clustering.cluster_of = std::move(found.centres);
       move_to_means(clustering);
       if (clustering.cost >= (1 - kLeastGain) * previous) break;
@@ -49,7 +59,21 @@ class KMeans {
   }
 
  private:
+  /// None if no row has a chance.
+  Matrix draw_row(std::span<const double> own_chances, Random& random) const {
+    std::vector<double> chances(total_);
+    for (Index i = 0; i < rows_.rows(); ++i) chances[places_[i]] = own_chances[i];
+    ranks_.sum(chances);
+    if (*std::max_element(chances.begin(), chances.end()) <= 0) return {};
+    const Index drawn = std::discrete_distribution<Index>(chances.begin(), chances.end())(random);
+    const Index own = std::find(places_.begin(), places_.end(), drawn) - places_.begin();
+    Matrix row = own < rows_.rows() ? Matrix(MatrixView(rows_).slice(own, 1)) : Matrix(1, rows_.columns());
+    ranks_.sum(row);
+    return row;
+  }
+
   [[nodiscard]] Nearest nearest(MatrixView centres) const {
+    if (rows_.rows() == 0) return {};
     return hetra::nearest(backend_, resident_.rows(), centres);
   }
 
@@ -63,6 +87,8 @@ class KMeans {
       mass[cluster] += weight;
       for (Index k = 0; k < rows_.columns(); ++k) sums(cluster, k) += weight * rows_(i, k);
     }
+    ranks_.sum(sums);
+    ranks_.sum(mass);
     for (Index cluster = 0; cluster < sums.rows(); ++cluster) {
       if (mass[cluster] == 0) continue;
       for (Index k = 0; k < sums.columns(); ++k)
@@ -71,16 +97,19 @@ class KMeans {
   }
 
   backend::Backend& backend_;
+  Communicator& ranks_;
   const Matrix& rows_;
   std::span<const double> weights_;
+  std::vector<Index> places_;
+  Index total_;
   Input<> resident_;
 };
 
 }  // namespace
 
 Clustering kmeans(const Job& job, const Matrix& rows, std::span<const double> weights, Index clusters,
-                  Index starts, Random& random) {
-  const KMeans problem(job.backend(), rows, weights);
+                  Index starts, Random& random, std::span<const Index> places) {
+  const KMeans problem(job, rows, weights, places);
   Clustering best;
   for (Index start = 0; start < starts; ++start) {
     job.progress(start, starts);

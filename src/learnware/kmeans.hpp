@@ -15,8 +15,9 @@ struct Clustering {
 };
 
 /// Weighted k-means: the best of `starts` runs of Lloyd's algorithm, each from k-means++. There are fewer
-/// centres than `clusters` if there are fewer distinct rows with weight.
+/// centres than `clusters` if there are fewer distinct rows with weight. In a collective job, `places`
+/// numbers this rank's rows among those of all.
 Clustering kmeans(const Job& job, const Matrix& rows, std::span<const double> weights, Index clusters,
-                  Index starts, Random& random);
+                  Index starts, Random& random, std::span<const Index> places = {});
 
 }  // namespace hetra::learnware

@@ -18,8 +18,8 @@ std::vector<std::string> backend_names() {
 
 std::unique_ptr<Backend> open_backend(const std::string& name, int threads) {
   if (name == "cuda") return open_cuda(HETRA_MODULE_DIR);
-  if (name == "cuda_on_host") return open_module(HETRA_CUDA_ON_HOST, threads);
-  if (name == "wide") return open_module(HETRA_WIDE_MODULE, threads);
+  if (name == "cuda_on_host") return open_module(HETRA_CUDA_ON_HOST, {threads});
+  if (name == "wide") return open_module(HETRA_WIDE_MODULE, {threads});
   return open_cpu(HETRA_MODULE_DIR, name, threads);
 }
 

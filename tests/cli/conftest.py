@@ -14,6 +14,13 @@ GAPMINDER_FIT = "--domain country --response life_expectancy --global log_gdp --
 VARIANCES = "--noise-variance 3 --effect-variance 4".split()
 
 
+def needs(present, name):
+    """For a dependency that is optional, except in CI."""
+    if not present:
+        assert "CI" not in os.environ, f"CI needs {name}"
+        pytest.skip(f"built without {name}")
+
+
 def read_csv(path):
     with open(path, newline="") as file:
         return list(csv.DictReader(file))

@@ -1,26 +1,19 @@
 """What a market offers beyond a plain search: verdicts, bundles, labels, text, other programs' files, checks."""
 
 import json
-import os
 import random
 import sqlite3
 import statistics
 from contextlib import closing
 
 import pytest
-from conftest import DIGITS, ROOT, read_csv, write_csv
+from conftest import DIGITS, ROOT, needs, read_csv, write_csv
 
 MODELS = ROOT / "tests" / "models"
 
 
 def share_right(result, rows, target):
     return statistics.fmean(p["prediction"] == row[target] for p, row in zip(result["predictions"], rows, strict=True))
-
-
-def needs(hetra, feature):
-    if not hetra.json("info")["models"][feature]:
-        assert "CI" not in os.environ
-        pytest.skip(f"built without {feature}")
 
 
 def test_noise_finds_no_match_and_is_predicted_only_by_force(hetra, market):
@@ -77,7 +70,7 @@ def test_labelled_rows_teach_the_users_own_labels(hetra, market):
 @pytest.mark.parametrize("model", ["svm", "linear-svm", "forest"])
 def test_text_columns_and_missing_cells_pass_through_every_command(hetra, model):
     if model == "forest":
-        needs(hetra, "forest_training")
+        needs(hetra.json("info")["models"]["forest_training"], "XGBoost")
     generator = random.Random(1)
 
     def parcels(carriers, count):
@@ -114,7 +107,7 @@ def test_text_columns_and_missing_cells_pass_through_every_command(hetra, model)
 @pytest.mark.parametrize("name", ["three_classes.ubj", "labels.onnx"])
 def test_another_programs_model_is_checked_and_reused(hetra, name):
     if name.endswith("onnx"):
-        needs(hetra, "onnx")
+        needs(hetra.json("info")["models"]["onnx"], "ONNX Runtime")
     expected = json.loads((MODELS / "expected.json").read_text())
     write_csv(hetra.folder / "t.csv", [dict(zip("zyx", row, strict=True)) for row in expected["rows"]], list("zyx"))
     hetra("spec", "create", "t.csv", "--columns", "z,y", "-o", "s.json")

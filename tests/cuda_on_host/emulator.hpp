@@ -11,6 +11,21 @@
 
 namespace emulator {
 
+constexpr int kDevices = 2;
+inline int current_device = 0;
+
+/// Counts what is queued on it.
+struct Stream {
+  std::size_t operations = 0;
+  std::size_t downloaded_bytes = 0;
+};
+
+inline void note_use(Stream* stream, std::size_t downloaded_bytes) {
+  if (stream == nullptr) return;
+  ++stream->operations;
+  stream->downloaded_bytes += downloaded_bytes;
+}
+
 void* allocate(std::size_t bytes);
 void release(void* data);
 /// Whether the range lies within one allocation.

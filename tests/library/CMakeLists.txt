@@ -3,9 +3,11 @@ find_package(rapidcheck REQUIRED)
 
 add_executable(hetra_library_tests
   baselines_test.cpp
+  c_api_test.cpp
   core_test.cpp
   diffs_test.cpp
   files_test.cpp
+  guest_test.cpp
   market_test.cpp
   mixture_test.cpp
   models_test.cpp
@@ -18,11 +20,20 @@ add_executable(hetra_library_tests
   svm_test.cpp
   table_reader_test.cpp)
 target_link_libraries(hetra_library_tests PRIVATE
-  hetra::io hetra_numerics hetra_protocols LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck GTest::gmock_main)
-target_compile_definitions(hetra_library_tests PRIVATE HETRA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  hetra::c hetra::io hetra_backends hetra_numerics hetra_protocols LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
+  OpenMP::OpenMP_CXX GTest::gmock_main)
+target_compile_definitions(hetra_library_tests PRIVATE HETRA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+  HETRA_MODULE_DIR="${HETRA_MODULE_DIR}" HETRA_CUDA_ON_HOST="$<TARGET_FILE:hetra_cuda_on_host>")
+add_dependencies(hetra_library_tests hetra_cuda_on_host)
 gtest_discover_tests(hetra_library_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
 add_test(NAME example_diffs COMMAND hetra_example_diffs)
 set_tests_properties(example_diffs PROPERTIES PASS_REGULAR_EXPRESSION "^3 subgroups")
 add_test(NAME example_market COMMAND hetra_example_market)
 set_tests_properties(example_market PROPERTIES PASS_REGULAR_EXPRESSION "^long rods predicts 1[3-6]\\.")
+add_test(NAME example_sensors COMMAND hetra_example_sensors)
+set_tests_properties(example_sensors PROPERTIES PASS_REGULAR_EXPRESSION "^gain 1.0\ngain 2.0\ncelsius adds 273.15")
+if(HETRA_HAVE_FORTRAN)
+  add_test(NAME example_rods COMMAND hetra_example_rods)
+  set_tests_properties(example_rods PROPERTIES PASS_REGULAR_EXPRESSION "^40 rods cool by 0.10\n20 rods cool by 0.30")
+endif()

@@ -221,7 +221,7 @@ TEST(Summaries, DropAliasedTermsAndKeepTheIntercept) {
   Summaries summaries({{"twice", "x", "zero"}, {"a", "not a", "one"}});
   summaries.add(context, matrix({{2, 1, 0, 1, 0, 1, 5}, {0, 2, 0, 0, 1, 1, 6}, {2, 7, 0, 1, 0, 1, 8}}),
                 Names(3, "d"));
-  EXPECT_EQ(summaries.drop_aliased(), (Names{"twice", "zero", "not a"}));
+  EXPECT_EQ(summaries.drop_aliased(Context()), (Names{"twice", "zero", "not a"}));
   EXPECT_EQ(summaries.terms().varying, (Names{"a", "one"}));
   EXPECT_EQ(summaries.grams(), matrix({{54, 8, 10, 73, 8, 2, 2, 13, 10, 2, 3, 19, 73, 13, 19, 125}}));
 }

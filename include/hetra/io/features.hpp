@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "hetra/context.hpp"
 #include "hetra/io/table_reader.hpp"
 
 namespace hetra::io {
@@ -29,6 +30,22 @@ struct Features {
 /// The remaining rows of these columns. There must be at least one.
 HETRA_API Features read_features(TableReader& reader, std::span<const Index> columns,
                                  const FeatureOptions& options = {});
+
+/// Lists as `TableReader::select` takes them.
+struct HETRA_API ColumnChoice {
+  std::vector<std::string> columns;  ///< by default all
+  std::vector<std::string> excluded;
+  std::vector<std::string> categorical;
+
+  void validate() const;
+  [[nodiscard]] std::vector<Index> places(const TableReader& reader) const;
+};
+
+/// One table from several files, of which the first decides the columns. Collective: all ranks give the same
+/// list, and each gets the rows of its share of it, in the same columns.
+HETRA_API Features read_features(const Context& context, std::span<const std::string> paths,
+                                 const ColumnChoice& choice, Index least_level_rows = 1,
+                                 const TableOptions& options = {});
 
 enum class Task {
   Auto,  ///< classification if the target is text or has at most 30 values, all whole; otherwise regression

@@ -49,9 +49,10 @@ struct RegressionData {
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
 /// A column of words is a category. Its first level in sorted order is the reference and gets no term, except
-/// for the first category of a model without an intercept.
+/// for the first category of a model without an intercept. Collective: all ranks give the same list and each
+/// reads its share of it, after which the summaries are shared out.
 HETRA_API RegressionData read_regression(const Context& context, std::span<const std::string> paths,
-                                         const RegressionColumns& columns);
+                                         const RegressionColumns& columns, const TableOptions& options = {});
 
 /// A model with the design that applies it to a table.
 struct RegressionModel {
@@ -64,12 +65,14 @@ HETRA_API void save_regression(const RegressionModel& stored, const std::string&
 
 /// Summarises more rows in a model's terms, for `Predictor::calibrate`.
 HETRA_API RegressionData read_calibration(const Context& context, const std::string& path,
-                                          const Design& design, const diffs::Terms& terms);
+                                          const Design& design, const diffs::Terms& terms,
+                                          const TableOptions& options = {});
 
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError.
 HETRA_API void predict_table(const std::string& path, const Design& design, diffs::Predictor& predictor,
                              bool by_domain,
-                             const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
+                             const std::function<void(const std::optional<diffs::Prediction>&)>& emit,
+                             const TableOptions& options = {});
 
 }  // namespace hetra::io

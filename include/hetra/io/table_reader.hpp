@@ -11,13 +11,17 @@
 
 namespace hetra::io {
 
-/// Reads delimited UTF-8 text with a header, a row at a time. The separator, the decimal mark and any title
-/// above the header are worked out from the start of the file. Every failure is a DataError that names the
-/// file, and the line and column where there is one.
+struct TableOptions {
+  std::string encoding;  ///< of text, by any name that iconv knows; empty for UTF-8
+};
+
+/// Reads delimited text with a header, or a NumPy .npy matrix, a row at a time. The separator, the decimal
+/// mark and any title above the header are worked out from the start of the file. Every failure is a
+/// DataError that names the file, and the line and column where there is one.
 class HETRA_API TableReader {
  public:
   /// The file may be plain or gzip; "-" is standard input.
-  explicit TableReader(const std::string& path);
+  explicit TableReader(const std::string& path, const TableOptions& options = {});
   TableReader(TableReader&&) noexcept;
   TableReader& operator=(TableReader&&) noexcept;
   ~TableReader();

@@ -3,9 +3,8 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
-#include "core/operations.hpp"
+#include "core/packet.hpp"
 #include "hetra/spec.hpp"
-#include "learnware/columns.hpp"
 #include "learnware/kmeans.hpp"
 #include "learnware/spec/privacy.hpp"
 #include "learnware/spec/reduced_set.hpp"
@@ -22,41 +21,141 @@ constexpr Index kPointsInAllStarts = 60;
 constexpr Index kRepairs = 3;
 
 /// Its cost is the mean squared distance of a row from its centre.
-Clustering starting_clusters(const Job& job, const ScaledRows& rows, Index size, Index min_support,
+Clustering starting_clusters(const ScaledTable& table, const RowOrder& order, Index size, Index min_support,
                              Random& random) {
   const Index count = std::max(kRowsToCluster, 4 * min_support) * std::max<Index>(size, 16);
-  const Matrix sample = rows.clamped(sample_rows(rows.values, count, random));
-  const std::vector<double> weights(sample.rows(), 1 / static_cast<double>(sample.rows()));
-  return kmeans(job, sample, weights, size, std::clamp<Index>(kPointsInAllStarts / size, 1, 5), random);
+  const RowOrder sample = sample_rows(table.job().ranks(), order, count, random);
+  Clustering clusters = kmeans(table.job(), table.rows_to_cluster(sample.numbers),
+                               std::vector<double>(sample.numbers.size(), 1), size,
+                               std::clamp<Index>(kPointsInAllStarts / size, 1, 5), random, sample.places);
+  clusters.cost /= static_cast<double>(sample.total);
+  return clusters;
 }
 
 /// The kernel falls to exp(-1/2) at a typical row of a cluster. Under a wider one the points leave their
 /// clusters to match the table's moments, and then match other tables worse.
-double default_gamma(const ScaledRows& rows, const Clustering& clusters) {
-  const double variance = rows.variance();
-  return std::isnormal(variance) ? 0.5 / std::clamp(clusters.cost, variance / 200, variance / 3) : 1;
+double default_gamma(const ScaledTable& table, const Clustering& clusters) {
+  const double variance = table.variance();
+  if (!std::isnormal(variance)) return 1;
+  const double gamma = 0.5 / std::clamp(clusters.cost, variance / 200, variance / 3);
+  return snapped(gamma, step_for(gamma, 20));
 }
 
 struct Descent {
   Index size = 0;
   Index steps = 0;
   double gamma = 0;
-  bool in_single_precision = false;
 };
 
 /// Descends on these rows. Steps can starve a point of rows; it is then reseated, and a few more follow.
-Matrix fit_points(const Job& job, const Matrix& rows, Matrix points, const Descent& descent,
-                  const SpecOptions& options) {
-  const auto [size, steps, gamma, in_single_precision] = descent;
-  const Input<> resident(job.backend(), rows);
-  const PrivacyGuard guard(job.backend(), rows, resident.rows(), options.min_support);
-  MmdObjective objective(job, resident.rows(), gamma, options.weights, 0);
-  if (in_single_precision) objective.use_single_precision(rows);
+Matrix fit_points(const ScaledRows& rows, Matrix points, const Descent& descent, const SpecOptions& options) {
+  const auto [size, steps, gamma] = descent;
+  const PrivacyGuard guard(rows, options.min_support);
+  // In single precision an exponent's rounding error is about 1e-7 of gamma times the variance.
+  const Precision precision = gamma * rows.table().variance() < 20 ? options.precision : Precision::Double;
+  const MmdObjective objective(rows, gamma, options.weights, 0, precision);
   guard.reseat(points, size);
   points = objective.descend(points, steps);
   for (Index repair = 0; guard.reseat(points, size) && repair < kRepairs; ++repair)
     points = objective.descend(points, steps / 5);
   return points;
+}
+
+ReducedSet final_weights(const ScaledRows& rows, const Matrix& points, double gamma,
+                         const SpecOptions& options) {
+  const double least_share = options.min_support > 1 ? static_cast<double>(options.min_support) /
+                                                           static_cast<double>(rows.order().total)
+                                                     : 0;
+  ReducedSet set = MmdObjective(rows, gamma, options.weights, least_share).at(points);
+  const auto is_blind = [&] { return *std::max_element(set.weights.begin(), set.weights.end()) == 0; };
+  // In a very short table each row can be an outlier in some column. The default kernel must serve all the
+  // same.
+  if (is_blind() && !options.gamma) set = MmdObjective(rows, gamma, Weights::Simplex, least_share).at(points);
+  if (is_blind()) {
+    throw DataError(fmt::format(
+        "with gamma {} the kernel between rows and points is zero; lower it or scale the columns", gamma));
+  }
+  return set;
+}
+
+/// Returns the rows on all ranks.
+Index checked_rows(Communicator& ranks, TableView table, std::span<const std::string> sorted_columns,
+                   const SpecOptions& options) {
+  options.validate();
+  require_named(table);
+  require_agreement(ranks, "columns and options", sorted_columns, options.size, options.gamma.value_or(0),
+                    options.scaling, options.weights, options.min_support, options.steps, options.exact_rows,
+                    options.seed, options.precision);
+  const Index count = ranks.total(table.values.rows);
+  if (count == 0) throw DataError("the table has no rows");
+  if (count < options.min_support) {
+    throw DataError(
+        fmt::format("a point must stand for {} rows, and the table has {}; lower the minimum support",
+                    options.min_support, count));
+  }
+  return count;
+}
+
+SpecResult reduce_table(const Context& context, TableView table, const SpecOptions& options) {
+  // The steps magnify rounding, so the columns are sorted for their order not to matter.
+  std::vector<std::string> columns(table.columns.begin(), table.columns.end());
+  std::sort(columns.begin(), columns.end());
+  const Index count = checked_rows(context.ranks(), table, columns, options);
+  const Index size = std::min(options.size, count / options.min_support);
+  const Index compared = std::min(count, options.exact_rows);
+  const double pairs = size_product(size, count, 10 + options.steps / 2) + size_product(compared, compared);
+  Job job = Job::collective(context, pairs * size_product(table.values.columns + 20), table.values.location);
+  job.require_memory(size_product(size, size, 4 * sizeof(double)),
+                     fmt::format("a specification of {} points", size));
+  require_bounded(job, table.values, "the table", table.columns, MissingCells::Allowed);
+
+  job.stage("clustering");
+  ScaledTable scaled(job, table, columns, options);
+  Random random = random_stream(options.seed, 0);
+  RowOrder order = scaled.order(random);
+  Clustering start = starting_clusters(scaled, order, size, options.min_support, random);
+  for (int pass = 0; pass < 2 && scaled.missing_cells() > 0; ++pass) {
+    scaled.fill_from(start.centres);
+    start = starting_clusters(scaled, order, size, options.min_support, random);
+  }
+  const double gamma = options.gamma.value_or(default_gamma(scaled, start));
+  Matrix points = std::move(start.centres);
+
+  job.stage("quasi-Newton steps");
+  const Index sampled = std::max(kRowsToDescend, 4 * options.min_support) * std::max<Index>(size, 50);
+  Descent descent{size, options.steps, gamma};
+  if (count > 2 * sampled) {
+    descent.steps = options.steps * 3 / 5;
+    points = fit_points({scaled, sample_rows(job.ranks(), order, sampled, random)}, points, descent, options);
+    descent.steps /= 5;
+  }
+  const ScaledRows rows(scaled, std::move(order));
+  points = fit_points(rows, points, descent, options);
+
+  job.stage("privacy audit");
+  const Audit audit = PrivacyGuard(rows, options.min_support).enforce(points);
+  const ReducedSet set = final_weights(rows, points, gamma, options);
+  Spec spec{.columns = std::move(columns),
+            .points = scaled.in_own_units(points),
+            .weights = set.weights,
+            .gamma = gamma,
+            .scale = scaled.statistics().scale,
+            .deviation = scaled.statistics().deviation,
+            .rows = count,
+            .categories = {table.categories.begin(), table.categories.end()}};
+  scaled.describe_cells(points, rows.order().numbers, rows.nearest_points(points), spec);
+
+  job.stage("squared MMD");
+  const double mmd2 =
+      compared == 0
+          ? NAN
+          : squared_mmd(set, gamma, {scaled, sample_rows(job.ranks(), rows.order(), compared, random)});
+  return {.spec = with_columns(spec, table.columns),
+          .mmd2 = mmd2,
+          .mmd2_exact = compared == count,
+          .audit = audit,
+          .filled_cells = scaled.missing_cells(),
+          .report = job.finish()};
 }
 
 }  // namespace
@@ -66,85 +165,11 @@ void SpecOptions::validate() const {
   require(!gamma || is_positive(*gamma), "gamma must be positive");
   require(min_support >= 1, "the minimum support must be at least 1");
   require(steps >= 0 && steps <= 1'000'000, "the steps must lie between 0 and a million");
-  require(exact_rows >= 2, "the squared MMD needs at least 2 rows");
+  require(exact_rows == 0 || exact_rows >= 2, "the squared MMD needs at least 2 rows");
 }
 
 SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options) {
-  options.validate();
-  require_valid(table, MissingCells::Allowed);
-  const Index count = table.values.rows;
-  if (count < options.min_support) {
-    throw DataError(
-        fmt::format("a point must stand for {} rows, and the table has {}; lower the minimum support",
-                    options.min_support, count));
-  }
-  const Index size = std::min(options.size, count / options.min_support);
-  const Index compared = std::min(count, options.exact_rows);
-  require_memory(size_product(size, size, 4 * sizeof(double)),
-                 fmt::format("a specification of {} points", size));
-  const double pairs = size_product(size, count, 10 + options.steps / 2) + size_product(compared, compared);
-  Job job(context, pairs * size_product(table.values.columns + 20));
-
-  job.stage("clustering");
-  // The steps magnify rounding, so the columns are sorted for their order not to matter.
-  std::vector<std::string> columns(table.columns.begin(), table.columns.end());
-  std::sort(columns.begin(), columns.end());
-  ScaledRows rows({columns, select_columns(table.values, match_columns(columns, table.columns))}, options);
-  Random random = random_stream(options.seed, 0);
-  Clustering start = starting_clusters(job, rows, size, options.min_support, random);
-  for (int pass = 0; pass < 2 && !rows.missing.empty(); ++pass) {
-    rows.fill_missing(start.centres);
-    start = starting_clusters(job, rows, size, options.min_support, random);
-  }
-  const double gamma = options.gamma.value_or(default_gamma(rows, start));
-  Matrix points = std::move(start.centres);
-
-  job.stage("quasi-Newton steps");
-  const Index sampled = std::max(kRowsToDescend, 4 * options.min_support) * std::max<Index>(size, 50);
-  Descent descent{size, options.steps, gamma};
-  if (count > 2 * sampled) {
-    // An exponent's rounding error is about 1e-7 of gamma times the variance.
-    descent = {size, options.steps * 3 / 5, gamma, gamma * rows.variance() < 20};
-    points = fit_points(job, sample_rows(rows.values, sampled, random), points, descent, options);
-    descent.steps /= 5;
-  }
-  points = fit_points(job, rows.values, points, descent, options);
-
-  job.stage("privacy audit");
-  const Input<> resident(job.backend(), rows.values);
-  const PrivacyGuard guard(job.backend(), rows.values, resident.rows(), options.min_support);
-  const Audit audit = guard.enforce(points);
-  const double least_share =
-      options.min_support > 1 ? static_cast<double>(options.min_support) / static_cast<double>(count) : 0;
-  ReducedSet set = MmdObjective(job, resident.rows(), gamma, options.weights, least_share).at(points);
-  const auto is_blind = [&] { return *std::max_element(set.weights.begin(), set.weights.end()) == 0; };
-  // In a very short table each row can be an outlier in some column. The default kernel must serve all the
-  // same.
-  if (is_blind() && !options.gamma)
-    set = MmdObjective(job, resident.rows(), gamma, Weights::Simplex, least_share).at(points);
-  if (is_blind()) {
-    throw DataError(fmt::format(
-        "with gamma {} the kernel between rows and points is zero; lower it or scale the columns", gamma));
-  }
-
-  job.stage("squared MMD");
-  const double mmd2 =
-      squared_mmd(job.backend(), set, gamma, sample_rows(rows.values, compared, random), count);
-  Spec spec{.columns = std::move(columns),
-            .points = rows.in_own_units(points),
-            .weights = std::move(set.weights),
-            .gamma = gamma,
-            .scale = rows.scale,
-            .deviation = rows.deviation,
-            .rows = count,
-            .categories = {table.categories.begin(), table.categories.end()}};
-  rows.describe_cells(points, nearest(job.backend(), resident.rows(), points).centres, spec);
-  return {.spec = with_columns(spec, table.columns),
-          .mmd2 = mmd2,
-          .mmd2_exact = compared == count,
-          .audit = audit,
-          .filled_cells = std::ssize(rows.missing),
-          .report = job.finish()};
+  return context.ranks().together([&] { return reduce_table(context, table, options); });
 }
 
 }  // namespace hetra::learnware

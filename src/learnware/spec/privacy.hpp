@@ -3,17 +3,15 @@
 
 #include <vector>
 
-#include "core/job.hpp"
-#include "hetra/spec.hpp"
+#include "learnware/spec/scaled_rows.hpp"
 
 namespace hetra::learnware {
 
+/// Collective. The rows must outlive it.
 class PrivacyGuard {
  public:
-  /// `resident` is the same rows in the back end's memory. Both must outlive the guard.
-  PrivacyGuard(backend::Backend& backend, const Matrix& rows, backend::Rows<const double> resident,
-               Index min_support)
-      : backend_(backend), rows_(rows), resident_(resident), min_support_(min_support) {}
+  PrivacyGuard(const ScaledRows& rows, Index min_support)
+      : rows_(rows), ranks_(rows.job().ranks()), min_support_(min_support) {}
 
   /// Takes away the points whose cells are too small, and splits wide cells until there are `size` points
   /// again or none can be split. Returns whether anything changed.
@@ -23,18 +21,17 @@ class PrivacyGuard {
   Audit enforce(Matrix& points) const;
 
  private:
-  using Cells = std::vector<std::vector<Index>>;
+  struct Cells;
   struct Closeness;
 
   [[nodiscard]] Cells cells(const Matrix& points) const;
   bool drop_unsupported(Matrix& points) const;
-  bool split(Matrix& points, Index point, const std::vector<Index>& cell) const;
+  void split(Matrix& points, Index point, const Cells& found) const;
   [[nodiscard]] std::vector<Closeness> closeness(const Matrix& points) const;
   void push_from_rows(Matrix& points, const std::vector<Closeness>& found, bool give_up) const;
 
-  backend::Backend& backend_;
-  const Matrix& rows_;
-  backend::Rows<const double> resident_;
+  const ScaledRows& rows_;
+  Communicator& ranks_;
   Index min_support_;
 };
 

@@ -1,10 +1,12 @@
 #include "learnware/spec/reduced_set.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
+#include "core/packet.hpp"
 #include "core/quadratic_program.hpp"
 #include "core/quasi_newton.hpp"
 
@@ -14,17 +16,68 @@ namespace {
 // A gradient this small leaves far less to gain than the sampling error of any table's embedding.
 constexpr double kTolerance = 1e-8;
 
-/// An outlier is pulled in far enough for its square to be finite, and stays out of the kernel's reach.
-std::vector<float> in_bandwidths(const Matrix& rows, double gamma) {
-  std::vector<float> values(rows.rows() * rows.columns());
-  std::transform(rows.data(), rows.data() + values.size(), values.begin(),
-                 [factor = std::sqrt(gamma)](double value) {
-                   return static_cast<float>(std::clamp(value * factor, -1e6, 1e6));
-                 });
-  return values;
+// Far below the sampling error of any table, and far enough above rounding that about one run in a thousand
+// has a sum that falls on the edge of a step.
+constexpr int kClosenessBits = 26;
+constexpr int kPointBits = 20;
+
+bool differs_among(Communicator& ranks, const std::string& text) {
+  const auto all = ranks.all_gather(text);
+  return std::count(all.begin(), all.end(), text) < std::ssize(all);
+}
+
+/// The sum of k(x, y) over two sets of rows in the back end's memory, with these weights on y.
+double sum_of_kernels(backend::Backend& backend, backend::Rows<const double> x, backend::Rows<const double> y,
+                      std::span<const double> weights, double gamma) {
+  const Location where = backend.on_host() ? Location::Host : Location::Device;
+  const std::vector<double> ones(x.count, 1);
+  return kernel_sum<double>(backend, MatrixView::row_major(x.data, x.count, x.width, where),
+                            {Input<>(backend, ones).data(), ones.size()},
+                            MatrixView::row_major(y.data, y.count, y.width, where),
+                            {Input<>(backend, weights).data(), weights.size()}, gamma);
+}
+
+/// The sum of k(x, x') with x among this rank's rows and x' among all.
+double sum_over_pairs(const ScaledRows& rows, double gamma) {
+  backend::Backend& backend = rows.job().backend();
+  double total = 0;
+  const auto add = [&](backend::Rows<const double> others, Index /*first*/) {
+    rows.for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
+      total += sum_of_kernels(backend, part, others, std::vector<double>(others.count, 1), gamma);
+    });
+  };
+  if (rows.job().ranks().size() == 1) {
+    rows.for_each_part(add);
+    return total;
+  }
+  const Matrix own = rows.table().rows_on_host(rows.order().numbers);
+  const auto all =
+      joined(rows.job().ranks(), std::vector(own.data(), own.data() + own.rows() * own.columns()));
+  add(Input<>(backend, MatrixView::row_major(all.data(), rows.order().total, own.columns())).rows(), 0);
+  return total;
 }
 
 }  // namespace
+
+MmdObjective::MmdObjective(const ScaledRows& rows, double gamma, Weights constraint, double least_share,
+                           Precision precision)
+    : rows_(rows),
+      job_(rows.job()),
+      gamma_(gamma),
+      constraint_(constraint),
+      least_share_(least_share),
+      precision_(precision),
+      is_hardware_mixed_(differs_among(job_.ranks(), job_.backend().hardware())) {
+  const ColumnStatistics& columns = rows.table().statistics();
+  const double bandwidth = 1 / std::sqrt(gamma);
+  for (std::size_t j = 0; j < columns.scale.size(); ++j) {
+    const double deviation = columns.deviation[j] / columns.scale[j];
+    steps_.push_back(step_for(deviation > 0 ? std::min(deviation, bandwidth) : bandwidth, kPointBits));
+  }
+  if (precision == Precision::Single && rows.is_resident())
+    rows.for_each_part(
+        [&](backend::Rows<const double> all, Index /*first*/) { single_rows_ = in_bandwidths(all); });
+}
 
 std::vector<double> MmdObjective::best_weights(const Matrix& kernel, std::vector<double> closeness) const {
   const bool on_simplex = constraint_ == Weights::Simplex;
@@ -46,34 +99,57 @@ std::vector<double> MmdObjective::best_weights(const Matrix& kernel, std::vector
   return weights;
 }
 
-void MmdObjective::use_single_precision(const Matrix& rows) {
-  single_rows_.emplace(job_.backend(), in_bandwidths(rows, gamma_));
+backend::Buffer<float> MmdObjective::in_bandwidths(backend::Rows<const double> rows) const {
+  backend::Buffer<float> narrow(job_.backend(), rows.count * rows.width);
+  job_.backend().run_grid(backend::NarrowCells{rows, std::sqrt(gamma_), narrow.data()}, rows.count,
+                          rows.width);
+  return narrow;
 }
 
-void MmdObjective::sum_over_rows(const Matrix& points, std::span<double> sums, Matrix& moments) const {
+void MmdObjective::add_moments(backend::Rows<const double> part, const Matrix& points, Matrix& totals) const {
   backend::Backend& backend = job_.backend();
-  const Output<> sums_out(backend, sums);
-  const Output<> moments_out(backend, moments);
-  const backend::Moments out{sums_out.data(), moments_out.data()};
-  if (single_rows_) {
-    backend.kernel_moments(single_rows_->rows(rows_.width),
-                           backend::Buffer(backend, in_bandwidths(points, gamma_)).rows(rows_.width), 1, out);
+  const Index width = part.width;
+  const Index size = points.rows();
+  std::vector<double> found(size * (width + 1));
+  const Output<> out(backend, found);
+  const backend::Moments moments{out.data(), out.data() + size};
+  const Input<> staged(backend, points);
+  if (precision_ == Precision::Double) {
+    backend.kernel_moments(part, staged.rows(), gamma_, moments);
+  } else if (single_rows_) {
+    backend.kernel_moments(single_rows_->rows(width), in_bandwidths(staged.rows()).rows(width), 1, moments);
   } else {
-    backend.kernel_moments(rows_, Input<>(backend, points).rows(), gamma_, out);
+    backend.kernel_moments(in_bandwidths(part).rows(width), in_bandwidths(staged.rows()).rows(width), 1,
+                           moments);
   }
-  sums_out.fetch();
-  moments_out.fetch();
-  if (single_rows_) as_dense(moments) /= std::sqrt(gamma_);
+  out.fetch();
+  const double unit = precision_ == Precision::Double ? 1 : 1 / std::sqrt(gamma_);
+  as_dense(totals).leftCols(width) += unit * Eigen::Map<const Dense>(found.data() + size, size, width);
+  as_dense(totals).col(width) += as_vector(found).head(size);
+}
+
+Matrix MmdObjective::mean_pulls(const Matrix& points) const {
+  const Index width = points.columns();
+  Matrix pulls(points.rows(), width + 1);
+  rows_.for_each_part(
+      [&](backend::Rows<const double> part, Index /*first*/) { add_moments(part, points, pulls); });
+  job_.ranks().sum(pulls);
+  as_dense(pulls) /= static_cast<double>(rows_.order().total);
+  for (Index j = 0; j < points.rows(); ++j) {
+    const double closeness = pulls(j, width);
+    pulls(j, width) = snapped(closeness, step_for(closeness, kClosenessBits));
+    for (Index k = 0; k < width; ++k)
+      pulls(j, k) = snapped(pulls(j, k) - closeness * points(j, k), pulls(j, width) * steps_[k]);
+  }
+  return pulls;
 }
 
 ReducedSet MmdObjective::at(Matrix points) const {
   backend::Backend& backend = job_.backend();
   const Index size = points.rows();
-  const auto count = static_cast<double>(rows_.count);
+  const Matrix pulls = mean_pulls(points);
   std::vector<double> closeness(size);
-  Matrix moments(size, points.columns());
-  sum_over_rows(points, closeness, moments);
-  for (double& sum : closeness) sum /= count;
+  for (Index j = 0; j < size; ++j) closeness[j] = pulls.row(j).back();
 
   Matrix kernel = kernel_matrix(backend, points, points, gamma_);
   ReducedSet set{.weights = best_weights(kernel, closeness)};
@@ -85,19 +161,29 @@ ReducedSet MmdObjective::at(Matrix points) const {
     const double push = as_vector(kernel.row(j)).sum();
     set.objective += set.weights[j] * (push - 2 * closeness[j]);
     for (Index k = 0; k < points.columns(); ++k) {
-      set.gradient(j, k) += (closeness[j] - push) * points(j, k) - moments(j, k) / count;
+      set.gradient(j, k) -= push * points(j, k) + pulls(j, k);
       set.gradient(j, k) *= 4 * gamma_ * set.weights[j];
     }
+  }
+  if (is_hardware_mixed_) {
+    for (const std::span<double> part : {std::span(set.weights), std::span(&set.objective, 1),
+                                         std::span(set.gradient.data(), size * points.columns())})
+      std::ranges::copy(from_first_rank(job_.ranks(), std::vector(part.begin(), part.end())), part.begin());
   }
   set.points = std::move(points);
   return set;
 }
 
-Matrix MmdObjective::descend(const Matrix& start, Index steps) const {
+Matrix MmdObjective::descend(Matrix start, Index steps) const {
   if (steps == 0) return start;
+  for (Index j = 0; j < start.rows(); ++j) {
+    for (Index k = 0; k < start.columns(); ++k) start(j, k) = snapped(start(j, k), steps_[k]);
+  }
   // A point's curvature grows with its rows, so its variables are its moves in units that shrink with them.
-  Eigen::VectorXd unit = Eigen::VectorXd::Constant(start.rows(), 5);
-  for (const Index point : nearest(job_.backend(), rows_, start).centres) ++unit[point];
+  Eigen::VectorXd unit = Eigen::VectorXd::Zero(start.rows());
+  for (const Index point : rows_.nearest_points(start)) ++unit[point];
+  job_.ranks().sum(std::span(unit.data(), unit.size()));
+  unit.array() += 5;
   unit = 0.3 * (gamma_ / unit.mean() * unit).cwiseSqrt().cwiseInverse();
   const auto moved = [&](std::span<const double> moves) {
     Matrix points = start;
@@ -118,15 +204,19 @@ Matrix MmdObjective::descend(const Matrix& start, Index steps) const {
 
 // It is the mean over all pairs of rows of <k(x, .) - embedding, k(x', .) - embedding>, and the sample
 // estimates the pairs x != x' and x = x' apart.
-double squared_mmd(backend::Backend& backend, const ReducedSet& set, double gamma, const Matrix& sample,
-                   Index rows) {
-  const auto sampled = static_cast<double>(sample.rows());
-  const std::vector<double> uniform(sample.rows(), 1 / sampled);
+double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample) {
+  backend::Backend& backend = sample.job().backend();
+  const Index rows = sample.table().statistics().rows;
+  const auto sampled = static_cast<double>(sample.order().total);
+  std::array<double, 2> sums{sum_over_pairs(sample, gamma), 0};
+  sample.for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
+    sums[1] += sum_of_kernels(backend, part, Input<>(backend, set.points).rows(), set.weights, gamma);
+  });
+  sample.job().ranks().sum(sums);
   const double own = kernel_sum<double>(backend, set.points, set.weights, set.points, set.weights, gamma);
-  const double cross = kernel_sum<double>(backend, sample, uniform, set.points, set.weights, gamma);
-  const double all_pairs =
-      own - 2 * cross + kernel_sum<double>(backend, sample, uniform, sample, uniform, gamma);
-  if (sample.rows() == rows) return std::max(0.0, all_pairs);
+  const double cross = sums[1] / sampled;
+  const double all_pairs = own - 2 * cross + sums[0] / sampled / sampled;
+  if (sample.order().total == rows) return std::max(0.0, all_pairs);
   const double equal_pairs = own - 2 * cross + 1;
   const double distinct_pairs = (sampled * all_pairs - equal_pairs) / (sampled - 1);
   return std::max(0.0, distinct_pairs + (equal_pairs - distinct_pairs) / static_cast<double>(rows));

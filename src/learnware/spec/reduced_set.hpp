@@ -5,9 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/job.hpp"
-#include "core/staging.hpp"
-#include "hetra/spec.hpp"
+#include "learnware/spec/scaled_rows.hpp"
 
 namespace hetra::learnware {
 
@@ -19,35 +17,37 @@ struct ReducedSet {
   Matrix gradient;       ///< in the points
 };
 
+/// Collective. L-BFGS magnifies rounding, so the start and the sums over rows are snapped to a grid: its path
+/// is then the same in whatever order, and on whatever ranks, the rows are added up.
 class MmdObjective {
  public:
   /// Each weight is at least `least_share` of their sum, as it would be without that bound.
-  MmdObjective(const Job& job, backend::Rows<const double> rows, double gamma, Weights constraint,
-               double least_share)
-      : job_(job), rows_(rows), gamma_(gamma), constraint_(constraint), least_share_(least_share) {}
-
-  /// From now on, sums over the rows take their products in single precision, in half the time. These must
-  /// be the same rows, on the host.
-  void use_single_precision(const Matrix& rows);
+  MmdObjective(const ScaledRows& rows, double gamma, Weights constraint, double least_share,
+               Precision precision = Precision::Double);
 
   [[nodiscard]] ReducedSet at(Matrix points) const;
   /// L-BFGS on the points, with the weights solved for at each step.
-  [[nodiscard]] Matrix descend(const Matrix& start, Index steps) const;
+  [[nodiscard]] Matrix descend(Matrix start, Index steps) const;
 
  private:
-  void sum_over_rows(const Matrix& points, std::span<double> sums, Matrix& moments) const;
+  /// For each point z, the means over the rows of k(x, z) (x - z), and then of k(x, z).
+  [[nodiscard]] Matrix mean_pulls(const Matrix& points) const;
+  void add_moments(backend::Rows<const double> part, const Matrix& points, Matrix& totals) const;
+  [[nodiscard]] backend::Buffer<float> in_bandwidths(backend::Rows<const double> rows) const;
   [[nodiscard]] std::vector<double> best_weights(const Matrix& kernel, std::vector<double> closeness) const;
 
+  const ScaledRows& rows_;
   const Job& job_;
-  backend::Rows<const double> rows_;
   double gamma_;
   Weights constraint_;
   double least_share_;
-  std::optional<backend::Buffer<float>> single_rows_;  ///< in units of the bandwidth
+  Precision precision_;
+  std::vector<double> steps_;  ///< of each column's grid
+  bool is_hardware_mixed_;     ///< among the ranks, whose arithmetic then differs
+  std::optional<backend::Buffer<float>> single_rows_;
 };
 
-/// The squared MMD to `rows` rows, from a sample of them.
-double squared_mmd(backend::Backend& backend, const ReducedSet& set, double gamma, const Matrix& sample,
-                   Index rows);
+/// The squared MMD to all the table's rows, from a sample of them. Collective.
+double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample);
 
 }  // namespace hetra::learnware

@@ -1,194 +1,184 @@
 #include "learnware/spec/scaled_rows.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 #include <numeric>
-#include <queue>
-
-#include "learnware/columns.hpp"
 
 namespace hetra::learnware {
 namespace {
 
-/// The k-th smallest of the values that it is shown.
-class OrderStatistic {
- public:
-  explicit OrderStatistic(Index k) : k_(k) {}
-
-  void add(double value) {
-    if (std::ssize(smallest_) == k_ && value >= smallest_.top()) return;
-    smallest_.push(value);
-    if (std::ssize(smallest_) > k_) smallest_.pop();
-  }
-  [[nodiscard]] double value() const { return smallest_.top(); }
-
- private:
-  Index k_;
-  std::priority_queue<double> smallest_;
-};
-
-struct Bounds {
-  std::vector<double> low, high;
-};
-
-Bounds inner_bounds(TableView table, Index support) {
-  const Index width = table.values.columns;
-  // In a short table the two ends would meet, and every column would look constant.
-  const Index rank = std::min(support, 1 + table.values.rows / 4);
-  std::vector<OrderStatistic> lows(width, OrderStatistic(rank));
-  std::vector<OrderStatistic> highs(width, OrderStatistic(rank));
-  std::vector<Index> present(width);
-  for (Index i = 0; i < table.values.rows; ++i) {
-    for (Index j = 0; j < width; ++j) {
-      const double value = table.values(i, j);
-      if (std::isnan(value)) continue;
-      ++present[j];
-      lows[j].add(value);
-      highs[j].add(-value);
-    }
-  }
-  Bounds bounds;
-  for (Index j = 0; j < width; ++j) {
-    if (present[j] < support) {
-      throw DataError(fmt::format("the column '{}' has a value in {} rows, and needs {}; leave it out",
-                                  table.columns[j], present[j], support));
-    }
-    const double low = lows[j].value();
-    const double high = -highs[j].value();
-    const double margin = std::abs(high - low) / 2;
-    bounds.low.push_back(low - margin);
-    bounds.high.push_back(high + margin);
-  }
-  return bounds;
-}
-
-/// For each column the mean of term(clamped value, column) over the cells that are present.
-template <class Term>
-std::vector<double> column_means(MatrixView values, const Bounds& bounds, const Term& term) {
-  std::vector<double> sums(values.columns);
-  std::vector<double> counts(values.columns);
-  for (Index i = 0; i < values.rows; ++i) {
-    for (Index j = 0; j < values.columns; ++j) {
-      if (std::isnan(values(i, j))) continue;
-      sums[j] += term(std::clamp(values(i, j), bounds.low[j], bounds.high[j]), j);
-      ++counts[j];
-    }
-  }
-  for (Index j = 0; j < values.columns; ++j) sums[j] /= counts[j];
-  return sums;
-}
-
-double square(double value) { return value * value; }
+Index row_bytes(Index width) { return (width + 1) * static_cast<Index>(sizeof(double)); }
 
 }  // namespace
 
-ScaledRows::ScaledRows(TableView table, const SpecOptions& options) {
-  const MatrixView raw = table.values;
-  const Bounds bounds = inner_bounds(table, options.min_support);
-  // Summing about the low end keeps a constant column's mean exact.
-  mean = column_means(raw, bounds, [&](double value, Index j) { return value - bounds.low[j]; });
-  for (Index j = 0; j < raw.columns; ++j) mean[j] += bounds.low[j];
-  deviation = column_means(raw, bounds, [&](double value, Index j) { return square(value - mean[j]); });
-  for (double& variance : deviation) variance = std::sqrt(variance);
-
-  // The scale is sqrt(m4 / 3 m2), from the central moments. For a normal column that is the deviation; for a
-  // rare indicator it is 0.58, where the deviation would make each of its rows an outlier.
-  scale.assign(raw.columns, 1);
-  const auto is_scaled = [&](Index j) { return options.scaling == Scaling::Auto && deviation[j] > 0; };
-  const auto kurtosis = column_means(raw, bounds, [&](double value, Index j) {
-    return is_scaled(j) ? square(square((value - mean[j]) / deviation[j])) : 0;
-  });
-  for (Index j = 0; j < raw.columns; ++j) {
-    if (is_scaled(j)) scale[j] = deviation[j] * std::sqrt(kurtosis[j] / 3);
-    low.push_back((bounds.low[j] - mean[j]) / scale[j]);
-    high.push_back((bounds.high[j] - mean[j]) / scale[j]);
-  }
-
-  values = standardise(raw, mean, scale);
-  for (Index i = 0; i < raw.rows; ++i) {
-    for (Index j = 0; j < raw.columns; ++j) {
-      const bool is_missing = std::isnan(raw(i, j));
-      if (is_missing) missing.push_back(i * raw.columns + j);
-      // A column that varies in too few rows has no scale but theirs, and counts as constant.
-      if (is_missing || (options.scaling == Scaling::Auto && deviation[j] == 0)) values(i, j) = 0;
-    }
+ScaledTable::ScaledTable(const Job& job, TableView table, std::span<const std::string> columns,
+                         const SpecOptions& options)
+    : job_(job),
+      table_(table.values),
+      columns_(home(), match_columns(columns, table.columns)),
+      statistics_(job, table_, picked(table_, nullptr, columns_.data()), columns, options),
+      divisors_(statistics_.scale),
+      centres_(1, width()) {
+  for (Index j = 0; j < width(); ++j) {
+    // A column that varies in too few rows has no scale but theirs, and counts as constant.
+    if (options.scaling == Scaling::Auto && statistics_.deviation[j] == 0) divisors_[j] = 0;
+    low_.push_back((statistics_.low[j] - statistics_.mean[j]) / statistics_.scale[j]);
+    high_.push_back((statistics_.high[j] - statistics_.mean[j]) / statistics_.scale[j]);
   }
 }
 
-double ScaledRows::variance() const {
+Index ScaledTable::missing_cells() const {
+  return statistics_.rows * width() -
+         static_cast<Index>(std::accumulate(statistics_.present.begin(), statistics_.present.end(), 0.0));
+}
+
+double ScaledTable::variance() const {
   double total = 0;
-  for (std::size_t j = 0; j < scale.size(); ++j) total += square(deviation[j] / scale[j]);
+  for (Index j = 0; j < width(); ++j) total += std::pow(statistics_.deviation[j] / statistics_.scale[j], 2);
   return total;
 }
 
-Matrix ScaledRows::clamped(Matrix rows) const {
-  for (Index i = 0; i < rows.rows(); ++i) {
-    for (Index j = 0; j < rows.columns(); ++j) rows(i, j) = std::clamp(rows(i, j), low[j], high[j]);
+RowOrder ScaledTable::order(Random& random) const {
+  // The projection wraps around some hundred times over the table: often enough to look random.
+  std::normal_distribution<double> normal(0, 256 / std::sqrt(static_cast<double>(width())));
+  std::vector<double> direction(width());
+  for (Index j = 0; j < width(); ++j) {
+    const double weight = normal(random);
+    if (statistics_.deviation[j] > 0) direction[j] = weight / statistics_.deviation[j];
   }
-  return rows;
+  std::vector<double> fractions(table_.rows);
+  if (table_.rows > 0) {
+    const Output<> out(home(), fractions);
+    home().run_grid(
+        backend::RowKeys{picked(table_, nullptr, columns_.data()), Input<>(home(), statistics_.mean).data(),
+                         Input<>(home(), direction).data(), width(), out.data()},
+        table_.rows, 1);
+    out.fetch();
+  }
+  return order_rows(job_.ranks(), fractions);
 }
 
-void ScaledRows::fill_missing(const Matrix& centres) {
-  const Index width = values.columns();
-  std::vector<double> distances(centres.rows());
-  for (auto first = missing.begin(); first != missing.end();) {
-    const Index i = *first / width;
-    const auto last = std::lower_bound(first, missing.end(), (i + 1) * width);
-    for (Index c = 0; c < centres.rows(); ++c) {
-      for (auto cell = first; cell != last; ++cell) values(i, *cell % width) = centres(c, *cell % width);
-      distances[c] = 0;
-      for (Index j = 0; j < width; ++j) distances[c] += square(values(i, j) - centres(c, j));
-    }
-    const Index nearest = std::min_element(distances.begin(), distances.end()) - distances.begin();
-    for (; first != last; ++first) values(i, *first % width) = centres(nearest, *first % width);
-  }
+backend::Buffer<double> ScaledTable::unfilled_rows(std::span<const Index> numbers) const {
+  const Index count = std::ssize(numbers);
+  backend::Buffer<double> scaled(home(), count * width());
+  home().run_grid(
+      backend::ScaleCells{picked(table_, backend::Buffer<Index>(home(), numbers).data(), columns_.data()),
+                          Input<>(home(), statistics_.mean).data(),
+                          Input<>(home(), divisors_).data(),
+                          {scaled.data(), count, width()}},
+      count, width());
+  return scaled;
 }
 
-void ScaledRows::describe_cells(const Matrix& points, std::span<const Index> point_of, Spec& spec) const {
-  spec.support.assign(points.rows(), 0);
+backend::Buffer<double> ScaledTable::rows(std::span<const Index> numbers) const {
+  auto scaled = unfilled_rows(numbers);
+  const Index count = std::ssize(numbers);
+  if (missing_cells() > 0)
+    home().run_grid(backend::FillMissing{{scaled.data(), count, width()}, Input<>(home(), centres_).rows()},
+                    count, 1);
+  return scaled;
+}
+
+Matrix ScaledTable::rows_on_host(std::span<const Index> numbers) const {
+  Matrix found(std::ssize(numbers), width());
+  const Index most = job_.rows_at_once(row_bytes(width()));
+  for (Index first = 0; first < found.rows(); first += most)
+    rows(numbers.subspan(first, std::min(most, found.rows() - first))).download(found.row(first).data());
+  return found;
+}
+
+Matrix ScaledTable::rows_to_cluster(std::span<const Index> numbers) const {
+  Matrix found = rows_on_host(numbers);
+  for (Index j = 0; j < width(); ++j) {
+    const double step = step_for(high_[j] - low_[j], 36);
+    for (Index i = 0; i < found.rows(); ++i)
+      found(i, j) = snapped(backend::clamped(found(i, j), low_[j], high_[j]), step);
+  }
+  return found;
+}
+
+void ScaledTable::describe_cells(const Matrix& points, std::span<const Index> numbers,
+                                 std::span<const Index> point_of, Spec& spec) const {
+  // A row of squared misses for each column, and then one of counts.
+  Matrix sums(width() + 1, points.rows());
+  for (const Index point : point_of) ++sums(width(), point);
+  const Index most = std::min<Index>(job_.rows_at_once(row_bytes(width())), 1 << 18);
+  for (Index first = 0; first < std::ssize(numbers); first += most) {
+    const Index count = std::min(most, std::ssize(numbers) - first);
+    const backend::Chunks chunks = chunks_of(count, 16 * points.rows());
+    Matrix found(chunks.size(), width() * points.rows());
+    const Output<> out(home(), found);
+    home().run_grid(backend::SumMisses{unfilled_rows(numbers.subspan(first, count)).rows(width()),
+                                       Input<>(home(), points).rows(),
+                                       chunks,
+                                       backend::Buffer<Index>(home(), point_of.subspan(first, count)).data(),
+                                       Input<>(home(), low_).data(),
+                                       Input<>(home(), high_).data(),
+                                       {out.data(), found.rows(), found.columns()}},
+                    chunks.size(), width());
+    out.fetch();
+    for (Index chunk = 0; chunk < found.rows(); ++chunk)
+      std::transform(found.row(chunk).begin(), found.row(chunk).end(), sums.data(), sums.data(), std::plus());
+  }
+  job_.ranks().sum(sums);
+
+  spec.support.assign(sums.row(width()).begin(), sums.row(width()).end());
   spec.breadth.assign(points.rows(), 0);
-  const Index width = values.columns();
-  std::vector<double> sums(width);
-  std::vector<double> counts(width);
-  auto next_missing = missing.begin();
-  for (Index i = 0; i < values.rows(); ++i) {
-    ++spec.support[point_of[i]];
-    for (Index j = 0; j < width; ++j) {
-      if (next_missing != missing.end() && *next_missing == i * width + j) {
-        ++next_missing;
-        continue;
-      }
-      const double miss = square(std::clamp(values(i, j), low[j], high[j]) - points(point_of[i], j));
-      sums[j] += miss;
-      spec.breadth[point_of[i]] += miss;
-      ++counts[j];
-    }
+  double total = 0;
+  for (Index j = 0; j < width(); ++j) {
+    const double squares = std::accumulate(sums.row(j).begin(), sums.row(j).end(), 0.0);
+    spec.spread.push_back(statistics_.scale[j] * std::sqrt(squares / statistics_.present[j]));
+    total += squares;
+    for (Index p = 0; p < points.rows(); ++p) spec.breadth[p] += sums(j, p);
   }
-  for (Index j = 0; j < width; ++j) spec.spread.push_back(scale[j] * std::sqrt(sums[j] / counts[j]));
-  const double mean_miss =
-      std::accumulate(sums.begin(), sums.end(), 0.0) / static_cast<double>(values.rows());
   for (Index p = 0; p < points.rows(); ++p) {
-    const double expected = mean_miss * static_cast<double>(spec.support[p]);
+    const double expected = total * sums(width(), p) / static_cast<double>(statistics_.rows);
     spec.breadth[p] = expected > 0 ? spec.breadth[p] / expected : 1;
   }
 }
 
-Matrix ScaledRows::in_own_units(Matrix points) const {
+Matrix ScaledTable::in_own_units(Matrix points) const {
   for (Index i = 0; i < points.rows(); ++i) {
-    for (Index j = 0; j < points.columns(); ++j) points(i, j) = mean[j] + scale[j] * points(i, j);
+    for (Index j = 0; j < points.columns(); ++j)
+      points(i, j) = statistics_.mean[j] + statistics_.scale[j] * points(i, j);
   }
   return points;
 }
 
-Matrix sample_rows(const Matrix& rows, Index count, Random& random) {
-  if (rows.rows() <= count) return rows;
-  std::vector<Index> all(rows.rows());
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<Index> chosen(count);
-  std::sample(all.begin(), all.end(), chosen.begin(), count, random);
-  return select_rows(rows, chosen);
+ScaledRows::ScaledRows(const ScaledTable& table, RowOrder order) : table_(table), order_(std::move(order)) {
+  const Index count = std::ssize(order_.numbers);
+  if (count > 0 && count <= 2 * job().rows_at_once(row_bytes(table.width())))
+    resident_ = stage(order_.numbers);
+}
+
+backend::Buffer<double> ScaledRows::stage(std::span<const Index> numbers) const {
+  auto rows = table_.rows(numbers);
+  if (&table_.home() == &job().backend()) return rows;
+  return {job().backend(), std::span<const double>(rows.data(), rows.size())};
+}
+
+void ScaledRows::for_each_part(const std::function<void(backend::Rows<const double>, Index)>& visit) const {
+  if (resident_) return visit(resident_->rows(table_.width()), 0);
+  const std::span<const Index> numbers = order_.numbers;
+  const Index most = job().rows_at_once(row_bytes(table_.width()));
+  for (Index first = 0; first < std::ssize(numbers); first += most)
+    visit(stage(numbers.subspan(first, std::min(most, std::ssize(numbers) - first))).rows(table_.width()),
+          first);
+}
+
+std::vector<Index> ScaledRows::nearest_points(const Matrix& points) const {
+  std::vector<Index> point_of;
+  for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
+    const auto found = nearest(job().backend(), part, points).centres;
+    point_of.insert(point_of.end(), found.begin(), found.end());
+  });
+  return point_of;
+}
+
+Matrix ScaledRows::on_host(std::span<const Index> positions) const {
+  std::vector<Index> numbers(positions.size());
+  std::transform(positions.begin(), positions.end(), numbers.begin(),
+                 [&](Index at) { return order_.numbers[at]; });
+  return table_.rows_on_host(numbers);
 }
 
 }  // namespace hetra::learnware

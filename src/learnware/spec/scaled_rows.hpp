@@ -1,39 +1,91 @@
-// A table as the reduced set sees it: centred, scaled and complete.
+// A table as the reduced set sees it: centred, scaled and complete. The table stays where it is, on the host
+// or the device, and is prepared there.
 #pragma once
 
+#include <cmath>
+#include <functional>
+#include <optional>
 #include <vector>
 
-#include "core/job.hpp"
-#include "core/random.hpp"
-#include "hetra/spec.hpp"
+#include "core/operations.hpp"
+#include "core/staging.hpp"
+#include "learnware/spec/column_statistics.hpp"
+#include "learnware/spec/row_order.hpp"
 
 namespace hetra::learnware {
 
-/// A column's statistics are taken with any of its `min_support - 1` highest and lowest values pulled in to
-/// half the others' range beyond them. A few rows can then neither set the kernel nor show through the
-/// published figures.
-struct ScaledRows {
-  ScaledRows(TableView table, const SpecOptions& options);
+class ScaledTable {
+ public:
+  /// The columns are taken in the order of `columns`.
+  ScaledTable(const Job& job, TableView table, std::span<const std::string> columns,
+              const SpecOptions& options);
 
-  Matrix values;  ///< (value - mean) / scale; 0 in a missing cell until it is filled
-  std::vector<double> mean;
-  std::vector<double> scale;
-  std::vector<double> deviation;
-  std::vector<double> low, high;  ///< the scaled values that the extremes are pulled in to
-  std::vector<Index> missing;     ///< places in `values`
-
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] backend::Backend& home() const { return job_.home(table_.location); }
+  [[nodiscard]] Index width() const { return table_.columns; }
+  [[nodiscard]] const ColumnStatistics& statistics() const { return statistics_; }
+  [[nodiscard]] Index missing_cells() const;
   /// The mean squared distance of a row from the mean.
   [[nodiscard]] double variance() const;
-  /// Pulls in the extremes of some of the rows.
-  [[nodiscard]] Matrix clamped(Matrix rows) const;
-  /// Gives each missing cell the value of the centre that is nearest in the row's other cells.
-  void fill_missing(const Matrix& centres);
+
+  [[nodiscard]] RowOrder order(Random& random) const;
+  /// From now on a missing cell takes the value of the nearest of these, and not the mean.
+  void fill_from(Matrix centres) { centres_ = std::move(centres); }
+  /// These rows, in `home`'s memory.
+  [[nodiscard]] backend::Buffer<double> rows(std::span<const Index> numbers) const;
+  [[nodiscard]] Matrix rows_on_host(std::span<const Index> numbers) const;
+  /// The same with their extremes pulled in, and on a grid so fine that it only makes their sums exact.
+  [[nodiscard]] Matrix rows_to_cluster(std::span<const Index> numbers) const;
+
   /// Sets the specification's support, spread and breadth from each row's nearest point.
-  void describe_cells(const Matrix& points, std::span<const Index> point_of, Spec& spec) const;
+  void describe_cells(const Matrix& points, std::span<const Index> numbers, std::span<const Index> point_of,
+                      Spec& spec) const;
   [[nodiscard]] Matrix in_own_units(Matrix points) const;
+
+ private:
+  [[nodiscard]] backend::Buffer<double> unfilled_rows(std::span<const Index> numbers) const;
+
+  const Job& job_;
+  MatrixView table_;
+  backend::Buffer<Index> columns_;
+  ColumnStatistics statistics_;
+  std::vector<double> divisors_;    ///< 0 for a column that counts as constant
+  std::vector<double> low_, high_;  ///< scaled
+  Matrix centres_;
 };
 
-/// Up to `count` rows, drawn without replacement.
-Matrix sample_rows(const Matrix& rows, Index count, Random& random);
+/// Some of a table's rows in the job's back end. They stay there if they fit, and otherwise are made again,
+/// part by part, for each pass.
+class ScaledRows {
+ public:
+  ScaledRows(const ScaledTable& table, RowOrder order);
+
+  [[nodiscard]] const Job& job() const { return table_.job(); }
+  [[nodiscard]] const ScaledTable& table() const { return table_; }
+  [[nodiscard]] const RowOrder& order() const { return order_; }
+  [[nodiscard]] bool is_resident() const { return resident_.has_value(); }
+
+  /// Calls visit(part, the position of its first row). No part is empty.
+  void for_each_part(const std::function<void(backend::Rows<const double>, Index)>& visit) const;
+  [[nodiscard]] std::vector<Index> nearest_points(const Matrix& points) const;
+  [[nodiscard]] Matrix on_host(std::span<const Index> positions) const;
+
+ private:
+  [[nodiscard]] backend::Buffer<double> stage(std::span<const Index> numbers) const;
+
+  const ScaledTable& table_;
+  RowOrder order_;
+  std::optional<backend::Buffer<double>> resident_;
+};
+
+/// The nearest multiple of `step`. Sums that differ by rounding nearly always give the same one.
+inline double snapped(double value, double step) {
+  return std::isnormal(step) && std::abs(value) < 0x1p52 * step ? std::nearbyint(value / step) * step : value;
+}
+
+/// The step that leaves a number of this size so many bits.
+inline double step_for(double size, int bits) {
+  return std::isnormal(size) ? std::ldexp(1.0, std::ilogb(size) - bits) : 0;
+}
 
 }  // namespace hetra::learnware

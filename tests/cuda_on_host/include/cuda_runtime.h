@@ -25,13 +25,13 @@ inline void __syncthreads() { emulator::barrier(); }
 enum cudaError_t { cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
-  cudaStreamNonBlocking,
+  cudaStreamDefault,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
   cudaMemPoolAttrReleaseThreshold
 };
 
-struct EmulatedHandle {};
+using EmulatedHandle = emulator::Stream;
 using cudaStream_t = EmulatedHandle*;
 using cudaMemPool_t = EmulatedHandle*;
 
@@ -71,16 +71,24 @@ inline const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorMemoryAllocation ? "out of memory" : "invalid argument";
 }
 inline cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  *count = emulator::kDevices;
   return cudaSuccess;
 }
 inline cudaError_t cudaGetDevice(int* device) {
-  *device = 0;
+  *device = emulator::current_device;
   return cudaSuccess;
 }
-inline cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
-inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  *properties = {"host emulation", std::size_t{1} << 30};
+inline cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= emulator::kDevices) return cudaErrorInvalidValue;
+  emulator::current_device = device;
+  return cudaSuccess;
+}
+inline cudaError_t cudaMemGetInfo(std::size_t* unused, std::size_t* installed) {
+  *unused = *installed = std::size_t{1} << 36;
+  return cudaSuccess;
+}
+inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  *properties = {device == 0 ? "host emulation" : "second host emulation", std::size_t{1} << 30};
   return cudaSuccess;
 }
 
@@ -108,8 +116,9 @@ inline cudaError_t cudaFreeAsync(void* data, cudaStream_t /*stream*/) {
 }
 
 inline cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind,
-                                   cudaStream_t /*stream*/) {
+                                   cudaStream_t stream) {
   const bool upload = kind == cudaMemcpyHostToDevice;
+  emulator::note_use(stream, upload ? 0 : bytes);
   if (emulator::is_device_memory(target, bytes) != upload ||
       emulator::is_device_memory(source, bytes) == upload) {
     return cudaErrorInvalidValue;
@@ -123,6 +132,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                                const Arguments&... arguments) {
   if (config->gridDim.x == 0 || config->blockDim.x == 0 || config->blockDim.x > 1024)
     return cudaErrorInvalidValue;
+  emulator::note_use(config->stream, 0);
   emulator::run_grid(config->gridDim.x, config->blockDim.x, [&] { kernel(arguments...); });
   return cudaSuccess;
 }

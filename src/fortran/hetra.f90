@@ -1,0 +1,542 @@
+! hetra for Fortran 2018, over the C API. hetra/hetra.h documents each call.
+!
+! A table is an array rows(row, column), or any section of one, and is read in place. Numbering starts at 1.
+! Each subroutine that can fail sets `stat`, and hetra_message() then names the cause.
+module hetra
+  use hetra_c
+  implicit none
+  private
+  public :: hetra_view, hetra_view_of, hetra_on_device, hetra_values, hetra_message, hetra_version, hetra_model
+
+  integer, parameter, public :: hetra_ok = 0, hetra_invalid_argument = 1, hetra_data_error = 2, &
+                                hetra_device_error = 3, hetra_cancelled = 4, hetra_out_of_memory = 5, &
+                                hetra_internal_error = 6
+
+  type, public :: hetra_context
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => context_create, set_stream, agree, destroy => context_destroy
+  end type
+
+  type, public :: hetra_summaries
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => summaries_create, domains, name => domain_name, destroy => summaries_destroy
+    procedure, private :: add_array, add_view, add_named
+    generic :: add => add_array, add_view, add_named
+  end type
+
+  type, public :: hetra_fit
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
+    procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, notes, calibrate, predict
+    procedure :: destroy => fit_destroy
+  end type
+
+  type, public :: hetra_spec
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: load, save => spec_save, points, weights, gamma => spec_gamma, mmd2, compare, destroy => spec_destroy
+    procedure, private :: spec_of_array, spec_of_view
+    generic :: create => spec_of_array, spec_of_view
+  end type
+
+  type, public :: hetra_matches
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: fit => matches_fit, reason, size => matches_size, name => match_name, weight, label
+    procedure :: destroy => matches_destroy
+  end type
+
+  type, public :: hetra_market
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => market_create, add_file, add_function, search, reuse, destroy => market_destroy
+  end type
+
+  abstract interface
+    ! hetra_values(rows) gives the rows as an array. A classifier numbers its classes from 0 here.
+    integer(c_int) function hetra_model(rows, out, user) bind(c)
+      import
+      type(hetra_view), intent(in) :: rows
+      real(c_double), intent(out) :: out(rows%rows)
+      type(c_ptr), value :: user
+    end function
+  end interface
+
+  ! Names as C wants them. It must not be copied, because `starts` points into `text`.
+  type :: name_list
+    character(len=:, kind=c_char), allocatable :: text(:)
+    type(c_ptr), allocatable :: starts(:)
+  end type
+
+contains
+
+  function hetra_message() result(text)
+    character(len=:), allocatable :: text
+    text = from_c(c_message())
+  end function
+
+  function hetra_version() result(text)
+    character(len=:), allocatable :: text
+    text = from_c(c_version())
+  end function
+
+  ! The view lasts as long as the array, which must have the TARGET attribute.
+  type(hetra_view) function hetra_view_of(rows) result(view)
+    real(c_double), intent(in), target :: rows(:, :)
+    view%rows = size(rows, 1, c_int64_t)
+    view%columns = size(rows, 2, c_int64_t)
+    if (view%rows == 0 .or. view%columns == 0) return
+    view%data = c_loc(rows(1, 1))
+    if (view%rows > 1) view%row_stride = elements_to(c_loc(rows(2, 1)))
+    if (view%columns > 1) view%column_stride = elements_to(c_loc(rows(1, 2)))
+  contains
+    integer(c_int64_t) function elements_to(address)
+      type(c_ptr), intent(in) :: address
+      elements_to = (transfer(address, 0_c_intptr_t) - transfer(view%data, 0_c_intptr_t)) / c_sizeof(0.0_c_double)
+    end function
+  end function
+
+  ! An array (rows, columns) at this address in the GPU's memory.
+  type(hetra_view) function hetra_on_device(address, rows, columns) result(view)
+    type(c_ptr), intent(in) :: address
+    integer, intent(in) :: rows, columns
+    view = hetra_view(address, rows, columns, 1, rows, 1)
+  end function
+
+  ! A copy of a view that hetra has given.
+  function hetra_values(view) result(values)
+    type(hetra_view), intent(in) :: view
+    real(c_double), allocatable :: values(:, :)
+    real(c_double), pointer :: flat(:)
+    integer(c_int64_t) :: i, j
+    allocate (values(view%rows, view%columns))
+    if (size(values) == 0) return
+    call c_f_pointer(view%data, flat, [1 + (view%rows - 1) * view%row_stride + (view%columns - 1) * view%column_stride])
+    do j = 1, view%columns
+      do i = 1, view%rows
+        values(i, j) = flat(1 + (i - 1) * view%row_stride + (j - 1) * view%column_stride)
+      end do
+    end do
+  end function
+
+  function from_c(address) result(text)
+    type(c_ptr), intent(in) :: address
+    character(len=:), allocatable :: text
+    character(kind=c_char), pointer :: letters(:)
+    text = ""
+    if (.not. c_associated(address)) return
+    call c_f_pointer(address, letters, [c_strlen(address)])
+    if (size(letters) > 0) text = transfer(letters, repeat(" ", size(letters)))
+  end function
+
+  function to_c(text) result(ended)
+    character(len=*), intent(in), optional :: text
+    character(len=:, kind=c_char), allocatable :: ended
+    ended = c_null_char
+    if (present(text)) ended = trim(text)//c_null_char
+  end function
+
+  ! Entries past the last name are null, which the C API refuses by name.
+  subroutine list_names(names, count, list)
+    character(len=*), intent(in) :: names(:)
+    integer(c_int64_t), intent(in) :: count
+    type(name_list), intent(out), target :: list
+    integer :: k
+    allocate (character(len=len(names) + 1) :: list%text(size(names)))
+    allocate (list%starts(max(count, size(names, kind=c_int64_t))))
+    list%starts(:) = c_null_ptr
+    do k = 1, size(names)
+      list%text(k) (:) = to_c(names(k))
+      list%starts(k) = c_loc(list%text(k) (1:1))
+    end do
+  end subroutine
+
+  subroutine context_create(self, stat, options)
+    class(hetra_context), intent(inout) :: self
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    stat = c_context_create(to_c(options), self%handle)
+  end subroutine
+
+  subroutine set_stream(self, stream, stat)
+    class(hetra_context), intent(in) :: self
+    type(c_ptr), intent(in) :: stream
+    integer, intent(out) :: stat
+    stat = c_context_set_stream(self%handle, stream)
+  end subroutine
+
+  subroutine agree(self, stat)
+    class(hetra_context), intent(in) :: self
+    integer, intent(inout) :: stat
+    stat = c_context_agree(self%handle, stat)
+  end subroutine
+
+  subroutine context_destroy(self)
+    class(hetra_context), intent(inout) :: self
+    call c_context_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine summaries_create(self, global_terms, varying_terms, stat)
+    class(hetra_summaries), intent(inout) :: self
+    integer, intent(in) :: global_terms, varying_terms
+    integer, intent(out) :: stat
+    call self%destroy()
+    stat = c_summaries_create(int(global_terms, c_int64_t), int(varying_terms, c_int64_t), self%handle)
+  end subroutine
+
+  ! `numbers` has each row's domain.
+  subroutine add_array(self, context, rows, numbers, stat)
+    class(hetra_summaries), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    real(c_double), intent(in), target :: rows(:, :)
+    integer, intent(in) :: numbers(size(rows, 1))
+    integer, intent(out) :: stat
+    call self%add(context, hetra_view_of(rows), numbers, stat)
+  end subroutine
+
+  subroutine add_view(self, context, view, numbers, stat)
+    class(hetra_summaries), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_view), intent(in) :: view
+    integer, intent(in) :: numbers(view%rows)
+    integer, intent(out) :: stat
+    stat = c_summaries_add(context%handle, self%handle, view, int(numbers, c_int64_t))
+  end subroutine
+
+  subroutine add_named(self, context, rows, names, stat)
+    class(hetra_summaries), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    real(c_double), intent(in), target :: rows(:, :)
+    character(len=*), intent(in) :: names(:)
+    integer, intent(out) :: stat
+    type(name_list), target :: list
+    call list_names(names, size(rows, 1, c_int64_t), list)
+    stat = c_summaries_add_named(context%handle, self%handle, hetra_view_of(rows), list%starts)
+  end subroutine
+
+  function domains(self)
+    class(hetra_summaries), intent(in) :: self
+    integer :: domains
+    domains = int(c_summaries_domains(self%handle))
+  end function
+
+  function domain_name(self, number)
+    class(hetra_summaries), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: domain_name
+    domain_name = from_c(c_summaries_name(self%handle, number - 1_c_int64_t))
+  end function
+
+  subroutine summaries_destroy(self)
+    class(hetra_summaries), intent(inout) :: self
+    call c_summaries_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine fit_create(self, context, summaries, stat, options)
+    class(hetra_fit), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_summaries), intent(in) :: summaries
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    stat = c_fit_create(context%handle, summaries%handle, to_c(options), self%handle)
+  end subroutine
+
+  function centres(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: centres(:, :)
+    centres = hetra_values(c_fit_centres(self%handle))
+  end function
+
+  function centre_errors(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: centre_errors(:, :)
+    centre_errors = hetra_values(c_fit_centre_errors(self%handle))
+  end function
+
+  function global(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: global(:, :)
+    global = hetra_values(c_fit_global(self%handle))
+  end function
+
+  function effect_covariance(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: effect_covariance(:, :)
+    effect_covariance = hetra_values(c_fit_effect_covariance(self%handle))
+  end function
+
+  function domain_coefficients(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: domain_coefficients(:, :)
+    domain_coefficients = hetra_values(c_fit_domain_coefficients(self%handle))
+  end function
+
+  function probabilities(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double), allocatable :: probabilities(:)
+    probabilities = pack(hetra_values(c_fit_probabilities(self%handle)), .true.)
+  end function
+
+  function noise_variance(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double) :: noise_variance
+    noise_variance = c_fit_noise_variance(self%handle)
+  end function
+
+  function log_likelihood(self)
+    class(hetra_fit), intent(in) :: self
+    real(c_double) :: log_likelihood
+    log_likelihood = c_fit_log_likelihood(self%handle)
+  end function
+
+  function subgroup_of(self)
+    class(hetra_fit), intent(in) :: self
+    integer, allocatable :: subgroup_of(:)
+    integer(c_int64_t), pointer :: numbers(:)
+    type(hetra_view) :: each_domain
+    each_domain = c_fit_probabilities(self%handle)
+    allocate (subgroup_of(each_domain%rows))
+    if (each_domain%rows == 0) return
+    call c_f_pointer(c_fit_subgroup_of(self%handle), numbers, [each_domain%rows])
+    subgroup_of(:) = int(numbers) + 1
+  end function
+
+  function notes(self)
+    class(hetra_fit), intent(in) :: self
+    character(len=:), allocatable :: notes
+    notes = from_c(c_fit_notes(self%handle))
+  end function
+
+  subroutine calibrate(self, more, stat)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_summaries), intent(in) :: more
+    integer, intent(out) :: stat
+    stat = c_fit_calibrate(self%handle, more%handle)
+  end subroutine
+
+  ! The columns of `predictions` are the value and the two ends of its interval.
+  subroutine predict(self, domain, rows, predictions, stat)
+    class(hetra_fit), intent(in) :: self
+    character(len=*), intent(in) :: domain
+    real(c_double), intent(in), target :: rows(:, :)
+    real(c_double), allocatable, intent(out) :: predictions(:, :)
+    integer, intent(out) :: stat
+    real(c_double), allocatable :: by_row(:, :)
+    allocate (by_row(3, size(rows, 1)), source=0.0_c_double)
+    stat = c_fit_predict(self%handle, to_c(domain), hetra_view_of(rows), by_row)
+    predictions = transpose(by_row)
+  end subroutine
+
+  subroutine fit_destroy(self)
+    class(hetra_fit), intent(inout) :: self
+    call c_fit_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine spec_of_array(self, context, rows, columns, stat, options)
+    class(hetra_spec), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    real(c_double), intent(in), target :: rows(:, :)
+    character(len=*), intent(in) :: columns(:)
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%create(context, hetra_view_of(rows), columns, stat, options)
+  end subroutine
+
+  subroutine spec_of_view(self, context, view, columns, stat, options)
+    class(hetra_spec), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_view), intent(in) :: view
+    character(len=*), intent(in) :: columns(:)
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(name_list), target :: list
+    call self%destroy()
+    call list_names(columns, view%columns, list)
+    stat = c_spec_create(context%handle, view, list%starts, to_c(options), self%handle)
+  end subroutine
+
+  subroutine load(self, path, stat)
+    class(hetra_spec), intent(inout) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    call self%destroy()
+    stat = c_spec_load(to_c(path), self%handle)
+  end subroutine
+
+  subroutine spec_save(self, path, stat)
+    class(hetra_spec), intent(in) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    stat = c_spec_save(self%handle, to_c(path))
+  end subroutine
+
+  function points(self)
+    class(hetra_spec), intent(in) :: self
+    real(c_double), allocatable :: points(:, :)
+    points = hetra_values(c_spec_points(self%handle))
+  end function
+
+  function weights(self)
+    class(hetra_spec), intent(in) :: self
+    real(c_double), allocatable :: weights(:)
+    weights = pack(hetra_values(c_spec_weights(self%handle)), .true.)
+  end function
+
+  function spec_gamma(self)
+    class(hetra_spec), intent(in) :: self
+    real(c_double) :: spec_gamma
+    spec_gamma = c_spec_gamma(self%handle)
+  end function
+
+  function mmd2(self)
+    class(hetra_spec), intent(in) :: self
+    real(c_double) :: mmd2
+    mmd2 = c_spec_mmd2(self%handle)
+  end function
+
+  subroutine compare(self, context, other, distance, stat, options)
+    class(hetra_spec), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_spec), intent(in) :: other
+    real(c_double), intent(out) :: distance
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    stat = c_spec_compare(context%handle, self%handle, other%handle, to_c(options), distance)
+  end subroutine
+
+  subroutine spec_destroy(self)
+    class(hetra_spec), intent(inout) :: self
+    call c_spec_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine market_create(self, stat, path)
+    class(hetra_market), intent(inout) :: self
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: path
+    call self%destroy()
+    if (present(path)) then
+      stat = c_market_create(to_c(path), self%handle)
+    else
+      stat = c_market_create(market=self%handle)
+    end if
+  end subroutine
+
+  subroutine add_file(self, name, spec, path, stat)
+    class(hetra_market), intent(in) :: self
+    character(len=*), intent(in) :: name, path
+    type(hetra_spec), intent(in) :: spec
+    integer, intent(out) :: stat
+    stat = c_market_add_file(self%handle, to_c(name), spec%handle, to_c(path))
+  end subroutine
+
+  subroutine add_function(self, name, spec, model, user, stat, classes)
+    class(hetra_market), intent(in) :: self
+    character(len=*), intent(in) :: name
+    type(hetra_spec), intent(in) :: spec
+    procedure(hetra_model) :: model
+    type(c_ptr), intent(in) :: user
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: classes(:)
+    type(name_list), target :: list
+    allocate (list%starts(0))
+    if (present(classes)) call list_names(classes, 0_c_int64_t, list)
+    stat = c_market_add_function(self%handle, to_c(name), spec%handle, c_funloc(model), user, list%starts, &
+                                 size(list%starts, kind=c_int64_t))
+  end subroutine
+
+  subroutine search(self, context, need, matches, stat, options)
+    class(hetra_market), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_spec), intent(in) :: need
+    type(hetra_matches), intent(inout) :: matches
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call matches%destroy()
+    stat = c_search(context%handle, self%handle, need%handle, to_c(options), matches%handle)
+  end subroutine
+
+  ! A classifier's values are numbers for matches%label.
+  subroutine reuse(self, context, matches, rows, columns, values, stat, options, match, covered)
+    class(hetra_market), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_matches), intent(in) :: matches
+    real(c_double), intent(in), target :: rows(:, :)
+    character(len=*), intent(in) :: columns(:)
+    real(c_double), allocatable, intent(out) :: values(:)
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    integer, allocatable, intent(out), optional :: match(:)
+    logical, allocatable, intent(out), optional :: covered(:)
+    type(name_list), target :: list
+    integer(c_int64_t), allocatable :: chosen(:)
+    integer(c_int), allocatable :: flags(:)
+    call list_names(columns, size(rows, 2, c_int64_t), list)
+    allocate (values(size(rows, 1)), chosen(size(rows, 1)), flags(size(rows, 1)))
+    stat = c_reuse(context%handle, self%handle, matches%handle, hetra_view_of(rows), list%starts, to_c(options), &
+                   values, chosen, flags)
+    if (stat /= hetra_ok) return
+    if (c_associated(c_matches_class(matches%handle, 0_c_int64_t))) values = values + 1
+    if (present(match)) match = int(chosen) + 1
+    if (present(covered)) covered = flags /= 0
+  end subroutine
+
+  subroutine market_destroy(self)
+    class(hetra_market), intent(inout) :: self
+    call c_market_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  function matches_fit(self)
+    class(hetra_matches), intent(in) :: self
+    logical :: matches_fit
+    matches_fit = c_matches_fit(self%handle) /= 0
+  end function
+
+  function reason(self)
+    class(hetra_matches), intent(in) :: self
+    character(len=:), allocatable :: reason
+    reason = from_c(c_matches_reason(self%handle))
+  end function
+
+  function matches_size(self)
+    class(hetra_matches), intent(in) :: self
+    integer :: matches_size
+    matches_size = int(c_matches_size(self%handle))
+  end function
+
+  function match_name(self, number)
+    class(hetra_matches), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: match_name
+    match_name = from_c(c_matches_name(self%handle, number - 1_c_int64_t))
+  end function
+
+  function weight(self, number)
+    class(hetra_matches), intent(in) :: self
+    integer, intent(in) :: number
+    real(c_double) :: weight
+    weight = c_matches_weight(self%handle, number - 1_c_int64_t)
+  end function
+
+  function label(self, number)
+    class(hetra_matches), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: label
+    label = from_c(c_matches_class(self%handle, number - 1_c_int64_t))
+  end function
+
+  subroutine matches_destroy(self)
+    class(hetra_matches), intent(inout) :: self
+    call c_matches_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+end module

@@ -1,0 +1,176 @@
+"""hetra-mpi against one process, with ranks that mpirun starts on this machine."""
+
+import json
+import os
+import random
+import subprocess
+
+import pytest
+from conftest import BUILD, DIGITS, GAPMINDER, GAPMINDER_FIT, needs, read_csv, write_csv
+
+RANKS = [1, 2, 3, 4]
+PARTS = ["0.csv", "1.csv", "2.csv"]  # so that the fourth rank has no rows
+# Shared memory alone, with the launcher on the loopback interface.
+LOCAL = "--host localhost:4 --bind-to none --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
+
+
+@pytest.fixture
+def mpirun(hetra):
+    needs((BUILD / "bin/hetra-mpi").exists(), "MPI")
+    hetra.environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    hetra.environment |= {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_mpi_yield_when_idle": "1"}
+    # Open MPI keeps memory until the end.
+    hetra.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+
+    def run(ranks, *arguments, program=BUILD / "bin/hetra-mpi", status=0):
+        command = ["mpirun", *LOCAL.split(), "-n", *map(str, [ranks, program, *arguments])]
+        result = subprocess.run(
+            command, cwd=hetra.folder, env=hetra.environment, input="", capture_output=True, text=True, timeout=300
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
+
+
+def deal(hetra, rows):
+    """Writes the rows to three files of unequal length, with their columns in different orders."""
+    random.Random(1).shuffle(rows)
+    cuts = [0, len(rows) // 2, len(rows) // 2 + 7, len(rows)]
+    for k, name in enumerate(PARTS):
+        write_csv(hetra.folder / name, rows[cuts[k] : cuts[k + 1]], list(rows[0])[:: -1 if k else 1])
+
+
+def agreeing(value):
+    """What equals this JSON value, with numbers to 1e-8 and without timings."""
+    if isinstance(value, dict):
+        return {key: agreeing(item) for key, item in value.items() if key != "seconds"}
+    if isinstance(value, list):
+        return [agreeing(item) for item in value]
+    return pytest.approx(value, rel=1e-8, abs=1e-8) if isinstance(value, float) else value
+
+
+def assert_same_on_all_ranks(hetra, mpirun, *command):
+    printed = hetra.json(*command, "-o", "out.json")
+    stored = json.loads((hetra.folder / "out.json").read_text())
+    for ranks in RANKS:
+        (hetra.folder / "out.json").unlink()
+        found = json.loads(mpirun(ranks, *command, "--json", "-o", "out.json").stdout)
+        del found["seconds"]
+        assert found == agreeing(printed), ranks
+        assert json.loads((hetra.folder / "out.json").read_text()) == agreeing(stored), ranks
+    return printed
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--method", "pairwise"], ["--subgroups", "continent", "--covariance", "unstructured"]]
+)
+def test_a_fit_is_that_of_one_process(hetra, mpirun, flags):
+    rows = read_csv(GAPMINDER)
+    rows[5]["log_gdp"] = ""
+    deal(hetra, rows)
+    fit = assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *PARTS, *GAPMINDER_FIT, *flags)
+    assert fit["dropped_rows"] == 1
+    assert len(fit["subgroups"]) > 1
+
+
+def test_so_is_one_that_starts_on_a_sample_and_has_a_level_on_one_rank(hetra, mpirun):
+    hetra(
+        "diffs",
+        "simulate",
+        "--domains",
+        2500,
+        "--rows",
+        12,
+        "--global",
+        1,
+        "--varying",
+        3,
+        "--subgroups",
+        3,
+        "-o",
+        "t.csv",
+    )
+    deal(hetra, [row | {"kind": "ab"[i % 2]} for i, row in enumerate(read_csv(hetra.folder / "t.csv"))])
+    rows = read_csv(hetra.folder / PARTS[1])
+    write_csv(hetra.folder / PARTS[1], [row | {"kind": "Rare"} for row in rows], list(rows[0]))
+    flags = "--domain domain --response y --global x0,kind --varying z* --intercept global".split()
+    fit = assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *PARTS, *flags)
+    assert [term["term"] for term in fit["global"]] == ["(Intercept)", "x0", "kind[a]", "kind[b]"]
+
+
+def test_a_specification_with_ties_is_that_of_one_process(hetra, mpirun):
+    deal(hetra, read_csv(DIGITS))
+    assert_same_on_all_ranks(hetra, mpirun, "spec", "create", *PARTS, "--categorical", "digit")
+
+
+def test_so_is_one_of_a_long_table_with_repeated_rows_text_and_gaps(hetra, mpirun):
+    draw = random.Random(2)
+    rows = [
+        {
+            "x": round(draw.gauss(i % 3, 0.3), 1),
+            "y": "" if i % 50 == 0 else draw.randrange(9),
+            "kind": draw.choice("abB"),
+        }
+        for i in range(21_000)
+    ]
+    deal(hetra, rows)
+    made = assert_same_on_all_ranks(hetra, mpirun, "spec", "create", *PARTS, "--size", 12, "--exact-rows", 2000)
+    assert (made["rows"], made["filled_cells"], made["mmd2_exact"]) == (21_000, 420, False)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("d,y,x\na,1,2\nb,oops,3\n", "2.csv: line 3, column 'y'"),
+        ("d,y\na,1\n", "2.csv: there is no column 'x'"),
+        ("d,y,x\na,1,word\n", "numbers in one file and words such as 'word' in another"),
+        (None, "cannot open 2.csv"),
+    ],
+)
+@pytest.mark.parametrize("command", ["diffs fit --domain d --response y --varying x", "spec create"])
+def test_bad_input_on_one_rank_ends_all_with_its_message(hetra, mpirun, command, last, message):
+    for name, text in zip(PARTS, ["d,y,x\n" + "a,1,2\nb,2,5\n" * 5] * 2 + [last], strict=True):
+        if text:
+            (hetra.folder / name).write_text(text)
+    words = command.split()
+    result = mpirun(4, *words[:2], *PARTS, *words[2:], "-o", "out.json", status=1)
+    assert (result.stdout, result.stderr.count(message)) == ("", 1), result.stderr
+    assert not (hetra.folder / "out.json").exists()
+
+
+def test_wrong_usage_and_a_failed_write_are_told_once(mpirun):
+    assert mpirun(2, "diffs", "fit", status=2).stderr.count("hetra: ") == 1
+    fit = ["diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "absent/model.json"]
+    assert mpirun(3, *fit, status=1).stderr.count("cannot write absent/model.json") == 1
+
+
+def test_each_rank_takes_the_gpu_of_its_local_rank(hetra, mpirun):
+    # The emulator has two, with different names. Ranks on unlike hardware must still keep in step.
+    hetra.environment["HETRA_CUDA_MODULE"] = os.environ.get("HETRA_CUDA_ON_HOST", "")
+    needs(hetra.environment["HETRA_CUDA_MODULE"], "the emulator")
+    deal(hetra, read_csv(GAPMINDER)[:200])
+    command = ["spec", "create", *PARTS, "--columns", "log_gdp,decades", "--size", 4, "--steps", 5, "-o", "s.json"]
+    expected = hetra.json(*command)["mmd2"]
+    assert json.loads(mpirun(3, *command, "--device", "cuda", "--json").stdout)["mmd2"] == pytest.approx(
+        expected, abs=1e-8
+    )
+    ranks = json.loads(mpirun(3, "info", "--json").stdout)["ranks"]
+    assert [rank["cuda"]["reason"] for rank in ranks] == ["host emulation", "second host emulation", "host emulation"]
+
+
+def test_the_example_gives_one_answer_on_any_ranks(mpirun):
+    outputs = {mpirun(ranks, program=BUILD / "bin/hetra_example_ranks").stdout for ranks in (1, 3)}
+    assert len(outputs) == 1
+    assert outputs.pop().startswith("3 subgroups")
+
+
+def test_c_callers_work_on_their_own_communicators(mpirun):
+    lines = sorted(mpirun(4, program=BUILD / "bin/hetra_test_halves").stdout.splitlines())
+    failure = "the rows: row 3, column 'response' is nan;"
+    assert lines == ["0: mean 4.000", "1: mean 4.000", f"2: {failure}", f"3: {failure}"]
+
+
+def test_fortran_callers(mpirun):
+    needs((BUILD / "bin/hetra_test_sections").exists(), "Fortran")
+    assert mpirun(2, program=BUILD / "bin/hetra_test_sections").stdout == "passed\npassed\n"

@@ -1,0 +1,134 @@
+// The C API against the C++ one.
+#include <array>
+
+#include "hetra/hetra.h"
+#include "hetra/io/market_file.hpp"
+#include "support.hpp"
+
+namespace hetra::test {
+namespace {
+
+using testing::HasSubstr;
+
+Matrix copy_of(hetra_view view) {
+  return Matrix({view.data, view.rows, view.columns, view.row_stride, view.column_stride});
+}
+
+hetra_view view_of(const Matrix& rows) { return hetra_row_major(rows.data(), rows.rows(), rows.columns()); }
+
+class CApi : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_EQ(hetra_context_create("device=cpu Threads=2", &context), HETRA_OK); }
+  ~CApi() override {
+    hetra_matches_destroy(matches);
+    hetra_market_destroy(market);
+    hetra_spec_destroy(spec);
+    hetra_fit_destroy(fit);
+    hetra_summaries_destroy(summaries);
+    hetra_context_destroy(context);
+  }
+
+  hetra_context* context = nullptr;
+  hetra_summaries* summaries = nullptr;
+  hetra_fit* fit = nullptr;
+  hetra_spec* spec = nullptr;
+  hetra_market* market = nullptr;
+  hetra_matches* matches = nullptr;
+  const std::array<const char*, 2> columns{"c0", "c1"};
+  const Table table = named(normal_matrix(200, 2, 1));
+};
+
+TEST_F(CApi, FitsAndPredictsAsCppDoes) {
+  const auto source = diffs::simulate({.domains = 20, .global = 1, .varying = 4, .subgroups = 2});
+  ASSERT_EQ(hetra_summaries_create(1, 4, &summaries), HETRA_OK);
+  diffs::Summaries own(source.terms);
+  for (Index domain = 0; domain < 20; ++domain) {
+    const Matrix rows = source.rows(domain);
+    ASSERT_EQ(hetra_summaries_add(context, summaries, view_of(rows), std::vector(rows.rows(), domain).data()),
+              HETRA_OK);
+    own.add(Context(), rows, std::vector(rows.rows(), std::to_string(domain)));
+  }
+  ASSERT_EQ(hetra_fit_create(context, summaries, "covariance=diagonal", &fit), HETRA_OK) << hetra_message();
+  const auto expected = diffs::fit_mixture(Context(), own, {.covariance = diffs::Covariance::Diagonal});
+  EXPECT_STREQ(hetra_summaries_name(summaries, 19), "19");
+  EXPECT_EQ(hetra_summaries_name(summaries, 20), nullptr);
+  EXPECT_EQ(std::vector(hetra_fit_subgroup_of(fit),
+                        hetra_fit_subgroup_of(fit) + hetra_summaries_domains(summaries)),
+            expected.subgroup_of);
+  EXPECT_EQ(copy_of(hetra_fit_domain_coefficients(fit)), expected.domain_coefficients);
+  EXPECT_EQ(copy_of(hetra_fit_effect_covariance(fit)), expected.variances.effect_covariance);
+  EXPECT_EQ(values_of(copy_of(hetra_fit_probabilities(fit))), expected.probability);
+  EXPECT_EQ(copy_of(hetra_fit_global(fit)),
+            matrix({{expected.global[0].estimate, expected.global[0].std_error}}));
+  EXPECT_EQ(copy_of(hetra_fit_centres(fit))(1, 2), expected.subgroups[1].coefficients[2].estimate);
+  EXPECT_EQ(copy_of(hetra_fit_centre_errors(fit))(1, 2), expected.subgroups[1].coefficients[2].std_error);
+  EXPECT_EQ(hetra_fit_log_likelihood(fit), expected.reml_log_likelihood);
+
+  const Matrix terms = normal_matrix(2, 5, 3);
+  std::array<double, 6> out{};
+  ASSERT_EQ(hetra_fit_predict(fit, "7", view_of(terms), out.data()), HETRA_OK);
+  const auto second = diffs::Predictor(diffs::make_model(own, expected)).predict("7", terms.row(1));
+  EXPECT_THAT(std::span(out).last(3), testing::ElementsAre(second.value, second.lower, second.upper));
+}
+
+TEST_F(CApi, ReusesAMarketFileAsCppDoes) {
+  const Scratch scratch;
+  std::vector<std::string> labels(200);
+  for (Index i = 0; i < 200; ++i) labels[i] = table.values(i, 0) > 0 ? "high" : "low";
+  const auto svm = learnware::train_classifier(table, labels);
+  const auto expected = learnware::create_spec(Context(), table, {.size = 9, .min_support = 7});
+  io::MarketWriter writer(scratch.path("market.db"));
+  writer.add(Context(), {.name = "sign", .spec = expected.spec}, io::model_file(svm));
+  writer.commit();
+
+  ASSERT_EQ(hetra_spec_create(context, view_of(table.values), columns.data(), "size=9 min_support=7", &spec),
+            HETRA_OK);
+  EXPECT_EQ(hetra_spec_mmd2(spec), expected.mmd2);
+  ASSERT_EQ(hetra_spec_save(spec, scratch.path("spec.json").c_str()), HETRA_OK);
+  hetra_spec_destroy(spec);
+  ASSERT_EQ(hetra_spec_load(scratch.path("spec.json").c_str(), &spec), HETRA_OK);
+  EXPECT_EQ(copy_of(hetra_spec_points(spec)), expected.spec.points);
+
+  ASSERT_EQ(hetra_market_create(scratch.path("market.db").c_str(), &market), HETRA_OK);
+  ASSERT_EQ(hetra_search(context, market, spec, nullptr, &matches), HETRA_OK);
+  EXPECT_EQ(hetra_matches_fit(matches), 1);
+  EXPECT_STREQ(hetra_matches_name(matches, 0), "sign");
+  std::vector<double> values(200);
+  std::vector<Index> chosen(200, -1);
+  ASSERT_EQ(hetra_reuse(context, market, matches, view_of(table.values), columns.data(), "", values.data(),
+                        chosen.data(), nullptr),
+            HETRA_OK);
+  const auto answers = svm.predict(Context(), table.values);
+  for (Index i = 0; i < 200; ++i)
+    EXPECT_EQ(hetra_matches_class(matches, static_cast<Index>(values[i])),
+              answers.classes[static_cast<Index>(answers.values[i])]);
+  EXPECT_THAT(chosen, testing::Each(0));
+
+  io::save_model(io::model_file(svm), scratch.path("svm.json"));
+  EXPECT_EQ(hetra_market_add_file(market, "twin", spec, scratch.path("svm.json").c_str()), HETRA_OK);
+  EXPECT_EQ(hetra_market_add_file(market, "sign", spec, scratch.path("svm.json").c_str()), HETRA_DATA_ERROR);
+}
+
+TEST_F(CApi, FailsWithAStatusAMessageAndNoResult) {
+  const auto expect_failure = [&](hetra_view rows, const char* options, hetra_status status,
+                                  const char* text) {
+    EXPECT_EQ(hetra_spec_create(context, rows, columns.data(), options, &spec), status);
+    EXPECT_THAT(hetra_message(), HasSubstr(text));
+    EXPECT_EQ(spec, nullptr);
+  };
+  const hetra_view rows = view_of(table.values);
+  expect_failure(rows, "sise=3", HETRA_INVALID_ARGUMENT, "no option 'sise'; this call has size, gamma");
+  expect_failure(rows, "size=3x", HETRA_INVALID_ARGUMENT, "takes a number");
+  expect_failure(rows, "weights=any", HETRA_INVALID_ARGUMENT, "nonnegative or simplex");
+  expect_failure(hetra_row_major(nullptr, 9, 2), "", HETRA_INVALID_ARGUMENT, "no data");
+  expect_failure(hetra_row_major(rows.data, 2, 2), "", HETRA_DATA_ERROR, "the table has 2");
+  hetra_context_set_progress(
+      context, [](const char* /*stage*/, double /*fraction*/, void* /*user*/) { return 0; }, nullptr);
+  expect_failure(rows, nullptr, HETRA_CANCELLED, "cancelled");
+  EXPECT_EQ(hetra_fit_create(context, nullptr, "", &fit), HETRA_INVALID_ARGUMENT);
+  EXPECT_STREQ(hetra_message(), "the summaries must not be NULL");
+  EXPECT_EQ(hetra_fit_centres(nullptr).rows, 0);
+}
+
+}  // namespace
+}  // namespace hetra::test

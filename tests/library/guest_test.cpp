@@ -1,0 +1,206 @@
+// hetra inside another program: its memory, its stream, its threads and its budget.
+#include <omp.h>
+
+#include <array>
+#include <csignal>
+#include <numeric>
+#include <thread>
+
+#include "../cuda_on_host/emulator.hpp"
+#include "buffer.hpp"
+#include "loader.hpp"
+#include "support.hpp"
+
+namespace hetra::test {
+namespace {
+
+constexpr Index kRows = 600;
+constexpr Index kColumns = 3;
+
+/// The same values in each layout.
+struct Layouts {
+  Matrix plain = normal_matrix(kRows, kColumns, 1);
+  std::vector<double> store = values_of(plain);
+
+  Layouts() {
+    store.resize(4 * kRows * kColumns, NAN);
+    for (Index i = 0; i < kRows; ++i) {
+      for (Index j = 0; j < kColumns; ++j) {
+        store[(kColumns + j) * kRows + i] = plain(i, j);
+        store[store.size() - 1 - 2 * (i * kColumns + j)] = plain(i, j);
+      }
+    }
+  }
+
+  [[nodiscard]] std::array<MatrixView, 3> views(const double* base, Location where) const {
+    return {MatrixView::row_major(base, kRows, kColumns, where),
+            MatrixView::column_major(base + kRows * kColumns, kRows, kColumns, where),
+            MatrixView{base + store.size() - 1, kRows, kColumns, -2 * kColumns, -2, where}};
+  }
+};
+
+std::vector<double> grams_of(const Context& context, MatrixView rows) {
+  std::vector<std::string> domains(rows.rows);
+  for (Index i = 0; i < rows.rows; ++i) domains[i] = std::to_string(i % 3);
+  diffs::Summaries summaries({{"x"}, {"z"}});
+  summaries.add(context, rows, domains);
+  return values_of(summaries.grams());
+}
+
+learnware::SpecResult spec_of(const Context& context, MatrixView rows) {
+  const std::vector<std::string> columns{"c", "a", "b"};
+  return learnware::create_spec(context, {columns, rows}, {.size = 4, .steps = 4});
+}
+
+TEST(Guest, TakesRowsInAnyLayout) {
+  const Context context;
+  const Layouts data;
+  for (const MatrixView view : data.views(data.store.data(), Location::Host)) {
+    EXPECT_EQ(grams_of(context, view), grams_of(context, data.plain));
+    EXPECT_EQ(spec_of(context, view).spec.points, spec_of(context, data.plain).spec.points);
+    EXPECT_EQ(kernel_matrix(context, view, view, 0.5), kernel_matrix(context, data.plain, data.plain, 0.5));
+  }
+}
+
+/// On the emulator, reading device memory from the host is a crash.
+class OnDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "emulator") setenv("HETRA_CUDA_MODULE", HETRA_CUDA_ON_HOST, 1);
+    if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
+      GTEST_SKIP() << "there is no GPU";
+    caller = backend::open_cuda(HETRA_MODULE_DIR);
+  }
+  void TearDown() override { unsetenv("HETRA_CUDA_MODULE"); }
+
+  backend::Buffer<double> upload(const std::vector<double>& values) {
+    backend::Buffer<double> resident(*caller, values);
+    caller->synchronize();
+    return resident;
+  }
+
+  std::unique_ptr<backend::Backend> caller;
+  const Context cpu{{.device = Device::Cpu}};
+  const Layouts data;
+};
+
+INSTANTIATE_TEST_SUITE_P(Guest, OnDevice, testing::Values("emulator", "gpu"),
+                         [](const auto& run) { return run.param; });
+
+TEST_P(OnDevice, RowsInAnyLayoutGiveTheHostsResults) {
+  const Context context;
+  const auto resident = upload(data.store);
+  const auto ones = upload(std::vector<double>(kRows, 1));
+  const auto expected = spec_of(cpu, data.plain);
+  const auto kernel = values_of(kernel_matrix(cpu, MatrixView(data.plain).slice(0, 70), data.plain, 0.5));
+  for (const MatrixView view : data.views(resident.data(), Location::Device)) {
+    EXPECT_EQ(to_host(context, view), data.plain);
+    EXPECT_THAT(grams_of(context, view), near(grams_of(cpu, data.plain), 1e-10));
+    const auto found = spec_of(context, view);
+    EXPECT_EQ(found.report.backend, "cuda");
+    EXPECT_THAT(values_of(found.spec.points), near(values_of(expected.spec.points), 1e-8));
+    EXPECT_THAT(found.spec.spread, near(expected.spec.spread, 1e-8));
+    EXPECT_NEAR(found.mmd2, expected.mmd2, 1e-10);
+
+    const backend::Buffer<double> out = upload(std::vector<double>(kernel.size()));
+    kernel_matrix(context, view.slice(0, 70), view, 0.5, out.data());
+    EXPECT_THAT(out.to_host(), near(kernel, 1e-12));
+    EXPECT_NEAR(kernel_sum(context, view.slice(0, 70), {ones.data(), 70}, view, {ones.data(), kRows}, 0.5),
+                std::accumulate(kernel.begin(), kernel.end(), 0.0), 1e-8);
+  }
+}
+
+TEST_P(OnDevice, MissingCellsAreFilledAndBadOnesNamed) {
+  Matrix rows = data.plain;
+  rows(500, 1) = NAN;
+  const auto resident = upload(values_of(rows));
+  const auto view = MatrixView::row_major(resident.data(), kRows, kColumns, Location::Device);
+  EXPECT_THAT(values_of(spec_of(Context(), view).spec.points),
+              near(values_of(spec_of(cpu, rows).spec.points), 1e-8));
+  EXPECT_THAT([&] { grams_of(Context(), view); }, fails_with<DataError>("row 501, column 'z' is nan"));
+  EXPECT_THAT([&] { grams_of(cpu, view); }, fails_with<InvalidArgument>("the context is for the CPU"));
+  EXPECT_THAT([&] { return Matrix(view); }, fails_with<InvalidArgument>("host memory"));
+}
+
+TEST_P(OnDevice, WorkGoesToTheCallersStreamAndOnlySumsComeBack) {
+  if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator counts";
+  emulator::Stream stream;
+  const auto resident = upload(data.store);
+  grams_of(Context({.stream = &stream}), data.views(resident.data(), Location::Device)[1]);
+  EXPECT_GT(stream.operations, 0);
+  EXPECT_LT(stream.downloaded_bytes, kRows);
+  EXPECT_EQ(Context({.gpu = 1}).cuda().reason, "second host emulation");
+  EXPECT_EQ(Context().cuda().reason, "host emulation");
+  EXPECT_THAT([] { Context({.device = Device::Cuda, .gpu = 2}); },
+              fails_with<DeviceError>("there is no GPU 2"));
+}
+
+TEST_P(OnDevice, ATableLargerThanTheBudgetGoesThroughInParts) {
+  const Context small({.device = Device::Cuda, .memory_budget = 64'000});
+  const Matrix rows = normal_matrix(3000, kColumns, 5);
+  const Table table = named(rows);
+  const learnware::SpecOptions options{.size = 4, .steps = 2, .exact_rows = 100};
+  EXPECT_THAT(grams_of(small, rows), near(grams_of(cpu, rows), 1e-10));
+  EXPECT_THAT(create_spec(small, table, options).spec.weights,
+              near(create_spec(cpu, table, options).spec.weights, 1e-8));
+}
+
+TEST(Guest, ABudgetChangesNoResultAndRefusesWhatCannotBeCut) {
+  const Context small({.memory_budget = 12'000});
+  const Layouts data;
+  const MatrixView view = data.views(data.store.data(), Location::Host)[1];
+  const std::vector<double> ones(kRows, 1);
+  EXPECT_THAT(grams_of(small, view), near(grams_of(Context(), view), 1e-10));
+  EXPECT_NEAR(kernel_sum(small, view, ones, view, ones, 1), kernel_sum(Context(), view, ones, view, ones, 1),
+              1e-8);
+  EXPECT_THAT(values_of(spec_of(small, view).spec.points),
+              near(values_of(spec_of(Context(), view).spec.points), 1e-12));
+  EXPECT_NEAR(spec_of(small, view).mmd2, spec_of(Context(), view).mmd2, 1e-12);
+  const auto summaries = summarise(small, diffs::simulate());
+  EXPECT_THAT([&] { diffs::fit_mixture(small, summaries); }, fails_with<DataError>("the budget is 11 KiB"));
+}
+
+std::vector<double> both_methods(int threads) {
+  const Context context({.threads = threads});
+  auto results = values_of(spec_of(context, normal_matrix(kRows, kColumns, 2)).spec.points);
+  results.push_back(
+      diffs::fit_mixture(context, summarise(context, diffs::simulate({.global = 2, .varying = 3})))
+          .reml_log_likelihood);
+  return results;
+}
+
+TEST(Guest, ContextsWorkSideBySideInThreadsAndInsideOpenMp) {
+  const auto expected = both_methods(1);
+  std::array<std::vector<double>, 3> found;
+  {
+    std::array<std::jthread, 3> threads;
+    for (int k = 0; k < 3; ++k) threads[k] = std::jthread([&found, k] { found[k] = both_methods(k + 1); });
+  }
+  EXPECT_THAT(found, testing::Each(expected));
+  found = {};
+#pragma omp parallel for num_threads(3)
+  for (int k = 0; k < 3; ++k) found[k] = both_methods(k);
+  EXPECT_THAT(found, testing::Each(expected));
+}
+
+TEST(Guest, PrintsNothingAndLeavesSignalsAndOpenMpAlone) {
+  const auto process_state = [] {
+    std::vector<std::intptr_t> state{omp_get_max_threads(), omp_get_max_active_levels()};
+    for (int number = 1; number < 32; ++number) {
+      struct sigaction action {};
+      sigaction(number, nullptr, &action);
+      state.push_back(reinterpret_cast<std::intptr_t>(action.sa_handler));
+    }
+    return state;
+  };
+  const auto before = process_state();
+  testing::internal::CaptureStdout();
+  testing::internal::CaptureStderr();
+  both_methods(3);
+  learnware::train_regressor(named(normal_matrix(20, 2, 1)), values_of(normal_matrix(20, 1, 2)));
+  EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
+  EXPECT_EQ(process_state(), before);
+}
+
+}  // namespace
+}  // namespace hetra::test
