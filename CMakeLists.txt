@@ -10,6 +10,7 @@ option(HETRA_XGBOOST "Train forests, if XGBoost is found" ON)
 option(HETRA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HETRA_BENCHMARKS "Build hetra_bench" ${PROJECT_IS_TOP_LEVEL})
 option(HETRA_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(HETRA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer, and with Clang the fuzzers" OFF)
 option(HETRA_BACKENDS_ONLY "Build only the back ends with their tests and benchmarks" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

@@ -4,8 +4,15 @@ add_executable(hetra_bench main.cpp workloads.cpp)
 target_link_libraries(hetra_bench PRIVATE hetra_backends benchmark::benchmark OpenMP::OpenMP_CXX)
 target_compile_definitions(hetra_bench PRIVATE HETRA_MODULE_DIR="${HETRA_MODULE_DIR}")
 
-if(HETRA_HAVE_MPI AND NOT HETRA_BACKENDS_ONLY)
-  find_package(fmt REQUIRED)
+if(HETRA_BACKENDS_ONLY)
+  return()
+endif()
+
+find_package(fmt REQUIRED)
+add_executable(hetra_bench_reading reading.cpp)
+target_link_libraries(hetra_bench_reading PRIVATE hetra::io fmt::fmt)
+
+if(HETRA_HAVE_MPI)
   add_executable(hetra_bench_ranks ranks.cpp)
   target_link_libraries(hetra_bench_ranks PRIVATE hetra::hetra fmt::fmt MPI::MPI_CXX)
 endif()

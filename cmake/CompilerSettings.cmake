@@ -32,9 +32,19 @@ if(HETRA_WARNINGS_AS_ERRORS)
     $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
 
+if(HETRA_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitizers};-fno-omit-frame-pointer;-D_GLIBCXX_ASSERTIONS>")
+  add_link_options(${sanitizers})
+endif()
+
 # Exports only the symbols that a version script names. Hidden visibility alone leaves the standard
 # library's templates visible, and the loader could then hand one instruction set's copy to another.
 function(hetra_export_only target script)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  # Clang leaves the sanitizers' functions to the program.
+  if(NOT HETRA_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()

@@ -71,7 +71,8 @@ configure() {
   cmake -S . -B "$folder" "${generator[@]}" --log-level=NOTICE ${CI:+-DHETRA_WARNINGS_AS_ERRORS=ON} "$@"
 }
 
-# build FOLDER [TARGET]
+# build FOLDER [TARGET]...
 build() {
-  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${2:-all}"
+  (($# > 1)) || set -- "$1" all
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
 }

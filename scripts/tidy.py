@@ -14,6 +14,10 @@ from functools import partial
 from pathlib import Path
 
 
+def is_c_or_cpp(entry: dict[str, str]) -> bool:
+    return "nvcc" not in entry["command"] and not entry["file"].endswith(".f90")
+
+
 def is_clean(database: str, file: str) -> bool:
     command = ["clang-tidy", "--quiet", "-p", database, file]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -24,7 +28,7 @@ def is_clean(database: str, file: str) -> bool:
 
 def main(build: str, *only: str) -> int:
     entries = json.loads((Path(build) / "compile_commands.json").read_text())
-    by_file = {entry["file"]: entry for entry in entries if "nvcc" not in entry["command"]}
+    by_file = {entry["file"]: entry for entry in entries if is_c_or_cpp(entry)}
     # What the build generates is not there until it has run.
     sources = [file for file in by_file if not Path(file).is_relative_to(Path(build).resolve())]
     files = list(only or sources)

@@ -91,6 +91,7 @@ set_source_files_properties(core/context.cpp PROPERTIES COMPILE_DEFINITIONS HETR
 
 find_package(nlohmann_json REQUIRED)
 add_subdirectory(io)
+add_subdirectory(onnx_runner)
 add_subdirectory(cli)
 add_subdirectory(c_api)
 if(HETRA_HAVE_FORTRAN)

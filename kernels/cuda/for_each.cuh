@@ -11,8 +11,12 @@ namespace hetra::backend::cuda {
 /// Queues body(0) ... body(count - 1) on the device's stream, for work that needs no cooperation.
 template <class Body>
 void for_each_index(Device& device, Index count, const Body& body) {
-  thrust::for_each_n(thrust::cuda::par_nosync.on(device.stream()), thrust::counting_iterator<Index>(0), count,
-                     body);
+  try {
+    thrust::for_each_n(thrust::cuda::par_nosync.on(device.stream()), thrust::counting_iterator<Index>(0),
+                       count, body);
+  } catch (const std::runtime_error& error) {
+    throw DeviceError(std::string("CUDA failed while launching a kernel: ") + error.what());
+  }
 }
 
 }  // namespace hetra::backend::cuda

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -144,6 +145,8 @@ void Command::on_run(std::function<void()> action) const { app_.callback(std::mo
 
 int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
                 Common common) {
+  // A write past the limit on a file's size then fails with a message, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     common.ranks->together([&] { parse_and_run(name, argc, argv, declare, common); });
     return 0;

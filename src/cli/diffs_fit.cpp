@@ -80,11 +80,11 @@ void note_what_was_left_out(const Common& common, const FitResult& result) {
   }
   if (!result.aliased.empty()) {
     common.note("dropped as zero or, within rounding, a combination of other terms: " +
-                first_few(result.aliased, 20) +
-                ". A column with a huge offset counts as constant until it is centred");
+                first_few(result.aliased, 20));
   }
   for (const auto& variable : data.design.variables)
     note_similar_names(common, variable.levels, "levels of " + variable.column);
+  note_similar_names(common, result.domains, "domains");
   for (const std::string& note : result.fit.notes) common.note(note);
 }
 
@@ -92,7 +92,7 @@ void run(const Common& common, const FitArguments& arguments) {
   arguments.validate(common);
   const Context context = common.context();
   auto data = io::read_regression(context, arguments.tables, arguments.columns, common.tables);
-  const auto aliased = data.summaries.drop_aliased(context);
+  const auto aliased = io::drop_aliased(context, data);
   diffs::MixtureOptions options = arguments.mixture;
   options.variances = arguments.variances(std::ssize(data.summaries.terms().varying));
   options.seed = common.seed;

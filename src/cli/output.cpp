@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <span>
+#include <unordered_map>
 
+#include "core/names.hpp"
 #include "hetra/io/output_file.hpp"
-#include "hetra/table.hpp"
 
 namespace hetra::cli {
 
@@ -52,10 +53,12 @@ std::string counted(Index count, std::string_view noun) {
 }
 
 void note_similar_names(const Common& common, std::span<const std::string> names, const std::string& kind) {
-  for (std::size_t i = 1; i < names.size(); ++i) {
-    const Index earlier = match_columns(names.subspan(i, 1), names.first(i))[0];
-    if (earlier >= 0)
-      common.note(fmt::format("'{}' and '{}' are taken as two {}", names[earlier], names[i], kind));
+  std::unordered_map<std::string, const std::string*> first_spelling;
+  int notes_left = 5;
+  for (const std::string& name : names) {
+    const auto [entry, is_new] = first_spelling.try_emplace(lower_case(name), &name);
+    if (!is_new && notes_left-- > 0)
+      common.note(fmt::format("'{}' and '{}' are taken as two {}", *entry->second, name, kind));
   }
 }
 

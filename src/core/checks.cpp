@@ -1,8 +1,6 @@
 #include "core/checks.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <type_traits>
@@ -98,12 +96,6 @@ void require_valid(TableView table, MissingCells missing) {
   require_named(table);
   if (table.values.rows == 0) throw DataError("the table has no rows");
   require_bounded_on_host(table.values, "the table", table.columns, missing);
-}
-
-std::size_t machine_memory() {
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &limit);
-  return std::min<std::size_t>(limit.rlim_cur, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 void require_memory(double bytes, std::string_view purpose, std::size_t available) {

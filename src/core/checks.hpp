@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/memory.hpp"
 #include "hetra/table.hpp"
 
 namespace hetra {
@@ -50,9 +51,6 @@ void require_named(TableView table);
 
 /// That, at least one row, and finite values.
 void require_valid(TableView table, MissingCells missing = MissingCells::Refused);
-
-/// What is installed, or the process's limit if that is less.
-std::size_t machine_memory();
 
 /// Throws a DataError if there is less memory. The system would grant it, and kill the process later.
 void require_memory(double bytes, std::string_view purpose, std::size_t available = machine_memory());

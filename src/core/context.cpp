@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -7,21 +6,11 @@
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
 #include "core/job.hpp"
+#include "core/module_folder.hpp"
 #include "core/staging.hpp"
 #include "loader.hpp"
 
 namespace hetra {
-namespace {
-
-/// The folder "hetra" beside this library, wherever that has been put.
-std::filesystem::path module_folder() {
-  static const char anchor = 0;
-  Dl_info library{};
-  dladdr(&anchor, &library);
-  return std::filesystem::path(library.dli_fname).parent_path() / "hetra";
-}
-
-}  // namespace
 
 void ContextOptions::validate() const {
   require(threads >= 0 && threads <= 4096, "threads must be between 0 and 4096");

@@ -7,6 +7,30 @@
 #include "shared/rank.hpp"
 
 namespace hetra {
+namespace {
+
+constexpr Index kLargestUnblocked = 96;
+
+/// The same elimination in blocks, where nearly all the work is in products that stay in the cache.
+PartialInverse invert_by_halves(const Dense& gram, const Eigen::VectorXd& sums_of_squares) {
+  const Index first = gram.rows() / 2;
+  const Index second = gram.rows() - first;
+  const PartialInverse top =
+      invert_independent(gram.topLeftCorner(first, first), sums_of_squares.head(first));
+  const Dense factor = product(top.inverse, gram.topRightCorner(first, second));
+  const PartialInverse rest = invert_independent(
+      gram.bottomRightCorner(second, second) - product(gram.bottomLeftCorner(second, first), factor),
+      sums_of_squares.tail(second));
+  const Dense cross = -product(factor, rest.inverse);
+  Dense inverse(gram.rows(), gram.rows());
+  inverse << top.inverse - product(cross, factor.transpose()), cross, cross.transpose(), rest.inverse;
+  PartialInverse result{(inverse + inverse.transpose()) / 2, top.log_determinant + rest.log_determinant,
+                        top.dependent};
+  for (const Index column : rest.dependent) result.dependent.push_back(first + column);
+  return result;
+}
+
+}  // namespace
 
 double normalise_logarithms(std::span<double> values) {
   Eigen::Map<Eigen::ArrayXd> entries(values.data(), std::ssize(values));
@@ -38,6 +62,7 @@ Dense solve_definite(const Dense& matrix, const Dense& right) {
 
 PartialInverse invert_independent(Dense gram, const Eigen::VectorXd& sums_of_squares) {
   PartialInverse result;
+  if (gram.rows() > kLargestUnblocked) return invert_by_halves(gram, sums_of_squares);
   // Gauss-Jordan elimination in place.
   for (Index k = 0; k < gram.rows(); ++k) {
     const double pivot = gram(k, k);

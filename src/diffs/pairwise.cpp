@@ -16,6 +16,9 @@
 namespace hetra::diffs {
 namespace {
 
+// Their distances take 10 GB.
+constexpr Index kMostDomains = 50'000;
+
 /// Domains by name, with runs of digits as numbers. Ties in the merging follow this order, so that the
 /// order of the rows cannot change the subgroups.
 std::vector<Index> order_by_name(const std::vector<std::string>& names) {
@@ -81,6 +84,11 @@ double pair_significance(const PairwiseOptions& options, Index pairs) {
 
 Index count_comparable(const Context& context, const Summaries& summaries) {
   const Index domains = count_domains(context.ranks(), summaries);
+  if (domains > kMostDomains) {
+    throw DataError(
+        fmt::format("the pairwise method takes at most {} domains, and there are {}; use the mixture method",
+                    kMostDomains, domains));
+  }
   Job(context, 0)
       .require_memory(size_product(backend::pair_count(domains), sizeof(double)),
                       fmt::format("comparing all pairs of {} domains, unlike the mixture method,", domains));
@@ -146,6 +154,10 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Mixtu
   const Fit mixture = fit_mixture(context, summaries, estimation);
   Fit fit = fit_pairwise(context, summaries, mixture.variances, options);
   fit.covariance = mixture.covariance;
+  // Its notes on the variances still hold; those on its own subgroups' terms do not.
+  for (const std::string& note : mixture.notes) {
+    if (note.find("held at 0") == std::string::npos) fit.notes.push_back(note);
+  }
   fit.notes.push_back(
       fmt::format("the variances are those of a mixture fit with {} subgroups", mixture.subgroups.size()));
   fit.report.stages.insert(fit.report.stages.begin(), mixture.report.stages.begin(),

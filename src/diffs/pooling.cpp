@@ -121,12 +121,14 @@ Pooled pool(const ReducedDomains& domains, const Partition& partition, const Den
   pooled.squares = schur(p + q, p + q) - beta.col(0).dot(schur.col(p + q).head(p));
 
   for (std::size_t s = 0; s < factors.size(); ++s) {
-    // [beta; alpha_s] = through_beta beta + [0; F_sy]
-    Dense through_beta = Dense::Identity(p + q, p);
-    through_beta.bottomRows(q) = -factors[s].leftCols(p);
-    Pooled::Subgroup subgroup{product(through_beta, beta).col(0), sandwich(through_beta, global_covariance)};
-    subgroup.coefficients.tail(q) += factors[s].col(p + q);
-    subgroup.covariance.bottomRightCorner(q, q) += inverses[s];
+    const Dense through_beta = -factors[s].leftCols(p);
+    const Dense cross = product(through_beta, global_covariance);
+    Pooled::Subgroup subgroup{VectorXd(p + q), Dense(p + q, p + q)};
+    subgroup.coefficients << beta.col(0), product(through_beta, beta).col(0) + factors[s].col(p + q);
+    subgroup.covariance.topLeftCorner(p, p) = global_covariance;
+    subgroup.covariance.topRightCorner(p, q) = cross.transpose();
+    subgroup.covariance.bottomLeftCorner(q, p) = cross;
+    subgroup.covariance.bottomRightCorner(q, q) = product(cross, through_beta.transpose()) + inverses[s];
     pooled.subgroups.push_back(std::move(subgroup));
   }
   return pooled;
@@ -140,6 +142,14 @@ Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const 
                const Components& components) {
   const Index p = domains.global();
   const double noise = components.noise;
+  // The residuals within domains are a small difference of large sums.
+  const bool has_residuals = domains.rows() > domains.size() * domains.varying();
+  if (has_residuals &&
+      noise * static_cast<double>(domains.rows()) < 1e-13 * domains.total().bottomRightCorner(1, 1).sum()) {
+    throw DataError(
+        "the noise is too small beside the response to survive rounding; if the response has a large offset, "
+        "subtract it");
+  }
   const Pooled pooled = pool(domains, partition, components.ratio);
   Fit fit{.global = with_errors(pooled.subgroups[0], 0, p, noise),
           .domain_coefficients = domain_coefficients(domains, partition, pooled, components.ratio),

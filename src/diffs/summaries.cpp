@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 #include <string_view>
@@ -10,6 +12,14 @@
 #include "hetra/diffs.hpp"
 
 namespace hetra::diffs {
+
+namespace {
+
+// A step of a fit takes time cubic in the terms, and for each domain cubic in the varying ones.
+constexpr Index kMostTerms = 2000;
+constexpr Index kMostVaryingTerms = 256;
+
+}  // namespace
 
 struct Summaries::State {
   Terms terms;
@@ -117,6 +127,12 @@ Summaries::Summaries(Terms terms) : state_(std::make_unique<State>()) { set_term
 
 void Summaries::set_terms(Terms terms) {
   require(!terms.varying.empty(), "there must be at least one varying term");
+  if (terms.size() > kMostTerms || std::ssize(terms.varying) > kMostVaryingTerms) {
+    throw DataError(
+        fmt::format("there are {} terms, {} of them varying, and a fit takes at most {} and {}; make some "
+                    "global, or leave some out",
+                    terms.size(), terms.varying.size(), kMostTerms, kMostVaryingTerms));
+  }
   if (terms.global == state_->terms.global && terms.varying == state_->terms.varying) return;
   auto columns = terms.global;
   columns.insert(columns.end(), terms.varying.begin(), terms.varying.end());

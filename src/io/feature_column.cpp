@@ -16,6 +16,9 @@
 namespace hetra::io {
 
 double FeatureColumn::read(const TableReader& reader, Index place) {
+  if (!is_text_ && first_line_ > 0) {
+    if (const double value = reader.number_or_nan(place); !std::isnan(value)) return value;
+  }
   const auto number = is_declared_ ? std::nullopt : reader.try_number(place);
   if (!number && reader.is_missing(place)) return std::numeric_limits<double>::quiet_NaN();
   if (first_line_ == 0) {

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "hetra/error.hpp"
+#include "core/memory.hpp"
 
 namespace hetra::io {
 
@@ -39,9 +39,19 @@ std::string_view InputFile::next_piece() {
 }
 
 std::string InputFile::read_all() {
+  const std::size_t most = machine_memory() / 4;
   std::string text;
-  for (auto piece = next_piece(); !piece.empty(); piece = next_piece()) text += piece;
+  for (auto piece = next_piece(); !piece.empty(); piece = next_piece()) {
+    if (text.size() + piece.size() > most)
+      fail(fmt::format("it is larger than {} MiB, a quarter of the memory; open it where there is more",
+                       most >> 20));
+    text += piece;
+  }
   return text;
+}
+
+void InputFile::fail(std::string_view problem) const {
+  throw DataError(fmt::format("{}: {}", name_, problem));
 }
 
 }  // namespace hetra::io

@@ -24,7 +24,10 @@ class InputFile {
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Valid until the next call; empty at the end.
   std::string_view next_piece();
+  /// For a document, which takes several times its size once it is parsed.
   std::string read_all();
+  /// Throws a DataError about the file.
+  [[noreturn]] void fail(std::string_view problem) const;
 
  private:
   struct Close {

@@ -12,6 +12,10 @@ namespace hetra::io {
 
 using Json = nlohmann::ordered_json;
 
+/// Within the limits on nesting and keys. `keep` may take values out of the document as they are read.
+Json parse_json(std::string_view text, const Json::parser_callback_t& keep = nullptr);
+Json parse_ubjson(std::string_view bytes);
+
 inline Json rows_to_json(const Matrix& matrix) {
   Json rows = Json::array();
   for (Index i = 0; i < matrix.rows(); ++i)
@@ -59,7 +63,7 @@ auto naming_source(std::string_view source, std::string_view kind, const Read& r
 
 template <class Read>
 auto read_document(std::string_view text, std::string_view source, std::string_view kind, const Read& read) {
-  return naming_source(source, kind, [&] { return read(Json::parse(text)); });
+  return naming_source(source, kind, [&] { return read(parse_json(text)); });
 }
 
 inline std::string dump(const Json& json) {

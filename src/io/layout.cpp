@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "io/numbers.hpp"
 #include "io/records.hpp"
@@ -35,6 +36,20 @@ Index header_record(const Records& records) {
     if (++record == records.size()) return 0;
   }
   return has_number(records, record) ? 0 : record;
+}
+
+/// R's write.table puts each row's own name before it, and nothing before the header. Unquoted, with commas,
+/// that could as well be a decimal comma.
+bool has_row_names(const Records& records, char delimiter, std::string_view text) {
+  if (records.size() < 3 || has_number(records, 0) || (delimiter == ',' && !text.starts_with('"')))
+    return false;
+  std::set<std::string_view> names;
+  // The last record may be cut off.
+  for (Index r = 1; r < std::max<Index>(3, records.size() - 1); ++r) {
+    if (records.cells(r) != records.cells(0) + 1 || !names.insert(records.cell(r, 0)).second) return false;
+  }
+  return has_number(records, 1) && records.filled(1) == records.cells(1) &&
+         (records.cells(0) > 1 || text.starts_with('"'));
 }
 
 /// How many records, the header among them, this delimiter splits as it splits the header.
@@ -77,11 +92,12 @@ Layout detect_layout(std::string_view start) {
     records.finish();
     if (records.size() == 0) continue;
     const Index header = header_record(records);
-    const Index agreement = agreeing_records(records, header);
+    const bool row_names = has_row_names(records, delimiter, start);
+    const Index agreement = row_names ? records.size() - 1 : agreeing_records(records, header);
     const bool unlikely_spaces = delimiter == ' ' && (best_agreement > 0 || 2 * agreement <= records.size());
     if (agreement <= best_agreement || unlikely_spaces) continue;
     best_agreement = agreement;
-    best = {delimiter, header};
+    best = {.delimiter = delimiter, .title_records = header, .has_row_names = row_names};
     best.decimal_mark = decimal_mark(records, best);
   }
   return best;

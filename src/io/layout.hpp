@@ -11,6 +11,7 @@ struct Layout {
   char delimiter = ',';
   Index title_records = 0;  ///< above the header
   char decimal_mark = '.';
+  bool has_row_names = false;  ///< for which the header has no cell
 };
 
 /// From the start of the file, which may end anywhere.

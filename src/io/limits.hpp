@@ -5,7 +5,13 @@
 
 namespace hetra::io {
 
+/// Of a table's row, and so of a cell.
+constexpr std::size_t kMostRowBytes = std::size_t{16} << 20;
+constexpr std::size_t kMostColumns = 100'000;
 /// Of a category. Each level is a column or a term, and a domain's summary grows with the square of those.
 constexpr std::size_t kMostLevels = 200;
+constexpr std::size_t kMostNesting = 64;
+/// Of one JSON object, whose keys are kept in order and searched one by one.
+constexpr std::size_t kMostKeys = 10'000;
 
 }  // namespace hetra::io

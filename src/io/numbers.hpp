@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,8 +8,13 @@
 
 namespace hetra::io {
 
-/// The finite number that the whole text spells with this decimal mark.
-std::optional<double> parse_number(std::string_view text, char decimal_mark);
+/// The finite number that the whole text spells with this decimal mark, or NaN.
+double number_or_nan(std::string_view text, char decimal_mark);
+
+inline std::optional<double> parse_number(std::string_view text, char decimal_mark) {
+  const double number = number_or_nan(text, decimal_mark);
+  return std::isnan(number) ? std::nullopt : std::optional(number);
+}
 
 /// Whether the text could be a whole number with this mark between its thousands, as 1,234 could.
 bool may_group_thousands(std::string_view text, char mark);

@@ -19,8 +19,8 @@ namespace hetra::io {
 
 struct OutputFile::State {
   std::string name;
-  std::string target;
-  std::string temporary;  ///< empty when writing directly, and after the commit
+  std::string target;     ///< empty when writing directly
+  std::string temporary;  ///< the file's name, for as long as it has another than the target
   int descriptor = -1;
   gzFile file = nullptr;  ///< on a duplicate, so that the descriptor can be synced after it is closed
 
@@ -43,11 +43,45 @@ struct OutputFile::State {
     }
     // Beside the file itself, so that the rename stays on one file system and a link keeps pointing at it.
     target = exists ? std::filesystem::canonical(path).string() : path;
-    const std::string candidate = fmt::format("{}.{:08x}.tmp", target, std::random_device()());
-    descriptor = open(candidate.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor < 0) return;
-    temporary = candidate;
-    if (exists) fchmod(descriptor, existing.st_mode & 0777);
+    // A file without a name vanishes however the process ends. Network file systems have no such files.
+    if (access("/proc/self/fd", X_OK) == 0)
+      descriptor = open(folder().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+      const std::string candidate = spare_name();
+      descriptor = open(candidate.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (descriptor >= 0) temporary = candidate;
+    }
+    if (exists && descriptor >= 0) fchmod(descriptor, existing.st_mode & 0777);
+  }
+
+  [[nodiscard]] std::filesystem::path folder() const {
+    return std::filesystem::absolute(target).parent_path();
+  }
+  [[nodiscard]] std::string spare_name() const {
+    return folder() / fmt::format(".hetra-{:08x}.tmp", std::random_device()());
+  }
+
+  /// False if a file is at the target, and may not be replaced.
+  bool put_in_place(bool replaces) {
+    check(gzclose(std::exchange(file, nullptr)) == Z_OK);
+    if (target.empty()) return true;
+    check(fsync(descriptor) == 0);
+    const std::string own = temporary.empty() ? fmt::format("/proc/self/fd/{}", descriptor) : temporary;
+    const auto link_as = [&](const std::string& path) {
+      return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (!link_as(target)) {
+      if (errno == EEXIST && !replaces) return false;
+      if (temporary.empty()) check(link_as(temporary = spare_name()));
+      check(rename(temporary.c_str(), target.c_str()) == 0);
+      temporary.clear();
+    }
+    // So that the name, too, survives a power cut. Not every file system can.
+    if (const int entries = open(folder().c_str(), O_RDONLY | O_CLOEXEC); entries >= 0) {
+      fsync(entries);
+      close(entries);
+    }
+    return true;
   }
 };
 
@@ -70,13 +104,9 @@ void OutputFile::write(std::string_view text) {
   state_->check(gzfwrite(text.data(), 1, text.size(), state_->file) == text.size());
 }
 
-void OutputFile::commit() {
-  state_->check(gzclose(std::exchange(state_->file, nullptr)) == Z_OK);
-  if (state_->temporary.empty()) return;
-  state_->check(fsync(state_->descriptor) == 0 &&
-                rename(state_->temporary.c_str(), state_->target.c_str()) == 0);
-  state_->temporary.clear();
-}
+void OutputFile::commit() { state_->put_in_place(true); }
+
+bool OutputFile::commit_unless_present() { return state_->put_in_place(false); }
 
 std::string csv_cell(std::string_view text) {
   const bool looks_like_formula =

@@ -29,11 +29,13 @@ class Records {
   [[nodiscard]] Index filled(Index record) const { return records_[record].filled; }
   [[nodiscard]] Index line(Index record) const { return records_[record].line; }
   /// The line on which the unfinished record starts.
-  [[nodiscard]] Index open_line() const { return line_; }
+  [[nodiscard]] Index open_line() const { return open_.line; }
+  [[nodiscard]] Index open_cells() const { return open_.cells; }
+  [[nodiscard]] std::size_t open_bytes() const { return open_bytes_; }
 
   [[nodiscard]] std::string_view cell(Index record, Index column) const {
-    const Index at = records_[record].first_cell + column;
-    return {text_.data() + starts_[at], starts_[at + 1] - starts_[at]};
+    const Cell& found = cells_[records_[record].first_cell + column];
+    return {text_.data() + found.start, found.size};
   }
 
  private:
@@ -41,19 +43,29 @@ class Records {
     Index first_cell = 0;
     Index cells = 0;
     Index filled = 0;
-    Index line = 0;
+    Index line = 1;
   };
 
-  static void add_cell(void* data, std::size_t size, void* self);
-  static void end_record(int terminator, void* self);
+  struct Cell {
+    std::size_t start, size;
+  };
+
+  void parse_quoted(std::string_view text);
+  void parse_plain(std::string_view lines);
+  void add_cell(std::size_t start, std::size_t end);
+  void end_record(int terminator);
+  static void on_cell(void* data, std::size_t size, void* self);
+  static void on_record(int terminator, void* self);
 
   csv_parser parser_{};
-  std::string text_;                    ///< all cells, end to end
-  std::vector<std::size_t> starts_{0};  ///< of each cell, and then the end of the last
+  std::string text_;
+  std::vector<Cell> cells_;
   std::vector<Record> records_;
   Record open_;
   Index line_ = 1;
   int last_terminator_ = 0;
+  std::size_t open_bytes_ = 0;
+  std::size_t ended_ = 0;  ///< records so far, empty ones too
 };
 
 }  // namespace hetra::io

@@ -41,9 +41,27 @@ Design design_from_json(const Json& json) {
   return design;
 }
 
-diffs::Model model_from_json(const Json& json) {
-  diffs::Model model{
-      .variances = {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))}};
+/// Moves each domain from the document to the model as soon as it is parsed, as it takes far less room there.
+Json parse_taking_domains(std::string_view text, diffs::Model& model) {
+  using Event = Json::parse_event_t;
+  bool in_domains = false;
+  return parse_json(text, [&](int depth, Event event, const Json& json) {
+    if (depth == 1 && event == Event::key) in_domains = json == "domains";
+    // A later version may hold its domains otherwise.
+    if (!in_domains || depth != 2 || event != Event::object_end || !json.contains("products")) return true;
+    const auto products = json.at("products").get<std::vector<double>>();
+    if (model.domains.empty()) model.products = Matrix(0, std::ssize(products));
+    if (std::ssize(products) != model.products.columns())
+      throw DataError("a domain has the wrong number of products");
+    model.domains.push_back(json.at("name").get<std::string>());
+    model.subgroup_of.push_back(json.at("subgroup").get<Index>());
+    model.products.append_row(products);
+    return false;
+  });
+}
+
+diffs::Model model_from_json(const Json& json, diffs::Model model) {
+  model.variances = {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))};
   json.at("global_terms").get_to(model.terms.global);
   json.at("varying_terms").get_to(model.terms.varying);
   json.at("uncertain_membership").get_to(model.uncertain_membership);
@@ -52,16 +70,9 @@ diffs::Model model_from_json(const Json& json) {
                                subgroup.at("coefficients").get<std::vector<double>>(),
                                rows_from_json(subgroup.at("covariance"))});
   }
-  const Index q = std::ssize(model.terms.varying);
-  model.products = Matrix(0, q * (std::ssize(model.terms.global) + q + 1));
-  for (const Json& domain : json.at("domains")) {
-    const auto products = domain.at("products").get<std::vector<double>>();
-    if (std::ssize(products) != model.products.columns())
-      throw DataError("a domain has the wrong number of products");
-    model.domains.push_back(domain.at("name").get<std::string>());
-    model.subgroup_of.push_back(domain.at("subgroup").get<Index>());
-    model.products.append_row(products);
-  }
+  if (!json.at("domains").empty()) throw DataError("a domain has no products");
+  if (model.domains.empty())
+    model.products = Matrix(0, std::ssize(model.terms.varying) * (model.terms.size() + 1));
   model.validate();
   return model;
 }
@@ -69,9 +80,12 @@ diffs::Model model_from_json(const Json& json) {
 }  // namespace
 
 RegressionModel load_regression(const std::string& path) {
-  return read_document(InputFile(path).read_all(), path, "DiffS model", [](const Json& json) {
+  const std::string text = InputFile(path).read_all();
+  return naming_source(path, "DiffS model", [&] {
+    diffs::Model domains;
+    const Json json = parse_taking_domains(text, domains);
     require_format(json, kFormat, kVersion);
-    return RegressionModel{design_from_json(json.at("design")), model_from_json(json)};
+    return RegressionModel{design_from_json(json.at("design")), model_from_json(json, std::move(domains))};
   });
 }
 

@@ -19,6 +19,12 @@ std::string in_two_subgroups(std::string_view domain, std::string_view first, st
   return fmt::format("domain '{}' is in both '{}' and '{}'", domain, first, second);
 }
 
+struct Range {
+  double low = HUGE_VAL, high = -HUGE_VAL;
+
+  void add(const Range& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
+};
+
 /// Streams rows into summaries. With a builder the design grows as it must; without one it is fixed.
 class RegressionReader {
  public:
@@ -65,6 +71,7 @@ class RegressionReader {
       data_.summaries.share_out(context_);
     }
     data_.design = design_;
+    find_offsets(ranks);
     if (!subgroup_.empty()) share_out_subgroups(ranks);
     return std::move(data_);
   }
@@ -131,8 +138,28 @@ class RegressionReader {
     reader.reject(column, in_two_subgroups(domains_.back(), earlier, reader.text(column)));
   }
 
+  void widen_ranges() {
+    const diffs::Terms& terms = data_.summaries.terms();
+    for (std::size_t k = 0; k < row_.size(); ++k) {
+      Range& range =
+          ranges_[k < terms.global.size() ? terms.global[k] : terms.varying[k - terms.global.size()]];
+      for (std::size_t at = k; at < values_.size(); at += row_.size() + 1)
+        range.add({values_[at], values_[at]});
+    }
+  }
+
+  void find_offsets(Communicator& ranks) {
+    for (const auto& variable : design_.variables) {
+      Range range;
+      for (const Range& part : all_values(ranks, ranges_[variable.column])) range.add(part);
+      if (range.low < range.high && range.high - range.low < 1e-3 * std::abs(range.low))
+        data_.offsets[variable.column] = range.low;
+    }
+  }
+
   void flush() {
     if (domains_.empty()) return;
+    widen_ranges();
     data_.summaries.add(context_,
                         MatrixView::row_major(values_.data(), std::ssize(domains_), std::ssize(row_) + 1),
                         domains_);
@@ -149,6 +176,7 @@ class RegressionReader {
   std::vector<double> row_, values_;
   std::vector<std::string> domains_;
   std::unordered_map<std::string, std::string> subgroup_of_;
+  std::map<std::string, Range> ranges_;
 };
 
 }  // namespace
@@ -167,6 +195,18 @@ RegressionData read_regression(const Context& context, std::span<const std::stri
     }
     return regression.finish(ranks, file_name(paths.front()));
   });
+}
+
+std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {
+  auto dropped = data.summaries.drop_aliased(context);
+  for (const std::string& term : dropped) {
+    if (!data.offsets.contains(term)) continue;
+    throw DataError(
+        fmt::format("the column '{}' has an offset so large that rounding hides how it varies; centre it by "
+                    "subtracting {}",
+                    term, data.offsets[term]));
+  }
+  return dropped;
 }
 
 RegressionData read_calibration(const Context& context, const std::string& path, const Design& design,

@@ -40,9 +40,9 @@ RowEncoder::Outcome RowEncoder::encode(const TableReader& reader, std::span<doub
   put(intercept_, 1);
   for (Index v = 0; v < std::ssize(columns_); ++v) {
     const Index column = columns_[v];
-    const auto number = levels_[v].empty() ? reader.try_number(column) : std::nullopt;
-    if (number) {
-      put(places_[v], *number);
+    const double number = levels_[v].empty() ? reader.number_or_nan(column) : NAN;
+    if (!std::isnan(number)) {
+      put(places_[v], number);
     } else if (reader.is_missing(column)) {
       outcome.missing = v;
     } else if (levels_[v].empty()) {

@@ -20,7 +20,8 @@ int main(int argc, char** argv) {
   hetra_summaries_create(0, 1, &summaries);
   const double rows[] = {1, rank, 1, rank + 2, 1, rank == size - 1 ? NAN : 9};
   const int64_t domains[] = {1, 2, 3};
-  hetra_status status = hetra_context_agree(context, hetra_summaries_add(context, summaries, hetra_row_major(rows, 3, 2), domains));
+  hetra_status status = hetra_context_agree(
+      context, hetra_summaries_add(context, summaries, hetra_row_major(rows, 3, 2), domains));
   if (status == HETRA_OK) status = hetra_fit_create(context, summaries, "max-subgroups=1", &fit);
   if (status == HETRA_OK) {
     printf("%d: mean %.3f\n", rank, hetra_fit_centres(fit).data[0]);

@@ -1,6 +1,8 @@
 import csv
 import json
 import os
+import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -40,12 +42,21 @@ class Hetra:
         self.folder = folder
         self.program = BUILD / "bin" / "hetra"
         self.environment = dict(os.environ)
+        self.limits = {}
+
+    def prepare(self):
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+        for kind, most in self.limits.items():
+            resource.setrlimit(kind, (most, most))
+
+    def start(self, *arguments):
+        command = [str(word) for word in (self.program, *arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, preexec_fn=self.prepare)
 
     def run(self, *arguments, stdin=""):
         command = [str(word) for word in (self.program, *arguments)]
-        return subprocess.run(
-            command, cwd=self.folder, env=self.environment, input=stdin, capture_output=True, text=True, check=False
-        )
+        options = {"cwd": self.folder, "env": self.environment, "preexec_fn": self.prepare if self.limits else None}
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False, **options)
 
     def __call__(self, *arguments, stdin=""):
         result = self.run(*arguments, stdin=stdin)

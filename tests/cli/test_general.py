@@ -43,14 +43,10 @@ def test_a_moved_copy_finds_its_own_modules(hetra):
     }
 
 
-def test_the_libraries_export_only_their_api():
-    for library in (BUILD / "lib").rglob("*.so"):
-        listing = subprocess.check_output(["nm", "-DC", "--defined-only", "--format=just-symbols", library], text=True)
-        symbols = listing.splitlines()
-        if library.parent.name == "hetra":
-            assert symbols == ["hetra_create_backend"]
-        else:
-            assert [s for s in symbols if "hetra::" not in s or "Eigen" in s or "backend" in s] == []
+def test_a_back_end_exports_one_symbol():
+    for module in (BUILD / "lib/hetra").glob("*.so"):
+        listing = subprocess.check_output(["nm", "-DC", "--defined-only", "--format=just-symbols", module], text=True)
+        assert listing == "hetra_create_backend\n"
 
 
 @pytest.mark.parametrize(

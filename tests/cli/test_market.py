@@ -140,8 +140,8 @@ def test_check_names_each_damaged_learnware(hetra, market):
     result = hetra.run("market", "check", market, "--json")
     assert result.returncode == 1
     model, spec = json.loads(result.stdout)["problems"]
-    assert "'a' in market.db as a model" in model
-    assert "'c' in market.db as a specification" in spec
+    assert "'a' in market.db is damaged" in model
+    assert "'c' in market.db is damaged" in spec
     assert [entry["name"] for entry in hetra.json("market", "list", market, "--name", "[ab]")["learnwares"]] == [
         "a",
         "b",

@@ -65,6 +65,14 @@ TEST(Formats, ABundleOfMarketVersion2Opens) {
               matrix({{1, 1e-300}, {1e-300, 1}}));
 }
 
+TEST(Formats, MarketVersion3Opens) {
+  const io::MarketReader market(kSamples / "market-3.db");
+  auto learnware = market.learnwares().at(0);
+  expect_sample_spec(learnware.spec);
+  market.load_model(learnware);
+  expect_sample_model(*learnware.model);
+}
+
 TEST(Documents, KeepEveryDigit) {
   const Scratch scratch;
   const Table table = named(normal_matrix(40, 3, 1));

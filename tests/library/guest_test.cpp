@@ -145,6 +145,12 @@ TEST_P(OnDevice, ATableLargerThanTheBudgetGoesThroughInParts) {
               near(create_spec(cpu, table, options).spec.weights, 1e-8));
 }
 
+TEST_P(OnDevice, RunningOutOfMemoryIsAnErrorThatTheNextCallSurvives) {
+  EXPECT_THAT([&] { return caller->allocate(std::size_t{1} << 55); },
+              fails_with<DeviceError>("allocating GPU memory: out of memory"));
+  EXPECT_EQ(upload({1, 2}).to_host(), (std::vector<double>{1, 2}));
+}
+
 TEST(Guest, ABudgetChangesNoResultAndRefusesWhatCannotBeCut) {
   const Context small({.memory_budget = 12'000});
   const Layouts data;

@@ -108,6 +108,54 @@ TEST(Property, ASpecDoesNotDependOnUnitsOrColumnOrder) {
   }));
 }
 
+TEST(Property, ASpecDoesNotDependOnRowOrderThreadsOrAnyUnits) {
+  EXPECT_TRUE(rc::check([](std::uint32_t seed) {
+    // Rounding makes ties and repeated rows.
+    Table table = named(normal_matrix(between(20, 150), 3, seed));
+    const double grid = between(0, 1) == 0 ? 2 : 1e6;
+    for (double& value : std::span(table.values.data(), 3 * table.values.rows()))
+      value = std::round(grid * value);
+    table.values(0, 0) = NAN;
+    std::vector<Index> order(table.values.rows());
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), std::mt19937(seed));
+    Table shuffled{table.columns, Matrix(0, 3)};
+    for (const Index i : order) shuffled.values.append_row(table.values.row(i));
+    const auto expected = learnware::create_spec(Context({.threads = 1}), table, {.size = 6, .steps = 20});
+    const auto found = learnware::create_spec(Context({.threads = 3}), shuffled, {.size = 6, .steps = 20});
+    RC_ASSERT(values_of(found.spec.points) == values_of(expected.spec.points));
+    RC_ASSERT(found.spec.weights == expected.spec.weights && found.mmd2 == expected.mmd2);
+
+    const auto plain = spec_in_units(Context(), seed, {0, 1, 2}, std::vector<double>(6, 1), 20);
+    const auto scaled = spec_in_units(Context(), seed, {0, 1, 2}, powers_of(7), 20);
+    for (Index j = 0; j < 4; ++j) RC_ASSERT(std::abs(scaled.weights[j] - plain.weights[j]) < 1e-6);
+  }));
+}
+
+TEST(Property, AMixtureFitDoesNotDependOnUnitsThreadsOrTheOrderOfRowsAndColumns) {
+  EXPECT_TRUE(rc::check([](std::uint32_t seed) {
+    const auto truth =
+        diffs::simulate({.domains = 24, .rows = 12, .global = 2, .varying = 2, .subgroups = 2, .seed = seed});
+    const auto units = powers_of(3);
+    const Context context({.threads = 3});
+    diffs::Summaries changed({{"x1", "x0"}, {"z1", "z0"}});
+    for (Index domain = 23; domain >= 0; --domain) {
+      const Matrix own = truth.rows(domain);
+      Matrix rows(12, 5);
+      for (Index at = 0; at < 60; ++at)
+        rows(11 - at / 5, at % 5) = own(at / 5, at % 5 == 4 ? 4 : at % 5 ^ 1) * units[at % 5];
+      changed.add(context, rows, std::vector(12, std::to_string(domain)));
+    }
+    const diffs::MixtureOptions options{.covariance = diffs::Covariance::Diagonal, .max_subgroups = 3};
+    const auto expected = diffs::fit_mixture(Context({.threads = 1}), summarise(context, truth), options);
+    const auto found = diffs::fit_mixture(context, changed, options);
+    RC_ASSERT(std::vector(found.subgroup_of.rbegin(), found.subgroup_of.rend()) == expected.subgroup_of);
+    for (Index i = 0; i < 24; ++i)
+      RC_ASSERT(std::abs(found.domain_coefficients(23 - i, 0) * units[2] / units[4] -
+                         expected.domain_coefficients(i, 1)) < 1e-6);
+  }));
+}
+
 learnware::Spec with_columns_reversed(const learnware::Spec& spec) {
   return with_columns(spec, std::vector(spec.columns.rbegin(), spec.columns.rend()));
 }
@@ -146,6 +194,45 @@ TEST(Property, ASubspaceDoesNotDependOnUnitsColumnOrderOrThreads) {
     };
     RC_ASSERT(basis(Context({.threads = 3}), powers_of(4), true) ==
               basis(Context({.threads = 1}), std::vector<double>(6, 1), false));
+  }));
+}
+
+TEST(Property, NumbersAreRoundedAsStrtodRoundsThem) {
+  const Scratch scratch;
+  EXPECT_TRUE(rc::check([&](std::uint32_t seed) {
+    std::mt19937_64 random(seed);
+    std::vector<std::string> cells(50);
+    std::string text = "x\n";
+    for (std::string& cell : cells) {
+      cell = std::to_string(random()).substr(0, 1 + random() % 18);
+      if (random() % 4 > 0) cell.insert(random() % cell.size() + 1, ".");
+      if (random() % 2 > 0) cell.insert(0, "-");
+      text.append(cell).append("\n");
+    }
+    io::TableReader reader(scratch.write("t.csv", text));
+    for (const std::string& cell : cells)
+      RC_ASSERT(reader.next() && reader.number(0) == std::strtod(cell.c_str(), nullptr));
+  }));
+}
+
+// One quote sends the lines around it through libcsv.
+TEST(Property, PlainLinesAreSplitAsLibcsvSplitsThem) {
+  const Scratch scratch;
+  EXPECT_TRUE(rc::check([&](std::uint32_t seed) {
+    std::mt19937 random(seed);
+    const std::array<std::string, 5> cells{"", " ", "1", " a b\t", "x "};
+    const std::array<std::string, 5> ends{"\n", "\r\n", "\r", "\n\n", "\n \r\n"};
+    std::string text = "a,b,c\n1,2,3\n";
+    for (int row = 0; row < 20; ++row)
+      text += cells[random() % 5] + "," + cells[random() % 5] + ",7" + ends[random() % 5];
+    const auto read = [&](const char* last) {
+      std::vector<std::string> found;
+      for (io::TableReader reader(scratch.write("t.csv", text + last)); reader.next();)
+        found.insert(found.end(), {std::to_string(reader.line()), std::string(reader.text(0)),
+                                   std::string(reader.text(1))});
+      return found;
+    };
+    RC_ASSERT(read("z,z,z\n") == read("\"z\",z,z\n"));
   }));
 }
 

@@ -35,6 +35,9 @@ TEST(TableReader, ReadsFilesAsPeopleSaveThem) {
            "# made by hand, in March\nx,y\n1.5,-2\n3,400\n",
            "Results, March\nx,y,note\n1.5,-2,a\n3,400,\"b,\nc\"\n",
            ",x,y\n0,1.5,-2\n1,3,400\n",
+           "Unnamed: 0,x,y\n0,1.5,-2\n1,3,400\n",
+           "x\ty\n1\t1.5\t-2\n2\t3\t400\n",
+           "\"x\" \"y\"\n\"a\" 1.5 -2\n\"b\" 3 400\n",
            "x,y,\n1.5,-2,\n3,400,\n",
            "y,note,x\n-2,,1.5\n400,5\" nails,3\n",
        }) {
@@ -56,6 +59,7 @@ TEST(TableReader, NamesWhatIsWrong) {
       {"x\ty\n1,234\t5\n", "'1,234' is ambiguous"},
       {"x;y\n1,5;1.234\n", "'1.234' is ambiguous"},
       {"x,y\n1,2\n\"3,4\n5,6\n", "the quote on line 3 is never closed"},
+      {"x,y\n1,5,2\n2,5,4\n", "line 2 has 3 cells"},
       {"x,x\n1,2\n", "'x' more than once"},
       {"1.5,2.5\n3,4\n", "a header"},
       {"x,caf\xE9\n1,2\n", "UTF-8"},

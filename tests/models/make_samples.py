@@ -67,4 +67,29 @@ onnx.external_data_helper.set_external_data(weights, "secret.bin")
 weights.ClearField("raw_data")
 save_graph("outside_weights.onnx", product, {"x": [None, 3]}, [None, 3], [weights])
 
+# An integer division by zero traps in the processor.
+nodes = [
+    helper.make_node("Cast", ["x"], ["whole"], to=TensorProto.INT64),
+    helper.make_node("Sub", ["whole", "whole"], ["zero"]),
+    helper.make_node("Mod", ["whole", "zero"], ["rest"]),
+    helper.make_node("Cast", ["rest"], ["y"], to=TensorProto.DOUBLE),
+]
+save_graph("divides_by_zero.onnx", nodes, {"x": [None, 3]}, [None, 3])
+
+turn, going, gone = (
+    helper.make_tensor_value_info(*entry, [])
+    for entry in [("i", TensorProto.INT64), ("a", TensorProto.BOOL), ("b", TensorProto.BOOL)]
+)
+before, after = (helper.make_tensor_value_info(name, TensorProto.DOUBLE, None) for name in "uv")
+steps = [helper.make_node("Identity", ["a"], ["b"]), helper.make_node("Neg", ["u"], ["v"])]
+body = helper.make_graph(steps, "body", [turn, going, before], [gone, after])
+always = numpy_helper.from_array(np.array(True), "always")
+save_graph(
+    "endless.onnx",
+    [helper.make_node("Loop", ["", "always", "x"], ["y"], body=body)],
+    {"x": [None, 3]},
+    [None, 3],
+    [always],
+)
+
 (FOLDER / "expected.json").write_text(json.dumps(expected) + "\n")

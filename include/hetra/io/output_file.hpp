@@ -20,6 +20,8 @@ class HETRA_API OutputFile {
 
   void write(std::string_view text);
   void commit();
+  /// False, with nothing changed, if the path has a file by now.
+  bool commit_unless_present();
 
  private:
   struct State;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,8 @@ struct RegressionData {
   Index dropped_rows = 0;                       ///< those with a missing value in a column that is used
   std::vector<std::string> incomplete_columns;  ///< where those values were missing
   std::vector<std::string> subgroups;           ///< for each domain, if there is such a column
+  std::map<std::string, double>
+      offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
 };
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
@@ -53,6 +56,10 @@ struct RegressionData {
 /// reads its share of it, after which the summaries are shared out.
 HETRA_API RegressionData read_regression(const Context& context, std::span<const std::string> paths,
                                          const RegressionColumns& columns, const TableOptions& options = {});
+
+/// `Summaries::drop_aliased`. A term that only its huge offset makes look constant is a DataError.
+/// Collective.
+HETRA_API std::vector<std::string> drop_aliased(const Context& context, RegressionData& data);
 
 /// A model with the design that applies it to a table.
 struct RegressionModel {

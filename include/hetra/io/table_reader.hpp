@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <span>
@@ -33,7 +34,7 @@ class HETRA_API TableReader {
   [[nodiscard]] Index find(const std::string& column) const;
   /// The places of these columns, in this order. An entry that names none may be a pattern such as "x*".
   [[nodiscard]] std::vector<Index> select(std::span<const std::string> patterns) const;
-  /// All other columns, except those without a name, which is how R and pandas write their index.
+  /// All other columns, except R's and pandas' index.
   [[nodiscard]] std::vector<Index> all_except(std::span<const Index> excluded) const;
 
   /// Moves to the next row that is not empty; false at the end.
@@ -46,7 +47,11 @@ class HETRA_API TableReader {
   /// Whether the cell is empty, or a word for a missing number such as NA.
   [[nodiscard]] bool is_missing(Index column) const;
   /// The cell's finite value, if it has one. TRUE and FALSE are 1 and 0.
-  [[nodiscard]] std::optional<double> try_number(Index column) const;
+  [[nodiscard]] std::optional<double> try_number(Index column) const {
+    const double value = number_or_nan(column);
+    return std::isnan(value) ? std::nullopt : std::optional(value);
+  }
+  [[nodiscard]] double number_or_nan(Index column) const;
   [[nodiscard]] double number(Index column) const;
   /// Throws a DataError about a cell of the current row.
   [[noreturn]] void reject(Index column, std::string_view problem) const;

@@ -27,7 +27,10 @@ Database::Database(const std::string& path, bool create) : path_(path) {
   }
   check(status);
   sqlite3_busy_timeout(connection, kWaitMilliseconds);
-  execute("PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON");
+  // A stranger's file could hide a query without end in either.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  execute("PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON");
 }
 
 void Database::execute(const std::string& script) {

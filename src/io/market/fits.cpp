@@ -31,7 +31,7 @@ std::string to_json(const Subspace& subspace) {
 
 /// One that cannot be read is learnt again.
 std::optional<Subspace> from_json(const std::string& text) try {
-  const Json json = Json::parse(text);
+  const Json json = parse_json(text);
   Subspace subspace{.basis = rows_from_json(json.at("basis")),
                     .report = {"none", "it was kept in the market"}};
   json.at("columns").get_to(subspace.columns);

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "hetra/io/output_file.hpp"
@@ -39,10 +40,29 @@ struct MarketReader::State : Database {
     return fmt::format("'{}' in {}", name, path());
   }
 
+  /// By name: of the specification, and of the model. Learnwares that were added before version 3 have none.
+  using Checksums = std::map<std::string, std::array<std::string, 2>>;
+
+  Checksums checksums(const char* sql, Parameters parameters = {}) {
+    Checksums found;
+    if (market_version(*this) < kChecksumVersion) return found;
+    for (const auto& row : query(sql, parameters)) found[row[0]] = {row[1], row[2]};
+    return found;
+  }
+
+  void verify(const Checksums& known, const std::string& name, int part, std::string_view bytes) const {
+    const auto found = known.find(name);
+    if (found != known.end() && found->second[part] != checksum(bytes))
+      throw DataError(source(name) + " is damaged; remove it, or add it again");
+  }
+
   Entry entry(const std::string& name) {
     const Snapshot snapshot(*this);
     auto rows = query("SELECT description, spec, model_format, model FROM learnwares WHERE name = ?", {name});
     if (rows.empty()) throw_unknown(path(), name);
+    const auto known = checksums("SELECT learnware, spec, model FROM checksums WHERE learnware = ?", {name});
+    verify(known, name, 0, rows[0][1]);
+    verify(known, name, 1, rows[0][3]);
     Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
                 {rows[0][2], std::move(rows[0][3]), source(name)}};
     for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
@@ -77,12 +97,14 @@ std::vector<Listing> MarketReader::listings(const Filter& filter) const {
   std::map<std::string, std::vector<std::string>> tags;
   for (const auto& row : state_->query("SELECT learnware, tag FROM tags ORDER BY learnware, tag"))
     tags[row[0]].push_back(row[1]);
+  const auto known = state_->checksums("SELECT learnware, spec, model FROM checksums");
   std::vector<Listing> found;
   state_->for_each_row("SELECT name, description, spec FROM learnwares ORDER BY name", {},
                        [&](Database::Cells cells) {
                          Listing listing{std::string(cells[0]), std::string(cells[1])};
                          listing.tags = std::move(tags[listing.name]);
                          if (!passes(filter, listing)) return;
+                         state_->verify(known, listing.name, 0, cells[2]);
                          listing.spec = unpack_spec(cells[2], state_->source(listing.name));
                          found.push_back(std::move(listing));
                        });
@@ -123,7 +145,8 @@ void MarketReader::write_bundle(const std::string& path, std::span<const Learnwa
     }
   }
   if (recommendation.shortlist.size() == learnwares.size() && market_version(*state_) >= kPackedVersion) {
-    for (const auto& fit : state_->query("SELECT * FROM fits WHERE content = ?", {content_key(learnwares)}))
+    for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
+                                         {content_key(learnwares)}))
       bundle.query("INSERT INTO fits VALUES (?, ?, ?)", {fit[0], fit[1], fit[2]});
   }
   OutputFile file(path);
@@ -141,11 +164,7 @@ MarketReader::Checkup MarketReader::check(const Context& context) const {
     }
   };
   std::vector<Database::Row> names;
-  attempt([&] {
-    std::string verdict = state_->query("PRAGMA integrity_check(1)").at(0).at(0);
-    std::replace(verdict.begin(), verdict.end(), '\n', ' ');
-    if (verdict != "ok") throw DataError(fmt::format("{} is damaged: {}", state_->path(), verdict));
-  });
+  attempt([&] { require_sound(*state_, "PRAGMA integrity_check(1)"); });
   attempt([&] {
     if (!state_->query("PRAGMA foreign_key_check").empty())
       throw DataError(state_->path() + " has tags of no learnware");

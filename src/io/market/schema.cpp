@@ -1,9 +1,13 @@
 #include "io/market/schema.hpp"
 
 #include <fmt/core.h>
+#include <zlib.h>
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
 
+#include "hetra/io/output_file.hpp"
 #include "io/spec_formats.hpp"
 
 namespace hetra::io {
@@ -32,9 +36,37 @@ CREATE TABLE fits (
   settings TEXT NOT NULL,
   fit TEXT NOT NULL,
   PRIMARY KEY (content, settings)
+);)",
+                                 R"(
+CREATE TABLE checksums (
+  learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
+  spec TEXT NOT NULL,
+  model TEXT NOT NULL
 );)"};
 
 }  // namespace
+
+std::string checksum(std::string_view bytes) {
+  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+void require_sound(Database& database, const char* pragma) {
+  std::string verdict = database.query(pragma).at(0).at(0);
+  std::replace(verdict.begin(), verdict.end(), '\n', ' ');
+  if (verdict != "ok") throw DataError(fmt::format("{} is damaged: {}", database.path(), verdict));
+}
+
+void create_if_absent(const std::string& path) {
+  // OutputFile gives the first two meanings of its own. SQLite creates those.
+  if (path == "-" || path.ends_with(".gz") || path.empty() || std::filesystem::is_symlink(path) ||
+      std::filesystem::exists(path))
+    return;
+  Database empty = Database::in_memory(path);
+  upgrade(empty);
+  OutputFile file(path);
+  file.write(empty.image());
+  file.commit_unless_present();
+}
 
 Index market_version(Database& database) {
   if (database.number("PRAGMA application_id") != kApplicationId ||
@@ -45,6 +77,11 @@ Index market_version(Database& database) {
     throw DataError(fmt::format("{} has format version {}, and this hetra reads up to version {}",
                                 database.path(), version, kMigrations.size()));
   }
+  // SQLite reads what is missing of the last page as zeros.
+  std::error_code in_memory;
+  const auto bytes = std::filesystem::file_size(database.path(), in_memory);
+  if (!in_memory && bytes % database.number("PRAGMA page_size") != 0)
+    throw DataError(database.path() + " is cut off");
   return version;
 }
 
@@ -59,8 +96,11 @@ void upgrade(Database& database) {
 }
 
 void insert_learnware(Database& database, const Listing& listing, const ModelFile& model) {
+  const std::string spec = pack_spec(listing.spec);
   database.query("INSERT INTO learnwares VALUES (?, ?, CAST(? AS BLOB), ?, CAST(? AS BLOB))",
-                 {listing.name, listing.description, pack_spec(listing.spec), model.format, model.bytes});
+                 {listing.name, listing.description, spec, model.format, model.bytes});
+  database.query("INSERT INTO checksums VALUES (?, ?, ?)",
+                 {listing.name, checksum(spec), checksum(model.bytes)});
   for (const std::string& tag : listing.tags)
     database.query("INSERT OR IGNORE INTO tags VALUES (?, ?)", {listing.name, tag});
 }

@@ -22,4 +22,15 @@ learnware::Spec checked_against(const Context& context, learnware::Spec spec, co
 
 [[noreturn]] void throw_unknown(const std::string& market, const std::string& name);
 
+constexpr Index kChecksumVersion = 3;
+
+/// CRC-32, in hexadecimal.
+std::string checksum(std::string_view bytes);
+
+/// Runs one of SQLite's checks of the file's structure.
+void require_sound(Database& database, const char* pragma);
+
+/// Makes an empty market appear whole, so that a writer who is killed cannot leave a file that is none.
+void create_if_absent(const std::string& path);
+
 }  // namespace hetra::io

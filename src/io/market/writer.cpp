@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 
 #include "io/market/schema.hpp"
@@ -61,9 +62,11 @@ struct MarketWriter::State {
   Database& begin(bool create) {
     if (is_spoilt) throw DataError("an earlier change to " + path + " failed, so none is made");
     if (database) return *database;
+    if (create) create_if_absent(path);
     Database opened(path, create);
     opened.execute("BEGIN IMMEDIATE");
-    if (!create) market_version(opened);
+    if (!create || std::filesystem::file_size(path) > 0) market_version(opened);
+    require_sound(opened, "PRAGMA quick_check(1)");
     upgrade(opened);
     opened.execute("DELETE FROM fits");
     return database.emplace(std::move(opened));

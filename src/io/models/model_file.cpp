@@ -13,7 +13,7 @@ std::string format_of(std::string_view bytes) {
   if (bytes.starts_with("{L")) return "xgboost";
   const std::size_t start = bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (start != std::string_view::npos && bytes[start] == '{') {
-    const Json json = Json::parse(bytes);
+    const Json json = parse_json(bytes);
     return json.contains("learner") ? "xgboost" : json.at("format").get<std::string>();
   }
   if (bytes.starts_with('\x80') || bytes.starts_with("PK"))

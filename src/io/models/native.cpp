@@ -54,7 +54,7 @@ ModelFile model_file(const Svm& svm) {
 }
 
 Svm read_hetra_svm(std::string_view bytes) {
-  const Json json = Json::parse(bytes);
+  const Json json = parse_json(bytes);
   require_format(json, kSvmFormat, kVersion);
   SvmParameters parameters{.kernel = read_word<learnware::SvmKernel>(json, "kernel", kKernels),
                            .support_vectors = rows_from_json(json.at("support_vectors"))};
@@ -93,7 +93,7 @@ ModelFile model_file(const Forest& forest) {
 }
 
 Forest read_hetra_forest(std::string_view bytes) {
-  const Json json = Json::parse(bytes);
+  const Json json = parse_json(bytes);
   require_format(json, kForestFormat, kVersion);
   ForestParameters parameters{.link = read_word<ForestParameters::Link>(json, "link", kLinks)};
   json.at("columns").get_to(parameters.columns);

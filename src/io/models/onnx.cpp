@@ -1,261 +1,130 @@
-// ONNX models through ONNX Runtime, which is loaded only when one is opened.
+// ONNX models, each in a process of its own. A graph can loop for ever, take all memory, name other files or
+// crash ONNX Runtime. That process has limits on time and memory, and can open no file.
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <mutex>
+
+#include "core/module_folder.hpp"
+#include "core/packet.hpp"
+#include "io/models/channel.hpp"
 #include "io/models/formats.hpp"
-
-#ifdef HETRA_ONNX_LIBRARY
-
-#include <dlfcn.h>
-
-#define ORT_API_MANUAL_INIT
-#include <onnxruntime_cxx_api.h>
-
-#include <algorithm>
-#include <cmath>
-#include <numeric>
 
 namespace hetra::io {
 namespace {
 
-using learnware::Answers;
-using Labels = std::vector<std::string>;
+std::filesystem::path runner_path() { return module_folder() / "onnx-runner"; }
 
-Ort::Env& environment() {
-  // It is never destroyed: at exit the library's own statics may have gone first.
-  static Ort::Env* const shared = [] {
-    void* library = dlopen(HETRA_ONNX_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) throw DataError(fmt::format("ONNX Runtime cannot be loaded: {}", dlerror()));
-    const auto api_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
-    const OrtApi* api = api_base != nullptr ? api_base()->GetApi(ORT_API_VERSION) : nullptr;
-    if (api == nullptr) throw DataError("ONNX Runtime is older than the one that hetra was built with");
-    Ort::InitApi(api);
-    auto* created = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "hetra");
-    created->DisableTelemetryEvents();
-    return created;
-  }();
-  return *shared;
-}
-
-[[noreturn]] void rethrow(const Ort::Exception& error) {
-  std::string message = error.what();
-  std::replace(message.begin(), message.end(), '\n', ' ');
-  throw DataError("ONNX Runtime says: " + message);
-}
-
-Ort::Session open_session(std::string_view bytes) {
-  const Ort::Env& shared = environment();
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(1);
-  // A model may name other files that hold its weights. None can be found under this path.
-  options.AddConfigEntry("session.model_external_initializers_file_folder_path", "/dev/null");
-  return {shared, bytes.data(), bytes.size(), options};
-}
-
-/// Calls visit(T{}) for the C++ type of a numeric tensor.
-template <class Visit>
-auto with_type(ONNXTensorElementDataType type, const Visit& visit) {
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) return visit(float{});
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE) return visit(double{});
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64) return visit(std::int64_t{});
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) return visit(std::int32_t{});
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL) return visit(bool{});
-  throw DataError("its inputs and scores must be tensors of numbers; encode text before the model");
-}
-
-std::vector<double> numbers_in(const Ort::Value& tensor) {
-  const auto info = tensor.GetTensorTypeAndShapeInfo();
-  return with_type(info.GetElementType(), [&]<class T>(T) {
-    return std::vector<double>(tensor.GetTensorData<T>(), tensor.GetTensorData<T>() + info.GetElementCount());
-  });
-}
-
-/// The labels in a tensor of text or whole numbers; none for any other.
-Labels labels_in(const Ort::Value& tensor) {
-  const auto info = tensor.GetTensorTypeAndShapeInfo();
-  const auto type = info.GetElementType();
-  Labels labels;
-  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) {
-    for (std::size_t i = 0; i < info.GetElementCount(); ++i)
-      labels.push_back(tensor.GetStringTensorElement(i));
-  } else if (type != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT && type != ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE) {
-    for (const double label : numbers_in(tensor)) labels.push_back(fmt::format("{:.0f}", label));
-  }
-  return labels;
-}
-
-bool are_probabilities(std::span<const double> scores) {
-  return std::all_of(scores.begin(), scores.end(), [](double score) { return score >= 0; }) &&
-         std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-3;
-}
-
-/// Gathers the answers to one batch after another.
-class Collector {
+class Process {
  public:
-  /// The first output holds labels, a regression's values, or a score for each of the classes 0, 1, ...
-  /// Labels may be followed by a map of probabilities for each row, as skl2onnx writes them.
-  void add(const std::vector<Ort::Value>& outputs, Index rows) {
-    if (!outputs[0].IsTensor()) throw DataError("the model's first output is not a tensor");
-    const Labels labels = labels_in(outputs[0]);
-    if (labels.empty()) {
-      add_scores(numbers_in(outputs[0]), rows);
-      return;
-    }
-    if (outputs.size() > 1 && outputs[1].GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE)
-      add_maps(outputs[1]);
-    for (const std::string& label : labels) answers_.values.push_back(place_of(label));
+  Process() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start(errno);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+      posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+    // Apart from the terminal's group, so that a caller who survives Ctrl-C keeps the model.
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    std::string program = runner_path();
+    const std::array<char*, 2> arguments{program.data(), nullptr};
+    const int error = posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    socket_ = ends[0];
+    if (error == 0) return;
+    close(socket_);
+    fail_to_start(error);
+  }
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process() {
+    shutdown(socket_, SHUT_RDWR);
+    close(socket_);
+    wait();
   }
 
-  Answers finish() {
-    const Index classes = std::ssize(answers_.classes);
-    const auto is_whole = [&](const std::vector<double>& row) {
-      return std::ssize(row) == classes && are_probabilities(row);
-    };
-    if (scores_.size() == answers_.values.size() && std::all_of(scores_.begin(), scores_.end(), is_whole)) {
-      answers_.probabilities = Matrix(0, classes);
-      for (const auto& row : scores_) answers_.probabilities.append_row(row);
+  /// The result is valid until the next call.
+  Unpacker ask(const std::string& request) {
+    auto reply = send_message(socket_, request) ? receive_message(socket_) : std::nullopt;
+    if (!reply) {
+      const int status = wait();
+      throw DataError(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM
+                          ? fmt::format("it gave no answer within {} seconds", kOnnxSeconds)
+                          : "it crashed ONNX Runtime");
     }
-    return std::move(answers_);
+    reply_ = std::move(*reply);
+    Unpacker from(reply_);
+    if (const auto error = from.take<std::string>(); !error.empty()) throw DataError(error);
+    return from;
   }
 
  private:
-  double place_of(const std::string& label) {
-    auto& classes = answers_.classes;
-    const Index place = std::find(classes.begin(), classes.end(), label) - classes.begin();
-    if (place == std::ssize(classes)) classes.push_back(label);
-    return static_cast<double>(place);
+  [[noreturn]] static void fail_to_start(int error) {
+    throw DataError(fmt::format("cannot start {}: {}", runner_path().string(), std::strerror(error)));
   }
 
-  void add_scores(const std::vector<double>& scores, Index rows) {
-    const Index width = std::ssize(scores) / rows;
-    if (width <= 1) {
-      answers_.values.insert(answers_.values.end(), scores.begin(), scores.end());
-      return;
-    }
-    for (Index c = std::ssize(answers_.classes); c < width; ++c)
-      answers_.classes.push_back(std::to_string(c));
-    for (Index i = 0; i < rows; ++i) {
-      const auto& row = scores_.emplace_back(scores.begin() + i * width, scores.begin() + (i + 1) * width);
-      answers_.values.push_back(static_cast<double>(std::max_element(row.begin(), row.end()) - row.begin()));
-    }
+  int wait() {
+    int status = 0;
+    while (id_ > 0 && waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
+    id_ = 0;
+    return status;
   }
 
-  void add_maps(const Ort::Value& maps) {
-    const Ort::AllocatorWithDefaultOptions allocator;
-    for (int i = 0; i < static_cast<int>(maps.GetCount()); ++i) {
-      const Ort::Value map = maps.GetValue(i, allocator);
-      if (map.IsTensor()) return;
-      if (answers_.classes.empty()) answers_.classes = labels_in(map.GetValue(0, allocator));
-      scores_.push_back(numbers_in(map.GetValue(1, allocator)));
-    }
-  }
-
-  Answers answers_;
-  std::vector<std::vector<double>> scores_;
+  pid_t id_ = 0;
+  int socket_ = -1;
+  std::string reply_;
 };
 
-/// Takes one matrix, or one named input for each column.
 class OnnxModel final : public learnware::Model {
  public:
-  OnnxModel(std::string_view bytes, Names columns) : session_(open_session(bytes)) {
-    const Ort::AllocatorWithDefaultOptions allocator;
-    for (std::size_t k = 0; k < session_.GetInputCount(); ++k) {
-      const auto type = session_.GetInputTypeInfo(k);
-      if (type.GetONNXType() != ONNX_TYPE_TENSOR) throw DataError("its inputs must be tensors");
-      const auto tensor = type.GetTensorTypeAndShapeInfo();
-      const Input& input = inputs_.emplace_back(Input{session_.GetInputNameAllocated(k, allocator).get(),
-                                                      tensor.GetElementType(), tensor.GetShape()});
-      if (input.shape.empty() || input.shape.size() > 2)
-        throw DataError("its inputs must be rows by columns");
-      if (input.shape[0] > 1)
-        throw DataError("it takes a fixed number of rows; export it with a dynamic batch size");
-      if (session_.GetInputCount() > 1 && input.shape.size() == 2 && input.shape[1] > 1)
-        throw DataError("it must take one matrix, or one input for each column");
-      columns_.push_back(input.name);
-    }
-    for (std::size_t k = 0; k < std::min<std::size_t>(session_.GetOutputCount(), 2); ++k)
-      outputs_.emplace_back(session_.GetOutputNameAllocated(k, allocator).get());
-    if (inputs_.empty() || outputs_.empty()) throw DataError("it has no input or no output");
-    if (inputs_.size() > 1) return;
-    const Index width = inputs_[0].shape.size() == 2 ? inputs_[0].shape[1] : 1;
-    columns_ = positional_inputs(width > 0 ? width : std::ssize(columns), columns);
+  OnnxModel(std::string_view bytes, Names columns) {
+    std::string request;
+    pack_all(request, bytes, columns);
+    inputs_ = process_.ask(request).take<std::vector<std::string>>();
   }
 
-  [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
+  [[nodiscard]] const std::vector<std::string>& inputs() const { return inputs_; }
 
-  [[nodiscard]] Answers predict(const Context& /*context*/, MatrixView rows) const override try {
-    if (rows.columns != std::ssize(columns_))
+  [[nodiscard]] learnware::Answers predict(const Context& /*context*/, MatrixView rows) const override {
+    if (rows.columns != std::ssize(inputs_))
       throw InvalidArgument("the rows need a value for each of the model's inputs");
-    std::vector<const char*> input_names;
-    std::vector<const char*> output_names;
-    for (const Input& input : inputs_) input_names.push_back(input.name.c_str());
-    for (const std::string& name : outputs_) output_names.push_back(name.c_str());
-    const Index batch = inputs_[0].shape[0] == 1 ? 1 : rows.rows;
-    Collector collector;
-    for (Index first = 0; first < rows.rows; first += batch) {
-      std::vector<Ort::Value> tensors;
-      const Index width = rows.columns / std::ssize(inputs_);
-      for (Index k = 0; k < std::ssize(inputs_); ++k) {
-        tensors.push_back(tensor_of(inputs_[k], {rows.data + first * rows.row_stride + k * rows.column_stride,
-                                                 batch, width, rows.row_stride, rows.column_stride}));
-      }
-      collector.add(session_.Run(Ort::RunOptions(), input_names.data(), tensors.data(), tensors.size(),
-                                 output_names.data(), output_names.size()),
-                    batch);
-    }
-    return collector.finish();
-  } catch (const Ort::Exception& error) {
-    rethrow(error);
+    std::string request;
+    pack(request, std::span(Matrix(rows).data(), rows.rows * rows.columns));
+    const std::lock_guard lock(asking_);
+    Unpacker reply = process_.ask(request);
+    learnware::Answers answers{reply.take<std::vector<std::string>>(), reply.take<std::vector<double>>()};
+    const auto probabilities = reply.take<std::vector<double>>();
+    const Index classes = std::ssize(answers.classes);
+    if (classes > 0 && !probabilities.empty())
+      answers.probabilities =
+          Matrix(MatrixView::row_major(probabilities.data(), std::ssize(probabilities) / classes, classes));
+    return answers;
   }
 
  private:
-  struct Input {
-    std::string name;
-    ONNXTensorElementDataType type;
-    std::vector<std::int64_t> shape;
-  };
-
-  static Ort::Value tensor_of(const Input& input, MatrixView values) {
-    const std::vector<std::int64_t> shape{values.rows, values.columns};
-    auto tensor = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(),
-                                           input.shape.size(), input.type);
-    with_type(input.type, [&]<class T>(T) {
-      T* entry = tensor.GetTensorMutableData<T>();
-      for (Index i = 0; i < values.rows; ++i) {
-        for (Index j = 0; j < values.columns; ++j)
-          *entry++ = std::is_integral_v<T> ? static_cast<T>(std::llround(values(i, j)))
-                                           : static_cast<T>(values(i, j));
-      }
-    });
-    return tensor;
-  }
-
-  mutable Ort::Session session_;
-  std::vector<Input> inputs_;
-  std::vector<std::string> outputs_;
-  std::vector<std::string> columns_;
+  mutable std::mutex asking_;
+  mutable Process process_;
+  std::vector<std::string> inputs_;
 };
 
 }  // namespace
 
-bool has_onnx() { return true; }
+bool has_onnx() { return std::filesystem::exists(runner_path()); }
 
-OpenModel read_onnx(std::string_view bytes, Names columns) try {
+OpenModel read_onnx(std::string_view bytes, Names columns) {
+  if (!has_onnx()) throw DataError("this hetra was built without ONNX Runtime; install it and build again");
   const auto model = std::make_shared<OnnxModel>(bytes, columns);
-  return {model, model->columns()};
-} catch (const Ort::Exception& error) {
-  rethrow(error);
+  return {model, model->inputs()};
 }
 
 }  // namespace hetra::io
-
-#else
-
-namespace hetra::io {
-
-bool has_onnx() { return false; }
-
-OpenModel read_onnx(std::string_view /*bytes*/, Names /*columns*/) {
-  throw DataError("this hetra was built without ONNX Runtime; install it and build again");
-}
-
-}  // namespace hetra::io
-
-#endif

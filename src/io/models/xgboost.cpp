@@ -15,7 +15,7 @@ using Link = ForestParameters::Link;
 
 /// Settings are stored as text that holds a number or, from version 3.1, a list of them.
 std::vector<double> setting(const Json& settings, const char* key) {
-  const Json value = Json::parse(settings.value(key, "0"));
+  const Json value = parse_json(settings.value(key, "0"));
   return value.is_array() ? value.get<std::vector<double>>() : std::vector{value.get<double>()};
 }
 
@@ -94,7 +94,7 @@ std::vector<ForestParameters::Tree> read_trees(const Json& booster) {
 }  // namespace
 
 ForestParameters read_xgboost(std::string_view bytes, Names columns) {
-  const Json file = bytes.starts_with("{L") ? Json::from_ubjson(bytes) : Json::parse(bytes);
+  const Json file = bytes.starts_with("{L") ? parse_ubjson(bytes) : parse_json(bytes);
   const Json& learner = file.at("learner");
   const Json& settings = learner.at("learner_model_param");
   if (count(settings, "num_target") > 1)

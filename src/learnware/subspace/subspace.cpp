@@ -108,6 +108,11 @@ struct Descent {
     return as_vector(weights).dot(as_vector(component_losses(problem, factors)));
   }
 
+  [[nodiscard]] double objective_of_nothing() const {
+    const std::vector<double> zeros(factors.concepts.size());
+    return as_vector(weights).dot(as_vector(component_losses(problem, {zeros, zeros})));
+  }
+
   void run(const SubspaceOptions& options) {
     auto factorization = job.backend().factorization(problem, factors);
     for (Index done = 0; done < options.sweeps; done += kSweepsBetweenReports) {
@@ -180,6 +185,8 @@ Subspace learn_subspace(const Context& context, std::span<const Learnware> learn
     descent.run(options);
     subspace.last_objective = descent.objective();
     if (subspace.last_objective <= diverged) break;
+    // With so short a step the rise is the rescaling's. Only a fit that is worse than none has then diverged.
+    if (reductions == kStepReductions && subspace.last_objective <= descent.objective_of_nothing()) break;
     if (reductions == kStepReductions)
       throw DataError("the subspace diverges at every step size; scale the columns");
     problem.step_size /= 4;

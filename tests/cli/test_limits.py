@@ -1,0 +1,53 @@
+"""Input past a limit is refused with a remedy, within 1 GiB."""
+
+import gzip
+import resource
+
+import pytest
+from conftest import ROOT
+
+SPEC = ROOT / "tests/formats/spec-1.json"
+CREATE = "spec create input -o s.json"
+FIT = "diffs fit input --domain d --response y"
+ADD = f"market add m.db --name n --spec {SPEC} --model input"
+
+CASES = {
+    "cell": (CREATE, lambda: b"x,y\n1," + b"a" * (40 << 20), "longer than 16 MiB"),
+    "quote": (CREATE, lambda: b'x,y\n1,"2\n' + b"3,4\n" * (10 << 20), "close its quote"),
+    "columns": (CREATE, lambda: b"x," * 100_001 + b"\n1\n", "transpose"),
+    "commas": (CREATE, lambda: gzip.compress(b"x,y\n1,2\n" + b"," * (50 << 20), 1), "more than 100000 cells"),
+    "levels": (
+        f"{FIT} --global k",
+        lambda: b"d,y,k\n" + b"".join(b"1,2,k%d\n" % i for i in range(999)),
+        "join the rare",
+    ),
+    "classes": (
+        "train input --target y -o m",
+        lambda: b"x,y\n" + b"".join(b"1,k%d\n" % i for i in range(9999)),
+        "at most 1000",
+    ),
+    "pairs": (
+        f"{FIT} --method pairwise",
+        lambda: b"d,y\n" + b"".join(b"%d,1\n" % i for i in range(50_001)),
+        "use the mixture",
+    ),
+    "memory": (
+        f"{FIT} --method pairwise",
+        lambda: b"d,y\n" + b"".join(b"%d,1\n" % i for i in range(30_000)),
+        "there is 1.0 GiB",
+    ),
+    "nesting": (f"spec compare input {SPEC}", lambda: b'{"z":' + b"[" * 10**7, "nested more than 64"),
+    "model nesting": (f"diffs predict input {SPEC}", lambda: b'{"a":' * 10**6, "nested more than 64"),
+    "keys": (ADD, lambda: b"{" + b"".join(b'"%d":0,' % i for i in range(10**6)), "more than 10000 keys"),
+    "binary nesting": (ADD, lambda: b"{L" + (1).to_bytes(8, "big") + b"a" + b"[" * 10**7, "nested more than 64"),
+    "binary count": (ADD, lambda: b"{L" + (1).to_bytes(8, "big") + b"a[$Z#L" + (1 << 40).to_bytes(8, "big"), "UBJSON"),
+    "bomb": (ADD, lambda: gzip.compress(b" " * (1 << 24), 1) * 100, "a quarter of the memory"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_refused(hetra, name):
+    command, content, remedy = CASES[name]
+    (hetra.folder / "input").write_bytes(content())
+    hetra.limits = {resource.RLIMIT_AS: 1 << 30}
+    assert remedy in hetra.error(*command.split(), "--threads", 1)

@@ -1,0 +1,15 @@
+set(readers model spec table)
+if(NOT HETRA_SANITIZE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Listed all the same, for the linter.
+  list(TRANSFORM readers APPEND .cpp)
+  add_library(hetra_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${readers})
+  target_link_libraries(hetra_fuzz_sources PRIVATE hetra::io)
+  return()
+endif()
+
+target_compile_options(hetra_io PRIVATE -fsanitize=fuzzer-no-link)
+foreach(reader ${readers})
+  add_executable(hetra_fuzz_${reader} ${reader}.cpp)
+  target_link_libraries(hetra_fuzz_${reader} PRIVATE hetra::io)
+  target_link_options(hetra_fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()
