@@ -9,6 +9,8 @@ if(HETRA_BACKENDS_ONLY)
 endif()
 
 find_package(fmt REQUIRED)
+add_executable(hetra_bench_fit fit.cpp)
+target_link_libraries(hetra_bench_fit PRIVATE hetra::hetra)
 add_executable(hetra_bench_reading reading.cpp)
 target_link_libraries(hetra_bench_reading PRIVATE hetra::io fmt::fmt)
 

@@ -35,32 +35,23 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_onnxruntime FOLDER
-# It is optional, so no failure stops the build. Without a package from the distribution, the headers come from
-# conda-forge, and the library from the makers' wheel, because conda-forge's needs a newer libstdc++.
+# install_onnxruntime FOLDER: the distribution's package, or else a copy under that folder.
 install_onnxruntime() {
-  local target=$1/onnxruntime version=1.24.2
-  [[ ! -e $target/lib/libonnxruntime.so ]] || return 0
   if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then
     install_packages libonnxruntime-dev || true
-  elif command -v micromamba >/dev/null; then
-    echo "Installing ONNX Runtime $version into $target"
-    install_packages python3-venv
-    rm -rf "$target"
-    mkdir -p "$target/lib"
-    micromamba create -q -y --no-deps -p "$PWD/$target/conda" -c conda-forge "onnxruntime-cpp=$version=*cpu" &&
-      python3 -m venv "$target/venv" &&
-      "$target/venv/bin/pip" install -q --disable-pip-version-check --no-deps "onnxruntime==$version" &&
-      cp -rL "$target/conda/include" "$target" &&
-      cp "$target"/venv/lib/*/site-packages/onnxruntime/capi/libonnxruntime.so.$version "$target/lib" &&
-      cp "$target"/venv/lib/*/site-packages/onnxruntime/LICENSE "$target/LICENSE.txt" &&
-      cp "$target"/venv/lib/*/site-packages/onnxruntime/ThirdPartyNotices.txt "$target" &&
-      ln -s libonnxruntime.so.$version "$target/lib/libonnxruntime.so" ||
-      echo "ONNX Runtime could not be installed; everything but ONNX models will work." >&2
-    rm -rf "$target/conda" "$target/venv"
   else
-    echo "ONNX models need ONNX Runtime. Install micromamba and run this again, or see docs/formats.md." >&2
+    install_packages python3-venv
+    scripts/fetch-onnxruntime "$1/onnxruntime"
   fi
+}
+
+# configure_everything: build/ with the tests, and with the Python module in an environment of its own.
+configure_everything() {
+  install_packages "${build_packages[@]}" python3-venv python3-dev
+  install_onnxruntime build
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  build/venv/bin/pip install -q --disable-pip-version-check -r tests/python/requirements.txt
+  configure build -DHETRA_TESTS=ON -DHETRA_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python"
 }
 
 # configure FOLDER [CMAKE OPTION]...

@@ -29,8 +29,8 @@ def is_clean(database: str, file: str) -> bool:
 def main(build: str, *only: str) -> int:
     entries = json.loads((Path(build) / "compile_commands.json").read_text())
     by_file = {entry["file"]: entry for entry in entries if is_c_or_cpp(entry)}
-    # What the build generates is not there until it has run.
-    sources = [file for file in by_file if not Path(file).is_relative_to(Path(build).resolve())]
+    # What the build generates is not there until it has run, and what it installs is not ours.
+    sources = [file for file in by_file if not Path(file).resolve().is_relative_to(Path(build).resolve())]
     files = list(only or sources)
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
         (Path(database) / "compile_commands.json").write_text(json.dumps(list(by_file.values())))

@@ -68,6 +68,8 @@ class HETRA_API Context {
   [[nodiscard]] std::string cpu_level() const;
   [[nodiscard]] int threads() const;
   [[nodiscard]] Communicator& ranks() const;
+  /// Calls the progress callback for a stage of your own, and throws Cancelled if it says so.
+  void pulse(std::string_view stage, double fraction = 0) const;
   /// Starts CUDA, if that has not been tried yet.
   [[nodiscard]] CudaStatus cuda() const;
 

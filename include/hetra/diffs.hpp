@@ -29,6 +29,7 @@ class HETRA_API Summaries {
   Summaries(Summaries&&) noexcept;
   Summaries& operator=(Summaries&&) noexcept;
   ~Summaries();
+  [[nodiscard]] Summaries copy() const;
 
   /// Adds rows [X Z y], with the name of each row's domain.
   void add(const Context& context, MatrixView rows, std::span<const std::string> domains);

@@ -1,5 +1,5 @@
-hetra_add_library(hetra_c c context.cpp diffs.cpp learnware.cpp options.cpp EXPORTS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(hetra_c PRIVATE hetra::io)
+hetra_add_library(hetra_c c context.cpp diffs.cpp learnware.cpp EXPORTS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(hetra_c PRIVATE hetra_jobs)
 
 if(HETRA_HAVE_MPI)
   hetra_add_library(hetra_c_mpi c_mpi mpi.cpp EXPORTS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

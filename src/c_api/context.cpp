@@ -2,9 +2,8 @@
 #include <cstdio>
 #include <new>
 
-#include "c_api/options.hpp"
 #include "c_api/support.hpp"
-#include "io/words.hpp"
+#include "jobs/option_text.hpp"
 
 using namespace hetra;
 using namespace hetra::c;
@@ -54,14 +53,7 @@ hetra_view hetra_column_major(const double* data, int64_t rows, int64_t columns)
 hetra_status hetra_context_create(const char* options, hetra_context** context) {
   return created(context, [&] {
     hetra_context made;
-    ContextOptions& settings = made.change();
-    OptionText text(options);
-    text.read("device", settings.device, words::kDevices);
-    text.read("threads", settings.threads);
-    text.read("gpu", settings.gpu);
-    text.read("memory-budget", settings.memory_budget);
-    text.finish();
-    settings.validate();
+    jobs::read_context_options(jobs::OptionText(options), made.change());
     return made;
   });
 }

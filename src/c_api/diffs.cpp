@@ -2,9 +2,9 @@
 #include <array>
 #include <cmath>
 
-#include "c_api/options.hpp"
 #include "c_api/support.hpp"
-#include "io/words.hpp"
+#include "jobs/fit.hpp"
+#include "jobs/words.hpp"
 
 using namespace hetra;
 using namespace hetra::c;
@@ -46,32 +46,14 @@ std::vector<std::string> numbered(const char* prefix, Index count) {
   return names;
 }
 
-hetra_fit fit_with(const Context& context, diffs::Summaries& summaries, OptionText text) {
-  bool is_pairwise = false;
-  diffs::MixtureOptions mixture;
-  diffs::PairwiseOptions pairwise;
-  std::optional<double> noise;
-  std::optional<double> effect;
+hetra_fit fit_with(const Context& context, diffs::Summaries& summaries, jobs::OptionText text) {
+  jobs::FitSettings settings;
   diffs::Level level = diffs::Level::Domain;
-  text.read("method", is_pairwise, {{"mixture", false}, {"pairwise", true}});
-  text.read("covariance", mixture.covariance, words::kCovariances);
-  text.read("max-subgroups", mixture.max_subgroups);
-  text.read("noise-variance", noise);
-  text.read("effect-variance", effect);
-  text.read("significance", pairwise.significance);
-  text.read("correction", pairwise.correction, words::kCorrections);
+  settings.read(text);
   text.read("level", level, words::kLevels);
-  text.read("seed", mixture.seed);
   text.finish();
-  if (noise.has_value() != effect.has_value())
-    throw InvalidArgument("give both noise-variance and effect-variance, or neither");
-  if (noise && effect)
-    mixture.variances = diffs::Variances::isotropic(*noise, *effect, std::ssize(summaries.terms().varying));
   summaries.share_out(context);
-  return {summaries,
-          is_pairwise ? diffs::fit_pairwise(context, summaries, mixture, pairwise)
-                      : diffs::fit_mixture(context, summaries, mixture),
-          level};
+  return {summaries, settings.search(context, summaries), level};
 }
 
 hetra_view view_of(const hetra_fit* fit, Matrix hetra_fit::*part) {
@@ -127,7 +109,7 @@ hetra_status hetra_fit_create(hetra_context* context, hetra_summaries* summaries
                               hetra_fit** fit) {
   return created(fit, [&] {
     return present(context, "the context")->ranks().together([&] {
-      return fit_with(context->get(), present(summaries, "the summaries")->value, OptionText(options));
+      return fit_with(context->get(), present(summaries, "the summaries")->value, jobs::OptionText(options));
     });
   });
 }

@@ -1,14 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "c_api/options.hpp"
 #include "c_api/support.hpp"
 #include "hetra/io/market_file.hpp"
 #include "hetra/io/spec_file.hpp"
-#include "io/words.hpp"
+#include "jobs/reuse.hpp"
+#include "jobs/spec.hpp"
 
 using namespace hetra;
 using namespace hetra::c;
+using jobs::OptionText;
 
 struct hetra_spec {
   learnware::Spec value;
@@ -31,32 +32,13 @@ struct hetra_matches {
   std::vector<std::string> names, classes;
 };
 
-namespace {
-
-learnware::SpecOptions spec_options(OptionText text) {
-  learnware::SpecOptions options;
-  text.read("size", options.size);
-  text.read("gamma", options.gamma);
-  text.read("scale", options.scaling, words::kScalings);
-  text.read("weights", options.weights, words::kWeights);
-  text.read("min-support", options.min_support);
-  text.read("steps", options.steps);
-  text.read("exact-rows", options.exact_rows);
-  text.read("precision", options.precision, words::kPrecisions);
-  text.read("seed", options.seed);
-  text.finish();
-  return options;
-}
-
-}  // namespace
-
 hetra_status hetra_spec_create(hetra_context* context, hetra_view rows, const char* const* columns,
                                const char* options, hetra_spec** spec) {
   return created(spec, [&] {
     return present(context, "the context")->ranks().together([&] {
       auto result = learnware::create_spec(context->get(),
                                            {strings(columns, rows.columns, "the columns"), from_c(rows)},
-                                           spec_options(OptionText(options)));
+                                           jobs::spec_options(OptionText(options)));
       return hetra_spec{std::move(result.spec), result.mmd2};
     });
   });
@@ -143,9 +125,7 @@ hetra_status hetra_search(hetra_context* context, const hetra_market* market, co
   return created(matches, [&] {
     learnware::SearchOptions search;
     OptionText text(options);
-    text.read("threshold", search.threshold);
-    text.read("tolerance", search.tolerance);
-    text.read("shortlist", search.shortlist);
+    jobs::read_search_options(text, search);
     text.finish();
     hetra_matches found{learnware::search(present(context, "the context")->get(),
                                           present(market, "the market")->learnwares,
@@ -186,10 +166,9 @@ hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_mat
                          hetra_view rows, const char* const* columns, const char* options, double* values,
                          int64_t* match, int* covered) {
   return guarded([&] {
-    learnware::ReuseOptions reuse;
+    jobs::ReuseSettings reuse;
     OptionText text(options);
-    text.read("combine", reuse.combination, words::kCombinations);
-    text.read("force", reuse.force);
+    reuse.read(text);
     text.finish();
     auto& learnwares = present(market, "the market")->learnwares;
     const auto& found = present(matches, "the matches")->value.matches;
@@ -201,8 +180,9 @@ hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_mat
     }
     present(values, "the values");
     const Context& started = present(context, "the context")->get();
-    auto result = learnware::reuse(started, learnwares, matches->value,
-                                   {strings(columns, rows.columns, "the columns"), from_c(rows)}, reuse);
+    auto result =
+        learnware::reuse(started, learnwares, matches->value,
+                         {strings(columns, rows.columns, "the columns"), from_c(rows)}, reuse.options);
     for (Index i = 0; i < rows.rows; ++i) {
       const learnware::Prediction& row = result.predictions[i];
       values[i] = row.label >= 0 ? static_cast<double>(row.label) : row.value;

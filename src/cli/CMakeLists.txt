@@ -1,11 +1,8 @@
 find_package(CLI11 REQUIRED)
 
 # What both programs have.
-add_library(hetra_commands STATIC command.cpp common.cpp diffs_fit.cpp fit_output.cpp info.cpp output.cpp spec.cpp)
-target_include_directories(hetra_commands PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hetra_commands PUBLIC hetra::io fmt::fmt nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
-# The work is in the libraries, so this favours compile time.
-target_compile_options(hetra_commands PUBLIC $<$<CONFIG:Release>:-O1>)
+add_library(hetra_commands STATIC command.cpp common.cpp diffs_fit.cpp info.cpp output.cpp spec.cpp)
+target_link_libraries(hetra_commands PUBLIC hetra_jobs PRIVATE CLI11::CLI11)
 
 function(hetra_add_program target name)
   add_executable(${target} ${ARGN})
@@ -15,7 +12,7 @@ function(hetra_add_program target name)
 endfunction()
 
 hetra_add_program(hetra_cli hetra
-  diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp matching.cpp reuse.cpp reuse_output.cpp train.cpp)
+  diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp matching.cpp reuse.cpp train.cpp)
 
 if(HETRA_HAVE_MPI)
   hetra_add_program(hetra_mpi_cli hetra-mpi mpi_main.cpp)

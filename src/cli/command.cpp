@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <new>
 
-#include "io/words.hpp"
+#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {

@@ -37,6 +37,9 @@ struct Common {
   void clear_progress() const;
   /// A line on standard error, unless quiet.
   void note(const std::string& message) const;
+  void note(const std::vector<std::string>& messages) const {
+    for (const std::string& message : messages) note(message);
+  }
 };
 
 enum class Presence { Optional, Required };

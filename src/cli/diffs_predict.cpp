@@ -5,7 +5,7 @@
 #include "cli/table_arguments.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
-#include "io/words.hpp"
+#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -54,8 +54,8 @@ void run(const Common& common, const PredictArguments& arguments) {
   diffs::Predictor predictor(std::move(stored.model), arguments.level);
   Index dropped = 0;
   if (!arguments.calibration.empty()) {
-    const auto rows = io::read_calibration(context, arguments.calibration, stored.design,
-                                           predictor.model().terms, common.tables);
+    const auto rows = io::read_calibration(context, io::TableReader(arguments.calibration, common.tables),
+                                           stored.design, predictor.model().terms);
     predictor.calibrate(rows.summaries);
     dropped = rows.dropped_rows;
   }
@@ -65,14 +65,12 @@ void run(const Common& common, const PredictArguments& arguments) {
   Predictions predictions;
   Index incomplete = 0;
   Index unplaced = 0;
-  io::predict_table(
-      arguments.table, stored.design, predictor, by_domain,
-      [&](const auto& row) {
-        predictions.push_back(row);
-        incomplete += static_cast<Index>(!row);
-        unplaced += static_cast<Index>(by_domain && row && row->subgroup < 0);
-      },
-      common.tables);
+  io::predict_table(io::TableReader(arguments.table, common.tables), stored.design, predictor, by_domain,
+                    [&](const auto& row) {
+                      predictions.push_back(row);
+                      incomplete += static_cast<Index>(!row);
+                      unplaced += static_cast<Index>(by_domain && row && row->subgroup < 0);
+                    });
 
   Json object{{"rows", predictions.size()}, {"incomplete_rows", incomplete}, {"new_domain_rows", unplaced}};
   const bool is_inline = common.json && arguments.output == "-";

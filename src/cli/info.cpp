@@ -20,8 +20,7 @@ void run(const Common& common, const InfoArguments& /*arguments*/) {
   const Json hardware{
       {"cpu", {{"level", context.cpu_level()}, {"threads", context.threads()}}},
       {"cuda", {{"built", cuda.built}, {"available", cuda.available}, {"reason", cuda.reason}}}};
-  const auto objects =
-      context.ranks().all_gather(hardware.dump(-1, ' ', false, Json::error_handler_t::replace));
+  const auto objects = context.ranks().all_gather(json_text(hardware));
   const auto texts = context.ranks().all_gather(
       fmt::format("CPU     {}, {}\nCUDA    {}available: {}\n", with_vector_name(context.cpu_level()),
                   counted(context.threads(), "thread"), cuda.available ? "" : "not ", cuda.reason));

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "cli/commands.hpp"
 #include "cli/matching.hpp"
 #include "hetra/io/spec_file.hpp"
@@ -54,20 +52,15 @@ struct ListArguments {
 };
 
 void list(const Common& common, const ListArguments& arguments) {
-  Json entries = Json::array();
+  const auto listings = io::MarketReader(arguments.market).listings(arguments.filter);
   TextRows rows{{"name", "rows", "columns", "tags", "description"}};
-  for (const io::Listing& listing : io::MarketReader(arguments.market).listings(arguments.filter)) {
+  for (const io::Listing& listing : listings) {
     const auto columns = source_columns(listing.spec.columns, listing.spec.categories);
-    entries.push_back({{"name", listing.name},
-                       {"columns", columns},
-                       {"rows", listing.spec.rows},
-                       {"tags", listing.tags},
-                       {"description", listing.description}});
     rows.push_back({listing.name, std::to_string(listing.spec.rows), first_few(columns, 2),
                     first_few(listing.tags, 4), listing.description});
   }
-  print_result(common, {{"learnwares", entries}},
-               entries.empty() ? "No learnwares\n" : aligned(rows, "<><<<"));
+  print_result(common, {{"learnwares", listings_json(listings)}},
+               listings.empty() ? "No learnwares\n" : aligned(rows, "<><<<"));
 }
 
 struct RemoveArguments {
@@ -101,49 +94,26 @@ struct SearchArguments {
   bool force = false;
 };
 
-/// Without names, columns can only be matched by their order, and only if that is the same throughout.
-void name_columns(const Common& common, const std::string& path,
-                  std::span<const learnware::Learnware> learnwares, learnware::Spec& need) {
-  if (!need.columns.empty() || learnwares.empty()) return;
-  const auto& columns = learnwares[0].spec.columns;
-  const auto agrees = [&](const learnware::Learnware& other) { return other.spec.columns == columns; };
-  if (std::ssize(columns) != need.points.columns() ||
-      !std::all_of(learnwares.begin(), learnwares.end(), agrees))
-    throw DataError(path + " has no column names, and a market matches by name; give them with --columns");
-  common.note(path + " has no column names; they are taken to be the learnwares': " + first_few(columns, 3));
-  need.columns = columns;
-}
-
 void search(const Common& common, const SearchArguments& arguments) {
-  arguments.matching.validate();
-  if (arguments.bundle == "-" || arguments.bundle.ends_with(".gz"))
-    throw InvalidArgument("a bundle needs a plain file");
-  require_distinct_files(arguments.bundle, arguments.matching.market);
   require_distinct_files(arguments.bundle, arguments.spec.path);
-  const Context context = common.context();
-  const io::MarketReader market(arguments.matching.market);
-  const auto learnwares = market.learnwares(arguments.matching.filter);
-  learnware::Spec need = arguments.spec.load();
-  name_columns(common, arguments.spec.path, learnwares, need);
-  const Matching matching = find_matches(common, context, arguments.matching, market, learnwares, need);
+  Matching matching(arguments.matching.checked(common));
+  matching.search(common.context(), arguments.spec.load(), arguments.spec.path);
 
-  const auto& found = matching.recommendation;
-  Json object = matching_json(learnwares, matching, arguments.force);
+  const auto& found = matching.found;
+  Json object = matching.json(arguments.force);
   std::string text = (found.match ? "Match: " : "No match: ") + found.reason + "\n";
   const bool is_usable = !object["learnwares"].empty();
   TextRows rows{{"learnware", "weight", "missing columns"}};
   for (const auto& match : found.matches) {
-    rows.push_back({learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
+    rows.push_back({matching.learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
                     match.missing_columns.empty() ? "none" : first_few(match.missing_columns, 3)});
   }
   if (is_usable) text += aligned(rows, "<><");
-  if (is_usable && !arguments.bundle.empty()) {
-    market.write_bundle(arguments.bundle, learnwares, found);
+  if (!arguments.bundle.empty() && matching.write_bundle(arguments.bundle, arguments.force)) {
     object["bundle"] = arguments.bundle;
     text += fmt::format("Wrote {}\n", arguments.bundle);
-  } else if (!arguments.bundle.empty()) {
-    common.note("without a match, " + arguments.bundle + " is not written");
   }
+  common.note(matching.notes);
   print_result(common, object, text);
 }
 

@@ -2,9 +2,9 @@
 
 #include <charconv>
 
-namespace hetra::cli {
+#include "jobs/words.hpp"
 
-using Method = MatchingArguments::Method;
+namespace hetra::cli {
 
 void declare_filter(const Command& command, io::Filter& filter) {
   command.texts("--tag", filter.tags, "Only learnwares with all such tags");
@@ -13,8 +13,7 @@ void declare_filter(const Command& command, io::Filter& filter) {
 
 void MatchingArguments::declare(const Command& command) {
   command.text("MARKET", market, "The market file, or a bundle", Presence::Required);
-  command.choice("--method", method, {{"mixture", Method::Mixture}, {"subspace", Method::Subspace}},
-                 "The matcher; subspace is the paper's");
+  command.choice("--method", uses_subspace, words::kUsesSubspace, "The matcher; subspace is the paper's");
   declare_filter(command, filter);
   command.number("--threshold", search.threshold,
                  "Keep learnwares with more weight than this; by default it adapts");
@@ -28,14 +27,10 @@ void MatchingArguments::declare(const Command& command) {
                  "Learn those weights instead; a large penalty keeps them equal");
 }
 
-void MatchingArguments::validate() const {
-  subspace_options(0).validate();
-  search.validate();
-}
-
-learnware::SubspaceOptions MatchingArguments::subspace_options(std::uint64_t seed) const {
-  learnware::SubspaceOptions options = subspace;
-  options.seed = seed;
+MatchingSettings MatchingArguments::checked(const Common& common) const {
+  MatchingSettings settings = *this;
+  learnware::SubspaceOptions& options = settings.subspace;
+  options.seed = common.seed;
   for (const std::string& entry : component_weights) {
     const std::size_t sign = entry.rfind('=');
     const char* end = entry.data() + entry.size();
@@ -44,54 +39,9 @@ learnware::SubspaceOptions MatchingArguments::subspace_options(std::uint64_t see
             end)
       throw InvalidArgument("--component-weight takes COLUMN=WEIGHT, not '" + entry + "'");
   }
-  return options;
-}
-
-std::string MatchingArguments::why_empty() const {
-  return market + " has no learnwares" +
-         (filter.tags.empty() ? "" : " tagged " + first_few(filter.tags, filter.tags.size())) +
-         (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
-}
-
-Matching find_matches(const Common& common, const Context& context, const MatchingArguments& arguments,
-                      const io::MarketReader& market, std::span<const learnware::Learnware> learnwares,
-                      const learnware::Spec& need) {
-  Matching matching{arguments.method};
-  if (learnwares.empty()) {
-    matching.recommendation.reason = arguments.why_empty();
-  } else if (arguments.method == Method::Mixture) {
-    matching.recommendation = learnware::search(context, learnwares, need, arguments.search);
-  } else {
-    matching.subspace = market.subspace(context, learnwares, arguments.subspace_options(common.seed));
-    matching.recommendation =
-        learnware::search(context, learnwares, matching.subspace, need, arguments.search);
-  }
-  return matching;
-}
-
-Json matching_json(std::span<const learnware::Learnware> learnwares, const Matching& matching, bool force) {
-  const auto& found = matching.recommendation;
-  Json object{{"match", found.match},
-              {"reason", found.reason},
-              {"method", matching.method == Method::Mixture ? "mixture" : "subspace"},
-              {"learnwares", Json::array()},
-              {"nearest", Json::array()},
-              {"distance", found.matches.empty() ? Json() : Json(found.distance)},
-              {"limit", found.matches.empty() ? Json() : Json(found.limit)},
-              {"coverage", found.coverage}};
-  for (const auto& match : found.matches) {
-    object[found.match || force ? "learnwares" : "nearest"].push_back(
-        {{"name", learnwares[match.learnware].name},
-         {"weight", match.weight},
-         {"missing_columns", match.missing_columns}});
-  }
-  if (learnwares.empty()) return object;
-  add_report(object, found.report);
-  if (matching.method == Method::Mixture) return object;
-  object["cached"] = matching.subspace.report.stages.empty();
-  object["component_weights"] = matching.subspace.component_weights;
-  for (const auto& stage : matching.subspace.report.stages) object["seconds"][stage.name] = stage.seconds;
-  return object;
+  options.validate();
+  search.validate();
+  return settings;
 }
 
 }  // namespace hetra::cli

@@ -1,13 +1,7 @@
 #include "cli/output.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <filesystem>
-#include <span>
-#include <unordered_map>
 
-#include "core/names.hpp"
 #include "hetra/io/output_file.hpp"
 
 namespace hetra::cli {
@@ -15,51 +9,9 @@ namespace hetra::cli {
 void print_result(const Common& common, const Json& object, const std::string& text) {
   common.clear_progress();
   io::OutputFile out("-");
-  // Only a path can fail to be UTF-8 here.
-  out.write(common.json ? object.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n" : text);
+
+  out.write(common.json ? json_text(object) + "\n" : text);
   out.commit();
-}
-
-void add_report(Json& object, const Report& report) {
-  object["backend"] = report.backend;
-  object["backend_reason"] = report.reason;
-  for (const auto& stage : report.stages) object["seconds"][stage.name] = stage.seconds;
-}
-
-std::string aligned(const TextRows& rows, std::string_view alignment) {
-  std::vector<std::size_t> widths(alignment.size());
-  for (const auto& row : rows) {
-    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t c = 0; c < row.size(); ++c) {
-      text += alignment[c] == '<' ? fmt::format("  {:<{}}", row[c], widths[c])
-                                  : fmt::format("  {:>{}}", row[c], widths[c]);
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
-}
-
-std::string first_few(const std::vector<std::string>& names, std::size_t shown) {
-  if (names.size() <= shown + 1) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(std::span(names).first(shown), ", "), names.size() - shown);
-}
-
-std::string counted(Index count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-void note_similar_names(const Common& common, std::span<const std::string> names, const std::string& kind) {
-  std::unordered_map<std::string, const std::string*> first_spelling;
-  int notes_left = 5;
-  for (const std::string& name : names) {
-    const auto [entry, is_new] = first_spelling.try_emplace(lower_case(name), &name);
-    if (!is_new && notes_left-- > 0)
-      common.note(fmt::format("'{}' and '{}' are taken as two {}", *entry->second, name, kind));
-  }
 }
 
 void require_distinct_files(const std::string& output, const std::string& input) {

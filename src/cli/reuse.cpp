@@ -1,141 +1,95 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/matching.hpp"
-#include "cli/reuse_output.hpp"
 #include "cli/table_arguments.hpp"
-#include "io/words.hpp"
+#include "hetra/io/output_file.hpp"
+#include "jobs/reuse.hpp"
+#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {
 
 using learnware::Learnware;
+using learnware::Prediction;
+using learnware::Reuse;
 
-struct ReuseArguments {
+struct ReuseArguments : ReuseSettings {
   MatchingArguments matching;
-  TableArguments table;
+  std::string table;
   std::string labelled;
-  std::string target;
-  learnware::ReuseOptions options;
   std::string output = "-";
-
-  void validate() const {
-    matching.validate();
-    if (labelled.empty() != target.empty()) throw InvalidArgument("--labelled and --target go together");
-    if (labelled.empty()) options.validate();
-    if (labelled == "-" && table.path == "-")
-      throw InvalidArgument("only one table can come from standard input");
-    for (const std::string& input : {table.path, matching.market, labelled})
-      require_distinct_files(output, input);
-  }
 };
 
-/// What the learnwares take. A table's other columns, such as names and labels, may hold anything.
-class Vocabulary {
- public:
-  explicit Vocabulary(std::span<const Learnware> learnwares) {
-    std::set<std::string> columns;
-    std::set<std::string> categories;
-    for (const Learnware& learnware : learnwares) {
-      columns.insert(learnware.spec.columns.begin(), learnware.spec.columns.end());
-      categories.insert(learnware.spec.categories.begin(), learnware.spec.categories.end());
-    }
-    columns_.assign(columns.begin(), columns.end());
-    categories_.assign(categories.begin(), categories.end());
+void write_csv(const std::string& path, std::span<const Learnware> learnwares, const Reuse& result) {
+  io::OutputFile file(path);
+  file.write("prediction,learnware,covered\n");
+  for (const Prediction& prediction : result.predictions) {
+    file.write(fmt::format(
+        "{},{},{}\n",
+        prediction.label < 0 ? Json(prediction.value).dump() : io::csv_cell(result.classes[prediction.label]),
+        io::csv_cell(learnwares[prediction.learnware].name), prediction.covered));
   }
-
-  [[nodiscard]] std::vector<Index> known(const io::TableReader& reader, std::vector<Index> chosen) const {
-    std::set<Index> places;
-    for (const auto* names : {&columns_, &categories_}) {
-      for (const Index place : match_columns(*names, reader.columns())) places.insert(place);
-    }
-    std::erase_if(chosen, [&](Index column) { return !places.contains(column); });
-    return chosen;
-  }
-
-  [[nodiscard]] io::FeatureOptions options(const io::TableReader& reader) const {
-    return {.categorical = match_columns(categories_, reader.columns()), .levels = columns_};
-  }
-
- private:
-  std::vector<std::string> columns_, categories_;
-};
-
-Table read_rows(const Common& common, const ReuseArguments& arguments, const Vocabulary& vocabulary,
-                const Learnware& example) {
-  io::TableReader reader = arguments.table.open(common);
-  auto columns = vocabulary.known(reader, arguments.table.places(reader));
-  if (!arguments.target.empty())
-    std::erase(columns, match_columns({&arguments.target, 1}, reader.columns())[0]);
-  if (columns.empty()) {
-    throw DataError(fmt::format(
-        "no match: no learnware takes any of the columns of {}; '{}', for one, takes {}", reader.name(),
-        example.name, first_few(source_columns(example.spec.columns, example.spec.categories), 3)));
-  }
-  auto features = io::read_features(reader, columns, vocabulary.options(reader));
-  for (const std::string& note : features.notes) common.note(note);
-  return std::move(features.table);
+  file.commit();
 }
 
-io::TrainingData read_labelled(const Common& common, const ReuseArguments& arguments,
-                               const Vocabulary& vocabulary, const Table& table, bool classifies) {
-  io::TableReader reader(arguments.labelled, common.tables);
-  const Index target = reader.find(arguments.target);
-  std::vector<Index> inputs;
-  for (const std::string& name : source_columns(table.columns, table.categories))
-    inputs.push_back(reader.find(name));
-  auto data =
-      io::read_training(reader, inputs, target, classifies ? io::Task::Classification : io::Task::Regression,
-                        vocabulary.options(reader));
-  if (data.dropped_rows > 0)
-    common.note(counted(data.dropped_rows, "labelled row") + " without a target left out");
-  return data;
+Json predictions_json(std::span<const Learnware> learnwares, const Reuse& result) {
+  Json list;
+  for (const Prediction& prediction : result.predictions) {
+    list.push_back({{"prediction",
+                     prediction.label < 0 ? Json(prediction.value) : Json(result.classes[prediction.label])},
+                    {"learnware", learnwares[prediction.learnware].name},
+                    {"covered", prediction.covered}});
+  }
+  return list;
 }
 
-/// As `spec create` makes it, so that both find the same. It never leaves this process, so a table that is
-/// too small or plain for the privacy guard does without.
-learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed) {
-  learnware::SpecOptions options{.exact_rows = 0, .seed = seed};
-  try {
-    return learnware::create_spec(context, table, options).spec;
-  } catch (const DataError&) {
-    options.min_support = 1;
-    return learnware::create_spec(context, table, options).spec;
+std::string summary(std::span<const Learnware> learnwares, const Matching& matching, const Reuse& result) {
+  TextRows rows{{"learnware", "weight", "rows", "columns filled in"}};
+  for (const auto& match : matching.found.matches) {
+    const auto routed =
+        std::count_if(result.predictions.begin(), result.predictions.end(),
+                      [&](const Prediction& prediction) { return prediction.learnware == match.learnware; });
+    rows.push_back({learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
+                    std::to_string(routed), std::to_string(match.missing_columns.size())});
   }
+  if (result.trials.empty()) return aligned(rows, "<>>>");
+  TextRows trials{{"combination", result.classes.empty() ? "mean squared error" : "share wrong", ""}};
+  for (const auto& trial : result.trials) {
+    trials.push_back({name_of(trial.combination), fmt::format("{:.4g}", trial.error),
+                      trial.combination == result.combination ? "used" : ""});
+  }
+  return aligned(rows, "<>>>") + "Cross-validated on the labelled rows:\n" + aligned(trials, "<><");
 }
 
 void run(const Common& common, const ReuseArguments& arguments) {
-  arguments.validate();
-  const Context context = common.context();
-  const io::MarketReader market(arguments.matching.market);
-  auto learnwares = market.learnwares(arguments.matching.filter);
-  if (learnwares.empty()) throw DataError(arguments.matching.why_empty());
-  const Vocabulary vocabulary(learnwares);
-  const Table table = read_rows(common, arguments, vocabulary, learnwares[0]);
+  const std::string& output = arguments.output;
+  arguments.validate(!arguments.labelled.empty());
+  if (arguments.labelled == "-" && arguments.table == "-")
+    throw InvalidArgument("only one table can come from standard input");
+  for (const std::string& input : {arguments.table, arguments.matching.market, arguments.labelled})
+    require_distinct_files(output, input);
+  Matching matching(arguments.matching.checked(common));
+  io::TableReader table(arguments.table, common.tables);
+  const auto labelled = arguments.labelled.empty()
+                            ? nullptr
+                            : std::make_unique<io::TableReader>(arguments.labelled, common.tables);
+  const Reuse result = reuse_table(common.context(), matching, table, labelled.get(), arguments);
 
-  const Matching matching = find_matches(common, context, arguments.matching, market, learnwares,
-                                         summarise(context, table, common.seed));
-  const auto& found = matching.recommendation;
-  if (found.matches.empty()) throw DataError("no match: " + found.reason);
-  if (!found.match && !arguments.options.force)
-    throw DataError(fmt::format("no match: {}; --force predicts all the same", found.reason));
-  for (const auto& match : found.matches) market.load_model(learnwares[match.learnware]);
-
-  learnware::ReuseOptions options = arguments.options;
-  io::TrainingData labelled;
-  if (!arguments.labelled.empty()) {
-    const Learnware& first = learnwares[found.matches[0].learnware];
-    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
-    labelled = read_labelled(common, arguments, vocabulary, table, classifies);
-    options.labelled = {labelled.inputs.table, labelled.labels, labelled.values};
+  Json object = reuse_json(matching, result);
+  if (common.json && output == "-") {
+    object["predictions"] = predictions_json(matching.learnwares, result);
+  } else {
+    common.clear_progress();
+    write_csv(output, matching.learnwares, result);
   }
-  const auto result = matching.method == MatchingArguments::Method::Subspace
-                          ? learnware::reuse(context, learnwares, matching.subspace, found, table, options)
-                          : learnware::reuse(context, learnwares, found, table, options);
-  report_reuse(common, arguments.output, learnwares, matching, result);
+  common.note(matching.notes);
+  if (!common.json && output == "-") return;
+  print_result(common, object,
+               fmt::format("Wrote {}: {}\n{}", output, counted(std::ssize(result.predictions), "prediction"),
+                           summary(matching.learnwares, matching, result)));
 }
 
 }  // namespace
@@ -144,7 +98,8 @@ void declare_reuse(const Command& root) {
   const Command command = root.subcommand("reuse", "Predict a table's rows with the learnwares that fit it");
   ReuseArguments& arguments = command.runs(run);
   arguments.matching.declare(command);
-  arguments.table.declare(command);
+  command.text("TABLE", arguments.table, kTableHelp, Presence::Required);
+  declare_column_choice(command, arguments.choice);
   command.choice("--combine", arguments.options.combination, words::kCombinations,
                  "auto routes each row, unless labelled rows clearly favour another way");
   command.text("--labelled", arguments.labelled, "A table of a few rows with their target");

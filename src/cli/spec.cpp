@@ -6,7 +6,8 @@
 #include "cli/output.hpp"
 #include "cli/table_arguments.hpp"
 #include "hetra/io/spec_file.hpp"
-#include "io/words.hpp"
+#include "jobs/spec.hpp"
+#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -41,29 +42,13 @@ void create(const Common& common, const CreateArguments& arguments) {
   const learnware::Spec& spec = result.spec;
   io::save_spec(spec, arguments.output);
   const Index size = spec.points.rows();
-  for (const std::string& note : features.notes) common.note(note);
-  if (result.filled_cells > 0) common.note("missing cells take their cluster's value");
-  if (size < options.size && options.size != learnware::SpecOptions().size)
-    common.note(fmt::format("the rows support only {}, not {}", counted(size, "point"), options.size));
+  Notes notes = features.notes;
+  note_spec(result, options, notes);
+  common.note(notes);
   if (arguments.output == "-") return;
   const auto columns = source_columns(spec.columns, spec.categories);
-  Json object{{"rows", spec.rows},
-              {"size", size},
-              {"gamma", spec.gamma},
-              {"mmd2", result.mmd2},
-              {"mmd2_exact", result.mmd2_exact},
-              {"columns", columns},
-              {"categories", spec.categories},
-              {"filled_cells", result.filled_cells},
-              {"privacy",
-               {{"min_support", options.min_support},
-                {"least_support", result.audit.least_support},
-                {"least_distance_ratio", result.audit.least_distance_ratio},
-                {"near_copies", result.audit.near_copies},
-                {"formal_guarantee", false}}}};
-  add_report(object, result.report);
   print_result(
-      common, object,
+      common, spec_json(result, options),
       fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}{}\n{}", arguments.output, counted(spec.rows, "row"),
                   counted(std::ssize(columns), "column"), counted(size, "point"), spec.gamma,
                   std::isnan(result.mmd2)

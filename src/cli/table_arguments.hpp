@@ -16,19 +16,4 @@ inline void declare_categorical(const Command& command, io::ColumnChoice& choice
   command.columns("--categorical", choice.categorical, "Categories that are written as numbers or dates");
 }
 
-/// TABLE [--columns COLS | --exclude COLS]
-struct TableArguments : io::ColumnChoice {
-  std::string path;
-
-  void declare(const Command& command) {
-    command.text("TABLE", path, kTableHelp, Presence::Required);
-    declare_column_choice(command, *this);
-  }
-
-  [[nodiscard]] io::TableReader open(const Common& common) const {
-    validate();
-    return io::TableReader(path, common.tables);
-  }
-};
-
 }  // namespace hetra::cli

@@ -4,13 +4,14 @@
 #include "cli/output.hpp"
 #include "cli/table_arguments.hpp"
 #include "hetra/io/model_file.hpp"
-#include "io/words.hpp"
+#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {
 
 struct TrainArguments {
-  TableArguments table;
+  std::string table;
+  io::ColumnChoice choice;
   std::string target;
   std::string kind = "svm";
   io::Task task = io::Task::Auto;
@@ -46,20 +47,23 @@ void run(const Common& common, const TrainArguments& arguments) {
   arguments.svm.validate();
   arguments.forest.validate();
   require_one_output(common, arguments.output);
-  require_distinct_files(arguments.output, arguments.table.path);
-  io::TableReader reader = arguments.table.open(common);
+  require_distinct_files(arguments.output, arguments.table);
+  arguments.choice.validate();
+  io::TableReader reader(arguments.table, common.tables);
   const Index target = reader.find(arguments.target);
-  auto inputs = arguments.table.places(reader);
-  if (arguments.table.columns.empty()) std::erase(inputs, target);
+  auto inputs = arguments.choice.places(reader);
+  if (arguments.choice.columns.empty()) std::erase(inputs, target);
   // A level that occurs once, such as a name, teaches nothing.
   const auto data =
       io::read_training(reader, inputs, target, arguments.task,
-                        {.categorical = reader.select(arguments.table.categorical), .least_level_rows = 2});
+                        {.categorical = reader.select(arguments.choice.categorical), .least_level_rows = 2});
   const Trained trained = train(common, arguments, data);
   io::save_model(trained.file, arguments.output);
-  for (const std::string& note : data.inputs.notes) common.note(note);
-  if (data.dropped_rows > 0) common.note(counted(data.dropped_rows, "row") + " without a target left out");
-  note_similar_names(common, trained.classes, "classes");
+  Notes notes = data.inputs.notes;
+  if (data.dropped_rows > 0)
+    notes.push_back(counted(data.dropped_rows, "row") + " without a target left out");
+  note_similar_names(trained.classes, "classes", notes);
+  common.note(notes);
   if (arguments.output == "-") return;
 
   const Table& table = data.inputs.table;
@@ -82,8 +86,9 @@ void run(const Common& common, const TrainArguments& arguments) {
 void declare_train(const Command& root) {
   const Command command = root.subcommand("train", "Train a model to put into a market");
   TrainArguments& arguments = command.runs(run);
-  arguments.table.declare(command);
-  declare_categorical(command, arguments.table);
+  command.text("TABLE", arguments.table, kTableHelp, Presence::Required);
+  declare_column_choice(command, arguments.choice);
+  declare_categorical(command, arguments.choice);
   command.text("--target", arguments.target, "The column to predict", Presence::Required);
   command.choice<std::string>("--model", arguments.kind,
                               {{"svm", "svm"}, {"linear-svm", "linear-svm"}, {"forest", "forest"}},

@@ -42,6 +42,10 @@ int Context::threads() const { return state_->options.threads; }
 
 Communicator& Context::ranks() const { return *state_->options.communicator; }
 
+void Context::pulse(std::string_view stage, double fraction) const {
+  if (state_->options.progress && !state_->options.progress(stage, fraction)) throw Cancelled("cancelled");
+}
+
 CudaStatus Context::cuda() const {
   if (!state_->cuda_status) {
     const bool built = backend::cuda_is_built(module_folder());

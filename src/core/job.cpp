@@ -14,7 +14,7 @@ constexpr double kOperationsWorthAGpu = 2e10;
 }  // namespace
 
 Job::Job(const Context& context, double operations, Location inputs)
-    : options_(context.state_->options), cpu_(*context.state_->cpu) {
+    : context_(context), options_(context.state_->options), cpu_(*context.state_->cpu) {
   bool on_gpu = options_.device == Device::Cuda;
   if (inputs == Location::Device) {
     require(options_.device != Device::Cpu, "the data are on the GPU, and the context is for the CPU");
@@ -56,11 +56,8 @@ void Job::stage(std::string name) {
 }
 
 void Job::progress(Index done, Index total) const {
-  if (!options_.progress || report_.stages.empty()) return;
-  if (!options_.progress(report_.stages.back().name,
-                         static_cast<double>(done) / static_cast<double>(total))) {
-    throw Cancelled("cancelled");
-  }
+  if (!report_.stages.empty())
+    context_.pulse(report_.stages.back().name, static_cast<double>(done) / static_cast<double>(total));
 }
 
 Report Job::finish() {

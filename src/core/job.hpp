@@ -43,6 +43,7 @@ class Job {
 
   void end_stage();
 
+  const Context& context_;
   const ContextOptions& options_;
   backend::Backend& cpu_;
   backend::Backend* backend_;

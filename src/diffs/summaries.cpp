@@ -167,6 +167,12 @@ Summaries::Summaries(Summaries&&) noexcept = default;
 Summaries& Summaries::operator=(Summaries&&) noexcept = default;
 Summaries::~Summaries() = default;
 
+Summaries Summaries::copy() const {
+  Summaries other(terms());
+  *other.state_ = *state_;
+  return other;
+}
+
 void Summaries::add(const Context& context, MatrixView rows, std::span<const std::string> domains) {
   require(std::ssize(domains) == rows.rows, "each row needs the name of its domain");
   // A counting sort by domain.

@@ -11,6 +11,7 @@ hetra_add_library(hetra_io io
   design_builder.cpp
   feature_column.cpp
   features.cpp
+  frame_rows.cpp
   input_file.cpp
   json.cpp
   layout.cpp
@@ -30,6 +31,7 @@ hetra_add_library(hetra_io io
   output_file.cpp
   records.cpp
   regression_model.cpp
+  regression_reader.cpp
   regression_table.cpp
   row_encoder.cpp
   spec_file.cpp

@@ -55,6 +55,7 @@ std::vector<Index> shape_in(std::string_view tuple) {
 class NpyRows final : public RowSource {
  public:
   NpyRows(InputFile& file, std::string_view start) : file_(file), bytes_(start) {
+    line_word = "row";
     const std::string header = read_header();
     const std::string_view type = entry(header, "'descr");
     const auto known = type.size() > 3 && type[3] == '\'' ? kTypes.find(type.substr(1, 2)) : kTypes.end();

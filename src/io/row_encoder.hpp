@@ -19,6 +19,10 @@ class RowEncoder {
   /// The file's column for each variable.
   [[nodiscard]] const std::vector<Index>& columns() const { return columns_; }
 
+  /// Each variable's term; -1 for a category.
+  [[nodiscard]] const std::vector<Index>& places() const { return places_; }
+  [[nodiscard]] Index intercept() const { return intercept_; }
+
   struct Outcome {
     Index missing = -1;  ///< a variable without a value
     Index unknown = -1;  ///< a category with a level that the design lacks

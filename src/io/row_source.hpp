@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "hetra/matrix.hpp"
+#include "hetra/io/frame.hpp"
 #include "io/input_file.hpp"
 
 namespace hetra::io {
@@ -23,12 +23,15 @@ class RowSource {
 
   std::vector<std::string> columns;
   char decimal_mark = '.';
+  std::string_view line_word = "line";  ///< in messages
 };
 
 /// `start` is the file's first piece, which has been read already. The file must outlive the result.
 std::unique_ptr<RowSource> delimited_rows(InputFile& file, std::string_view start,
                                           const std::string& encoding);
 std::unique_ptr<RowSource> npy_rows(InputFile& file, std::string_view start);
+
+std::unique_ptr<RowSource> frame_rows(const Frame& frame, Index first, Index end);
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 

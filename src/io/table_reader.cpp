@@ -23,14 +23,17 @@ bool is_index(const std::string& name) {
 }  // namespace
 
 struct TableReader::State {
-  InputFile file;
+  std::string name;
+  std::unique_ptr<InputFile> file;
   std::unique_ptr<RowSource> rows;
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
 
-  State(const std::string& path, const TableOptions& options) : file(path) {
-    const std::string_view start = file.next_piece();
-    rows =
-        start.starts_with(kNpyMagic) ? npy_rows(file, start) : delimited_rows(file, start, options.encoding);
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw DataError(fmt::format("{}: {}", name, problem));
+  }
+
+  void adopt(std::unique_ptr<RowSource> source) {
+    rows = std::move(source);
     for (Index c = 0; c < std::ssize(rows->columns); ++c) {
       if (!place_of.try_emplace(rows->columns[c], c).second) place_of[rows->columns[c]] = -1;
     }
@@ -45,27 +48,38 @@ struct TableReader::State {
   /// A repeated name is harmless until it is used.
   [[nodiscard]] Index unambiguous(Index column) const {
     if (place_of.at(rows->columns[column]) < 0)
-      file.fail(fmt::format("the header has '{:.60}' more than once", rows->columns[column]));
+      fail(fmt::format("the header has '{:.60}' more than once", rows->columns[column]));
     return column;
   }
 };
 
 TableReader::TableReader(const std::string& path, const TableOptions& options)
-    : state_(std::make_unique<State>(path, options)) {}
+    : state_(std::make_unique<State>(State{file_name(path), std::make_unique<InputFile>(path)})) {
+  InputFile& file = *state_->file;
+  const std::string_view start = file.next_piece();
+  state_->adopt(start.starts_with(kNpyMagic) ? npy_rows(file, start)
+                                             : delimited_rows(file, start, options.encoding));
+}
+
+TableReader::TableReader(const Frame& frame, Index first, Index end)
+    : state_(std::make_unique<State>(State{"the table"})) {
+  state_->adopt(frame_rows(frame, first, end));
+}
+
 TableReader::TableReader(TableReader&&) noexcept = default;
 TableReader& TableReader::operator=(TableReader&&) noexcept = default;
 TableReader::~TableReader() = default;
 
-const std::string& TableReader::name() const { return state_->file.name(); }
+const std::string& TableReader::name() const { return state_->name; }
 const std::vector<std::string>& TableReader::columns() const { return state_->rows->columns; }
 
 Index TableReader::find(const std::string& column) const {
   const Index place = state_->match(column);
   if (place >= 0) return state_->unambiguous(place);
   if (const std::string* nearest = nearest_name(column, columns()))
-    state_->file.fail(fmt::format("there is no column '{}'; the nearest name is '{}'", column, *nearest));
+    state_->fail(fmt::format("there is no column '{}'; the nearest name is '{}'", column, *nearest));
   const auto shown = std::span(columns()).first(std::min<std::size_t>(columns().size(), 12));
-  state_->file.fail(fmt::format(
+  state_->fail(fmt::format(
       "there is no column '{}'; the header has '{:.60}'{}", column, fmt::join(shown, "', '"),
       shown.size() < columns().size() ? fmt::format(" and {} more", columns().size() - shown.size()) : ""));
 }
@@ -126,7 +140,8 @@ double TableReader::number(Index column) const {
 }
 
 void TableReader::reject(Index column, std::string_view problem) const {
-  state_->file.fail(fmt::format("line {}, column '{:.200}': {}", line(), columns()[column], problem));
+  state_->fail(fmt::format("{} {}, column '{:.200}': {}", state_->rows->line_word, line(), columns()[column],
+                           problem));
 }
 
 Table read_table(TableReader& reader, std::span<const Index> columns) {

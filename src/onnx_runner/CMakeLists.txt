@@ -1,4 +1,8 @@
-# scripts/setup.sh puts a copy under the build folder where the distribution has none.
+# Where the system has none, scripts/setup.sh puts a copy under the build folder. pip does not run that script.
+find_library(ONNXRUNTIME_LIBRARY onnxruntime HINTS ${PROJECT_BINARY_DIR}/onnxruntime/lib)
+if(SKBUILD AND HETRA_ONNX AND NOT ONNXRUNTIME_LIBRARY)
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/fetch-onnxruntime ${PROJECT_BINARY_DIR}/onnxruntime)
+endif()
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h HINTS ${PROJECT_BINARY_DIR}/onnxruntime/include
   PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime HINTS ${PROJECT_BINARY_DIR}/onnxruntime/lib)

@@ -63,12 +63,12 @@ def test_eight_writers_at_once(hetra):
 def test_a_full_disk(hetra, large_model):
     hetra(*add("first"))
     (hetra.folder / "fit.json").write_text("earlier")
-    for room in (1000, 100_000, 3_000_000):
+    for room in (2000, 100_000, 3_000_000):
         hetra.limits = {resource.RLIMIT_FSIZE: room}
         assert "m.db" in hetra.run(*add("second", large_model)).stderr
         hetra.limits = {}
         assert names(hetra) == {"first"}
-    hetra.limits = {resource.RLIMIT_FSIZE: 1000}
+    hetra.limits = {resource.RLIMIT_FSIZE: 2000}
     assert "cannot write fit.json" in hetra.error("diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "fit.json")
 
 

@@ -20,6 +20,7 @@ struct ModelFile {
 
 /// Tells the format from the contents.
 HETRA_API ModelFile load_model(const std::string& path);
+HETRA_API ModelFile model_file(std::string bytes, const std::string& source);
 HETRA_API void save_model(const ModelFile& file, const std::string& path);
 HETRA_API ModelFile model_file(const learnware::Svm& svm);
 HETRA_API ModelFile model_file(const learnware::Forest& forest);

@@ -57,6 +57,10 @@ struct RegressionData {
 HETRA_API RegressionData read_regression(const Context& context, std::span<const std::string> paths,
                                          const RegressionColumns& columns, const TableOptions& options = {});
 
+/// The same for rows in memory, on this rank alone.
+HETRA_API RegressionData read_regression(const Context& context, const Frame& frame,
+                                         const RegressionColumns& columns);
+
 /// `Summaries::drop_aliased`. A term that only its huge offset makes look constant is a DataError.
 /// Collective.
 HETRA_API std::vector<std::string> drop_aliased(const Context& context, RegressionData& data);
@@ -71,15 +75,13 @@ HETRA_API RegressionModel load_regression(const std::string& path);
 HETRA_API void save_regression(const RegressionModel& stored, const std::string& path);
 
 /// Summarises more rows in a model's terms, for `Predictor::calibrate`.
-HETRA_API RegressionData read_calibration(const Context& context, const std::string& path,
-                                          const Design& design, const diffs::Terms& terms,
-                                          const TableOptions& options = {});
+HETRA_API RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
+                                          const diffs::Terms& terms);
 
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError.
-HETRA_API void predict_table(const std::string& path, const Design& design, diffs::Predictor& predictor,
+HETRA_API void predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,
                              bool by_domain,
-                             const std::function<void(const std::optional<diffs::Prediction>&)>& emit,
-                             const TableOptions& options = {});
+                             const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
 
 }  // namespace hetra::io

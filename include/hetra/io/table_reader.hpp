@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hetra/io/frame.hpp"
 #include "hetra/table.hpp"
 
 namespace hetra::io {
@@ -23,6 +25,8 @@ class HETRA_API TableReader {
  public:
   /// The file may be plain or gzip; "-" is standard input.
   explicit TableReader(const std::string& path, const TableOptions& options = {});
+  /// These rows of a frame, which must outlive the reader.
+  explicit TableReader(const Frame& frame, Index first = 0, Index end = std::numeric_limits<Index>::max());
   TableReader(TableReader&&) noexcept;
   TableReader& operator=(TableReader&&) noexcept;
   ~TableReader();

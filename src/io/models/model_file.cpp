@@ -29,9 +29,11 @@ OpenModel with_own_columns(Model model) {
 
 }  // namespace
 
-ModelFile load_model(const std::string& path) {
-  ModelFile file{.bytes = InputFile(path).read_all(), .source = path};
-  file.format = naming_source(path, "model", [&] { return format_of(file.bytes); });
+ModelFile load_model(const std::string& path) { return model_file(InputFile(path).read_all(), path); }
+
+ModelFile model_file(std::string bytes, const std::string& source) {
+  ModelFile file{.bytes = std::move(bytes), .source = source};
+  file.format = naming_source(source, "model", [&] { return format_of(file.bytes); });
   return file;
 }
 

@@ -1,11 +1,12 @@
-#include "cli/fit_output.hpp"
+#include "jobs/fit_output.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
-namespace hetra::cli {
+namespace hetra::jobs {
 namespace {
 
 using diffs::Coefficient;
@@ -57,7 +58,7 @@ std::string coefficients_text(const std::vector<std::string>& terms,
 }
 
 std::string effects_text(const FitResult& result) {
-  const auto& terms = result.data.summaries.terms().varying;
+  const auto& terms = result.job.data.summaries.terms().varying;
   const Matrix& covariance = result.fit.variances.effect_covariance;
   const auto line = [](const std::string& name, double variance) {
     return std::vector{name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)),
@@ -74,13 +75,13 @@ std::string effects_text(const FitResult& result) {
     }
   }
   rows.push_back(line("Residual", result.fit.variances.noise));
-  return fmt::format("\nRandom effects of {} ({})\n{}", result.data.design.domain,
+  return fmt::format("\nRandom effects of {} ({})\n{}", result.job.data.design.domain,
                      covariance_name(result.fit.covariance), aligned(rows, "<>><"));
 }
 
 std::string subgroups_text(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = result.data.summaries;
+  const diffs::Summaries& summaries = result.job.data.summaries;
   const Index count = std::ssize(fit.subgroups);
   std::vector<std::vector<std::string>> members(count);
   for (Index i = 0; i < std::ssize(result.domains); ++i)
@@ -94,7 +95,7 @@ std::string subgroups_text(const FitResult& result) {
   }
   if (count > kSubgroupsShown)
     text += fmt::format("\n--json also lists {}.\n", counted(count - kSubgroupsShown, "smaller subgroup"));
-  if (count == 1 || result.method == "given") return text;
+  if (count == 1 || result.job.method == "given") return text;
   text += "\nStandard errors take the subgroups as known.\n";
   const auto doubtful =
       std::count_if(fit.probability.begin(), fit.probability.end(), [](double p) { return p < kDoubtful; });
@@ -106,14 +107,14 @@ std::string subgroups_text(const FitResult& result) {
 
 }  // namespace
 
-Json fit_json(const FitResult& result) {
+Json subgroups_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = result.data.summaries;
+  const diffs::Summaries& summaries = result.job.data.summaries;
   const diffs::Terms& terms = summaries.terms();
-  Json object{{"method", result.method},
+  Json object{{"method", result.job.method},
               {"rows", result.rows},
-              {"dropped_rows", result.data.dropped_rows},
-              {"dropped_terms", result.aliased},
+              {"dropped_rows", result.job.data.dropped_rows},
+              {"dropped_terms", result.job.aliased},
               {"notes", fit.notes},
               {"noise_variance", fit.variances.noise},
               {"covariance", covariance_name(fit.covariance)},
@@ -129,6 +130,12 @@ Json fit_json(const FitResult& result) {
          {"size", subgroup.size},
          {"coefficients", coefficients_json(terms.varying, subgroup.coefficients)}});
   }
+  return object;
+}
+
+Json fit_json(const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
+  Json object = subgroups_json(result);
   Json& domains = object["domains"];
   for (Index i = 0; i < std::ssize(result.domains); ++i) {
     domains.push_back({{"name", result.domains[i]},
@@ -140,14 +147,14 @@ Json fit_json(const FitResult& result) {
 }
 
 std::string fit_text(const FitResult& result) {
-  const diffs::Summaries& summaries = result.data.summaries;
+  const diffs::Summaries& summaries = result.job.data.summaries;
   std::string text =
       fmt::format("Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
-                  result.data.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
-                  result.method == "given" ? "given" : "from the " + result.method + " search",
+                  result.job.data.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
+                  result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
                   counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
                   result.fit.reml_log_likelihood);
-  for (const auto& variable : result.data.design.variables) {
+  for (const auto& variable : result.job.data.design.variables) {
     if (!variable.levels.empty())
       text += fmt::format("Levels of {}: {}\n", variable.column, first_few(variable.levels, 6));
   }
@@ -158,4 +165,22 @@ std::string fit_text(const FitResult& result) {
   return text + subgroups_text(result);
 }
 
-}  // namespace hetra::cli
+Notes fit_notes(const FitResult& result) {
+  Notes notes;
+  const io::RegressionData& data = result.job.data;
+  if (data.dropped_rows > 0) {
+    notes.push_back(fmt::format("dropped {} with missing values in {}", counted(data.dropped_rows, "row"),
+                                first_few(data.incomplete_columns, 5)));
+  }
+  if (!result.job.aliased.empty()) {
+    notes.push_back("dropped as zero or, within rounding, a combination of other terms: " +
+                    first_few(result.job.aliased, 20));
+  }
+  for (const auto& variable : data.design.variables)
+    note_similar_names(variable.levels, "levels of " + variable.column, notes);
+  note_similar_names(result.domains, "domains", notes);
+  notes.insert(notes.end(), result.fit.notes.begin(), result.fit.notes.end());
+  return notes;
+}
+
+}  // namespace hetra::jobs

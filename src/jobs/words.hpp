@@ -15,6 +15,7 @@ using Words = std::map<std::string, Value>;
 
 inline const Words<Device> kDevices{{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}};
 
+inline const Words<bool> kIsPairwise{{"mixture", false}, {"pairwise", true}};
 inline const Words<diffs::Covariance> kCovariances{{"auto", diffs::Covariance::Auto},
                                                    {"isotropic", diffs::Covariance::Isotropic},
                                                    {"diagonal", diffs::Covariance::Diagonal},
@@ -27,6 +28,7 @@ inline const Words<diffs::Level> kLevels{{"domain", diffs::Level::Domain},
 inline const Words<io::Intercept> kIntercepts{
     {"varying", io::Intercept::Varying}, {"global", io::Intercept::Global}, {"none", io::Intercept::None}};
 
+inline const Words<bool> kUsesSubspace{{"mixture", false}, {"subspace", true}};
 inline const Words<learnware::Scaling> kScalings{{"auto", learnware::Scaling::Auto},
                                                  {"none", learnware::Scaling::None}};
 inline const Words<learnware::Weights> kWeights{{"nonnegative", learnware::Weights::Nonnegative},

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "hetra/error.hpp"
+#include "hetra/context.hpp"
 
-namespace hetra::c {
+namespace hetra::jobs {
 
 /// "name=value name=value", with the command line's names. Each `read` leaves its target alone unless the
 /// name is given.
@@ -55,4 +55,6 @@ class OptionText {
   std::string known_;
 };
 
-}  // namespace hetra::c
+void read_context_options(OptionText text, ContextOptions& options);
+
+}  // namespace hetra::jobs

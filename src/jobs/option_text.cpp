@@ -1,4 +1,4 @@
-#include "c_api/options.hpp"
+#include "jobs/option_text.hpp"
 
 #include <fmt/core.h>
 
@@ -6,8 +6,9 @@
 #include <sstream>
 
 #include "core/names.hpp"
+#include "jobs/words.hpp"
 
-namespace hetra::c {
+namespace hetra::jobs {
 
 OptionText::OptionText(const char* text) {
   std::istringstream words(lower_case(text != nullptr ? text : ""));
@@ -38,4 +39,13 @@ void OptionText::reject(const std::string& name, const std::string& value, const
   throw InvalidArgument(fmt::format("the option '{}' takes {}, not '{}'", name, expected, value));
 }
 
-}  // namespace hetra::c
+void read_context_options(OptionText text, ContextOptions& options) {
+  text.read("device", options.device, words::kDevices);
+  text.read("threads", options.threads);
+  text.read("gpu", options.gpu);
+  text.read("memory-budget", options.memory_budget);
+  text.finish();
+  options.validate();
+}
+
+}  // namespace hetra::jobs

@@ -1,0 +1,20 @@
+"""Transfer between data sets that differ: `hetra.diffs` for regressions, `hetra.spec` and `Market` for models."""
+
+from hetra import diffs, spec
+from hetra._context import Context, Note
+from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
+from hetra.market import Market, Search
+
+__all__ = [
+    "Context",
+    "DataError",
+    "DeviceError",
+    "Error",
+    "InvalidArgument",
+    "Market",
+    "Note",
+    "Search",
+    "__version__",
+    "diffs",
+    "spec",
+]

@@ -1,0 +1,100 @@
+"""The figures of fits, specifications and searches. matplotlib is optional, so it is imported late."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+NORMAL_QUANTILE = 1.96
+MOST_ROWS_DRAWN = 5000
+
+
+def panels(count: int, height: float, **options: Any) -> tuple[Any, Any]:
+    import matplotlib.pyplot as plt
+
+    across = min(count, 4)
+    down = math.ceil(count / across)
+    size = (max(6, 3.2 * across), height * down)
+    figure, axes = plt.subplots(down, across, figsize=size, layout="constrained", squeeze=False, **options)
+    for unused in axes.flat[count:]:
+        unused.remove()
+    for axis in axes.flat[:count]:
+        axis.spines[["top", "right"]].set_visible(False)
+    return figure, axes.flat[:count]
+
+
+def literal(name: object) -> str:
+    """Or matplotlib would take a name with dollar signs for a formula."""
+    return str(name).replace("$", r"\$")
+
+
+def centres(estimates: Any, errors: Any, sizes: Any) -> Any:
+    figure, axes = panels(estimates.shape[1], 1.2 + 0.3 * len(estimates), sharey=True)
+    for axis, term in zip(axes, estimates, strict=True):
+        for s, (estimate, error) in enumerate(zip(estimates[term], errors[term], strict=True)):
+            axis.errorbar(estimate, s, xerr=NORMAL_QUANTILE * error, fmt="o", color=f"C{s}", capsize=3)
+        axis.set(xlabel=literal(term), ylim=(len(estimates) - 0.5, -0.5))
+    axes[0].set_yticks(range(len(sizes)), [f"{literal(name)} ({size})" for name, size in sizes.items()])
+    axes[0].set_ylabel("Subgroup (domains)")
+    figure.suptitle("Centres with 95% intervals")
+    return figure
+
+
+def domains(coefficients: Any, subgroup_of: Any, estimates: Any) -> Any:
+    figure, (axis,) = panels(1, 4.5)
+    terms = list(coefficients)
+    for s, name in enumerate(estimates.index):
+        own = coefficients[subgroup_of == name]
+        heights = own[terms[1]] if len(terms) > 1 else np.full(len(own), s + 1)
+        axis.scatter(own[terms[0]], heights, s=14, color=f"C{s}", alpha=0.7, linewidths=0, label=literal(name))
+        centre = estimates.loc[name]
+        axis.scatter(
+            centre[terms[0]], centre[terms[1]] if len(terms) > 1 else s + 1, color="black", marker="+", zorder=3
+        )
+    axis.set(
+        xlabel=literal(terms[0]),
+        ylabel=literal(terms[1]) if len(terms) > 1 else "Subgroup",
+        title="Domains' coefficients; + marks a centre",
+    )
+    if len(estimates) <= 10:
+        axis.legend(title="Subgroup")
+    return figure
+
+
+def specification(points: Any, weights: Any, scale: Any, rows: Any) -> Any:
+    figure, (axis,) = panels(1, 4.5)
+    if rows is not None:
+        # The columns of a category's levels are not in the table.
+        points = points[[name for name in points if str(name) in rows]]
+        rows = rows[[str(name) for name in points]].dropna()
+        rows = rows.sample(min(len(rows), MOST_ROWS_DRAWN), random_state=0).to_numpy(float)
+    labels = [literal(name) for name in points]
+    origin, axes = np.zeros(len(labels)), np.eye(len(labels), 2)
+    if len(labels) > 2:
+        origin, units = points.mean().to_numpy(), scale[points.columns].to_numpy()
+        axes = np.linalg.svd((points.to_numpy() - origin) / units)[2][:2].T / units[:, None]
+        labels = ["First principal axis", "Second principal axis"]
+    if rows is not None:
+        axis.scatter(*((rows - origin) @ axes).T, s=6, color="0.7", linewidths=0, label="Rows")
+    areas = 200 * weights / weights.max()
+    axis.scatter(
+        *((points.to_numpy() - origin) @ axes).T, s=areas, alpha=0.75, edgecolors="white", label="Points, by weight"
+    )
+    axis.set(xlabel=labels[0], ylabel=labels[1] if len(labels) > 1 else "")
+    axis.legend()
+    return figure
+
+
+def weights(learnwares: list[dict[str, Any]], is_match: bool) -> Any:
+    figure, (axis,) = panels(1, 1.2 + 0.35 * len(learnwares))
+    bars = axis.barh(
+        [literal(found["name"]) for found in learnwares],
+        [found["weight"] for found in learnwares],
+        color="C0" if is_match else "0.6",
+    )
+    axis.bar_label(bars, fmt="%.2f", padding=3)
+    axis.invert_yaxis()
+    axis.set(
+        xlabel="Weight", xlim=(0, 1.1), title="Matching learnwares" if is_match else "No match; the nearest learnwares"
+    )
+    return figure

@@ -1,0 +1,105 @@
+"""Frames, arrays, tensors and files, as the library's one kind of table."""
+
+import fnmatch
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetra import _core
+
+Table = Any
+"""A pandas frame, a mapping from names to columns, a 2-D array or tensor, or the path of a file."""
+
+Names = str | int | Sequence[str | int]
+Path = str | os.PathLike[str]
+
+HOST_MEMORY = (1, 3)  # DLPack's codes for plain and pinned memory
+
+
+def name_list(names: Names | None) -> list[str]:
+    if names is None:
+        return []
+    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def is_on_device(values: object) -> bool:
+    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] not in HOST_MEMORY
+
+
+def detached(values: Any) -> Any:
+    """PyTorch does not export a tensor that records gradients."""
+    return values.detach() if hasattr(values, "detach") else values
+
+
+def host_array(values: Any) -> Any:
+    """A tensor's own memory, seen as a NumPy array."""
+    if is_on_device(values):
+        raise _core.InvalidArgument("this call needs its rows in host memory")
+    if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
+        return np.from_dlpack(detached(values))
+    return np.asarray(values)
+
+
+def matrix(values: Any) -> Any:
+    """In float64 and where it lies, which copies only values of another type."""
+    if not is_on_device(values):
+        return host_array(values).astype(np.float64, copy=False)
+    return detached(values).double() if hasattr(values, "double") else values.astype("float64", copy=False)
+
+
+def as_frame(table: Table) -> Any:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, Mapping):
+        columns = {
+            name: host_array(column) if hasattr(column, "__dlpack__") else column for name, column in table.items()
+        }
+        return pd.DataFrame(columns, copy=False)
+    array = host_array(table)
+    return pd.DataFrame(array, copy=False)
+
+
+def index_of(table: Table) -> Any:
+    return table.index if isinstance(table, pd.DataFrame) else None
+
+
+def spell(value: object) -> str:
+    """As a file would: pandas turns whole numbers into floats as soon as one is missing."""
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
+def levels_of(column: Any) -> tuple[Any, list[str]]:
+    codes, levels = pd.factorize(column)
+    return codes, [spell(level) for level in levels.tolist()]
+
+
+def open_table(table: Table, *, labels: Iterable[str] = (), used: Sequence[str] | None = None) -> _core.Table:
+    """`labels` are columns whose values are names, whatever their type. Those that are not `used` are not read."""
+    if isinstance(table, str | os.PathLike):
+        return _core.Table(os.fspath(table))
+    frame = as_frame(table)
+    labels = {label.lower() for label in labels}
+    opened = _core.Table(len(frame))
+    for key, column in frame.items():
+        name = str(key)
+        if used is not None and not any(
+            name.lower() == u.lower() or fnmatch.fnmatchcase(name.lower(), u.lower()) for u in used
+        ):
+            opened.add_numbers(name, np.broadcast_to(np.nan, len(frame)))
+        elif name.lower() in labels or not pd.api.types.is_numeric_dtype(column):
+            opened.add_levels(name, *levels_of(column))
+        elif column.dtype in (np.float64, np.float32):
+            opened.add_numbers(name, column.to_numpy())
+        else:
+            opened.add_numbers(name, column.to_numpy(np.float64, na_value=np.nan))
+    return opened
+
+
+def declared_categories(table: Table) -> list[str]:
+    """Those of pandas' categorical type, which are categories even if their levels are numbers."""
+    if not isinstance(table, pd.DataFrame):
+        return []
+    return [str(name) for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]

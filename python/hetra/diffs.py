@@ -1,0 +1,246 @@
+"""Which domains share a regression: find the subgroups, pool them, predict."""
+
+import fnmatch
+import json
+import os
+import pathlib
+import tempfile
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from hetra import _core, _plots
+from hetra._context import Context, option_text, started, warn
+from hetra._tables import (
+    Names,
+    Path,
+    Table,
+    declared_categories,
+    host_array,
+    index_of,
+    levels_of,
+    matrix,
+    name_list,
+    open_table,
+)
+
+__all__ = ["Fit", "Model", "Summaries", "fit", "load"]
+
+Level = Literal["domain", "subgroup", "population"]
+Intercept = Literal["varying", "global", "none"]
+Method = Literal["mixture", "pairwise"]
+Covariance = Literal["auto", "isotropic", "diagonal", "unstructured"]
+
+
+class Summaries:
+    """Sums over each domain's rows, for data that come in parts or lie on a GPU. `fit` takes them for a table."""
+
+    def __init__(self, *, global_: Names = (), varying: Names) -> None:
+        self._core = _core.Summaries(name_list(global_), name_list(varying))
+
+    def add(self, rows: Any, domains: Any, *, context: Context | None = None) -> None:
+        """A row has the global terms, the varying terms and the response. An intercept is a column of ones."""
+        self._core.add(started(context), matrix(rows), *levels_of(pd.Series(host_array(domains))))
+
+
+class Model:
+    """What prediction needs of a fit. Its file is that of `hetra diffs fit -o`."""
+
+    def __init__(self, core: _core.Model) -> None:
+        self._stored = core
+
+    @property
+    def _model(self) -> _core.Model:
+        return self._stored
+
+    def predict(
+        self,
+        table: Table,
+        *,
+        calibrate: Table | None = None,
+        level: Level | None = None,
+        context: Context | None = None,
+    ) -> pd.DataFrame:
+        """For each row its `prediction`, the 95% interval from `lower` to `upper`, and its `subgroup`.
+
+        Rows in `calibrate`, with their response, place new domains. A row with a missing value gets NaN.
+        """
+        model = self._model
+        placing = None if calibrate is None else open_table(calibrate, labels=model.labels)
+        found = model.predict(
+            started(context), open_table(table, labels=model.labels), placing, option_text(level=level)
+        )
+        result = pd.DataFrame(found[:, :3], columns=["prediction", "lower", "upper"], index=index_of(table))
+        return result.assign(subgroup=pd.Categorical.from_codes(found[:, 3].astype(int), model.subgroups))
+
+    def save(self, path: Path) -> None:
+        self._model.save(os.fspath(path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(path := pathlib.Path(folder, "model.json"))
+            return _model_from_bytes, (path.read_bytes(),)
+
+
+def _model_from_bytes(content: bytes) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := pathlib.Path(folder, "model.json")).write_bytes(content)
+        return load(path)
+
+
+def load(path: Path) -> Model:
+    return Model(_core.Model.load(os.fspath(path)))
+
+
+class Summary(str):
+    """Text that a prompt or a notebook shows as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Fit(Model):
+    """The result of `fit`. It pickles as its `Model`."""
+
+    def __init__(self, core: _core.Fit) -> None:
+        self._core = core
+        self.details: dict[str, Any] = json.loads(core.json())
+        """The command line's JSON, without the domains."""
+        self.noise_variance: float = self.details["noise_variance"]
+        self.reml_log_likelihood: float = self.details["reml_log_likelihood"]
+        self.notes: list[str] = core.notes()
+        self.varying: list[str] = [term["term"] for term in self.details["subgroups"][0]["coefficients"]]
+
+    @cached_property
+    def _model(self) -> _core.Model:
+        return self._core.model()
+
+    @cached_property
+    def global_(self) -> pd.DataFrame:
+        """By term: `estimate` and `std_error`."""
+        return (
+            pd.DataFrame(self.details["global"], columns=["term", "estimate", "std_error"])
+            .set_index("term")
+            .astype(float)
+        )
+
+    @cached_property
+    def subgroups(self) -> pd.DataFrame:
+        """By subgroup, largest first: its `size`, and the estimate of each varying term."""
+        sizes = [subgroup["size"] for subgroup in self.details["subgroups"]]
+        table = self._by_subgroup("estimate")
+        table.insert(0, "size", sizes, allow_duplicates=True)
+        return table
+
+    @cached_property
+    def std_errors(self) -> pd.DataFrame:
+        """Of the subgroups' estimates, given the partition."""
+        return self._by_subgroup("std_error")
+
+    @cached_property
+    def domains(self) -> pd.DataFrame:
+        """By domain: its `subgroup`, the `probability` of that, and its own varying coefficients."""
+        names, subgroup_of, probability, coefficients = self._core.domains()
+        table = pd.DataFrame(coefficients, columns=self.varying, index=pd.Index(names, name="domain"))
+        table.insert(0, "probability", probability or 1.0, allow_duplicates=True)
+        table.insert(
+            0, "subgroup", pd.Categorical.from_codes(subgroup_of, self.std_errors.index), allow_duplicates=True
+        )
+        return table
+
+    @cached_property
+    def effect_covariance(self) -> pd.DataFrame:
+        return pd.DataFrame(self.details["effect_covariance"], index=self.varying, columns=self.varying)
+
+    def summary(self) -> Summary:
+        """What `hetra diffs fit` prints."""
+        return Summary(self._core.text())
+
+    def plot(self, kind: Literal["subgroups", "domains"] = "subgroups", *, terms: Names | None = None) -> Any:
+        """A matplotlib figure of the centres with 95% intervals, or of the domains in two terms by subgroup."""
+        chosen = name_list(terms) or self.varying
+        if kind == "domains":
+            return _plots.domains(
+                self.domains.iloc[:, 2:][chosen[:2]], self.domains.iloc[:, 0], self._by_subgroup("estimate")
+            )
+        if kind != "subgroups":
+            raise _core.InvalidArgument(f"a plot is of 'subgroups' or 'domains', not {kind!r}")
+        return _plots.centres(self._by_subgroup("estimate")[chosen], self.std_errors[chosen], self.subgroups.iloc[:, 0])
+
+    def _by_subgroup(self, key: str) -> pd.DataFrame:
+        subgroups = self.details["subgroups"]
+        values = np.array([[term[key] for term in subgroup["coefficients"]] for subgroup in subgroups], dtype=float)
+        return pd.DataFrame(
+            values, pd.Index([subgroup["name"] for subgroup in subgroups], name="subgroup"), self.varying
+        )
+
+    def __repr__(self) -> str:
+        return "<" + ": ".join(self.summary().splitlines()[:2]) + ">"
+
+
+def fit(
+    table: Table | Summaries,
+    *,
+    domain: str | int | None = None,
+    response: str | int | None = None,
+    global_: Names = (),
+    varying: Names = (),
+    categorical: Names = (),
+    intercept: Intercept | None = None,
+    subgroups: str | int | None = None,
+    method: Method | None = None,
+    covariance: Covariance | None = None,
+    max_subgroups: int | None = None,
+    noise_variance: float | None = None,
+    effect_variance: float | None = None,
+    significance: float | None = None,
+    correction: Literal["none", "bonferroni"] | None = None,
+    seed: int | None = None,
+    context: Context | None = None,
+) -> Fit:
+    """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*"."""
+    options = option_text(
+        method=method,
+        covariance=covariance,
+        max_subgroups=max_subgroups,
+        noise_variance=noise_variance,
+        effect_variance=effect_variance,
+        significance=significance,
+        correction=correction,
+        seed=seed,
+        intercept=intercept,
+    )
+    terms = name_list(global_) + name_list(varying)
+    labels = name_list(domain) + name_list(subgroups)
+    if isinstance(table, Summaries):
+        if terms or labels or response is not None or categorical or intercept:
+            raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
+        core = table._core.fit(started(context), options)
+    elif domain is None or response is None:
+        raise _core.InvalidArgument("a fit needs the domain and the response")
+    else:
+        declared = [
+            name
+            for name in declared_categories(table)
+            if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms)
+        ]
+        categories = list(dict.fromkeys(name_list(categorical) + declared))
+        opened = open_table(table, labels=labels + categories, used=[*labels, *terms, str(response)])
+        columns = (str(domain), str(response), "".join(name_list(subgroups)))
+        core = _core.fit(
+            started(context), opened, *columns, name_list(global_), name_list(varying), categories, options
+        )
+    result = Fit(core)
+    warn(result.notes)
+    return result
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn is optional, and slow to import.
+    if name != "Regressor":
+        raise AttributeError(name)
+    from hetra.sklearn import Regressor
+
+    return Regressor

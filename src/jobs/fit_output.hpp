@@ -1,0 +1,22 @@
+// A DiffS fit, for programs and for people.
+#pragma once
+
+#include "jobs/fit.hpp"
+#include "jobs/text.hpp"
+
+namespace hetra::jobs {
+
+struct FitResult {
+  const Fitted& job;
+  const diffs::Fit& fit;  ///< with all ranks' domains
+  const std::vector<std::string>& domains;
+  Index rows;
+};
+
+/// All but the domains.
+Json subgroups_json(const FitResult& result);
+Json fit_json(const FitResult& result);
+std::string fit_text(const FitResult& result);
+Notes fit_notes(const FitResult& result);
+
+}  // namespace hetra::jobs

@@ -1,0 +1,100 @@
+#include <chrono>
+
+#include "jobs/option_text.hpp"
+#include "python/support.hpp"
+
+namespace hetra::python {
+namespace {
+
+/// Lets Python handle Ctrl-C and show progress, now and then. What either raises passes through the library.
+class Pulse {
+ public:
+  explicit Pulse(nb::handle progress) : progress_(progress) {}
+
+  bool operator()(std::string_view stage, double fraction) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < due_) return true;
+    due_ = now + std::chrono::milliseconds(100);
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!progress_.is_none()) progress_(std::string(stage), fraction);
+    return true;
+  }
+
+ private:
+  nb::handle progress_;  ///< kept alive by the context
+  std::chrono::steady_clock::time_point due_;
+};
+
+void start_context(Context* self, const std::string& text, std::optional<std::uintptr_t> stream,
+                   nb::handle progress) {
+  ContextOptions options{.progress = Pulse(progress)};
+  jobs::read_context_options(jobs::OptionText(text.c_str()), options);
+  if (stream) options.stream = reinterpret_cast<void*>(*stream);  // NOLINT(performance-no-int-to-ptr)
+  new (self) Context(options);
+}
+
+template <class T>
+void add_numbers(AnyTable& table, const std::string& name,
+                 const nb::ndarray<const T, nb::ndim<1>, nb::device::cpu>& values) {
+  table.owners.emplace_back(values);
+  table.frame.columns.push_back(
+      {name, BasicMatrixView<T>{values.data(), static_cast<Index>(values.size()), 1, values.stride(0), 1}});
+}
+
+void add_levels(AnyTable& table, const std::string& name, const Codes& codes, Names levels) {
+  table.owners.emplace_back(codes);
+  table.frame.columns.push_back({name, io::Frame::Text{{codes.data(), codes.size()}, std::move(levels)}});
+}
+
+void bind_errors(nb::module_& module) {
+  const nb::exception<Error> base(module, "Error");
+  const auto also = [&](PyObject* builtin) { return nb::make_tuple(base, nb::handle(builtin)); };
+  const nb::exception<InvalidArgument> invalid(module, "InvalidArgument", also(PyExc_ValueError));
+  const nb::exception<DataError> data(module, "DataError", also(PyExc_ValueError));
+  const nb::exception<DeviceError> device(module, "DeviceError", also(PyExc_RuntimeError));
+}
+
+}  // namespace
+
+MatrixView view_of(const Array& array) {
+  const bool is_on_host =
+      array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value;
+  if (!is_on_host && array.device_type() != nb::device::cuda::value &&
+      array.device_type() != nb::device::cuda_managed::value)
+    throw InvalidArgument("the rows must be on the host or on a CUDA device");
+  return {array.data(),
+          static_cast<Index>(array.shape(0)),
+          static_cast<Index>(array.shape(1)),
+          array.stride(0),
+          array.stride(1),
+          is_on_host ? Location::Host : Location::Device};
+}
+
+nb::ndarray<nb::numpy, double> to_numpy(Matrix matrix) {
+  const nb::gil_scoped_acquire held;
+  auto* owned = new Matrix(std::move(matrix));
+  const nb::capsule owner(owned, [](void* values) noexcept { delete static_cast<Matrix*>(values); });
+  return {owned->data(),
+          {static_cast<std::size_t>(owned->rows()), static_cast<std::size_t>(owned->columns())},
+          owner};
+}
+
+}  // namespace hetra::python
+
+NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
+  using namespace hetra;
+  using namespace hetra::python;
+  module.attr("__version__") = std::string(version());
+  bind_errors(module);
+  nb::class_<Context>(module, "Context")
+      .def("__init__", start_context, nb::arg(), nb::arg().none(), nb::arg().none(), nb::keep_alive<1, 4>());
+  nb::class_<AnyTable>(module, "Table")
+      .def("__init__", [](AnyTable* self, const std::string& path) { new (self) AnyTable{path}; })
+      .def("__init__", [](AnyTable* self, Index rows) { new (self) AnyTable{.frame = {rows}}; })
+      .def("add_numbers", add_numbers<double>)
+      .def("add_numbers", add_numbers<float>)
+      .def("add_levels", add_levels);
+  bind_diffs(module);
+  bind_learnware(module);
+}

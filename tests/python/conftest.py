@@ -1,0 +1,52 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HETRA_BUILD", ROOT / "build"))
+GAPMINDER = ROOT / "data/gapminder.csv"
+DIGITS = ROOT / "data/digits.csv"
+
+
+class Tensor:
+    """Shows an array through DLPack alone, as PyTorch and CuPy show theirs."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli():
+    """The command line's JSON, or else its message."""
+
+    def run(*arguments):
+        command = [str(word) for word in (BUILD / "bin/hetra", *arguments, "--json")]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        return json.loads(result.stdout) if result.returncode == 0 else result.stderr.removeprefix("hetra: ").strip()
+
+    return run
+
+
+@pytest.fixture
+def life():
+    return pd.read_csv(GAPMINDER)
+
+
+@pytest.fixture
+def digits():
+    return pd.read_csv(DIGITS)
