@@ -52,7 +52,7 @@ template <class Handle, class Make>
 hetra_status created(Handle** result, const Make& make) noexcept {
   return guarded([&] {
     *present(result, "the place for the result") = nullptr;
-    *result = new Handle(make());
+    *result = std::make_unique<Handle>(make()).release();
   });
 }
 

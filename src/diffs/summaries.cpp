@@ -18,6 +18,8 @@ namespace {
 // A step of a fit takes time cubic in the terms, and for each domain cubic in the varying ones.
 constexpr Index kMostTerms = 2000;
 constexpr Index kMostVaryingTerms = 256;
+// Enough for many threads, and few enough that the parts' sums reuse their memory.
+constexpr Index kRowsAtOnceOnHost = 1 << 18;
 
 }  // namespace
 
@@ -37,14 +39,15 @@ struct Summaries::State {
                     std::span<const Index> offsets, std::span<const std::string> domains) {
     require(added.columns == std::ssize(columns),
             "a row needs the global terms, the varying terms and the response");
-    // Rows in host memory take longer to reach a GPU than the CPU takes to summarise them.
+    // The work is too little for each byte to repay copying rows to a GPU, unless that was asked for.
     Job job(context, 0, added.location);
     require_bounded(job, added, "the rows", columns);
     if (added.rows == 0) return;
     job.stage("summarising rows");
     is_shared_out = false;
     const Index values_each = added.columns + 1 + grams.columns() * std::ssize(domains) / added.rows;
-    const Index most = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
+    const Index fitting = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
+    const Index most = job.backend().on_host() ? std::min(fitting, kRowsAtOnceOnHost) : fitting;
     for (Index first = 0; first < added.rows; first += most) {
       const Index count = std::min(most, added.rows - first);
       const Index segment = std::upper_bound(offsets.begin(), offsets.end(), first) - offsets.begin() - 1;

@@ -23,8 +23,8 @@ bool is_index(const std::string& name) {
 }  // namespace
 
 struct TableReader::State {
-  std::string name;
-  std::unique_ptr<InputFile> file;
+  std::string name = "the table";
+  std::optional<InputFile> file;
   std::unique_ptr<RowSource> rows;
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
 
@@ -54,15 +54,15 @@ struct TableReader::State {
 };
 
 TableReader::TableReader(const std::string& path, const TableOptions& options)
-    : state_(std::make_unique<State>(State{file_name(path), std::make_unique<InputFile>(path)})) {
-  InputFile& file = *state_->file;
+    : state_(std::make_unique<State>()) {
+  state_->name = file_name(path);
+  InputFile& file = state_->file.emplace(path);
   const std::string_view start = file.next_piece();
   state_->adopt(start.starts_with(kNpyMagic) ? npy_rows(file, start)
                                              : delimited_rows(file, start, options.encoding));
 }
 
-TableReader::TableReader(const Frame& frame, Index first, Index end)
-    : state_(std::make_unique<State>(State{"the table"})) {
+TableReader::TableReader(const Frame& frame, Index first, Index end) : state_(std::make_unique<State>()) {
   state_->adopt(frame_rows(frame, first, end));
 }
 
