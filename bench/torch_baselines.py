@@ -30,37 +30,41 @@ SIZES = {
 }
 
 
+SHAPES = {"columns": 64, "size": 128, "terms": 10}
+
+
 def rbf(x: Tensor, y: Tensor, gamma: float) -> Tensor:
     exponent = (2 * gamma) * (x @ y.T) - gamma * (x * x).sum(1, keepdim=True) - gamma * (y * y).sum(1)
     return exponent.exp()
 
 
 def kernel_sum(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
-    """a' K(X, Y) b for two sets of 64-dimensional points."""
-    n = size["kernel_n"]
-    x, y, a, b = rand(n, 64), rand(n, 64), rand(n).abs(), rand(n).abs()
+    """a' K(X, Y) b for two sets of points."""
+    n, d = size["kernel_n"], size["columns"]
+    x, y, a, b = rand(n, d), rand(n, d), rand(n).abs(), rand(n).abs()
     rows = 10_000 if x.is_cuda else 100
-    block = fuse(lambda xs, weights: weights @ (rbf(xs, y, 1 / 128) * b).sum(1))
+    block = fuse(lambda xs, weights: weights @ (rbf(xs, y, 0.5 / d) * b).sum(1))
     return lambda: sum(block(xs, weights) for xs, weights in zip(x.split(rows), a.split(rows), strict=True))
 
 
 def rkme_step(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
-    """The data terms of one reduced-set step, K(Z, X) 1 and K(Z, X) X, for m = 128 and d = 64."""
-    x, z = rand(size["rkme_n"], 64), rand(128, 64)
+    """The data terms of one reduced-set step, K(Z, X) 1 and K(Z, X) X."""
+    d = size["columns"]
+    x, z = rand(size["rkme_n"], d), rand(size["size"], d)
     rows = len(x) if x.is_cuda else 5_000
 
     @fuse
     def block(xs: Tensor) -> tuple[Tensor, Tensor]:
-        k = rbf(xs, z, 1 / 128)
+        k = rbf(xs, z, 0.5 / d)
         return k.sum(0), k.T @ xs
 
     return lambda: [sum(parts) for parts in zip(*(block(xs) for xs in x.split(rows)), strict=True)]
 
 
 def subspace_iteration(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
-    """One W and one V update for 8 components of signed 64-dimensional points, rank 16, no Laplacian."""
+    """One W and one V update for 8 components of signed points, rank 16, no Laplacian."""
     n = size["points"]
-    z, w, v, weight = rand(8, n, 64), rand(8, n, 16).abs() / n, rand(8, n, 16), rand(8, n, 1).abs() / n
+    z, w, v, weight = rand(8, n, size["columns"]), rand(8, n, 16).abs() / n, rand(8, n, 16), rand(8, n, 1).abs() / n
     gram = z @ z.mT
     k_pos, k_neg = gram.clamp(min=0), (-gram).clamp(min=0)
     del gram
@@ -82,29 +86,30 @@ def subspace_iteration(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
 
 
 def domain_gls(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
-    """Per-domain GLS estimates and covariances from raw rows: n = 200, p = q = 10."""
-    rows = rand(size["domains"], 200, 21)
-    eye = torch.eye(10, dtype=rows.dtype, device=rows.device)
+    """Per-domain GLS estimates and covariances from 200 raw rows, with p = q."""
+    q = size["terms"]
+    rows = rand(size["domains"], 200, 2 * q + 1)
+    eye = torch.eye(q, dtype=rows.dtype, device=rows.device)
 
     @fuse
     def step() -> tuple[Tensor, Tensor]:
         gram = rows.mT @ rows
-        inner = torch.linalg.cholesky_ex(gram[:, 10:20, 10:20] + eye).L
-        half = torch.linalg.solve_triangular(inner, gram[:, 10:20, :], upper=False)
+        inner = torch.linalg.cholesky_ex(gram[:, q:-1, q:-1] + eye).L
+        half = torch.linalg.solve_triangular(inner, gram[:, q:-1, :], upper=False)
         weighted = gram - half.mT @ half
-        factor = torch.linalg.cholesky_ex(weighted[:, :20, :20]).L
-        identity = torch.eye(20, dtype=rows.dtype, device=rows.device).expand_as(factor)
+        factor = torch.linalg.cholesky_ex(weighted[:, :-1, :-1]).L
+        identity = torch.eye(2 * q, dtype=rows.dtype, device=rows.device).expand_as(factor)
         inverse_factor = torch.linalg.solve_triangular(factor, identity, upper=False)
         covariance = inverse_factor.mT @ inverse_factor
-        return covariance @ weighted[:, :20, 20:], covariance[:, 10:, 10:]
+        return covariance @ weighted[:, :-1, -1:], covariance[:, q:, q:]
 
     return step
 
 
 def pair_distances(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
-    """Squared standardized differences of the upper triangle of domain pairs, q = 10."""
-    m = size["pair_domains"]
-    theta, root = rand(m, 10), rand(m, 10, 20)
+    """Squared standardized differences of the upper triangle of domain pairs."""
+    m, q = size["pair_domains"], size["terms"]
+    theta, root = rand(m, q), rand(m, q, 2 * q)
     sigma = root @ root.mT
     rows = 200 if theta.is_cuda else 20
 
@@ -118,11 +123,11 @@ def pair_distances(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
 
 
 WORKLOADS = {
-    kernel_sum: (torch.float64, torch.float32),
-    rkme_step: (torch.float64, torch.float32),
-    subspace_iteration: (torch.float64,),
-    domain_gls: (torch.float64,),
-    pair_distances: (torch.float64,),
+    kernel_sum: ("float64", "float32"),
+    rkme_step: ("float64", "float32"),
+    subspace_iteration: ("float64",),
+    domain_gls: ("float64",),
+    pair_distances: ("float64",),
 }
 
 
@@ -137,23 +142,27 @@ def median_ms(run: Step, device: str) -> float:
     return statistics.median(times[2:])
 
 
+def times_by_mode(name: str, dtype: str, device: str, sizes: Sizes, compiles: bool) -> dict[str, float]:
+    workload = next(each for each in WORKLOADS if each.__name__ == name)
+    rand = partial(torch.randn, dtype=getattr(torch, dtype), device=device)
+    modes: dict[str, Fuse] = {"eager": lambda f: f, **({"compiled": torch.compile} if compiles else {})}
+    # Otherwise a second shape would get slower code that serves all shapes.
+    torch.compiler.reset()
+    return {mode: round(median_ms(workload(sizes, rand, fuse), device), 3) for mode, fuse in modes.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=SIZES, default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--only", nargs="*")
     parser.add_argument("--compile", action="store_true")
     args = parser.parse_args()
-    modes: dict[str, Fuse] = {"eager": lambda f: f, **({"compiled": torch.compile} if args.compile else {})}
     for workload, dtypes in WORKLOADS.items():
         if args.only and workload.__name__ not in args.only:
             continue
         for dtype in dtypes:
-            rand = partial(torch.randn, dtype=dtype, device=args.device)
-            times = {
-                mode: round(median_ms(workload(SIZES[args.device], rand, fuse), args.device), 3)
-                for mode, fuse in modes.items()
-            }
-            row = {"workload": workload.__name__, "dtype": str(dtype)[6:], "device": args.device}
+            times = times_by_mode(workload.__name__, dtype, args.device, SIZES[args.device] | SHAPES, args.compile)
+            row = {"workload": workload.__name__, "dtype": dtype, "device": args.device}
             print(json.dumps({**row, **times, "ms": min(times.values())}), flush=True)
 
 

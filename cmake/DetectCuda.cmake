@@ -1,4 +1,6 @@
-# Sets HETRA_HAVE_CUDA. With HETRA_CUDA=AUTO a missing or old toolkit is a message; with ON it is an error.
+# Sets HETRA_HAVE_CUDA.
+include(ReportMissing)
+
 set(HETRA_HAVE_CUDA OFF)
 if(NOT HETRA_CUDA)
   return()
@@ -24,8 +26,5 @@ if(CUDAToolkit_FOUND AND TARGET CUDA::cublas AND TARGET CUDA::cusolver)
   endif()
 endif()
 
-if(HETRA_CUDA STREQUAL "AUTO")
-  message(NOTICE "No working CUDA toolkit (12 or later, with cuBLAS and cuSOLVER): building for the CPU only")
-else()
-  message(FATAL_ERROR "HETRA_CUDA is on, but no working CUDA toolkit (12 or later, with cuBLAS and cuSOLVER) was found")
-endif()
+hetra_report_missing(HETRA_CUDA
+  "No working CUDA toolkit (12 or later, with cuBLAS and cuSOLVER) was found, so only the CPU back end can be built")

@@ -1,11 +1,5 @@
-# Sets HETRA_HAVE_MPI and HETRA_HAVE_FORTRAN. With AUTO a missing one is a message; with ON it is an error.
-function(hetra_report_missing option consequence)
-  if(${option} STREQUAL "AUTO")
-    message(NOTICE "${consequence}")
-  elseif(${option})
-    message(FATAL_ERROR "${option} is on. ${consequence}")
-  endif()
-endfunction()
+# Sets HETRA_HAVE_MPI and HETRA_HAVE_FORTRAN.
+include(ReportMissing)
 
 set(HETRA_HAVE_MPI OFF)
 if(HETRA_MPI)

@@ -15,7 +15,7 @@ endfunction()
 
 function(hetra_add_cpu_sources target level)
   set(sources cpu_backend domain_gls domain_tasks factorization gaussian pair_distances product segment_gram
-              table_tasks)
+              spreads table_tasks)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cpu/\\0.cpp")
   target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE HETRA_CPU_LEVEL_NAME="${level}")
@@ -37,8 +37,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
-set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp
-                 domain_tasks.cu domains.cu factorization.cu gaussian.cu pair_distances.cu table_tasks.cu)
+set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp handles.cpp pinned_stage.cpp
+                 distances.cu domain_tasks.cu domains.cu factorization.cu kernel_sums.cu pair_distances.cu part_sums.cu
+                 spreads.cu table_tasks.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set(HETRA_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 
@@ -47,7 +48,7 @@ if(HETRA_HAVE_CUDA)
   # CMake before 3.25.2 does not know that nvcc has C++20, and would pass a standard of its own.
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
   target_compile_options(hetra_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
-  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver)
+  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver OpenMP::OpenMP_CXX)
   add_dependencies(hetra_backends hetra_cuda)
   hetra_install(hetra_cuda)
 else()

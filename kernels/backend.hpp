@@ -5,6 +5,7 @@
 // extent is zero, though a segment may be empty. Results do not depend on the number of threads.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -98,8 +99,9 @@ struct FactorizationProblem {
   }
 };
 
-/// A factorization whose state stays in the back end's memory between sweeps. The problem and the back end
-/// must outlive it.
+/// A factorization whose state stays in the back end's memory between sweeps. It keeps |K| only where the
+/// budget has room to spare, and is otherwise linear in the slices. The problem and the back end must outlive
+/// it.
 class Factorization {
  public:
   virtual ~Factorization() = default;
@@ -115,9 +117,16 @@ class Memory {
   [[nodiscard]] virtual bool on_host() const = 0;
   [[nodiscard]] virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* data) noexcept = 0;
-  virtual void upload(void* target, const void* host, std::size_t bytes) = 0;
+  /// Allocates a copy. It need not wait for the operations before it, so the two can overlap.
+  [[nodiscard]] virtual void* upload(const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+
+  /// How many of these the budget still has room for.
+  template <class T>
+  [[nodiscard]] Index room() const {
+    return static_cast<Index>(std::min<std::size_t>((budget - used) / sizeof(T), Index{1} << 60));
+  }
 
   /// Bytes that `Buffer`s hold, and may hold.
   std::size_t used = 0;

@@ -15,21 +15,8 @@ template <class T>
 class Buffer {
  public:
   /// Leaves the contents unset.
-  Buffer(Memory& memory, Index size) : data_(nullptr, Release{&memory, bytes(size)}), size_(size) {
-    if (size == 0) return;
-    if (bytes(size) > memory.budget - memory.used) {
-      throw DataError("the work needs at least " + std::to_string(((memory.used + bytes(size)) >> 10) + 1) +
-                      " KiB of " + (memory.on_host() ? "" : "GPU ") + "memory at once, and the budget is " +
-                      std::to_string(memory.budget >> 10) +
-                      " KiB; raise it, or spread the work over more processes");
-    }
-    data_.reset(static_cast<T*>(memory.allocate(bytes(size))));
-    memory.used += bytes(size);
-  }
-
-  Buffer(Memory& memory, std::span<const T> host) : Buffer(memory, std::ssize(host)) {
-    if (size_ > 0) memory.upload(data(), host.data(), bytes(size_));
-  }
+  Buffer(Memory& memory, Index size) : Buffer(memory, size, nullptr) {}
+  Buffer(Memory& memory, std::span<const T> host) : Buffer(memory, std::ssize(host), host.data()) {}
 
   [[nodiscard]] T* data() const { return data_.get(); }
   [[nodiscard]] Index size() const { return size_; }
@@ -54,6 +41,20 @@ class Buffer {
       memory->used -= bytes;
     }
   };
+
+  Buffer(Memory& memory, Index size, const T* host)
+      : data_(nullptr, Release{&memory, bytes(size)}), size_(size) {
+    if (size == 0) return;
+    if (bytes(size) > memory.budget - memory.used) {
+      throw DataError("the work needs at least " + std::to_string(((memory.used + bytes(size)) >> 10) + 1) +
+                      " KiB of " + (memory.on_host() ? "" : "GPU ") + "memory at once, and the budget is " +
+                      std::to_string(memory.budget >> 10) +
+                      " KiB; raise it, or spread the work over more processes");
+    }
+    data_.reset(
+        static_cast<T*>(host != nullptr ? memory.upload(host, bytes(size)) : memory.allocate(bytes(size))));
+    memory.used += bytes(size);
+  }
 
   static std::size_t bytes(Index size) { return static_cast<std::size_t>(size) * sizeof(T); }
 

@@ -30,6 +30,10 @@ std::vector<std::string> processor_levels() {
   return levels;
 }
 
+const char* cuda_replacement() { return std::getenv("HETRA_CUDA_MODULE"); }
+
+bool has_driver() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr; }
+
 }  // namespace
 
 std::vector<std::string> cpu_levels(const fs::path& modules) {
@@ -65,11 +69,15 @@ std::unique_ptr<Backend> open_cpu(const fs::path& modules, const std::string& le
 
 bool cuda_is_built(const fs::path& modules) { return fs::exists(modules / kCudaModule); }
 
+bool cuda_is_installed(const fs::path& modules) {
+  return cuda_replacement() != nullptr || (cuda_is_built(modules) && has_driver());
+}
+
 std::unique_ptr<Backend> open_cuda(const fs::path& modules, const Settings& settings) {
-  if (const char* replacement = std::getenv("HETRA_CUDA_MODULE")) return open_module(replacement, settings);
+  if (const char* replacement = cuda_replacement()) return open_module(replacement, settings);
   if (!cuda_is_built(modules)) throw DeviceError("this build was made without the CUDA toolkit");
   // Asked first, because loading cuBLAS and cuSOLVER takes long and needs them installed.
-  if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
+  if (!has_driver()) {
     throw DeviceError("no NVIDIA driver is installed (libcuda.so.1 was not found)");
   }
   return open_module(modules / kCudaModule, settings);

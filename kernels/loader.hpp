@@ -24,5 +24,7 @@ std::unique_ptr<Backend> open_cuda(const std::filesystem::path& modules, const S
 std::unique_ptr<Backend> open_module(const std::filesystem::path& file, const Settings& settings);
 
 bool cuda_is_built(const std::filesystem::path& modules);
+/// Whether `open_cuda` would get as far as starting it.
+bool cuda_is_installed(const std::filesystem::path& modules);
 
 }  // namespace hetra::backend

@@ -35,6 +35,7 @@ hetra_add_library(hetra hetra
   core/columns.cpp
   core/communicator.cpp
   core/context.cpp
+  core/device_choice.cpp
   core/job.cpp
   core/kernel.cpp
   core/operations.cpp

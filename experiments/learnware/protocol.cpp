@@ -112,7 +112,7 @@ std::vector<User> Split::users(bool quick) const {
 }
 
 learnware::Spec need_of(const Context& context, TableView table, learnware::SpecOptions options) {
-  options.exact_rows = 2;
+  options.exact_rows = 0;
   return create_spec(context, table, options).spec;
 }
 

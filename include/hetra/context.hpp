@@ -13,7 +13,7 @@
 namespace hetra {
 
 enum class Device {
-  Auto,  ///< the GPU for a call large enough to repay starting it, if there is one; otherwise the CPU
+  Auto,  ///< the faster for each call, by speeds that are measured once in a process
   Cpu,
   Cuda,  ///< the GPU, or a DeviceError
 };

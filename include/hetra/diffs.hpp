@@ -33,6 +33,8 @@ class HETRA_API Summaries {
 
   /// Adds rows [X Z y], with the name of each row's domain.
   void add(const Context& context, MatrixView rows, std::span<const std::string> domains);
+  /// The same for rows in single precision. The sums are in double.
+  void add(const Context& context, FloatMatrixView rows, std::span<const std::string> domains);
   /// Adds rows that are already grouped: domains[s] has rows [offsets[s], offsets[s + 1]).
   void add(const Context& context, MatrixView rows, std::span<const Index> offsets,
            std::span<const std::string> domains);

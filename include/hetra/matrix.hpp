@@ -38,8 +38,8 @@ struct BasicMatrixView {
   [[nodiscard]] BasicMatrixView slice(Index first_row, Index count) const {
     return {data + first_row * row_stride, count, columns, row_stride, column_stride, location};
   }
-  /// For host memory only.
 
+  /// For host memory only.
   T operator()(Index row, Index column) const { return data[row * row_stride + column * column_stride]; }
 };
 

@@ -91,6 +91,10 @@ struct SpecResult {
 /// and all get the specification of the whole.
 HETRA_API SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options = {});
 
+/// The same for rows in single precision, which are read where they lie.
+HETRA_API SpecResult create_spec(const Context& context, std::span<const std::string> columns,
+                                 FloatMatrixView rows, const SpecOptions& options = {});
+
 struct Comparison {
   double inner_product = 0;
   double mmd2 = 0;

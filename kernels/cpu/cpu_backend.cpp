@@ -16,8 +16,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] bool on_host() const override { return true; }
   void* allocate(std::size_t bytes) override { return ::operator new(bytes, kAlignment); }
   void release(void* data) noexcept override { ::operator delete(data, kAlignment); }
-  void upload(void* target, const void* host, std::size_t bytes) override {
-    std::memcpy(target, host, bytes);
+  void* upload(const void* host, std::size_t bytes) override {
+    return std::memcpy(allocate(bytes), host, bytes);
   }
   void download(void* host, const void* source, std::size_t bytes) override {
     std::memcpy(host, source, bytes);
@@ -52,7 +52,7 @@ class CpuBackend final : public Backend {
   }
   std::unique_ptr<Factorization> factorization(const FactorizationProblem& problem,
                                                const Factors& start) override {
-    return cpu::factorization(threads_, problem, start);
+    return cpu::factorization(threads_, *this, problem, start);
   }
   void segment_gram(Rows<const double> rows, std::span<const Index> offsets, double* grams) override {
     cpu::segment_gram(threads_, rows, offsets, grams);

@@ -98,11 +98,7 @@ void sum_with(int threads, const Task& task, Rows<const double> rows, const Doma
     }
     for (Index at = 0; at < outputs; ++at) partials[index * outputs + at] = batch.output(at).sum();
   });
-  std::fill_n(out, pieces.segments() * outputs, 0.0);
-  for (Index index = 0; index < pieces.size(); ++index) {
-    for (Index at = 0; at < outputs; ++at)
-      out[pieces.items[index].segment * outputs + at] += partials[index * outputs + at];
-  }
+  pieces.add_up(partials.data(), outputs, out);
 }
 
 }  // namespace

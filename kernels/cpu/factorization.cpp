@@ -2,12 +2,14 @@
 // component's slices are formed block by block and added in block order.
 #include "shared/factorization.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "cpu/eigen.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/product.hpp"
+#include "cpu/spreads.hpp"
 #include "shared/segments.hpp"
 
 namespace hetra::backend::cpu {
@@ -35,7 +37,7 @@ Dense transposed_product(Rows<const double> left, Rows<const double> right) {
 
 class CpuFactorization final : public Factorization {
  public:
-  CpuFactorization(int threads, const FactorizationProblem& problem, const Factors& start)
+  CpuFactorization(int threads, Memory& memory, const FactorizationProblem& problem, const Factors& start)
       : problem_(problem),
         offsets_(problem.slice_offsets()),
         blocks_(offsets_, kBlockSlices),
@@ -46,13 +48,9 @@ class CpuFactorization final : public Factorization {
         next_w_(w_.rows(), w_.cols()),
         next_v_(v_.rows(), v_.cols()),
         parts_(blocks_.size()),
-        sums_(blocks_.segments()) {
-    for_each_component([&](Index k, Sums& sums) {
-      const auto& component = problem_.components[k];
-      sums.transposed = ConstDenseMap(component.values.data(), component.slices, component.width).transpose();
-    });
+        sums_(blocks_.segments()),
+        spreads_(threads_, memory, blocks_, all_slices(), problem.rank) {
     for_each_block([&](const Piece& block, Part& part) {
-      part.absolute_gram = product(slices(block), rows_of(sums_[block.segment].transposed)).cwiseAbs();
       part.basis = transposed_product(slices(block), rows_of(w_, block.begin, block.count));
     });
     for_each_component([&](Index k, Sums& sums) { sums.basis = total(k, &Part::basis); });
@@ -71,12 +69,11 @@ class CpuFactorization final : public Factorization {
   }
 
  private:
-  /// One block's rows of |K|, and its terms of its component's sums.
+  /// One block's terms of its component's sums.
   struct Part {
-    Dense absolute_gram, overlap, pull, basis, largest;
+    Dense overlap, pull, basis, largest;
   };
   struct Sums {
-    Dense transposed;        // Z'
     Dense basis;             // B = Z'W
     Dense basis_gram;        // B'B
     Dense pull;              // Z'G V
@@ -86,6 +83,7 @@ class CpuFactorization final : public Factorization {
   };
 
   void update_concepts() {
+    spreads_.set_concepts(w_);
     for_each_block([&](const Piece& block, Part& part) {
       const Eigen::Map<const Eigen::VectorXd> weights(problem_.weights.data() + block.begin, block.count);
       const Dense weighted = weights.asDiagonal() * v_.middleRows(block.begin, block.count);
@@ -100,9 +98,7 @@ class CpuFactorization final : public Factorization {
     });
     for_each_block([&](const Piece& block, Part& part) {
       const Sums& sums = sums_[block.segment];
-      // Only |K| W is quadratic in the slices: K itself has the rank of Z.
-      const Dense spread = product(rows_of(part.absolute_gram),
-                                   rows_of(w_, offsets_[block.segment], part.absolute_gram.cols()));
+      const Dense spread = spreads_.of_block(&block - blocks_.items.data());
       const Dense p_plus_n = product(rows_of(spread), rows_of(sums.absolute_overlap));
       const Dense p_minus_n = product(slices(block), rows_of(sums.push));
       const Dense b = product(slices(block), rows_of(sums.pull));
@@ -158,6 +154,12 @@ class CpuFactorization final : public Factorization {
     return {component.values.data() + first * component.width, block.count, component.width};
   }
 
+  [[nodiscard]] std::vector<Rows<const double>> all_slices() const {
+    std::vector<Rows<const double>> all(blocks_.size());
+    std::ranges::transform(blocks_.items, all.begin(), [this](const Piece& block) { return slices(block); });
+    return all;
+  }
+
   [[nodiscard]] Dense total(Index k, Dense Part::*term) const {
     Dense sum = parts_[blocks_.first[k]].*term;
     for (Index b = blocks_.first[k] + 1; b < blocks_.first[k + 1]; ++b) sum += parts_[b].*term;
@@ -181,13 +183,14 @@ class CpuFactorization final : public Factorization {
   Dense w_, v_, next_w_, next_v_;
   std::vector<Part> parts_;
   std::vector<Sums> sums_;
+  Spreads spreads_;
 };
 
 }  // namespace
 
-std::unique_ptr<Factorization> factorization(int threads, const FactorizationProblem& problem,
+std::unique_ptr<Factorization> factorization(int threads, Memory& memory, const FactorizationProblem& problem,
                                              const Factors& start) {
-  return std::make_unique<CpuFactorization>(threads, problem, start);
+  return std::make_unique<CpuFactorization>(threads, memory, problem, start);
 }
 
 }  // namespace hetra::backend::cpu

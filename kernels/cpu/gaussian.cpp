@@ -23,18 +23,21 @@ void add_moments(const Block<T>& block, Index rows, const T* kernel, double* tot
   }
 }
 
-/// a' K b for one block and one panel.
+/// a' K b for one block and one panel. The rows' weights are zero out to whole tiles.
 template <class T>
-double weighted_sum(Strip<T>& kernel, const T* row_weights, Index rows, const T* panel_weights, Index slots) {
-  Vector<T> low{};
-  Vector<T> high{};
-  for (Index i = 0; i < rows; ++i) {
-    low += row_weights[i] * load(kernel.row(i));
-    high += row_weights[i] * load(kernel.row(i) + kLanes<T>);
+double weighted_sum(const Strip<T>& kernel, const T* row_weights, Index rows, const T* panel_weights,
+                    Index slots) {
+  Tile<T> sums;
+  for (Index first = 0; first < rows; first += kTileRows) {
+    sums.for_each([&](Index i, Index j, Vector<T>& v) {
+      v += row_weights[first + i] * load(kernel.row(first + i) + j);
+    });
   }
   std::array<T, kTileColumns<T>> weights{};
   std::copy_n(panel_weights, slots, weights.begin());
-  return sum_lanes<T>(low * load(weights.data()) + high * load(weights.data() + kLanes<T>));
+  Vector<T> total{};
+  sums.for_each([&](Index /*i*/, Index j, Vector<T>& v) { total += v * load(weights.data() + j); });
+  return sum_lanes<T>(total);
 }
 
 /// A sum of exponentials for each lane, kept as `sum` times exp(`top`). Each term costs one exp.
@@ -44,7 +47,7 @@ struct LogSum {
 
   void add(Vector<double> exponent) {
     const auto rises = exponent > top;
-    const Vector<double> ratio = exp_of_negative<double>(rises ? top - exponent : exponent - top);
+    const Vector<double> ratio = exp_of_negative(rises ? top - exponent : exponent - top);
     sum = rises ? sum * ratio + 1 : sum + ratio;
     top = rises ? exponent : top;
   }
@@ -52,20 +55,23 @@ struct LogSum {
   [[nodiscard]] double logarithm() const {
     double highest = top[0];
     for (Index lane = 1; lane < kLanes<double>; ++lane) highest = std::max(highest, top[lane]);
-    return highest + std::log(sum_lanes<double>(sum * exp_of_negative<double>(top - highest)));
+    return highest + std::log(sum_lanes<double>(sum * exp_of_negative(top - highest)));
   }
 };
 
 }  // namespace
 
 void kernel_matrix(int threads, Rows<const double> x, Rows<const double> y, double gamma, double* out) {
-  const Panels<double> panels(y, gamma);
+  const Panels<double> panels(y, gamma, Purpose::Values);
   parallel_ranges(threads, x.count, kBlockRows, [&](Index begin, Index end) {
     Block<double> block(panels);
     block.load_rows(x, begin, end - begin);
     Strip<double> kernel;
     for (Index panel = 0; panel < panels.size(); ++panel) {
-      block.kernel(panel, kernel.data());
+      block.exponents(panel, kernel);
+#pragma GCC unroll 4
+      for (Index at = 0; at < (end - begin) * Panels<double>::kWidth; at += kLanes<double>)
+        store(kernel.data() + at, exp_of_negative(load(kernel.data() + at)));
       const Piece& columns = panels.piece(panel);
       for (Index i = begin; i < end; ++i) {
         std::copy_n(kernel.row(i - begin), columns.count, out + i * y.count + columns.begin);
@@ -77,7 +83,7 @@ void kernel_matrix(int threads, Rows<const double> x, Rows<const double> y, doub
 template <class T>
 void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma, Moments out) {
   constexpr Index kWidth = Panels<T>::kWidth;
-  const Panels<T> panels(z, gamma);
+  const Panels<T> panels(z, gamma, Purpose::Sums);
   const Index panel_size = Block<T>::stride_for(x.width) * kWidth;
   const Index partial_size = panels.size() * panel_size;
   // The chunks follow from the shapes alone: up to 64 of them, with up to 128 MiB of partial sums.
@@ -94,7 +100,7 @@ void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma,
       const Index rows = std::min(kBlockRows, end - first);
       block.load_rows(x, first, rows);
       for (Index panel = 0; panel < panels.size(); ++panel) {
-        block.kernel(panel, kernel.data());
+        block.kernel(panel, kernel);
         add_moments(block, rows, kernel.data(), partial.data() + panel * panel_size);
       }
     }
@@ -108,7 +114,8 @@ void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma,
     const double* about_origin = total.data() + j / kWidth * panel_size + j % kWidth;
     out.sums[j] = about_origin[x.width * kWidth];
     for (Index k = 0; k < x.width; ++k) {
-      out.moments[j * x.width + k] = about_origin[k * kWidth] + out.sums[j] * panels.origin()[k];
+      out.moments[j * x.width + k] =
+          about_origin[k * kWidth] / panels.row_factor() + out.sums[j] * panels.origin()[k];
     }
   }
 }
@@ -119,7 +126,7 @@ void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>
   const bool stream_x = x.points.count >= y.points.count;
   const Embeddings<T>& streamed = stream_x ? x : y;
   const Embeddings<T>& packed = stream_x ? y : x;
-  const Panels<T> panels(packed.points, packed.offsets, gamma);
+  const Panels<T> panels(packed.points, packed.offsets, gamma, Purpose::Sums);
   const Pieces blocks(streamed.offsets, kBlockRows);
   const Index packed_sets = std::ssize(packed.offsets) - 1;
   std::vector<double> partials(blocks.size() * packed_sets);
@@ -128,12 +135,14 @@ void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>
     const Piece& rows = blocks.items[b];
     Block<T> block(panels);
     block.load_rows(streamed.points, rows.begin, rows.count);
+    std::array<T, kBlockRows> weights{};
+    std::copy_n(streamed.weights + rows.begin, rows.count, weights.begin());
     Strip<T> kernel;
     for (Index panel = 0; panel < panels.size(); ++panel) {
-      block.kernel(panel, kernel.data());
+      block.kernel(panel, kernel);
       const Piece& columns = panels.piece(panel);
-      partials[b * packed_sets + columns.segment] += weighted_sum(
-          kernel, streamed.weights + rows.begin, rows.count, packed.weights + columns.begin, columns.count);
+      partials[b * packed_sets + columns.segment] +=
+          weighted_sum(kernel, weights.data(), rows.count, packed.weights + columns.begin, columns.count);
     }
   });
 
@@ -149,7 +158,7 @@ void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>
 void mixture_densities(int threads, Rows<const double> x, const Embeddings<double>& mixtures, double* out) {
   // A search has few rows and many sets, so both are shared out.
   constexpr Index kSetsEach = 16;
-  const Panels<double> panels(mixtures.points, mixtures.offsets, 1.0);
+  const Panels<double> panels(mixtures.points, mixtures.offsets, 1.0, Purpose::Values);
   const Index sets = std::ssize(mixtures.offsets) - 1;
   const Index across = ceil_div(sets, kSetsEach);
   parallel_for(threads, ceil_div(x.count, kBlockRows) * across, [&](Index task) {
@@ -162,7 +171,7 @@ void mixture_densities(int threads, Rows<const double> x, const Embeddings<doubl
          ++set) {
       std::array<LogSum, kBlockRows> sums;
       for (Index panel = panels.first_panel(set); panel < panels.first_panel(set + 1); ++panel) {
-        block.exponents(panel, exponents.data());
+        block.exponents(panel, exponents);
         std::array<double, Panels<double>::kWidth> weights{};
         std::copy_n(mixtures.weights + panels.piece(panel).begin, panels.piece(panel).count, weights.begin());
         for (Index slot = 0; slot < Panels<double>::kWidth; slot += kLanes<double>) {
@@ -176,7 +185,7 @@ void mixture_densities(int threads, Rows<const double> x, const Embeddings<doubl
 }
 
 void nearest(int threads, Rows<const double> x, Rows<const double> centres, Index* index, double* distance) {
-  const Panels<double> panels(centres, 1.0);
+  const Panels<double> panels(centres, 1.0, Purpose::Values);
   parallel_ranges(threads, x.count, 8 * kBlockRows, [&](Index begin, Index end) {
     Block<double> block(panels);
     Strip<double> closeness;
@@ -187,7 +196,7 @@ void nearest(int threads, Rows<const double> x, Rows<const double> centres, Inde
       best.fill(-std::numeric_limits<double>::infinity());
       std::fill_n(index + first, rows, 0);
       for (Index panel = 0; panel < panels.size(); ++panel) {
-        block.exponents(panel, closeness.data());
+        block.exponents(panel, closeness);
         const Piece& columns = panels.piece(panel);
         for (Index i = 0; i < rows; ++i) {
           const double* row = closeness.row(i);

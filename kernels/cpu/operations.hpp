@@ -20,7 +20,7 @@ void nearest(int threads, Rows<const double> x, Rows<const double> centres, Inde
 
 void apply_map(int threads, Rows<const double> x, Rows<const double> map, double* out);
 
-std::unique_ptr<Factorization> factorization(int threads, const FactorizationProblem& problem,
+std::unique_ptr<Factorization> factorization(int threads, Memory& memory, const FactorizationProblem& problem,
                                              const Factors& start);
 
 void segment_gram(int threads, Rows<const double> rows, std::span<const Index> offsets, double* grams);

@@ -4,15 +4,22 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
+#include <numbers>
 #include <span>
 #include <vector>
 
-#include "cpu/simd.hpp"
+#include "cpu/exponential.hpp"
+#include "cpu/paired_product.hpp"
 #include "shared/gaussian.hpp"
 #include "shared/segments.hpp"
 
 namespace hetra::backend::cpu {
+
+/// Sums take the kernel as a power of two, and pair their terms where that is faster. Single values do
+/// neither: ranks on different makes of processor must agree on them.
+enum class Purpose { Values, Sums };
 
 /// Points in panels one tile wide, coordinate by coordinate. No panel spans two sets, and an unused slot is
 /// infinitely far from everything.
@@ -21,48 +28,71 @@ class Panels {
  public:
   static constexpr Index kWidth = kTileColumns<T>;
 
-  Panels(Rows<const T> points, std::span<const Index> offsets, double gamma)
+  Panels(Rows<const T> points, std::span<const Index> offsets, double gamma, Purpose purpose)
       : pieces_(offsets, kWidth),
-        gamma_(gamma),
+        is_paired_(purpose == Purpose::Sums && has_spare_adders()),
+        gamma_(purpose == Purpose::Sums ? gamma * std::numbers::log2e : gamma),
         origin_(points.width),
         values_(pieces_.size() * points.width * kWidth),
         bias_(pieces_.size() * kWidth, -std::numeric_limits<T>::infinity()) {
+    constexpr int kFarthest = std::numeric_limits<T>::max_exponent / 2;
+    if (is_paired_)
+      row_factor_ = std::ldexp(T{1}, std::clamp(std::ilogb(4 * gamma_) / 2, -kFarthest, kFarthest));
     for (Index k = 0; k < points.width; ++k) origin_[k] = expansion_origin(points, k);
     for (Index panel = 0; panel < size(); ++panel) {
-      for (Index slot = 0; slot < piece(panel).count; ++slot) {
-        double norm = 0;
-        for (Index k = 0; k < points.width; ++k) {
-          const double centred = points[piece(panel).begin + slot][k] - origin_[k];
-          values_[(panel * points.width + k) * kWidth + slot] = static_cast<T>(2 * gamma * centred);
-          norm += centred * centred;
-        }
-        bias_[panel * kWidth + slot] = static_cast<T>(-gamma * norm);
-      }
+      for (Index slot = 0; slot < piece(panel).count; ++slot)
+        pack(points[piece(panel).begin + slot], panel, slot);
     }
   }
 
-  Panels(Rows<const T> points, double gamma) : Panels(points, std::array<Index, 2>{0, points.count}, gamma) {}
+  Panels(Rows<const T> points, double gamma, Purpose purpose)
+      : Panels(points, std::array<Index, 2>{0, points.count}, gamma, purpose) {}
 
   [[nodiscard]] Index size() const { return pieces_.size(); }
   [[nodiscard]] const Piece& piece(Index panel) const { return pieces_.items[panel]; }
   [[nodiscard]] Index first_panel(Index set) const { return pieces_.first[set]; }
+  [[nodiscard]] bool is_paired() const { return is_paired_; }
   [[nodiscard]] double gamma() const { return gamma_; }
+  /// The streamed rows' share of the factor 2 gamma; a power of two.
+  [[nodiscard]] T row_factor() const { return row_factor_; }
   [[nodiscard]] const T* origin() const { return origin_.data(); }
   [[nodiscard]] Index width() const { return std::ssize(origin_); }
   [[nodiscard]] const T* values(Index panel) const { return values_.data() + panel * width() * kWidth; }
   [[nodiscard]] const T* bias(Index panel) const { return bias_.data() + panel * kWidth; }
 
  private:
+  void pack(const T* point, Index panel, Index slot) {
+    T* packed = values_.data() + panel * width() * kWidth + slot;
+    const double factor = 2 * gamma_ / row_factor_;
+    double norm = 0;
+    for (Index k = 0; k < width(); ++k) {
+      const double centred = point[k] - origin_[k];
+      packed[k * kWidth] = static_cast<T>(factor * centred);
+      norm += centred * centred;
+    }
+    const double excess = is_paired_ ? paired_excess(packed, kWidth, width()) : 0;
+    bias_[panel * kWidth + slot] = static_cast<T>(-gamma_ * norm - excess);
+  }
+
   Pieces pieces_;
+  bool is_paired_;
   double gamma_;
+  T row_factor_ = 1;
   std::vector<T> origin_;
-  std::vector<T> values_;
+  Aligned<T> values_;
   std::vector<T> bias_;
 };
 
-constexpr Index kBlockRows = 16 * kTileRows;
+constexpr Index kBlockRows = 32 * kTileRows;
 
-/// Up to kBlockRows streamed rows about the panels' origin, each followed by a one and padded to whole tiles.
+/// Room for one block against one panel; it stays in the first-level cache.
+template <class T>
+struct alignas(64) Strip : std::array<T, kBlockRows * kTileColumns<T>> {
+  [[nodiscard]] const T* row(Index i) const { return this->data() + i * kTileColumns<T>; }
+};
+
+/// Up to kBlockRows streamed rows about the panels' origin and times their `row_factor`, each followed by a
+/// one and padded to whole tiles.
 template <class T>
 class Block {
  public:
@@ -72,58 +102,78 @@ class Block {
   static Index stride_for(Index width) { return round_up(width + 1, kTileRows); }
 
   void load_rows(Rows<const T> points, Index begin, Index count) {
-    count_ = count;
+    count_ = round_up(count, 2 * kTileRows);
     const T* origin = panels_.origin();
+    const T factor = panels_.row_factor();
+    const Index width = points.width;
     for (Index i = 0; i < count; ++i) {
       const T* source = points[begin + i];
       T* row = values_.data() + i * stride_;
-      T norm = 0;
-#pragma omp simd reduction(+ : norm)
-      for (Index k = 0; k < points.width; ++k) {
-        row[k] = source[k] - origin[k];
-        norm += row[k] * row[k];
+      Vector<T> squares{};
+      Index k = 0;
+      for (; k + kLanes<T> <= width; k += kLanes<T>) {
+        const Vector<T> centred = load(source + k) - load(origin + k);
+        squares += centred * centred;
+        store(row + k, centred * factor);
       }
-      row[points.width] = 1;
+      T norm = static_cast<T>(sum_lanes<T>(squares));
+      for (; k < width; ++k) {
+        const T centred = source[k] - origin[k];
+        norm += centred * centred;
+        row[k] = centred * factor;
+      }
+      row[width] = 1;
       bias_[i] = static_cast<T>(-panels_.gamma() * norm);
+      if (panels_.is_paired()) bias_[i] -= paired_excess(row, 1, width);
     }
   }
 
-  /// Writes -gamma |x - y|^2 against one panel to `out`, a row of the panel's width for each row.
-  void exponents(Index panel, T* out) const {
-    constexpr Index kWidth = Panels<T>::kWidth;
-    for (Index first = 0; first < count_; first += kTileRows) {
-      Tile<T> tile;
-      tile.for_each(
-          [&](Index i, Index j, Vector<T>& v) { v = bias_[first + i] + load(panels_.bias(panel) + j); });
-      tile.add_product(values_.data() + first * stride_, stride_, 1, panels_.values(panel), kWidth,
-                       panels_.width());
-      tile.for_each([&](Index i, Index j, Vector<T>& v) { store(out + (first + i) * kWidth + j, v); });
+  /// Writes -gamma |x - y|^2 against one panel, out to whole tiles of either kind.
+  void exponents(Index panel, Strip<T>& out) const {
+    if (panels_.is_paired()) {
+      write_tiles<PairedTile<T>>(panel, out.data());
+    } else {
+      write_tiles<Tile<T>>(panel, out.data());
     }
   }
 
-  /// The same, with the kernel's values.
-  void kernel(Index panel, T* out) const {
+  /// The kernel's values, against panels for sums.
+  void kernel(Index panel, Strip<T>& out) const {
     exponents(panel, out);
-    const Index size = count_ * Panels<T>::kWidth;
-#pragma GCC unroll 4
-    for (Index at = 0; at < size; at += kLanes<T>) store(out + at, exp_of_negative<T>(load(out + at)));
+    raise_two(out.data(), count_ * Panels<T>::kWidth);
   }
 
   [[nodiscard]] const T* values() const { return values_.data(); }
   [[nodiscard]] Index stride() const { return stride_; }
 
  private:
+  template <class Sums>
+  [[gnu::flatten, gnu::noinline]] void write_tiles(Index panel, T* out) const {
+    // As members, these would be read again after every store.
+    const T* column_bias = panels_.bias(panel);
+    const T* right = panels_.values(panel);
+    const T* left = values_.data();
+    const Index width = panels_.width();
+    const Index stride = stride_;
+    for (const T *bias = bias_.data(), *end = bias + count_; bias < end; bias += Sums::kRows) {
+      Sums tile;
+      tile.for_each([&](Index i, Index j, Vector<T>& v) { v = bias[i] + load(column_bias + j); });
+      if constexpr (std::is_same_v<Sums, PairedTile<T>>) {
+        add_paired_product(tile, left, stride, right, width);
+      } else {
+        tile.add_product(left, stride, 1, right, Panels<T>::kWidth, width);
+      }
+      tile.for_each([&](Index i, Index j, Vector<T>& v) { store(out + i * Panels<T>::kWidth + j, v); });
+      left += Sums::kRows * stride;
+      out += Sums::kRows * Panels<T>::kWidth;
+    }
+  }
+
   const Panels<T>& panels_;
   Index stride_;
   Index count_ = 0;
   std::vector<T> values_;
   std::array<T, kBlockRows> bias_{};
-};
-
-/// Room for one block against one panel; it stays in the first-level cache.
-template <class T>
-struct alignas(64) Strip : std::array<T, kBlockRows * kTileColumns<T>> {
-  T* row(Index i) { return this->data() + i * kTileColumns<T>; }
 };
 
 }  // namespace hetra::backend::cpu

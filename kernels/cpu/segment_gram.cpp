@@ -4,6 +4,7 @@
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/simd.hpp"
+#include "shared/segments.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -51,17 +52,36 @@ class GramBuilder {
   std::vector<double> lower_;
 };
 
+/// Leaves out the segments of more than `longest` rows.
+void write_grams(int threads, Rows<const double> rows, std::span<const Index> offsets, Index longest,
+                 double* grams) {
+  // A task takes the segments that start among its rows, so ragged ones share out evenly.
+  const Index rows_each = ceil_div(Index{1} << 21, rows.width * (rows.width + 16));
+  const auto starts = offsets.first(offsets.size() - 1);
+  parallel_ranges(threads, rows.count + 1, rows_each, [&](Index begin, Index end) {
+    Index s = std::ranges::lower_bound(starts, begin) - starts.begin();
+    if (s == std::ssize(starts) || starts[s] >= end) return;
+    GramBuilder builder(rows.width);
+    for (; s < std::ssize(starts) && starts[s] < end; ++s) {
+      const Index count = offsets[s + 1] - offsets[s];
+      if (count <= longest) builder.build(rows[offsets[s]], count, grams + s * rows.width * rows.width);
+    }
+  });
+}
+
 }  // namespace
 
 void segment_gram(int threads, Rows<const double> rows, std::span<const Index> offsets, double* grams) {
-  const Index segments = std::ssize(offsets) - 1;
-  const Index segments_per_task = std::max<Index>(1, 8192 * segments / rows.count);
-  parallel_ranges(threads, segments, segments_per_task, [&](Index begin, Index end) {
-    GramBuilder builder(rows.width);
-    for (Index s = begin; s < end; ++s) {
-      builder.build(rows[offsets[s]], offsets[s + 1] - offsets[s], grams + s * rows.width * rows.width);
-    }
-  });
+  const Index longest = std::max<Index>(8192, 16 * rows.width);
+  const Index size = rows.width * rows.width;
+  write_grams(threads, rows, offsets, longest, grams);
+  for (Index s = 0; s + 1 < std::ssize(offsets); ++s) {
+    if (offsets[s + 1] - offsets[s] <= longest) continue;
+    const Pieces pieces(offsets.subspan(s, 2), longest);
+    std::vector<double> partials(pieces.size() * size);
+    write_grams(threads, rows, pieces.offsets(), longest, partials.data());
+    pieces.add_up(partials.data(), size, grams + s * size);
+  }
 }
 
 }  // namespace hetra::backend::cpu

@@ -2,12 +2,9 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <cstring>
-#include <limits>
-#include <numbers>
-#include <type_traits>
+#include <vector>
 
 #include "shared/rows.hpp"
 
@@ -30,20 +27,12 @@ template <>
 struct Simd<double> {
   using Vector = double __attribute__((vector_size(HETRA_VECTOR_BYTES)));
   using Bits = std::uint64_t __attribute__((vector_size(HETRA_VECTOR_BYTES)));
-  static constexpr double kLowestExponent = -700;
-  static constexpr double kLn2Head = 0x1.62e42fee00000p-1;
-  static constexpr double kLn2Tail = 0x1.a39ef35793c76p-33;
-  static constexpr int kExpDegree = 12;
 };
 
 template <>
 struct Simd<float> {
   using Vector = float __attribute__((vector_size(HETRA_VECTOR_BYTES)));
   using Bits = std::uint32_t __attribute__((vector_size(HETRA_VECTOR_BYTES)));
-  static constexpr float kLowestExponent = -80;
-  static constexpr float kLn2Head = 0x1.62e4p-1F;
-  static constexpr float kLn2Tail = 0x1.7f7d1cp-20F;
-  static constexpr int kExpDegree = 6;
 };
 
 template <class T>
@@ -71,31 +60,21 @@ double sum_lanes(Vector<T> value) {
   return total;
 }
 
-/// exp(min(x, 0)) to a few ulps, and 0 near underflow. Knowing the range, it needs none of the division
-/// and special cases of a general exp, which would otherwise rival the distances in cost.
+/// Zeros that start on a cache line, so that no vector straddles two.
 template <class T>
-[[gnu::always_inline]] inline Vector<T> exp_of_negative(Vector<T> x) {
-  using Bits = typename Simd<T>::Bits;
-  constexpr int kMantissa = std::numeric_limits<T>::digits - 1;
-  constexpr int kDegree = Simd<T>::kExpDegree;
-  static constexpr auto kTaylor = [] {
-    std::array<T, kDegree + 1> terms{1};
-    for (int n = 1; n <= kDegree; ++n) terms[n] = terms[n - 1] / static_cast<T>(n);
-    return terms;
-  }();
-  // x = n ln 2 + r. Adding 1.5 * 2^mantissa rounds to the integer n and leaves it in the low bits.
-  constexpr T kRounder = T{1.5} * static_cast<T>(std::uint64_t{1} << kMantissa);
-  const Vector<T> zero{};
-  x = x < zero ? x : zero;
-  const Vector<T> shifted = x * std::numbers::log2e_v<T> + kRounder;
-  const Vector<T> n = shifted - kRounder;
-  const Vector<T> r = x - n * Simd<T>::kLn2Head - n * Simd<T>::kLn2Tail;
-  Vector<T> series = r * kTaylor[kDegree] + kTaylor[kDegree - 1];
-#pragma GCC unroll 16
-  for (int power = kDegree - 2; power >= 0; --power) series = series * r + kTaylor[power];
-  const Bits scaled = std::bit_cast<Bits>(series) + (std::bit_cast<Bits>(shifted) << kMantissa);
-  return x > Simd<T>::kLowestExponent ? std::bit_cast<Vector<T>>(scaled) : zero;
-}
+class Aligned {
+ public:
+  explicit Aligned(Index size) : lines_(ceil_div(size * sizeof(T), sizeof(Line))) {}
+
+  [[nodiscard]] T* data() { return reinterpret_cast<T*>(lines_.data()); }
+  [[nodiscard]] const T* data() const { return reinterpret_cast<const T*>(lines_.data()); }
+
+ private:
+  struct alignas(64) Line {
+    std::array<T, 64 / sizeof(T)> values;
+  };
+  std::vector<Line> lines_;
+};
 
 constexpr Index kTileRows = 6;
 constexpr Index kTileVectors = 2;
@@ -103,17 +82,18 @@ constexpr Index kTileVectors = 2;
 template <class T>
 constexpr Index kTileColumns = kTileVectors* kLanes<T>;
 
-/// Six rows of two vectors: twelve accumulators hide the latency of two multiply-add units, and leave room
-/// for the operands in sixteen registers.
-template <class T>
+/// Six rows of two vectors by default: twelve accumulators hide the latency of two multiply-add units, and
+/// leave room for the operands in sixteen registers.
+template <class T, Index Height = kTileRows>
 struct Tile {
-  std::array<std::array<Vector<T>, kTileVectors>, kTileRows> at{};
+  static constexpr Index kRows = Height;
+  std::array<std::array<Vector<T>, kTileVectors>, kRows> at{};
 
   /// Calls visit(row, first column, vector) on each vector.
   template <class Visit>
   [[gnu::always_inline]] void for_each(const Visit& visit) {
 #pragma GCC unroll 8
-    for (Index row = 0; row < kTileRows; ++row) {
+    for (Index row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
       for (Index v = 0; v < kTileVectors; ++v) visit(row, v * kLanes<T>, at[row][v]);
     }
@@ -123,11 +103,13 @@ struct Tile {
   [[gnu::always_inline]] void add_product(const T* left, Index row_step, Index depth_step, const T* right,
                                           Index right_step, Index depth) {
     auto sums = at;
+
+#pragma GCC unroll 4
     for (Index k = 0; k < depth; ++k, left += depth_step, right += right_step) {
       const Vector<T> low = load(right);
       const Vector<T> high = load(right + kLanes<T>);
 #pragma GCC unroll 8
-      for (Index row = 0; row < kTileRows; ++row) {
+      for (Index row = 0; row < kRows; ++row) {
         const T factor = left[row * row_step];
         sums[row][0] += factor * low;
         sums[row][1] += factor * high;

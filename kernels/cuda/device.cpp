@@ -1,25 +1,9 @@
 #include "cuda/device.hpp"
 
 #include <cstdint>
+#include <utility>
 
 namespace hetra::backend::cuda {
-
-void check(cudaError_t status, const char* action) {
-  if (status == cudaSuccess) return;
-  // Otherwise the next Thrust call would report this error as its own.
-  cudaGetLastError();
-  throw DeviceError(std::string("CUDA failed while ") + action + ": " + cudaGetErrorString(status));
-}
-
-void check(cublasStatus_t status, const char* action) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw DeviceError(std::string("cuBLAS failed while ") + action + ": " + cublasGetStatusString(status));
-}
-
-void check(cusolverStatus_t status, const char* action) {
-  if (status == CUSOLVER_STATUS_SUCCESS) return;
-  throw DeviceError(std::string("cuSOLVER failed while ") + action + ": status " + std::to_string(status));
-}
 
 // A failure here would also fail the next call, which is checked.
 Device::Scope::Scope(const Device& device) noexcept : previous_(device.ordinal_) {
@@ -29,7 +13,7 @@ Device::Scope::Scope(const Device& device) noexcept : previous_(device.ordinal_)
 
 Device::Scope::~Scope() { cudaSetDevice(previous_); }
 
-Device::Device(const Settings& settings) {
+Device::Device(const Settings& settings) : stage_(settings.threads) {
   int count = 0;
   check(cudaGetDeviceCount(&count), "looking for a GPU");
   check(cudaGetDevice(&ordinal_), "choosing a GPU");
@@ -42,6 +26,7 @@ Device::Device(const Settings& settings) {
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal_), "reading the GPU's properties");
   name_ = properties.name;
+  multiprocessors_ = properties.multiProcessorCount;
 
   std::size_t unused = 0;
   std::size_t installed = 0;
@@ -56,6 +41,11 @@ Device::Device(const Settings& settings) {
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamDefault), "creating a stream");
     own_stream_.reset(stream_);
   }
+
+  cudaStream_t side = nullptr;
+  check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking), "creating a stream");
+  side_stream_.reset(side);
+  uploaded_ = make_event();
 
   // A pool of our own, so that raising its threshold leaves the caller's default pool as it was. Without the
   // threshold the pool gives its memory back at every synchronisation.
@@ -82,22 +72,58 @@ void Device::release(void* data) noexcept {
   cudaFreeAsync(data, stream());
 }
 
-void Device::upload(void* target, const void* host, std::size_t bytes) {
+void* Device::upload(const void* host, std::size_t bytes) {
   const Scope scope(*this);
-  // From pageable memory this returns once the source has been staged. Pinned sources are the caller's
-  // views, which outlive the download that ends every call.
-  check(cudaMemcpyAsync(target, host, bytes, cudaMemcpyHostToDevice, stream()), "copying to the GPU");
+  // On the side stream a long copy passes the kernels that are queued. A caller's stream gets all the work.
+  const bool is_aside = own_stream_ && bytes >= PinnedStage::kLeastBytes;
+  cudaStream_t queue = is_aside ? side_stream_.get() : stream();
+  void* data = nullptr;
+  check(cudaMallocFromPoolAsync(&data, bytes, pool_.get(), queue), "allocating GPU memory");
+  const auto free = [queue](void* unused) { cudaFreeAsync(unused, queue); };
+  std::unique_ptr<void, decltype(free)> owned(data, free);
+  stage_.upload(data, host, bytes, queue);
+  if (is_aside) {
+    check(cudaEventRecord(uploaded_.get(), queue), "copying to the GPU");
+    check(cudaStreamWaitEvent(stream(), uploaded_.get(), 0), "copying to the GPU");
+  }
+  return owned.release();
 }
 
 void Device::download(void* host, const void* source, std::size_t bytes) {
   const Scope scope(*this);
-  check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()), "copying from the GPU");
+  stage_.download(host, source, bytes, stream());
   synchronize();
 }
 
 void Device::synchronize() {
   const Scope scope(*this);
   check(cudaStreamSynchronize(stream()), "running kernels");
+}
+
+Device::Graph Device::record(const std::function<void()>& work) {
+  // The caller's stream may be the default one, which cannot record.
+  cudaStream_t side = side_stream_.get();
+  check(cudaStreamBeginCapture(side, cudaStreamCaptureModeThreadLocal), "recording launches");
+  cudaStream_t usual = std::exchange(stream_, side);
+  std::exception_ptr failure;
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  stream_ = usual;
+  cudaGraph_t launches = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(side, &launches);
+  const Owned<cudaGraph_t, cudaGraphDestroy> owned(launches);
+  if (failure) std::rethrow_exception(failure);
+  check(status, "recording launches");
+  cudaGraphExec_t graph = nullptr;
+  check(cudaGraphInstantiateWithFlags(&graph, launches, 0), "recording launches");
+  return Graph(graph);
+}
+
+void Device::replay(const Graph& graph) {
+  check(cudaGraphLaunch(graph.get(), stream()), "replaying launches");
 }
 
 cublasHandle_t Device::blas() {

@@ -1,23 +1,15 @@
 #pragma once
 
-#include <cublas_v2.h>
-#include <cuda_runtime.h>
-#include <cusolverDn.h>
-
+#include <functional>
 #include <limits>
-#include <memory>
 #include <string>
-#include <type_traits>
 
 #include "backend.hpp"
+#include "cuda/handles.hpp"
+#include "cuda/pinned_stage.hpp"
 #include "hetra/error.hpp"
 
 namespace hetra::backend::cuda {
-
-/// Each throws a DeviceError that names `action` unless the call succeeded.
-void check(cudaError_t status, const char* action);
-void check(cublasStatus_t status, const char* action);
-void check(cusolverStatus_t status, const char* action);
 
 /// The part of the back end that is not arithmetic: one GPU with a stream, a memory pool and the libraries'
 /// handles.
@@ -35,20 +27,27 @@ class Device : public Backend {
     int previous_ = 0;
   };
 
+  using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+
   explicit Device(const Settings& settings);
 
   [[nodiscard]] std::string hardware() const override { return name_; }
   [[nodiscard]] bool on_host() const override { return false; }
   void* allocate(std::size_t bytes) override;
   void release(void* data) noexcept override;
-  void upload(void* target, const void* host, std::size_t bytes) override;
+  void* upload(const void* host, std::size_t bytes) override;
   void download(void* host, const void* source, std::size_t bytes) override;
   void synchronize() override;
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  [[nodiscard]] Index multiprocessors() const { return multiprocessors_; }
   /// The handles are made on first use: only the general paths need them, and they are slow to start.
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
+
+  /// The launches that `work` makes, not run but kept, so that one call can queue them all.
+  [[nodiscard]] Graph record(const std::function<void()>& work);
+  void replay(const Graph& graph);
 
   /// Grids are one-dimensional, because the other two dimensions end at 65,535.
   template <class... Parameters, class... Arguments>
@@ -64,21 +63,16 @@ class Device : public Backend {
   }
 
  private:
-  template <auto destroy>
-  struct Destroy {
-    template <class Handle>
-    void operator()(Handle handle) const {
-      destroy(handle);
-    }
-  };
-  template <class Handle, auto destroy>
-  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
-
   int ordinal_ = 0;
   std::string name_;
+  Index multiprocessors_ = 0;
   cudaStream_t stream_ = nullptr;
   Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
+  /// Runs beside `stream_`, for uploads and for recording.
+  Owned<cudaStream_t, cudaStreamDestroy> side_stream_;
+  Event uploaded_;
   Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+  PinnedStage stage_;
   Owned<cublasHandle_t, cublasDestroy> blas_;
   Owned<cusolverDnHandle_t, cusolverDnDestroy> solver_;
 };

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "buffer.hpp"
-#include "cuda/for_each.cuh"
 #include "cuda/operations.hpp"
+#include "cuda/part_sums.hpp"
 #include "cuda/task_kernels.cuh"
 
 namespace hetra::backend::cuda {
@@ -14,17 +14,6 @@ constexpr Index kMostBlocks = 1024;
 Index block_count(const TaskShape& shape, Index wanted) {
   return std::clamp<Index>((Index{1} << 27) / (cells_per_thread(shape) * kTaskThreads), 1,
                            std::min(wanted, kMostBlocks));
-}
-
-void add_partials(Device& device, const double* partials, const Pieces& pieces, Index outputs, double* out) {
-  const Buffer first_pieces(device, pieces.first);
-  const Index* first = first_pieces.data();
-  for_each_index(device, pieces.segments() * outputs, [=] __device__(Index at) {
-    double total = 0;
-    for (Index i = first[at / outputs]; i < first[at / outputs + 1]; ++i)
-      total += partials[i * outputs + at % outputs];
-    out[at] = total;
-  });
 }
 
 template <class Task>
@@ -46,7 +35,7 @@ void sum_with(Device& device, const Task& task, Rows<const double> rows, const D
   device.launch(sum_task<Task>, blocks, kTaskThreads, task, rows,
                 PieceList{items.data(), pieces.size(), segments.members}, blocks, scratch.data(),
                 partials.data());
-  add_partials(device, partials.data(), pieces, task.shape().outputs, out);
+  add_pieces(device, partials.data(), pieces, task.shape().outputs, out);
 }
 
 }  // namespace

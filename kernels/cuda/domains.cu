@@ -6,6 +6,7 @@
 #include "cuda/domain_kernels.cuh"
 #include "cuda/for_each.cuh"
 #include "cuda/operations.hpp"
+#include "cuda/part_sums.hpp"
 
 namespace hetra::backend::cuda {
 namespace {
@@ -27,6 +28,26 @@ void write_systems(Device& device, const DomainGrams& domains, Index first, Inde
     if (j >= p)
       right_sides[(system * sides + j - p) * terms + i] = j == terms ? entry : static_cast<double>(i == j);
   });
+}
+
+/// Writes a share of one domain's results: entries first, first + step, ... `solved(i, j)` is entry (i, j)
+/// of [(G'G)^-1 coefficients], and is asked only for the varying columns and the last.
+template <class Solved>
+__device__ void write_estimate(const DomainGrams& domains, const DomainEstimates& out, Index domain,
+                               int dependent, Index first, Index step, const Solved& solved) {
+  const Index p = domains.global;
+  const Index q = domains.varying;
+  if (first == 0) out.dependent_term[domain] = dependent;
+  for (Index i = first; i < p + q; i += step)
+    out.coefficients[domain * (p + q) + i] = dependent < 0 ? solved(i, p + q) : 0;
+  for (Index at = first; at < q * q; at += step) {
+    const Index i = p + at / q;
+    const Index j = p + at % q;
+    out.covariances[domain * q * q + at] =
+        dependent < 0
+            ? domains.noise_variance / 2 * (solved(i, j) + solved(j, i)) + domains.effect_covariance[at]
+            : 0;
+  }
 }
 
 void read_solutions(Device& device, const DomainGrams& domains, Index first, Index count,
@@ -64,26 +85,41 @@ void general_domain_gls(Device& device, const DomainGrams& domains, DomainEstima
   }
 }
 
+void launch_grams(Device& device, Rows<const double> rows, std::span<const Index> offsets, double* grams) {
+  const std::array kernels{segment_grams<1>, segment_grams<2>, segment_grams<3>, segment_grams<4>};
+  const Index across = ceil_div(rows.width, kGramSide);
+  const Index segments = std::ssize(offsets) - 1;
+  const Buffer<Index> device_offsets(device, offsets);
+  device.launch(kernels[std::min<Index>(ceil_div(rows.width, 8), kernels.size()) - 1],
+                ceil_div(segments * across * across, kGramWarps), kGramWarps * kWarp, rows,
+                device_offsets.data(), segments, grams);
+}
+
+template <int Width>
+void launch_inversion(Device& device, const DomainGrams& domains, DomainEstimates out) {
+  device.launch(invert_domains<Width>, domains.domains, round_up(Width, kWarp), domains, out);
+}
+
 }  // namespace
 
 void segment_gram(Device& device, Rows<const double> rows, std::span<const Index> offsets, double* grams) {
-  const std::array kernels{segment_grams<1>, segment_grams<2>, segment_grams<3>, segment_grams<4>};
-  const Index each = std::min<Index>(ceil_div(rows.width, 8), kernels.size());
-  const Index across = ceil_div(rows.width, 8 * each);
-  const Buffer<Index> device_offsets(device, offsets);
-  device.launch(kernels[each - 1], (std::ssize(offsets) - 1) * across * across, kGramThreads, rows,
-                device_offsets.data(), grams);
+  // One long segment would leave the rest of the GPU waiting for its warp.
+  const Index longest = std::max<Index>({1024, 4 * rows.width, rows.count / (64 * device.multiprocessors())});
+  const auto is_long = [=](Index begin, Index end) { return end - begin > longest; };
+  if (std::ranges::adjacent_find(offsets, is_long) == offsets.end())
+    return launch_grams(device, rows, offsets, grams);
+  const Pieces pieces(offsets, longest);
+  const Buffer<double> partials(device, pieces.size() * rows.width * rows.width);
+  launch_grams(device, rows, pieces.offsets(), partials.data());
+  add_pieces(device, partials.data(), pieces, rows.width * rows.width, grams);
 }
 
 void domain_gls(Device& device, const DomainGrams& domains, DomainEstimates out) {
-  const Index width = domains.global + domains.varying + 1;
-  if (width <= 32) {
-    device.launch(invert_domains<32>, domains.domains, kInverseThreads, domains, out);
-  } else if (width <= 64) {
-    device.launch(invert_domains<64>, domains.domains, kInverseThreads, domains, out);
-  } else {
-    general_domain_gls(device, domains, out);
-  }
+  const std::array launches{launch_inversion<8>,  launch_inversion<16>, launch_inversion<24>,
+                            launch_inversion<32>, launch_inversion<48>, launch_inversion<48>,
+                            launch_inversion<64>, launch_inversion<64>};
+  const Index eights = (domains.global + domains.varying) / 8;
+  (eights < std::ssize(launches) ? launches[eights] : general_domain_gls)(device, domains, out);
 }
 
 }  // namespace hetra::backend::cuda

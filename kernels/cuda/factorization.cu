@@ -1,44 +1,55 @@
-// The sweeps of shared/factorization.hpp. The products' tiles are listed once, so a sweep is seven launches
-// whatever the number of components, with no copy and no wait.
+// The sweeps of shared/factorization.hpp. The products' tiles are listed once, so each stage is one launch
+// for all components, and a whole sweep is replayed as one graph.
+#include <algorithm>
 #include <deque>
 #include <vector>
 
-#include "buffer.hpp"
 #include "cuda/factorization_kernels.cuh"
 #include "cuda/for_each.cuh"
 #include "cuda/operations.hpp"
+#include "cuda/spreads.hpp"
 
 namespace hetra::backend::cuda {
 namespace {
 
-Strided<double> rows_of(Rows<const double> matrix) { return {matrix.data, matrix.count, matrix.width, 1}; }
-Strided<double> columns_of(Rows<const double> matrix) { return {matrix.data, matrix.width, 1, matrix.width}; }
+Strided rows_of(Rows<const double> matrix) { return {matrix.data, matrix.count, matrix.width, 1}; }
+Strided columns_of(Rows<const double> matrix) { return {matrix.data, matrix.width, 1, matrix.width}; }
 
 /// Products that do not depend on one another, and so share a launch.
 class ProductBatch {
  public:
+  explicit ProductBatch(Device& device) : device_(device), sums_(device) {}
+
   /// out[i][j] = left_i . right_j
-  void add(const Strided<double>& left, const Strided<double>& right, Index depth, double* out) {
-    const auto from = [](Strided<double> side, Index item) {
-      side.data += item * side.item_step;
+  void add(const Strided& left, const Strided& right, Index depth, double* out) {
+    const auto from = [](Strided side, Index item, Index k) {
+      side.data += item * side.item_step + k * side.depth_step;
       side.items -= item;
       return side;
     };
-    for (Index i = 0; i < left.items; i += FactorTile::kRows) {
-      for (Index j = 0; j < right.items; j += FactorTile::kColumns) {
-        tasks_.push_back({from(left, i), from(right, j), depth, out + i * right.items + j, right.items});
+    const Index length = std::max<Index>(256, ceil_div(depth, 64));
+    double* part = sums_.parts_of(out, left.items * right.items, ceil_div(depth, length));
+    for (Index k = 0; k < depth; k += length, part += left.items * right.items) {
+      for (Index i = 0; i < left.items; i += FactorTile::kRows) {
+        for (Index j = 0; j < right.items; j += FactorTile::kColumns) {
+          tasks_.add({from(left, i, k), from(right, j, k), std::min(length, depth - k),
+                      part + i * right.items + j, right.items});
+        }
       }
     }
   }
 
-  void run(Device& device) {
-    if (!uploaded_) uploaded_ = std::make_unique<Buffer<ProductTask>>(device, tasks_);
-    device.launch(grouped_products, uploaded_->size(), kFactorThreads, uploaded_->data());
+  [[nodiscard]] PartSums& sums() { return sums_; }
+
+  void run() {
+    tasks_.run(device_, grouped_products, kFactorThreads);
+    sums_.run();
   }
 
  private:
-  std::vector<ProductTask> tasks_;
-  std::unique_ptr<Buffer<ProductTask>> uploaded_;
+  Device& device_;
+  PartSums sums_;
+  TaskList<ProductTask> tasks_;
 };
 
 class DeviceSparseRows {
@@ -54,23 +65,19 @@ class DeviceSparseRows {
   Buffer<double> values_;
 };
 
-void take_absolute_values(Device& device, double* values, Index count) {
-  for_each_index(device, count, [=] __device__(Index at) { values[at] = std::fabs(values[at]); });
-}
-
-void weigh_coordinates(Device& device, const SweepState& state, Index slices) {
-  for_each_index(device, slices * state.rank, [=] __device__(Index at) {
+void weigh_coordinates(Device& device, const SweepState& state) {
+  for_each_index(device, state.slices * state.rank, [=] __device__(Index at) {
     state.weighted_v[at] = state.step.weights[at / state.rank] * state.v[at];
   });
 }
 
-void update_concepts(Device& device, const SweepState& state, Index slices) {
-  for_each_index(device, slices * state.rank, [=] __device__(Index at) { update_concept(state, at); });
-}
-
-void update_coordinates(Device& device, const SweepState& state, Index slices) {
-  for_each_index(device, slices * state.rank,
-                 [=] __device__(Index at) { update_coordinate(state, slices, at); });
+/// A column of zeros changes no sweep.
+std::vector<double> with_even_width(const FactorizationProblem::Component& component) {
+  const Index width = round_up(component.width, 2);
+  std::vector<double> values(component.slices * width);
+  for (Index i = 0; i < component.slices; ++i)
+    std::copy_n(&component.values[i * component.width], component.width, &values[i * width]);
+  return values;
 }
 
 std::vector<Index> component_of_slices(const FactorizationProblem& problem) {
@@ -92,7 +99,8 @@ class CudaFactorization final : public Factorization {
         consensus_(device, problem.consensus),
         laplacian_(device, problem.laplacian) {
     const Index squares = std::ssize(problem.components) * problem.rank * problem.rank;
-    state_ = {.rank = problem.rank,
+    state_ = {.slices = component_.size(),
+              .rank = problem.rank,
               .offsets = offsets_.data(),
               .component = component_.data(),
               .step = {keep(problem.weights), consensus_.view(), laplacian_.view(), problem.manifold_weight,
@@ -107,55 +115,67 @@ class CudaFactorization final : public Factorization {
               .overlap = keep(squares),
               .basis_gram = keep(squares)};
     const auto offsets = problem.slice_offsets();
-    for (Index k = 0; k < std::ssize(problem.components); ++k) plan(problem.components[k], k, offsets[k]);
-    weigh_coordinates(device, state_, component_.size());
+    std::vector<Rows<const double>> slices;
+    for (Index k = 0; k < std::ssize(problem.components); ++k)
+      slices.push_back(plan(problem.components[k], k, offsets[k]));
+    // Last, because |K| is kept only in the memory that the rest leaves.
+    for (Index k = 0; k < std::ssize(slices); ++k) {
+      const Index at = offsets[k] * problem.rank;
+      spreads_.add(slices[k], {state_.w + at, slices[k].count, problem.rank}, state_.spread + at,
+                   device.room<double>() / 2);
+    }
+    weigh_coordinates(device, state_);
   }
 
   void sweep(Index count) override {
     const Device::Scope scope(device_);
     for (Index i = 0; i < count; ++i) {
-      over_slices_.run(device_);
-      over_columns_.run(device_);
-      update_concepts(device_, state_, component_.size());
-      new_basis_.run(device_);
-      from_new_basis_.run(device_);
-      update_coordinates(device_, state_, component_.size());
-      device_.launch(normalise_columns, (offsets_.size() - 1) * state_.rank, kFactorThreads, state_);
+      if (graph_) {
+        device_.replay(graph_);
+      } else {
+        // The first sweep also uploads the lists of tasks, which a graph must not repeat.
+        launch_sweep();
+        graph_ = device_.record([this] { launch_sweep(); });
+      }
     }
   }
 
   Factors factors() override { return {w_.to_host(), v_.to_host()}; }
 
  private:
+  void launch_sweep() {
+    const Index blocks = ceil_div(w_.size(), kFactorThreads);
+    spreads_.run();
+    over_slices_.run();
+    over_columns_.run();
+    device_.launch(update_concepts, blocks, kFactorThreads, state_);
+    new_basis_.run();
+    from_new_basis_.run();
+    device_.launch(update_coordinates, blocks, kFactorThreads, state_);
+    device_.launch(normalise_columns, (offsets_.size() - 1) * state_.rank, kColumnThreads, state_);
+  }
+
   /// An array, of this size or with these values, that lives as long as the factorization.
   template <class Contents>
   double* keep(const Contents& contents) {
     return arrays_.emplace_back(device_, contents).data();
   }
 
-  /// Forms one component's |K|, and lists its products.
-  void plan(const FactorizationProblem::Component& component, Index k, Index first_slice) {
+  /// Lists one component's products of low rank, and returns its slices.
+  Rows<const double> plan(const FactorizationProblem::Component& component, Index k, Index first_slice) {
     const Index n = component.slices;
-    const Index d = component.width;
+    const Index d = round_up(component.width, 2);
     const Index r = state_.rank;
     const Index at = first_slice * r;
-    const Rows<const double> z{keep(component.values), n, d};
+    const Rows<const double> z{keep(with_even_width(component)), n, d};
     const auto w = columns_of({state_.w + at, n, r});
     const auto weighted_v = columns_of({state_.weighted_v + at, n, r});
-    double* absolute_gram = keep(n * n);
     double* basis = keep(d * r);
     double* pull = keep(d * r);
-
-    ProductBatch gram;
-    gram.add(rows_of(z), rows_of(z), d, absolute_gram);
-    gram.run(device_);
-    take_absolute_values(device_, absolute_gram, n * n);
 
     over_slices_.add(columns_of(z), w, n, basis);
     over_slices_.add(columns_of(z), weighted_v, n, pull);
     over_slices_.add(columns_of({state_.v + at, n, r}), weighted_v, n, state_.overlap + k * r * r);
-    // |K| is symmetric, and reading it by columns gives longer runs.
-    over_slices_.add(columns_of({absolute_gram, n, n}), w, n, state_.spread + at);
 
     const auto basis_columns = columns_of({basis, d, r});
     over_columns_.add(rows_of(z), basis_columns, d, state_.signed_spread + at);
@@ -164,6 +184,7 @@ class CudaFactorization final : public Factorization {
     new_basis_.add(columns_of(z), w, n, basis);
     from_new_basis_.add(rows_of(z), basis_columns, d, state_.signed_spread + at);
     from_new_basis_.add(basis_columns, basis_columns, d, state_.basis_gram + k * r * r);
+    return z;
   }
 
   Device& device_;
@@ -172,7 +193,9 @@ class CudaFactorization final : public Factorization {
   DeviceSparseRows consensus_, laplacian_;
   std::deque<Buffer<double>> arrays_;
   SweepState state_{};
-  ProductBatch over_slices_, over_columns_, new_basis_, from_new_basis_;
+  ProductBatch over_slices_{device_}, over_columns_{device_}, new_basis_{device_}, from_new_basis_{device_};
+  Spreads spreads_{device_, over_slices_.sums()};
+  Device::Graph graph_;
 };
 
 }  // namespace

@@ -33,6 +33,24 @@ void small_pair_distances(Device& device, Rows<const double> estimates, const do
                 domains, out);
 }
 
+template <int Team, int Each>
+void team_pair_distances(Device& device, Rows<const double> estimates, const double* covariances,
+                         double* out) {
+  using Record = TeamRecord<Team, Each>;
+  const int q = static_cast<int>(estimates.width);
+  const Index domains = estimates.count;
+  const Index across = ceil_div(domains, Record::kTeams);
+  const Buffer<double> records(device, across * Record::kSize * kPairThreads);
+  double* interleaved = records.data();
+  for_each_index(device, domains * Team, [=] __device__(Index at) {
+    const Index i = at / Team;
+    const int member = static_cast<int>(at % Team);
+    Record::write(estimates[i], covariances + i * q * q, q, member, interleaved + Record::start(i, member));
+  });
+  device.launch(pairs_in_teams<Team, Each>, ceil_div(domains, kPairRows) * across, kPairThreads,
+                records.data(), domains, q, out);
+}
+
 /// With S_i + S_j = L L', the distance is |L^-1 (t_i - t_j)|^2.
 void general_pair_distances(Device& device, Rows<const double> estimates, const double* covariances,
                             double* out) {
@@ -67,11 +85,15 @@ void general_pair_distances(Device& device, Rows<const double> estimates, const 
 }  // namespace
 
 void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, double* out) {
-  if (estimates.width <= kLargestRegisterOrder) {
-    small_pair_distances(device, estimates, covariances, out);
-  } else {
-    general_pair_distances(device, estimates, covariances, out);
-  }
+  // The smallest team whose lanes have room for their shares in registers.
+  const Index q = estimates.width;
+  if (q <= kLargestRegisterOrder) return small_pair_distances(device, estimates, covariances, out);
+  if (q <= 16) return team_pair_distances<2, 8>(device, estimates, covariances, out);
+  if (q <= 24) return team_pair_distances<4, 6>(device, estimates, covariances, out);
+  if (q <= 32) return team_pair_distances<8, 4>(device, estimates, covariances, out);
+  if (q <= 48) return team_pair_distances<16, 3>(device, estimates, covariances, out);
+  if (q <= 64) return team_pair_distances<32, 2>(device, estimates, covariances, out);
+  general_pair_distances(device, estimates, covariances, out);
 }
 
 }  // namespace hetra::backend::cuda

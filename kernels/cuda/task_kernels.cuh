@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "cuda/tile_product.cuh"
+#include "cuda/threads.cuh"
 #include "shared/domain_tasks.hpp"
 #include "shared/segments.hpp"
 

@@ -1,32 +1,28 @@
-// The block-wide matrix product that the fused kernels are built from.
+// A block-wide product of two operands in any layout.
 #pragma once
 
-#include <cuda_runtime.h>
-
-#include "shared/rows.hpp"
+#include "cuda/fragments.cuh"
 
 namespace hetra::backend::cuda {
 
-__device__ __forceinline__ int thread_index() { return static_cast<int>(threadIdx.x); }
-__device__ __forceinline__ Index block_index() { return blockIdx.x; }
-HETRA_HOST_DEVICE Index smaller(Index a, Index b) { return a < b ? a : b; }
-
 /// One side of a product: `items` vectors, each running along the summed dimension.
-template <class T>
 struct Strided {
-  const T* data;
+  const double* data;
   Index items;
   Index item_step;
   Index depth_step;
 
   [[nodiscard]] __device__ bool contiguous_in_depth() const { return depth_step == 1; }
-  __device__ T operator()(int item, Index k) const { return data[item * item_step + k * depth_step]; }
+  __device__ double operator()(int item, Index k) const { return data[item * item_step + k * depth_step]; }
 };
+
+/// Added to a row of shared memory, it lets a warp read a square without a bank conflict.
+constexpr int kSkew = 2;
 
 /// Moves `Step` entries of each of `Items` vectors to shared memory by way of registers, so that the next
 /// step's loads are in flight during this step's arithmetic. Neighbouring threads read neighbouring
 /// addresses whichever way the operand lies, and entries past its ends are zero.
-template <class T, int Items, int Step, int Threads>
+template <int Items, int Step, int Threads>
 class Stager {
  public:
   template <class Operand>
@@ -34,12 +30,13 @@ class Stager {
     HETRA_DEVICE_UNROLL
     for (int n = 0; n < kEach; ++n) {
       const Place at = place(operand, n);
-      held_[n] = at.item < operand.items && first + at.k < depth ? operand(at.item, first + at.k) : T{0};
+      held_[n] = at.item < operand.items && first + at.k < depth ? operand(at.item, first + at.k) : 0;
     }
   }
 
   template <class Operand>
-  __device__ __forceinline__ void publish(const Operand& operand, T (&shared)[Step][Items + 1]) const {
+  __device__ __forceinline__ void publish(const Operand& operand,
+                                          double (&shared)[Step][Items + kSkew]) const {
     HETRA_DEVICE_UNROLL
     for (int n = 0; n < kEach; ++n) {
       const Place at = place(operand, n);
@@ -62,36 +59,30 @@ class Stager {
     return operand.contiguous_in_depth() ? Place{at / Step, at % Step} : Place{at % Items, at / Items};
   }
 
-  T held_[kEach];
+  double held_[kEach];
 };
 
-/// A block of ThreadRows x ThreadColumns threads forms one tile of left' right, with RowsEach x ColumnsEach
-/// sums in each thread's registers. It is bound by shared-memory reads: RowsEach + ColumnsEach of them feed
-/// RowsEach * ColumnsEach multiply-adds.
-template <class T, int ThreadRows, int ThreadColumns, int RowsEach, int ColumnsEach, int Step>
-struct TileProduct {
-  static constexpr int kThreads = ThreadRows * ThreadColumns;
-  static constexpr int kRows = ThreadRows * RowsEach;
-  static constexpr int kColumns = ThreadColumns * ColumnsEach;
+/// WarpRows x WarpColumns warps form one tile of left' right on the tensor cores, each with Down x Across
+/// fragments of it in its registers.
+template <int WarpRows, int WarpColumns, int Down, int Across, int Step>
+class TileProduct {
+ public:
+  static constexpr int kThreads = WarpRows * WarpColumns * kWarp;
+  static constexpr int kRows = WarpRows * Down * 16;
+  static constexpr int kColumns = WarpColumns * Across * 8;
 
-  /// The odd row length spreads a transposing write over the banks.
   struct Shared {
-    T left[Step][kRows + 1];
-    T right[Step][kColumns + 1];
+    double left[Step][kRows + kSkew];
+    double right[Step][kColumns + kSkew];
   };
 
-  T sums[RowsEach][ColumnsEach] = {};
-
-  __device__ static int row(int a) { return thread_index() / ThreadColumns + a * ThreadRows; }
-  __device__ static int column(int b) { return thread_index() % ThreadColumns + b * ThreadColumns; }
-
-  /// All threads call this together. It starts with a barrier, so the block may have been reading `shared`,
-  /// but an operand in shared memory must already be complete. `observe(k)` may read row k of `shared`.
+  /// All threads call this together. It starts with a barrier, so the block may have been reading `shared`.
+  /// `observe(k)` may read row k of `shared`.
   template <class Left, class Right, class Observe>
   __device__ __forceinline__ void add(Shared& shared, const Left& left, const Right& right, Index depth,
                                       const Observe& observe) {
-    Stager<T, kRows, Step, kThreads> next_left;
-    Stager<T, kColumns, Step, kThreads> next_right;
+    Stager<kRows, Step, kThreads> next_left;
+    Stager<kColumns, Step, kThreads> next_right;
     next_left.fetch(left, 0, depth);
     next_right.fetch(right, 0, depth);
     for (Index first = 0; first < depth; first += Step) {
@@ -102,52 +93,46 @@ struct TileProduct {
       next_left.fetch(left, first + Step, depth);
       next_right.fetch(right, first + Step, depth);
       HETRA_DEVICE_UNROLL
-      for (int k = 0; k < Step; ++k) {
-        add_outer_product(shared.left[k], shared.right[k]);
-        observe(k);
+      for (int k = 0; k < Step; k += 8) {
+        if (first + k < depth && top() < left.items) add_eight(shared, k + fragment_column());
       }
+      HETRA_DEVICE_UNROLL
+      for (int k = 0; k < Step; ++k) observe(k);
     }
-  }
-
-  template <class Left, class Right>
-  __device__ __forceinline__ void add(Shared& shared, const Left& left, const Right& right, Index depth) {
-    add(shared, left, right, depth, [](int /*k*/) {});
   }
 
   /// Calls visit(row, column, sum) on this thread's sums within the first rows x columns of the tile.
   template <class Visit>
   __device__ __forceinline__ void for_each(Index rows, Index columns, const Visit& visit) {
     HETRA_DEVICE_UNROLL
-    for (int a = 0; a < RowsEach; ++a) {
-      HETRA_DEVICE_UNROLL
-      for (int b = 0; b < ColumnsEach; ++b) {
-        if (row(a) < rows && column(b) < columns) visit(row(a), column(b), sums[a][b]);
-      }
+    for (int n = 0; n < Down * Across; ++n) {
+      sums_[n / Across][n % Across].for_each([&](int i, int j, double& sum) {
+        const int row = top() + n / Across * 16 + i;
+        const int column = left_edge() + n % Across * 8 + j;
+        if (row < rows && column < columns) visit(row, column, sum);
+      });
     }
   }
 
  private:
-  __device__ __forceinline__ void add_outer_product(const T* left, const T* right) {
+  __device__ static int top() { return warp_index() / WarpColumns * Down * 16; }
+  __device__ static int left_edge() { return warp_index() % WarpColumns * Across * 8; }
+
+  __device__ __forceinline__ void add_eight(const Shared& shared, int k) {
+    const auto square = [k](const auto& side, int first) {
+      return Square<double>{{side[k][first + fragment_row()], side[k + 1][first + fragment_row()]}};
+    };
     HETRA_DEVICE_UNROLL
-    for (int a = 0; a < RowsEach; ++a) {
+    for (int a = 0; a < Down; ++a) {
+      const Fragment<double> rows{
+          {square(shared.left, top() + 16 * a), square(shared.left, top() + 16 * a + 8)}};
       HETRA_DEVICE_UNROLL
-      for (int b = 0; b < ColumnsEach; ++b) sums[a][b] += left[row(a)] * right[column(b)];
+      for (int b = 0; b < Across; ++b)
+        multiply_add(sums_[a][b], rows, square(shared.right, left_edge() + 8 * b));
     }
   }
-};
 
-/// Combines one value from each thread in a fixed tree, and gives every thread the result.
-template <int Threads, class Combine>
-__device__ __forceinline__ double block_reduce(double value, const Combine& combine) {
-  __shared__ double values[Threads];
-  const int thread = thread_index();
-  values[thread] = value;
-  for (int half = Threads / 2; half > 0; half /= 2) {
-    __syncthreads();
-    if (thread < half) values[thread] = combine(values[thread], values[thread + half]);
-  }
-  __syncthreads();
-  return values[0];
-}
+  Fragment<double> sums_[Down][Across] = {};
+};
 
 }  // namespace hetra::backend::cuda

@@ -17,6 +17,29 @@ HETRA_HOST_DEVICE T expansion_origin(Rows<const T> points, Index k) {
   return middle > high ? high : middle;
 }
 
+/// 2^r for |r| <= 1/2, by Chebyshev interpolation: within 4e-14 in double and 3e-7 in float, and exact at 0.
+/// Value is T, or a vector of them.
+template <class T, class Value>
+HETRA_HOST_DEVICE Value two_to_fraction(Value r) {
+  if constexpr (sizeof(T) == sizeof(float)) {
+    Value series = r * 1.33813025e-3F + 9.66636852e-3F;
+    series = series * r + 5.55038101e-2F;
+    series = series * r + 2.40223490e-1F;
+    series = series * r + 6.93147181e-1F;
+    return series * r + 1;
+  } else {
+    Value series = r * 1.0203121063391729e-7 + 1.3255224878668817e-6;
+    series = series * r + 1.525268684626772e-5;
+    series = series * r + 1.5403455852453838e-4;
+    series = series * r + 1.3333558179043112e-3;
+    series = series * r + 9.618129159402558e-3;
+    series = series * r + 5.5504108664760424e-2;
+    series = series * r + 2.402265069581299e-1;
+    series = series * r + 6.931471805599453e-1;
+    return series * r + 1;
+  }
+}
+
 /// |x - y|^2 without the expansion, so that equal rows give exactly zero.
 HETRA_HOST_DEVICE double squared_distance(const double* x, const double* y, Index width) {
   double total = 0;

@@ -32,6 +32,22 @@ struct Pieces {
 
   [[nodiscard]] Index size() const { return std::ssize(items); }
   [[nodiscard]] Index segments() const { return std::ssize(first) - 1; }
+
+  /// The pieces as segments of their own. There is at least one.
+  [[nodiscard]] std::vector<Index> offsets() const {
+    std::vector<Index> cuts{items.front().begin};
+    for (const Piece& piece : items) cuts.push_back(piece.begin + piece.count);
+    return cuts;
+  }
+
+  /// out[s] is the sum of the rows of `partials`, one for each piece, over segment s.
+  void add_up(const double* partials, Index width, double* out) const {
+    std::fill_n(out, segments() * width, 0.0);
+    for (Index index = 0; index < size(); ++index) {
+      for (Index at = 0; at < width; ++at)
+        out[items[index].segment * width + at] += partials[index * width + at];
+    }
+  }
 };
 
 }  // namespace hetra::backend

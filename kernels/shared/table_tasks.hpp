@@ -16,10 +16,12 @@ struct Picked {
   Index column_stride = 1;
   const Index* rows = nullptr;     ///< null stands for 0, 1, 2, ...
   const Index* columns = nullptr;  ///< likewise
+  const float* narrow = nullptr;   ///< if set, the values are there instead
 
   HETRA_HOST_DEVICE T operator()(Index i, Index j) const {
-    return data[(rows != nullptr ? rows[i] : i) * row_stride +
-                (columns != nullptr ? columns[j] : j) * column_stride];
+    const Index at =
+        (rows != nullptr ? rows[i] : i) * row_stride + (columns != nullptr ? columns[j] : j) * column_stride;
+    return narrow != nullptr ? narrow[at] : data[at];
   }
 };
 

@@ -44,10 +44,11 @@ def host_array(values: Any) -> Any:
 
 
 def matrix(values: Any) -> Any:
-    """In float64 and where it lies, which copies only values of another type."""
-    if not is_on_device(values):
-        return host_array(values).astype(np.float64, copy=False)
-    return detached(values).double() if hasattr(values, "double") else values.astype("float64", copy=False)
+    """Where it lies. Only values that are neither float64 nor float32 are copied."""
+    values = detached(values) if is_on_device(values) else host_array(values)
+    if str(values.dtype).removeprefix("torch.") in ("float64", "float32"):
+        return values
+    return values.double() if hasattr(values, "double") else values.astype("float64")
 
 
 def as_frame(table: Table) -> Any:

@@ -48,7 +48,7 @@ void require_bounded(const Job& job, BasicMatrixView<T> values, std::string_view
   const backend::Chunks chunks = chunks_of(values.rows);
   std::vector<Index> found(chunks.size() * values.columns);
   const Output<Index> out(home, found);
-  home.run_grid(backend::FindInvalid<T>{picked(values),
+  home.run_grid(backend::FindInvalid<T>{Source<T>(values).cells,
                                         chunks,
                                         kLargest<T>,
                                         missing == MissingCells::Allowed,
@@ -85,15 +85,15 @@ void require_distinct(std::span<const std::string> names, std::string_view what)
   }
 }
 
-void require_named(TableView table) {
-  require_shape(table.values);
-  require(std::ssize(table.columns) == table.values.columns, "a table needs one name for each column");
-  require_distinct(table.columns, "column");
-  if (table.columns.empty()) throw DataError("the table has no columns to use");
+void require_names(std::span<const std::string> columns, Index width) {
+  require(std::ssize(columns) == width, "a table needs one name for each column");
+  require_distinct(columns, "column");
+  if (columns.empty()) throw DataError("the table has no columns to use");
 }
 
 void require_valid(TableView table, MissingCells missing) {
-  require_named(table);
+  require_shape(table.values);
+  require_names(table.columns, table.values.columns);
   if (table.values.rows == 0) throw DataError("the table has no rows");
   require_bounded_on_host(table.values, "the table", table.columns, missing);
 }

@@ -47,7 +47,7 @@ void require_finite(std::span<const T> values, std::string_view what) {
 void require_distinct(std::span<const std::string> names, std::string_view what);
 
 /// At least one column, and a distinct name for each.
-void require_named(TableView table);
+void require_names(std::span<const std::string> columns, Index width);
 
 /// That, at least one row, and finite values.
 void require_valid(TableView table, MissingCells missing = MissingCells::Refused);

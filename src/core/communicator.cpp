@@ -22,7 +22,7 @@ std::string describe_failure() {
   } catch (const Cancelled& error) {
     return std::string("C").append(error.what());
   } catch (const std::bad_alloc&) {
-    return "Dout of memory";
+    return "M";
   } catch (const std::exception& error) {
     return std::string("D").append(error.what());
   } catch (...) {
@@ -37,6 +37,8 @@ std::exception_ptr rebuild_failure(const std::string& description) {
       return std::make_exception_ptr(InvalidArgument(message));
     case 'G':
       return std::make_exception_ptr(DeviceError(message));
+    case 'M':
+      return std::make_exception_ptr(std::bad_alloc());
     case 'C':
       return std::make_exception_ptr(Cancelled(message));
     default:

@@ -51,11 +51,12 @@ CudaStatus Context::cuda() const {
     const bool built = backend::cuda_is_built(module_folder());
     try {
       const ContextOptions& options = state_->options;
-      backend::Settings settings{.gpu = options.gpu, .stream = options.stream};
+      backend::Settings settings{.threads = options.threads, .gpu = options.gpu, .stream = options.stream};
       // A stream belongs to a GPU that its maker has chosen already.
       if (ranks().size() > 1 && !options.stream) settings.local_rank = ranks().place().local_rank;
       state_->cuda = backend::open_cuda(module_folder(), settings);
       if (options.memory_budget > 0) state_->cuda->budget = options.memory_budget;
+      State::has_started_cuda = true;
       state_->cuda_status = {built, true, state_->cuda->hardware()};
     } catch (const DeviceError& error) {
       state_->cuda_status = {built, false, error.what()};
@@ -67,7 +68,7 @@ CudaStatus Context::cuda() const {
 Matrix to_host(const Context& context, MatrixView view) {
   require_shape(view);
   if (view.location == Location::Host) return Matrix(view);
-  const Job job(context, 0, view.location);
+  const Job job(context, {}, view.location);
   Matrix copy(view.rows, view.columns);
   if (view.rows * view.columns > 0) {
     job.backend().download(copy.data(), Input<>(job.backend(), view).data(),

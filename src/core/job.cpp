@@ -1,19 +1,26 @@
 #include "core/job.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
+#include "core/module_folder.hpp"
+#include "loader.hpp"
 
 namespace hetra {
 namespace {
 
-// About half a second on two cores, which is the order of what starting CUDA costs.
-constexpr double kOperationsWorthAGpu = 2e10;
+// Starting CUDA cannot be timed without paying for it. This is the usual order.
+constexpr double kSecondsToStartCuda = 0.5;
+// Below these, no CPU takes as long as that, or as a few round trips once CUDA has started.
+constexpr double kLeastOperationsToStart = 1e9;
+constexpr double kLeastOperations = 1e7;
 
 }  // namespace
 
-Job::Job(const Context& context, double operations, Location inputs)
+Job::Job(const Context& context, const Work& work, Location inputs)
     : context_(context), options_(context.state_->options), cpu_(*context.state_->cpu) {
   bool on_gpu = options_.device == Device::Cuda;
   if (inputs == Location::Device) {
@@ -23,19 +30,33 @@ Job::Job(const Context& context, double operations, Location inputs)
     report_.reason = "the data are on the GPU";
   } else if (options_.device != Device::Auto) {
     report_.reason = "it was asked for";
-  } else if (operations < kOperationsWorthAGpu) {
-    report_.reason = "the job is too small to gain from a GPU";
   } else {
-    const CudaStatus cuda = context.cuda();
-    on_gpu = cuda.available;
-    report_.reason = on_gpu ? "the job is large" : cuda.reason;
+    on_gpu = is_faster_on_gpu(work);
   }
   backend_ = on_gpu ? context.state_->cuda.get() : context.state_->cpu.get();
   report_.backend = on_gpu ? "cuda" : "cpu";
 }
 
-Job Job::collective(const Context& context, double operations, Location inputs) {
-  Job job(context, operations, inputs);
+bool Job::is_faster_on_gpu(const Work& work) {
+  const bool has_started = Context::State::has_started_cuda;
+  report_.reason = "the job is too small to gain from a GPU";
+  if (work.operations < (has_started ? kLeastOperations : kLeastOperationsToStart)) return false;
+  const std::string settings = fmt::format(" {} {}", options_.threads, options_.memory_budget);
+  const auto on_cpu = [&] { return speeds_of(cpu_, settings).seconds_for(work); };
+  if (!has_started && backend::cuda_is_installed(module_folder()) && on_cpu() < kSecondsToStartCuda)
+    return false;
+  if (const CudaStatus cuda = context_.cuda(); !cuda.available) {
+    report_.reason = cuda.reason;
+    return false;
+  }
+  const double on_gpu = speeds_of(*context_.state_->cuda, settings).seconds_for(work);
+  report_.reason = fmt::format("at their measured speeds the CPU would take {:.2g} s, and the GPU {:.2g} s",
+                               on_cpu(), on_gpu);
+  return on_gpu < on_cpu();
+}
+
+Job Job::collective(const Context& context, const Work& work, Location inputs) {
+  Job job(context, work, inputs);
   job.ranks_ = job.options_.communicator;
   return job;
 }

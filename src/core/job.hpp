@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend.hpp"
+#include "core/device_choice.hpp"
 #include "hetra/context.hpp"
 #include "hetra/matrix.hpp"
 
@@ -12,11 +13,10 @@ namespace hetra {
 /// One call of the public API: the back end it runs on from start to finish, its progress and its timings.
 class Job {
  public:
-  /// `operations` is a rough count of the back end's multiply-adds, from which Device::Auto decides.
-  /// With any `inputs` on the device, the job runs there.
-  Job(const Context& context, double operations, Location inputs = Location::Host);
+  /// Device::Auto decides from `work`. With any `inputs` on the device, the job runs there.
+  Job(const Context& context, const Work& work, Location inputs = Location::Host);
   /// One that this rank shares with the context's others.
-  static Job collective(const Context& context, double operations, Location inputs = Location::Host);
+  static Job collective(const Context& context, const Work& work, Location inputs = Location::Host);
 
   [[nodiscard]] backend::Backend& backend() const { return *backend_; }
   /// The back end in whose memory such data lie.
@@ -41,6 +41,8 @@ class Job {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// For Device::Auto. It sets the report's reason.
+  [[nodiscard]] bool is_faster_on_gpu(const Work& work);
   void end_stage();
 
   const Context& context_;

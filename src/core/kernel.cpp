@@ -11,10 +11,14 @@ namespace hetra {
 namespace {
 
 template <class T>
-Job kernel_job(const Context& context, BasicMatrixView<T> x, BasicMatrixView<T> y, double gamma) {
+Job kernel_job(const Context& context, BasicMatrixView<T> x, BasicMatrixView<T> y, double gamma,
+               double results) {
   require(x.columns == y.columns && x.columns > 0, "x and y must have the same columns, and at least one");
   require(is_positive(gamma), "gamma must be positive");
-  Job job(context, size_product(x.rows, y.rows, x.columns + 20), std::max(x.location, y.location));
+  Job job(context,
+          {size_product(x.rows, y.rows, x.columns + 20),
+           size_product(x.rows + y.rows, x.columns, sizeof(T)) + results * sizeof(double)},
+          std::max(x.location, y.location));
   require_bounded(job, x, "x");
   require_bounded(job, y, "y");
   return job;
@@ -24,7 +28,7 @@ template <class T>
 double checked_kernel_sum(const Context& context, BasicMatrixView<T> x, std::span<const T> a,
                           BasicMatrixView<T> y, std::span<const T> b, double gamma) {
   require(std::ssize(a) == x.rows && std::ssize(b) == y.rows, "each row needs one weight");
-  const Job job = kernel_job(context, x, y, gamma);
+  const Job job = kernel_job(context, x, y, gamma, 1);
   require_bounded(job, BasicMatrixView<T>::row_major(a.data(), x.rows, 1, x.location), "a");
   require_bounded(job, BasicMatrixView<T>::row_major(b.data(), y.rows, 1, y.location), "b");
   const Index most = job.rows_at_once((x.columns + 1) * sizeof(T));
@@ -62,7 +66,7 @@ void write_kernel_matrix(const Job& job, MatrixView x, MatrixView y, double gamm
 }  // namespace
 
 Matrix kernel_matrix(const Context& context, MatrixView x, MatrixView y, double gamma) {
-  const Job job = kernel_job(context, x, y, gamma);
+  const Job job = kernel_job(context, x, y, gamma, size_product(x.rows, y.rows));
   require_memory(size_product(x.rows, y.rows, sizeof(double)), "the kernel matrix");
   Matrix kernel(x.rows, y.rows);
   write_kernel_matrix(job, x, y, gamma, kernel.data(), Location::Host);
@@ -71,7 +75,8 @@ Matrix kernel_matrix(const Context& context, MatrixView x, MatrixView y, double 
 
 void kernel_matrix(const Context& context, MatrixView x, MatrixView y, double gamma, double* out) {
   require(out != nullptr || x.rows == 0 || y.rows == 0, "the kernel matrix needs somewhere to go");
-  write_kernel_matrix(kernel_job(context, x, y, gamma), x, y, gamma, out, x.location);
+  write_kernel_matrix(kernel_job(context, x, y, gamma, size_product(x.rows, y.rows)), x, y, gamma, out,
+                      x.location);
 }
 
 double kernel_sum(const Context& context, MatrixView x, std::span<const double> a, MatrixView y,

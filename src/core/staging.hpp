@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "buffer.hpp"
@@ -11,11 +12,31 @@
 
 namespace hetra {
 
-template <class T>
-backend::Picked<T> picked(BasicMatrixView<T> view, const Index* rows = nullptr,
-                          const Index* columns = nullptr) {
-  return {view.data, view.row_stride, view.column_stride, rows, columns};
-}
+/// A caller's view in either precision, to be read as T.
+template <class T = double>
+struct Source {
+  backend::Picked<T> cells;
+  Index rows, columns;
+  Location location;
+
+  template <class Stored>
+  explicit Source(BasicMatrixView<Stored> view)
+      : cells{nullptr, view.row_stride, view.column_stride},
+        rows(view.rows),
+        columns(view.columns),
+        location(view.location) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      cells.data = view.data;
+    } else {
+      cells.narrow = view.data;
+    }
+  }
+
+  [[nodiscard]] backend::Picked<T> picked(const Index* row_numbers,
+                                          const Index* column_numbers = nullptr) const {
+    return {cells.data, cells.row_stride, cells.column_stride, row_numbers, column_numbers, cells.narrow};
+  }
+};
 
 /// Chunks short enough for the cache, unless that would leave the host very many results to combine.
 inline backend::Chunks chunks_of(Index rows, Index least_length = 256) {
@@ -28,30 +49,36 @@ template <class T = double>
 class Input {
  public:
   /// With `chosen`, only those rows, in that order.
-  Input(backend::Backend& backend, BasicMatrixView<T> view, std::span<const Index> chosen = {})
-      : rows_{view.data, chosen.empty() ? view.rows : std::ssize(chosen), view.columns} {
+  Input(backend::Backend& backend, const Source<T>& source, std::span<const Index> chosen = {})
+      : rows_{source.cells.data, chosen.empty() ? source.rows : std::ssize(chosen), source.columns} {
     const Index size = rows_.count * rows_.width;
-    const bool is_there = backend.on_host() || view.location == Location::Device;
-    const bool is_packed = chosen.empty() && view.column_stride == 1 && view.row_stride == view.columns;
+    const bool is_there = backend.on_host() || source.location == Location::Device;
+    const bool is_packed = chosen.empty() && rows_.data != nullptr && source.cells.column_stride == 1 &&
+                           source.cells.row_stride == source.columns;
     if (size == 0 || (is_there && is_packed)) return;
+    const auto copying = [&](const Index* numbers, T* packed) {
+      return backend::CopyCells<T>{source.picked(chosen.empty() ? nullptr : numbers),
+                                   {packed, rows_.count, rows_.width}};
+    };
     if (is_there) {
       const backend::Buffer<Index> numbers(backend, chosen);
-      T* packed = copy_.emplace(backend, size).data();
-      backend.run_grid(
-          backend::CopyCells<T>{picked(view, numbers.data()), {packed, rows_.count, rows_.width}},
-          rows_.count, rows_.width);
+      backend.run_grid(copying(numbers.data(), copy_.emplace(backend, size).data()), rows_.count,
+                       rows_.width);
     } else if (is_packed) {
-      copy_.emplace(backend, std::span(view.data, size));
+      copy_.emplace(backend, std::span(rows_.data, size));
     } else {
       std::vector<T> packed(size);
-      const auto source = picked(view, chosen.empty() ? nullptr : chosen.data());
+      const auto copy = copying(chosen.data(), packed.data());
       for (Index i = 0; i < rows_.count; ++i) {
-        for (Index j = 0; j < rows_.width; ++j) packed[i * rows_.width + j] = source(i, j);
+        for (Index j = 0; j < rows_.width; ++j) copy(i, j);
       }
       copy_.emplace(backend, packed);
     }
     rows_.data = copy_->data();
   }
+
+  Input(backend::Backend& backend, BasicMatrixView<T> view, std::span<const Index> chosen = {})
+      : Input(backend, Source<T>(view), chosen) {}
 
   Input(backend::Backend& backend, std::span<const T> values, Location location = Location::Host)
       : Input(backend, BasicMatrixView<T>::row_major(values.data(), std::ssize(values), 1, location)) {}
@@ -85,5 +112,21 @@ class Output {
   T* host_;
   std::optional<backend::Buffer<T>> buffer_;
 };
+
+/// Works through `count` rows in parts of at most `most`. stage(first, count) brings a part to the back end,
+/// start(part, first) queues the work on it, and finish() waits for the results. On a GPU the next part
+/// travels in between, so two are there at once.
+template <class Stage, class Start, class Finish>
+void in_parts(const backend::Memory& memory, Index count, Index most, const Stage& stage, const Start& start,
+              const Finish& finish) {
+  std::optional<decltype(stage(0, 0))> next;
+  for (Index first = 0; first < count; first += most) {
+    const auto part = next ? *std::move(next) : stage(first, std::min(most, count - first));
+    start(part, first);
+    if (!memory.on_host() && first + most < count)
+      next = stage(first + most, std::min(most, count - first - most));
+    finish();
+  }
+}
 
 }  // namespace hetra

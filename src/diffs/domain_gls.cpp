@@ -74,7 +74,8 @@ DomainEstimates estimate_domains(const Context& context, const Summaries& summar
                                  const Variances& variances) {
   if (summaries.domains() == 0) throw DataError("there are no rows to fit");
   variances.validate(std::ssize(summaries.terms().varying));
-  Job job(context, size_product(summaries.domains(), summaries.grams().columns(), summaries.terms().size()));
+  const double cells = size_product(summaries.domains(), summaries.grams().columns());
+  Job job(context, {cells * size_product(summaries.terms().size()), cells * sizeof(double)});
   job.stage("domain GLS");
   DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
   estimates.report = job.finish();

@@ -14,9 +14,13 @@
 namespace hetra::diffs {
 namespace {
 
-// Roughly how many passes over the domains a fit with REML makes.
-constexpr Index kPasses = 20;
 constexpr int kAlternations = 3;
+
+/// A fit makes some tens of passes over all domains, and some thousands over a sample.
+Work fitting_work(const Summaries& summaries) {
+  const double cells = size_product(summaries.domains(), summaries.grams().columns());
+  return {cells * size_product(20, summaries.terms().varying.size()), cells * sizeof(double), 2000};
+}
 
 /// This rank's part of up to `count` domains, chosen and ordered by a hash of their names, so that neither
 /// the rows' order nor the ranks matter.
@@ -50,8 +54,7 @@ class Fitting {
   Fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options)
       : summaries_(summaries),
         options_(options),
-        job_(Job::collective(context, size_product(kPasses, summaries.domains(), summaries.grams().columns(),
-                                                   summaries.terms().varying.size()))),
+        job_(Job::collective(context, fitting_work(summaries))),
         chosen_(sample_domains(job_.ranks(), summaries, options.sample, options.seed)),
         sample_(job_, summaries, chosen_),
         all_(job_, summaries),

@@ -89,7 +89,7 @@ Index count_comparable(const Context& context, const Summaries& summaries) {
         fmt::format("the pairwise method takes at most {} domains, and there are {}; use the mixture method",
                     kMostDomains, domains));
   }
-  Job(context, 0)
+  Job(context, {})
       .require_memory(size_product(backend::pair_count(domains), sizeof(double)),
                       fmt::format("comparing all pairs of {} domains, unlike the mixture method,", domains));
   return domains;
@@ -102,7 +102,8 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   variances.validate(q);
   const Index domains = count_comparable(context, summaries);
   const Index pairs = backend::pair_count(domains);
-  Job job = Job::collective(context, size_product(pairs, q + 3, q + 3, q + 3) / 6);
+  Job job = Job::collective(
+      context, {size_product(pairs, q + 3, q + 3, q + 3) / 2, size_product(pairs, sizeof(double))});
   Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
@@ -156,7 +157,7 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Mixtu
   fit.covariance = mixture.covariance;
   // Its notes on the variances still hold; those on its own subgroups' terms do not.
   for (const std::string& note : mixture.notes) {
-    if (note.find("held at 0") == std::string::npos) fit.notes.push_back(note);
+    if (!note.ends_with(kHeldAtZero)) fit.notes.push_back(note);
   }
   fit.notes.push_back(
       fmt::format("the variances are those of a mixture fit with {} subgroups", mixture.subgroups.size()));

@@ -81,7 +81,7 @@ void note_held_terms(const std::vector<std::string>& terms, const std::vector<Co
   for (std::size_t k = 0; k < terms.size(); ++k) {
     if (!std::isnan(coefficients[k].std_error)) continue;
     notes.push_back(
-        fmt::format("'{}' cannot be told from the other terms{}, and is held at 0", terms[k], where));
+        fmt::format("'{}' cannot be told from the other terms{}, and {}", terms[k], where, kHeldAtZero));
   }
 }
 

@@ -9,7 +9,7 @@
 // so the cost is linear in the domains and in the subgroups. A term that the others explain is held at zero.
 #pragma once
 
-#include <optional>
+#include <string_view>
 
 #include "diffs/reduced_domains.hpp"
 
@@ -41,6 +41,9 @@ struct Components {
 };
 
 Components given_components(const Variances& variances);
+
+/// How the note on a term that the others explain ends.
+constexpr std::string_view kHeldAtZero = "is held at 0";
 
 /// The result as users get it, without a report.
 Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const Partition& partition,

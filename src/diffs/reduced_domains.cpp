@@ -65,7 +65,7 @@ Matrix ReducedDomains::sum(const backend::DomainSum& task, backend::Rows<const d
 }
 
 Partition::Partition(const ReducedDomains& domains, std::span<const Index> labels)
-    : members(domains.backend(), domains.own_size()) {
+    : members(domains.backend(), 0) {
   std::unordered_map<Index, Index> place_of;
   std::vector<Index> distinct;
   for (const Index label : labels) {
@@ -81,11 +81,10 @@ Partition::Partition(const ReducedDomains& domains, std::span<const Index> label
   std::partial_sum(counts.begin(), counts.end(), offsets.begin() + 1);
   domains.ranks().sum(counts);
   sizes.assign(counts.begin(), counts.end());
-  if (labels.empty()) return;
   auto next = offsets;
   std::vector<Index> grouped(labels.size());
   for (Index i = 0; i < std::ssize(labels); ++i) grouped[next[subgroup_of[i]]++] = i;
-  domains.backend().upload(members.data(), grouped.data(), grouped.size() * sizeof(Index));
+  members = backend::Buffer(domains.backend(), grouped);
 }
 
 ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries)

@@ -18,8 +18,8 @@ namespace {
 // A step of a fit takes time cubic in the terms, and for each domain cubic in the varying ones.
 constexpr Index kMostTerms = 2000;
 constexpr Index kMostVaryingTerms = 256;
-// Enough for many threads, and few enough that the parts' sums reuse their memory.
-constexpr Index kRowsAtOnceOnHost = 1 << 18;
+// Enough for many threads, and few enough that the parts' sums reuse their memory and their copies overlap.
+constexpr Index kRowsAtOnceFromHost = 1 << 18;
 
 }  // namespace
 
@@ -35,34 +35,69 @@ struct Summaries::State {
   bool is_shared_out = false;
 
   /// Segment s is rows order[offsets[s]] to order[offsets[s + 1] - 1]; without `order`, as they come.
-  void add_segments(const Context& context, MatrixView added, std::span<const Index> order,
+  template <class T>
+  void add_segments(const Context& context, BasicMatrixView<T> added, std::span<const Index> order,
                     std::span<const Index> offsets, std::span<const std::string> domains) {
     require(added.columns == std::ssize(columns),
             "a row needs the global terms, the varying terms and the response");
-    // The work is too little for each byte to repay copying rows to a GPU, unless that was asked for.
-    Job job(context, 0, added.location);
+    const double cells = size_product(added.rows, added.columns);
+    Job job(context, {cells * size_product(added.columns), cells * sizeof(double)}, added.location);
     require_bounded(job, added, "the rows", columns);
     if (added.rows == 0) return;
     job.stage("summarising rows");
     is_shared_out = false;
     const Index values_each = added.columns + 1 + grams.columns() * std::ssize(domains) / added.rows;
     const Index fitting = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
-    const Index most = job.backend().on_host() ? std::min(fitting, kRowsAtOnceOnHost) : fitting;
-    for (Index first = 0; first < added.rows; first += most) {
-      const Index count = std::min(most, added.rows - first);
-      const Index segment = std::upper_bound(offsets.begin(), offsets.end(), first) - offsets.begin() - 1;
-      std::vector<Index> cuts{0};
+    const Index most = added.location == Location::Host ? std::min(fitting, kRowsAtOnceFromHost) : fitting;
+    const auto stage = [&](Index first, Index count) {
+      return order.empty() ? Input<>(job.backend(), Source<>(added.slice(first, count)))
+                           : Input<>(job.backend(), Source<>(added), order.subspan(first, count));
+    };
+    Index segment = 0;
+    std::vector<Index> cuts;
+    Matrix parts;
+    std::optional<Output<>> out;
+    const auto start = [&](const Input<>& part, Index first) {
+      const Index count = part.rows().count;
+      segment = std::upper_bound(offsets.begin(), offsets.end(), first) - offsets.begin() - 1;
+      cuts = {0};
       while (cuts.back() < count) cuts.push_back(std::min(count, offsets[segment + cuts.size()] - first));
-      const Input<> part = order.empty() ? Input<>(job.backend(), added.slice(first, count))
-                                         : Input<>(job.backend(), added, order.subspan(first, count));
-      Matrix parts(std::ssize(cuts) - 1, grams.columns());
-      const Output<> out(job.backend(), parts);
-      job.backend().segment_gram(part.rows(), cuts, out.data());
-      out.fetch();
+      parts = Matrix(std::ssize(cuts) - 1, grams.columns());
+      job.backend().segment_gram(part.rows(), cuts, out.emplace(job.backend(), parts).data());
+    };
+    in_parts(job.backend(), added.rows, most, stage, start, [&] {
+      out->fetch();
       for (Index s = 0; s < parts.rows(); ++s)
         add_gram(domains[segment + s], cuts[s + 1] - cuts[s], parts.row(s),
                  (Index{context.ranks().rank()} << 40) + arrived++);
+    });
+  }
+
+  template <class T>
+  void add_named(const Context& context, BasicMatrixView<T> added, std::span<const std::string> domains) {
+    require(std::ssize(domains) == added.rows, "each row needs the name of its domain");
+    // A counting sort by domain.
+    std::unordered_map<std::string_view, Index> segment_of;
+    std::vector<std::string> met;
+    std::vector<Index> segments(domains.size());
+    std::vector<Index> offsets{0};
+    for (std::size_t i = 0; i < domains.size(); ++i) {
+      const auto [entry, is_new] = segment_of.try_emplace(domains[i], std::ssize(met));
+      if (is_new) {
+        met.push_back(domains[i]);
+        offsets.push_back(0);
+      }
+      segments[i] = entry->second;
+      ++offsets[entry->second + 1];
     }
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+    std::vector<Index> order;
+    if (!std::is_sorted(segments.begin(), segments.end())) {
+      order.resize(added.rows);
+      auto next = offsets;
+      for (Index i = 0; i < added.rows; ++i) order[next[segments[i]]++] = i;
+    }
+    add_segments(context, added, order, offsets, met);
   }
 
   void add_gram(const std::string& name, Index count, std::span<const double> gram, Index arrival) {
@@ -177,29 +212,11 @@ Summaries Summaries::copy() const {
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const std::string> domains) {
-  require(std::ssize(domains) == rows.rows, "each row needs the name of its domain");
-  // A counting sort by domain.
-  std::unordered_map<std::string_view, Index> segment_of;
-  std::vector<std::string> names;
-  std::vector<Index> segments(domains.size());
-  std::vector<Index> offsets{0};
-  for (std::size_t i = 0; i < domains.size(); ++i) {
-    const auto [entry, is_new] = segment_of.try_emplace(domains[i], std::ssize(names));
-    if (is_new) {
-      names.push_back(domains[i]);
-      offsets.push_back(0);
-    }
-    segments[i] = entry->second;
-    ++offsets[entry->second + 1];
-  }
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  std::vector<Index> order;
-  if (!std::is_sorted(segments.begin(), segments.end())) {
-    order.resize(rows.rows);
-    auto next = offsets;
-    for (Index i = 0; i < rows.rows; ++i) order[next[segments[i]]++] = i;
-  }
-  state_->add_segments(context, rows, order, offsets, names);
+  state_->add_named(context, rows, domains);
+}
+
+void Summaries::add(const Context& context, FloatMatrixView rows, std::span<const std::string> domains) {
+  state_->add_named(context, rows, domains);
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const Index> offsets,

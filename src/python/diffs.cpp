@@ -46,7 +46,8 @@ Fitted fit_summaries(const diffs::Summaries& summaries, const Context& context, 
   return fit_regression(context, std::move(data), fit_settings(text));
 }
 
-void add_rows(diffs::Summaries& summaries, const Context& context, const Array& rows, const Codes& codes,
+template <class T>
+void add_rows(diffs::Summaries& summaries, const Context& context, const Array<T>& rows, const Codes& codes,
               const Names& names) {
   Names domains;
   domains.reserve(codes.size());
@@ -122,7 +123,8 @@ void bind_diffs(nb::module_& module) {
            [](diffs::Summaries* self, Names global, Names varying) {
              new (self) diffs::Summaries({std::move(global), std::move(varying)});
            })
-      .def("add", add_rows, WithoutGil())
+      .def("add", add_rows<double>, WithoutGil())
+      .def("add", add_rows<float>, WithoutGil())
       .def("fit", fit_summaries, WithoutGil());
   module.def("fit", fit_table, WithoutGil());
 }

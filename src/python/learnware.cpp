@@ -14,9 +14,8 @@ using jobs::Matching;
 using jobs::OptionText;
 using learnware::Spec;
 
-auto described_spec(const Context& context, TableView table, const learnware::SpecOptions& options,
+auto described_spec(const learnware::SpecResult& result, const learnware::SpecOptions& options,
                     jobs::Notes notes) {
-  const auto result = learnware::create_spec(context, table, options);
   jobs::note_spec(result, options, notes);
   return std::tuple(result.spec, json_text(jobs::spec_json(result, options)), std::move(notes));
 }
@@ -28,14 +27,21 @@ auto create(const Context& context, const AnyTable& table, Names columns, Names 
   const auto places = io::ColumnChoice{std::move(columns), std::move(excluded), {}}.places(reader);
   auto features = io::read_features(
       reader, places, {.categorical = reader.select(categorical), .least_level_rows = options.min_support});
-  return described_spec(context, features.table, options, std::move(features.notes));
+  return described_spec(learnware::create_spec(context, features.table, options), options,
+                        std::move(features.notes));
 }
 
-auto create_in_place(const Context& context, const Array& rows, Names columns, const std::string& text) {
+template <class T>
+auto create_in_place(const Context& context, const Array<T>& rows, Names columns, const std::string& text) {
   if (columns.empty()) {
     for (std::size_t j = 0; j < rows.shape(1); ++j) columns.push_back(std::to_string(j));
   }
-  return described_spec(context, {columns, view_of(rows)}, jobs::spec_options(OptionText(text.c_str())), {});
+  const auto options = jobs::spec_options(OptionText(text.c_str()));
+  if constexpr (std::is_same_v<T, float>) {
+    return described_spec(learnware::create_spec(context, columns, view_of(rows), options), options, {});
+  } else {
+    return described_spec(learnware::create_spec(context, {columns, view_of(rows)}, options), options, {});
+  }
 }
 
 auto compare(const Spec& first, const Context& context, const Spec& second, bool blends) {
@@ -110,7 +116,8 @@ void bind_learnware(nb::module_& module) {
       .def_ro("gamma", &Spec::gamma)
       .def_ro("rows", &Spec::rows)
       .def_static("create", create, WithoutGil())
-      .def_static("create_in_place", create_in_place, WithoutGil())
+      .def_static("create_in_place", create_in_place<double>, WithoutGil())
+      .def_static("create_in_place", create_in_place<float>, WithoutGil())
       .def_static("load", io::load_spec)
       .def("save", io::save_spec)
       .def("points", [](const Spec& self) { return to_numpy(self.points); })

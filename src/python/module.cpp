@@ -57,18 +57,10 @@ void bind_errors(nb::module_& module) {
 
 }  // namespace
 
-MatrixView view_of(const Array& array) {
-  const bool is_on_host =
-      array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value;
-  if (!is_on_host && array.device_type() != nb::device::cuda::value &&
-      array.device_type() != nb::device::cuda_managed::value)
-    throw InvalidArgument("the rows must be on the host or on a CUDA device");
-  return {array.data(),
-          static_cast<Index>(array.shape(0)),
-          static_cast<Index>(array.shape(1)),
-          array.stride(0),
-          array.stride(1),
-          is_on_host ? Location::Host : Location::Device};
+Location location_of(int device) {
+  if (device == nb::device::cpu::value || device == nb::device::cuda_host::value) return Location::Host;
+  if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) return Location::Device;
+  throw InvalidArgument("the rows must be on the host or on a CUDA device");
 }
 
 nb::ndarray<nb::numpy, double> to_numpy(Matrix matrix) {

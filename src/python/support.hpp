@@ -17,7 +17,8 @@ namespace nb = nanobind;
 
 using Names = std::vector<std::string>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-using Array = nb::ndarray<const double, nb::ndim<2>>;
+template <class T>
+using Array = nb::ndarray<const T, nb::ndim<2>>;
 using Codes = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 /// A file, or columns that Python owns.
@@ -31,7 +32,18 @@ struct AnyTable {
   }
 };
 
-MatrixView view_of(const Array& array);
+/// From DLPack's code for a device.
+Location location_of(int device);
+
+template <class T>
+BasicMatrixView<T> view_of(const Array<T>& array) {
+  return {array.data(),
+          static_cast<Index>(array.shape(0)),
+          static_cast<Index>(array.shape(1)),
+          array.stride(0),
+          array.stride(1),
+          location_of(array.device_type())};
+}
 
 /// Becomes a NumPy array that owns the values. It may be called without the GIL.
 nb::ndarray<nb::numpy, double> to_numpy(Matrix matrix);

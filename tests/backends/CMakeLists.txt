@@ -1,12 +1,14 @@
 # The CPU kernels at AVX-512's vector width; the compiler splits the vectors where the processor lacks it.
+# They pair their terms on any processor, and the baseline never does.
 hetra_add_module(hetra_wide wide ${PROJECT_SOURCE_DIR}/kernels/cpu/module.cpp)
 hetra_add_cpu_sources(hetra_wide wide)
-target_compile_definitions(hetra_wide PRIVATE HETRA_VECTOR_BYTES=64)
+target_compile_definitions(hetra_wide PRIVATE HETRA_VECTOR_BYTES=64 HETRA_SPARE_ADDERS)
 target_compile_options(hetra_wide PRIVATE -Wno-psabi)
 set_target_properties(hetra_wide PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(hetra_backend_tests 
-  domain_tasks_test.cpp domains_test.cpp factorization_test.cpp fixture.cpp gaussian_test.cpp reference.cpp)
+  domain_tasks_test.cpp domains_test.cpp factorization_test.cpp fixture.cpp gaussian_test.cpp memory_test.cpp
+  reference.cpp)
 target_link_libraries(hetra_backend_tests PRIVATE hetra_backends GTest::gtest_main)
 target_compile_definitions(hetra_backend_tests PRIVATE
   HETRA_MODULE_DIR="${HETRA_MODULE_DIR}"

@@ -45,12 +45,19 @@ std::vector<double> distances_on(Backend& backend, const std::vector<double>& es
 
 TEST_P(Contract, SegmentGram) {
   const std::vector<Index> offsets{0, 1, 1, 66, 83, 400};
-  for (const Index width : {1, 8, 9, 21, 32, 33, 101}) {
+  for (const Index width : {1, 8, 9, 17, 21, 25, 32, 33, 101}) {
     SCOPED_TRACE(width);
     const auto rows = normals(400 * width);
     EXPECT_TRUE(close(grams_on(backend(), rows, width, offsets),
                       reference::segment_gram(rows_of(rows, width), offsets), 1e-13));
   }
+}
+
+TEST_P(Contract, SegmentGramOfVeryUnevenDomains) {
+  const std::vector<Index> offsets{0, 2, 2, 20'011, 20'014, 29'000};
+  const auto rows = normals(offsets.back() * 3);
+  EXPECT_TRUE(close(grams_on(backend(), rows, 3, offsets), reference::segment_gram(rows_of(rows, 3), offsets),
+                    1e-13));
 }
 
 TEST_P(Contract, SegmentGramOfMoreDomainsThanAGridRowHolds) {
@@ -62,9 +69,9 @@ TEST_P(Contract, SegmentGramOfMoreDomainsThanAGridRowHolds) {
                     1e-13));
 }
 
-// Both sides of each width at which the GPU changes path: 32 and 64.
-constexpr std::pair<Index, Index> kTerms[] = {{0, 1},  {3, 2},   {10, 10}, {21, 10},
-                                              {2, 30}, {30, 33}, {40, 24}};
+// The widest that each of the GPU's paths takes, and some just past.
+constexpr std::pair<Index, Index> kTerms[] = {{0, 1},   {0, 7},   {3, 5},  {3, 12},  {1, 22}, {7, 40},
+                                              {10, 10}, {21, 10}, {2, 30}, {30, 33}, {40, 24}};
 
 TEST_P(Contract, DomainGlsEqualsGlsWithTheDenseWeights) {
   for (const auto& [p, q] : kTerms) {
@@ -102,7 +109,8 @@ TEST_P(Contract, DomainGlsNamesTheFirstDependentColumn) {
 }
 
 TEST_P(Contract, PairDistances) {
-  std::vector<std::pair<Index, Index>> shapes{{2, 1}, {263, 3}, {33, 10}, {37, 13}, {9, 50}};
+  std::vector<std::pair<Index, Index>> shapes{{2, 1}, {263, 3}, {33, 10}, {67, 13}, {9, 50}};
+  for (const Index q : {16, 17, 24, 25, 32, 33, 48, 64, 65}) shapes.emplace_back(6, q);
   for (Index q = 1; q <= 12; ++q) shapes.emplace_back(5, q);
   for (const auto& [domains, q] : shapes) {
     SCOPED_TRACE(q);
@@ -115,8 +123,8 @@ TEST_P(Contract, PairDistances) {
 
 // With identity covariances the distance is half the squared Euclidean one. The pairs fill two batches.
 TEST_P(Contract, PairDistancesOfSeveralBatches) {
-  constexpr Index kDomains = 370;
-  constexpr Index kOrder = 13;
+  constexpr Index kDomains = 130;
+  constexpr Index kOrder = 65;
   const auto estimates = normals(kDomains * kOrder);
   std::vector<double> identities(kDomains * kOrder * kOrder);
   for (Index at = 0; at < kDomains * kOrder; ++at) identities[at * kOrder + at % kOrder] = 1;
@@ -129,7 +137,7 @@ TEST_P(Contract, PairDistancesOfSeveralBatches) {
 }
 
 TEST_P(Contract, PairDistanceIsInfiniteUnlessTheSumIsDefinite) {
-  for (const Index q : {2, 14}) {
+  for (const Index q : {2, 14, 65}) {
     for (const double factor : {0.0, -1e-3}) {
       auto spread = covariances(3, q);
       for (Index at = 0; at < 2 * q * q; ++at) spread[at] *= factor;

@@ -63,6 +63,24 @@ TEST_P(Contract, Factorization) {
   expect_sweeps(backend(), random_case({{131, 5}, {70, 67}, {66, 1}}, 17));
 }
 
+TEST_P(Contract, FactorizationOfManyDimensions) { expect_sweeps(backend(), random_case({{70, 3}}, 67)); }
+
+// |K| alone would take 2.2 MB.
+TEST_P(Contract, FactorizationKeepsItsQuadraticPartOnlyIfItFits) {
+  const Case input = random_case({{530, 39}, {20, 3}}, 17);
+  const Factors expected = reference::sweep(input.problem, input.start);
+  std::vector<std::size_t> used;
+  for (const std::size_t budget : {100'000'000, 2'000'000}) {
+    backend().budget = budget;
+    const auto factorization = backend().factorization(input.problem, input.start);
+    factorization->sweep(1);
+    used.push_back(backend().used);
+    EXPECT_TRUE(close(factorization->factors().concepts, expected.concepts, 1e-10));
+    EXPECT_TRUE(close(factorization->factors().coordinates, expected.coordinates, 1e-10));
+  }
+  EXPECT_GT(used[0], used[1] + 1'000'000);
+}
+
 TEST_P(Contract, FactorizationOfZeroSlices) {
   Case input = random_case({{12, 4}, {9, 3}}, 3);
   std::fill_n(input.problem.components[0].values.begin(), 4, 0.0);

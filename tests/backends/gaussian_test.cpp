@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <type_traits>
 
 #include "fixture.hpp"
@@ -154,6 +155,40 @@ TEST_P(Contract, KernelMomentsSurviveAnOffset) {
 // So many rows that each chunk has several tiles, on the GPU too.
 TEST_P(Contract, KernelMomentsOfLongChunks) { expect_moments(backend(), normals(140'001), normals(3), 1); }
 
+TEST_P(Contract, KernelMomentsOfEachWidthAndManyPoints) {
+  for (const Index width : {16, 17, 32, 33, 128}) {
+    SCOPED_TRACE(width);
+    expect_moments(backend(), normals(150 * width), normals(5 * width), width);
+  }
+  expect_moments(backend(), normals<float>(1400), normals<float>(1100), 2);
+}
+
+TEST_P(Contract, KernelSumsAreAccurateDownToUnderflow) {
+  Sets singles{{}, std::vector<double>(250, 1), {0}};
+  for (Index i = 0; i < 250; ++i) {
+    singles.points.push_back(static_cast<double>(i * i) / 1024);
+    singles.offsets.push_back(i + 1);
+  }
+  const auto wide = products_on<double>(backend(), singles, {{0}, {1}, {0, 1}}, 1);
+  const auto narrow = products_on<float>(backend(), singles, {{0}, {1}, {0, 1}}, 1);
+  for (Index i = 0; i < 250; ++i) {
+    const double expected = std::exp(-gamma_for(1) * singles.points[i] * singles.points[i]);
+    ASSERT_NEAR(wide[i], expected, 1e-12 * expected + 1e-300) << i;
+    ASSERT_NEAR(narrow[i], expected, 1e-5 * expected + 1e-30) << i;
+  }
+}
+
+TEST_P(Contract, OlderGpusGiveTheSameSums) {
+  if (GetParam() != "cuda_on_host") GTEST_SKIP() << "only the emulator can be several GPUs";
+  for (const char* architecture : {"800", "750"}) {
+    SCOPED_TRACE(architecture);
+    setenv("HETRA_EMULATED_ARCHITECTURE", architecture, 1);
+    expect_moments(backend(), normals(630), normals(180), 9);
+    expect_moments(backend(), normals<float>(630), normals<float>(180), 9);
+    unsetenv("HETRA_EMULATED_ARCHITECTURE");
+  }
+}
+
 TEST_P(Contract, EmbeddingProductsOfSingleSets) {
   for (const auto [rows, points, width] : kShapes) {
     SCOPED_TRACE(width);
@@ -169,7 +204,6 @@ TEST_P(Contract, EmbeddingProductsOfRaggedSets) {
   expect_products(backend(), few, many, 5);
 }
 
-// So many sets that a GPU block takes a run of several tiles.
 TEST_P(Contract, EmbeddingProductsOfManySets) {
   Sets singles{normals(1100), positives(1100), {}};
   for (Index i = 0; i <= 1100; ++i) singles.offsets.push_back(i);

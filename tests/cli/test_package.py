@@ -4,11 +4,11 @@ import json
 import os
 import platform
 import shutil
-import subprocess
 import tarfile
 
 import pytest
 from conftest import BUILD, ROOT
+from projects import git_origin, run
 
 EXPECTED = {
     "diffs": "3 subgroups",
@@ -16,12 +16,6 @@ EXPECTED = {
     "sensors": "celsius adds 273.15",
     "rods": "40 rods cool by 0.10\n20 rods cool by 0.30",
 }
-
-
-def run(*command, **options):
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def build_project(source, folder, *options):
@@ -108,12 +102,7 @@ def test_the_archive_and_the_debian_package_run(tmp_path):
 
 
 def test_fetch_content_from_a_git_url(tmp_path):
-    origin = tmp_path / "origin"
-    for name in ("cmake", "include", "kernels", "src"):
-        shutil.copytree(ROOT / name, origin / name)
-    shutil.copy(ROOT / "CMakeLists.txt", origin)
-    for words in ("init -b main", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
-        run("git", *words.split(), cwd=origin)
+    origin = git_origin(tmp_path / "origin")
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.22)
         project(mine CXX)

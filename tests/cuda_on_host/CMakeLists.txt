@@ -2,6 +2,7 @@
 set_source_files_properties(${HETRA_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
 hetra_add_module(hetra_cuda_on_host cuda_on_host ${HETRA_CUDA_SOURCES} memory.cpp threads.cpp)
 target_include_directories(hetra_cuda_on_host BEFORE PRIVATE include)
-# Guard pages watch global memory; this watches the arrays in shared memory and registers.
-target_compile_options(hetra_cuda_on_host PRIVATE -O2 -fsanitize=bounds -fsanitize-undefined-trap-on-error)
+target_link_libraries(hetra_cuda_on_host PRIVATE OpenMP::OpenMP_CXX)
+# Guard pages watch global memory; this watches the arrays in shared memory and registers, and paired loads.
+target_compile_options(hetra_cuda_on_host PRIVATE -O1 -fno-strict-aliasing -fsanitize=bounds,alignment -fsanitize-undefined-trap-on-error)
 set_target_properties(hetra_cuda_on_host PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "core/device_choice.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -62,6 +63,11 @@ TEST(Context, ReportsStagesAndCanBeCancelled) {
   const Context impatient(
       {.progress = [&](std::string_view stage, double) { return stage != report.stages[1].name; }});
   EXPECT_THROW(learnware::create_spec(impatient, table), Cancelled);
+}
+
+TEST(Speeds, CountArithmeticCopiesAndWaits) {
+  const Speeds gpu{.operations = 1e12, .bytes = 1e10, .round_trip = 1e-5};
+  EXPECT_DOUBLE_EQ(gpu.seconds_for({.operations = 2e12, .bytes = 3e10, .round_trips = 4e5}), 9);
 }
 
 TEST(Context, GivesCudaOrSaysWhyNot) {

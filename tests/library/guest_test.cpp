@@ -39,9 +39,10 @@ struct Layouts {
   }
 };
 
-std::vector<double> grams_of(const Context& context, MatrixView rows) {
-  std::vector<std::string> domains(rows.rows);
-  for (Index i = 0; i < rows.rows; ++i) domains[i] = std::to_string(i % 3);
+template <class Rows>
+std::vector<double> grams_of(const Context& context, const Rows& rows, Index count = kRows) {
+  std::vector<std::string> domains(count);
+  for (Index i = 0; i < count; ++i) domains[i] = std::to_string(i % 3);
   diffs::Summaries summaries({{"x"}, {"z"}});
   summaries.add(context, rows, domains);
   return values_of(summaries.grams());
@@ -110,6 +111,31 @@ TEST_P(OnDevice, RowsInAnyLayoutGiveTheHostsResults) {
   }
 }
 
+TEST_P(OnDevice, RowsInSinglePrecisionGiveTheResultsOfTheirValues) {
+  const std::vector<float> narrow(data.store.begin(), data.store.begin() + kRows * kColumns);
+  const std::vector<double> widened(narrow.begin(), narrow.end());
+  const auto wide = MatrixView::row_major(widened.data(), kRows, kColumns);
+  const backend::Buffer resident(*caller, narrow);
+  caller->synchronize();
+  const Context context({.device = Device::Cuda});
+  const std::vector<std::string> columns{"c", "a", "b"};
+  for (const auto view : {FloatMatrixView::row_major(narrow.data(), kRows, kColumns),
+                          FloatMatrixView::row_major(resident.data(), kRows, kColumns, Location::Device)}) {
+    EXPECT_THAT(grams_of(context, view), near(grams_of(cpu, wide), 1e-10));
+    EXPECT_THAT(
+        values_of(learnware::create_spec(context, columns, view, {.size = 4, .steps = 4}).spec.points),
+        near(values_of(spec_of(cpu, wide).spec.points), 1e-8));
+  }
+}
+
+TEST_P(OnDevice, AutoLeavesAGpuThatItMeasuresToBeSlower) {
+  if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator is sure to be slower";
+  const Report report =
+      learnware::create_spec(Context(), named(normal_matrix(2000, kColumns, 1)), {.size = 4}).report;
+  EXPECT_EQ(report.backend, "cpu");
+  EXPECT_THAT(report.reason, testing::HasSubstr("measured speeds"));
+}
+
 TEST_P(OnDevice, MissingCellsAreFilledAndBadOnesNamed) {
   Matrix rows = data.plain;
   rows(500, 1) = NAN;
@@ -140,7 +166,7 @@ TEST_P(OnDevice, ATableLargerThanTheBudgetGoesThroughInParts) {
   const Matrix rows = normal_matrix(3000, kColumns, 5);
   const Table table = named(rows);
   const learnware::SpecOptions options{.size = 4, .steps = 2, .exact_rows = 100};
-  EXPECT_THAT(grams_of(small, rows), near(grams_of(cpu, rows), 1e-10));
+  EXPECT_THAT(grams_of(small, rows, 3000), near(grams_of(cpu, rows, 3000), 1e-10));
   EXPECT_THAT(create_spec(small, table, options).spec.weights,
               near(create_spec(cpu, table, options).spec.weights, 1e-8));
 }

@@ -92,6 +92,15 @@ TEST(Search, HasNoMatchForNoiseAForeignTaskOrOtherColumns) {
   EXPECT_EQ(found.reason, "no learnware takes any of these columns");
 }
 
+TEST(Search, StillMatchesWithAFewWildRowsInOneColumn) {
+  Table mine = task_rows({2}, 300, 12, 9);
+  // Too many to be pulled in as extremes.
+  for (Index i = 0; i < 12; ++i) mine.values(i, 0) += i % 2 == 0 ? 300 : -300;
+  const auto found =
+      search(Context(), Learnwares{learnware_of(task_rows({2}, 300, 12, 1))}, quick_spec(mine, 1));
+  EXPECT_TRUE(found.match) << found.reason;
+}
+
 TEST(Search, GivesNoWeightForTheForeignPartOfATable) {
   const auto found = search(Context(), patchy_market(6), quick_spec(task_rows({2, 2, 50}, 100, 12, 9)));
   EXPECT_TRUE(found.match);

@@ -43,6 +43,15 @@ TEST(Subspace, ProjectsEachComponentAndAverages) {
               near({1, 20}, 1e-14));
 }
 
+// |K| would take 1.3 MB.
+TEST(Subspace, IsTheSameWhenItsQuadraticFormDoesNotFit) {
+  const std::vector<Learnware> market{{"one", spec_of({"a", "b", "c"}, normal_matrix(200, 3, 1)), echo(0)},
+                                      {"two", spec_of({"b", "c", "d"}, normal_matrix(200, 3, 2)), echo(1)}};
+  const learnware::SubspaceOptions options{.dimension = 2, .sweeps = 5};
+  EXPECT_EQ(learn_subspace(Context({.memory_budget = 100'000}), market, options).basis,
+            learn_subspace(Context(), market, options).basis);
+}
+
 TEST(SubspaceMarket, FindsTheMixtureRoutesRowsAndFillsWhatIsMissing) {
   const Context context;
   // The learnwares lie near (0, 0), (10, 0) and (0, 10).

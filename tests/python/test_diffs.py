@@ -1,6 +1,7 @@
 import pickle
 import signal
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,21 @@ def test_arrays_tensors_and_summaries_give_the_frames_fit():
     ):
         assert fit.domains.index.tolist() == expected.domains.index.tolist()
         assert fit.domains.iloc[:, 2].to_numpy() == pytest.approx(expected.domains["z"].to_numpy())
+
+
+def test_summaries_read_float32_where_it_lies():
+    frame = simulated(20, 2000).astype("float32")
+    rows = np.tile(frame.to_numpy()[:, 1:], 20)
+    names = [f"x{j}" for j in range(58)]
+    tracemalloc.start()
+    hetra.diffs.Summaries(global_=names, varying="z").add(Tensor(rows), frame["d"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < rows.nbytes / 2
+    summaries = hetra.diffs.Summaries(global_="x", varying="z")
+    summaries.add(Tensor(rows[:, :3]), frame["d"])
+    expected = hetra.diffs.fit(frame, domain="d", response="y", global_="x", varying="z", intercept="none")
+    assert hetra.diffs.fit(summaries).subgroups["z"].tolist() == pytest.approx(expected.subgroups["z"].tolist())
 
 
 def test_predictions_keep_the_index_and_place_new_domains():

@@ -45,8 +45,9 @@ def test_a_specifications_file_is_the_command_lines(cli, life):
     assert hetra.spec.compare(spec, hetra.spec.load("cli.json"))["mmd2"] < 1e-15
 
 
-def test_a_tensor_is_read_where_it_lies():
-    store = np.random.default_rng(0).normal(size=(6, 40_000))
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_tensor_is_read_where_it_lies(dtype):
+    store = np.random.default_rng(0).normal(size=(6, 40_000)).astype(dtype)
     rows = store.T[::2, ::-2]
     options = {"columns": ["a", "b", "c"], "size": 4, "steps": 3, "exact_rows": 0}
     expected = hetra.spec.create({"a": rows[:, 0], "b": rows[:, 1], "c": rows[:, 2]}, **options)

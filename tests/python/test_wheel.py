@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 import sys
 
-from conftest import BUILD, GAPMINDER, ROOT
+from conftest import BUILD, GAPMINDER
+from projects import git_origin, run
 
 PROGRAM = f"""
 import pandas, hetra
@@ -20,20 +20,8 @@ if {(BUILD / "lib/hetra/onnx-runner").exists()}:
 """
 
 
-def run(*command, **options):
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def test_wheel_from_git(tmp_path):
-    origin = tmp_path / "origin"
-    for name in ("cmake", "include", "kernels", "python", "scripts", "src"):
-        shutil.copytree(ROOT / name, origin / name)
-    for name in ("CMakeLists.txt", "README.md", "pyproject.toml"):
-        shutil.copy(ROOT / name, origin)
-    for words in ("init -b main", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
-        run("git", *words.split(), cwd=origin)
+    origin = git_origin(tmp_path / "origin")
     # Without CUDA or optimisation, which only make the build longer.
     environment = os.environ | {"PYTHONPATH": "", "CMAKE_ARGS": "-DHETRA_CUDA=OFF -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"}
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+file://{origin}", env=environment)

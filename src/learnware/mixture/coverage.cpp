@@ -11,6 +11,9 @@ namespace {
 
 // A row at a larger distance is not covered. About one real row in a hundred is.
 constexpr double kFarthestRow = 2;
+// A column's spread is a mean over her whole table, so a few wild rows in a column that hardly varied for the
+// developer would make every cell look far. One column counts for at most twice the usual deviation.
+constexpr double kMostExcess = 4;
 
 /// The mean squared distance from a point to its nearest neighbour; 0 for a single point.
 double spacing(backend::Backend& backend, const Matrix& points, std::span<const double> shares) {
@@ -60,7 +63,8 @@ std::vector<double> cell_distances(const Job& job, const Landscape& landscape, I
   for (Index k = 0; k < own.columns(); ++k) {
     variance += cloud.variance[k];
     slack += landscape.slack[columns[k]];
-    spread += user.variance[columns[k]];
+    spread +=
+        std::min(user.variance[columns[k]], kMostExcess * (cloud.variance[k] + landscape.slack[columns[k]]));
   }
   double usual = variance + slack + std::min(variance, spacing(job.backend(), own, cloud.shares)) / 2;
   if (std::ssize(points) < own.rows() && spread > 0) {

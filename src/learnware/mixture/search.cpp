@@ -161,7 +161,10 @@ Recommendation search(const Context& context, std::span<const Learnware> learnwa
   double values = 0;
   for (const Learnware& learnware : learnwares)
     values += size_product(learnware.spec.points.rows(), learnware.spec.points.columns() + 20);
-  Job job(context, values * size_product(need.points.rows()));
+  // Each shortlisted learnware is linked to each other.
+  const Index compared = std::min(options.shortlist, std::ssize(learnwares));
+  Job job(context, {values * size_product(need.points.rows()), values * sizeof(double),
+                    size_product(compared, compared)});
 
   job.stage("shortlist");
   Recommendation found{.limit = options.tolerance * calibrated_limit(need),

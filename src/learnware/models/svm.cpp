@@ -83,7 +83,9 @@ Answers Svm::predict(const Context& context, MatrixView rows) const {
   const SvmParameters& svm = parameters_;
   require(rows.columns == std::ssize(svm.columns), "the rows need a value for each of the model's inputs");
   require_finite(rows, "the rows", svm.columns);
-  const Job job(context, size_product(rows.rows, svm.support_vectors.rows(), rows.columns + 20));
+  const Job job(context,
+                {size_product(rows.rows, svm.support_vectors.rows(), rows.columns + 20),
+                 size_product(rows.rows, svm.support_vectors.rows() + rows.columns, sizeof(double))});
   const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
   std::vector<double> predictions;
   for (Index first = 0; first < rows.rows; first += batch_rows) {

@@ -32,6 +32,13 @@ Landscape checked_landscape(std::span<const Learnware> learnwares, const Recomme
   return {specs, std::move(frame)};
 }
 
+/// Each row meets some 400 points of each learnware, and their distances come back to the host.
+Work routing_work(MatrixView rows, const Recommendation& found) {
+  const double distances = size_product(rows.rows, found.matches.size(), 400);
+  return {distances * size_product(rows.columns + 20), distances * sizeof(double),
+          size_product(4, found.matches.size(), 1 + rows.rows / kBatchRows)};
+}
+
 /// The number that a whole label spells, or NaN.
 double number_in(const std::string& label) {
   double value = 0;
@@ -174,7 +181,7 @@ ReuseTask::ReuseTask(const Context& on, std::span<const Learnware> market, const
       table(rows),
       options(settings),
       landscape(checked_landscape(market, found, rows, settings)),
-      job(on, size_product(rows.values.rows, rows.values.columns + 20, found.matches.size(), 400)) {
+      job(on, routing_work(rows.values, found)) {
   for (const Match& match : found.matches) {
     const auto place = std::find(found.shortlist.begin(), found.shortlist.end(), match.learnware);
     require(place != found.shortlist.end() && market[match.learnware].model && is_positive(match.weight),

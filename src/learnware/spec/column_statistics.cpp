@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/packet.hpp"
-#include "core/staging.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 /// Passes over one rank's rows, whose results are combined over all ranks.
 class Passes {
  public:
-  Passes(const Job& job, MatrixView table, backend::Picked<double> source)
+  Passes(const Job& job, const Source<>& table, backend::Picked<double> source)
       : ranks_(job.ranks()),
         home_(job.home(table.location)),
         source_(source),
@@ -108,7 +107,7 @@ class Passes {
 
 }  // namespace
 
-ColumnStatistics::ColumnStatistics(const Job& job, MatrixView table, backend::Picked<double> source,
+ColumnStatistics::ColumnStatistics(const Job& job, const Source<>& table, backend::Picked<double> source,
                                    std::span<const std::string> names, const SpecOptions& options)
     : rows(job.ranks().total(table.rows)) {
   const Passes passes(job, table, source);

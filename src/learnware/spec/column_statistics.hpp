@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/job.hpp"
+#include "core/staging.hpp"
 #include "hetra/spec.hpp"
 
 namespace hetra::learnware {
@@ -12,7 +13,7 @@ namespace hetra::learnware {
 /// few rows can then neither set the kernel nor show through the published figures.
 struct ColumnStatistics {
   /// `source` has the table's columns in the order of `names`.
-  ColumnStatistics(const Job& job, MatrixView table, backend::Picked<double> source,
+  ColumnStatistics(const Job& job, const Source<>& table, backend::Picked<double> source,
                    std::span<const std::string> names, const SpecOptions& options);
 
   Index rows = 0;

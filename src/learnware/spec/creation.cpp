@@ -79,14 +79,12 @@ ReducedSet final_weights(const ScaledRows& rows, const Matrix& points, double ga
 }
 
 /// Returns the rows on all ranks.
-Index checked_rows(Communicator& ranks, TableView table, std::span<const std::string> sorted_columns,
+Index checked_rows(Communicator& ranks, Index own_rows, std::span<const std::string> sorted_columns,
                    const SpecOptions& options) {
-  options.validate();
-  require_named(table);
   require_agreement(ranks, "columns and options", sorted_columns, options.size, options.gamma.value_or(0),
                     options.scaling, options.weights, options.min_support, options.steps, options.exact_rows,
                     options.seed, options.precision);
-  const Index count = ranks.total(table.values.rows);
+  const Index count = ranks.total(own_rows);
   if (count == 0) throw DataError("the table has no rows");
   if (count < options.min_support) {
     throw DataError(
@@ -96,21 +94,30 @@ Index checked_rows(Communicator& ranks, TableView table, std::span<const std::st
   return count;
 }
 
-SpecResult reduce_table(const Context& context, TableView table, const SpecOptions& options) {
+template <class T>
+SpecResult reduce_table(const Context& context, std::span<const std::string> names, BasicMatrixView<T> values,
+                        std::span<const std::string> categories, const SpecOptions& options) {
+  options.validate();
+  require_shape(values);
+  require_names(names, values.columns);
   // The steps magnify rounding, so the columns are sorted for their order not to matter.
-  std::vector<std::string> columns(table.columns.begin(), table.columns.end());
+  std::vector<std::string> columns(names.begin(), names.end());
   std::sort(columns.begin(), columns.end());
-  const Index count = checked_rows(context.ranks(), table, columns, options);
+  const Index count = checked_rows(context.ranks(), values.rows, columns, options);
   const Index size = std::min(options.size, count / options.min_support);
   const Index compared = std::min(count, options.exact_rows);
   const double pairs = size_product(size, count, 10 + options.steps / 2) + size_product(compared, compared);
-  Job job = Job::collective(context, pairs * size_product(table.values.columns + 20), table.values.location);
+  Job job = Job::collective(
+      context,
+      {pairs * size_product(values.columns + 20), size_product(values.rows, values.columns, sizeof(double)),
+       size_product(3 * options.steps + 4 * size)},
+      values.location);
   job.require_memory(size_product(size, size, 4 * sizeof(double)),
                      fmt::format("a specification of {} points", size));
-  require_bounded(job, table.values, "the table", table.columns, MissingCells::Allowed);
+  require_bounded(job, values, "the table", names, MissingCells::Allowed);
 
   job.stage("clustering");
-  ScaledTable scaled(job, table, columns, options);
+  ScaledTable scaled(job, Source<>(values), names, columns, options);
   Random random = random_stream(options.seed, 0);
   RowOrder order = scaled.order(random);
   Clustering start = starting_clusters(scaled, order, size, options.min_support, random);
@@ -142,7 +149,7 @@ SpecResult reduce_table(const Context& context, TableView table, const SpecOptio
             .scale = scaled.statistics().scale,
             .deviation = scaled.statistics().deviation,
             .rows = count,
-            .categories = {table.categories.begin(), table.categories.end()}};
+            .categories = {categories.begin(), categories.end()}};
   scaled.describe_cells(points, rows.order().numbers, rows.nearest_points(points), spec);
 
   job.stage("squared MMD");
@@ -150,7 +157,7 @@ SpecResult reduce_table(const Context& context, TableView table, const SpecOptio
       compared == 0
           ? NAN
           : squared_mmd(set, gamma, {scaled, sample_rows(job.ranks(), rows.order(), compared, random)});
-  return {.spec = with_columns(spec, table.columns),
+  return {.spec = with_columns(spec, names),
           .mmd2 = mmd2,
           .mmd2_exact = compared == count,
           .audit = audit,
@@ -169,7 +176,13 @@ void SpecOptions::validate() const {
 }
 
 SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options) {
-  return context.ranks().together([&] { return reduce_table(context, table, options); });
+  return context.ranks().together(
+      [&] { return reduce_table(context, table.columns, table.values, table.categories, options); });
+}
+
+SpecResult create_spec(const Context& context, std::span<const std::string> columns, FloatMatrixView rows,
+                       const SpecOptions& options) {
+  return context.ranks().together([&] { return reduce_table(context, columns, rows, {}, options); });
 }
 
 }  // namespace hetra::learnware

@@ -41,7 +41,8 @@ Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t 
                               sizeof(double)),
                  "herding so many rows");
   const Index count = kLeastCandidates + kCandidatesForEachRow * rows;
-  Job job(context, size_product(rows, count, spec.points.columns() + 20));
+  Job job(context, {size_product(rows, count, spec.points.columns() + 20),
+                    size_product(rows, count, sizeof(double)), size_product(rows)});
   job.stage("herding");
   Random random = random_stream(seed, 0);
   const Matrix candidates = draw_candidates(spec, count, random);

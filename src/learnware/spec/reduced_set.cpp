@@ -106,13 +106,10 @@ backend::Buffer<float> MmdObjective::in_bandwidths(backend::Rows<const double> r
   return narrow;
 }
 
-void MmdObjective::add_moments(backend::Rows<const double> part, const Matrix& points, Matrix& totals) const {
+void MmdObjective::start_moments(backend::Rows<const double> part, const Matrix& points,
+                                 backend::Moments moments) const {
   backend::Backend& backend = job_.backend();
   const Index width = part.width;
-  const Index size = points.rows();
-  std::vector<double> found(size * (width + 1));
-  const Output<> out(backend, found);
-  const backend::Moments moments{out.data(), out.data() + size};
   const Input<> staged(backend, points);
   if (precision_ == Precision::Double) {
     backend.kernel_moments(part, staged.rows(), gamma_, moments);
@@ -122,17 +119,24 @@ void MmdObjective::add_moments(backend::Rows<const double> part, const Matrix& p
     backend.kernel_moments(in_bandwidths(part).rows(width), in_bandwidths(staged.rows()).rows(width), 1,
                            moments);
   }
-  out.fetch();
-  const double unit = precision_ == Precision::Double ? 1 : 1 / std::sqrt(gamma_);
-  as_dense(totals).leftCols(width) += unit * Eigen::Map<const Dense>(found.data() + size, size, width);
-  as_dense(totals).col(width) += as_vector(found).head(size);
 }
 
 Matrix MmdObjective::mean_pulls(const Matrix& points) const {
   const Index width = points.columns();
-  Matrix pulls(points.rows(), width + 1);
+  const Index size = points.rows();
+  const double unit = precision_ == Precision::Double ? 1 : 1 / std::sqrt(gamma_);
+  Matrix pulls(size, width + 1);
+  std::vector<double> found(size * (width + 1));
+  const Output<> out(job_.backend(), found);
   rows_.for_each_part(
-      [&](backend::Rows<const double> part, Index /*first*/) { add_moments(part, points, pulls); });
+      [&](backend::Rows<const double> part, Index /*first*/) {
+        start_moments(part, points, {out.data(), out.data() + size});
+      },
+      [&] {
+        out.fetch();
+        as_dense(pulls).leftCols(width) += unit * Eigen::Map<const Dense>(found.data() + size, size, width);
+        as_dense(pulls).col(width) += as_vector(found).head(size);
+      });
   job_.ranks().sum(pulls);
   as_dense(pulls) /= static_cast<double>(rows_.order().total);
   for (Index j = 0; j < points.rows(); ++j) {

@@ -32,7 +32,7 @@ class MmdObjective {
  private:
   /// For each point z, the means over the rows of k(x, z) (x - z), and then of k(x, z).
   [[nodiscard]] Matrix mean_pulls(const Matrix& points) const;
-  void add_moments(backend::Rows<const double> part, const Matrix& points, Matrix& totals) const;
+  void start_moments(backend::Rows<const double> part, const Matrix& points, backend::Moments moments) const;
   [[nodiscard]] backend::Buffer<float> in_bandwidths(backend::Rows<const double> rows) const;
   [[nodiscard]] std::vector<double> best_weights(const Matrix& kernel, std::vector<double> closeness) const;
 

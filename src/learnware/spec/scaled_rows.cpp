@@ -10,12 +10,12 @@ Index row_bytes(Index width) { return (width + 1) * static_cast<Index>(sizeof(do
 
 }  // namespace
 
-ScaledTable::ScaledTable(const Job& job, TableView table, std::span<const std::string> columns,
-                         const SpecOptions& options)
+ScaledTable::ScaledTable(const Job& job, const Source<>& table, std::span<const std::string> names,
+                         std::span<const std::string> columns, const SpecOptions& options)
     : job_(job),
-      table_(table.values),
-      columns_(home(), match_columns(columns, table.columns)),
-      statistics_(job, table_, picked(table_, nullptr, columns_.data()), columns, options),
+      table_(table),
+      columns_(home(), match_columns(columns, names)),
+      statistics_(job, table_, table_.picked(nullptr, columns_.data()), columns, options),
       divisors_(statistics_.scale),
       centres_(1, width()) {
   for (Index j = 0; j < width(); ++j) {
@@ -49,7 +49,7 @@ RowOrder ScaledTable::order(Random& random) const {
   if (table_.rows > 0) {
     const Output<> out(home(), fractions);
     home().run_grid(
-        backend::RowKeys{picked(table_, nullptr, columns_.data()), Input<>(home(), statistics_.mean).data(),
+        backend::RowKeys{table_.picked(nullptr, columns_.data()), Input<>(home(), statistics_.mean).data(),
                          Input<>(home(), direction).data(), width(), out.data()},
         table_.rows, 1);
     out.fetch();
@@ -61,7 +61,7 @@ backend::Buffer<double> ScaledTable::unfilled_rows(std::span<const Index> number
   const Index count = std::ssize(numbers);
   backend::Buffer<double> scaled(home(), count * width());
   home().run_grid(
-      backend::ScaleCells{picked(table_, backend::Buffer<Index>(home(), numbers).data(), columns_.data()),
+      backend::ScaleCells{table_.picked(backend::Buffer<Index>(home(), numbers).data(), columns_.data()),
                           Input<>(home(), statistics_.mean).data(),
                           Input<>(home(), divisors_).data(),
                           {scaled.data(), count, width()}},
@@ -156,13 +156,18 @@ backend::Buffer<double> ScaledRows::stage(std::span<const Index> numbers) const 
   return {job().backend(), std::span<const double>(rows.data(), rows.size())};
 }
 
-void ScaledRows::for_each_part(const std::function<void(backend::Rows<const double>, Index)>& visit) const {
-  if (resident_) return visit(resident_->rows(table_.width()), 0);
+void ScaledRows::for_each_part(const std::function<void(backend::Rows<const double>, Index)>& visit,
+                               const std::function<void()>& finish) const {
+  if (resident_) {
+    visit(resident_->rows(table_.width()), 0);
+    return finish();
+  }
   const std::span<const Index> numbers = order_.numbers;
-  const Index most = job().rows_at_once(row_bytes(table_.width()));
-  for (Index first = 0; first < std::ssize(numbers); first += most)
-    visit(stage(numbers.subspan(first, std::min(most, std::ssize(numbers) - first))).rows(table_.width()),
-          first);
+  in_parts(
+      job().backend(), std::ssize(numbers), job().rows_at_once(row_bytes(table_.width())),
+      [&](Index first, Index count) { return stage(numbers.subspan(first, count)); },
+      [&](const backend::Buffer<double>& part, Index first) { visit(part.rows(table_.width()), first); },
+      finish);
 }
 
 std::vector<Index> ScaledRows::nearest_points(const Matrix& points) const {

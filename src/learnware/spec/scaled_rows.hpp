@@ -16,9 +16,9 @@ namespace hetra::learnware {
 
 class ScaledTable {
  public:
-  /// The columns are taken in the order of `columns`.
-  ScaledTable(const Job& job, TableView table, std::span<const std::string> columns,
-              const SpecOptions& options);
+  /// The table has these `names`, and is taken in the order of `columns`.
+  ScaledTable(const Job& job, const Source<>& table, std::span<const std::string> names,
+              std::span<const std::string> columns, const SpecOptions& options);
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] backend::Backend& home() const { return job_.home(table_.location); }
@@ -46,7 +46,7 @@ class ScaledTable {
   [[nodiscard]] backend::Buffer<double> unfilled_rows(std::span<const Index> numbers) const;
 
   const Job& job_;
-  MatrixView table_;
+  Source<> table_;
   backend::Buffer<Index> columns_;
   ColumnStatistics statistics_;
   std::vector<double> divisors_;    ///< 0 for a column that counts as constant
@@ -65,8 +65,11 @@ class ScaledRows {
   [[nodiscard]] const RowOrder& order() const { return order_; }
   [[nodiscard]] bool is_resident() const { return resident_.has_value(); }
 
-  /// Calls visit(part, the position of its first row). No part is empty.
-  void for_each_part(const std::function<void(backend::Rows<const double>, Index)>& visit) const;
+  /// Calls visit(part, the position of its first row), and then `finish`. No part is empty. If only `finish`
+  /// waits for the back end, the next part is made while this one is worked on.
+  void for_each_part(
+      const std::function<void(backend::Rows<const double>, Index)>& visit,
+      const std::function<void()>& finish = [] {}) const;
   [[nodiscard]] std::vector<Index> nearest_points(const Matrix& points) const;
   [[nodiscard]] Matrix on_host(std::span<const Index> positions) const;
 

@@ -64,7 +64,7 @@ Comparison compare_in_order(const Context& context, Spec first, const Spec& seco
   PointSets sets;
   sets.append(standardise(first.points, first.points.row(0), first.scale), first.weights);
   sets.append(standardise(second.points, first.points.row(0), first.scale), second.weights);
-  const Job job(context, size_product(sets.points.rows(), sets.points.rows(), sets.points.columns()));
+  const Job job(context, {size_product(sets.points.rows(), sets.points.rows(), sets.points.columns())});
   const Matrix gram = embedding_gram(job.backend(), sets, first.gamma);
   return {gram(0, 1), std::max(0.0, gram(0, 0) + gram(1, 1) - 2 * gram(0, 1))};
 }

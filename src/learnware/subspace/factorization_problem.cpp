@@ -37,18 +37,25 @@ void append_slices(const Spec& spec, std::span<const Index> places, const Compon
 
 /// Of the graph that joins two slices if either is among the other's nearest, with weight
 /// exp(-squared distance / columns).
-Entries laplacian_rows(backend::Backend& backend, MatrixView slices, Index neighbours) {
-  const Matrix similarity = kernel_matrix(backend, slices, slices, 1 / static_cast<double>(slices.columns));
+Entries laplacian_rows(const Job& job, MatrixView slices, Index neighbours) {
   const Index kept = std::min(neighbours, slices.rows - 1);
+  const Index most = std::min<Index>(job.rows_at_once(slices.rows * static_cast<Index>(sizeof(double))), 768);
   Entries rows(slices.rows);
   std::vector<Index> others(slices.rows - 1);
+  Matrix part;
   for (Index i = 0; i < slices.rows; ++i) {
+    if (i % most == 0) {
+      job.progress(i, slices.rows);
+      part = kernel_matrix(job.backend(), slices.slice(i, std::min(most, slices.rows - i)), slices,
+                           1 / static_cast<double>(slices.columns));
+    }
+    const auto similarity = part.row(i % most);
     std::iota(others.begin(), others.begin() + i, 0);
     std::iota(others.begin() + i, others.end(), i + 1);
     std::partial_sort(others.begin(), others.begin() + kept, others.end(), [&](Index a, Index b) {
-      return std::pair(-similarity(i, a), a) < std::pair(-similarity(i, b), b);
+      return std::pair(-similarity[a], a) < std::pair(-similarity[b], b);
     });
-    for (const Index j : std::span(others).first(kept)) rows[i][j] = rows[j][i] = -similarity(i, j);
+    for (const Index j : std::span(others).first(kept)) rows[i][j] = rows[j][i] = -similarity[j];
   }
   for (Index i = 0; i < slices.rows; ++i) {
     double degree = 0;
@@ -103,8 +110,7 @@ FactorizationProblem pose_factorization(const Job& job, std::span<const Learnwar
       const auto shares = weight_shares(learnwares[i].spec);
       problem.weights.insert(problem.weights.end(), shares.begin(), shares.end());
     }
-    append_rows(laplacian_rows(job.backend(), slices_of(slices), options.neighbours), first_slice,
-                problem.laplacian);
+    append_rows(laplacian_rows(job, slices_of(slices), options.neighbours), first_slice, problem.laplacian);
     problem.rank = std::min(problem.rank, slices.slices);
   }
 

@@ -47,6 +47,11 @@ Matrix projection_map(const Subspace& subspace, std::span<const std::string> col
   return map;
 }
 
+Work mapping_work(MatrixView rows, Index outputs) {
+  return {size_product(rows.rows, rows.columns, outputs),
+          size_product(rows.rows, rows.columns + outputs, sizeof(double))};
+}
+
 }  // namespace
 
 void require_valid(const Subspace& subspace) {
@@ -86,7 +91,7 @@ Matrix project(const Context& context, const Subspace& subspace, TableView table
   require_valid(subspace);
   hetra::require_valid(table);
   if (!can_project(subspace, table.columns)) throw DataError("the table has none of the market's columns");
-  const Job job(context, size_product(table.values.rows, table.values.columns, subspace.basis.columns()));
+  const Job job(context, mapping_work(table.values, subspace.basis.columns()));
   return project(job.backend(), subspace, table);
 }
 
@@ -96,7 +101,7 @@ Matrix reconstruct(const Context& context, const Subspace& subspace, MatrixView 
   require(coordinates.columns == subspace.basis.columns(),
           "coordinates need a column for each dimension of the subspace");
   require_finite(coordinates, "the coordinates");
-  const Job job(context, size_product(coordinates.rows, coordinates.columns, columns.size()));
+  const Job job(context, mapping_work(coordinates, std::ssize(columns)));
   return reconstruct(job.backend(), subspace, coordinates, columns);
 }
 

@@ -30,7 +30,7 @@ Recommendation search(const Context& context, std::span<const Learnware> learnwa
   if (found.matches.empty()) return found;
   Index points = need.points.rows();
   for (const Learnware& learnware : learnwares) points += learnware.spec.points.rows();
-  Job job(context, size_product(points, points, subspace.basis.columns() + 20));
+  Job job(context, {size_product(points, points, subspace.basis.columns() + 20)});
 
   job.stage("projection");
   PointSets sets;

@@ -1,7 +1,5 @@
 // Algorithm 3. For each component, with slices Z, weights G and B = Z'W, it lowers
 //   |G^1/2 (Z - V B')|^2 + manifold_weight tr(V'L V) + consensus_weight |G^1/2 (V - V*)|^2,   W >= 0.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "core/checks.hpp"
@@ -18,7 +16,7 @@ using backend::Factors;
 using ConstMap = Eigen::Map<const Dense>;
 
 constexpr Index kStarts = 10;
-constexpr Index kSweepsBetweenReports = 25;
+constexpr Index kSweepsBetweenWeights = 25;
 constexpr int kStepReductions = 8;
 
 ConstMap dense_slices(const FactorizationProblem::Component& component) {
@@ -115,9 +113,12 @@ struct Descent {
 
   void run(const SubspaceOptions& options) {
     auto factorization = job.backend().factorization(problem, factors);
-    for (Index done = 0; done < options.sweeps; done += kSweepsBetweenReports) {
-      job.progress(done, options.sweeps);
-      factorization->sweep(std::min(kSweepsBetweenReports, options.sweeps - done));
+    for (Index done = 1; done <= options.sweeps; ++done) {
+      job.progress(done - 1, options.sweeps);
+      factorization->sweep(1);
+      if (done % kSweepsBetweenWeights != 0 && done < options.sweeps) continue;
+      // Otherwise a GPU would queue all sweeps at once, and the progress would mean nothing.
+      job.backend().synchronize();
       if (!options.weight_penalty) continue;
       factors = factorization->factors();
       factorization.reset();
@@ -159,8 +160,9 @@ Subspace learn_subspace(const Context& context, std::span<const Learnware> learn
   require_valid(learnwares);
   const MarketColumns market = find_components(learnwares, options.scaling);
   const double entries = gram_entries(learnwares, market);
-  require_memory(entries * sizeof(double), fmt::format("the subspace of {} learnwares", learnwares.size()));
-  Job job(context, entries * size_product(options.dimension, options.sweeps));
+  // On a GPU a sweep takes at least the time of a round trip, and so does each step of k-means.
+  Job job(context, {entries * size_product(options.dimension, options.sweeps), entries * sizeof(double),
+                    size_product(options.sweeps + 200 * std::ssize(market.components))});
 
   job.stage("starting values");
   Descent descent{job, learnwares, market, pose_factorization(job, learnwares, market, options)};

@@ -5,7 +5,9 @@
 namespace thrust::cuda {
 
 struct Policy {
-  [[nodiscard]] Policy on(cudaStream_t /*stream*/) const { return *this; }
+  cudaStream_t stream = nullptr;
+
+  [[nodiscard]] Policy on(cudaStream_t chosen) const { return {chosen}; }
 };
 inline constexpr Policy par_nosync;
 

@@ -7,8 +7,8 @@ namespace thrust {
 
 /// Runs backwards, so that a body which relies on the order of its calls fails.
 template <class Integer, class Body>
-void for_each_n(cuda::Policy /*policy*/, counting_iterator<Integer> numbers, Integer count,
-                const Body& body) {
+void for_each_n(cuda::Policy policy, counting_iterator<Integer> numbers, Integer count, const Body& body) {
+  cudaStreamSynchronize(policy.stream);
   emulator::on_device([&] {
     for (Integer i = count; i > 0; --i) body(numbers.first + i - 1);
   });

@@ -1,0 +1,38 @@
+// Where a thread stands, and sums across threads.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "shared/rows.hpp"
+
+namespace hetra::backend::cuda {
+
+constexpr int kWarp = 32;
+
+__device__ __forceinline__ int thread_index() { return static_cast<int>(threadIdx.x); }
+__device__ __forceinline__ int warp_index() { return thread_index() / kWarp; }
+__device__ __forceinline__ int lane_index() { return thread_index() % kWarp; }
+__device__ __forceinline__ Index block_index() { return blockIdx.x; }
+HETRA_HOST_DEVICE Index smaller(Index a, Index b) { return a < b ? a : b; }
+
+/// That lane's value. The whole warp calls this together.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane) {
+  return __shfl_sync(0xffffffffU, value, lane);
+}
+
+/// Combines one value from each thread in a fixed tree, and gives every thread the result.
+template <int Threads, class Combine>
+__device__ __forceinline__ double block_reduce(double value, const Combine& combine) {
+  __shared__ double values[Threads];
+  const int thread = thread_index();
+  values[thread] = value;
+  for (int half = Threads / 2; half > 0; half /= 2) {
+    __syncthreads();
+    if (thread < half) values[thread] = combine(values[thread], values[thread + half]);
+  }
+  __syncthreads();
+  return values[0];
+}
+
+}  // namespace hetra::backend::cuda
