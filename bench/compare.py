@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times hetra and PyTorch side by side, and prints the table of docs/performance.md. Needs `pip install torch`.
+"""Times hetra and PyTorch side by side, and prints the table of docs/performance.md. Needs torch and numpy.
 
 The floor is the time that a workload's multiply-adds take at the rate of a large matrix product, or that its bytes
 take at the rate of a long sum, whichever is longer. Both rates are measured here. Exponentials count as free.
@@ -42,7 +42,11 @@ def rates_per_ms(device: str) -> dict[str, float]:
         side = 8192 if device == "cuda" else 1920
         square = torch.randn(side, side, dtype=getattr(torch, dtype), device=device)
         out = torch.empty_like(square)
-        return best(side**3, lambda: torch.mm(square, square, out=out))
+        rate = best(side**3, lambda: torch.mm(square, square, out=out))
+        if device == "cuda":
+            return rate
+        # Which of the two libraries' BLAS is the faster depends on the make of processor.
+        return max(rate, best(side**3, lambda: torch.from_numpy(square.numpy() @ square.numpy())))
 
     rates = {dtype: product_rate(dtype) for dtype in ("float64", "float32")}
     if device == "cuda":

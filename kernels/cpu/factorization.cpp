@@ -15,8 +15,6 @@
 namespace hetra::backend::cpu {
 namespace {
 
-constexpr Index kBlockSlices = 128;
-
 Rows<const double> rows_of(const Dense& matrix) { return {matrix.data(), matrix.rows(), matrix.cols()}; }
 
 Rows<const double> rows_of(const Dense& matrix, Index begin, Index count) {
@@ -83,7 +81,7 @@ class CpuFactorization final : public Factorization {
   };
 
   void update_concepts() {
-    spreads_.set_concepts(w_);
+    spreads_.update(w_);
     for_each_block([&](const Piece& block, Part& part) {
       const Eigen::Map<const Eigen::VectorXd> weights(problem_.weights.data() + block.begin, block.count);
       const Dense weighted = weights.asDiagonal() * v_.middleRows(block.begin, block.count);

@@ -21,6 +21,18 @@ namespace hetra::backend::cpu {
 /// neither: ranks on different makes of processor must agree on them.
 enum class Purpose { Values, Sums };
 
+/// A loop of its own. One that also stored would be compiled twice, in case the arrays overlap, and the two
+/// would round differently: results would then depend on addresses.
+template <class Sum, class T>
+Sum centred_squares(const T* point, const T* origin, Index begin, Index end) {
+  Sum total = 0;
+  for (Index k = begin; k < end; ++k) {
+    const Sum centred = point[k] - origin[k];
+    total += centred * centred;
+  }
+  return total;
+}
+
 /// Points in panels one tile wide, coordinate by coordinate. No panel spans two sets, and an unused slot is
 /// infinitely far from everything.
 template <class T>
@@ -64,12 +76,8 @@ class Panels {
   void pack(const T* point, Index panel, Index slot) {
     T* packed = values_.data() + panel * width() * kWidth + slot;
     const double factor = 2 * gamma_ / row_factor_;
-    double norm = 0;
-    for (Index k = 0; k < width(); ++k) {
-      const double centred = point[k] - origin_[k];
-      packed[k * kWidth] = static_cast<T>(factor * centred);
-      norm += centred * centred;
-    }
+    for (Index k = 0; k < width(); ++k) packed[k * kWidth] = static_cast<T>(factor * (point[k] - origin_[k]));
+    const auto norm = centred_squares<double>(point, origin(), 0, width());
     const double excess = is_paired_ ? paired_excess(packed, kWidth, width()) : 0;
     bias_[panel * kWidth + slot] = static_cast<T>(-gamma_ * norm - excess);
   }
@@ -116,12 +124,8 @@ class Block {
         squares += centred * centred;
         store(row + k, centred * factor);
       }
-      T norm = static_cast<T>(sum_lanes<T>(squares));
-      for (; k < width; ++k) {
-        const T centred = source[k] - origin[k];
-        norm += centred * centred;
-        row[k] = centred * factor;
-      }
+      const T norm = static_cast<T>(sum_lanes<T>(squares)) + centred_squares<T>(source, origin, k, width);
+      for (; k < width; ++k) row[k] = (source[k] - origin[k]) * factor;
       row[width] = 1;
       bias_[i] = static_cast<T>(-panels_.gamma() * norm);
       if (panels_.is_paired()) bias_[i] -= paired_excess(row, 1, width);

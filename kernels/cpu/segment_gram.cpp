@@ -11,45 +11,55 @@ namespace {
 
 constexpr Index kColumns = kTileColumns<double>;
 
-/// Forms one Gram matrix at a time from padded copies of 64 rows, over the tiles of the lower triangle.
+/// Forms one Gram matrix at a time, over tiles that start on the diagonal. They read the rows where they lie.
+/// What a tile reads past a row's end goes to entries that are never used.
 class GramBuilder {
  public:
-  explicit GramBuilder(Index width)
-      : width_(width),
-        stride_(round_up(round_up(width, kTileRows), kColumns)),
-        rows_(kBatch * stride_),
-        lower_(stride_ * stride_) {}
+  explicit GramBuilder(Rows<const double> table)
+      : table_(table),
+        width_(table.width),
+        stride_(width_ + kOverhang),
+        upper_(round_up(width_, kTileRows) * stride_) {}
 
-  void build(const double* rows, Index count, double* gram) {
-    std::fill(lower_.begin(), lower_.end(), 0.0);
-    for (Index first = 0; first < count; first += kBatch)
-      add(rows + first * width_, std::min(kBatch, count - first));
+  void build(Index begin, Index end, double* gram) {
+    std::fill(upper_.begin(), upper_.end(), 0.0);
+    for (Index first = begin; first < end; first += kBatch) add(first, std::min(kBatch, end - first));
     for (Index i = 0; i < width_; ++i) {
-      for (Index j = 0; j <= i; ++j) gram[i * width_ + j] = gram[j * width_ + i] = lower_[i * stride_ + j];
+      for (Index j = i; j < width_; ++j)
+        gram[i * width_ + j] = gram[j * width_ + i] = upper_[i * stride_ + j];
     }
   }
 
  private:
   static constexpr Index kBatch = 64;
+  static constexpr Index kOverhang = std::max(kColumns, kTileRows);
 
-  void add(const double* rows, Index count) {
-    for (Index i = 0; i < count; ++i) std::copy_n(rows + i * width_, width_, rows_.data() + i * stride_);
+  void add(Index first, Index count) {
+    const double* rows = table_[first];
+    const Index after = (table_.count - first - count) * width_;
+    std::vector<double> padded;
+    if (after < kOverhang) {
+      padded.resize(count * width_ + kOverhang);
+      std::copy_n(rows, count * width_, padded.begin());
+      rows = padded.data();
+    }
+    // Each band of tiles fetches its columns of the next batch.
+    const double* next = table_[after >= count * width_ ? first + count : first];
     for (Index top = 0; top < width_; top += kTileRows) {
-      for (Index left = 0; left < std::min(top + kTileRows, width_); left += kColumns) {
-        Tile<double> tile;
-        tile.add_product(rows_.data() + top, 1, stride_, rows_.data() + left, stride_, count);
-        tile.for_each([&](Index i, Index j, Vector<double>& v) {
-          double* total = lower_.data() + (top + i) * stride_ + left + j;
-          store(total, load(total) + v);
-        });
-      }
+      const auto add_tile = [&](auto tile, Index left) {
+        tile.add_product(rows + top, 1, width_, rows + left, width_, count, next + top, width_);
+        tile.add_to(upper_.data() + top * stride_ + left, stride_);
+      };
+      Index left = top;
+      for (; left + kLanes<double> < width_; left += kColumns) add_tile(Tile<double>{}, left);
+      if (left < width_) add_tile(Tile<double, kTileRows, 1>{}, left);
     }
   }
 
+  Rows<const double> table_;
   Index width_;
   Index stride_;
-  std::vector<double> rows_;
-  std::vector<double> lower_;
+  std::vector<double> upper_;
 };
 
 /// Leaves out the segments of more than `longest` rows.
@@ -61,10 +71,10 @@ void write_grams(int threads, Rows<const double> rows, std::span<const Index> of
   parallel_ranges(threads, rows.count + 1, rows_each, [&](Index begin, Index end) {
     Index s = std::ranges::lower_bound(starts, begin) - starts.begin();
     if (s == std::ssize(starts) || starts[s] >= end) return;
-    GramBuilder builder(rows.width);
+    GramBuilder builder(rows);
     for (; s < std::ssize(starts) && starts[s] < end; ++s) {
       const Index count = offsets[s + 1] - offsets[s];
-      if (count <= longest) builder.build(rows[offsets[s]], count, grams + s * rows.width * rows.width);
+      if (count <= longest) builder.build(offsets[s], offsets[s + 1], grams + s * rows.width * rows.width);
     }
   });
 }

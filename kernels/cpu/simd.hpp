@@ -84,10 +84,10 @@ constexpr Index kTileColumns = kTileVectors* kLanes<T>;
 
 /// Six rows of two vectors by default: twelve accumulators hide the latency of two multiply-add units, and
 /// leave room for the operands in sixteen registers.
-template <class T, Index Height = kTileRows>
+template <class T, Index Height = kTileRows, Index Vectors = kTileVectors>
 struct Tile {
   static constexpr Index kRows = Height;
-  std::array<std::array<Vector<T>, kTileVectors>, kRows> at{};
+  std::array<std::array<Vector<T>, Vectors>, kRows> at{};
 
   /// Calls visit(row, first column, vector) on each vector.
   template <class Visit>
@@ -95,27 +95,37 @@ struct Tile {
 #pragma GCC unroll 8
     for (Index row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
-      for (Index v = 0; v < kTileVectors; ++v) visit(row, v * kLanes<T>, at[row][v]);
+      for (Index v = 0; v < Vectors; ++v) visit(row, v * kLanes<T>, at[row][v]);
     }
   }
 
   /// tile[i][j] += sum over k < depth of left[i * row_step + k * depth_step] * right[k * right_step + j].
+  /// Step k also asks for `coming` + k * `coming_step` from memory, unless that is null.
   [[gnu::always_inline]] void add_product(const T* left, Index row_step, Index depth_step, const T* right,
-                                          Index right_step, Index depth) {
+                                          Index right_step, Index depth, const T* coming = nullptr,
+                                          Index coming_step = 0) {
     auto sums = at;
 
 #pragma GCC unroll 4
     for (Index k = 0; k < depth; ++k, left += depth_step, right += right_step) {
-      const Vector<T> low = load(right);
-      const Vector<T> high = load(right + kLanes<T>);
+      if (coming != nullptr) __builtin_prefetch(coming + k * coming_step);
+      std::array<Vector<T>, Vectors> columns;
+#pragma GCC unroll 8
+      for (Index v = 0; v < Vectors; ++v) columns[v] = load(right + v * kLanes<T>);
 #pragma GCC unroll 8
       for (Index row = 0; row < kRows; ++row) {
         const T factor = left[row * row_step];
-        sums[row][0] += factor * low;
-        sums[row][1] += factor * high;
+#pragma GCC unroll 8
+        for (Index v = 0; v < Vectors; ++v) sums[row][v] += factor * columns[v];
       }
     }
     at = sums;
+  }
+
+  [[gnu::always_inline]] void add_to(T* totals, Index row_step) {
+    for_each([=](Index i, Index j, Vector<T>& v) {
+      store(totals + i * row_step + j, load(totals + i * row_step + j) + v);
+    });
   }
 };
 

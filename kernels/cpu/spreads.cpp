@@ -7,80 +7,95 @@
 namespace hetra::backend::cpu {
 namespace {
 
-using SpreadTile = Tile<double, 4>;
-constexpr Index kColumns = kTileColumns<double>;
+static_assert(kBlockSlices % kTileRows == 0);
 
-Index whole_tiles(Index rows) { return round_up(rows, SpreadTile::kRows); }
+/// spread += left w, where left[i][k] is at i * row_step + k * depth_step.
+void add_product(const double* left, Index row_step, Index depth_step, const Dense& w, Dense& spread) {
+  for (Index top = 0; top < spread.rows(); top += kTileRows) {
+    // When a square is read along its rows, they are still in memory, so each band fetches the next.
+    const double* next = left + std::min(top + kTileRows, spread.rows() - kTileRows) * w.rows();
+    for (Index column = 0; column < w.cols(); column += kTileColumns<double>) {
+      Tile<double> tile;
+      tile.add_product(left + top * row_step, row_step, depth_step, w.data() + column, w.cols(), w.rows(),
+                       next, kTileRows);
+      tile.add_to(&spread(top, column), w.cols());
+    }
+  }
+}
 
 }  // namespace
 
+template <class Visit>
+void Spreads::for_each_square(const Visit& visit) const {
+  // Round r pairs those blocks of a component whose numbers add up to r, modulo their count.
+  for (Index round = 0; round < rounds_; ++round) {
+    parallel_for(threads_, blocks_.size(), [&](Index block) {
+      const Index k = blocks_.items[block].segment;
+      const Index first = blocks_.first[k];
+      const Index count = blocks_.first[k + 1] - first;
+      const Index other = first + (round + count - (block - first)) % count;
+      if (round < count && other <= block) visit(block, other);
+    });
+  }
+}
+
 Spreads::Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
                  Index rank)
-    : blocks_(blocks), slices_(std::move(slices)), rank_(rank) {
-  Index total = 0;
-  for (Index k = 0; k < blocks.segments(); ++k) {
-    Index count = 0;
-    for (Index b = blocks.first[k]; b < blocks.first[k + 1]; ++b) count += blocks.items[b].count;
-    const Index size = whole_tiles(count) * count;
-    kept_.emplace_back(memory, size <= memory.room<double>() * 3 / 4 ? size : 0);
-    total += count;
+    : threads_(threads), blocks_(blocks), slices_(std::move(slices)), rank_(rank) {
+  for (const auto& rows : slices_) {
+    const Index padded = round_up(rows.count, kTileRows);
+    transposed_.emplace_back(Dense::Zero(rows.width, padded)).leftCols(rows.count) =
+        ConstDenseMap(rows.data, rows.count, rows.width).transpose();
+    concepts_.emplace_back(Dense::Zero(padded, round_up(rank, kTileColumns<double>)));
   }
-  padded_w_.setZero(total, round_up(rank, kColumns));
-  for (const auto& rows : slices_)
-    transposed_.emplace_back(ConstDenseMap(rows.data, rows.count, rows.width).transpose());
-  parallel_for(threads, blocks.size(), [&](Index b) {
-    const Index k = blocks.items[b].segment;
-    for (Index other = blocks.first[k]; kept_[k].size() > 0 && other < blocks.first[k + 1]; ++other)
-      write_square(b, other, kept_square(b, other));
+  spreads_ = concepts_;
+  for (Index k = 0; k < blocks.segments(); ++k) {
+    const Index last = blocks.first[k + 1] - 1;
+    const Index size = square_start(last, last) + concepts_[last].rows() * concepts_[last].rows();
+    kept_.emplace_back(memory, size <= memory.room<double>() * 3 / 4 ? size : 0);
+    rounds_ = std::max(rounds_, last + 1 - blocks.first[k]);
+  }
+  for_each_square([&](Index block, Index other) {
+    const auto& kept = kept_[blocks.items[block].segment];
+    if (kept.size() > 0) write_square(block, other, kept.data() + square_start(block, other));
   });
 }
 
-void Spreads::set_concepts(const Dense& w) { padded_w_.leftCols(rank_) = w; }
-
-void Spreads::write_square(Index block, Index other, double* out) const {
-  const Dense& right = transposed_[other];
-  const Index rows = slices_[block].count;
-  multiply(slices_[block], {right.data(), right.rows(), right.cols()}, out);
-  DenseMap square(out, whole_tiles(rows), right.cols());
-  square.bottomRows(square.rows() - rows).setZero();
-  square = square.cwiseAbs();
-}
-
-double* Spreads::kept_square(Index block, Index other) const {
-  const Piece& own = blocks_.items[block];
-  if (kept_[own.segment].size() == 0) return nullptr;
-  const Index begin = blocks_.items[blocks_.first[own.segment]].begin;
-  const Piece& last = blocks_.items[blocks_.first[own.segment + 1] - 1];
-  return kept_[own.segment].data() + (own.begin - begin) * (last.begin + last.count - begin) +
-         whole_tiles(own.count) * (blocks_.items[other].begin - begin);
+void Spreads::update(const Dense& w) {
+  parallel_for(threads_, blocks_.size(), [&](Index b) {
+    const Piece& block = blocks_.items[b];
+    concepts_[b].topLeftCorner(block.count, rank_) = w.middleRows(block.begin, block.count);
+    spreads_[b].setZero();
+  });
+  for_each_square([this](Index block, Index other) { add_square(block, other); });
 }
 
 Dense Spreads::of_block(Index block) const {
-  const Piece& own = blocks_.items[block];
-  const Index stride = padded_w_.cols();
-  Dense spread = Dense::Zero(whole_tiles(own.count), stride);
-  std::vector<double> fresh;
-  for (Index other = blocks_.first[own.segment]; other < blocks_.first[own.segment + 1]; ++other) {
-    const Piece& columns = blocks_.items[other];
-    const double* square = kept_square(block, other);
-    if (square == nullptr) {
-      fresh.resize(spread.rows() * columns.count);
-      write_square(block, other, fresh.data());
-      square = fresh.data();
-    }
-    for (Index top = 0; top < own.count; top += SpreadTile::kRows) {
-      for (Index left = 0; left < stride; left += kColumns) {
-        SpreadTile tile;
-        tile.add_product(square + top * columns.count, columns.count, 1,
-                         padded_w_.data() + columns.begin * stride + left, stride, columns.count);
-        tile.for_each([&](Index i, Index j, Vector<double>& v) {
-          double* total = &spread(top + i, left + j);
-          store(total, load(total) + v);
-        });
-      }
-    }
-  }
-  return spread.topLeftCorner(own.count, rank_);
+  return spreads_[block].topLeftCorner(blocks_.items[block].count, rank_);
+}
+
+void Spreads::write_square(Index block, Index other, double* out) const {
+  const Dense& right = transposed_[other];
+  multiply(slices_[block], {right.data(), right.rows(), right.cols()}, out);
+  DenseMap square(out, concepts_[block].rows(), right.cols());
+  square.bottomRows(square.rows() - slices_[block].count).setZero();
+  square = square.cwiseAbs();
+}
+
+Index Spreads::square_start(Index block, Index other) const {
+  const Index first = blocks_.first[blocks_.items[block].segment];
+  const Index above = (block - first) * (block - first + 1) / 2;
+  return (above * kBlockSlices + (other - first) * concepts_[block].rows()) * kBlockSlices;
+}
+
+void Spreads::add_square(Index block, Index other) {
+  const auto& kept = kept_[blocks_.items[block].segment];
+  const Index width = concepts_[other].rows();
+  Dense fresh(kept.size() > 0 ? 0 : concepts_[block].rows(), width);
+  if (kept.size() == 0) write_square(block, other, fresh.data());
+  const double* square = kept.size() > 0 ? kept.data() + square_start(block, other) : fresh.data();
+  add_product(square, width, 1, concepts_[other], spreads_[block]);
+  if (other != block) add_product(square, 1, width, concepts_[block], spreads_[other]);
 }
 
 }  // namespace hetra::backend::cpu

@@ -8,31 +8,41 @@
 
 namespace hetra::backend::cpu {
 
-/// |K| W for all components, where K = Z Z': the one product of a sweep that is quadratic in the slices. A
-/// component's |K| is kept if it takes at most three quarters of the memory that is left, and is otherwise
-/// formed anew, square by square, with the same result.
+/// Whole tiles, and an odd number of cache lines, so that a column of a square spreads over the cache's sets.
+constexpr Index kBlockSlices = 120;
+
+/// |K| W for all components, where K = Z Z': the one product of a sweep that is quadratic in the slices. Each
+/// square of |K|'s lower half serves both as it is and transposed. A component's squares are kept if they
+/// take at most three quarters of the memory that is left, and are otherwise formed anew, with the same
+/// result.
 class Spreads {
  public:
-  /// `slices` has the rows of Z for each of `blocks`, whose full length is a multiple of four.
+  /// `slices` has the rows of Z for each of `blocks`, which are cut at `kBlockSlices`.
   Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
           Index rank);
 
-  void set_concepts(const Dense& w);
+  void update(const Dense& w);
   /// One block's rows of |K| W.
   [[nodiscard]] Dense of_block(Index block) const;
 
  private:
-  /// |K| between two blocks, with zeros out to whole tiles of rows.
+  /// Calls visit(block, other) for other <= block. Calls that run together share no block, and each block
+  /// meets the others in a fixed order.
+  template <class Visit>
+  void for_each_square(const Visit& visit) const;
+  /// |K| between two blocks, with zeros out to whole tiles.
   void write_square(Index block, Index other, double* out) const;
-  /// Where that is kept, or null.
-  [[nodiscard]] double* kept_square(Index block, Index other) const;
+  [[nodiscard]] Index square_start(Index block, Index other) const;
+  void add_square(Index block, Index other);
 
+  int threads_;
   const Pieces& blocks_;
   std::vector<Rows<const double>> slices_;
-  std::vector<Dense> transposed_;
-  std::vector<Buffer<double>> kept_;
   Index rank_;
-  Dense padded_w_;
+  Index rounds_ = 0;
+  std::vector<Buffer<double>> kept_;
+  /// For each block, out to whole tiles: Z', W and |K| W.
+  std::vector<Dense> transposed_, concepts_, spreads_;
 };
 
 }  // namespace hetra::backend::cpu

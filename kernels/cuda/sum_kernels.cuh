@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <type_traits>
 
 #include "cuda/streamed_tile.cuh"
 #include "shared/gaussian.hpp"
@@ -136,9 +135,9 @@ __global__ void __launch_bounds__(kStreamThreads, 2)
   if (thread_index() == 0) partials[block_index()] = total;
 }
 
-/// The kernel's values and the moments take 128 registers together.
+/// One group, because the moments need as many registers as the kernel's values.
 template <class T>
-using MomentPoints = WarpPoints<T, std::is_same_v<T, double> ? 1 : 2>;
+using MomentPoints = WarpPoints<T, 1>;
 
 /// A block's own part of the partial sums, which has a row for each point: K X about the origin, and K 1.
 template <class T>

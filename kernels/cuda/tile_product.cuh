@@ -45,7 +45,7 @@ class Stager {
   }
 
  private:
-  static_assert(Items * Step % Threads == 0);
+  static_assert(Items * Step % Threads == 0 && Threads % Items == 0 && Threads % Step == 0);
   static constexpr int kEach = Items * Step / Threads;
 
   struct Place {
@@ -55,8 +55,9 @@ class Stager {
 
   template <class Operand>
   __device__ __forceinline__ static Place place(const Operand& operand, int n) {
-    const int at = thread_index() + n * Threads;
-    return operand.contiguous_in_depth() ? Place{at / Step, at % Step} : Place{at % Items, at / Items};
+    const int first = thread_index();
+    return operand.contiguous_in_depth() ? Place{first / Step + n * (Threads / Step), first % Step}
+                                         : Place{first % Items, first / Items + n * (Threads / Items)};
   }
 
   double held_[kEach];

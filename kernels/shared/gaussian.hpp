@@ -17,7 +17,7 @@ HETRA_HOST_DEVICE T expansion_origin(Rows<const T> points, Index k) {
   return middle > high ? high : middle;
 }
 
-/// 2^r for |r| <= 1/2, by Chebyshev interpolation: within 4e-14 in double and 3e-7 in float, and exact at 0.
+/// 2^r for |r| <= 1/2, by Chebyshev interpolation: within 6e-16 in double and 3e-7 in float, and exact at 0.
 /// Value is T, or a vector of them.
 template <class T, class Value>
 HETRA_HOST_DEVICE Value two_to_fraction(Value r) {
@@ -28,14 +28,15 @@ HETRA_HOST_DEVICE Value two_to_fraction(Value r) {
     series = series * r + 6.93147181e-1F;
     return series * r + 1;
   } else {
-    Value series = r * 1.0203121063391729e-7 + 1.3255224878668817e-6;
-    series = series * r + 1.525268684626772e-5;
-    series = series * r + 1.5403455852453838e-4;
-    series = series * r + 1.3333558179043112e-3;
-    series = series * r + 9.618129159402558e-3;
-    series = series * r + 5.5504108664760424e-2;
-    series = series * r + 2.402265069581299e-1;
-    series = series * r + 6.931471805599453e-1;
+    Value series = r * 7.070977866508138e-9 + 1.0205905413765595e-7;
+    series = series * r + 1.3215451633221434e-6;
+    series = series * r + 1.5252672924850737e-5;
+    series = series * r + 1.5403530424776529e-4;
+    series = series * r + 1.3333558200794592e-3;
+    series = series * r + 9.618129107618665e-3;
+    series = series * r + 5.550410866465167e-2;
+    series = series * r + 2.4022650695910075e-1;
+    series = series * r + 6.931471805599462e-1;
     return series * r + 1;
   }
 }

@@ -56,7 +56,7 @@ CudaStatus Context::cuda() const {
       if (ranks().size() > 1 && !options.stream) settings.local_rank = ranks().place().local_rank;
       state_->cuda = backend::open_cuda(module_folder(), settings);
       if (options.memory_budget > 0) state_->cuda->budget = options.memory_budget;
-      State::has_started_cuda = true;
+      has_started_cuda = true;
       state_->cuda_status = {built, true, state_->cuda->hardware()};
     } catch (const DeviceError& error) {
       state_->cuda_status = {built, false, error.what()};

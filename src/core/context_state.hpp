@@ -14,9 +14,9 @@ struct Context::State {
   std::unique_ptr<backend::Backend> cpu;
   std::unique_ptr<backend::Backend> cuda;
   std::optional<CudaStatus> cuda_status;  ///< set by the first attempt to start CUDA
-
-  /// By any context of the process, after which another starts quickly.
-  static inline std::atomic<bool> has_started_cuda = false;
 };
+
+/// By any context of the process, after which another starts quickly.
+inline std::atomic<bool> has_started_cuda = false;
 
 }  // namespace hetra

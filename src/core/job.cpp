@@ -38,7 +38,7 @@ Job::Job(const Context& context, const Work& work, Location inputs)
 }
 
 bool Job::is_faster_on_gpu(const Work& work) {
-  const bool has_started = Context::State::has_started_cuda;
+  const bool has_started = has_started_cuda;
   report_.reason = "the job is too small to gain from a GPU";
   if (work.operations < (has_started ? kLeastOperations : kLeastOperationsToStart)) return false;
   const std::string settings = fmt::format(" {} {}", options_.threads, options_.memory_budget);

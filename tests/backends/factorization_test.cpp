@@ -65,12 +65,12 @@ TEST_P(Contract, Factorization) {
 
 TEST_P(Contract, FactorizationOfManyDimensions) { expect_sweeps(backend(), random_case({{70, 3}}, 67)); }
 
-// |K| alone would take 2.2 MB.
+// Half of |K| takes 1.4 MB.
 TEST_P(Contract, FactorizationKeepsItsQuadraticPartOnlyIfItFits) {
   const Case input = random_case({{530, 39}, {20, 3}}, 17);
   const Factors expected = reference::sweep(input.problem, input.start);
   std::vector<std::size_t> used;
-  for (const std::size_t budget : {100'000'000, 2'000'000}) {
+  for (const std::size_t budget : {100'000'000, 1'700'000}) {
     backend().budget = budget;
     const auto factorization = backend().factorization(input.problem, input.start);
     factorization->sweep(1);
