@@ -33,6 +33,21 @@ Dense transposed_product(Rows<const double> left, Rows<const double> right) {
   return out;
 }
 
+/// One block's rows of `sparse` times `dense`.
+Dense sparse_product(SparseView sparse, const Piece& block, const Dense& dense) {
+  Dense out = Dense::Zero(block.count, dense.cols());
+  for (Index i = 0; i < block.count; ++i) {
+    double* total = &out(i, 0);
+    for (Index at = sparse.offsets[block.begin + i]; at < sparse.offsets[block.begin + i + 1]; ++at) {
+      const double factor = sparse.values[at];
+      const double* row = &dense(sparse.columns[at], 0);
+#pragma omp simd
+      for (Index j = 0; j < dense.cols(); ++j) total[j] += factor * row[j];
+    }
+  }
+  return out;
+}
+
 class CpuFactorization final : public Factorization {
  public:
   CpuFactorization(int threads, Memory& memory, const FactorizationProblem& problem, const Factors& start)
@@ -101,6 +116,7 @@ class CpuFactorization final : public Factorization {
       const Dense p_minus_n = product(slices(block), rows_of(sums.push));
       const Dense b = product(slices(block), rows_of(sums.pull));
       const Index first = block.begin * problem_.rank;
+#pragma omp simd
       for (Index at = 0; at < b.size(); ++at) {
         next_w_(first + at) = multiplicative_update(w_(first + at), b(at), p_plus_n(at), p_minus_n(at));
       }
@@ -119,9 +135,14 @@ class CpuFactorization final : public Factorization {
       const Sums& sums = sums_[block.segment];
       const Dense misfit = product(rows_of(v_, block.begin, block.count), rows_of(sums.basis_gram)) -
                            product(slices(block), rows_of(sums.basis));
+      const Dense agreed = sparse_product(step.consensus, block, v_);
+      const Dense roughness = sparse_product(step.laplacian, block, v_);
       for (Index i = 0; i < block.count; ++i) {
-        for (Index j = 0; j < problem_.rank; ++j) {
-          next_v_(block.begin + i, j) = step(rows_of(v_), block.begin + i, j, misfit(i, j));
+        const Index slice = block.begin + i;
+#pragma omp simd
+        for (Index j = 0; j < v_.cols(); ++j) {
+          next_v_(slice, j) =
+              step.moved(v_(slice, j), step.weights[slice], misfit(i, j), agreed(i, j), roughness(i, j));
         }
       }
       part.largest = next_v_.middleRows(block.begin, block.count).cwiseAbs().colwise().maxCoeff();

@@ -11,15 +11,18 @@ namespace hetra::backend::cpu {
 namespace {
 
 /// Adds [x 1]' K for one block and one panel to `total`, which has a row for each column of the block.
-template <class T>
-void add_moments(const Block<T>& block, Index rows, const T* kernel, double* total) {
-  constexpr Index kWidth = Panels<T>::kWidth;
+template <class Sums, class T>
+[[gnu::flatten, gnu::noinline]] void add_moments(const Block<T>& block, Index rows, const T* kernel,
+                                                 double* total, Prefetcher& next_block) {
   for (Index first = 0; first < block.stride(); first += kTileRows) {
-    Tile<T> tile;
-    tile.add_product(block.values() + first, 1, block.stride(), kernel, kWidth, rows);
-    std::array<T, kTileRows * kWidth> part;
-    tile.for_each([&](Index i, Index j, Vector<T>& v) { store(part.data() + i * kWidth + j, v); });
-    for (Index at = 0; at < kTileRows * kWidth; ++at) total[first * kWidth + at] += part[at];
+    next_block.take_turn();
+    Sums tile;
+    tile.add_product(block.values() + first, 1, block.stride(), kernel, Sums::kColumns, rows);
+    tile.for_each([&](Index i, Index j, Vector<T>& v) {
+      double* target = total + (first + i) * Panels<T>::kWidth + j;
+#pragma omp simd
+      for (Index lane = 0; lane < kLanes<T>; ++lane) target[lane] += v[lane];
+    });
   }
 }
 
@@ -27,17 +30,33 @@ void add_moments(const Block<T>& block, Index rows, const T* kernel, double* tot
 template <class T>
 double weighted_sum(const Strip<T>& kernel, const T* row_weights, Index rows, const T* panel_weights,
                     Index slots) {
-  Tile<T> sums;
-  for (Index first = 0; first < rows; first += kTileRows) {
-    sums.for_each([&](Index i, Index j, Vector<T>& v) {
-      v += row_weights[first + i] * load(kernel.row(first + i) + j);
-    });
-  }
-  std::array<T, kTileColumns<T>> weights{};
+  std::array<T, Panels<T>::kWidth> weights{};
   std::copy_n(panel_weights, slots, weights.begin());
   Vector<T> total{};
-  sums.for_each([&](Index /*i*/, Index j, Vector<T>& v) { total += v * load(weights.data() + j); });
+  with_tile<T, 2>(kernel.width / kLanes<T>, [&](auto sums) {
+    for (Index first = 0; first < rows; first += sums.kRows) {
+      const T* values = kernel.row(first);
+      sums.for_each([&](Index i, Index j, Vector<T>& v) {
+        v += row_weights[first + i] * load(values + i * sums.kColumns + j);
+      });
+    }
+    sums.for_each([&](Index /*i*/, Index j, Vector<T>& v) { total += v * load(weights.data() + j); });
+  });
   return sum_lanes<T>(total);
+}
+
+double largest_lane(Vector<double> values) {
+  double top = values[0];
+  for (Index lane = 1; lane < kLanes<double>; ++lane) top = std::max(top, values[lane]);
+  return top;
+}
+
+/// `count` is whole vectors.
+double largest(const double* values, Index count) {
+  Vector<double> tops = load(values);
+  for (Index at = kLanes<double>; at < count; at += kLanes<double>)
+    tops = tops < load(values + at) ? load(values + at) : tops;
+  return largest_lane(tops);
 }
 
 /// A sum of exponentials for each lane, kept as `sum` times exp(`top`). Each term costs one exp.
@@ -53,8 +72,7 @@ struct LogSum {
   }
 
   [[nodiscard]] double logarithm() const {
-    double highest = top[0];
-    for (Index lane = 1; lane < kLanes<double>; ++lane) highest = std::max(highest, top[lane]);
+    const double highest = largest_lane(top);
     return highest + std::log(sum_lanes<double>(sum * exp_of_negative(top - highest)));
   }
 };
@@ -70,8 +88,8 @@ void kernel_matrix(int threads, Rows<const double> x, Rows<const double> y, doub
     for (Index panel = 0; panel < panels.size(); ++panel) {
       block.exponents(panel, kernel);
 #pragma GCC unroll 4
-      for (Index at = 0; at < (end - begin) * Panels<double>::kWidth; at += kLanes<double>)
-        store(kernel.data() + at, exp_of_negative(load(kernel.data() + at)));
+      for (Index at = 0; at < (end - begin) * kernel.width; at += kLanes<double>)
+        store(&kernel.values[at], exp_of_negative(load(&kernel.values[at])));
       const Piece& columns = panels.piece(panel);
       for (Index i = begin; i < end; ++i) {
         std::copy_n(kernel.row(i - begin), columns.count, out + i * y.count + columns.begin);
@@ -99,9 +117,13 @@ void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma,
     for (Index first = begin; first < end; first += kBlockRows) {
       const Index rows = std::min(kBlockRows, end - first);
       block.load_rows(x, first, rows);
+      Prefetcher next_block(x[first + rows], std::min(kBlockRows, end - first - rows) * x.width,
+                            panels.size() * block.stride() / kTileRows);
       for (Index panel = 0; panel < panels.size(); ++panel) {
         block.kernel(panel, kernel);
-        add_moments(block, rows, kernel.data(), partial.data() + panel * panel_size);
+        with_tile<T>(kernel.width / kLanes<T>, [&]<class Sums>(const Sums& /*zeros*/) {
+          add_moments<Sums>(block, rows, kernel.row(0), partial.data() + panel * panel_size, next_block);
+        });
       }
     }
   });
@@ -174,7 +196,7 @@ void mixture_densities(int threads, Rows<const double> x, const Embeddings<doubl
         block.exponents(panel, exponents);
         std::array<double, Panels<double>::kWidth> weights{};
         std::copy_n(mixtures.weights + panels.piece(panel).begin, panels.piece(panel).count, weights.begin());
-        for (Index slot = 0; slot < Panels<double>::kWidth; slot += kLanes<double>) {
+        for (Index slot = 0; slot < exponents.width; slot += kLanes<double>) {
           for (Index i = 0; i < rows; ++i)
             sums[i].add(load(exponents.row(i) + slot) + load(weights.data() + slot));
         }
@@ -200,8 +222,7 @@ void nearest(int threads, Rows<const double> x, Rows<const double> centres, Inde
         const Piece& columns = panels.piece(panel);
         for (Index i = 0; i < rows; ++i) {
           const double* row = closeness.row(i);
-          double top = row[0];
-          for (Index slot = 1; slot < Panels<double>::kWidth; ++slot) top = std::max(top, row[slot]);
+          const double top = largest(row, closeness.width);
           if (top <= best[i]) continue;
           best[i] = top;
           index[first + i] = columns.begin + (std::find(row, row + columns.count - 1, top) - row);

@@ -12,6 +12,7 @@
 
 #include "cpu/exponential.hpp"
 #include "cpu/paired_product.hpp"
+#include "cpu/prefetcher.hpp"
 #include "shared/gaussian.hpp"
 #include "shared/segments.hpp"
 
@@ -38,7 +39,7 @@ Sum centred_squares(const T* point, const T* origin, Index begin, Index end) {
 template <class T>
 class Panels {
  public:
-  static constexpr Index kWidth = kTileColumns<T>;
+  static constexpr Index kWidth = kWidestTile * kLanes<T>;
 
   Panels(Rows<const T> points, std::span<const Index> offsets, double gamma, Purpose purpose)
       : pieces_(offsets, kWidth),
@@ -91,12 +92,16 @@ class Panels {
   std::vector<T> bias_;
 };
 
-constexpr Index kBlockRows = 32 * kTileRows;
+constexpr Index kBlockRows = 64 / kWidestTile * kTileRows;
 
 /// Room for one block against one panel; it stays in the first-level cache.
 template <class T>
-struct alignas(64) Strip : std::array<T, kBlockRows * kTileColumns<T>> {
-  [[nodiscard]] const T* row(Index i) const { return this->data() + i * kTileColumns<T>; }
+struct Strip {
+  alignas(64) std::array<T, kBlockRows * Panels<T>::kWidth> values;
+  /// The panel's points, out to whole vectors.
+  Index width = 0;
+
+  [[nodiscard]] const T* row(Index i) const { return values.data() + i * width; }
 };
 
 /// Up to kBlockRows streamed rows about the panels' origin and times their `row_factor`, each followed by a
@@ -134,17 +139,22 @@ class Block {
 
   /// Writes -gamma |x - y|^2 against one panel, out to whole tiles of either kind.
   void exponents(Index panel, Strip<T>& out) const {
+    const Index vectors = ceil_div(panels_.piece(panel).count, kLanes<T>);
+    out.width = vectors * kLanes<T>;
+    const auto write = [&]<class Sums>(const Sums& /*zeros*/) {
+      write_tiles<Sums>(panel, out.values.data());
+    };
     if (panels_.is_paired()) {
-      write_tiles<PairedTile<T>>(panel, out.data());
+      with_tile<T, kPairedRows>(vectors, write);
     } else {
-      write_tiles<Tile<T>>(panel, out.data());
+      with_tile<T>(vectors, write);
     }
   }
 
   /// The kernel's values, against panels for sums.
   void kernel(Index panel, Strip<T>& out) const {
     exponents(panel, out);
-    raise_two(out.data(), count_ * Panels<T>::kWidth);
+    raise_two(out.values.data(), count_ * out.width);
   }
 
   [[nodiscard]] const T* values() const { return values_.data(); }
@@ -159,17 +169,20 @@ class Block {
     const T* left = values_.data();
     const Index width = panels_.width();
     const Index stride = stride_;
+    Prefetcher next_panel(panels_.values((panel + 1) % panels_.size()), width * Panels<T>::kWidth,
+                          count_ / Sums::kRows);
     for (const T *bias = bias_.data(), *end = bias + count_; bias < end; bias += Sums::kRows) {
+      next_panel.take_turn();
       Sums tile;
       tile.for_each([&](Index i, Index j, Vector<T>& v) { v = bias[i] + load(column_bias + j); });
-      if constexpr (std::is_same_v<Sums, PairedTile<T>>) {
+      if constexpr (Sums::kRows == kPairedRows) {
         add_paired_product(tile, left, stride, right, width);
       } else {
         tile.add_product(left, stride, 1, right, Panels<T>::kWidth, width);
       }
-      tile.for_each([&](Index i, Index j, Vector<T>& v) { store(out + i * Panels<T>::kWidth + j, v); });
+      tile.write_to(out, Sums::kColumns);
       left += Sums::kRows * stride;
-      out += Sums::kRows * Panels<T>::kWidth;
+      out += Sums::kRows * Sums::kColumns;
     }
   }
 

@@ -17,9 +17,8 @@ inline bool has_spare_adders() {
 #endif
 }
 
-/// Four rows of two vectors leave registers for the sums of the pairs.
-template <class T>
-using PairedTile = Tile<T, 4>;
+/// Four rows leave registers for the sums of the pairs.
+constexpr Index kPairedRows = 4;
 
 /// What a point's own terms add to each of its paired products. `step` is between its coordinates.
 template <class T>
@@ -31,14 +30,19 @@ T paired_excess(const T* point, Index step, Index depth) {
 }
 
 /// Like `Tile::add_product` for contiguous rows and one panel, plus the excess of both points.
-template <class T>
-[[gnu::always_inline]] inline void add_paired_product(PairedTile<T>& tile, const T* left, Index row_step,
-                                                      const T* right, Index depth) {
-  constexpr Index kStep = kTileColumns<T>;
+template <class T, Index Vectors>
+[[gnu::always_inline]] inline void add_paired_product(Tile<T, kPairedRows, Vectors>& tile, const T* left,
+                                                      Index row_step, const T* right, Index depth) {
+  constexpr Index kStep = kWidestTile * kLanes<T>;
   for (Index fours = depth / 4; fours > 0; --fours, left += 4, right += 4 * kStep) {
     tile.add_product(left, row_step, 1, right, kStep, 2);
-    const std::array third{load(right + 2 * kStep), load(right + 2 * kStep + kLanes<T>)};
-    const std::array fourth{load(right + 3 * kStep), load(right + 3 * kStep + kLanes<T>)};
+    std::array<Vector<T>, Vectors> third;
+    std::array<Vector<T>, Vectors> fourth;
+#pragma GCC unroll 8
+    for (Index v = 0; v < Vectors; ++v) {
+      third[v] = load(right + 2 * kStep + v * kLanes<T>);
+      fourth[v] = load(right + 3 * kStep + v * kLanes<T>);
+    }
     tile.for_each([&](Index i, Index j, Vector<T>& v) {
       v += (left[i * row_step + 2] + fourth[j / kLanes<T>]) * (left[i * row_step + 3] + third[j / kLanes<T>]);
     });

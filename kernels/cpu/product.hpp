@@ -4,7 +4,7 @@
 
 namespace hetra::backend::cpu {
 
-/// out = left right, on the calling thread. Eigen's product is instantiated here once for the whole module.
+/// out = left right, on the calling thread.
 void multiply(Rows<const double> left, Rows<const double> right, double* out);
 
 /// out = left' right.

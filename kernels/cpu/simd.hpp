@@ -82,11 +82,15 @@ constexpr Index kTileVectors = 2;
 template <class T>
 constexpr Index kTileColumns = kTileVectors* kLanes<T>;
 
+/// AVX-512's 32 registers hold four vectors a row. That needs fewer loads for each multiply-add.
+constexpr Index kWidestTile = HETRA_VECTOR_BYTES == 64 ? 4 : kTileVectors;
+
 /// Six rows of two vectors by default: twelve accumulators hide the latency of two multiply-add units, and
 /// leave room for the operands in sixteen registers.
 template <class T, Index Height = kTileRows, Index Vectors = kTileVectors>
 struct Tile {
   static constexpr Index kRows = Height;
+  static constexpr Index kColumns = Vectors * kLanes<T>;
   std::array<std::array<Vector<T>, Vectors>, kRows> at{};
 
   /// Calls visit(row, first column, vector) on each vector.
@@ -122,11 +126,24 @@ struct Tile {
     at = sums;
   }
 
+  [[gnu::always_inline]] void write_to(T* out, Index row_step) {
+    for_each([=](Index i, Index j, Vector<T>& v) { store(out + i * row_step + j, v); });
+  }
+
   [[gnu::always_inline]] void add_to(T* totals, Index row_step) {
     for_each([=](Index i, Index j, Vector<T>& v) {
       store(totals + i * row_step + j, load(totals + i * row_step + j) + v);
     });
   }
 };
+
+/// Calls work(tile) with a tile of zeros that is `vectors` wide, from 1 to `kWidestTile`.
+template <class T, Index Height = kTileRows, Index Most = kWidestTile, class Work>
+[[gnu::always_inline]] inline void with_tile(Index vectors, const Work& work) {
+  if constexpr (Most > 1) {
+    if (vectors < Most) return with_tile<T, Height, Most - 1>(vectors, work);
+  }
+  work(Tile<T, Height, Most>{});
+}
 
 }  // namespace hetra::backend::cpu

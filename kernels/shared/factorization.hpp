@@ -31,10 +31,15 @@ struct CoordinateStep {
 
   /// The new V[slice][column], where `misfit` is that entry of V B'B - Z B.
   HETRA_HOST_DEVICE double operator()(Rows<const double> v, Index slice, Index column, double misfit) const {
-    const double disagreement = v[slice][column] - consensus.times(v, slice, column);
-    const double half_gradient = weights[slice] * (misfit + consensus_weight * disagreement) +
-                                 manifold_weight * laplacian.times(v, slice, column);
-    return v[slice][column] - 2 * step_size * half_gradient;
+    return moved(v[slice][column], weights[slice], misfit, consensus.times(v, slice, column),
+                 laplacian.times(v, slice, column));
+  }
+
+  /// The same, given that entry of V* and of L V.
+  [[nodiscard]] HETRA_HOST_DEVICE double moved(double v, double weight, double misfit, double agreed,
+                                               double roughness) const {
+    return v - 2 * step_size *
+                   (weight * (misfit + consensus_weight * (v - agreed)) + manifold_weight * roughness);
   }
 };
 
