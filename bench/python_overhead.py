@@ -1,7 +1,7 @@
 """python_overhead.py [DOMAINS]: a large fit from a pandas frame, beside the library's own time for the same rows.
 
 That time is of `hetra_bench_fit`, which has the rows in memory in the library's layout. Both have the paper's
-generator with 100 rows a domain, and take the median of three runs in turn.
+generator with 100 rows a domain, and take the median of nine runs in turn.
 """
 
 import io
@@ -29,7 +29,7 @@ def main(domains: int) -> None:
     del rows
 
     library, python = [], []
-    for _ in range(3):
+    for _ in range(9):
         library.append(float(subprocess.check_output([PROGRAM, str(domains)])))
         start = time.perf_counter()
         fit = hetra.diffs.fit(

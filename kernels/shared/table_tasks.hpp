@@ -59,12 +59,13 @@ struct FindInvalid {
   Rows<Index> out;
 
   HETRA_HOST_DEVICE void operator()(Index chunk, Index j) const {
-    Index found = -1;
-    for (Index i = chunks.end(chunk) - 1; i >= chunks.begin(chunk); --i) {
+    const Index end = chunks.end(chunk);
+    Index i = chunks.begin(chunk);
+    for (; i < end; ++i) {
       const double size = std::fabs(static_cast<double>(source(i, j)));
-      if (allows_missing ? size > limit : !(size <= limit)) found = i;
+      if (allows_missing ? size > limit : !(size <= limit)) break;
     }
-    out[chunk][j] = found;
+    out[chunk][j] = i < end ? i : -1;
   }
 };
 

@@ -74,7 +74,7 @@ def spell(value: object) -> str:
 
 def levels_of(column: Any) -> tuple[Any, list[str]]:
     codes, levels = pd.factorize(column)
-    return codes, [spell(level) for level in levels.tolist()]
+    return codes, list(map(str if pd.api.types.is_integer_dtype(levels) else spell, levels.tolist()))
 
 
 def open_table(table: Table, *, labels: Iterable[str] = (), used: Sequence[str] | None = None) -> _core.Table:

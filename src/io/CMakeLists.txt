@@ -12,6 +12,7 @@ hetra_add_library(hetra_io io
   feature_column.cpp
   features.cpp
   frame_rows.cpp
+  gathered_columns.cpp
   input_file.cpp
   json.cpp
   layout.cpp
@@ -38,7 +39,7 @@ hetra_add_library(hetra_io io
   table_reader.cpp
   utf8.cpp)
 target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE LIBCSV::csv SQLite3::SQLite3 ZLIB::ZLIB nlohmann_json::nlohmann_json
-  ${CMAKE_DL_LIBS})
+  OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 find_path(XGBOOST_INCLUDE_DIR xgboost/c_api.h)
 find_library(XGBOOST_LIBRARY xgboost)

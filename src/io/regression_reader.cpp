@@ -14,19 +14,6 @@ std::string in_two_subgroups(std::string_view domain, std::string_view first, st
   return fmt::format("domain '{}' is in both '{}' and '{}'", domain, first, second);
 }
 
-/// Into every `stride`-th place. False unless all are finite numbers.
-bool copy_numbers(const Frame::Column& column, Index first, Index count, double* out, Index stride) {
-  const auto copy = [&](const auto* view) {
-    bool are_finite = true;
-    for (Index i = 0; view != nullptr && i < count; ++i) {
-      out[i * stride] = (*view)(first + i, 0);
-      are_finite &= std::isfinite(out[i * stride]);
-    }
-    return view != nullptr && are_finite;
-  };
-  return copy(std::get_if<MatrixView>(&column.cells)) || copy(std::get_if<FloatMatrixView>(&column.cells));
-}
-
 }  // namespace
 
 void RegressionReader::read(const Frame& frame, const TableReader& header) {
@@ -43,16 +30,16 @@ bool RegressionReader::read_in_bulk(const Frame& frame, const TableReader& heade
   const auto* domains = std::get_if<Frame::Text>(&frame.columns[header.find(design_.domain)].cells);
   if (!builder_->has_kinds() || !subgroup_.empty() || domains == nullptr) return false;
   const Index width = std::ssize(row_) + 1;
-  bulk_.resize(count * width);
-  if (!copy_numbers(frame.columns[header.find(design_.response)], first, count, &bulk_[width - 1], width))
-    return false;
+  // What no variable fills is the intercept.
+  std::vector<const Frame::Column*> sources(width);
+  sources.back() = &frame.columns[header.find(design_.response)];
   for (std::size_t v = 0; v < design_.variables.size(); ++v) {
-    const Index place = encoder_->places()[v];
-    if (place < 0 || !copy_numbers(frame.columns[encoder_->columns()[v]], first, count, &bulk_[place], width))
-      return false;
+    if (encoder_->places()[v] < 0) return false;
+    sources[encoder_->places()[v]] = &frame.columns[encoder_->columns()[v]];
   }
-  for (Index i = 0; encoder_->intercept() >= 0 && i < count; ++i)
-    bulk_[i * width + encoder_->intercept()] = 1;
+  bulk_.resize(count * width);
+  const auto ranges = gather_columns(sources, first, count, bulk_.data(), context_.threads());
+  if (!ranges) return false;
 
   std::vector<Index> starts;
   std::vector<std::string> names;
@@ -64,7 +51,7 @@ bool RegressionReader::read_in_bulk(const Frame& frame, const TableReader& heade
     names.push_back(domains->levels[codes[i]]);
   }
   starts.push_back(count);
-  widen_ranges(bulk_);
+  widen_ranges(*ranges);
   const auto rows = MatrixView::row_major(bulk_.data(), count, width);
   if (std::ssize(names) == count) {
     data_.summaries.add(context_, rows, names);
@@ -172,26 +159,17 @@ void RegressionReader::note_subgroup(const TableReader& reader, Index column) {
   reader.reject(column, in_two_subgroups(domains_.back(), earlier, reader.text(column)));
 }
 
-void RegressionReader::widen_ranges(std::span<const double> values) {
-  const std::size_t width = row_.size();
-  std::vector<double> low(width, HUGE_VAL);
-  std::vector<double> high(width, -HUGE_VAL);
-  for (std::size_t at = 0; at < values.size(); at += width + 1) {
-    for (std::size_t k = 0; k < width; ++k) {
-      low[k] = std::min(low[k], values[at + k]);
-      high[k] = std::max(high[k], values[at + k]);
-    }
-  }
+void RegressionReader::widen_ranges(std::span<const ValueRange> of_terms) {
   const diffs::Terms& terms = data_.summaries.terms();
-  for (std::size_t k = 0; k < width; ++k)
+  for (std::size_t k = 0; k < row_.size(); ++k)
     ranges_[k < terms.global.size() ? terms.global[k] : terms.varying[k - terms.global.size()]].add(
-        {low[k], high[k]});
+        of_terms[k]);
 }
 
 void RegressionReader::find_offsets(Communicator& ranks) {
   for (const auto& variable : design_.variables) {
-    Range range;
-    for (const Range& part : all_values(ranks, ranges_[variable.column])) range.add(part);
+    ValueRange range;
+    for (const ValueRange& part : all_values(ranks, ranges_[variable.column])) range.add(part);
     if (range.low < range.high && range.high - range.low < 1e-3 * std::abs(range.low))
       data_.offsets[variable.column] = range.low;
   }
@@ -199,7 +177,11 @@ void RegressionReader::find_offsets(Communicator& ranks) {
 
 void RegressionReader::flush() {
   if (domains_.empty()) return;
-  widen_ranges(values_);
+  std::vector<ValueRange> ranges(row_.size());
+  for (std::size_t at = 0; at < values_.size(); at += row_.size() + 1) {
+    for (std::size_t k = 0; k < row_.size(); ++k) ranges[k].add({values_[at + k], values_[at + k]});
+  }
+  widen_ranges(ranges);
   data_.summaries.add(
       context_, MatrixView::row_major(values_.data(), std::ssize(domains_), std::ssize(row_) + 1), domains_);
   values_.clear();

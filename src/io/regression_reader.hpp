@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "io/design_builder.hpp"
+#include "io/gathered_columns.hpp"
 #include "io/row_encoder.hpp"
 
 namespace hetra::io {
@@ -24,12 +24,6 @@ class RegressionReader {
   RegressionData finish(Communicator& ranks, const std::string& source);
 
  private:
-  struct Range {
-    double low = HUGE_VAL, high = -HUGE_VAL;
-
-    void add(const Range& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
-  };
-
   /// Copies whole columns at a time. False, with nothing taken, if the rows need more care than that.
   bool read_in_bulk(const Frame& frame, const TableReader& header, Index first, Index count);
   /// Fills `row_`, and grows the design if need be. False if a value is missing.
@@ -41,7 +35,7 @@ class RegressionReader {
   /// Each domain's subgroup follows its summary to the rank that owns it.
   void share_out_subgroups(Communicator& ranks);
   void note_subgroup(const TableReader& reader, Index column);
-  void widen_ranges(std::span<const double> values);
+  void widen_ranges(std::span<const ValueRange> of_terms);
   void find_offsets(Communicator& ranks);
   void flush();
 
@@ -54,7 +48,7 @@ class RegressionReader {
   std::vector<double> row_, values_, bulk_;
   std::vector<std::string> domains_;
   std::unordered_map<std::string, std::string> subgroup_of_;
-  std::map<std::string, Range> ranges_;
+  std::map<std::string, ValueRange> ranges_;
 };
 
 }  // namespace hetra::io

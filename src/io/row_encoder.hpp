@@ -21,7 +21,6 @@ class RowEncoder {
 
   /// Each variable's term; -1 for a category.
   [[nodiscard]] const std::vector<Index>& places() const { return places_; }
-  [[nodiscard]] Index intercept() const { return intercept_; }
 
   struct Outcome {
     Index missing = -1;  ///< a variable without a value
