@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times the Python `learnware` package on the jobs of `hetra_market_trials --only reduction_time,search_time`.
 
-Needs `pip install learnware==0.3.2 torch`. OMP_NUM_THREADS sets its threads. Its market is kept in a temporary folder.
+Needs `pip install learnware==0.3.2 torch fast_pytorch_kmeans`. OMP_NUM_THREADS sets its threads. Its market is kept
+in a temporary folder.
 """
 
 import os

@@ -231,6 +231,25 @@ void add_sweep(std::vector<Workload>& all, Workload workload, const std::string&
   all.push_back(std::move(workload));
 }
 
+void add_sweeps(std::vector<Workload>& all, const Workload& workload) {
+  const Sizes& sizes = workload.sizes;
+  // The number of items is the largest of the sizes.
+  const std::string count = std::ranges::max_element(sizes, {}, &Sizes::value_type::second)->first;
+  if (sizes.contains("columns")) {
+    for (const Index columns : {3, 8, 65, 700})
+      add_sweep(all, workload, "columns", columns, count, columns > 100 ? 4 : 1);
+  }
+  if (sizes.contains("size")) {
+    for (const Index size : {10, 50, 1000}) add_sweep(all, workload, "size", size, count, size > 100 ? 4 : 1);
+  }
+  if (sizes.contains("terms")) {
+    for (const Index q : {1, 3, 13, 25, 50}) add_sweep(all, workload, "terms", q, count, q > 20 ? 4 : 1);
+  }
+  if (sizes.contains("ragged")) add_sweep(all, workload, "ragged", 1);
+  // The paper's size, where starting the work could cost more than doing it.
+  if (sizes.contains("points")) add_sweep(all, workload, "points", 64);
+}
+
 }  // namespace
 
 std::vector<Workload> workloads(bool on_host) {
@@ -248,25 +267,7 @@ std::vector<Workload> workloads(bool on_host) {
       {"domain_gls/float64", {{"domains", 10'000 * scale}, {"terms", 10}, {"ragged", 0}}, domain_gls},
       {"pair_distances/float64", {{"pair_domains", 1000 * scale}, {"terms", 10}}, pair_distances}};
   auto all = headline;
-  for (const Workload& workload : headline) {
-    const Sizes& sizes = workload.sizes;
-    // The number of items is the largest of the sizes.
-    const std::string count = std::ranges::max_element(sizes, {}, &Sizes::value_type::second)->first;
-    if (sizes.contains("columns")) {
-      for (const Index columns : {3, 8, 65, 700})
-        add_sweep(all, workload, "columns", columns, count, columns > 100 ? 4 : 1);
-    }
-    if (sizes.contains("size")) {
-      for (const Index size : {10, 50, 1000})
-        add_sweep(all, workload, "size", size, count, size > 100 ? 4 : 1);
-    }
-    if (sizes.contains("terms")) {
-      for (const Index q : {1, 3, 13, 25, 50}) add_sweep(all, workload, "terms", q, count, q > 20 ? 4 : 1);
-    }
-    if (sizes.contains("ragged")) add_sweep(all, workload, "ragged", 1);
-    // The paper's size, where starting the work could cost more than doing it.
-    if (sizes.contains("points")) add_sweep(all, workload, "points", 64);
-  }
+  for (const Workload& workload : headline) add_sweeps(all, workload);
   return all;
 }
 

@@ -40,7 +40,7 @@ class Held {
   }
 
   [[nodiscard]] HeldPoints<T> view() const {
-    return {scaled_.rows(width_), bias_.data(), origin_.data(), static_cast<T>(gamma_)};
+    return {{scaled_.data(), bias_.size(), width_}, bias_.data(), origin_.data(), static_cast<T>(gamma_)};
   }
 
  private:

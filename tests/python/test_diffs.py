@@ -69,6 +69,18 @@ def test_long_frames_with_gaps_categories_and_any_types_equal_their_files(shuffl
     assert declared.global_.index.tolist() == ["x", *[f"n[{k}]" for k in range(1, 7)]]
 
 
+def test_a_long_frame_is_checked_past_its_first_rows():
+    frame = simulated(100, 1200)
+    columns = {"domain": "d", "response": "y", "global_": "x", "varying": "z"}
+    far = frame.assign(x=frame.x + 1e8)
+    far.loc[99_999, "x"] = 99_999_990.5
+    with pytest.raises(hetra.DataError, match=r"subtracting 99999990\.5$"):
+        hetra.diffs.fit(far, **columns)
+    frame.loc[99_999, "z"] = np.inf
+    with pytest.raises(hetra.DataError, match="row 100000"):
+        hetra.diffs.fit(frame, **columns)
+
+
 def test_arrays_tensors_and_summaries_give_the_frames_fit():
     frame = simulated(20, 30)
     expected = hetra.diffs.fit(frame, domain="d", response="y", global_="x", varying="z", intercept="none")
