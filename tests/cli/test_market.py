@@ -32,7 +32,6 @@ def test_noise_finds_no_match_and_is_predicted_only_by_force(hetra, market):
     assert (forced["match"], forced["uncovered_rows"]) == (False, 200)
 
 
-@pytest.mark.parametrize("method", ["mixture", "subspace"])
 def test_a_bundle_predicts_as_its_market_does_and_holds_only_the_models_found(hetra, market, method):
     hetra("spec", "create", "user.csv", "--exclude", "digit", "-o", "need.json")
     found = hetra.json("market", "search", market, "need.json", "--method", method, "-o", "bundle.db")
