@@ -19,8 +19,8 @@ hetra::Table rods(double length, std::mt19937& random) {
 }
 
 lw::Learnware develop(const hetra::Context& context, const std::string& name, const hetra::Table& table) {
-  std::vector<double> prices;
-  for (hetra::Index i = 0; i < table.values.rows(); ++i) prices.push_back(table.values(i, 2) / 100);
+  std::vector<double> prices(table.values.rows());
+  for (hetra::Index i = 0; i < table.values.rows(); ++i) prices[i] = table.values(i, 2) / 100;
   return {name, lw::create_spec(context, table).spec,
           std::make_shared<lw::Svm>(lw::train_regressor(table, prices))};
 }

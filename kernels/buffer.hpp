@@ -37,7 +37,7 @@ class Buffer {
     Memory* memory;
     std::size_t bytes;
     void operator()(T* data) const {
-      memory->release(data);
+      memory->release(static_cast<void*>(data));
       memory->used -= bytes;
     }
   };
@@ -51,8 +51,8 @@ class Buffer {
                       std::to_string(memory.budget >> 10) +
                       " KiB; raise it, or spread the work over more processes");
     }
-    data_.reset(
-        static_cast<T*>(host != nullptr ? memory.upload(host, bytes(size)) : memory.allocate(bytes(size))));
+    data_.reset(static_cast<T*>(host != nullptr ? memory.upload(static_cast<const void*>(host), bytes(size))
+                                                : memory.allocate(bytes(size))));
     memory.used += bytes(size);
   }
 

@@ -13,14 +13,21 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+# Older versions also run every check over the system's headers, which takes five times as long.
+CLANG_TIDY = "clang-tidy-22"
+
+
+def openmp_header_folder() -> str:
+    """GCC's, because Debian cannot hold LLVM's omp.h in two versions, and the sanitizers need the default one."""
+    return subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+
 
 def is_c_or_cpp(entry: dict[str, str]) -> bool:
     return "nvcc" not in entry["command"] and not entry["file"].endswith(".f90")
 
 
-def is_clean(database: str, file: str) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", database, file]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+def is_clean(command: list[str], file: str) -> bool:
+    result = subprocess.run([*command, file], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout, result.stderr, flush=True)
     return result.returncode == 0
@@ -34,7 +41,8 @@ def main(build: str, *only: str) -> int:
     files = list(only or sources)
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
         (Path(database) / "compile_commands.json").write_text(json.dumps(list(by_file.values())))
-        clean = sum(pool.map(partial(is_clean, database), files))
+        command = [CLANG_TIDY, "--quiet", "-p", database, f"--extra-arg=-idirafter{openmp_header_folder()}"]
+        clean = sum(pool.map(partial(is_clean, command), files))
     print(f"clang-tidy: {clean} of {len(files)} files are clean")
     return 0 if clean == len(files) else 1
 

@@ -13,6 +13,7 @@ namespace hetra {
 struct TableView {
   std::span<const std::string> columns;
   MatrixView values;
+  // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out, even with -Wextra.
   std::span<const std::string> categories = {};
 };
 
@@ -22,7 +23,7 @@ struct Table {
   Matrix values;
   /// The text columns that stand here as a column "name=level" of zeros and ones for each level. A level
   /// without a column is zero throughout, where any other absent column is unknown.
-  std::vector<std::string> categories = {};
+  std::vector<std::string> categories = {};  // NOLINT(readability-redundant-member-init): as above
 
   operator TableView() const { return {columns, values, categories}; }
 };

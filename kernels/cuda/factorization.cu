@@ -116,6 +116,7 @@ class CudaFactorization final : public Factorization {
               .basis_gram = keep(squares)};
     const auto offsets = problem.slice_offsets();
     std::vector<Rows<const double>> slices;
+    slices.reserve(problem.components.size());
     for (Index k = 0; k < std::ssize(problem.components); ++k)
       slices.push_back(plan(problem.components[k], k, offsets[k]));
     // Last, because |K| is kept only in the memory that the rest leaves.

@@ -1,6 +1,7 @@
 // What the C functions share: statuses for exceptions, and conversions.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -77,6 +78,7 @@ inline hetra_view to_c(const std::vector<double>& column) {
 
 inline std::vector<std::string> strings(const char* const* texts, Index count, const char* what) {
   std::vector<std::string> copies;
+  copies.reserve(std::max<Index>(count, 0));
   for (Index i = 0; i < count; ++i) copies.emplace_back(present(present(texts, what)[i], what));
   return copies;
 }

@@ -37,7 +37,7 @@ Context Common::context() const {
                          .threads = static_cast<int>(std::clamp<Index>(threads, -1, 1 << 20)),
                          .communicator = ranks};
   if (gpu) options.gpu = static_cast<int>(std::clamp<Index>(*gpu, -1, 1 << 20));
-  if (!(memory_gibibytes >= 0 && memory_gibibytes < 1e9))
+  if (std::isnan(memory_gibibytes) || memory_gibibytes < 0 || memory_gibibytes >= 1e9)
     throw InvalidArgument("--memory takes a number of GiB");
   options.memory_budget = static_cast<Index>(std::ceil(memory_gibibytes * 0x1p30));
   if (!quiet && speaks()) options.progress = ProgressLine();

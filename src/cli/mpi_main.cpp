@@ -13,6 +13,7 @@ void declare_collective(const Command& root) {
 }  // namespace
 }  // namespace hetra::cli
 
+// NOLINTNEXTLINE(bugprone-exception-escape): over_mpi throws only if MPI has not started.
 int main(int argc, char** argv) {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);

@@ -122,7 +122,8 @@ void in_parts(const backend::Memory& memory, Index count, Index most, const Stag
               const Finish& finish) {
   std::optional<decltype(stage(0, 0))> next;
   for (Index first = 0; first < count; first += most) {
-    const auto part = next ? *std::exchange(next, std::nullopt) : stage(first, std::min(most, count - first));
+    const auto part = next ? std::move(*next) : stage(first, std::min(most, count - first));
+    next.reset();
     start(part, first);
     if (!memory.on_host() && first + most < count)
       next = stage(first + most, std::min(most, count - first - most));

@@ -175,6 +175,7 @@ Mixture MixtureSearch::prune(Mixture mixture) {
   for (bool improved = true; improved && mixture.size() > 1;) {
     const MixtureSums sums = likelihood_.sums(mixture, true);
     std::vector<std::pair<double, Index>> losses;
+    losses.reserve(mixture.size());
     for (Index s = 0; s < mixture.size(); ++s) {
       // What the log-likelihood loses at once if the others take this component's share.
       losses.emplace_back(static_cast<double>(likelihood_.domains()) * std::log1p(-mixture.shares[s]) -

@@ -10,8 +10,8 @@ namespace hetra::diffs {
 namespace {
 
 std::vector<std::string> numbered(const std::string& prefix, Index count) {
-  std::vector<std::string> names;
-  for (Index k = 0; k < count; ++k) names.push_back(prefix + std::to_string(k));
+  std::vector<std::string> names(count, prefix);
+  for (Index k = 0; k < count; ++k) names[k] += std::to_string(k);
   return names;
 }
 

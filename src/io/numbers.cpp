@@ -13,6 +13,7 @@ namespace hetra::io {
 namespace {
 
 bool spells(std::string_view text, std::string_view word) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): both have that size.
   return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 

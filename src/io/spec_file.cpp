@@ -90,7 +90,7 @@ Spec unpack_spec(std::string_view bytes, std::string_view source) {
       const auto length = header.at("lengths").at(key).template get<std::size_t>();
       if (length > rest.size() / sizeof(double)) throw DataError("it is cut off");
       values.resize(length);
-      std::copy_n(rest.data(), length * sizeof(double), reinterpret_cast<char*>(values.data()));
+      rest.copy(reinterpret_cast<char*>(values.data()), length * sizeof(double));
       rest.remove_prefix(length * sizeof(double));
     });
     if (rest.size() != spec.weights.size() * spec.scale.size() * sizeof(double))

@@ -46,7 +46,7 @@ Json spec_json(const learnware::SpecResult& result, const learnware::SpecOptions
 
 void note_spec(const learnware::SpecResult& result, const learnware::SpecOptions& options, Notes& notes) {
   const Index size = result.spec.points.rows();
-  if (result.filled_cells > 0) notes.push_back("missing cells take their cluster's value");
+  if (result.filled_cells > 0) notes.emplace_back("missing cells take their cluster's value");
   if (size < options.size && options.size != learnware::SpecOptions().size)
     notes.push_back(fmt::format("the rows support only {}, not {}", counted(size, "point"), options.size));
 }

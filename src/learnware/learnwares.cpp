@@ -59,6 +59,7 @@ double effective_count(std::span<const double> shares) {
 std::vector<Match> ranked_matches(std::span<const Learnware> learnwares, std::span<const Index> places,
                                   std::span<const double> weights, const Spec& need) {
   std::vector<Match> matches;
+  matches.reserve(places.size());
   for (std::size_t i = 0; i < places.size(); ++i)
     matches.push_back({places[i], weights[i], missing_columns(learnwares[places[i]].spec, need)});
   std::stable_sort(matches.begin(), matches.end(),

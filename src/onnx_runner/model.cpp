@@ -184,12 +184,15 @@ class OnnxModel final : public learnware::Model {
       throw InvalidArgument("the rows need a value for each of the model's inputs");
     std::vector<const char*> input_names;
     std::vector<const char*> output_names;
+    input_names.reserve(inputs_.size());
+    output_names.reserve(outputs_.size());
     for (const Input& input : inputs_) input_names.push_back(input.name.c_str());
     for (const std::string& name : outputs_) output_names.push_back(name.c_str());
     const Index batch = inputs_[0].shape[0] == 1 ? 1 : rows.rows;
     Collector collector;
     for (Index first = 0; first < rows.rows; first += batch) {
       std::vector<Ort::Value> tensors;
+      tensors.reserve(inputs_.size());
       const Index width = rows.columns / std::ssize(inputs_);
       for (Index k = 0; k < std::ssize(inputs_); ++k) {
         tensors.push_back(tensor_of(inputs_[k], {rows.data + first * rows.row_stride + k * rows.column_stride,

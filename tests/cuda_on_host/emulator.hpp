@@ -55,6 +55,10 @@ void release(void* data);
 /// Whether the range lies within one allocation.
 bool is_device_memory(const void* data, std::size_t bytes);
 
+inline bool is_device_array(const double* const* pointers, std::size_t count) {
+  return is_device_memory(static_cast<const void*>(pointers), count * sizeof(double*));
+}
+
 /// Runs `work` with device memory readable and writable.
 void on_device(const std::function<void()>& work);
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "emulator.hpp"
@@ -90,7 +91,7 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& ke
   if (block.size() < threads) block.resize(threads);
   running_kernel = &kernel;
   const char* chosen = std::getenv("HETRA_EMULATED_ARCHITECTURE");
-  architecture = chosen != nullptr ? std::atoi(chosen) : 900;
+  architecture = chosen != nullptr ? std::stoi(chosen) : 900;
   on_device([&] {
     for (const unsigned index : shuffled(blocks)) {
       blockIdx.x = index;

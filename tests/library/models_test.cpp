@@ -26,7 +26,8 @@ void expect_own_predictions(const std::string& name) {
     if (answers.classes.empty()) {
       EXPECT_NEAR(answers.values[i], expected["values"][i], 3e-5);
     } else {
-      EXPECT_EQ(answers.classes[static_cast<Index>(answers.values[i])], expected["values"][i]);
+      EXPECT_EQ(answers.classes[static_cast<Index>(answers.values[i])],
+                expected["values"][i].get<std::string>());
     }
   }
   std::vector<double> probabilities;

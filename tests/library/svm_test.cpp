@@ -20,6 +20,7 @@ std::vector<double> libsvm_predictions(const Matrix& train, std::vector<double> 
                                        const Matrix& test, const std::string& save_as = "") {
   std::vector<std::vector<svm_node>> rows;
   std::vector<svm_node*> starts;
+  starts.reserve(train.rows());
   for (Index i = 0; i < train.rows(); ++i) starts.push_back(rows.emplace_back(nodes_of(train.row(i))).data());
   const svm_problem problem{static_cast<int>(train.rows()), targets.data(), starts.data()};
   const svm_parameter settings{.svm_type = type,
@@ -35,6 +36,7 @@ std::vector<double> libsvm_predictions(const Matrix& train, std::vector<double> 
                                .shrinking = 1};
   svm_model* model = svm_train(&problem, &settings);
   std::vector<double> predictions;
+  predictions.reserve(test.rows());
   for (Index i = 0; i < test.rows(); ++i)
     predictions.push_back(svm_predict(model, nodes_of(test.row(i)).data()));
   if (!save_as.empty()) svm_save_model(save_as.c_str(), model);

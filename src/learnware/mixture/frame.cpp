@@ -67,6 +67,7 @@ class Catalogue {
   /// Pairs of a column that the table knows and its place in the table, or -1 for an implied level.
   [[nodiscard]] std::vector<std::pair<Index, Index>> known(const Entry& entry) const {
     std::vector<std::pair<Index, Index>> pairs;
+    pairs.reserve(entry.columns.size());
     for (Index j = 0; j < std::ssize(entry.columns); ++j) pairs.emplace_back(entry.columns[j], j);
     for (const Index category : entry.categories) {
       for (const Index level : levels_[category]) pairs.emplace_back(level, -1);

@@ -61,6 +61,7 @@ std::vector<double> variance_of_new_rows(const Spec& spec) {
   // The points were fitted to the rows, at a degree of freedom each.
   const double inflation = static_cast<double>(spec.rows) / static_cast<double>(spec.rows - size);
   std::vector<double> variance;
+  variance.reserve(spec.spread.size());
   for (const double spread : spec.spread) variance.push_back(inflation * square(spread));
   return variance;
 }
@@ -141,6 +142,7 @@ double intrinsic_dimensions(const std::vector<std::vector<Sighting>>& columns, s
     }
   }
   std::vector<double> dimensions;
+  dimensions.reserve(clouds.size());
   for (std::size_t l = 0; l < clouds.size(); ++l)
     dimensions.push_back(2 * std::log(clouds[l].points.rows()) / std::log1p(between[l] / within[l]));
   return dimensions.empty() ? 0 : median(dimensions);

@@ -49,8 +49,8 @@ Ensemble::Ensemble(Combination combination, Index matches)
 
 void Ensemble::learn(const Opinions& labelled, std::span<const double> truths) {
   stack_.emplace(labelled, truths);
-  std::vector<std::vector<bool>> pruned;
-  for (Index fold = 0; fold < kFolds; ++fold) pruned.push_back(prune(labelled, truths, fold));
+  std::vector<std::vector<bool>> pruned(kFolds);
+  for (Index fold = 0; fold < kFolds; ++fold) pruned[fold] = prune(labelled, truths, fold);
 
   const bool may_choose = combination_ == Combination::Auto;
   ArrayXd of_routing;
@@ -79,6 +79,7 @@ void Ensemble::learn(const Opinions& labelled, std::span<const double> truths) {
 double Ensemble::outcome(const Opinions& opinions, Index row) const {
   if (combination_ == Combination::Average) return opinions.average(row);
   if (combination_ == Combination::Vote) return opinions.vote(row);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): stacking needs labels, and learn() fits it to them.
   if (combination_ == Combination::Stack) return stack_->predict(opinions, row);
   return routed(opinions, row, allowed_);
 }

@@ -31,6 +31,7 @@ double Opinions::average(Index row) const { return classes == 0 ? mean(row)[0] :
 
 double Opinions::vote(Index row) const {
   std::vector<std::pair<double, double>> ballots;
+  ballots.reserve(of.size());
   for (Index m = 0; m < std::ssize(of); ++m) ballots.emplace_back(of[m].outcomes[row], shares(row, m));
   if (classes > 0) {
     std::vector<double> votes(classes);

@@ -20,8 +20,8 @@ class SubspaceRouter final : public Router {
       sets.append(project(task.job.backend(), subspace, {spec.columns, spec.points}), spec.weights);
       owners.resize(sets.points.rows(), std::to_string(m));
     }
-    std::vector<std::string> dimensions;
-    for (Index k = 0; k < sets.points.columns(); ++k) dimensions.push_back(std::to_string(k));
+    std::vector<std::string> dimensions(sets.points.columns());
+    for (Index k = 0; k < sets.points.columns(); ++k) dimensions[k] = std::to_string(k);
     selector_ = train_classifier({dimensions, sets.points}, owners, {.scale_inputs = false});
   }
 

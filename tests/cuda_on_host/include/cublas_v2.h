@@ -49,8 +49,8 @@ inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t /*handle*/, cublasSideMo
                                          cublasDiagType_t /*diagonal*/, long m, long n, const double* alpha,
                                          const double* const* a, long lda, double* const* b, long ldb,
                                          long count) {
-  if (*alpha != 1 || lda < m || ldb < m || !emulator::is_device_memory(a, count * sizeof(double*)) ||
-      !emulator::is_device_memory(b, count * sizeof(double*))) {
+  if (*alpha != 1 || lda < m || ldb < m || !emulator::is_device_array(a, count) ||
+      !emulator::is_device_array(b, count)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
   emulator::on_device([&] {

@@ -33,7 +33,7 @@ inline int factor_lower(double* a, long order, long stride) {
 
 inline cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t /*handle*/, cublasFillMode_t /*fill*/,
                                                 long n, double** a, long lda, int* info, long count) {
-  if (lda < n || !emulator::is_device_memory(a, count * sizeof(double*)) ||
+  if (lda < n || !emulator::is_device_array(a, count) ||
       !emulator::is_device_memory(info, count * sizeof(int))) {
     return CUSOLVER_STATUS_INVALID_VALUE;
   }
