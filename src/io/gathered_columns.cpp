@@ -40,7 +40,7 @@ std::optional<std::vector<ValueRange>> gather_columns(std::span<const Frame::Col
                                                       Index first, Index count, double* out, int threads) {
   const Index width = std::ssize(columns);
   const Index blocks = (count + kRowsTogether - 1) / kRowsTogether;
-  std::vector<ValueRange> ranges(std::max<Index>(blocks, 1) * width);
+  std::vector<ValueRange> ranges(blocks * width);
   bool are_finite = true;
 #pragma omp parallel for num_threads(threads) reduction(&& : are_finite)
   for (Index block = 0; block < blocks; ++block) {
