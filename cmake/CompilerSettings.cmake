@@ -32,7 +32,12 @@ if(HETRA_WARNINGS_AS_ERRORS)
     $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
 
+# For code that only calls the libraries, where the time to compile is what counts.
+set(HETRA_QUICK_COMPILE $<$<CONFIG:Release>:-O1>)
+
 if(HETRA_SANITIZE)
+  # Optimising around the sanitizers' checks is slow.
+  set(HETRA_QUICK_COMPILE -O0)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitizers};-fno-omit-frame-pointer;-D_GLIBCXX_ASSERTIONS>")
   add_link_options(${sanitizers})

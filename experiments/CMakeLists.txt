@@ -11,7 +11,7 @@ add_library(hetra_runner STATIC runner/program.cpp runner/results.cpp runner/run
 add_dependencies(hetra_runner hetra_commit)
 target_include_directories(hetra_runner PUBLIC .)
 target_link_libraries(hetra_runner PUBLIC hetra::io fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_options(hetra_runner PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(hetra_runner PRIVATE ${HETRA_QUICK_COMPILE})
 
 # Apart, so that tests can reach them.
 add_library(hetra_protocols STATIC
@@ -32,7 +32,7 @@ target_link_libraries(hetra_protocols PUBLIC hetra_runner hetra_eigen PRIVATE LI
 function(hetra_add_experiment name)
   add_executable(hetra_${name} ${ARGN})
   target_link_libraries(hetra_${name} PRIVATE hetra_protocols)
-  target_compile_options(hetra_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(hetra_${name} PRIVATE ${HETRA_QUICK_COMPILE})
 endfunction()
 
 hetra_add_experiment(diffs_paper diffs/paper.cpp)

@@ -2,6 +2,8 @@
 # Sourced by the other scripts: goes to the project's root, and installs and builds on request.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# With relative paths the compiler's cache serves other clones too, such as the one that the wheel's test builds.
+export CCACHE_BASEDIR=$PWD
 
 # shellcheck disable=SC2034
 build_packages=(
@@ -66,4 +68,10 @@ configure() {
 build() {
   (($# > 1)) || set -- "$1" all
   cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
+}
+
+# run_tests FOLDER [CTEST OPTION]...
+run_tests() {
+  # Tests run side by side, so a thread that spins while it waits takes a core from another.
+  OMP_WAIT_POLICY=passive ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --test-dir "$@"
 }

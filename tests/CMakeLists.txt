@@ -1,8 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# The work is in the libraries, so the tests themselves favour compile time.
-add_compile_options(-O1)
+add_compile_options(${HETRA_QUICK_COMPILE})
 
 add_subdirectory(cuda_on_host)
 add_subdirectory(backends)

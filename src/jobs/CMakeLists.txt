@@ -2,5 +2,4 @@
 add_library(hetra_jobs STATIC fit.cpp fit_output.cpp matching.cpp option_text.cpp reuse.cpp spec.cpp text.cpp)
 target_include_directories(hetra_jobs PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(hetra_jobs PUBLIC hetra::io fmt::fmt nlohmann_json::nlohmann_json)
-# The work is in the libraries, so this favours compile time.
-target_compile_options(hetra_jobs PUBLIC $<$<CONFIG:Release>:-O1>)
+target_compile_options(hetra_jobs PUBLIC ${HETRA_QUICK_COMPILE})

@@ -24,7 +24,9 @@ target_link_libraries(hetra_library_tests PRIVATE
   OpenMP::OpenMP_CXX GTest::gmock_main)
 target_compile_definitions(hetra_library_tests PRIVATE HETRA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   HETRA_MODULE_DIR="${HETRA_MODULE_DIR}" HETRA_CUDA_ON_HOST="$<TARGET_FILE:hetra_cuda_on_host>")
-add_dependencies(hetra_library_tests hetra_cuda_on_host)
+if(NOT HETRA_SANITIZE)
+  add_dependencies(hetra_library_tests hetra_cuda_on_host)
+endif()
 gtest_discover_tests(hetra_library_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
 add_test(NAME example_diffs COMMAND hetra_example_diffs)

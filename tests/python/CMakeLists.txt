@@ -5,3 +5,4 @@ foreach(topic diffs market tutorials wheel)
   set_tests_properties(python_${topic} PROPERTIES ENVIRONMENT
     "HETRA_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1;MPLBACKEND=agg")
 endforeach()
+set_property(TEST python_wheel APPEND PROPERTY ENVIRONMENT "CMAKE_ARGS=-DHETRA_WARNINGS_AS_ERRORS=${HETRA_WARNINGS_AS_ERRORS}")

@@ -22,9 +22,11 @@ if {(BUILD / "lib/hetra/onnx-runner").exists()}:
 
 def test_wheel_from_git(tmp_path):
     origin = git_origin(tmp_path / "origin")
-    # Without CUDA or optimisation, which only make the build longer.
-    environment = os.environ | {"PYTHONPATH": "", "CMAKE_ARGS": "-DHETRA_CUDA=OFF -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"}
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+file://{origin}", env=environment)
+    environment = os.environ | {"PYTHONPATH": ""}
+    # With the flags and relative paths of this build, nearly all comes from the compiler's cache.
+    cached = {"TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build"}
+    wheel = ["wheel", "--no-deps", "--config-settings=cmake.define.HETRA_CUDA=OFF", f"git+file://{origin}"]
+    run(sys.executable, "-m", "pip", *wheel, env=environment | cached)
     site = tmp_path / "site"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"), env=environment)
     shutil.rmtree(origin)
