@@ -1,5 +1,6 @@
-// The sweeps of shared/factorization.hpp. A task is a block of one component's slices; sums over a
-// component's slices are formed block by block and added in block order.
+// The sweeps of shared/factorization.hpp. Within a sweep, a component reads only the others' old coordinates,
+// so threads can take whole components or share the blocks of each. Either way, sums over a component's
+// slices are formed block by block and added in block order.
 #include "shared/factorization.hpp"
 
 #include <algorithm>
@@ -48,6 +49,18 @@ Dense sparse_product(SparseView sparse, const Piece& block, const Dense& dense) 
   return out;
 }
 
+/// Whether threads that each take the next whole component end within a fifth of the same time.
+bool divide_evenly(const std::vector<FactorizationProblem::Component>& components, int threads) {
+  std::vector<double> loads(threads);
+  for (const auto& component : components) {
+    // Multiply-adds for each concept: |K| W, and five products with Z.
+    const auto slices = static_cast<double>(component.slices);
+    *std::ranges::min_element(loads) += slices * (slices + 5 * static_cast<double>(component.width));
+  }
+  const auto [least, most] = std::ranges::minmax(loads);
+  return least >= 0.8 * most;
+}
+
 class CpuFactorization final : public Factorization {
  public:
   CpuFactorization(int threads, Memory& memory, const FactorizationProblem& problem, const Factors& start)
@@ -58,22 +71,27 @@ class CpuFactorization final : public Factorization {
         threads_(offsets_.back() > 2 * kBlockSlices ? threads : 1),
         w_(ConstDenseMap(start.concepts.data(), offsets_.back(), problem.rank)),
         v_(ConstDenseMap(start.coordinates.data(), offsets_.back(), problem.rank)),
-        next_w_(w_.rows(), w_.cols()),
         next_v_(v_.rows(), v_.cols()),
         parts_(blocks_.size()),
         sums_(blocks_.segments()),
         spreads_(threads_, memory, blocks_, all_slices(), problem.rank) {
-    for_each_block([&](const Piece& block, Part& part) {
+    const Team team = everyone();
+    for_each_block(team, [&](const Piece& block, Part& part) {
       part.basis = transposed_product(slices(block), rows_of(w_, block.begin, block.count));
     });
-    for_each_component([&](Index k, Sums& sums) { sums.basis = total(k, &Part::basis); });
+    for_each_component(team, [&](Index k, Sums& sums) { sums.basis = total(k, &Part::basis); });
   }
 
   void sweep(Index count) override {
+    // A thread that has a whole component keeps it in cache from stage to stage, and waits for no other.
+    const bool takes_whole_components = divide_evenly(problem_.components, threads_);
     for (Index i = 0; i < count; ++i) {
-      update_concepts();
-      update_coordinates();
-      normalise();
+      if (takes_whole_components) {
+        parallel_for(threads_, blocks_.segments(), [this](Index k) { sweep_once({k, k + 1, 1}); });
+      } else {
+        sweep_once(everyone());
+      }
+      v_.swap(next_v_);
     }
   }
 
@@ -95,21 +113,29 @@ class CpuFactorization final : public Factorization {
     Eigen::RowVectorXd scale;
   };
 
-  void update_concepts() {
-    spreads_.update(w_);
-    for_each_block([&](const Piece& block, Part& part) {
+  [[nodiscard]] Team everyone() const { return {0, blocks_.segments(), threads_}; }
+
+  void sweep_once(const Team& team) {
+    update_concepts(team);
+    update_coordinates(team);
+    normalise(team);
+  }
+
+  void update_concepts(const Team& team) {
+    spreads_.update(team, w_);
+    for_each_block(team, [&](const Piece& block, Part& part) {
       const Eigen::Map<const Eigen::VectorXd> weights(problem_.weights.data() + block.begin, block.count);
       const Dense weighted = weights.asDiagonal() * v_.middleRows(block.begin, block.count);
       part.overlap = transposed_product(rows_of(v_, block.begin, block.count), rows_of(weighted));
       part.pull = transposed_product(slices(block), rows_of(weighted));
     });
-    for_each_component([&](Index k, Sums& sums) {
+    for_each_component(team, [&](Index k, Sums& sums) {
       const Dense overlap = total(k, &Part::overlap);
       sums.pull = total(k, &Part::pull);
       sums.push = product(rows_of(sums.basis), rows_of(overlap));
       sums.absolute_overlap = overlap.cwiseAbs();
     });
-    for_each_block([&](const Piece& block, Part& part) {
+    for_each_block(team, [&](const Piece& block, Part& part) {
       const Sums& sums = sums_[block.segment];
       const Dense spread = spreads_.of_block(&block - blocks_.items.data());
       const Dense p_plus_n = product(rows_of(spread), rows_of(sums.absolute_overlap));
@@ -118,20 +144,20 @@ class CpuFactorization final : public Factorization {
       const Index first = block.begin * problem_.rank;
 #pragma omp simd
       for (Index at = 0; at < b.size(); ++at) {
-        next_w_(first + at) = multiplicative_update(w_(first + at), b(at), p_plus_n(at), p_minus_n(at));
+        w_(first + at) = multiplicative_update(w_(first + at), b(at), p_plus_n(at), p_minus_n(at));
       }
-      part.basis = transposed_product(slices(block), rows_of(next_w_, block.begin, block.count));
+      part.basis = transposed_product(slices(block), rows_of(w_, block.begin, block.count));
     });
   }
 
-  void update_coordinates() {
-    for_each_component([&](Index k, Sums& sums) {
+  void update_coordinates(const Team& team) {
+    for_each_component(team, [&](Index k, Sums& sums) {
       sums.basis = total(k, &Part::basis);
       sums.basis_gram = transposed_product(rows_of(sums.basis), rows_of(sums.basis));
     });
     const CoordinateStep step{problem_.weights.data(),  problem_.consensus.view(), problem_.laplacian.view(),
                               problem_.manifold_weight, problem_.consensus_weight, problem_.step_size};
-    for_each_block([&](const Piece& block, Part& part) {
+    for_each_block(team, [&](const Piece& block, Part& part) {
       const Sums& sums = sums_[block.segment];
       const Dense misfit = product(rows_of(v_, block.begin, block.count), rows_of(sums.basis_gram)) -
                            product(slices(block), rows_of(sums.basis));
@@ -149,8 +175,8 @@ class CpuFactorization final : public Factorization {
     });
   }
 
-  void normalise() {
-    for_each_component([&](Index k, Sums& sums) {
+  void normalise(const Team& team) {
+    for_each_component(team, [&](Index k, Sums& sums) {
       sums.scale.setZero(problem_.rank);
       for (Index b = blocks_.first[k]; b < blocks_.first[k + 1]; ++b) {
         sums.scale = sums.scale.cwiseMax(parts_[b].largest.row(0));
@@ -158,12 +184,10 @@ class CpuFactorization final : public Factorization {
       for (double& scale : sums.scale) scale = column_scale(scale);
       sums.basis.array().rowwise() *= sums.scale.array();
     });
-    for_each_block([&](const Piece& block, Part& /*part*/) {
+    for_each_block(team, [&](const Piece& block, Part& /*part*/) {
       const auto scale = sums_[block.segment].scale.array();
-      w_.middleRows(block.begin, block.count) =
-          next_w_.middleRows(block.begin, block.count).array().rowwise() * scale;
-      v_.middleRows(block.begin, block.count) =
-          next_v_.middleRows(block.begin, block.count).array().rowwise() / scale;
+      w_.middleRows(block.begin, block.count).array().rowwise() *= scale;
+      next_v_.middleRows(block.begin, block.count).array().rowwise() /= scale;
     });
   }
 
@@ -186,20 +210,21 @@ class CpuFactorization final : public Factorization {
   }
 
   template <class Task>
-  void for_each_block(const Task& task) {
-    parallel_for(threads_, blocks_.size(), [&](Index b) { task(blocks_.items[b], parts_[b]); });
+  void for_each_block(const Team& team, const Task& task) {
+    team.for_each_block(blocks_, [&](Index b) { task(blocks_.items[b], parts_[b]); });
   }
 
   template <class Task>
-  void for_each_component(const Task& task) {
-    parallel_for(threads_, blocks_.segments(), [&](Index k) { task(k, sums_[k]); });
+  void for_each_component(const Team& team, const Task& task) {
+    parallel_for(team.threads, team.end - team.begin,
+                 [&](Index k) { task(team.begin + k, sums_[team.begin + k]); });
   }
 
   const FactorizationProblem& problem_;
   std::vector<Index> offsets_;
   Pieces blocks_;
   int threads_;
-  Dense w_, v_, next_w_, next_v_;
+  Dense w_, v_, next_v_;
   std::vector<Part> parts_;
   std::vector<Sums> sums_;
   Spreads spreads_;

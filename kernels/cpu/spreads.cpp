@@ -1,6 +1,5 @@
 #include "cpu/spreads.hpp"
 
-#include "cpu/parallel.hpp"
 #include "cpu/product.hpp"
 #include "cpu/simd.hpp"
 
@@ -26,10 +25,13 @@ void add_product(const double* left, Index row_step, Index depth_step, const Den
 }  // namespace
 
 template <class Visit>
-void Spreads::for_each_square(const Visit& visit) const {
+void Spreads::for_each_square(const Team& team, const Visit& visit) const {
+  Index rounds = 0;
+  for (Index k = team.begin; k < team.end; ++k)
+    rounds = std::max(rounds, blocks_.first[k + 1] - blocks_.first[k]);
   // Round r pairs those blocks of a component whose numbers add up to r, modulo their count.
-  for (Index round = 0; round < rounds_; ++round) {
-    parallel_for(threads_, blocks_.size(), [&](Index block) {
+  for (Index round = 0; round < rounds; ++round) {
+    team.for_each_block(blocks_, [&](Index block) {
       const Index k = blocks_.items[block].segment;
       const Index first = blocks_.first[k];
       const Index count = blocks_.first[k + 1] - first;
@@ -41,7 +43,7 @@ void Spreads::for_each_square(const Visit& visit) const {
 
 Spreads::Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
                  Index rank)
-    : threads_(threads), blocks_(blocks), slices_(std::move(slices)), rank_(rank) {
+    : blocks_(blocks), slices_(std::move(slices)), rank_(rank) {
   for (const auto& rows : slices_) {
     const Index padded = round_up(rows.count, kTileRows);
     transposed_.emplace_back(Dense::Zero(rows.width, padded)).leftCols(rows.count) =
@@ -53,21 +55,20 @@ Spreads::Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<
     const Index last = blocks.first[k + 1] - 1;
     const Index size = square_start(last, last) + concepts_[last].rows() * concepts_[last].rows();
     kept_.emplace_back(memory, size <= memory.room<double>() * 3 / 4 ? size : 0);
-    rounds_ = std::max(rounds_, last + 1 - blocks.first[k]);
   }
-  for_each_square([&](Index block, Index other) {
+  for_each_square({0, blocks.segments(), threads}, [&](Index block, Index other) {
     const auto& kept = kept_[blocks.items[block].segment];
     if (kept.size() > 0) write_square(block, other, kept.data() + square_start(block, other));
   });
 }
 
-void Spreads::update(const Dense& w) {
-  parallel_for(threads_, blocks_.size(), [&](Index b) {
+void Spreads::update(const Team& team, const Dense& w) {
+  team.for_each_block(blocks_, [&](Index b) {
     const Piece& block = blocks_.items[b];
     concepts_[b].topLeftCorner(block.count, rank_) = w.middleRows(block.begin, block.count);
     spreads_[b].setZero();
   });
-  for_each_square([this](Index block, Index other) { add_square(block, other); });
+  for_each_square(team, [this](Index block, Index other) { add_square(block, other); });
 }
 
 Dense Spreads::of_block(Index block) const {

@@ -89,11 +89,13 @@ TEST_P(Contract, FactorizationOfZeroSlices) {
 }
 
 TEST_P(Contract, FactorizationDoesNotDependOnTheThreads) {
-  const Case input = random_case({{300, 5}, {140, 9}}, 4);
-  const Factors one = sweeps_on(*open_backend(GetParam(), 1), input);
-  const Factors two = sweeps_on(backend(), input);
-  EXPECT_EQ(one.concepts, two.concepts);
-  EXPECT_EQ(one.coordinates, two.coordinates);
+  // Two threads share the blocks of unequal components, and take equal ones whole.
+  for (const Case& input : {random_case({{300, 5}, {140, 9}}, 4), random_case({{140, 5}, {135, 6}}, 4)}) {
+    const Factors one = sweeps_on(*open_backend(GetParam(), 1), input);
+    const Factors two = sweeps_on(backend(), input);
+    EXPECT_EQ(one.concepts, two.concepts);
+    EXPECT_EQ(one.coordinates, two.coordinates);
+  }
 }
 
 }  // namespace
