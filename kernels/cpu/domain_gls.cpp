@@ -1,57 +1,122 @@
-#include "cpu/eigen.hpp"
+// One small elimination for each domain, with a different domain in each vector lane.
+#include <algorithm>
+#include <array>
+#include <vector>
+
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/simd.hpp"
+#include "shared/pairs.hpp"
 #include "shared/rank.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
 
-/// Gauss-Jordan elimination of [G'G G'y] in place, which leaves [(G'G)^-1 coefficients]. Rows are padded
-/// to whole vectors. Returns the first dependent column, or -1.
-std::int32_t invert(const ConstDenseMap& gram, Dense& work) {
-  const Index terms = work.rows();
-  work.leftCols(terms + 1) = gram.topRows(terms);
-  for (Index k = 0; k < terms; ++k) {
-    const double pivot = work(k, k);
-    if (is_dependent(pivot, gram(k, k))) return static_cast<std::int32_t>(k);
-    work(k, k) = 1;
-    work.row(k) *= 1 / pivot;
-    const double* pivot_row = &work(k, 0);
-    for (Index i = 0; i < terms; ++i) {
-      if (i == k) continue;
-      double* row = &work(i, 0);
-      const double factor = row[k];
-      for (Index j = 0; j < work.cols(); j += kLanes<double>)
-        store(row + j, load(row + j) - factor * load(pivot_row + j));
-      row[k] = -factor * pivot_row[k];
+constexpr Index kGroup = kLanes<double>;
+using Lanes = Vector<double>;
+
+/// Works in place on the lower triangles of a group's Gram matrices. The global terms are eliminated, as in
+/// LDL', and the varying ones are swept, which leaves minus their block of the inverse. The response's row
+/// ends as the coefficients.
+class GroupSolver {
+ public:
+  explicit GroupSolver(const DomainGrams& domains)
+      : domains_(domains),
+        global_(static_cast<int>(domains.global)),
+        terms_(static_cast<int>(domains.global + domains.varying)),
+        lower_(triangle(terms_ + 1)),
+        column_(terms_ + 1),
+        sums_of_squares_(terms_) {}
+
+  void solve(Index first, Index count, DomainEstimates out) {
+    gather(first, count);
+    for (int k = 0; k < terms_; ++k) eliminate(k);
+    Lanes* coefficients = row(terms_);
+    for (int i = terms_ - 1; i > 0; --i) {
+      for (int k = 0; k < std::min(i, global_); ++k) coefficients[k] -= row(i)[k] * coefficients[i];
+    }
+    for (Index lane = 0; lane < count; ++lane) write(lane, first + lane, out);
+  }
+
+ private:
+  [[nodiscard]] Lanes* row(int i) { return lower_.data() + triangle(i); }
+
+  /// The spare lanes repeat the last domain.
+  void gather(Index first, Index count) {
+    const Index width = terms_ + 1;
+    for (Index lane = 0; lane < kGroup; ++lane) {
+      const double* gram = domains_.grams + (first + std::min(lane, count - 1)) * width * width;
+      for (int i = 0; i <= terms_; ++i) {
+        Lanes* entries = row(i);
+        for (int j = 0; j <= i; ++j) entries[j][lane] = gram[i * width + j];
+      }
+    }
+    for (int k = 0; k < terms_; ++k) sums_of_squares_[k] = row(k)[k];
+    dependent_term_.fill(-1);
+  }
+
+  /// 1 / pivot, or 0 in the lanes of singular domains, whose entries then stop changing.
+  Lanes inverse_pivot(int k) {
+    const Lanes pivot = row(k)[k];
+    Lanes inverse{};
+    for (Index lane = 0; lane < kGroup; ++lane) {
+      if (dependent_term_[lane] >= 0) continue;
+      if (is_dependent(pivot[lane], sums_of_squares_[k][lane])) {
+        dependent_term_[lane] = k;
+      } else {
+        inverse[lane] = 1 / pivot[lane];
+      }
+    }
+    return inverse;
+  }
+
+  void eliminate(int k) {
+    const Lanes inverse = inverse_pivot(k);
+    const int first = std::min(k + 1, global_);
+    Lanes* column = column_.data();
+    for (int i = first; i <= terms_; ++i) column[i] = i < k ? row(k)[i] : row(i)[k];
+    for (int i = first; i <= terms_; ++i) {
+      const Lanes factor = column[i] * inverse;
+      Lanes* entries = row(i);
+      for (int j = first; j <= i; ++j) entries[j] -= factor * column[j];
+    }
+    for (int i = first; i <= terms_; ++i) (i < k ? row(k)[i] : row(i)[k]) = column[i] * inverse;
+    row(k)[k] = -inverse;
+  }
+
+  void write(Index lane, Index domain, DomainEstimates out) {
+    const int q = terms_ - global_;
+    double* coefficients = out.coefficients + domain * terms_;
+    double* covariance = out.covariances + domain * q * q;
+    out.dependent_term[domain] = dependent_term_[lane];
+    if (dependent_term_[lane] >= 0) {
+      std::fill_n(coefficients, terms_, 0.0);
+      std::fill_n(covariance, q * q, 0.0);
+      return;
+    }
+    for (int k = 0; k < terms_; ++k) coefficients[k] = row(terms_)[k][lane];
+    for (int i = 0; i < q; ++i) {
+      const Lanes* minus_inverse = row(global_ + i) + global_;
+      for (int j = 0; j <= i; ++j) {
+        covariance[i * q + j] = covariance[j * q + i] =
+            domains_.effect_covariance[i * q + j] - domains_.noise_variance * minus_inverse[j][lane];
+      }
     }
   }
-  return -1;
-}
+
+  const DomainGrams& domains_;
+  int global_, terms_;
+  std::vector<Lanes> lower_, column_, sums_of_squares_;
+  std::array<std::int32_t, kGroup> dependent_term_{};
+};
 
 }  // namespace
 
 void domain_gls(int threads, const DomainGrams& domains, DomainEstimates out) {
-  const Index p = domains.global;
-  const Index q = domains.varying;
-  const Index width = p + q + 1;
-  const ConstDenseMap effect_covariance(domains.effect_covariance, q, q);
   parallel_ranges(threads, domains.domains, 64, [&](Index begin, Index end) {
-    Dense work = Dense::Zero(p + q, round_up(width, kLanes<double>));
-    for (Index i = begin; i < end; ++i) {
-      Eigen::Map<Eigen::VectorXd> coefficients(out.coefficients + i * (p + q), p + q);
-      DenseMap covariance(out.covariances + i * q * q, q, q);
-      out.dependent_term[i] = invert(ConstDenseMap(domains.grams + i * width * width, width, width), work);
-      if (out.dependent_term[i] >= 0) {
-        coefficients.setZero();
-        covariance.setZero();
-        continue;
-      }
-      const auto inverse = work.block(p, p, q, q);
-      coefficients = work.col(p + q);
-      covariance = domains.noise_variance / 2 * (inverse + inverse.transpose()) + effect_covariance;
-    }
+    GroupSolver solver(domains);
+    for (Index first = begin; first < end; first += kGroup)
+      solver.solve(first, std::min(kGroup, end - first), out);
   });
 }
 

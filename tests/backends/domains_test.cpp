@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <utility>
 
 #include "fixture.hpp"
@@ -106,6 +107,28 @@ TEST_P(Contract, DomainGlsNamesTheFirstDependentColumn) {
     EXPECT_EQ(std::count(actual.coefficients.begin(), actual.coefficients.end(), 0.0), 4 * (p + 2));
     EXPECT_EQ(std::count(actual.covariances.begin(), actual.covariances.end(), 0.0), 16);
   }
+}
+
+// Domains share vectors, so neither a domain's place nor a singular neighbour may change its result.
+TEST_P(Contract, DomainGlsGivesEachDomainWhatItGetsAlone) {
+  constexpr Index kDomains = 75;
+  constexpr Index kWidth = 6;
+  std::vector<Index> offsets{0};
+  for (Index i = 0; i < kDomains; ++i) offsets.push_back(offsets.back() + 2 + i % 11);
+  const auto rows = normals(offsets.back() * kWidth);
+  const auto effects = covariances(1, 3);
+  Estimates alone;
+  for (Index i = 0; i < kDomains; ++i) {
+    const auto own = gls_on(backend(), rows, {offsets[i], offsets[i + 1]}, 2, 3, effects);
+    std::ranges::copy(own.coefficients, std::back_inserter(alone.coefficients));
+    std::ranges::copy(own.covariances, std::back_inserter(alone.covariances));
+    alone.dependent_term.push_back(own.dependent_term[0]);
+  }
+  const auto together = gls_on(backend(), rows, offsets, 2, 3, effects);
+  EXPECT_EQ(std::ranges::count(together.dependent_term, -1), 54);  // those with five rows or more
+  EXPECT_EQ(together.dependent_term, alone.dependent_term);
+  EXPECT_EQ(together.coefficients, alone.coefficients);
+  EXPECT_EQ(together.covariances, alone.covariances);
 }
 
 TEST_P(Contract, PairDistances) {
