@@ -95,10 +95,15 @@ class Market:
         tolerance: float | None = None,
         shortlist: int | None = None,
         seed: int | None = None,
+        dimension: int | None = None,
+        sweeps: int | None = None,
+        component_weights: Mapping[str, float] | None = None,
+        weight_penalty: float | None = None,
     ) -> Search:
         """With a match, it also writes the `bundle` that a user needs to predict on their own machine."""
         options = option_text(method=method, threshold=threshold, tolerance=tolerance, shortlist=shortlist, seed=seed)
-        matching = _core.Matching(self.path, name_list(tags), name_list(names), options)
+        options += " " + option_text(dimension=dimension, sweeps=sweeps, weight_penalty=weight_penalty)
+        matching = _core.Matching(self.path, name_list(tags), name_list(names), options, dict(component_weights or {}))
         details, notes = matching.search(started(self.context), _as_spec(spec)._core, os.fspath(bundle or ""), force)
         warn(notes)
         return Search(json.loads(details))
@@ -120,6 +125,10 @@ class Market:
         tolerance: float | None = None,
         shortlist: int | None = None,
         seed: int | None = None,
+        dimension: int | None = None,
+        sweeps: int | None = None,
+        component_weights: Mapping[str, float] | None = None,
+        weight_penalty: float | None = None,
     ) -> pd.DataFrame:
         """For each row its `prediction`, its most probable `learnware`, and whether that has it `covered`.
 
@@ -130,7 +139,8 @@ class Market:
         if name_list(columns) and not isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
             table = as_frame(table).set_axis(name_list(columns), axis="columns")
         options = option_text(method=method, threshold=threshold, tolerance=tolerance, shortlist=shortlist, seed=seed)
-        matching = _core.Matching(self.path, name_list(tags), name_list(names), options)
+        options += " " + option_text(dimension=dimension, sweeps=sweeps, weight_penalty=weight_penalty)
+        matching = _core.Matching(self.path, name_list(tags), name_list(names), options, dict(component_weights or {}))
         known = None if labelled is None else open_table(labelled)
         rows, classes, learnwares, details, notes = matching.reuse(
             started(self.context),

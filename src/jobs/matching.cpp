@@ -17,8 +17,12 @@ void read_search_options(OptionText& text, learnware::SearchOptions& options) {
 void MatchingSettings::read(OptionText text) {
   text.read("method", uses_subspace, words::kUsesSubspace);
   text.read("seed", subspace.seed);
+  text.read("dimension", subspace.dimension);
+  text.read("sweeps", subspace.sweeps);
+  text.read("weight-penalty", subspace.weight_penalty);
   read_search_options(text, search);
   text.finish();
+  subspace.validate();
   search.validate();
 }
 

@@ -1,3 +1,5 @@
+#include <nanobind/stl/map.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -68,8 +70,10 @@ std::string listings(const std::string& path, Names tags, Names names) {
   return json_text(jobs::listings_json(io::MarketReader(path).listings({std::move(tags), std::move(names)})));
 }
 
-void open_market(Matching* self, std::string path, Names tags, Names names, const std::string& options) {
+void open_market(Matching* self, std::string path, Names tags, Names names, const std::string& options,
+                 std::map<std::string, double> component_weights) {
   jobs::MatchingSettings settings{.market = std::move(path), .filter = {std::move(tags), std::move(names)}};
+  settings.subspace.component_weights = std::move(component_weights);
   settings.read(OptionText(options.c_str()));
   const nb::gil_scoped_release released;
   new (self) Matching(std::move(settings));

@@ -90,6 +90,29 @@ def test_search_and_reuse_are_the_command_lines(cli, market, digits):
     assert [bar.get_width() for bar in found.plot().axes[0].patches] == found.learnwares["weight"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("setting", "flag"),
+    [({"component_weights": {"r0c3": 3}}, "--component-weight=r0c3=3"), ({"weight_penalty": 2}, "--weight-penalty=2")],
+)
+def test_the_subspaces_settings_are_the_command_lines(cli, market, digits, setting, flag):
+    lower_half = digits[digits["digit"] > 7].filter(regex="r[4-7]|digit")
+    lower_half.to_csv("t.csv", index=False)
+    cli("train", "t.csv", "--target", "digit", "-o", "model.json")
+    market.add("89", "model.json", hetra.spec.create(lower_half, exclude="digit"))
+    mine = digits[digits["digit"] < 2].drop(columns="digit")
+    hetra.spec.create(mine).save("need.json")
+    settings = {"method": "subspace", "dimension": 4, "sweeps": 30, "force": True, **setting}
+    found = market.search("need.json", **settings).details
+    expected = cli(*f"market search m.db need.json --method subspace --dimension 4 --sweeps 30 --force {flag}".split())
+    # The market holds a subspace only for the very settings that made it.
+    assert (found["cached"], expected["cached"]) == (False, True)
+    assert found["learnwares"] == expected["learnwares"]
+    assert len(set(found["component_weights"])) == 2
+    assert market.reuse(mine, **settings).attrs["cached"]
+    with pytest.raises(hetra.InvalidArgument, match="dimension must be at least 1"):
+        market.search("need.json", method="subspace", dimension=0)
+
+
 def test_keeping_a_market_and_finding_no_match(market, digits):
     assert market.list(tags="23").index.tolist() == ["23"]
     market.remove("23")
