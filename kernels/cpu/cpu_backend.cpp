@@ -1,8 +1,8 @@
 #include "cpu/cpu_backend.hpp"
 
 #include <cstring>
-#include <new>
 
+#include "cpu/aligned.hpp"
 #include "cpu/operations.hpp"
 
 namespace hetra::backend::cpu {
@@ -14,8 +14,8 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] std::string hardware() const override { return HETRA_CPU_LEVEL_NAME; }
   [[nodiscard]] bool on_host() const override { return true; }
-  void* allocate(std::size_t bytes) override { return ::operator new(bytes, kAlignment); }
-  void release(void* data) noexcept override { ::operator delete(data, kAlignment); }
+  void* allocate(std::size_t bytes) override { return allocate_aligned(bytes); }
+  void release(void* data) noexcept override { release_aligned(data); }
   void* upload(const void* host, std::size_t bytes) override {
     return std::memcpy(allocate(bytes), host, bytes);
   }
@@ -75,7 +75,6 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
   int threads_;
 };
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "cpu/aligned.hpp"
 #include "cpu/exponential.hpp"
 #include "cpu/paired_product.hpp"
 #include "cpu/prefetcher.hpp"

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <vector>
 
 #include "shared/rows.hpp"
 
@@ -59,22 +58,6 @@ double sum_lanes(Vector<T> value) {
   for (Index lane = 0; lane < kLanes<T>; ++lane) total += value[lane];
   return total;
 }
-
-/// Zeros that start on a cache line, so that no vector straddles two.
-template <class T>
-class Aligned {
- public:
-  explicit Aligned(Index size) : lines_(ceil_div(size * sizeof(T), sizeof(Line))) {}
-
-  [[nodiscard]] T* data() { return reinterpret_cast<T*>(lines_.data()); }
-  [[nodiscard]] const T* data() const { return reinterpret_cast<const T*>(lines_.data()); }
-
- private:
-  struct alignas(64) Line {
-    std::array<T, 64 / sizeof(T)> values;
-  };
-  std::vector<Line> lines_;
-};
 
 constexpr Index kTileRows = 6;
 constexpr Index kTileVectors = 2;

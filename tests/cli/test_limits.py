@@ -1,6 +1,8 @@
-"""Input past a limit is refused with a remedy, within 1 GiB."""
+"""Input past a limit is refused with a remedy, within 1 GiB, and a small budget holds."""
 
 import gzip
+import json
+import random
 import resource
 
 import pytest
@@ -51,3 +53,19 @@ def test_refused(hetra, name):
     (hetra.folder / "input").write_bytes(content())
     hetra.limits = {resource.RLIMIT_AS: 1 << 30}
     assert remedy in hetra.error(*command.split(), "--threads", 1)
+
+
+def test_the_subspace_keeps_to_a_small_budget(hetra):
+    """The kernel matrix of these 4,000 points takes 122 MiB, and passes through memory in parts."""
+    generator = random.Random(0)
+    (hetra.folder / "t.csv").write_text("a,b,y\n" + "".join(f"{i % 7},{i % 11},{i % 2}\n" for i in range(200)))
+    hetra("train", "t.csv", "--target", "y", "-o", "model.json")
+    hetra("spec", "create", "t.csv", "--exclude", "y", "-o", "need.json")
+    spec = json.loads(SPEC.read_text()) | {"columns": ["a", "b"], "num_points": 1000, "beta": [1 / 200] * 200}
+    for name in range(20):
+        points = [[generator.uniform(0, 7), generator.uniform(0, 11)] for _ in range(200)]
+        (hetra.folder / "s.json").write_text(json.dumps(spec | {"z": points}))
+        hetra("market", "add", "m.db", "--name", name, "--model", "model.json", "--spec", "s.json")
+    hetra.limits = {resource.RLIMIT_DATA: 64 << 20}
+    search = "market search m.db need.json --method subspace --sweeps 2 --memory 3e-4 --threads 1 --device cpu --force"
+    assert hetra.json(*search.split())["learnwares"]
