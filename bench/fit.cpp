@@ -23,12 +23,16 @@ int main(int argc, char** argv) try {
     offsets.push_back(offsets.back() + source.options.rows);
     names.push_back(std::to_string(domain));
   }
+  const auto fit = [&] {
+    const hetra::Context context;
+    hetra::diffs::Summaries summaries(source.terms);
+    summaries.add(context, rows, offsets, names);
+    summaries.drop_aliased(context);
+    hetra::diffs::fit_mixture(context, summaries);
+  };
+  fit();  // Python repeats its fit in one process, so neither side's median pays for a cold one.
   const auto start = std::chrono::steady_clock::now();
-  const hetra::Context context;
-  hetra::diffs::Summaries summaries(source.terms);
-  summaries.add(context, rows, offsets, names);
-  summaries.drop_aliased(context);
-  hetra::diffs::fit_mixture(context, summaries);
+  fit();
   std::printf("%.3f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "hetra_bench_fit: %s\n", error.what());
