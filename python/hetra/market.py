@@ -101,9 +101,19 @@ class Market:
         weight_penalty: float | None = None,
     ) -> Search:
         """With a match, it also writes the `bundle` that a user needs to predict on their own machine."""
-        options = option_text(method=method, threshold=threshold, tolerance=tolerance, shortlist=shortlist, seed=seed)
-        options += " " + option_text(dimension=dimension, sweeps=sweeps, weight_penalty=weight_penalty)
-        matching = _core.Matching(self.path, name_list(tags), name_list(names), options, dict(component_weights or {}))
+        matching = self._matching(
+            tags,
+            names,
+            component_weights,
+            method=method,
+            threshold=threshold,
+            tolerance=tolerance,
+            shortlist=shortlist,
+            seed=seed,
+            dimension=dimension,
+            sweeps=sweeps,
+            weight_penalty=weight_penalty,
+        )
         details, notes = matching.search(started(self.context), _as_spec(spec)._core, os.fspath(bundle or ""), force)
         warn(notes)
         return Search(json.loads(details))
@@ -138,9 +148,19 @@ class Market:
         index = index_of(table)
         if name_list(columns) and not isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
             table = as_frame(table).set_axis(name_list(columns), axis="columns")
-        options = option_text(method=method, threshold=threshold, tolerance=tolerance, shortlist=shortlist, seed=seed)
-        options += " " + option_text(dimension=dimension, sweeps=sweeps, weight_penalty=weight_penalty)
-        matching = _core.Matching(self.path, name_list(tags), name_list(names), options, dict(component_weights or {}))
+        matching = self._matching(
+            tags,
+            names,
+            component_weights,
+            method=method,
+            threshold=threshold,
+            tolerance=tolerance,
+            shortlist=shortlist,
+            seed=seed,
+            dimension=dimension,
+            sweeps=sweeps,
+            weight_penalty=weight_penalty,
+        )
         known = None if labelled is None else open_table(labelled)
         rows, classes, learnwares, details, notes = matching.reuse(
             started(self.context),
@@ -159,6 +179,12 @@ class Market:
         )
         result.attrs = json.loads(details)
         return result
+
+    def _matching(
+        self, tags: Names, names: Names, component_weights: Mapping[str, float] | None, **options: object
+    ) -> _core.Matching:
+        weights = dict(component_weights or {})
+        return _core.Matching(self.path, name_list(tags), name_list(names), option_text(**options), weights)
 
     def __repr__(self) -> str:
         return f"Market({self.path!r})"
