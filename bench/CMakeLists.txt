@@ -1,7 +1,6 @@
 find_package(benchmark REQUIRED)
 
-add_executable(hetra_bench main.cpp workloads.cpp ${PROJECT_SOURCE_DIR}/tests/backends/reference.cpp)
-target_include_directories(hetra_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/backends)
+add_executable(hetra_bench main.cpp workloads.cpp)
 target_link_libraries(hetra_bench PRIVATE hetra_backends benchmark::benchmark OpenMP::OpenMP_CXX)
 target_compile_definitions(hetra_bench PRIVATE HETRA_MODULE_DIR="${HETRA_MODULE_DIR}")
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "inputs.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 #include "shared/pairs.hpp"
 
 namespace hetra::bench {
@@ -218,7 +218,9 @@ Prepared pair_distances(Backend& device, const Sizes& sizes) {
   };
   // The sum of two records, their LDL' with the estimate as one more row, and the divisions.
   const double each = product(q, q + 1, q + 2) / 6 + product(backend::record_size(static_cast<int>(q)) + q);
-  return {[=, &device] { device.pair_distances(estimates->rows(q), covariances->data(), out->data()); },
+  return {[=, &device] {
+            device.pair_distances(estimates->rows(q), covariances->data(), domains - 1, out->data());
+          },
           error, kSolveTolerance, each * product(out->size()), product(out->size(), sizeof(double))};
 }
 

@@ -6,11 +6,16 @@ target_link_libraries(hetra_eigen INTERFACE Eigen3::Eigen)
 # Threads are ours to place: Eigen's own would change the order of summation.
 target_compile_definitions(hetra_eigen INTERFACE EIGEN_DONT_PARALLELIZE)
 
+# hetra_add_module(TARGET FILE SOURCE... [EXPORTS VERSION_SCRIPT])
 function(hetra_add_module target file)
-  add_library(${target} MODULE ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 2 given "" EXPORTS "")
+  if(NOT given_EXPORTS)
+    set(given_EXPORTS ${PROJECT_SOURCE_DIR}/kernels/module.map)
+  endif()
+  add_library(${target} MODULE ${given_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE hetra_contract)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${file} LIBRARY_OUTPUT_DIRECTORY ${HETRA_MODULE_DIR})
-  hetra_export_only(${target} ${PROJECT_SOURCE_DIR}/kernels/module.map)
+  hetra_export_only(${target} ${given_EXPORTS})
 endfunction()
 
 function(hetra_add_cpu_sources target level)
@@ -23,7 +28,11 @@ function(hetra_add_cpu_sources target level)
   target_link_libraries(${target} PRIVATE hetra_eigen OpenMP::OpenMP_CXX)
 endfunction()
 
-add_library(hetra_backends STATIC loader.cpp)
+set(check_sources check/check.cpp check/domain_probes.cpp check/point_probes.cpp check/table_probes.cpp
+                  reference/reference_backend.cpp)
+# They work on a few numbers, so the time to compile them is what counts.
+set_source_files_properties(${check_sources} PROPERTIES COMPILE_OPTIONS "${HETRA_QUICK_COMPILE}")
+add_library(hetra_backends STATIC loader.cpp reference/reference.cpp ${check_sources})
 hetra_add_cpu_sources(hetra_backends baseline)
 target_link_libraries(hetra_backends PUBLIC hetra_contract PRIVATE ${CMAKE_DL_LIBS})
 
@@ -44,11 +53,13 @@ list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set(HETRA_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 
 if(HETRA_HAVE_CUDA)
-  hetra_add_module(hetra_cuda cuda ${cuda_sources})
+  hetra_add_module(hetra_cuda cuda ${cuda_sources} cuda/driver.cpp)
+  string(JOIN " " architectures ${CMAKE_CUDA_ARCHITECTURES})
+  set_source_files_properties(cuda/device.cpp PROPERTIES COMPILE_DEFINITIONS HETRA_CUDA_ARCHITECTURES="${architectures}")
   # CMake before 3.25.2 does not know that nvcc has C++20, and would pass a standard of its own.
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
   target_compile_options(hetra_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
-  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver OpenMP::OpenMP_CXX)
+  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
   add_dependencies(hetra_backends hetra_cuda)
   hetra_install(hetra_cuda)
 else()

@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -57,6 +59,11 @@ struct DomainEstimates {
 /// Work on each domain that gives a row of results, and work whose results are summed.
 using DomainMap = std::variant<ReduceGram, DomainLikelihood, MixtureAssignment>;
 using DomainSum = std::variant<WeightedGram, ScoreSpread, MixtureSums>;
+
+template <class... Tasks>
+TaskShape shape_of(const std::variant<Tasks...>& task) {
+  return std::visit([](const auto& chosen) { return chosen.shape(); }, task);
+}
 
 using TableTask =
     std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
@@ -110,6 +117,30 @@ class Factorization {
   [[nodiscard]] virtual Factors factors() = 0;
 };
 
+enum class Operation {
+  Copy,
+  KernelMatrix,
+  KernelMoments,
+  EmbeddingProducts,
+  MixtureDensities,
+  Nearest,
+  ApplyMap,
+  Factorization,
+  SegmentGram,
+  DomainGls,
+  PairDistances,
+  MapDomains,
+  SumDomains,
+  RunGrid,
+};
+
+/// As much of a call as decides which of a GPU's kernels run.
+struct Usage {
+  Operation operation;
+  std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision
+  Index size = 0;  ///< the columns, the terms, a task's cells, or the slices of the longest component
+};
+
 class Memory {
  public:
   virtual ~Memory() = default;
@@ -121,6 +152,8 @@ class Memory {
   [[nodiscard]] virtual void* upload(const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// Throws an InvalidArgument if a caller's pointer is known to be in another GPU's memory.
+  virtual void require_own(const void* /*data*/) const {}
 
   /// How many of these the budget still has room for.
   template <class T>
@@ -138,6 +171,11 @@ class Backend : public Memory {
  public:
   /// The instruction set, or the GPU's name.
   [[nodiscard]] virtual std::string hardware() const = 0;
+  /// What else a bug report needs, as names and values.
+  [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> details() const { return {}; }
+
+  /// If set, a GPU calls this before each operation. It may itself use the back end, or throw.
+  std::function<void(const Usage&)> before_use;
 
   /// out[i][j] = k(x_i, y_j).
   virtual void kernel_matrix(Rows<const double> x, Rows<const double> y, double gamma, double* out) = 0;
@@ -172,8 +210,10 @@ class Backend : public Memory {
   virtual void domain_gls(const DomainGrams& domains, DomainEstimates out) = 0;
 
   /// (t_i - t_j)' (S_i + S_j)^-1 (t_i - t_j) at `pair_index(i, j, M)`, for M >= 2 rows t_i and their
-  /// covariances S_i. A pair whose sum is not positive definite gets infinity.
-  virtual void pair_distances(Rows<const double> estimates, const double* covariances, double* out) = 0;
+  /// covariances S_i. Only the pairs with i < `leading` are written, and 1 <= leading < M. A pair whose sum
+  /// is not positive definite gets infinity.
+  virtual void pair_distances(Rows<const double> estimates, const double* covariances, Index leading,
+                              double* out) = 0;
 
   /// out[i] is the task's result for rows[i].
   virtual void map_domains(const DomainMap& task, Rows<const double> rows, double* out) = 0;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backend.hpp"
-#include "hetra/error.hpp"
+#include "faults.hpp"
 
 namespace hetra::backend {
 
@@ -46,10 +46,12 @@ class Buffer {
       : data_(nullptr, Release{&memory, bytes(size)}), size_(size) {
     if (size == 0) return;
     if (bytes(size) > memory.budget - memory.used) {
-      throw DataError("the work needs at least " + std::to_string(((memory.used + bytes(size)) >> 10) + 1) +
-                      " KiB of " + (memory.on_host() ? "" : "GPU ") + "memory at once, and the budget is " +
-                      std::to_string(memory.budget >> 10) +
-                      " KiB; raise it, or spread the work over more processes");
+      const std::string message =
+          "the work needs at least " + std::to_string(((memory.used + bytes(size)) >> 10) + 1) + " KiB of " +
+          (memory.on_host() ? "" : "GPU ") + "memory at once, and the budget is " +
+          std::to_string(memory.budget >> 10) + " KiB; raise it, or spread the work over more processes";
+      if (memory.on_host()) throw DataError(message);
+      throw OverGpuBudget(message);
     }
     data_.reset(static_cast<T*>(host != nullptr ? memory.upload(static_cast<const void*>(host), bytes(size))
                                                 : memory.allocate(bytes(size))));

@@ -69,8 +69,10 @@ std::unique_ptr<Backend> open_cpu(const fs::path& modules, const std::string& le
 
 bool cuda_is_built(const fs::path& modules) { return fs::exists(modules / kCudaModule); }
 
+bool cuda_is_replaced() { return cuda_replacement() != nullptr; }
+
 bool cuda_is_installed(const fs::path& modules) {
-  return cuda_replacement() != nullptr || (cuda_is_built(modules) && has_driver());
+  return cuda_is_replaced() || (cuda_is_built(modules) && has_driver());
 }
 
 std::unique_ptr<Backend> open_cuda(const fs::path& modules, const Settings& settings) {

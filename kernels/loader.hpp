@@ -24,6 +24,8 @@ std::unique_ptr<Backend> open_cuda(const std::filesystem::path& modules, const S
 std::unique_ptr<Backend> open_module(const std::filesystem::path& file, const Settings& settings);
 
 bool cuda_is_built(const std::filesystem::path& modules);
+/// Whether HETRA_CUDA_MODULE names a module to use in its place, such as the emulator.
+bool cuda_is_replaced();
 /// Whether `open_cuda` would get as far as starting it.
 bool cuda_is_installed(const std::filesystem::path& modules);
 

@@ -60,8 +60,9 @@ class CpuBackend final : public Backend {
   void domain_gls(const DomainGrams& domains, DomainEstimates out) override {
     cpu::domain_gls(threads_, domains, out);
   }
-  void pair_distances(Rows<const double> estimates, const double* covariances, double* out) override {
-    cpu::pair_distances(threads_, estimates, covariances, out);
+  void pair_distances(Rows<const double> estimates, const double* covariances, Index leading,
+                      double* out) override {
+    cpu::pair_distances(threads_, estimates, covariances, leading, out);
   }
   void map_domains(const DomainMap& task, Rows<const double> rows, double* out) override {
     cpu::map_domains(threads_, task, rows, out);

@@ -41,10 +41,10 @@ class Batch {
         shape_(task.shape()),
         rows_(rows),
         members_(members),
-        cells_(shape_.outputs + shape_.inputs + shape_.scratch, Lanes::Zero()) {}
+        cells_(shape_.cells(), Lanes::Zero()) {}
 
   /// Runs domains [first, first + count) of the list. Spare lanes get zeros.
-  void run(Index segment, Index first, Index count) {
+  [[gnu::flatten]] void run(Index segment, Index first, Index count) {
     Lanes* inputs = cells_.data() + shape_.outputs;
     if (count < kDomains) std::fill_n(inputs, shape_.inputs, Lanes::Zero());
     for (Index lane = 0; lane < count; ++lane) {
@@ -52,7 +52,7 @@ class Batch {
           rows_[members_ != nullptr ? members_[first + lane] : first + lane] + shape_.first_input;
       for (int at = 0; at < shape_.inputs; ++at) inputs[at][lane] = row[at];
     }
-    task_.template run<LaneMath>(segment, inputs, inputs + shape_.inputs, cells_.data());
+    task_.template run<LaneMath>(Alone(), segment, inputs, inputs + shape_.inputs, cells_.data());
   }
 
   [[nodiscard]] const Lanes& output(Index at) const { return cells_[at]; }

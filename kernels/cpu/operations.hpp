@@ -27,7 +27,8 @@ void segment_gram(int threads, Rows<const double> rows, std::span<const Index> o
 
 void domain_gls(int threads, const DomainGrams& domains, DomainEstimates out);
 
-void pair_distances(int threads, Rows<const double> estimates, const double* covariances, double* out);
+void pair_distances(int threads, Rows<const double> estimates, const double* covariances, Index leading,
+                    double* out);
 
 void map_domains(int threads, const DomainMap& task, Rows<const double> rows, double* out);
 

@@ -27,7 +27,8 @@ Pairs distances_to_group(const double* one, const Pairs* group, int q, Pairs* wo
 
 }  // namespace
 
-void pair_distances(int threads, Rows<const double> estimates, const double* covariances, double* out) {
+void pair_distances(int threads, Rows<const double> estimates, const double* covariances, Index leading,
+                    double* out) {
   const Index count = estimates.count;
   const int q = static_cast<int>(estimates.width);
   const Index size = record_size(q);
@@ -40,7 +41,7 @@ void pair_distances(int threads, Rows<const double> estimates, const double* cov
     write_record(estimates[source], covariances + source * q * q, q, record(i), kPairs);
   }
 
-  parallel_ranges(threads, count, kPairs, [&](Index begin, Index end) {
+  parallel_ranges(threads, leading, kPairs, [&](Index begin, Index end) {
     std::vector<Pairs> work(size);
     for (Index group = begin / kPairs; group < groups; ++group) {
       const Index first = group * kPairs;

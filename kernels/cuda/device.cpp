@@ -3,37 +3,46 @@
 #include <cstdint>
 #include <utility>
 
-namespace hetra::backend::cuda {
+#include "cuda/driver.hpp"
 
-// A failure here would also fail the next call, which is checked.
-Device::Scope::Scope(const Device& device) noexcept : previous_(device.ordinal_) {
-  cudaGetDevice(&previous_);
+namespace hetra::backend::cuda {
+namespace {
+
+int chosen_gpu(const Settings& settings) {
+  int count = 0;
+  // Having no GPU is no fault.
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess)
+    throw DeviceError(std::string("CUDA failed while looking for a GPU: ") + cudaGetErrorString(status));
+  int ordinal = 0;
+  if (current_context() != nullptr) check(cudaGetDevice(&ordinal), "choosing a GPU");
+  if (settings.local_rank) ordinal = *settings.local_rank % count;
+  ordinal = settings.gpu.value_or(ordinal);
+  if (ordinal >= count)
+    throw DeviceError("there is no GPU " + std::to_string(ordinal) + "; this machine has " +
+                      std::to_string(count));
+  return ordinal;
+}
+
+std::string cuda_version(int number) {
+  return "CUDA " + std::to_string(number / 1000) + "." + std::to_string(number % 1000 / 10);
+}
+
+std::string mebibytes(std::size_t bytes) { return std::to_string(bytes >> 20) + " MiB"; }
+
+}  // namespace
+
+// The constructor has seen the same call succeed.
+Device::Scope::Scope(const Device& device) noexcept : previous_(current_context()) {
   cudaSetDevice(device.ordinal_);
 }
 
-Device::Scope::~Scope() { cudaSetDevice(previous_); }
+Device::Scope::~Scope() { set_current_context(previous_); }
 
-Device::Device(const Settings& settings) : stage_(settings.threads) {
-  int count = 0;
-  check(cudaGetDeviceCount(&count), "looking for a GPU");
-  check(cudaGetDevice(&ordinal_), "choosing a GPU");
-  if (settings.local_rank) ordinal_ = *settings.local_rank % count;
-  ordinal_ = settings.gpu.value_or(ordinal_);
-  if (ordinal_ >= count)
-    throw DeviceError("there is no GPU " + std::to_string(ordinal_) + "; this machine has " +
-                      std::to_string(count));
-  const Scope scope(*this);
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, ordinal_), "reading the GPU's properties");
-  name_ = properties.name;
-  multiprocessors_ = properties.multiProcessorCount;
-
-  std::size_t unused = 0;
-  std::size_t installed = 0;
-  check(cudaMemGetInfo(&unused, &installed), "measuring the GPU's memory");
-  // cuBLAS and cuSOLVER take some of their own.
-  budget = unused / 10 * 9;
-
+Device::Device(const Settings& settings)
+    : ordinal_(chosen_gpu(settings)), lifetime_scope_(std::in_place, *this), stage_(settings.threads) {
+  // If this went unchecked and failed, as on a GPU that is full, all that follows would go to another.
+  check(cudaSetDevice(ordinal_), "starting on the GPU");
+  read_properties();
   if (settings.stream) {
     stream_ = static_cast<cudaStream_t>(*settings.stream);
   } else {
@@ -46,9 +55,39 @@ Device::Device(const Settings& settings) : stage_(settings.threads) {
   check(cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking), "creating a stream");
   side_stream_.reset(side);
   uploaded_ = make_event();
+  create_pool();
+  lifetime_scope_.reset();
+}
 
-  // A pool of our own, so that raising its threshold leaves the caller's default pool as it was. Without the
-  // threshold the pool gives its memory back at every synchronisation.
+Device::~Device() { lifetime_scope_.emplace(*this); }
+
+void Device::read_properties() {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, ordinal_), "reading the GPU's properties");
+  name_ = properties.name;
+  multiprocessors_ = properties.multiProcessorCount;
+  most_shared_bytes_ = static_cast<Index>(properties.sharedMemPerBlockOptin);
+
+  std::size_t unused = 0;
+  std::size_t installed = 0;
+  check(cudaMemGetInfo(&unused, &installed), "measuring the GPU's memory");
+  // cuBLAS and cuSOLVER take some of their own.
+  budget = unused / 10 * 9;
+
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "reading the driver's version");
+  const std::string release = driver_release();
+  details_ = {{"gpu", std::to_string(ordinal_)},
+              {"architecture", "sm_" + std::to_string(10 * properties.major + properties.minor)},
+              {"multiprocessors", std::to_string(multiprocessors_)},
+              {"memory", mebibytes(unused) + " free of " + mebibytes(installed)},
+              {"driver", (release.empty() ? "" : release + ", ") + "for " + cuda_version(driver)},
+              {"build", cuda_version(CUDART_VERSION) + ", for " HETRA_CUDA_ARCHITECTURES}};
+}
+
+// A pool of our own, so that raising its threshold leaves the caller's default pool as it was. Without the
+// threshold the pool gives its memory back at every synchronisation.
+void Device::create_pool() {
   cudaMemPoolProps pool_properties{};
   pool_properties.allocType = cudaMemAllocationTypePinned;
   pool_properties.location.type = cudaMemLocationTypeDevice;
@@ -56,7 +95,7 @@ Device::Device(const Settings& settings) : stage_(settings.threads) {
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &pool_properties), "creating a memory pool");
   pool_.reset(pool);
-  std::uint64_t retained = properties.totalGlobalMem / 4;
+  std::uint64_t retained = budget / 4;
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &retained), "sizing the memory pool");
 }
 
@@ -98,6 +137,15 @@ void Device::download(void* host, const void* source, std::size_t bytes) {
 void Device::synchronize() {
   const Scope scope(*this);
   check(cudaStreamSynchronize(stream()), "running kernels");
+}
+
+void Device::require_own(const void* data) const {
+  const Scope scope(*this);
+  cudaPointerAttributes place{};
+  check(cudaPointerGetAttributes(&place, data), "locating the caller's data");
+  if (place.type != cudaMemoryTypeDevice || place.device == ordinal_) return;
+  throw InvalidArgument("the data are on GPU " + std::to_string(place.device) +
+                        ", and the context is for GPU " + std::to_string(ordinal_));
 }
 
 Device::Graph Device::record(const std::function<void()>& work) {

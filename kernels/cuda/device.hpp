@@ -2,12 +2,13 @@
 
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "backend.hpp"
 #include "cuda/handles.hpp"
 #include "cuda/pinned_stage.hpp"
-#include "hetra/error.hpp"
+#include "faults.hpp"
 
 namespace hetra::backend::cuda {
 
@@ -15,7 +16,8 @@ namespace hetra::backend::cuda {
 /// handles.
 class Device : public Backend {
  public:
-  /// Makes this GPU current, and gives the caller's back at the end of the scope.
+  /// Makes this GPU current, and gives the thread its former context back at the end of the scope. That may
+  /// be none: going back by cudaSetDevice would create one on GPU 0, which takes about 500 MiB there.
   class Scope {
    public:
     explicit Scope(const Device& device) noexcept;
@@ -24,23 +26,34 @@ class Device : public Backend {
     ~Scope();
 
    private:
-    int previous_ = 0;
+    void* previous_;
   };
 
   using Graph = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
+  struct Grid {
+    Index blocks;
+    int threads;
+    Index shared_bytes = 0;
+  };
+
   explicit Device(const Settings& settings);
+  ~Device() override;
 
   [[nodiscard]] std::string hardware() const override { return name_; }
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> details() const override { return details_; }
   [[nodiscard]] bool on_host() const override { return false; }
   void* allocate(std::size_t bytes) override;
   void release(void* data) noexcept override;
   void* upload(const void* host, std::size_t bytes) override;
   void download(void* host, const void* source, std::size_t bytes) override;
   void synchronize() override;
+  void require_own(const void* data) const override;
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   [[nodiscard]] Index multiprocessors() const { return multiprocessors_; }
+  /// That a block may ask for at its launch.
+  [[nodiscard]] Index most_shared_bytes() const { return most_shared_bytes_; }
   /// The handles are made on first use: only the general paths need them, and they are slow to start.
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
@@ -51,21 +64,42 @@ class Device : public Backend {
 
   /// Grids are one-dimensional, because the other two dimensions end at 65,535.
   template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(Parameters...), Index blocks, int threads, const Arguments&... arguments) {
-    if (blocks == 0) return;
-    if (blocks > std::numeric_limits<int>::max())
-      throw DeviceError("CUDA: the job needs more than 2^31 blocks");
+  void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) {
+    if (grid.blocks == 0) return;
+    if (grid.blocks > std::numeric_limits<int>::max())
+      throw GpuFault("CUDA: the job needs more than 2^31 blocks");
+    // Always the same limit, because other threads launch the same kernels.
+    if (grid.shared_bytes > kSharedBytesUnasked) {
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(most_shared_bytes_)),
+            "asking for shared memory");
+    }
     cudaLaunchConfig_t config{};
-    config.gridDim = dim3(static_cast<unsigned>(blocks));
-    config.blockDim = dim3(static_cast<unsigned>(threads));
+    config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    config.blockDim = dim3(static_cast<unsigned>(grid.threads));
+    config.dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes);
     config.stream = stream();
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   }
 
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), Index blocks, int threads, const Arguments&... arguments) {
+    launch(kernel, Grid{blocks, threads}, arguments...);
+  }
+
  private:
-  int ordinal_ = 0;
+  static constexpr Index kSharedBytesUnasked = 48 << 10;
+
+  void read_properties();
+  void create_pool();
+
+  int ordinal_;
+  /// Set while the members below are made and destroyed, which needs this GPU to be current.
+  std::optional<Scope> lifetime_scope_;
   std::string name_;
+  std::vector<std::pair<std::string, std::string>> details_;
   Index multiprocessors_ = 0;
+  Index most_shared_bytes_ = 0;
   cudaStream_t stream_ = nullptr;
   Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
   /// Runs beside `stream_`, for uploads and for recording.

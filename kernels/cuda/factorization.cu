@@ -128,6 +128,11 @@ class CudaFactorization final : public Factorization {
     weigh_coordinates(device, state_);
   }
 
+  ~CudaFactorization() override {
+    const Device::Scope scope(device_);
+    graph_.reset();
+  }
+
   void sweep(Index count) override {
     const Device::Scope scope(device_);
     for (Index i = 0; i < count; ++i) {

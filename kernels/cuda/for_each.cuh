@@ -3,6 +3,7 @@
 #include <thrust/execution_policy.h>
 #include <thrust/for_each.h>
 #include <thrust/iterator/counting_iterator.h>
+#include <thrust/system_error.h>
 
 #include "cuda/device.hpp"
 
@@ -14,8 +15,8 @@ void for_each_index(Device& device, Index count, const Body& body) {
   try {
     thrust::for_each_n(thrust::cuda::par_nosync.on(device.stream()), thrust::counting_iterator<Index>(0),
                        count, body);
-  } catch (const std::runtime_error& error) {
-    throw DeviceError(std::string("CUDA failed while launching a kernel: ") + error.what());
+  } catch (const thrust::system_error& error) {
+    check(static_cast<cudaError_t>(error.code().value()), "launching a kernel");
   }
 }
 

@@ -5,7 +5,7 @@
 // enter the next product where it is.
 #pragma once
 
-#include "cuda/tensor_instructions.cuh"
+#include "cuda/instructions.cuh"
 #include "cuda/threads.cuh"
 
 namespace hetra::backend::cuda {
@@ -25,6 +25,11 @@ __device__ __forceinline__ Square<T> read_square(const T* first) {
   return *reinterpret_cast<const Square<T>*>(first);
 }
 
+template <class T>
+__device__ __forceinline__ void write_square(T* first, const Square<T>& square) {
+  *reinterpret_cast<Square<T>*>(first) = square;
+}
+
 /// 16 x 8: one square above another.
 template <class T>
 struct Fragment {
@@ -39,24 +44,63 @@ struct Fragment {
   }
 };
 
-/// The total over the four lanes that share a fragment's row.
+/// An operand's entry is one double, or a float's nearest TF32 number and what that leaves.
 template <class T>
-__device__ __forceinline__ T sum_along_row(T value) {
-  value += from_lane(value, lane_index() ^ 1);
-  return value + from_lane(value, lane_index() ^ 2);
+constexpr int kParts = sizeof(double) / sizeof(T);
+
+template <class T>
+__device__ __forceinline__ T part_of(T whole, int part) {
+  if constexpr (kParts<T> == 1) {
+    return whole;
+  } else {
+    const float head = __uint_as_float((__float_as_uint(whole) + 0x1000U) & 0xffffe000U);
+    return part == 0 ? head : whole - head;
+  }
 }
+
+/// A fragment as a product's left operand. The instructions want its entries in neighbouring registers and in
+/// another order than a result's, so one that is used many times is converted once.
+template <class T>
+struct Left {
+  T part[kParts<T>][4];
+
+  Left() = default;
+  __device__ __forceinline__ explicit Left(const Fragment<T>& whole) {
+    HETRA_DEVICE_UNROLL
+    for (int e = 0; e < 4 * kParts<T>; ++e)
+      part[e / 4][e % 4] = part_of(whole.half[e % 2].at[e / 2 % 2], e / 4);
+  }
+};
+
+/// From this lane's first entries in each half. They are read one by one, so that each lands in its register.
+template <class T>
+__device__ __forceinline__ Left<T> read_left(const T* upper, const T* lower) {
+  return Left<T>({{{{upper[0], upper[1]}}, {{lower[0], lower[1]}}}});
+}
+
+/// A square as a product's right operand.
+template <class T>
+struct Right {
+  Square<T> part[kParts<T>];
+};
 
 /// For Turing, which has neither kind of instruction.
 template <class T>
-__device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sums, Fragment<T> left,
-                                                                 Square<T> right) {
+__device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sums, Left<T> left,
+                                                                 Right<T> right) {
+  if constexpr (kParts<T> == 2) {
+    HETRA_DEVICE_UNROLL
+    for (int e = 0; e < 4; ++e) left.part[0][e] += left.part[1][e];
+    HETRA_DEVICE_UNROLL
+    for (int e = 0; e < 2; ++e) right.part[0].at[e] += right.part[1].at[e];
+  }
   HETRA_DEVICE_UNROLL
   for (int k = 0; k < 8; ++k) {
-    const T upper = from_lane(left.half[0].at[k % 2], 4 * fragment_row() + k / 2);
-    const T lower = from_lane(left.half[1].at[k % 2], 4 * fragment_row() + k / 2);
+    const T upper = from_lane(left.part[0][k % 2 * 2], 4 * fragment_row() + k / 2);
+    const T lower = from_lane(left.part[0][k % 2 * 2 + 1], 4 * fragment_row() + k / 2);
     HETRA_DEVICE_UNROLL
     for (int e = 0; e < 2; ++e) {
-      const T factor = from_lane(right.at[k % 2], 4 * (fragment_column() + e) + k / 2);
+      const T factor = from_lane(right.part[0].at[k % 2], 4 * (fragment_column() + e) + k / 2);
       sums.half[0].at[e] += upper * factor;
       sums.half[1].at[e] += lower * factor;
     }
@@ -65,56 +109,44 @@ __device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sum
 }
 
 template <class T>
-__device__ __forceinline__ void add_in_one_instruction(Fragment<T>& sums, const Fragment<T>& left,
+__device__ __forceinline__ void add_in_one_instruction(Fragment<T>& sums, const T (&left)[4],
                                                        const Square<T>& right) {
   T d[4] = {sums.half[0].at[0], sums.half[0].at[1], sums.half[1].at[0], sums.half[1].at[1]};
-  const T a[4] = {left.half[0].at[0], left.half[1].at[0], left.half[0].at[1], left.half[1].at[1]};
-  mma_16x8x8(d, a, right.at);
+  mma_16x8x8(d, left, right.at);
   sums = {{{{d[0], d[1]}}, {{d[2], d[3]}}}};
 }
 
 /// sums += left right'. The whole warp calls this together.
-__device__ __forceinline__ void multiply_add(Fragment<double>& sums, const Fragment<double>& left,
-                                             const Square<double>& right) {
+__device__ __forceinline__ void multiply_add(Fragment<double>& sums, const Left<double>& left,
+                                             const Right<double>& right) {
   if (architecture() >= 900) {
-    add_in_one_instruction(sums, left, right);
+    add_in_one_instruction(sums, left.part[0], right.part[0]);
   } else if (architecture() >= 800) {
     HETRA_DEVICE_UNROLL
     for (int e = 0; e < 4; ++e)
-      mma_8x8x4(sums.half[e % 2].at[0], sums.half[e % 2].at[1], left.half[e % 2].at[e / 2], right.at[e / 2]);
+      mma_8x8x4(sums.half[e % 2].at[0], sums.half[e % 2].at[1], left.part[0][e], right.part[0].at[e / 2]);
   } else {
     sums = sum_by_shuffles(sums, left, right);
   }
 }
 
-/// Each entry as its nearest TF32 number, and what that leaves.
-struct SplitSquare {
-  Square<float> head, tail;
-
-  __device__ __forceinline__ explicit SplitSquare(const Square<float>& whole) {
-    HETRA_DEVICE_UNROLL
-    for (int e = 0; e < 2; ++e) {
-      head.at[e] = __uint_as_float((__float_as_uint(whole.at[e]) + 0x1000U) & 0xffffe000U);
-      tail.at[e] = whole.at[e] - head.at[e];
-    }
-  }
-};
+__device__ __forceinline__ void multiply_add(Fragment<double>& sums, const Fragment<double>& left,
+                                             const Square<double>& right) {
+  multiply_add(sums, Left<double>(left), Right<double>{{right}});
+}
 
 /// Three TF32 products give single precision. The tensor cores round towards zero, which would bias a long
 /// sum, so they start from zero each time.
-__device__ __forceinline__ void multiply_add(Fragment<float>& sums, const Fragment<float>& left,
-                                             const Square<float>& right) {
+__device__ __forceinline__ void multiply_add(Fragment<float>& sums, const Left<float>& left,
+                                             const Right<float>& right) {
   if (architecture() < 800) {
     sums = sum_by_shuffles(sums, left, right);
     return;
   }
-  const SplitSquare upper(left.half[0]);
-  const SplitSquare lower(left.half[1]);
-  const SplitSquare other(right);
   Fragment<float> product{};
-  add_in_one_instruction(product, {{upper.tail, lower.tail}}, other.head);
-  add_in_one_instruction(product, {{upper.head, lower.head}}, other.tail);
-  add_in_one_instruction(product, {{upper.head, lower.head}}, other.head);
+  add_in_one_instruction(product, left.part[1], right.part[0]);
+  add_in_one_instruction(product, left.part[0], right.part[1]);
+  add_in_one_instruction(product, left.part[0], right.part[0]);
   HETRA_DEVICE_UNROLL
   for (int e = 0; e < 4; ++e) sums.half[e / 2].at[e % 2] += product.half[e / 2].at[e % 2];
 }

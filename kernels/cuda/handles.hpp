@@ -10,7 +10,7 @@
 
 namespace hetra::backend::cuda {
 
-/// Each throws a DeviceError that names `action` unless the call succeeded.
+/// Each throws a GpuFault that names `action` unless the call succeeded.
 void check(cudaError_t status, const char* action);
 void check(cublasStatus_t status, const char* action);
 void check(cusolverStatus_t status, const char* action);

@@ -25,41 +25,56 @@ void write_held(Device& device, Rows<const T> points, const T* origin, double ga
   });
 }
 
-/// Owns what `HeldPoints` points to.
+/// Owns what `HeldPoints` points to, and the origin.
 template <class T>
 class Held {
  public:
-  Held(Device& device, Rows<const T> points, double gamma)
-      : width_(round_up(points.width, 2)),
-        gamma_(gamma * std::numbers::log2e),
-        origin_(origin_of(device, points)),
-        scaled_(device, points.count * width_),
+  Held(Device& device, Rows<const T> points, double gamma, Index tile_columns)
+      : gamma_(gamma * std::numbers::log2e),
+        origin_(origin_of(device, points, tile_columns)),
+        scaled_(device, points.count * origin_.size()),
         bias_(device, points.count) {
-    write_held(device, points, origin_.data(), gamma_, Rows<T>{scaled_.data(), points.count, width_},
+    write_held(device, points, origin(), gamma_, Rows<T>{scaled_.data(), points.count, origin_.size()},
                bias_.data());
   }
 
-  [[nodiscard]] HeldPoints<T> view() const {
-    return {{scaled_.data(), bias_.size(), width_}, bias_.data(), origin_.data(), static_cast<T>(gamma_)};
+  [[nodiscard]] const T* origin() const { return origin_.data(); }
+  [[nodiscard]] HeldPoints<T> view() const { return {scaled_.rows(origin_.size()), bias_.data()}; }
+  [[nodiscard]] Streamed<T> against(Rows<const T> rows, const T* weights = nullptr) const {
+    return {rows, weights, origin(), static_cast<T>(gamma_), is_paired(rows)};
   }
 
  private:
-  Index width_;
   double gamma_;
   Buffer<T> origin_, scaled_, bias_;
 };
 
+// A block counts its rows in 32 bits.
+constexpr Index kMostRowsOfBlock = Index{1} << 30;
+
+/// Calls use(shape) with the narrowest tile that holds rows of this width.
+template <class Use>
+void with_tile_shape(Index width, const Use& use) {
+  if (width <= 8) return use(TileShape<1>());
+  if (width <= 16) return use(TileShape<2>());
+  if (width <= 32) return use(TileShape<4>());
+  if (width <= 48) return use(TileShape<6>());
+  if (width <= 64) return use(TileShape<8>());
+  use(TileShape<4, true>());
+}
+
 template <class T>
-void add_moment_partials(Device& device, Rows<const double> partials, const T* origin, Index width,
-                         Moments out) {
-  for_each_index(device, partials.width / (width + 1) * width, [=] __device__(Index at) {
+void add_moment_partials(Device& device, Rows<const double> partials, const T* origin, Index size,
+                         Index width, Moments out) {
+  const Index stride = partials.width / size;
+  for_each_index(device, size * width, [=] __device__(Index at) {
     const Index point = at / width;
     const Index k = at % width;
     double sum = 0;
     double moment = 0;
     for (Index chunk = 0; chunk < partials.count; ++chunk) {
-      const double* own = partials[chunk] + point * (width + 1);
-      sum += own[width];
+      const double* own = partials[chunk] + point * stride;
+      sum += own[stride - 1];
       moment += own[k];
     }
     out.moments[at] = moment + sum * origin[k];
@@ -88,42 +103,57 @@ void add_product_partials(Device& device, const double* partials, const Pieces& 
   });
 }
 
+template <class Shape, class T>
+void moments_in_tiles(Device& device, Rows<const T> x, Rows<const T> z, double gamma, Moments out) {
+  const Held<T> held(device, z, gamma, Shape::kColumns);
+  const Index groups = ceil_div(z.count, kMomentPoints);
+  const Index partial_size = z.count * (held.view().scaled.width + 1);
+  // The blocks take equally long, so one wave of them fills the GPU with the fewest partial sums.
+  const Index most_chunks =
+      std::max<Index>(1, std::min(kMomentBlocks<Shape> * device.multiprocessors() / groups,
+                                  device.room<double>() / 2 / partial_size));
+  const Index chunk_rows = std::min(round_up(ceil_div(x.count, most_chunks), Shape::kRows), kMostRowsOfBlock);
+  const Index chunks = ceil_div(x.count, chunk_rows);
+  const Buffer<double> partials(device, chunks * partial_size);
+  device.launch(moment_partials<T, Shape>, chunks * groups, kMomentThreads, held.against(x), held.view(),
+                static_cast<int>(chunk_rows), partials.data());
+  add_moment_partials(device, partials.rows(partial_size), held.origin(), z.count, x.width, out);
+}
+
+template <class Shape, class T>
+void products_in_tiles(Device& device, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
+                       double* out) {
+  const bool holds_y = y.points.count <= x.points.count;
+  const Embeddings<T>& fewer = holds_y ? y : x;
+  const Embeddings<T>& streamed = holds_y ? x : y;
+  const Held<T> held(device, fewer.points, gamma, Shape::kColumns);
+  const Pieces groups(fewer.offsets, kProductPoints);
+  // So many waves that it matters little if the last is not full, and runs that repay loading the held
+  // points.
+  const Index runs_wanted = ceil_div(32 * device.multiprocessors(), groups.size());
+  const Pieces runs(streamed.offsets,
+                    std::min(round_up(ceil_div(streamed.points.count, runs_wanted), 256), kMostRowsOfBlock));
+  const Buffer group_list(device, groups.items);
+  const Buffer run_list(device, runs.items);
+  const Buffer<double> partials(device, groups.size() * runs.size());
+  device.launch(product_partials<T, Shape>, partials.size(), kProductThreads, held.view(), fewer.weights,
+                PieceSpan{group_list.data(), groups.size()}, held.against(streamed.points, streamed.weights),
+                PieceSpan{run_list.data(), runs.size()}, partials.data());
+  add_product_partials(device, partials.data(), groups, runs, holds_y, out);
+}
+
 }  // namespace
 
 template <class T>
 void kernel_moments(Device& device, Rows<const T> x, Rows<const T> z, double gamma, Moments out) {
-  const Held<T> held(device, z, gamma);
-  const Index groups = ceil_div(z.count, MomentPoints<T>::kInBlock);
-  const Index partial_size = z.count * (x.width + 1);
-  // The blocks take equally long, so one wave of them fills the GPU with the fewest partial sums.
-  const Index most_chunks = std::max<Index>(
-      1, std::min(2 * device.multiprocessors() / groups, device.room<double>() / 2 / partial_size));
-  const Index chunk_rows = round_up(ceil_div(x.count, most_chunks), kTileSide);
-  const Index chunks = ceil_div(x.count, chunk_rows);
-  const Buffer<double> partials(device, chunks * partial_size);
-  device.launch(moment_partials<T>, chunks * groups, kStreamThreads, x, held.view(), chunk_rows,
-                partials.data());
-  add_moment_partials(device, partials.rows(partial_size), held.view().origin, x.width, out);
+  with_tile_shape(x.width, [&](auto shape) { moments_in_tiles<decltype(shape)>(device, x, z, gamma, out); });
 }
 
 template <class T>
 void embedding_products(Device& device, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
                         double* out) {
-  const bool holds_y = y.points.count <= x.points.count;
-  const Embeddings<T>& fewer = holds_y ? y : x;
-  const Embeddings<T>& streamed = holds_y ? x : y;
-  const Held<T> held(device, fewer.points, gamma);
-  const Pieces groups(fewer.offsets, ProductPoints<T>::kInBlock);
-  // So many waves that it matters little if the last is not full.
-  const Index runs_wanted = ceil_div(32 * device.multiprocessors(), groups.size());
-  const Pieces runs(streamed.offsets, round_up(ceil_div(streamed.points.count, runs_wanted), 4 * kTileSide));
-  const Buffer group_list(device, groups.items);
-  const Buffer run_list(device, runs.items);
-  const Buffer<double> partials(device, groups.size() * runs.size());
-  device.launch(product_partials<T>, partials.size(), kStreamThreads, held.view(),
-                WeightedPieces<T>{fewer.weights, group_list.data(), groups.size()}, streamed.points,
-                WeightedPieces<T>{streamed.weights, run_list.data(), runs.size()}, partials.data());
-  add_product_partials(device, partials.data(), groups, runs, holds_y, out);
+  with_tile_shape(x.points.width,
+                  [&](auto shape) { products_in_tiles<decltype(shape)>(device, x, y, gamma, out); });
 }
 
 template void kernel_moments(Device&, Rows<const double>, Rows<const double>, double, Moments);

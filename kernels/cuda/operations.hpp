@@ -28,7 +28,8 @@ void segment_gram(Device& device, Rows<const double> rows, std::span<const Index
 
 void domain_gls(Device& device, const DomainGrams& domains, DomainEstimates out);
 
-void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, double* out);
+void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, Index leading,
+                    double* out);
 
 void map_domains(Device& device, const DomainMap& task, Rows<const double> rows, double* out);
 

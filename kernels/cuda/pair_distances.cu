@@ -11,7 +11,7 @@
 namespace hetra::backend::cuda {
 namespace {
 
-using PairKernel = void (*)(const double*, Index, double*);
+using PairKernel = void (*)(const double*, Index, Index, double*);
 
 template <int... Below>
 PairKernel register_kernel(int q, std::integer_sequence<int, Below...> /*orders*/) {
@@ -20,7 +20,7 @@ PairKernel register_kernel(int q, std::integer_sequence<int, Below...> /*orders*
 }
 
 void small_pair_distances(Device& device, Rows<const double> estimates, const double* covariances,
-                          double* out) {
+                          Index leading, double* out) {
   const int q = static_cast<int>(estimates.width);
   const Index domains = estimates.count;
   const Buffer<double> records(device, record_size(q) * round_up(domains, kPairThreads));
@@ -29,13 +29,13 @@ void small_pair_distances(Device& device, Rows<const double> estimates, const do
     write_record(estimates[i], covariances + i * q * q, q, interleaved + record_start(i, q), kPairThreads);
   });
   device.launch(register_kernel(q, std::make_integer_sequence<int, kLargestRegisterOrder>{}),
-                ceil_div(domains, kPairRows) * ceil_div(domains, kPairThreads), kPairThreads, records.data(),
-                domains, out);
+                ceil_div(leading, kPairRows) * ceil_div(domains, kPairThreads), kPairThreads, records.data(),
+                domains, leading, out);
 }
 
 template <int Team, int Each>
 void team_pair_distances(Device& device, Rows<const double> estimates, const double* covariances,
-                         double* out) {
+                         Index leading, double* out) {
   using Record = TeamRecord<Team, Each>;
   const int q = static_cast<int>(estimates.width);
   const Index domains = estimates.count;
@@ -47,15 +47,15 @@ void team_pair_distances(Device& device, Rows<const double> estimates, const dou
     const int member = static_cast<int>(at % Team);
     Record::write(estimates[i], covariances + i * q * q, q, member, interleaved + Record::start(i, member));
   });
-  device.launch(pairs_in_teams<Team, Each>, ceil_div(domains, kPairRows) * across, kPairThreads,
-                records.data(), domains, q, out);
+  device.launch(pairs_in_teams<Team, Each>, ceil_div(leading, kPairRows) * across, kPairThreads,
+                records.data(), domains, leading, q, out);
 }
 
 /// With S_i + S_j = L L', the distance is |L^-1 (t_i - t_j)|^2.
 void general_pair_distances(Device& device, Rows<const double> estimates, const double* covariances,
-                            double* out) {
+                            Index leading, double* out) {
   const Index q = estimates.width;
-  const Index pairs = pair_count(estimates.count);
+  const Index pairs = leading_pair_count(leading, estimates.count);
   BatchedCholesky batch(device, q, 1, pairs);
   double* sums = batch.matrices();
   double* differences = batch.right_sides();
@@ -84,16 +84,17 @@ void general_pair_distances(Device& device, Rows<const double> estimates, const 
 
 }  // namespace
 
-void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, double* out) {
+void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, Index leading,
+                    double* out) {
   // The smallest team whose lanes have room for their shares in registers.
   const Index q = estimates.width;
-  if (q <= kLargestRegisterOrder) return small_pair_distances(device, estimates, covariances, out);
-  if (q <= 16) return team_pair_distances<2, 8>(device, estimates, covariances, out);
-  if (q <= 24) return team_pair_distances<4, 6>(device, estimates, covariances, out);
-  if (q <= 32) return team_pair_distances<8, 4>(device, estimates, covariances, out);
-  if (q <= 48) return team_pair_distances<16, 3>(device, estimates, covariances, out);
-  if (q <= 64) return team_pair_distances<32, 2>(device, estimates, covariances, out);
-  general_pair_distances(device, estimates, covariances, out);
+  if (q <= kLargestRegisterOrder) return small_pair_distances(device, estimates, covariances, leading, out);
+  if (q <= 16) return team_pair_distances<2, 8>(device, estimates, covariances, leading, out);
+  if (q <= 24) return team_pair_distances<4, 6>(device, estimates, covariances, leading, out);
+  if (q <= 32) return team_pair_distances<8, 4>(device, estimates, covariances, leading, out);
+  if (q <= 48) return team_pair_distances<16, 3>(device, estimates, covariances, leading, out);
+  if (q <= 64) return team_pair_distances<32, 2>(device, estimates, covariances, leading, out);
+  general_pair_distances(device, estimates, covariances, leading, out);
 }
 
 }  // namespace hetra::backend::cuda

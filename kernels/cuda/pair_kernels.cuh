@@ -22,7 +22,7 @@ HETRA_HOST_DEVICE Index record_start(Index domain, int q) {
 /// factored in registers, so arithmetic bounds it.
 template <int Q>
 __global__ void __launch_bounds__(kPairThreads)
-    pairs_in_registers(const double* records, Index domains, double* out) {
+    pairs_in_registers(const double* records, Index domains, Index leading, double* out) {
   constexpr int kSize = record_size(Q);
   __shared__ double held[kSize][kPairRows];
   const Index across = ceil_div(domains, kPairThreads);
@@ -40,7 +40,8 @@ __global__ void __launch_bounds__(kPairThreads)
   const Index j = left + thread_index();
   if (j >= domains) return;
   const double* own = records + record_start(j, Q);
-  for (int i = 0; i < kPairRows && top + i < j; ++i) {
+  const int count = static_cast<int>(smaller(kPairRows, smaller(leading, j) - top));
+  for (int i = 0; i < count; ++i) {
     double record[kSize];
     HETRA_DEVICE_UNROLL
     for (int at = 0; at < kSize; ++at) {
@@ -118,12 +119,12 @@ struct TeamRecord {
 /// A block takes 32 domains i against a domain j for each team. The exchanges within a team bound it.
 template <int Team, int Each>
 __global__ void __launch_bounds__(kPairThreads)
-    pairs_in_teams(const double* records, Index domains, int q, double* out) {
+    pairs_in_teams(const double* records, Index domains, Index leading, int q, double* out) {
   using Record = TeamRecord<Team, Each>;
   const Index across = ceil_div(domains, Record::kTeams);
   const Index top = block_index() / across * kPairRows;
   const Index left = block_index() % across * Record::kTeams;
-  const Index end = smaller(top + kPairRows, smaller(domains, left + Record::kTeams) - 1);
+  const Index end = smaller(leading, smaller(top + kPairRows, left + Record::kTeams - 1));
   const Index j = left + thread_index() / Team;
   const int member = thread_index() % Team;
   const double* own = records + Record::start(smaller(j, domains - 1), member);

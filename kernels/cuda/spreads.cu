@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "cuda/spreads.hpp"
-#include "cuda/streamed_tile.cuh"
+#include "cuda/warp_tile.cuh"
 
 namespace hetra::backend::cuda {
 namespace {
@@ -11,25 +11,23 @@ constexpr int kSquareTiles = 4;
 constexpr Index kSquareSide = kSquareTiles * kTileSide;
 constexpr int kRanksAtOnce = 16;
 
-using Tile = WarpTile<double, 1>;
-
 /// |K| between this warp's share of the first 64 of `own`, and the first 64 of `others`.
-__device__ __forceinline__ Tile absolute_dots(StreamedTile<double>& tile, Rows<const double> own,
-                                              Rows<const double> others) {
-  const Index top = Tile::kRows * warp_index();
-  Tile dots;
+__device__ __forceinline__ WarpTile absolute_dots(BlockTile& tile, Rows<const double> own,
+                                                  Rows<const double> others) {
+  const Index top = WarpTile::kRows * warp_index();
+  WarpTile dots;
   for (Index column = 0; column < own.width; column += kTileSide) {
-    tile.load(others, column, nullptr);
+    load_tile(tile, others, column);
     if (top < own.count) dots.add_dots({own[top], own.count - top, own.width}, column, tile);
   }
-  dots.for_each([](int /*n*/, int /*column*/, double& dot) { dot = std::fabs(dot); });
+  dots.for_each([](int /*row*/, int /*column*/, double& dot) { dot = std::fabs(dot); });
   return dots;
 }
 
 /// Writes a block's 64 x 64 values, as far as `out` and `columns` reach.
-__device__ __forceinline__ void write_tile(Tile& values, Rows<double> out, Index columns) {
-  values.for_each([&](int n, int column, double value) {
-    const int row = Tile::kRows * warp_index() + 8 * n + fragment_row();
+__device__ __forceinline__ void write_tile(WarpTile& values, Rows<double> out, Index columns) {
+  values.for_each([&](int own_row, int column, double value) {
+    const int row = WarpTile::kRows * warp_index() + own_row;
     if (row < out.count && column < columns) out[row][column] = value;
   });
 }
@@ -39,22 +37,22 @@ struct GramTile {
   Rows<double> out;
 };
 
-__global__ void __launch_bounds__(kStreamThreads) store_absolute_dots(const GramTile* tasks) {
-  __shared__ StreamedTile<double> tile;
+__global__ void __launch_bounds__(kTileThreads) store_absolute_dots(const GramTile* tasks) {
+  __shared__ BlockTile tile;
   const GramTile task = tasks[block_index()];
-  Tile dots = absolute_dots(tile, task.own, task.others);
+  WarpTile dots = absolute_dots(tile, task.own, task.others);
   write_tile(dots, task.out, task.others.count);
 }
 
 /// Bound by the tensor cores.
-__global__ void __launch_bounds__(kStreamThreads, 2) spread_fresh(const FreshStrip* tasks) {
-  __shared__ StreamedTile<double> tile;
+__global__ void __launch_bounds__(kTileThreads, 2) spread_fresh(const FreshStrip* tasks) {
+  __shared__ BlockTile tile;
   const FreshStrip task = tasks[block_index()];
-  Tile spread;
+  WarpTile spread;
   for (Index done = 0; done < task.others.count; done += kTileSide) {
     const Index left = task.others.count - done;
-    const Tile dots = absolute_dots(tile, task.own, {task.others[done], left, task.others.width});
-    tile.load({task.w_of_others + done * task.rank, left, task.rank}, task.first_rank, nullptr);
+    const WarpTile dots = absolute_dots(tile, task.own, {task.others[done], left, task.others.width});
+    load_tile(tile, {task.w_of_others + done * task.rank, left, task.rank}, task.first_rank);
     spread.add_product(dots, tile, squares_across(task.rank, task.first_rank));
   }
   write_tile(spread, {task.to_own + task.first_rank, task.own.count, task.rank}, task.rank - task.first_rank);
@@ -67,13 +65,14 @@ struct Spread {
   /// Adds `entries` times the eight rows of `w` from `first` on.
   __device__ __forceinline__ void add(const Fragment<double>& entries, Rows<const double> w, int first,
                                       int ranks) {
+    const Left<double> left(entries);
     HETRA_DEVICE_UNROLL
     for (int n = 0; n < kRanksAtOnce / 8; ++n) {
       const int row = first + fragment_column();
       const int column = 8 * n + fragment_row();
-      multiply_add(at[n], entries,
-                   {{row < w.count && column < ranks ? w[row][column] : 0,
-                     row + 1 < w.count && column < ranks ? w[row + 1][column] : 0}});
+      const Square<double> right{{row < w.count && column < ranks ? w[row][column] : 0,
+                                  row + 1 < w.count && column < ranks ? w[row + 1][column] : 0}};
+      multiply_add(at[n], left, {{right}});
     }
   }
 
@@ -88,8 +87,8 @@ struct Spread {
 };
 
 /// Each tile is read once, and serves both as it is and transposed. Bound by reading half of |K|.
-__global__ void __launch_bounds__(kStreamThreads, 3) spread_stored(const StoredSquare* tasks) {
-  __shared__ StreamedTile<double> tile;
+__global__ void __launch_bounds__(kTileThreads, 3) spread_stored(const StoredSquare* tasks) {
+  __shared__ BlockTile tile;
   const StoredSquare task = tasks[block_index()];
   const Rows<const double> entries = task.entries;
   const int own = 2 * warp_index();
@@ -100,7 +99,7 @@ __global__ void __launch_bounds__(kStreamThreads, 3) spread_stored(const StoredS
     for (int down = 0; down < kSquareTiles; ++down) {
       const int top = down * kTileSide;
       if (top >= entries.count) break;
-      tile.load({entries[top], entries.count - top, entries.width}, left, nullptr);
+      load_tile(tile, {entries[top], entries.count - top, entries.width}, left);
       for (int k = 0; k < squares_across(entries.width, left); ++k) {
         of_rows[down].add({{tile.square(own, k), tile.square(own + 1, k)}},
                           {task.w_of_columns, entries.width, task.rank}, left + 8 * k, task.ranks_left);
@@ -174,7 +173,7 @@ void Spreads::add_stored(Rows<const double> z, Rows<const double> w, double* out
       entries += rows.count * columns.count;
     }
   }
-  tiles.run(device_, store_absolute_dots, kStreamThreads);
+  tiles.run(device_, store_absolute_dots, kTileThreads);
 }
 
 void Spreads::add_fresh(Rows<const double> z, Rows<const double> w, double* out) {
@@ -191,8 +190,8 @@ void Spreads::add_fresh(Rows<const double> z, Rows<const double> w, double* out)
 }
 
 void Spreads::run() {
-  stored_.run(device_, spread_stored, kStreamThreads);
-  fresh_.run(device_, spread_fresh, kStreamThreads);
+  stored_.run(device_, spread_stored, kTileThreads);
+  fresh_.run(device_, spread_fresh, kTileThreads);
 }
 
 }  // namespace hetra::backend::cuda

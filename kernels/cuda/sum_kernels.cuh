@@ -1,10 +1,11 @@
-// Sums over a kernel matrix that is never stored. The tensor cores bound them, and with few columns the
-// exponential does.
+// Sums over a kernel matrix that is never stored. Each warp holds 16 points, a block's warps share the rows
+// that stream past them, and the kernel's values stay in registers. The tensor cores bound these kernels, and
+// with few columns the exponential does.
 #pragma once
 
 #include <cmath>
 
-#include "cuda/streamed_tile.cuh"
+#include "cuda/tile_stream.cuh"
 #include "shared/gaussian.hpp"
 #include "shared/segments.hpp"
 
@@ -24,198 +25,247 @@ __device__ __forceinline__ double power_of_two(double x) {
   return bits >= 0 ? 1 : power;
 }
 
-__device__ __forceinline__ float power_of_two(float x) { return exp2f(fminf(x, 0)); }
+__device__ __forceinline__ float power_of_two(float x) { return exp2_or_zero(fminf(x, 0)); }
+
+constexpr int kWarpPoints = 16;
 
 /// Points z for which the kernel is 2^(scaled . (x - origin) + bias - gamma |x - origin|^2).
 template <class T>
 struct HeldPoints {
-  Rows<const T> scaled;
+  Rows<const T> scaled;  ///< with zeros out to whole tiles
   const T* bias;
-  const T* origin;
-  T gamma;  ///< times log2(e)
 };
 
 /// One warp's share of a block's held points.
-template <class T, int Groups>
+template <class T, class Shape>
 class WarpPoints {
  public:
-  using Tile = WarpTile<T, Groups>;
-  static constexpr int kInBlock = kStreamWarps * Tile::kRows;
-
-  struct Shared {
-    StreamedTile<T> tile;
-    T bias[kTileSide];
-  };
-
   __device__ __forceinline__ WarpPoints(const HeldPoints<T>& all, Index begin, Index end)
-      : all_(all), first_(begin + warp_index() * Tile::kRows), count_(end - first_) {}
+      : all_(all),
+        first_(begin + warp_index() * kWarpPoints),
+        count_(static_cast<int>(smaller(end - first_, kWarpPoints))) {
+    HETRA_DEVICE_UNROLL
+    for (int h = 0; h < 2; ++h) bias_[h] = has(h) ? all.bias[point(h)] : 0;
+    if (!Shape::kIsWide) take_columns(0);
+  }
 
   [[nodiscard]] __device__ bool is_idle() const { return count_ <= 0; }
-  /// Whether this lane has an nth point, and its number.
-  [[nodiscard]] __device__ bool has(int n) const { return 8 * n + fragment_row() < count_; }
-  [[nodiscard]] __device__ Index point(int n) const { return first_ + 8 * n + fragment_row(); }
+  /// Whether this lane has a point in that half of a fragment, and its number.
+  [[nodiscard]] __device__ bool has(int half) const { return 8 * half + fragment_row() < count_; }
+  [[nodiscard]] __device__ Index point(int half) const { return first_ + 8 * half + fragment_row(); }
 
-  /// The kernel between these points and the first 64 rows, and 0 past the rows' end. It leaves their last
-  /// columns in the tile. All threads call it.
-  __device__ __forceinline__ Tile kernel(Shared& shared, Rows<const T> rows) const {
-    Tile values;
-    T norms[2] = {};
-    for (Index column = 0; column < rows.width; column += kTileSide) {
-      shared.tile.load(rows, column, all_.origin);
-      for (int across = 0; across < squares_across(rows.width, column); ++across) {
-        HETRA_DEVICE_UNROLL
-        for (int h = 0; h < 2; ++h) {
-          const Square<T> part = shared.tile.square(2 * warp_index() + h, across);
-          norms[h] += part.at[0] * part.at[0] + part.at[1] * part.at[1];
-        }
+  /// Calls use(tile, down, values) with the kernel between these points and each eight of the stream's next
+  /// strip of rows. It is 0 past the rows' end. `Batch` squares are formed at once, and a wide strip whole.
+  template <int Batch, class Stream, class Use>
+  __device__ __forceinline__ void for_next_strip(Stream& stream, const Use& use) {
+    if constexpr (Shape::kIsWide) {
+      Exponents<Shape::kDown> exponents(bias_);
+      for (int left = 0; left < all_.scaled.width; left += Shape::kColumns) {
+        take_columns(left);
+        const auto& tile = stream.next();
+        if (is_idle()) continue;
+        exponents.add_dots(columns_, tile, 0);
+        if (left + Shape::kColumns == all_.scaled.width) exponents.finish(tile, 0, use);
       }
-      if (!is_idle()) values.add_dots({all_.scaled[first_], count_, all_.scaled.width}, column, shared.tile);
+    } else {
+      const auto& tile = stream.next();
+      if (is_idle()) return;
+      HETRA_DEVICE_NO_UNROLL
+      for (int first = 0; first < Shape::kDown; first += Batch) {
+        Exponents<Batch> exponents(bias_);
+        exponents.add_dots(columns_, tile, first);
+        exponents.finish(tile, first, use);
+      }
     }
-    HETRA_DEVICE_UNROLL
-    for (int h = 0; h < 2; ++h) {
-      const int row = 16 * warp_index() + 8 * h + fragment_row();
-      const T bias = -all_.gamma * sum_along_row(norms[h]);
-      if (fragment_column() == 0) shared.bias[row] = row < rows.count ? bias : -INFINITY;
-    }
-    __syncthreads();
-    if (is_idle()) return values;
-    T own[2 * Groups];
-    HETRA_DEVICE_UNROLL
-    for (int n = 0; n < 2 * Groups; ++n) own[n] = has(n) ? all_.bias[point(n)] : 0;
-    values.for_each(
-        [&](int n, int row, T& value) { value = power_of_two(value + own[n] + shared.bias[row]); });
-    return values;
   }
 
  private:
-  HeldPoints<T> all_;
+  /// Between the warp's points and a tile's squares from `first` down.
+  template <int Down>
+  struct Exponents {
+    Fragment<T> at[Down];
+
+    __device__ __forceinline__ explicit Exponents(const T (&bias)[2]) {
+      HETRA_DEVICE_UNROLL
+      for (int n = 0; n < Down; ++n) at[n] = {{{{bias[0], bias[0]}}, {{bias[1], bias[1]}}}};
+    }
+
+    template <class Tile>
+    __device__ __forceinline__ void add_dots(const Left<T> (&own)[Shape::kAcross], const Tile& tile,
+                                             int first) {
+      HETRA_DEVICE_UNROLL
+      for (int n = 0; n < Shape::kAcross * Down; ++n)
+        multiply_add(at[n % Down], own[n / Down], tile.square(first + n % Down, n / Down));
+    }
+
+    template <class Tile, class Use>
+    __device__ __forceinline__ void finish(const Tile& tile, int first, const Use& use) const {
+      HETRA_DEVICE_UNROLL
+      for (int n = 0; n < Down; ++n) {
+        const Square<T> bias = read_square(&tile.bias[8 * (first + n) + fragment_column()]);
+        Fragment<T> values;
+        HETRA_DEVICE_UNROLL
+        for (int e = 0; e < 4; ++e)
+          values.half[e / 2].at[e % 2] = power_of_two(at[n].half[e / 2].at[e % 2] + bias.at[e % 2]);
+        use(tile, first + n, values);
+      }
+    }
+  };
+
+  /// The first point of all stands in for those that the warp lacks.
+  __device__ __forceinline__ void take_columns(int left) {
+    const T* upper = all_.scaled[has(0) ? point(0) : 0] + left + fragment_column();
+    const T* lower = all_.scaled[has(1) ? point(1) : 0] + left + fragment_column();
+    HETRA_DEVICE_UNROLL
+    for (int n = 0; n < Shape::kAcross; ++n) columns_[n] = read_left(upper + 8 * n, lower + 8 * n);
+  }
+
+  const HeldPoints<T>& all_;
   Index first_;
-  Index count_;
+  int count_;
+  T bias_[2];
+  Left<T> columns_[Shape::kAcross];
 };
 
-template <class T>
-using ProductPoints = WarpPoints<T, 2>;
+/// Eight warps share a tile, which keeps the streamed rows well within the second-level cache's bandwidth.
+constexpr int kProductThreads = 8 * kWarp;
+constexpr int kProductPoints = kProductThreads / kWarp * kWarpPoints;
 
-/// Weights, and their points cut into pieces that each lie within one set.
-template <class T>
-struct WeightedPieces {
-  const T* weights;
+/// Points cut into pieces that each lie within one set.
+struct PieceSpan {
   const Piece* pieces;
   Index count;
 };
 
-/// A block for each piece of 128 held points and run of streamed ones.
-template <class T>
-__global__ void __launch_bounds__(kStreamThreads, 2)
-    product_partials(HeldPoints<T> held, WeightedPieces<T> groups, Rows<const T> streamed,
-                     WeightedPieces<T> runs, double* partials) {
-  constexpr int kEach = ProductPoints<T>::Tile::kRows / 8;
-  __shared__ typename ProductPoints<T>::Shared shared;
-  __shared__ T weights[2][kTileSide];
+/// A block for each group of held points and run of streamed ones.
+template <class T, class Shape>
+__global__ void __launch_bounds__(kProductThreads, 2)
+    product_partials(HeldPoints<T> held, const T* held_weights, PieceSpan groups, Streamed<T> streamed,
+                     PieceSpan runs, double* partials) {
+  using Stream = TileStream<T, Shape, kProductThreads, 1>;
+  __shared__ typename Stream::Tile tiles[2];
   const Piece group = groups.pieces[block_index() / runs.count];
   const Piece run = runs.pieces[block_index() % runs.count];
-  const ProductPoints<T> points(held, group.begin, group.begin + group.count);
-  double total = 0;
-  for (Index done = 0; done < run.count; done += kTileSide) {
-    // Two in turn, because another warp may still be reading the last tile's.
-    T* tile_weights = weights[done / kTileSide % 2];
-    const Index row = done + thread_index();
-    if (thread_index() < kTileSide)
-      tile_weights[thread_index()] = row < run.count ? runs.weights[run.begin + row] : 0;
-    auto kernel = points.kernel(shared, {streamed[run.begin + done], run.count - done, streamed.width});
-    T sums[kEach] = {};
-    kernel.for_each([&](int n, int j, T value) { sums[n] += value * tile_weights[j]; });
-    T tile_total = 0;
-    HETRA_DEVICE_UNROLL
-    for (int n = 0; n < kEach; ++n)
-      tile_total += points.has(n) ? groups.weights[points.point(n)] * sums[n] : 0;
-    total += tile_total;
+  const int count = static_cast<int>(run.count);
+  Stream stream(tiles, streamed, run.begin, count);
+  WarpPoints<T, Shape> points(held, group.begin, group.begin + group.count);
+  double totals[2] = {};
+  for (int done = 0; done < count; done += Shape::kRows) {
+    T sums[2] = {};
+    points.template for_next_strip<2>(stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
+      const Square<T> weights = read_square(&tile.weights[8 * down + fragment_column()]);
+      HETRA_DEVICE_UNROLL
+      for (int e = 0; e < 4; ++e) sums[e / 2] += kernel.half[e / 2].at[e % 2] * weights.at[e % 2];
+    });
+    totals[0] += sums[0];
+    totals[1] += sums[1];
   }
-  total = block_reduce<kStreamThreads>(total, [](double a, double b) { return a + b; });
+  double total = 0;
+  HETRA_DEVICE_UNROLL
+  for (int h = 0; h < 2; ++h) total += points.has(h) ? held_weights[points.point(h)] * totals[h] : 0;
+  total = block_reduce<kProductThreads>(total, [](double a, double b) { return a + b; });
   if (thread_index() == 0) partials[block_index()] = total;
 }
 
-/// One group, because the moments need as many registers as the kernel's values.
-template <class T>
-using MomentPoints = WarpPoints<T, 1>;
+/// Four warps, because a reduced set seldom has more than 64 points.
+constexpr int kMomentThreads = 4 * kWarp;
+constexpr int kMomentPoints = kMomentThreads / kWarp * kWarpPoints;
+/// How many blocks a multiprocessor has registers for.
+template <class Shape>
+constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? 3 : 4);
 
-/// A block's own part of the partial sums, which has a row for each point: K X about the origin, and K 1.
-template <class T>
+/// A warp's part of the partial sums, which have a row for each point: K X about the origin, out to whole
+/// tiles, and then K 1.
+template <class T, class Shape>
 class MomentSums {
  public:
-  using Tile = typename MomentPoints<T>::Tile;
-
-  __device__ __forceinline__ MomentSums(const MomentPoints<T>& points, Rows<double> partial)
+  __device__ __forceinline__ MomentSums(const WarpPoints<T, Shape>& points, Rows<double> partial)
       : points_(points), partial_(partial) {}
 
-  __device__ __forceinline__ void add_kernel(Tile& kernel) {
-    T sums[kEach] = {};
-    kernel.for_each([&](int n, int /*row*/, T value) { sums[n] += value; });
+  __device__ __forceinline__ void add_kernel(const Fragment<T>& kernel) {
     HETRA_DEVICE_UNROLL
-    for (int n = 0; n < kEach; ++n) kernel_sums_[n] += sums[n];
+    for (int h = 0; h < 2; ++h) sums_[h] += kernel.half[h].at[0] + kernel.half[h].at[1];
   }
 
-  /// Moves the moments, which start at this column, from the registers to memory.
-  __device__ __forceinline__ void flush(Index first_column, bool is_first) {
-    const int columns = static_cast<int>(smaller(kTileSide, partial_.width - 1 - first_column));
-    moments.for_each([&](int n, int column, T& moment) {
-      if (points_.has(n) && column < columns) {
-        double& total = partial_[points_.point(n)][first_column + column];
-        total = is_first ? moment : total + moment;
+  /// Adds the kernel at eight of a tile's rows times those rows.
+  template <class Tile>
+  __device__ __forceinline__ void add_moments(const Fragment<T>& kernel, const Tile& tile, int down) {
+    const Left<T> weights(kernel);
+    HETRA_DEVICE_UNROLL
+    for (int n = 0; n < Shape::kAcross; ++n)
+      multiply_add(moments_[n], weights, tile.transposed_square(down, n));
+  }
+
+  /// Moves the sums from the registers to memory. The moments start at column `left`.
+  __device__ __forceinline__ void flush(int left, bool is_first) {
+    const auto add = [is_first](double& total, double value) { total = (is_first ? 0 : total) + value; };
+    HETRA_DEVICE_UNROLL
+    for (int h = 0; h < 2; ++h) {
+      const T sum = sum_over_lanes<4>(sums_[h]);
+      if (points_.has(h)) {
+        double* own = partial_[points_.point(h)];
+        const int first = left + fragment_column();
+        if (first == 0) add(own[partial_.width - 1], sum);
+        HETRA_DEVICE_UNROLL
+        for (int n = 0; n < 2 * Shape::kAcross; ++n)
+          add((own + first)[n / 2 * 8 + n % 2], moments_[n / 2].half[h].at[n % 2]);
       }
-      moment = 0;
-    });
-  }
-
-  __device__ __forceinline__ void finish() const {
-    HETRA_DEVICE_UNROLL
-    for (int n = 0; n < kEach; ++n) {
-      const double sum = sum_along_row(kernel_sums_[n]);
-      if (points_.has(n) && fragment_column() == 0) partial_[points_.point(n)][partial_.width - 1] = sum;
+      sums_[h] = 0;
     }
+    HETRA_DEVICE_UNROLL
+    for (int n = 0; n < Shape::kAcross; ++n) moments_[n] = {};
   }
-
-  Tile moments;
 
  private:
-  static constexpr int kEach = Tile::kRows / 8;
-
-  const MomentPoints<T>& points_;
+  const WarpPoints<T, Shape>& points_;
   Rows<double> partial_;
-  double kernel_sums_[kEach] = {};
+  Fragment<T> moments_[Shape::kAcross] = {};
+  T sums_[2] = {};
 };
 
 /// A block for each group of z and chunk of x. The kernel's values go straight into a second product with the
-/// same tile of x. Up to 64 columns, its sums stay in registers for 16 tiles; longer would cost a float
-/// digits.
-template <class T>
-__global__ void __launch_bounds__(kStreamThreads, 2)
-    moment_partials(Rows<const T> x, HeldPoints<T> z, Index chunk_rows, double* partials) {
-  constexpr int kGroup = MomentPoints<T>::kInBlock;
-  __shared__ typename MomentPoints<T>::Shared shared;
+/// same tile of x. Its sums stay in registers for 1,024 rows; longer would cost a float digits. Wide rows
+/// stream past a second time for that product, and their sums go to memory after each tile.
+template <class T, class Shape>
+__global__ void __launch_bounds__(kMomentThreads, kMomentBlocks<Shape>)
+    moment_partials(Streamed<T> x, HeldPoints<T> z, int chunk_rows, double* partials) {
+  constexpr int kRowsBetweenFlushes = 1024;
+  using Stream = TileStream<T, Shape, kMomentThreads, 2>;
+  __shared__ typename Stream::Tile tiles[2];
   const Index size = z.scaled.count;
-  const Index groups = ceil_div(size, kGroup);
+  const Index groups = ceil_div(size, kMomentPoints);
   const Index chunk = block_index() / groups;
-  const MomentPoints<T> points(z, block_index() % groups * kGroup, size);
-  MomentSums<T> sums(points, {partials + chunk * size * (x.width + 1), size, x.width + 1});
-  const Index begin = chunk * chunk_rows;
-  const Index count = smaller(chunk_rows, x.count - begin);
-  const Index last_column = (x.width - 1) / kTileSide * kTileSide;
-  const Index between_flushes = last_column > 0 ? kTileSide : 16 * kTileSide;
+  const int count = static_cast<int>(smaller(chunk_rows, x.rows.count - chunk * chunk_rows));
+  Stream stream(tiles, x, chunk * chunk_rows, count);
+  WarpPoints<T, Shape> points(z, block_index() % groups * kMomentPoints, size);
+  MomentSums<T, Shape> sums(points,
+                            {partials + chunk * size * (z.scaled.width + 1), size, z.scaled.width + 1});
 
-  for (Index done = 0; done < count; done += kTileSide) {
-    const Rows<const T> rows{x[begin + done], count - done, x.width};
-    auto kernel = points.kernel(shared, rows);
-    sums.add_kernel(kernel);
-    const bool is_due = ((done + kTileSide) & (between_flushes - 1)) == 0 || rows.count <= kTileSide;
-    for (Index column = last_column; column >= 0; column -= kTileSide) {
-      if (column < last_column) shared.tile.load(rows, column, z.origin);
-      if (points.is_idle()) continue;
-      sums.moments.add_product(kernel, shared.tile, squares_across(x.width, column));
-      if (is_due) sums.flush(column, done < between_flushes);
+  for (int done = 0; done < count; done += Shape::kRows) {
+    if constexpr (Shape::kIsWide) {
+      Fragment<T> strip[Shape::kDown] = {};
+      points.template for_next_strip<1>(stream,
+                                        [&](const auto& /*tile*/, int down, const Fragment<T>& kernel) {
+                                          sums.add_kernel(kernel);
+                                          strip[down] = kernel;
+                                        });
+      for (int left = 0; left < x.rows.width; left += Shape::kColumns) {
+        const auto& tile = stream.next();
+        if (points.is_idle()) continue;
+        HETRA_DEVICE_UNROLL
+        for (int down = 0; down < Shape::kDown; ++down) sums.add_moments(strip[down], tile, down);
+        sums.flush(left, done == 0);
+      }
+    } else {
+      points.template for_next_strip<(Shape::kAcross > 6 ? 1 : 2)>(
+          stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
+            sums.add_kernel(kernel);
+            sums.add_moments(kernel, tile, down);
+          });
+      const int next = done + Shape::kRows;
+      if (next % kRowsBetweenFlushes == 0 || next >= count) sums.flush(0, next <= kRowsBetweenFlushes);
     }
   }
-  sums.finish();
 }
 
 }  // namespace hetra::backend::cuda

@@ -21,6 +21,14 @@ __device__ __forceinline__ T from_lane(T value, int lane) {
   return __shfl_sync(0xffffffffU, value, lane);
 }
 
+/// The total over each run of so many lanes, a power of two. The whole warp calls this together.
+template <int Lanes, class T>
+__device__ __forceinline__ T sum_over_lanes(T value) {
+  HETRA_DEVICE_UNROLL
+  for (int step = 1; step < Lanes; step *= 2) value += __shfl_xor_sync(0xffffffffU, value, step);
+  return value;
+}
+
 /// Combines one value from each thread in a fixed tree, and gives every thread the result.
 template <int Threads, class Combine>
 __device__ __forceinline__ double block_reduce(double value, const Combine& combine) {

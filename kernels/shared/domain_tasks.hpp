@@ -1,8 +1,8 @@
 // Small matrix algebra on each of many domains, written once for both back ends.
 //
-// A task reads one row of numbers for a domain. `Math::Value` is one number on the device, and a vector with
+// A task reads one row of numbers for a domain. `Value` is one number on the device, and a vector with
 // one domain to a lane on the CPU, so tasks have no branch on the data. A row of zeros must add nothing to a
-// sum.
+// sum. team.hpp says how a GPU's threads share one domain; a task need not wait at its end.
 //
 // A domain's rows are reduced to U, q x c with c = p + q + 1, where U_z is the Cholesky factor of Z'Z and
 // U_z'U = Z'[X Z y]. With G the effects' covariance over the noise variance, and I + U_z G U_z' = L L',
@@ -12,6 +12,7 @@
 
 #include "shared/pairs.hpp"
 #include "shared/rank.hpp"
+#include "shared/team.hpp"
 
 namespace hetra::backend {
 
@@ -21,6 +22,8 @@ struct TaskShape {
   int inputs;
   int scratch;
   int outputs;
+
+  [[nodiscard]] HETRA_HOST_DEVICE int cells() const { return outputs + inputs + scratch; }
 };
 
 template <class Value, class Left, class Right>
@@ -47,22 +50,27 @@ struct ReduceGram {
     return {p * c, q * c, 0, q * c};
   }
 
-  template <class Math, class In, class Cells>
-  HETRA_HOST_DEVICE void run(Index /*segment*/, In gram, Cells /*work*/, Cells u) const {
-    using Value = typename Math::Value;
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* gram, Value* /*work*/,
+                             Value* u) const {
     const int c = p + q + 1;
     for (int k = 0; k < q; ++k) {
-      for (int column = 0; column < c; ++column) {
+      team.each(c, [&](int column) {
         Value rest = gram[k * c + column];
         for (int j = 0; j < k; ++j) rest -= u[j * c + p + k] * u[j * c + column];
         u[k * c + column] = rest;
-      }
+      });
+      team.wait();
       const Value pivot = u[k * c + p + k];
       const Value least = kRankTolerance * gram[k * c + p + k];
       const Value root = Math::sqrt(Math::if_greater(pivot, least, pivot, Value(1.0)));
       const Value scale = Math::if_greater(pivot, least, 1.0 / root, Value(0.0));
-      for (int column = 0; column < c; ++column) u[k * c + column] *= scale;
-      for (int j = 0; j < k; ++j) u[k * c + p + j] = Value(0.0);
+      team.wait();
+      team.each(c, [&](int column) {
+        u[k * c + column] *= scale;
+        if (column >= p && column < p + k) u[k * c + column] = Value(0.0);
+      });
+      team.wait();
     }
   }
 };
@@ -76,30 +84,35 @@ struct Whitening {
   [[nodiscard]] HETRA_HOST_DEVICE int width() const { return p + q + 1; }
   [[nodiscard]] HETRA_HOST_DEVICE int scratch() const { return triangle(q) + q; }
 
-  /// Leaves L in `work`, with its diagonal inverted, and returns log|L L'|.
-  template <class Math, class In, class Cells>
-  HETRA_HOST_DEVICE typename Math::Value factor(In u, Cells work) const {
-    using Value = typename Math::Value;
-    const Cells weighted = work + triangle(q);
+  /// Leaves in `work` the part of L below its diagonal and then the diagonal's inverse, and returns log|L
+  /// L'|. It overwrites the q^2 cells that follow those.
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE Value factor(const Team& team, const Value* u, Value* work) const {
+    Value* weighted = work + scratch();  // U_z G
+    team.each_cell(q, q, [&](int i, int k) {
+      weighted[i * q + k] = dot<Value>(u + (i * width() + p + i), ratio + (k * q + i), q - i);
+    });
+    team.wait();
+    team.each_lower(q, [&](int i, int j) {
+      work[triangle(i) + j] = dot<Value>(weighted + (i * q + j), u + (j * width() + p + j), q - j);
+    });
+    team.wait();
     Value log_determinant(0.0);
     Value product(1.0);
-    for (int i = 0; i < q; ++i) {
-      const Cells row = work + triangle(i);
-      for (int k = 0; k < q; ++k)
-        weighted[k] = dot<Value>(u + (i * width() + p + i), ratio + (k * q + i), q - i);
-      for (int j = 0; j <= i; ++j) {
-        const Value entry = dot<Value>(weighted + j, u + (j * width() + p + j), q - j) -
-                            dot<Value>(row, work + triangle(j), j);
-        if (j < i) {
-          row[j] = entry * work[triangle(j) + j];
-        } else {
-          const Value pivot = 1.0 + Math::if_greater(entry, Value(0.0), entry, Value(0.0));
-          row[i] = 1.0 / Math::sqrt(pivot);
-          product *= pivot;
-        }
-      }
+    for (int j = 0; j < q; ++j) {
+      const Value* top = work + triangle(j);
+      const Value entry = top[j] - dot<Value>(top, top, j);
+      const Value pivot = 1.0 + Math::if_greater(entry, Value(0.0), entry, Value(0.0));
+      const Value inverse = 1.0 / Math::sqrt(pivot);
+      team.each(1, [&](int /*one*/) { work[triangle(q) + j] = inverse; });
+      team.each(q - 1 - j, [&](int below) {
+        Value* row = work + triangle(j + 1 + below);
+        row[j] = (row[j] - dot<Value>(row, top, j)) * inverse;
+      });
+      team.wait();
       // One logarithm serves four pivots, whose product cannot overflow.
-      if (i % 4 == 3 || i == q - 1) {
+      product *= pivot;
+      if (j % 4 == 3 || j == q - 1) {
         log_determinant += Math::log(product);
         product = Value(1.0);
       }
@@ -107,23 +120,23 @@ struct Whitening {
     return log_determinant;
   }
 
-  /// Multiplies a vector by L^-1 in place.
-  template <class Value, class Cells>
-  HETRA_HOST_DEVICE void solve(Cells work, Cells vector) const {
-    for (int i = 0; i < q; ++i)
-      vector[i] = (vector[i] - dot<Value>(work + triangle(i), vector, i)) * work[triangle(i) + i];
+  /// Writes L^-1 B, one column after another, for the `count` columns of B whose entries are entry(i, j).
+  template <class Team, class Value, class Entry>
+  HETRA_HOST_DEVICE void solve(const Team& team, const Value* work, int count, const Entry& entry,
+                               Value* v) const {
+    team.down_columns(q, count, [&](int i, int j) {
+      v[j * q + i] = (entry(i, j) - dot<Value>(work + triangle(i), v + j * q, i)) * work[triangle(q) + i];
+    });
+    team.wait();
   }
 
-  /// Writes `count` columns of V, from `first` on, one after another.
-  template <class Value, class In, class Cells>
-  HETRA_HOST_DEVICE void columns(In u, Cells work, int first, int count, Cells v) const {
-    // Row by row, so that the columns' chains of dependence overlap.
-    for (int i = 0; i < q; ++i) {
-      for (int j = 0; j < count; ++j) {
-        v[j * q + i] = (u[i * width() + first + j] - dot<Value>(work + triangle(i), v + j * q, i)) *
-                       work[triangle(i) + i];
-      }
-    }
+  /// Writes V's columns behind the factor in `work`, and returns log|L L'|.
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE Value whiten(const Team& team, const Value* u, Value* work) const {
+    const Value log_determinant = factor<Math>(team, u, work);
+    const auto entry = [&](int i, int j) -> const Value& { return u[i * width() + j]; };
+    solve(team, work, width(), entry, work + scratch());
+    return log_determinant;
   }
 };
 
@@ -136,17 +149,15 @@ struct WeightedGram {
     return {0, size, whitening.scratch() + size, triangle(whitening.width()) + 1};
   }
 
-  template <class Math, class In, class Cells>
-  HETRA_HOST_DEVICE void run(Index /*segment*/, In u, Cells work, Cells sums) const {
-    using Value = typename Math::Value;
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* u, Value* work,
+                             Value* sums) const {
     const int q = whitening.q;
     const int c = whitening.width();
-    const Cells v = work + whitening.scratch();
-    sums[triangle(c)] += whitening.factor<Math>(u, work);
-    whitening.columns<Value>(u, work, 0, c, v);
-    for (int i = 0; i < c; ++i) {
-      for (int j = 0; j <= i; ++j) sums[triangle(i) + j] += dot<Value>(v + i * q, v + j * q, q);
-    }
+    const Value* v = work + whitening.scratch();
+    const Value log_determinant = whitening.whiten<Math>(team, u, work);
+    team.each(1, [&](int /*one*/) { sums[triangle(c)] += log_determinant; });
+    team.each_lower(c, [&](int i, int j) { sums[triangle(i) + j] += dot<Value>(v + i * q, v + j * q, q); });
   }
 };
 
@@ -157,24 +168,27 @@ struct ScoreSpread {
 
   [[nodiscard]] HETRA_HOST_DEVICE TaskShape shape() const {
     const int size = whitening.q * whitening.width();
-    return {0, size, whitening.scratch() + 2 * size + whitening.width(), triangle(whitening.q)};
+    return {0, size, whitening.scratch() + 2 * size, triangle(whitening.q)};
   }
 
-  template <class Math, class In, class Cells>
-  HETRA_HOST_DEVICE void run(Index segment, In u, Cells work, Cells sums) const {
-    using Value = typename Math::Value;
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE void run(const Team& team, Index segment, const Value* u, Value* work,
+                             Value* sums) const {
     const int q = whitening.q;
     const int c = whitening.width();
-    const Cells v = work + whitening.scratch();
-    const Cells h = v + q * c;
-    const Cells carried = h + q * c;
-    whitening.factor<Math>(u, work);
-    whitening.columns<Value>(u, work, 0, c, v);
-    for (int i = 0; i < q; ++i) {
-      for (int j = 0; j < c; ++j) h[i * c + j] = dot<Value>(v + (whitening.p + i) * q, v + j * q, q);
-      for (int j = 0; j < c; ++j) carried[j] = dot<Value>(h + i * c, middle + (segment * c + j) * c, c);
-      for (int j = 0; j <= i; ++j) sums[triangle(i) + j] += dot<Value>(carried, h + j * c, c);
-    }
+    Value* v = work + whitening.scratch();
+    Value* h = v + q * c;
+    whitening.whiten<Math>(team, u, work);
+    team.each_cell(q, c,
+                   [&](int i, int j) { h[i * c + j] = dot<Value>(v + (whitening.p + i) * q, v + j * q, q); });
+    team.wait();
+    Value* carried = v;  // H Q, in V's place
+    team.each_cell(q, c, [&](int i, int j) {
+      carried[i * c + j] = dot<Value>(h + i * c, middle + (segment * c + j) * c, c);
+    });
+    team.wait();
+    team.each_lower(
+        q, [&](int i, int j) { sums[triangle(i) + j] += dot<Value>(carried + i * c, h + j * c, c); });
   }
 };
 
@@ -193,22 +207,27 @@ struct DomainLikelihood {
     return {0, q * whitening.width(), whitening.scratch() + q * q + q, likelihood_size(q)};
   }
 
-  template <class Math, class In, class Cells>
-  HETRA_HOST_DEVICE void run(Index /*segment*/, In u, Cells work, Cells record) const {
-    using Value = typename Math::Value;
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* u, Value* work,
+                             Value* record) const {
     const int q = whitening.q;
-    const Cells v = work + whitening.scratch();
-    const Cells rest = v + q * q;
-    const Value log_determinant = whitening.factor<Math>(u, work);
-    whitening.columns<Value>(u, work, whitening.p, q, v);
-    for (int i = 0; i < q; ++i) rest[i] = dot<Value>(u + i * whitening.width(), residual, whitening.width());
-    whitening.solve<Value>(work, rest);
-    for (int i = 0; i < q; ++i) {
-      for (int j = 0; j <= i; ++j) record[triangle(i) + j] = precision * dot<Value>(v + i * q, v + j * q, q);
-      record[triangle(q) + i] = precision * dot<Value>(v + i * q, rest, q);
-    }
-    record[record_size(q)] = -0.5 * (precision * dot<Value>(rest, rest, q) + log_determinant);
-    record[record_size(q) + 1] = Value(1.0);
+    const int c = whitening.width();
+    // V_z, and then the whitened residual as one more column.
+    Value* v = work + whitening.scratch();
+    Value* rest = v + q * q;
+    team.each(q, [&](int i) { rest[i] = dot<Value>(u + i * c, residual, c); });
+    const Value log_determinant = whitening.factor<Math>(team, u, work);
+    const auto entry = [&](int i, int j) -> const Value& {
+      return j < q ? u[i * c + whitening.p + j] : rest[i];
+    };
+    whitening.solve(team, work, q + 1, entry, v);
+    team.each_lower(
+        q, [&](int i, int j) { record[triangle(i) + j] = precision * dot<Value>(v + i * q, v + j * q, q); });
+    team.each(q, [&](int i) { record[triangle(q) + i] = precision * dot<Value>(v + i * q, rest, q); });
+    team.each(1, [&](int /*one*/) {
+      record[record_size(q)] = -0.5 * (precision * dot<Value>(rest, rest, q) + log_determinant);
+      record[record_size(q) + 1] = Value(1.0);
+    });
   }
 };
 

@@ -11,6 +11,11 @@ HETRA_HOST_DEVICE constexpr Index pair_index(Index i, Index j, Index items) {
   return i * (2 * items - i - 3) / 2 + j - 1;
 }
 
+/// How many pairs i < j have i < `leading`.
+HETRA_HOST_DEVICE constexpr Index leading_pair_count(Index leading, Index items) {
+  return pair_count(items) - pair_count(items - leading);
+}
+
 /// Where row i starts when a lower triangle is stored row by row with its diagonal.
 HETRA_HOST_DEVICE constexpr int triangle(int i) { return i * (i + 1) / 2; }
 

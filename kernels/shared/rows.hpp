@@ -11,8 +11,10 @@
 // Register arrays stay in registers on the device only if every loop over them is unrolled.
 #ifdef __CUDA_ARCH__
 #define HETRA_DEVICE_UNROLL _Pragma("unroll")
+#define HETRA_DEVICE_NO_UNROLL _Pragma("unroll 1")
 #else
 #define HETRA_DEVICE_UNROLL
+#define HETRA_DEVICE_NO_UNROLL
 #endif
 
 namespace hetra::backend {

@@ -7,14 +7,13 @@ target_compile_options(hetra_wide PRIVATE -Wno-psabi)
 set_target_properties(hetra_wide PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(hetra_backend_tests
-  domain_tasks_test.cpp domains_test.cpp factorization_test.cpp fixture.cpp gaussian_test.cpp memory_test.cpp
-  reference.cpp)
+  check_test.cpp domain_tasks_test.cpp domains_test.cpp factorization_test.cpp fixture.cpp gaussian_test.cpp
+  memory_test.cpp)
 target_link_libraries(hetra_backend_tests PRIVATE hetra_backends GTest::gtest_main)
 target_compile_definitions(hetra_backend_tests PRIVATE
   HETRA_MODULE_DIR="${HETRA_MODULE_DIR}"
   HETRA_WIDE_MODULE="$<TARGET_FILE:hetra_wide>"
   HETRA_CUDA_ON_HOST="$<TARGET_FILE:hetra_cuda_on_host>")
-set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
 # scripts/sanitize runs no test on these.
 if(NOT HETRA_SANITIZE)
   add_dependencies(hetra_backend_tests hetra_wide hetra_cuda_on_host)

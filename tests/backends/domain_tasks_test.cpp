@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "fixture.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 
 namespace hetra::backend::test {
 namespace {
@@ -39,8 +39,7 @@ Domains make_domains(int p, int q, Index count, std::vector<double> ratio) {
 
 std::vector<double> map_on(Backend& backend, const DomainMap& task, const std::vector<double>& rows,
                            Index width) {
-  const Buffer<double> out(
-      backend, std::ssize(rows) / width * std::visit([](const auto& t) { return t.shape().outputs; }, task));
+  const Buffer<double> out(backend, std::ssize(rows) / width * shape_of(task).outputs);
   backend.map_domains(task, Buffer(backend, rows).rows(width), out.data());
   return out.to_host();
 }
@@ -48,8 +47,7 @@ std::vector<double> map_on(Backend& backend, const DomainMap& task, const std::v
 std::vector<double> sum_on(Backend& backend, const DomainSum& task, const std::vector<double>& rows,
                            Index width, const std::vector<Index>& members,
                            const std::vector<Index>& offsets) {
-  const Buffer<double> out(
-      backend, (std::ssize(offsets) - 1) * std::visit([](const auto& t) { return t.shape().outputs; }, task));
+  const Buffer<double> out(backend, (std::ssize(offsets) - 1) * shape_of(task).outputs);
   backend.sum_domains(task, Buffer(backend, rows).rows(width), {Buffer(backend, members).data(), offsets},
                       out.data());
   return out.to_host();
@@ -78,7 +76,8 @@ struct Size {
   int p, q;
   Index count;
 };
-constexpr Size kSizes[] = {{0, 1, 2}, {2, 3, 700}, {10, 10, 37}, {3, 21, 11}};
+// On a GPU a domain of these gets one thread, a few, a warp, a block, and a block with global scratch.
+constexpr Size kSizes[] = {{0, 1, 2}, {2, 3, 700}, {10, 10, 37}, {3, 21, 11}, {9, 110, 3}};
 
 /// Two segments with an empty one between them, over the domains in reverse.
 struct Segments {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "fixture.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 #include "shared/pairs.hpp"
 
 namespace hetra::backend::test {
@@ -38,9 +38,12 @@ Estimates gls_on(Backend& backend, const std::vector<double>& rows, const std::v
 }
 
 std::vector<double> distances_on(Backend& backend, const std::vector<double>& estimates,
-                                 const std::vector<double>& covariances, Index q) {
-  const Buffer<double> out(backend, pair_count(std::ssize(estimates) / q));
-  backend.pair_distances(Buffer(backend, estimates).rows(q), Buffer(backend, covariances).data(), out.data());
+                                 const std::vector<double>& covariances, Index q, Index leading = 0) {
+  const Index domains = std::ssize(estimates) / q;
+  if (leading == 0) leading = domains - 1;
+  const Buffer<double> out(backend, leading_pair_count(leading, domains));
+  backend.pair_distances(Buffer(backend, estimates).rows(q), Buffer(backend, covariances).data(), leading,
+                         out.data());
   return out.to_host();
 }
 
@@ -144,6 +147,19 @@ TEST_P(Contract, PairDistances) {
   }
 }
 
+TEST_P(Contract, PairDistancesOfTheLeadingDomainsAlone) {
+  for (const auto& [domains, q] : {std::pair<Index, Index>{140, 2}, {70, 13}, {4, 65}}) {
+    const auto estimates = normals(domains * q);
+    const auto spread = covariances(domains, q);
+    const auto all = reference::pair_distances(rows_of(estimates, q), spread.data());
+    for (const Index leading : {Index{1}, domains / 2, domains - 2}) {
+      SCOPED_TRACE(leading);
+      EXPECT_TRUE(close(distances_on(backend(), estimates, spread, q, leading),
+                        std::span(all).first(pair_index(leading, leading + 1, domains)), 1e-12));
+    }
+  }
+}
+
 // With identity covariances the distance is half the squared Euclidean one. The pairs fill two batches.
 TEST_P(Contract, PairDistancesOfSeveralBatches) {
   constexpr Index kDomains = 130;
@@ -177,7 +193,8 @@ TEST_P(Contract, PairDistancesPastThirtyTwoBitIndices) {
   const auto estimates = normals(kDomains);
   const Buffer<double> out(backend(), pair_count(kDomains));
   backend().pair_distances(Buffer(backend(), estimates).rows(1),
-                           Buffer(backend(), std::vector<double>(kDomains, 0.5)).data(), out.data());
+                           Buffer(backend(), std::vector<double>(kDomains, 0.5)).data(), kDomains - 1,
+                           out.data());
   for (const Index i : {Index{0}, Index{46'341}, Index{65'600}, kDomains - 2}) {
     double distance = 0;
     backend().download(&distance, out.data() + pair_index(i, kDomains - 1, kDomains), sizeof distance);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "fixture.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 
 namespace hetra::backend::test {
 namespace {

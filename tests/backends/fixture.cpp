@@ -6,7 +6,7 @@
 
 #include "hetra/error.hpp"
 #include "loader.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 
 namespace hetra::backend::test {
 

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "fixture.hpp"
-#include "reference.hpp"
+#include "reference/reference.hpp"
 
 namespace hetra::backend::test {
 namespace {
@@ -89,19 +89,8 @@ TEST_P(Contract, MixtureDensitiesNeverUnderflow) {
     const auto x = normals(Index{rows} * width, 1e4, deviation);
     const auto points = normals(offsets.back() * width, 1e4, deviation);
     const auto log_weights = normals(offsets.back(), -3, 2);
-    std::vector<double> expected;
-    for (Index at = 0; at < rows * sets; ++at) {
-      std::vector<long double> exponents;
-      for (Index a = offsets[at % sets]; a < offsets[at % sets + 1]; ++a) {
-        exponents.push_back(log_weights[a]);
-        for (Index k = 0; k < width; ++k)
-          exponents.back() -= std::pow(x[at / sets * width + k] - points[a * width + k], 2.0L);
-      }
-      const long double top = *std::max_element(exponents.begin(), exponents.end());
-      long double sum = 0;
-      for (const long double exponent : exponents) sum += std::exp(exponent - top);
-      expected.push_back(static_cast<double>(top + std::log(sum)));
-    }
+    const auto expected = reference::mixture_densities(rows_of(x, width),
+                                                       {rows_of(points, width), log_weights.data(), offsets});
     const Buffer<double> out(backend(), rows * sets);
     backend().mixture_densities(
         Buffer(backend(), x).rows(width),
@@ -155,12 +144,28 @@ TEST_P(Contract, KernelMomentsSurviveAnOffset) {
 // So many rows that each chunk has several tiles, on the GPU too.
 TEST_P(Contract, KernelMomentsOfLongChunks) { expect_moments(backend(), normals(140'001), normals(3), 1); }
 
-TEST_P(Contract, KernelMomentsOfEachWidthAndManyPoints) {
-  for (const Index width : {16, 17, 32, 33, 128}) {
+TEST_P(Contract, KernelSumsOfEachWidthAndManyPoints) {
+  for (const Index width : {8, 16, 17, 32, 33, 48, 49, 96, 128}) {
     SCOPED_TRACE(width);
     expect_moments(backend(), normals(150 * width), normals(5 * width), width);
+    expect_moments(backend(), normals<float>(40 * width), normals<float>(5 * width), width);
+    expect_products(backend(), {normals(70 * width), positives(70), {0, 70}},
+                    {normals(5 * width), positives(5), {0, 5}}, width);
   }
   expect_moments(backend(), normals<float>(1400), normals<float>(1100), 2);
+}
+
+// A caller's rows of an even width need not start at an address from which a GPU can copy two entries as one.
+TEST_P(Contract, KernelMomentsOfRowsAtAnOddAddress) {
+  const auto padded = normals(40 * 8 + 2);
+  const auto z = normals(24);
+  const Buffer rows(backend(), padded);
+  const Buffer<double> sums(backend(), 3);
+  const Buffer<double> moments(backend(), 24);
+  backend().kernel_moments({rows.data() + 1, 40, 8}, Buffer(backend(), z).rows(8), gamma_for(8),
+                           {sums.data(), moments.data()});
+  const std::vector<double> x(padded.begin() + 1, padded.end() - 1);
+  EXPECT_EQ(moments.to_host(), moments_on(backend(), x, z, 8).second);
 }
 
 TEST_P(Contract, KernelSumsAreAccurateDownToUnderflow) {

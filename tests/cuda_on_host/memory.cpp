@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <new>
@@ -16,47 +17,55 @@ struct Allocation {
   char* pages;  // with a guard page before and after
   std::size_t page_bytes;
   std::size_t bytes;
+  int device;
 };
 
 std::map<const char*, Allocation> allocations;
 
-void protect_all(int access) {
-  for (const auto& entry : allocations) mprotect(entry.second.pages, entry.second.page_bytes, access);
+void protect_all(int device, int access) {
+  for (const auto& [data, allocation] : allocations) {
+    if (allocation.device == device) mprotect(allocation.pages, allocation.page_bytes, access);
+  }
 }
 
 }  // namespace
 
 void* allocate(std::size_t bytes) {
+  Gpu& gpu = machine().gpus[use_context()];
+  if (fault() == Fault::Full || bytes > installed_bytes() - gpu.bytes) return nullptr;
   const std::size_t page_bytes = (bytes + kPage - 1) / kPage * kPage;
   void* mapping = mmap(nullptr, page_bytes + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
   char* pages = static_cast<char*>(mapping) + kPage;
   mprotect(pages, page_bytes, PROT_READ | PROT_WRITE);
-  std::memset(pages, 0xff, page_bytes);
+  std::memset(pages, fault() == Fault::Wrong ? 0 : 0xff, page_bytes);
   mprotect(pages, page_bytes, PROT_NONE);
   char* data = pages + page_bytes - bytes;
-  allocations[data] = {pages, page_bytes, bytes};
+  allocations[data] = {pages, page_bytes, bytes, use_context()};
+  gpu.bytes += bytes;
+  gpu.peak_bytes = std::max(gpu.peak_bytes, gpu.bytes);
   return data;
 }
 
 void release(void* data) {
   const Allocation allocation = allocations.at(static_cast<char*>(data));
   munmap(allocation.pages - kPage, allocation.page_bytes + 2 * kPage);
+  machine().gpus[allocation.device].bytes -= allocation.bytes;
   allocations.erase(static_cast<char*>(data));
 }
 
-bool is_device_memory(const void* data, std::size_t bytes) {
+int device_of(const void* data, std::size_t bytes) {
   const char* begin = static_cast<const char*>(data);
   auto found = allocations.upper_bound(begin);
-  if (found == allocations.begin()) return false;
+  if (found == allocations.begin()) return -1;
   --found;
-  return begin + bytes <= found->first + found->second.bytes;
+  return begin + bytes <= found->first + found->second.bytes ? found->second.device : -1;
 }
 
-void on_device(const std::function<void()>& work) {
-  protect_all(PROT_READ | PROT_WRITE);
+void on_device(int device, const std::function<void()>& work) {
+  protect_all(device, PROT_READ | PROT_WRITE);
   work();
-  protect_all(PROT_NONE);
+  protect_all(device, PROT_NONE);
 }
 
 }  // namespace emulator

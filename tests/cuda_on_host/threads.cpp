@@ -2,11 +2,12 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <cmath>
+#include <csetjmp>
 #include <cstdlib>
 #include <memory>
 #include <numeric>
 #include <random>
-#include <string>
 #include <vector>
 
 #include "emulator.hpp"
@@ -22,36 +23,56 @@ constexpr unsigned kWarp = 32;
 
 enum class Stop { Barrier, Exchange, End };
 
-struct Thread {
-  ucontext_t context{};
-  std::unique_ptr<char[]> stack{new char[kStackBytes]};
-  Stop stop = Stop::Barrier;
+struct SharedCopy {
+  void* target;
+  const void* source;
+  std::size_t bytes;
 };
 
-ucontext_t scheduler;
-std::vector<Thread> block;
+struct Thread {
+  std::jmp_buf place{};
+  std::unique_ptr<char[]> stack;
+  Stop stop = Stop::Barrier;
+  std::vector<SharedCopy> copies;
+  std::size_t committed = 0;
+};
+
+std::jmp_buf scheduler;
+std::array<Thread, 1024> block;
 const std::function<void()>* running_kernel = nullptr;
+double* launch_shared = nullptr;
 // One warp runs at a time. Its lanes offer the next values while others still read the last.
-std::array<Registers, kWarp> offered, exchanged;
+std::array<std::array<Registers, kWarp>, 2> offers;
+std::size_t turn = 0;
 std::minstd_rand shuffler(1);
 
-void run_thread() {
-  (*running_kernel)();
-  block[threadIdx.x].stop = Stop::End;
-}
-
-void restart(Thread& thread) {
-  thread.stop = Stop::Barrier;
-  getcontext(&thread.context);
-  thread.context.uc_stack = {.ss_sp = thread.stack.get(), .ss_flags = 0, .ss_size = kStackBytes};
-  thread.context.uc_link = &scheduler;
-  makecontext(&thread.context, run_thread, 0);
-}
-
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp): swapcontext makes a system call, and takes ten times as long.
 void pause_at(Stop stop) {
   block[threadIdx.x].stop = stop;
-  swapcontext(&block[threadIdx.x].context, &scheduler);
+  if (_setjmp(block[threadIdx.x].place) == 0) _longjmp(scheduler, 1);
 }
+
+void run_thread() {
+  for (;;) {
+    (*running_kernel)();
+    // A copy that outlives its block could land in the next one's memory.
+    if (!block[threadIdx.x].copies.empty()) std::abort();
+    pause_at(Stop::End);
+  }
+}
+
+/// Runs the thread up to its next stop.
+[[gnu::noinline]] void resume(Thread& thread) {
+  if (_setjmp(scheduler) != 0) return;
+  if (thread.stack) _longjmp(thread.place, 1);
+  thread.stack = std::make_unique<char[]>(kStackBytes);
+  ucontext_t start{};
+  getcontext(&start);
+  start.uc_stack = {.ss_sp = thread.stack.get(), .ss_flags = 0, .ss_size = kStackBytes};
+  makecontext(&start, run_thread, 0);
+  setcontext(&start);
+}
+// NOLINTEND(modernize-avoid-setjmp-longjmp)
 
 std::vector<unsigned> shuffled(unsigned count) {
   std::vector<unsigned> numbers(count);
@@ -66,10 +87,10 @@ bool run_warp(unsigned warp) {
   const auto stopped_at = [&](Stop stop) { return std::ranges::count(lanes, stop, &Thread::stop); };
   const auto order = shuffled(kWarp);
   do {
-    exchanged = offered;
+    ++turn;
     for (const unsigned lane : order) {
       threadIdx.x = warp * kWarp + lane;
-      if (lanes[lane].stop != Stop::End) swapcontext(&scheduler, &lanes[lane].context);
+      if (lanes[lane].stop != Stop::End) resume(lanes[lane]);
     }
     // On a GPU, an exchange that some lanes miss hangs or gives nonsense.
     if (stopped_at(Stop::Exchange) % kWarp != 0) std::abort();
@@ -81,27 +102,51 @@ bool run_warp(unsigned warp) {
 
 void barrier() { pause_at(Stop::Barrier); }
 
-std::span<const Registers> exchange(const Registers& own) {
-  offered[threadIdx.x % kWarp] = own;
-  pause_at(Stop::Exchange);
-  return exchanged;
+double* dynamic_shared() { return launch_shared; }
+
+void start_shared_copy(void* target, const void* source, std::size_t bytes) {
+  if ((reinterpret_cast<std::uintptr_t>(target) | reinterpret_cast<std::uintptr_t>(source)) % bytes != 0)
+    std::abort();
+  std::memset(target, 0xff, bytes);
+  block[threadIdx.x].copies.push_back({target, source, bytes});
 }
 
-void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
-  if (block.size() < threads) block.resize(threads);
+void commit_shared_copies() { block[threadIdx.x].committed = block[threadIdx.x].copies.size(); }
+
+void finish_shared_copies() {
+  Thread& thread = block[threadIdx.x];
+  const auto end = thread.copies.begin() + static_cast<std::ptrdiff_t>(std::exchange(thread.committed, 0));
+  for (auto copy = thread.copies.begin(); copy != end; ++copy)
+    std::memcpy(copy->target, copy->source, copy->bytes);
+  thread.copies.erase(thread.copies.begin(), end);
+}
+
+std::span<const Registers> exchange(const Registers& own) {
+  auto& offered = offers[turn % 2];
+  offered[threadIdx.x % kWarp] = own;
+  pause_at(Stop::Exchange);
+  return offered;
+}
+
+void run_grid(unsigned blocks, unsigned threads, std::size_t shared_bytes,
+              const std::function<void()>& kernel) {
   running_kernel = &kernel;
-  const char* chosen = std::getenv("HETRA_EMULATED_ARCHITECTURE");
-  architecture = chosen != nullptr ? std::stoi(chosen) : 900;
-  on_device([&] {
-    for (const unsigned index : shuffled(blocks)) {
-      blockIdx.x = index;
-      std::for_each_n(block.begin(), threads, restart);
-      for (bool is_running = true; is_running;) {
-        is_running = false;
-        for (const unsigned warp : shuffled(threads / kWarp)) is_running = run_warp(warp) || is_running;
-      }
+  running_architecture = architecture();
+  // With a canary behind what was asked for.
+  const std::size_t cells = shared_bytes / sizeof(double);
+  std::vector<double> shared(cells + 1024, NAN);
+  launch_shared = shared.data();
+  for (const unsigned index : shuffled(blocks)) {
+    blockIdx.x = index;
+    std::fill_n(shared.begin(), cells, NAN);
+    std::for_each_n(block.begin(), threads, [](Thread& thread) { thread.stop = Stop::Barrier; });
+    for (bool is_running = true; is_running;) {
+      is_running = false;
+      for (const unsigned warp : shuffled(threads / kWarp)) is_running = run_warp(warp) || is_running;
     }
-  });
+  }
+  if (!std::ranges::all_of(std::span(shared).subspan(cells), [](double cell) { return std::isnan(cell); }))
+    std::abort();
 }
 
 }  // namespace emulator

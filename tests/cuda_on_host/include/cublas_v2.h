@@ -3,34 +3,47 @@
 
 #include <cuda_runtime.h>
 
-enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE };
+enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_ALLOC_FAILED };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
 enum cublasFillMode_t { CUBLAS_FILL_MODE_LOWER };
 enum cublasSideMode_t { CUBLAS_SIDE_LEFT };
 enum cublasDiagType_t { CUBLAS_DIAG_NON_UNIT };
 enum cublasMath_t { CUBLAS_DEFAULT_MATH };
-using cublasHandle_t = EmulatedHandle*;
+
+struct EmulatedLibrary {
+  int device = 0;
+  cudaStream_t stream = nullptr;
+
+  template <class Status>
+  Status run(const std::function<void()>& work, Status failure) const {
+    return device == emulator::use_context() && launch_on(stream, work) == cudaSuccess ? Status{} : failure;
+  }
+};
+using cublasHandle_t = EmulatedLibrary*;
 
 inline cublasStatus_t cublasCreate(cublasHandle_t* handle) { return create_handle<cublasStatus_t>(handle); }
 inline cublasStatus_t cublasDestroy(cublasHandle_t handle) { return destroy_handle<cublasStatus_t>(handle); }
-inline cublasStatus_t cublasSetStream(cublasHandle_t /*handle*/, cudaStream_t /*stream*/) { return {}; }
+inline cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
+  return {};
+}
 inline cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t /*mode*/) { return {}; }
 inline const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "invalid value"; }
 
-inline cublasStatus_t cublasDgemm(cublasHandle_t /*handle*/, cublasOperation_t op_a, cublasOperation_t op_b,
+inline cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
                                   long m, long n, long k, const double* alpha, const double* a, long lda,
                                   const double* b, long ldb, const double* beta, double* c, long ldc) {
   if (op_a != CUBLAS_OP_N || op_b != CUBLAS_OP_N || *beta != 0 || lda < m || ldb < k || ldc < m) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  emulator::on_device([&] {
+  const auto work = [&] {
     for (long at = 0; at < m * n; ++at) {
       double sum = 0;
       for (long l = 0; l < k; ++l) sum += a[at % m + l * lda] * b[l + at / m * ldb];
       c[at % m + at / m * ldc] = *alpha * sum;
     }
-  });
-  return CUBLAS_STATUS_SUCCESS;
+  };
+  return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);
 }
 
 inline void solve_triangular(const double* lower, long order, long stride, bool transposed, double* x) {
@@ -44,7 +57,7 @@ inline void solve_triangular(const double* lower, long order, long stride, bool 
   }
 }
 
-inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t /*handle*/, cublasSideMode_t /*side*/,
+inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t handle, cublasSideMode_t /*side*/,
                                          cublasFillMode_t /*fill*/, cublasOperation_t operation,
                                          cublasDiagType_t /*diagonal*/, long m, long n, const double* alpha,
                                          const double* const* a, long lda, double* const* b, long ldb,
@@ -53,10 +66,10 @@ inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t /*handle*/, cublasSideMo
       !emulator::is_device_array(b, count)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  emulator::on_device([&] {
+  const auto work = [&] {
     for (long at = 0; at < count * n; ++at) {
       solve_triangular(a[at / n], m, lda, operation == CUBLAS_OP_T, b[at / n] + at % n * ldb);
     }
-  });
-  return CUBLAS_STATUS_SUCCESS;
+  };
+  return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);
 }

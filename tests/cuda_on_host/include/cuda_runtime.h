@@ -23,9 +23,14 @@ struct dim3 {
 extern dim3 threadIdx;
 extern dim3 blockIdx;
 inline void __syncthreads() { emulator::barrier(); }
+inline void __syncwarp() { emulator::exchange({}); }
 template <class T>
 T __shfl_sync(unsigned /*mask*/, T value, int lane) {
   return static_cast<T>(emulator::exchange({value})[lane][0]);
+}
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int flipped) {
+  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x % 32) ^ flipped);
 }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
@@ -36,7 +41,18 @@ inline double __hiloint2double(int high, int low) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-enum cudaError_t { cudaSuccess, cudaErrorInvalidValue, cudaErrorMemoryAllocation };
+constexpr int CUDART_VERSION = 13000;
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInvalidResourceHandle,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorInvalidDeviceFunction,
+  cudaErrorUnsupportedPtxVersion
+};
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
   cudaStreamDefault,
@@ -46,7 +62,8 @@ enum {
   cudaHostAllocDefault,
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
-  cudaMemPoolAttrReleaseThreshold
+  cudaMemPoolAttrReleaseThreshold,
+  cudaFuncAttributeMaxDynamicSharedMemorySize
 };
 
 using EmulatedHandle = emulator::Stream;
@@ -58,20 +75,27 @@ using cudaGraphExec_t = emulator::Launches*;
 
 template <class Status, class Handle>
 Status create_handle(Handle** handle) {
-  *handle = new Handle;
+  *handle = new Handle{emulator::use_context()};
   return Status{};
 }
 
 template <class Status, class Handle>
 Status destroy_handle(Handle* handle) {
+  emulator::use_context();
   delete handle;
   return Status{};
 }
 
 struct cudaDeviceProp {
   const char* name;
-  std::size_t totalGlobalMem;
+  int major, minor;
   int multiProcessorCount;
+  std::size_t sharedMemPerBlockOptin;
+};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
 };
 
 struct cudaMemPoolProps {
@@ -85,41 +109,82 @@ struct cudaMemPoolProps {
 struct cudaLaunchConfig_t {
   dim3 gridDim{0};
   dim3 blockDim{0};
+  std::size_t dynamicSmemBytes = 0;
   cudaStream_t stream = nullptr;
 };
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) {
+  if (error == cudaErrorNoKernelImageForDevice)
+    return "no kernel image is available for execution on the device";
+  if (error == cudaErrorInvalidResourceHandle) return "invalid resource handle";
   return error == cudaErrorMemoryAllocation ? "out of memory" : "invalid argument";
+}
+inline cudaError_t cudaDriverGetVersion(int* version) {
+  *version = CUDART_VERSION;
+  return cudaSuccess;
 }
 inline cudaError_t cudaGetDeviceCount(int* count) {
   *count = emulator::kDevices;
   return cudaSuccess;
 }
 inline cudaError_t cudaGetDevice(int* device) {
-  *device = emulator::current_device;
+  *device = emulator::machine().current != nullptr ? emulator::use_context() : 0;
   return cudaSuccess;
 }
 inline cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= emulator::kDevices) return cudaErrorInvalidValue;
-  emulator::current_device = device;
+  emulator::machine().current = &emulator::machine().gpus[device];
+  emulator::machine().current->has_context = true;
   return cudaSuccess;
 }
 inline cudaError_t cudaMemGetInfo(std::size_t* unused, std::size_t* installed) {
-  *unused = *installed = std::size_t{1} << 36;
+  *installed = emulator::installed_bytes();
+  *unused = *installed - emulator::machine().gpus[emulator::use_context()].bytes;
   return cudaSuccess;
 }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = {device == 0 ? "host emulation" : "second host emulation", std::size_t{1} << 30, 3};
+  *properties = {device == 0 ? "host emulation" : "second host emulation", emulator::architecture() / 100,
+                 emulator::architecture() / 10 % 10, 3, emulator::most_shared_bytes()};
+  return cudaSuccess;
+}
+inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* place, const void* data) {
+  const int device = emulator::device_of(data, 1);
+  *place = {device >= 0 ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, device};
   return cudaSuccess;
 }
 
-inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  return create_handle<cudaError_t>(stream);
+/// Does what the stream has put off, after the default stream's if it waits for that.
+inline void finish_stream(emulator::Stream& stream) {
+  if (stream.waits_for_default) emulator::machine().gpus[stream.device].default_stream.finish_copies();
+  stream.finish_copies();
+}
+
+/// Runs or records the work of a kernel. With the fault "wrong" it does nothing, and its results stay zero.
+inline cudaError_t launch_on(cudaStream_t handle, const std::function<void()>& work) {
+  emulator::Stream& stream = emulator::stream_of(handle);
+  if (stream.device != emulator::use_context()) return cudaErrorInvalidResourceHandle;
+  const emulator::Fault fault = emulator::fault();
+  if (fault == emulator::Fault::NoKernel) return cudaErrorNoKernelImageForDevice;
+  if (stream.recording != nullptr) {
+    stream.recording->push_back(work);
+    return cudaSuccess;
+  }
+  ++emulator::machine().launches;
+  ++stream.operations;
+  finish_stream(stream);
+  if (fault != emulator::Fault::Wrong) emulator::on_device(stream.device, work);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  *stream = new emulator::Stream{emulator::use_context(), flags == cudaStreamDefault};
+  return cudaSuccess;
 }
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy_handle<cudaError_t>(stream); }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  emulator::stream_of(stream).finish_copies();
+  ++emulator::machine().waits;
+  finish_stream(emulator::stream_of(stream));
   return cudaSuccess;
 }
 
@@ -129,19 +194,24 @@ inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy_handle<cudaError_t>(event); }
 inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
   auto& stream = emulator::stream_of(handle);
-  *event = {&stream, stream.copies_done + stream.waiting_copies.size()};
+  if (event->device != stream.device) return cudaErrorInvalidResourceHandle;
+  *event = {stream.device, &stream, stream.copies_done + stream.waiting_copies.size()};
   return cudaSuccess;
 }
 inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  emulator::stream_of(event->stream).finish_copies(event->copies);
+  ++emulator::machine().copy_waits;
+  if (event->stream != nullptr) event->stream->finish_copies(event->copies);
   return cudaSuccess;
 }
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t /*stream*/, cudaEvent_t event, unsigned /*flags*/) {
-  return cudaEventSynchronize(event);
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  emulator::stream_of(stream).waiting_copies.emplace_back(
+      [recorded = *event] { recorded.stream->finish_copies(recorded.copies); });
+  return cudaSuccess;
 }
 
 inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int /*mode*/) {
-  return create_handle<cudaError_t>(&stream->recording);
+  stream->recording = new emulator::Launches;
+  return cudaSuccess;
 }
 inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   *graph = std::exchange(stream->recording, nullptr);
@@ -155,19 +225,20 @@ inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* runnable, cuda
 inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy_handle<cudaError_t>(graph); }
 inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return destroy_handle<cudaError_t>(graph); }
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  ++emulator::stream_of(stream).operations;
-  cudaStreamSynchronize(stream);
-  for (const auto& launch : *graph) launch();
-  return cudaSuccess;
+  return launch_on(stream, [graph] {
+    for (const auto& launch : *graph) launch();
+  });
 }
 
 inline cudaError_t cudaHostAlloc(void** data, std::size_t bytes, unsigned /*flags*/) {
+  emulator::use_context();
   *data = new char[bytes];
-  emulator::pinned.insert(*data);
+  emulator::machine().pinned.insert(*data);
   return cudaSuccess;
 }
 inline cudaError_t cudaFreeHost(void* data) {
-  emulator::pinned.erase(data);
+  emulator::use_context();
+  emulator::machine().pinned.erase(data);
   delete[] static_cast<char*>(data);
   return cudaSuccess;
 }
@@ -179,13 +250,15 @@ inline cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) { return destroy_handl
 inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, int /*attribute*/, void* /*value*/) {
   return cudaSuccess;
 }
-inline cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaMemPool_t /*pool*/,
-                                           cudaStream_t /*stream*/) {
+inline cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaMemPool_t pool,
+                                           cudaStream_t stream) {
+  if (pool->device != emulator::use_context() || emulator::stream_of(stream).device != pool->device)
+    return cudaErrorInvalidResourceHandle;
   *data = emulator::allocate(bytes);
   return *data != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
-  cudaStreamSynchronize(stream);
+  finish_stream(emulator::stream_of(stream));
   emulator::release(data);
   return cudaSuccess;
 }
@@ -200,9 +273,17 @@ inline cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t
   }
   ++stream.operations;
   if (!upload) stream.downloaded_bytes += bytes;
-  stream.waiting_copies.emplace_back(
-      [=] { emulator::on_device([&] { std::memcpy(target, source, bytes); }); });
-  if (!emulator::pinned.contains(upload ? source : target)) stream.finish_copies();
+  stream.waiting_copies.emplace_back([=, device = stream.device] {
+    emulator::on_device(device, [&] { std::memcpy(target, source, bytes); });
+  });
+  if (!emulator::machine().pinned.contains(upload ? source : target)) finish_stream(stream);
+  return cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, int /*most shared memory*/, int bytes) {
+  if (std::cmp_greater(bytes, emulator::most_shared_bytes())) return cudaErrorInvalidValue;
+  emulator::machine().kernels_with_more_shared.insert(reinterpret_cast<const void*>(kernel));
   return cudaSuccess;
 }
 
@@ -212,9 +293,12 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   const unsigned blocks = config->gridDim.x;
   const unsigned threads = config->blockDim.x;
   if (blocks == 0 || threads == 0 || threads > 1024 || threads % 32 != 0) return cudaErrorInvalidValue;
-  emulator::Launches launch{[=] { emulator::run_grid(blocks, threads, [&] { kernel(arguments...); }); }};
-  emulator::Launches* recording = emulator::stream_of(config->stream).recording;
-  if (recording == nullptr) return cudaGraphLaunch(&launch, config->stream);
-  recording->push_back(launch[0]);
-  return cudaSuccess;
+  const auto* address = reinterpret_cast<const void*>(kernel);
+  const std::size_t shared_bytes = config->dynamicSmemBytes;
+  const bool has_asked = emulator::machine().kernels_with_more_shared.contains(address);
+  if (shared_bytes > (has_asked ? emulator::most_shared_bytes() : std::size_t{48} << 10))
+    return cudaErrorInvalidValue;
+  emulator::machine().kernels.insert(address);
+  return launch_on(config->stream,
+                   [=] { emulator::run_grid(blocks, threads, shared_bytes, [&] { kernel(arguments...); }); });
 }

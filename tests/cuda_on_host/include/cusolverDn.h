@@ -5,8 +5,12 @@
 
 #include <cmath>
 
-enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_INVALID_VALUE };
-using cusolverDnHandle_t = EmulatedHandle*;
+enum cusolverStatus_t {
+  CUSOLVER_STATUS_SUCCESS,
+  CUSOLVER_STATUS_INVALID_VALUE,
+  CUSOLVER_STATUS_ALLOC_FAILED
+};
+using cusolverDnHandle_t = EmulatedLibrary*;
 
 inline cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
   return create_handle<cusolverStatus_t>(handle);
@@ -14,7 +18,8 @@ inline cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
 inline cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle) {
   return destroy_handle<cusolverStatus_t>(handle);
 }
-inline cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t /*handle*/, cudaStream_t /*stream*/) {
+inline cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
+  handle->stream = stream;
   return {};
 }
 
@@ -31,14 +36,14 @@ inline int factor_lower(double* a, long order, long stride) {
   return 0;
 }
 
-inline cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t /*handle*/, cublasFillMode_t /*fill*/,
-                                                long n, double** a, long lda, int* info, long count) {
+inline cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t handle, cublasFillMode_t /*fill*/, long n,
+                                                double** a, long lda, int* info, long count) {
   if (lda < n || !emulator::is_device_array(a, count) ||
       !emulator::is_device_memory(info, count * sizeof(int))) {
     return CUSOLVER_STATUS_INVALID_VALUE;
   }
-  emulator::on_device([&] {
+  const auto work = [&] {
     for (long i = 0; i < count; ++i) info[i] = factor_lower(a[i], n, lda);
-  });
-  return CUSOLVER_STATUS_SUCCESS;
+  };
+  return handle->run(work, CUSOLVER_STATUS_INVALID_VALUE);
 }

@@ -1,5 +1,5 @@
-// The tensor cores' instructions, with their registers in the order of the PTX manual. Each is d += a b for a
-// whole warp. The emulator has its own version of this file.
+// What only nvcc can compile; the emulator has its own version of this file. Each mma is d += a b on the
+// tensor cores for a whole warp, with its registers in the order of the PTX manual.
 #pragma once
 
 namespace hetra::backend::cuda {
@@ -9,6 +9,19 @@ __device__ constexpr int architecture() { return __CUDA_ARCH__; }
 #else
 __device__ constexpr int architecture() { return 0; }
 #endif
+
+/// The shared memory that the launch asked for.
+__device__ __forceinline__ double* dynamic_shared() {
+  extern __shared__ double launch_cells[];
+  return launch_cells;
+}
+
+/// 2^x in one instruction. exp2f spends three more on results below 1e-38, which are 0 here.
+__device__ __forceinline__ float exp2_or_zero(float x) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
 
 __device__ __forceinline__ void mma_8x8x4(double& d0, double& d1, double a, double b) {
 #if __CUDA_ARCH__ >= 800

@@ -1,4 +1,4 @@
-#include "reference.hpp"
+#include "reference/reference.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -142,6 +142,19 @@ std::vector<double> embedding_products(const Embeddings<double>& x, const Embedd
   return tabulate(std::ssize(x.offsets) - 1, std::ssize(y.offsets) - 1, inner_product).rounded();
 }
 
+std::vector<double> mixture_densities(Rows<const double> x, const Embeddings<double>& mixtures) {
+  const auto log_density = [&](Index i, Index s) {
+    std::vector<Real> exponents;
+    for (Index a = mixtures.offsets[s]; a < mixtures.offsets[s + 1]; ++a)
+      exponents.push_back(mixtures.weights[a] - distance(x[i], mixtures.points[a], x.width));
+    const Real top = std::ranges::max(exponents);
+    Real sum = 0;
+    for (const Real exponent : exponents) sum += std::exp(exponent - top);
+    return top + std::log(sum);
+  };
+  return tabulate(x.count, std::ssize(mixtures.offsets) - 1, log_density).rounded();
+}
+
 std::vector<double> product(Rows<const double> left, Rows<const double> right) {
   return (Matrix(left) * Matrix(right)).rounded();
 }
@@ -181,6 +194,16 @@ Gls domain_gls(Rows<const double> rows, double noise_variance, Rows<const double
   const Matrix covariance = inverse(weighted * design);
   return {(covariance * (weighted * block(all, 0, p + q, n, 1))).rounded(),
           block(covariance, p, p, q, q).rounded()};
+}
+
+Gls gls_of_gram(Rows<const double> gram, double noise_variance, Rows<const double> effect_covariance) {
+  const Index terms = gram.count - 1;
+  const Index q = effect_covariance.count;
+  const Matrix all(gram);
+  const Matrix inverted = inverse(block(all, 0, 0, terms, terms));
+  return {
+      (inverted * block(all, 0, terms, terms, 1)).rounded(),
+      (noise_variance * block(inverted, terms - q, terms - q, q, q) + Matrix(effect_covariance)).rounded()};
 }
 
 Weighted weighted_gram(Rows<const double> rows, Rows<const double> ratio) {

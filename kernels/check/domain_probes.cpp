@@ -1,0 +1,133 @@
+// The operations on many small regressions.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "check/probes.hpp"
+
+namespace hetra::backend::check {
+namespace {
+
+/// Inputs for a task with q varying terms and as many global ones. A row serves as a domain's Gram matrix,
+/// and its start as a reduced form or a likelihood record.
+class TaskInputs {
+ public:
+  static constexpr int kComponents = 2;
+
+  TaskInputs(Backend& backend, int q)
+      : q_(q),
+        width_(2 * q + 1),
+        // Several blocks of small teams, or a few large domains.
+        domains_(std::clamp(600 / (q * q), 2, 131)),
+        rows_(backend, numbers_.definite(domains_, width_)),
+        ratio_(backend, numbers_.definite(1, q)),
+        middles_(backend, numbers_.definite(2, width_)),
+        centres_(backend, numbers_.between(-1, 1, Index{kComponents} * q)),
+        // So small that no component is certain.
+        weights_(backend,
+                 numbers_.between(-0.5 / width_, 0.5 / width_, Index{kComponents} * likelihood_size(q))) {}
+
+  [[nodiscard]] Rows<const double> rows() const { return rows_.rows(Index{width_} * width_); }
+  [[nodiscard]] DomainMap map(std::size_t variant) const { return map_task(variant, q_, pointers()); }
+  [[nodiscard]] DomainSum sum(std::size_t variant) const { return sum_task(variant, q_, pointers()); }
+
+  /// The fewest terms that give the task at least the cells that were asked for.
+  static int terms_for(const Usage& usage) {
+    const auto cells = [&](int q) {
+      return usage.operation == Operation::MapDomains ? shape_of(map_task(usage.variant, q, {})).cells()
+                                                      : shape_of(sum_task(usage.variant, q, {})).cells();
+    };
+    int q = 1;
+    while (cells(q) < usage.size) ++q;
+    return q;
+  }
+
+ private:
+  struct Pointers {
+    const double *ratio, *middles, *centres, *weights;
+  };
+
+  [[nodiscard]] Pointers pointers() const {
+    return {ratio_.data(), middles_.data(), centres_.data(), weights_.data()};
+  }
+
+  static DomainMap map_task(std::size_t variant, int q, const Pointers& at) {
+    const std::array<DomainMap, std::variant_size_v<DomainMap>> tasks{
+        ReduceGram{q, q}, DomainLikelihood{{q, q, at.ratio}, at.middles, 0.5},
+        MixtureAssignment{{q, kComponents, at.centres, at.weights}, at.ratio}};
+    return tasks.at(variant);
+  }
+
+  static DomainSum sum_task(std::size_t variant, int q, const Pointers& at) {
+    const std::array<DomainSum, std::variant_size_v<DomainSum>> tasks{
+        WeightedGram{{q, q, at.ratio}}, ScoreSpread{{q, q, at.ratio}, at.middles},
+        MixtureSums{{q, kComponents, at.centres, at.weights}, true}};
+    return tasks.at(variant);
+  }
+
+  Numbers numbers_;
+  int q_, width_;
+  Index domains_;
+  Buffer<double> rows_, ratio_, middles_, centres_, weights_;
+};
+
+}  // namespace
+
+// The last segment is long enough for a GPU to cut it up.
+Answers probe_segment_gram(Backend& backend, const Usage& usage) {
+  constexpr std::array<Index, 4> kOffsets{0, 3, 3, 1030};
+  const Index width = usage.size;
+  const Buffer rows(backend, Numbers().between(-1, 1, kOffsets.back() * width));
+  const Buffer<double> grams(backend, 3 * width * width);
+  backend.segment_gram(rows.rows(width), kOffsets, grams.data());
+  return {grams.to_host()};
+}
+
+Answers probe_domain_gls(Backend& backend, const Usage& usage) {
+  constexpr Index kDomains = 3;
+  const Index terms = usage.size;
+  const Index q = ceil_div(terms, 2);
+  Numbers numbers;
+  const Buffer grams(backend, numbers.definite(kDomains, terms + 1));
+  // Without effects, an error in the inverse is not lost beside them.
+  const Buffer effects(backend, numbers.between(0, 0, q * q));
+  const Buffer<double> coefficients(backend, kDomains * terms);
+  const Buffer<double> covariances(backend, kDomains * q * q);
+  const Buffer<std::int32_t> dependent(backend, kDomains);
+  backend.domain_gls({grams.data(), kDomains, terms - q, q, 1.5, effects.data()},
+                     {coefficients.data(), covariances.data(), dependent.data()});
+  return {coefficients.to_host(), covariances.to_host(), as_doubles(dependent)};
+}
+
+Answers probe_pair_distances(Backend& backend, const Usage& usage) {
+  const Index q = usage.size;
+  const Index domains = q <= 4 ? 35 : (q <= 24 ? 6 : 3);
+  const Index leading = std::max<Index>(2, domains - 2);
+  Numbers numbers;
+  const Buffer estimates(backend, numbers.between(-1, 1, domains * q));
+  const Buffer covariances(backend, numbers.definite(domains, q));
+  const Buffer<double> out(backend, leading_pair_count(leading, domains));
+  backend.pair_distances(estimates.rows(q), covariances.data(), leading, out.data());
+  return {out.to_host()};
+}
+
+Answers probe_map_domains(Backend& backend, const Usage& usage) {
+  const TaskInputs given(backend, TaskInputs::terms_for(usage));
+  const DomainMap task = given.map(usage.variant);
+  const Buffer<double> out(backend, given.rows().count * shape_of(task).outputs);
+  backend.map_domains(task, given.rows(), out.data());
+  return {out.to_host()};
+}
+
+Answers probe_sum_domains(Backend& backend, const Usage& usage) {
+  const TaskInputs given(backend, TaskInputs::terms_for(usage));
+  const DomainSum task = given.sum(usage.variant);
+  std::vector<Index> members(given.rows().count);
+  std::iota(members.rbegin(), members.rend(), 0);
+  const std::array<Index, 3> offsets{0, 1, given.rows().count};
+  const Buffer<double> out(backend, Index{2} * shape_of(task).outputs);
+  backend.sum_domains(task, given.rows(), {Buffer(backend, members).data(), offsets}, out.data());
+  return {out.to_host()};
+}
+
+}  // namespace hetra::backend::check
