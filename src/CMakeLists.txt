@@ -35,10 +35,13 @@ hetra_add_library(hetra hetra
   core/columns.cpp
   core/communicator.cpp
   core/context.cpp
+  core/device_check.cpp
   core/device_choice.cpp
+  core/fallback.cpp
   core/job.cpp
   core/kernel.cpp
   core/operations.cpp
+  core/speed_trials.cpp
   diffs/aliasing.cpp
   diffs/covariance_forms.cpp
   diffs/domain_gls.cpp

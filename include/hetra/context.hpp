@@ -13,7 +13,10 @@
 namespace hetra {
 
 enum class Device {
-  Auto,  ///< the faster for each call, by speeds that are measured once in a process
+  /// The faster for each call, by speeds that are measured once in a process. If the GPU then gives a wrong
+  /// answer
+  /// to its check, fails or lacks memory, the call finishes on the CPU.
+  Auto,
   Cpu,
   Cuda,  ///< the GPU, or a DeviceError
 };
@@ -35,6 +38,8 @@ struct HETRA_API ContextOptions {
   Index memory_budget = 0;
   /// With several ranks, the calls marked "collective" share their work. All others stay on their own rank.
   std::shared_ptr<Communicator> communicator;
+  /// Called with the cause, the first time that Device::Auto leaves a GPU which has failed.
+  std::function<void(std::string_view cause)> on_fallback;
 
   void validate() const;
 };
@@ -56,6 +61,8 @@ struct CudaStatus {
   std::string reason;  ///< the GPU's name, or why there is none
 };
 
+struct ContextState;
+
 /// The hardware that calls run on. Use a context from one thread at a time.
 class HETRA_API Context {
  public:
@@ -70,13 +77,12 @@ class HETRA_API Context {
   [[nodiscard]] Communicator& ranks() const;
   /// Calls the progress callback for a stage of your own, and throws Cancelled if it says so.
   void pulse(std::string_view stage, double fraction = 0) const;
-  /// Starts CUDA, if that has not been tried yet.
+  /// Starts CUDA and checks a first kernel, if that has not been tried yet.
   [[nodiscard]] CudaStatus cuda() const;
 
  private:
-  friend class Job;
-  struct State;
-  std::unique_ptr<State> state_;
+  friend ContextState& state_of(const Context& context);
+  std::unique_ptr<ContextState> state_;
 };
 
 /// A copy of a view in any memory.

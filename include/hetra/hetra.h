@@ -51,6 +51,8 @@ HETRA_C_API hetra_status hetra_context_create(const char* options, hetra_context
 HETRA_C_API hetra_status hetra_context_set_stream(hetra_context* context, void* stream);
 HETRA_C_API hetra_status hetra_context_set_progress(hetra_context* context, hetra_progress progress,
                                                     void* user);
+/* Why "device=auto" has left a GPU that failed, and gone on with the CPU; empty if it has not. */
+HETRA_C_API const char* hetra_context_fallback(const hetra_context* context);
 /* Collective. Gives every rank the status and message of the lowest that has failed, such as in adding rows.
  */
 HETRA_C_API hetra_status hetra_context_agree(hetra_context* context, hetra_status own);

@@ -73,6 +73,10 @@ hetra_status hetra_context_set_progress(hetra_context* context, hetra_progress p
   });
 }
 
+const char* hetra_context_fallback(const hetra_context* context) {
+  return context != nullptr ? context->fallback().c_str() : nullptr;
+}
+
 hetra_status hetra_context_agree(hetra_context* context, hetra_status own) {
   hetra_status first = HETRA_OK;
   const hetra_status agreeing = guarded([&] {

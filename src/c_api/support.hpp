@@ -13,7 +13,10 @@
 /// The context starts on first use, so that the GPU is chosen once the stream and the ranks are known.
 struct hetra_context {
   const hetra::Context& get() {
-    if (!started_) started_.emplace(options_);
+    if (!started_) {
+      options_.on_fallback = [this](std::string_view cause) { fallback_ = cause; };
+      started_.emplace(options_);
+    }
     return *started_;
   }
   hetra::ContextOptions& change() {
@@ -21,10 +24,12 @@ struct hetra_context {
     return options_;
   }
   hetra::Communicator& ranks() { return *options_.communicator; }
+  [[nodiscard]] const std::string& fallback() const { return fallback_; }
 
  private:
   hetra::ContextOptions options_{.communicator = std::make_shared<hetra::Communicator>()};
   std::optional<hetra::Context> started_;
+  std::string fallback_;
 };
 
 namespace hetra::c {

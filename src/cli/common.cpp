@@ -41,6 +41,13 @@ Context Common::context() const {
     throw InvalidArgument("--memory takes a number of GiB");
   options.memory_budget = static_cast<Index>(std::ceil(memory_gibibytes * 0x1p30));
   if (!quiet && speaks()) options.progress = ProgressLine();
+  // Any rank says so, since the first need not know of it.
+  const std::string who = ranks->size() > 1 ? fmt::format("rank {} is ", ranks->rank()) : "";
+  if (!quiet) {
+    options.on_fallback = [who](std::string_view cause) {
+      fmt::print(stderr, "{}hetra: {}going on with the CPU: {}\n", on_terminal() ? "\033[K" : "", who, cause);
+    };
+  }
   return Context(options);
 }
 

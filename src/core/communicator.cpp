@@ -4,6 +4,7 @@
 #include <new>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 
 namespace hetra {
 namespace {
@@ -17,6 +18,8 @@ std::string describe_failure() {
     throw;
   } catch (const InvalidArgument& error) {
     return std::string("I").append(error.what());
+  } catch (const Restart& error) {
+    return std::string("R").append(error.what());
   } catch (const DeviceError& error) {
     return std::string("G").append(error.what());
   } catch (const Cancelled& error) {
@@ -35,6 +38,8 @@ std::exception_ptr rebuild_failure(const std::string& description) {
   switch (description[0]) {
     case 'I':
       return std::make_exception_ptr(InvalidArgument(message));
+    case 'R':
+      return std::make_exception_ptr(Restart(message));
     case 'G':
       return std::make_exception_ptr(DeviceError(message));
     case 'M':

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "check/check.hpp"
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
 #include "core/job.hpp"
@@ -18,7 +19,7 @@ void ContextOptions::validate() const {
   require(memory_budget >= 0, "the memory budget must not be negative");
 }
 
-Context::Context(const ContextOptions& options) : state_(std::make_unique<State>()) {
+Context::Context(const ContextOptions& options) : state_(std::make_unique<ContextState>()) {
   options.validate();
   state_->options = options;
   if (!options.communicator) state_->options.communicator = std::make_shared<Communicator>();
@@ -46,23 +47,37 @@ void Context::pulse(std::string_view stage, double fraction) const {
   if (state_->options.progress && !state_->options.progress(stage, fraction)) throw Cancelled("cancelled");
 }
 
+std::unique_ptr<backend::Backend> ContextState::open_gpu() const {
+  backend::Settings settings{.threads = options.threads, .gpu = options.gpu, .stream = options.stream};
+  // A stream belongs to a GPU that its maker has chosen already.
+  const Communicator& ranks = *options.communicator;
+  if (ranks.size() > 1 && !options.stream) settings.local_rank = ranks.place().local_rank;
+  auto gpu = backend::open_cuda(module_folder(), settings);
+  if (options.memory_budget > 0) gpu->budget = std::min<std::size_t>(gpu->budget, options.memory_budget);
+  return gpu;
+}
+
+void ContextState::give_up_gpu(const std::string& cause) {
+  cuda_status = {backend::cuda_is_built(module_folder()), false, cause};
+  has_gpu_failed = true;
+}
+
 CudaStatus Context::cuda() const {
   if (!state_->cuda_status) {
     const bool built = backend::cuda_is_built(module_folder());
     try {
-      const ContextOptions& options = state_->options;
-      backend::Settings settings{.threads = options.threads, .gpu = options.gpu, .stream = options.stream};
-      // A stream belongs to a GPU that its maker has chosen already.
-      if (ranks().size() > 1 && !options.stream) settings.local_rank = ranks().place().local_rank;
-      state_->cuda = backend::open_cuda(module_folder(), settings);
-      if (options.memory_budget > 0) state_->cuda->budget = options.memory_budget;
+      auto gpu = state_->open_gpu();
+      backend::check::guard(*gpu);
+      state_->cuda = std::move(gpu);
       has_started_cuda = true;
       state_->cuda_status = {built, true, state_->cuda->hardware()};
+    } catch (const backend::GpuFault& error) {
+      state_->give_up_gpu(error.what());
     } catch (const DeviceError& error) {
       state_->cuda_status = {built, false, error.what()};
     }
   }
-  return *state_->cuda_status;
+  return *state_->cuda_status;  // NOLINT(bugprone-unchecked-optional-access): every path above sets it
 }
 
 Matrix to_host(const Context& context, MatrixView view) {
@@ -71,6 +86,7 @@ Matrix to_host(const Context& context, MatrixView view) {
   const Job job(context, {}, view.location);
   Matrix copy(view.rows, view.columns);
   if (view.rows * view.columns > 0) {
+    job.backend().require_own(view.data);
     job.backend().download(copy.data(), Input<>(job.backend(), view).data(),
                            view.rows * view.columns * sizeof(double));
   }

@@ -1,79 +1,81 @@
 #include "core/device_choice.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cmath>
 #include <map>
 #include <mutex>
 
 #include "buffer.hpp"
+#include "core/speed_trials.hpp"
 
 namespace hetra {
 namespace {
 
-using backend::Buffer;
-using backend::Index;
+using backend::Backend;
 
-constexpr Index kColumns = 32;
-// The exponential's worth in multiply-adds, as in the jobs' counts.
-constexpr Index kOperationsEach = kColumns + 20;
+// Long enough for the clock and the threads' start not to matter.
+constexpr double kLeastSeconds = 1e-3;
 
 /// The better of two, since the first may load code and wake threads.
-template <class Step>
-double seconds_of(const Step& step) {
+double seconds_of(Backend& backend, const std::function<void()>& queue, Index repeats = 1) {
   double least = HUGE_VAL;
   for (int attempt = 0; attempt < 2; ++attempt) {
     const auto start = std::chrono::steady_clock::now();
-    step();
+    for (Index i = 0; i < repeats; ++i) queue();
+    backend.synchronize();
     least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   return std::max(least, 1e-9);
 }
 
-double kernel_sum_seconds(backend::Backend& backend, Index rows, Index others) {
-  const Buffer ones(backend, std::vector<double>(rows * kColumns, 1));
-  const Buffer<double> sum(backend, 1);
-  const std::array<Index, 2> x_offsets{0, rows};
-  const std::array<Index, 2> y_offsets{0, others};
-  return seconds_of([&] {
-    backend.embedding_products(backend::Embeddings<double>{ones.rows(kColumns), ones.data(), x_offsets},
-                               {{ones.data(), others, kColumns}, ones.data(), y_offsets}, 1, sum.data());
-    static_cast<void>(sum.to_host());
-  });
+/// 16 MiB, or a small part of the budget.
+Index most_cells(const Backend& backend) {
+  return std::clamp<Index>(backend.room<double>() / 16, 1, 1 << 21);
 }
 
-Speeds measure(backend::Backend& backend) {
-  const Index room = backend.room<double>() / 4;
-  Speeds speeds{.bytes = HUGE_VAL};
-  // Long and thin, as the jobs are, and larger until it keeps the hardware busy for a millisecond.
-  const Index most = std::clamp<Index>(room / kColumns, 1, 1 << 16);
-  double seconds = 0;
-  for (Index rows = 64; seconds < 1e-3 && rows <= 2 * most + 64; rows *= 2) {
-    const Index taken = std::min(rows, most);
-    const Index others = backend::ceil_div(taken, 16);
-    seconds = kernel_sum_seconds(backend, taken, others);
-    speeds.operations = static_cast<double>(taken * others * kOperationsEach) / seconds;
+/// The trial grows until it keeps the hardware busy, and is repeated if the largest does not.
+double operations_in_second(Backend& backend, WorkKind kind) {
+  const Index most = most_cells(backend);
+  for (Index cells = std::min<Index>(2048, most);; cells = std::min(4 * cells, most)) {
+    const SpeedTrial trial = speed_trial(backend, kind, cells);
+    const double seconds = seconds_of(backend, trial.queue);
+    if (seconds >= kLeastSeconds) return trial.operations / seconds;
+    if (cells < most) continue;
+    const Index repeats = std::min<Index>(1 + static_cast<Index>(kLeastSeconds / seconds), 32);
+    return trial.operations * static_cast<double>(repeats) / seconds_of(backend, trial.queue, repeats);
   }
-  if (backend.on_host()) return speeds;
-  speeds.round_trip = kernel_sum_seconds(backend, 1, 1);
-  const std::vector<double> values(std::clamp<Index>(room, 1, 1 << 21));
-  speeds.bytes = static_cast<double>(values.size() * sizeof(double)) / seconds_of([&] {
-                   const Buffer copy(backend, values);
-                   backend.synchronize();
-                 });
-  return speeds;
+}
+
+double bytes_in_second(Backend& backend) {
+  const std::vector<double> values(most_cells(backend));
+  return static_cast<double>(values.size() * sizeof(double)) /
+         seconds_of(backend, [&] { const backend::Buffer copy(backend, values); });
+}
+
+double remembered(const std::string& key, const std::function<double()>& measure) {
+  static std::mutex mutex;
+  static std::map<std::string, double> known;
+  const std::scoped_lock lock(mutex);
+  if (!known.contains(key)) known.emplace(key, measure());
+  return known.at(key);
 }
 
 }  // namespace
 
-Speeds speeds_of(backend::Backend& backend, const std::string& settings) {
-  static std::mutex mutex;
-  static std::map<std::string, Speeds> known;
-  const std::scoped_lock lock(mutex);
+double seconds_in_transit(Backend& backend, const Work& work, const std::string& settings) {
+  if (backend.on_host()) return 0;
   const std::string key = backend.hardware() + settings;
-  if (!known.contains(key)) known.emplace(key, measure(backend));
-  return known.at(key);
+  const double round_trip = remembered(key + " round trip", [&] {
+    return seconds_of(backend, speed_trial(backend, WorkKind::KernelSums, 0).queue);
+  });
+  return work.round_trips * round_trip +
+         work.bytes / remembered(key + " copies", [&] { return bytes_in_second(backend); });
+}
+
+double seconds_at_work(Backend& backend, const Work& work, const std::string& settings) {
+  const std::string key = backend.hardware() + settings + " " + std::to_string(static_cast<int>(work.kind));
+  return work.operations / remembered(key, [&] { return operations_in_second(backend, work.kind); });
 }
 
 }  // namespace hetra

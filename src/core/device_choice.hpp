@@ -4,28 +4,34 @@
 #include <string>
 
 #include "backend.hpp"
+#include "hetra/matrix.hpp"
 
 namespace hetra {
 
+/// Work that runs at a rate of its own. On a GPU the first is on the tensor cores and the last is bound by
+/// shared memory, so no one rate could price them all.
+enum class WorkKind { KernelSums, Distances, Maps, Factorization, Grams, DomainGls, Pairs, DomainTasks };
+
 /// Rough counts.
 struct Work {
-  double operations = 0;   ///< the back end's multiply-adds
+  WorkKind kind = WorkKind::KernelSums;
+  double operations = 0;   ///< multiply-adds, by the functions below
   double bytes = 0;        ///< that would cross to a GPU and back
   double round_trips = 1;  ///< times that the host would wait for one
 };
 
-struct Speeds {
-  double operations = 0;  ///< in a second
-  double bytes = 0;       ///< copied in a second; infinite on the host
-  double round_trip = 0;  ///< in seconds
+/// Of one kernel value or density. The exponential is worth about 20.
+constexpr Index kernel_operations(Index columns) { return columns + 20; }
+/// Of one domain's GLS, or of one pair's distance.
+constexpr Index solve_operations(Index terms) { return (terms + 3) * (terms + 3) * (terms + 3) / 2; }
+/// Of one pass over one domain: the whitening of its q x c reduced form, and the products of the columns.
+constexpr Index pass_operations(Index p, Index q) { return (q + 2) * (p + q + 3) * (p + 2 * q + 3); }
 
-  [[nodiscard]] double seconds_for(const Work& work) const {
-    return work.operations / operations + work.bytes / bytes + work.round_trips * round_trip;
-  }
-};
+/// The time that the work's copies and waits would take on a GPU; 0 on the host.
+double seconds_in_transit(backend::Backend& backend, const Work& work, const std::string& settings);
 
-/// From kernel sums and copies of a few milliseconds. A process measures once for each kind of hardware and
-/// `settings`, which names whatever else the speeds depend on.
-Speeds speeds_of(backend::Backend& backend, const std::string& settings);
+/// The time that its arithmetic would take. Both come from trials of a few milliseconds, which a process
+/// makes once for each kind of work and hardware. `settings` names whatever else the speeds depend on.
+double seconds_at_work(backend::Backend& backend, const Work& work, const std::string& settings);
 
 }  // namespace hetra

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
@@ -21,7 +23,8 @@ constexpr double kLeastOperations = 1e7;
 }  // namespace
 
 Job::Job(const Context& context, const Work& work, Location inputs)
-    : context_(context), options_(context.state_->options), cpu_(*context.state_->cpu) {
+    : context_(context), options_(state_of(context).options), cpu_(*state_of(context).cpu) {
+  state_of(context).may_leave_gpu = options_.device == Device::Auto && inputs == Location::Host;
   bool on_gpu = options_.device == Device::Cuda;
   if (inputs == Location::Device) {
     require(options_.device != Device::Cpu, "the data are on the GPU, and the context is for the CPU");
@@ -33,26 +36,46 @@ Job::Job(const Context& context, const Work& work, Location inputs)
   } else {
     on_gpu = is_faster_on_gpu(work);
   }
-  backend_ = on_gpu ? context.state_->cuda.get() : context.state_->cpu.get();
+  backend_ = on_gpu ? state_of(context).cuda.get() : &cpu_;
   report_.backend = on_gpu ? "cuda" : "cpu";
 }
 
+bool Job::has_working_gpu() {
+  ContextState& state = state_of(context_);
+  const CudaStatus cuda = context_.cuda();
+  if (cuda.available && state.shortage.empty()) return true;
+  report_.reason = cuda.available ? state.shortage : cuda.reason;
+  const bool is_fallback = cuda.available || state.has_gpu_failed;
+  if (is_fallback && options_.on_fallback && !std::exchange(state.has_told_of_fallback, true))
+    options_.on_fallback(report_.reason);
+  return false;
+}
+
 bool Job::is_faster_on_gpu(const Work& work) {
-  const bool has_started = has_started_cuda;
-  report_.reason = "the job is too small to gain from a GPU";
-  if (work.operations < (has_started ? kLeastOperations : kLeastOperationsToStart)) return false;
-  const std::string settings = fmt::format(" {} {}", options_.threads, options_.memory_budget);
-  const auto on_cpu = [&] { return speeds_of(cpu_, settings).seconds_for(work); };
-  if (!has_started && backend::cuda_is_installed(module_folder()) && on_cpu() < kSecondsToStartCuda)
-    return false;
-  if (const CudaStatus cuda = context_.cuda(); !cuda.available) {
-    report_.reason = cuda.reason;
-    return false;
+  const ContextState& state = state_of(context_);
+  if (std::getenv("HETRA_PREFER_GPU") != nullptr || state.has_gpu_failed || !state.shortage.empty()) {
+    report_.reason = "HETRA_PREFER_GPU is set";
+    return has_working_gpu();
   }
-  const double on_gpu = speeds_of(*context_.state_->cuda, settings).seconds_for(work);
-  report_.reason = fmt::format("at their measured speeds the CPU would take {:.2g} s, and the GPU {:.2g} s",
-                               on_cpu(), on_gpu);
-  return on_gpu < on_cpu();
+  // A replacement has no driver to start.
+  const bool starts_quickly = has_started_cuda || backend::cuda_is_replaced();
+  report_.reason = "the job is too small to gain from a GPU";
+  if (work.operations < (starts_quickly ? kLeastOperations : kLeastOperationsToStart)) return false;
+  if (!backend::cuda_is_installed(module_folder())) return has_working_gpu();
+  const std::string settings = fmt::format(" {} {}", options_.threads, options_.memory_budget);
+  const double on_cpu = seconds_at_work(cpu_, work, settings);
+  if ((!starts_quickly && on_cpu < kSecondsToStartCuda) || !has_working_gpu()) return false;
+  // Where the copies alone take too long, the GPU's kernels need not be loaded and tried.
+  double on_gpu = seconds_in_transit(*state.cuda, work, settings);
+  const bool is_priced = on_gpu < on_cpu;
+  if (is_priced) on_gpu += seconds_at_work(*state.cuda, work, settings);
+  report_.reason = fmt::format("at their measured speeds the CPU would take {:.2g} s, and the GPU {}{:.2g} s",
+                               on_cpu, is_priced ? "" : "over ", on_gpu);
+  return on_gpu < on_cpu;
+}
+
+backend::Backend& Job::backend_for(double operations) const {
+  return operations < kLeastOperations ? cpu_ : *backend_;
 }
 
 Job Job::collective(const Context& context, const Work& work, Location inputs) {

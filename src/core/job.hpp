@@ -10,7 +10,7 @@
 
 namespace hetra {
 
-/// One call of the public API: the back end it runs on from start to finish, its progress and its timings.
+/// One call of the public API: the back end that does its heavy work, its progress and its timings.
 class Job {
  public:
   /// Device::Auto decides from `work`. With any `inputs` on the device, the job runs there.
@@ -19,6 +19,10 @@ class Job {
   static Job collective(const Context& context, const Work& work, Location inputs = Location::Host);
 
   [[nodiscard]] backend::Backend& backend() const { return *backend_; }
+  [[nodiscard]] backend::Backend& host() const { return cpu_; }
+  /// The host for a step of so few multiply-adds that waiting for a GPU would take longer; else the job's
+  /// own.
+  [[nodiscard]] backend::Backend& backend_for(double operations) const;
   /// The back end in whose memory such data lie.
   [[nodiscard]] backend::Backend& home(Location location) const {
     return location == Location::Host ? cpu_ : *backend_;
@@ -41,7 +45,8 @@ class Job {
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// For Device::Auto. It sets the report's reason.
+  /// For Device::Auto. These set the report's reason.
+  [[nodiscard]] bool has_working_gpu();
   [[nodiscard]] bool is_faster_on_gpu(const Work& work);
   void end_stage();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/staging.hpp"
 
@@ -23,24 +24,32 @@ std::string why_singular(const Summaries& summaries, Index domain, Index term) {
 
 }  // namespace
 
-DomainEstimates domain_gls(backend::Backend& backend, const Summaries& summaries,
-                           const Variances& variances) {
+DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances) {
   const Index domains = summaries.domains();
   const Index p = std::ssize(summaries.terms().global);
   const Index q = std::ssize(summaries.terms().varying);
   DomainEstimates estimates{
       Matrix(domains, p + q), Matrix(domains, q * q), std::vector<std::int32_t>(domains), {}};
   if (domains == 0) return estimates;
-  const Input<> grams(backend, summaries.grams());
+  backend::Backend& backend = job.backend();
   const Input<> effect_covariance(backend, variances.effect_covariance);
-  const Output<> coefficients(backend, estimates.coefficients);
-  const Output<> covariances(backend, estimates.covariances);
-  const Output<std::int32_t> dependent_term(backend, estimates.dependent_term);
-  backend.domain_gls({grams.data(), domains, p, q, variances.noise, effect_covariance.data()},
-                     {coefficients.data(), covariances.data(), dependent_term.data()});
-  coefficients.fetch();
-  covariances.fetch();
-  dependent_term.fetch();
+  const MatrixView grams = summaries.grams();
+  const Index most =
+      backend.on_host() ? domains : job.rows_at_once(2 * grams.columns * Index{sizeof(double)});
+  for (Index first = 0; first < domains; first += most) {
+    const Index count = std::min(most, domains - first);
+    const Output<> coefficients(backend,
+                                std::span(estimates.coefficients.row(first).data(), count * (p + q)));
+    const Output<> covariances(backend, std::span(estimates.covariances.row(first).data(), count * q * q));
+    const Output<std::int32_t> dependent_term(backend,
+                                              std::span(estimates.dependent_term).subspan(first, count));
+    backend.domain_gls({Input<>(backend, grams.slice(first, count)).data(), count, p, q, variances.noise,
+                        effect_covariance.data()},
+                       {coefficients.data(), covariances.data(), dependent_term.data()});
+    coefficients.fetch();
+    covariances.fetch();
+    dependent_term.fetch();
+  }
 
   // With fewer rows than terms, rounding alone can keep a pivot above the back end's tolerance.
   for (Index i = 0; i < domains; ++i) {
@@ -74,12 +83,16 @@ DomainEstimates estimate_domains(const Context& context, const Summaries& summar
                                  const Variances& variances) {
   if (summaries.domains() == 0) throw DataError("there are no rows to fit");
   variances.validate(std::ssize(summaries.terms().varying));
-  const double cells = size_product(summaries.domains(), summaries.grams().columns());
-  Job job(context, {cells * size_product(summaries.terms().size()), cells * sizeof(double)});
-  job.stage("domain GLS");
-  DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
-  estimates.report = job.finish();
-  return estimates;
+  const Work work{WorkKind::DomainGls,
+                  size_product(summaries.domains(), solve_operations(summaries.terms().size())),
+                  size_product(summaries.domains(), summaries.grams().columns(), sizeof(double)), 3};
+  return with_fallback(context, [&] {
+    Job job(context, work);
+    job.stage("domain GLS");
+    DomainEstimates estimates = domain_gls(job, summaries, variances);
+    estimates.report = job.finish();
+    return estimates;
+  });
 }
 
 }  // namespace hetra::diffs

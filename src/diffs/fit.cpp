@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/packet.hpp"
 #include "core/random.hpp"
 #include "diffs/covariance_forms.hpp"
@@ -16,10 +17,14 @@ namespace {
 
 constexpr int kAlternations = 3;
 
-/// A fit makes some tens of passes over all domains, and some thousands over a sample.
+/// A fit makes some thousands of passes over a sample, which stay on the host. Over all domains it makes
+/// about 160, and most of those only weigh the mixture's components, which is a small part of a whole pass.
 Work fitting_work(const Summaries& summaries) {
-  const double cells = size_product(summaries.domains(), summaries.grams().columns());
-  return {cells * size_product(20, summaries.terms().varying.size()), cells * sizeof(double), 2000};
+  const Index domains = summaries.domains() < kLeastDomainsForGpu ? 0 : summaries.domains();
+  const Terms& terms = summaries.terms();
+  return {WorkKind::DomainTasks,
+          size_product(domains, 40, pass_operations(std::ssize(terms.global), std::ssize(terms.varying))),
+          size_product(domains, summaries.grams().columns(), sizeof(double)), 160};
 }
 
 /// This rank's part of up to `count` domains, chosen and ordered by a hash of their names, so that neither
@@ -153,13 +158,14 @@ class Fitting {
     std::vector<Index> labels(chosen_.size());
     std::transform(chosen_.begin(), chosen_.end(), labels.begin(),
                    [&](Index i) { return partition.subgroup_of[i]; });
+    const bool is_whole = sample_.size() == all_.size();
     // With many small subgroups, a sample would hold too few domains that share one.
-    const bool starts_on_sample = sample_.size() < all_.size() && 2 * partition.size() < sample_.size();
+    const bool starts_on_sample = is_whole || 2 * partition.size() < sample_.size();
     Components components =
-        starts_on_sample ? refine_components(job_, all_, partition,
-                                             estimate_components(job_, sample_, Partition(sample_, labels),
-                                                                 options_.covariance, isotropic))
-                         : estimate_components(job_, all_, partition, options_.covariance, isotropic);
+        starts_on_sample
+            ? estimate_components(job_, sample_, Partition(sample_, labels), options_.covariance, isotropic)
+            : estimate_components(job_, all_, partition, options_.covariance, isotropic);
+    if (starts_on_sample && !is_whole) components = refine_components(job_, all_, partition, components);
     settle_boundary(all_, summaries_.terms(), components);
     if (all_.within().isZero(0)) {
       components.notes.emplace_back(
@@ -186,7 +192,7 @@ void require_fittable(Communicator& ranks, const Summaries& summaries, const Mix
 
 Fit fit_labels(const Context& context, const Summaries& summaries, const MixtureOptions& options,
                std::span<const Index> labels) {
-  return context.ranks().together([&] {
+  return together_with_fallback(context, [&] {
     require_fittable(context.ranks(), summaries, options);
     require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
     return Fitting(context, summaries, options).finish(labels, Covariance::Isotropic);
@@ -202,7 +208,7 @@ void MixtureOptions::validate() const {
 }
 
 Fit fit_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
-  return context.ranks().together([&] {
+  return together_with_fallback(context, [&] {
     require_fittable(context.ranks(), summaries, options);
     Fitting fitting(context, summaries, options);
     Assignment assignment{std::vector<Index>(summaries.domains()),

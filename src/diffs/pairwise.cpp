@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/packet.hpp"
 #include "core/staging.hpp"
 #include "diffs/domain_gls.hpp"
@@ -16,8 +17,10 @@
 namespace hetra::diffs {
 namespace {
 
-// Their distances take 10 GB.
+// Their distances take 10 GB of the host's memory.
 constexpr Index kMostDomains = 50'000;
+// 256 MiB: enough to fill any GPU, and to make a band's start negligible.
+constexpr Index kPairsInBand = Index{1} << 25;
 
 /// Domains by name, with runs of digits as numbers. Ties in the merging follow this order, so that the
 /// order of the rows cannot change the subgroups.
@@ -51,20 +54,38 @@ Compared all_estimates(Communicator& ranks, const Summaries& summaries, const Do
           std::accumulate(counts.begin(), counts.begin() + ranks.rank(), Index{0})};
 }
 
-std::vector<Index> link_domains(Job& job, const Compared& compared, Index q, double threshold) {
+/// In bands of whole rows of the triangle, so that a GPU holds one band at a time.
+std::vector<double> pair_distances(const Job& job, const Compared& compared, Index q,
+                                   std::span<const Index> order) {
+  const Index domains = std::ssize(order);
+  std::vector<double> distances(backend::pair_count(domains));
+  if (distances.empty()) return distances;
   backend::Backend& backend = job.backend();
+  const Input<> estimates(backend, MatrixView::row_major(compared.coefficients.data(), domains, q), order);
+  const Input<> covariances(backend, MatrixView::row_major(compared.covariances.data(), domains, q * q),
+                            order);
+  const Index most =
+      backend.on_host() ? kPairsInBand : std::min(kPairsInBand, job.rows_at_once(sizeof(double)));
+  for (Index first = 0; first < domains - 1;) {
+    const Index start = backend::pair_index(first, first + 1, domains);
+    job.progress(start, std::ssize(distances));
+    const Index rest = domains - first;
+    const Index leading = std::clamp<Index>(most / rest, 1, rest - 1);
+    const Output<> out(backend,
+                       std::span(distances).subspan(start, backend::leading_pair_count(leading, rest)));
+    backend.pair_distances({estimates.rows()[first], rest, q}, covariances.rows()[first], leading,
+                           out.data());
+    out.fetch();
+    first += leading;
+  }
+  return distances;
+}
+
+std::vector<Index> link_domains(Job& job, const Compared& compared, Index q, double threshold) {
   const auto order = order_by_name(compared.names);
   const Index domains = std::ssize(order);
   job.stage("pair distances");
-  std::vector<double> distances(backend::pair_count(domains));
-  if (!distances.empty()) {
-    const Output<> out(backend, distances);
-    backend.pair_distances(
-        Input<>(backend, MatrixView::row_major(compared.coefficients.data(), domains, q), order).rows(),
-        Input<>(backend, MatrixView::row_major(compared.covariances.data(), domains, q * q), order).data(),
-        out.data());
-    out.fetch();
-  }
+  auto distances = pair_distances(job, compared, q, order);
   job.stage("merging");
   const auto groups = merge_linked_domains(job, std::move(distances), domains, threshold);
   std::vector<Index> labels(domains);
@@ -102,12 +123,12 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   variances.validate(q);
   const Index domains = count_comparable(context, summaries);
   const Index pairs = backend::pair_count(domains);
-  Job job = Job::collective(
-      context, {size_product(pairs, q + 3, q + 3, q + 3) / 2, size_product(pairs, sizeof(double))});
+  Job job = Job::collective(context, {WorkKind::Pairs, size_product(pairs, solve_operations(q)),
+                                      size_product(pairs, sizeof(double))});
   Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
-  const DomainEstimates estimates = domain_gls(job.backend(), summaries, variances);
+  const DomainEstimates estimates = domain_gls(job, summaries, variances);
   require_full_rank(summaries, estimates);
   const Compared compared = all_estimates(ranks, summaries, estimates, options.standardize);
 
@@ -142,7 +163,8 @@ void PairwiseOptions::validate() const {
 
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const Variances& variances,
                  const PairwiseOptions& options) {
-  return context.ranks().together([&] { return compare_and_pool(context, summaries, variances, options); });
+  return together_with_fallback(context,
+                                [&] { return compare_and_pool(context, summaries, variances, options); });
 }
 
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const MixtureOptions& estimation,

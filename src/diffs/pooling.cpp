@@ -61,16 +61,17 @@ Matrix domain_coefficients(const ReducedDomains& domains, const Partition& parti
   domains.likelihoods(ratio, 1, pooled.subgroups[0].coefficients.head(domains.global()), records.data());
   Matrix coefficients(domains.own_size(), q);
   const backend::MixtureComponents algebra{.q = q};
-  constexpr Index kPart = 16'384;
-  Matrix part(std::min(kPart, domains.own_size()), size);
+  // Each part from a GPU is a wait, so those are longer.
+  const Index most = domains.backend().on_host() ? 16'384 : 131'072;
+  Matrix part(std::min(most, domains.own_size()), size);
   VectorXd score(q);
   for (Index i = 0; i < domains.own_size(); ++i) {
-    if (i % kPart == 0) {
+    if (i % most == 0) {
       domains.backend().download(part.data(), records.data() + i * size,
-                                 std::min(kPart, domains.own_size() - i) * size * sizeof(double));
+                                 std::min(most, domains.own_size() - i) * size * sizeof(double));
     }
     const double* centre = pooled.subgroups[partition.subgroup_of[i]].coefficients.data() + domains.global();
-    algebra.score<double>(part.row(i % kPart).data(), centre, score.data());
+    for (int k = 0; k < q; ++k) score[k] = algebra.score(part.row(i % most).data(), centre, k);
     for (Index k = 0; k < q; ++k) coefficients(i, k) = centre[k] + ratio.row(k).dot(score);
   }
   return coefficients;

@@ -53,8 +53,7 @@ Dense total_gram(Communicator& ranks, const Matrix& grams) {
 
 Matrix ReducedDomains::sum(const backend::DomainSum& task, backend::Rows<const double> own_rows,
                            const backend::DomainSegments& segments) const {
-  Matrix sums(std::ssize(segments.offsets) - 1,
-              std::visit([](const auto& chosen) { return chosen.shape().outputs; }, task));
+  Matrix sums(std::ssize(segments.offsets) - 1, shape_of(task).outputs);
   if (own_size_ > 0) {
     const Output<> out(backend_, sums);
     backend_.sum_domains(task, own_rows, segments, out.data());
@@ -88,14 +87,15 @@ Partition::Partition(const ReducedDomains& domains, std::span<const Index> label
 }
 
 ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries)
-    : ReducedDomains(job, summaries.terms(), summaries.grams(), summaries.total_rows()) {}
+    : ReducedDomains(job, job.backend(), summaries.terms(), summaries.grams(), summaries.total_rows()) {}
 
 ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen)
-    : ReducedDomains(job, summaries.terms(), chosen_grams(summaries, chosen),
-                     chosen_rows(summaries, chosen)) {}
+    : ReducedDomains(job, std::ssize(chosen) < kLeastDomainsForGpu ? job.host() : job.backend(),
+                     summaries.terms(), chosen_grams(summaries, chosen), chosen_rows(summaries, chosen)) {}
 
-ReducedDomains::ReducedDomains(const Job& job, const Terms& terms, const Matrix& grams, Index rows)
-    : backend_(job.backend()),
+ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, const Terms& terms,
+                               const Matrix& grams, Index rows)
+    : backend_(backend),
       ranks_(job.ranks()),
       own_size_(grams.rows()),
       size_(ranks_.total(own_size_)),

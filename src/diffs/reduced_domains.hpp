@@ -23,6 +23,10 @@ inline bool is_intercept(double sum_of_squares, Index rows) {
   return sum_of_squares == static_cast<double>(rows);
 }
 
+/// A pass over fewer domains than this cannot fill a GPU, and takes the CPU about as long as a round trip to
+/// one.
+constexpr Index kLeastDomainsForGpu = 4096;
+
 class ReducedDomains;
 
 /// Domains grouped by label, with the subgroups in the order of their labels' first appearance.
@@ -41,7 +45,8 @@ struct Partition {
 class ReducedDomains {
  public:
   ReducedDomains(const Job& job, const Summaries& summaries);
-  /// Only the chosen domains, in that order.
+  /// Only the chosen domains, in that order. If they are few they stay on the host, whatever the job's back
+  /// end.
   ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen);
 
   [[nodiscard]] backend::Backend& backend() const { return backend_; }
@@ -74,7 +79,8 @@ class ReducedDomains {
                            const backend::DomainSegments& segments) const;
 
  private:
-  ReducedDomains(const Job& job, const Terms& terms, const Matrix& grams, Index rows);
+  ReducedDomains(const Job& job, backend::Backend& backend, const Terms& terms, const Matrix& grams,
+                 Index rows);
   [[nodiscard]] backend::Whitening whitening(const double* ratio) const;
 
   backend::Backend& backend_;

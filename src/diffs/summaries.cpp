@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/packet.hpp"
 #include "core/staging.hpp"
@@ -40,8 +41,17 @@ struct Summaries::State {
                     std::span<const Index> offsets, std::span<const std::string> domains) {
     require(added.columns == std::ssize(columns),
             "a row needs the global terms, the varying terms and the response");
+    Index done = 0;
+    with_fallback(context, [&] { add_remaining(context, added, order, offsets, domains, done); });
+  }
+
+  /// `done` counts the rows that have been added, so that the CPU can go on where a GPU failed.
+  template <class T>
+  void add_remaining(const Context& context, BasicMatrixView<T> added, std::span<const Index> order,
+                     std::span<const Index> offsets, std::span<const std::string> domains, Index& done) {
     const double cells = size_product(added.rows, added.columns);
-    Job job(context, {cells * size_product(added.columns), cells * sizeof(double)}, added.location);
+    Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
+            added.location);
     require_bounded(job, added, "the rows", columns);
     if (added.rows == 0) return;
     job.stage("summarising rows");
@@ -49,27 +59,29 @@ struct Summaries::State {
     const Index values_each = added.columns + 1 + grams.columns() * std::ssize(domains) / added.rows;
     const Index fitting = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
     const Index most = added.location == Location::Host ? std::min(fitting, kRowsAtOnceFromHost) : fitting;
+    const Index skipped = done;
     const auto stage = [&](Index first, Index count) {
-      return order.empty() ? Input<>(job.backend(), Source<>(added.slice(first, count)))
-                           : Input<>(job.backend(), Source<>(added), order.subspan(first, count));
+      return order.empty() ? Input<>(job.backend(), Source<>(added.slice(skipped + first, count)))
+                           : Input<>(job.backend(), Source<>(added), order.subspan(skipped + first, count));
     };
     Index segment = 0;
     std::vector<Index> cuts;
     Matrix parts;
     std::optional<Output<>> out;
-    const auto start = [&](const Input<>& part, Index first) {
+    const auto start = [&](const Input<>& part, Index /*first*/) {
       const Index count = part.rows().count;
-      segment = std::upper_bound(offsets.begin(), offsets.end(), first) - offsets.begin() - 1;
+      segment = std::upper_bound(offsets.begin(), offsets.end(), done) - offsets.begin() - 1;
       cuts = {0};
-      while (cuts.back() < count) cuts.push_back(std::min(count, offsets[segment + cuts.size()] - first));
+      while (cuts.back() < count) cuts.push_back(std::min(count, offsets[segment + cuts.size()] - done));
       parts = Matrix(std::ssize(cuts) - 1, grams.columns());
       job.backend().segment_gram(part.rows(), cuts, out.emplace(job.backend(), parts).data());
     };
-    in_parts(job.backend(), added.rows, most, stage, start, [&] {
+    in_parts(job.backend(), added.rows - skipped, most, stage, start, [&] {
       out->fetch();
       for (Index s = 0; s < parts.rows(); ++s)
         add_gram(domains[segment + s], cuts[s + 1] - cuts[s], parts.row(s),
                  (Index{context.ranks().rank()} << 40) + arrived++);
+      done += cuts.back();
     });
   }
 

@@ -15,7 +15,7 @@ module hetra
   type, public :: hetra_context
     type(c_ptr) :: handle = c_null_ptr
   contains
-    procedure :: create => context_create, set_stream, agree, destroy => context_destroy
+    procedure :: create => context_create, set_stream, agree, fallback, destroy => context_destroy
   end type
 
   type, public :: hetra_summaries
@@ -174,6 +174,13 @@ contains
     integer, intent(inout) :: stat
     stat = c_context_agree(self%handle, stat)
   end subroutine
+
+  ! Why "device=auto" has left a GPU that failed, and gone on with the CPU; empty if it has not.
+  function fallback(self) result(cause)
+    class(hetra_context), intent(in) :: self
+    character(len=:), allocatable :: cause
+    cause = from_c(c_context_fallback(self%handle))
+  end function
 
   subroutine context_destroy(self)
     class(hetra_context), intent(inout) :: self

@@ -30,6 +30,10 @@ module hetra_c
       type(c_ptr), value :: context
       integer(c_int), value :: own
     end function
+    type(c_ptr) function c_context_fallback(context) bind(c, name="hetra_context_fallback")
+      import
+      type(c_ptr), value :: context
+    end function
     subroutine c_context_destroy(context) bind(c, name="hetra_context_destroy")
       import
       type(c_ptr), value :: context

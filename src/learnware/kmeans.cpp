@@ -16,8 +16,9 @@ constexpr double kLeastGain = 1e-4;
 
 class KMeans {
  public:
-  KMeans(const Job& job, const Matrix& rows, std::span<const double> weights, std::span<const Index> places)
-      : backend_(job.backend()),
+  KMeans(const Job& job, const Matrix& rows, std::span<const double> weights, std::span<const Index> places,
+         Index clusters)
+      : backend_(job.backend_for(size_product(rows.rows(), rows.columns(), clusters))),
         ranks_(job.ranks()),
         rows_(rows),
         weights_(weights),
@@ -109,7 +110,7 @@ class KMeans {
 
 Clustering kmeans(const Job& job, const Matrix& rows, std::span<const double> weights, Index clusters,
                   Index starts, Random& random, std::span<const Index> places) {
-  const KMeans problem(job, rows, weights, places);
+  const KMeans problem(job, rows, weights, places, clusters);
   Clustering best;
   for (Index start = 0; start < starts; ++start) {
     job.progress(start, starts);

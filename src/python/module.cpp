@@ -1,5 +1,7 @@
 #include <chrono>
+#include <nlohmann/json.hpp>
 
+#include "jobs/info.hpp"
 #include "jobs/option_text.hpp"
 #include "python/support.hpp"
 
@@ -27,11 +29,22 @@ class Pulse {
 };
 
 void start_context(Context* self, const std::string& text, std::optional<std::uintptr_t> stream,
-                   nb::handle progress) {
+                   nb::handle progress, nb::handle on_fallback) {
   ContextOptions options{.progress = Pulse(progress)};
+  options.on_fallback = [on_fallback](std::string_view cause) {
+    const nb::gil_scoped_acquire held;
+    on_fallback(std::string(cause));
+  };
   jobs::read_context_options(jobs::OptionText(text.c_str()), options);
   if (stream) options.stream = reinterpret_cast<void*>(*stream);  // NOLINT(performance-no-int-to-ptr)
   new (self) Context(options);
+}
+
+std::string info(const Context& context, bool checks, const std::string& text) {
+  ContextOptions asked;
+  jobs::read_context_options(jobs::OptionText(text.c_str()), asked);
+  return jobs::json_text(
+      jobs::info_json(context, checks ? std::optional(check_device(context, asked.device)) : std::nullopt));
 }
 
 template <class T>
@@ -80,7 +93,9 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   module.attr("__version__") = std::string(version());
   bind_errors(module);
   nb::class_<Context>(module, "Context")
-      .def("__init__", start_context, nb::arg(), nb::arg().none(), nb::arg().none(), nb::keep_alive<1, 4>());
+      .def("__init__", start_context, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>());
+  module.def("info", info, WithoutGil());
   nb::class_<AnyTable>(module, "Table")
       .def("__init__", [](AnyTable* self, const std::string& path) { new (self) AnyTable{path}; })
       .def("__init__", [](AnyTable* self, Index rows) { new (self) AnyTable{.frame = {rows}}; })

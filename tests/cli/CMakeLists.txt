@@ -1,7 +1,7 @@
 find_program(HETRA_PYTEST NAMES pytest-3 pytest REQUIRED)
 
-foreach(topic cuda diffs experiments general hard_data learnware limits market mpi package prediction preparation
-              stored_work tables)
+foreach(topic cuda diffs experiments general gpu_faults gpu_guest hard_data learnware limits machine_code market mpi
+              package prediction preparation stored_work tables)
   add_test(NAME cli_${topic} COMMAND ${HETRA_PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(cli_${topic} PROPERTIES ENVIRONMENT
     "HETRA_BUILD=${PROJECT_BINARY_DIR};HETRA_CUDA_ON_HOST=$<TARGET_FILE:hetra_cuda_on_host>;PYTHONDONTWRITEBYTECODE=1")

@@ -84,6 +84,15 @@ def hetra(tmp_path):
 
 
 @pytest.fixture
+def emulator(hetra, tmp_path_factory):
+    """Puts the emulator behind `--device cuda`, and gives a function for its record of the last process."""
+    record = tmp_path_factory.mktemp("emulator") / "record.jsonl"
+    module = os.environ.get("HETRA_CUDA_ON_HOST", str(BUILD / "tests/cuda_on_host/cuda_on_host.so"))
+    hetra.environment |= {"HETRA_CUDA_MODULE": module, "HETRA_EMULATOR_RECORD": str(record)}
+    return lambda back=1: json.loads(record.read_text().splitlines()[-back])
+
+
+@pytest.fixture
 def shared():
     folder = Path(os.environ.get("HETRA_SHARED_DIR", ROOT.parent / "shared"))
     if not folder.exists():

@@ -3,17 +3,18 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
-from conftest import BUILD, DIGITS, GAPMINDER, GAPMINDER_FIT, VARIANCES, read_csv, write_csv
+from conftest import DIGITS, GAPMINDER, GAPMINDER_FIT, ROOT, VARIANCES, read_csv, write_csv
 
 
 @pytest.fixture(params=["emulator", "gpu"])
 def on_both(request, hetra):
     """Runs a command on the CPU and on CUDA, and returns both results."""
     if request.param == "emulator":
-        default = str(BUILD / "tests/cuda_on_host/cuda_on_host.so")
-        hetra.environment["HETRA_CUDA_MODULE"] = os.environ.get("HETRA_CUDA_ON_HOST", default)
+        request.getfixturevalue("emulator")
     elif "HETRA_REQUIRE_CUDA" not in os.environ and not hetra.json("info")["cuda"]["available"]:
         pytest.skip("there is no GPU")
 
@@ -61,3 +62,11 @@ def test_reuse(hetra, on_both, market):
     cpu, cuda = on_both("reuse", market, "few.csv", "--combine", "vote")
     assert [m["weight"] for m in cuda["learnwares"]] == pytest.approx([m["weight"] for m in cpu["learnwares"]])
     assert cuda["predictions"] == cpu["predictions"]
+
+
+def test_both_main_jobs_on_a_part_of_the_real_tables(hetra, emulator, shared):
+    command = [sys.executable, ROOT / "experiments/main_jobs.py", "--part", "--hetra", hetra.program]
+    command += ["--climate", shared / "data/nclimdiv.csv.gz"]
+    done = subprocess.run(command, env=hetra.environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("| cuda |") == 2

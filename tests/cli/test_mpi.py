@@ -1,7 +1,6 @@
 """hetra-mpi against one process, with ranks that mpirun starts on this machine."""
 
 import json
-import os
 import random
 import subprocess
 
@@ -145,10 +144,8 @@ def test_wrong_usage_and_a_failed_write_are_told_once(mpirun):
     assert mpirun(3, *fit, status=1).stderr.count("cannot write absent/model.json") == 1
 
 
-def test_each_rank_takes_the_gpu_of_its_local_rank(hetra, mpirun):
+def test_each_rank_takes_the_gpu_of_its_local_rank(hetra, mpirun, emulator):
     # The emulator has two, with different names. Ranks on unlike hardware must still keep in step.
-    hetra.environment["HETRA_CUDA_MODULE"] = os.environ.get("HETRA_CUDA_ON_HOST", "")
-    needs(hetra.environment["HETRA_CUDA_MODULE"], "the emulator")
     deal(hetra, read_csv(GAPMINDER)[:200])
     command = ["spec", "create", *PARTS, "--columns", "log_gdp,decades", "--size", 4, "--steps", 5, "-o", "s.json"]
     expected = hetra.json(*command)["mmd2"]
@@ -157,6 +154,38 @@ def test_each_rank_takes_the_gpu_of_its_local_rank(hetra, mpirun):
     )
     ranks = json.loads(mpirun(3, "info", "--json").stdout)["ranks"]
     assert [rank["cuda"]["reason"] for rank in ranks] == ["host emulation", "second host emulation", "host emulation"]
+    contexts = sorted([gpu["has_context"] for gpu in emulator(back)["gpus"]] for back in (1, 2, 3))
+    assert contexts == [[False, True], [True, False], [True, False]]
+
+
+@pytest.mark.parametrize(
+    "command", [["diffs", "fit", *GAPMINDER_FIT], ["spec", "create", "--columns", "log_gdp,decades"]]
+)
+def test_when_one_ranks_gpu_fails_it_goes_on_with_its_cpu(hetra, mpirun, emulator, command):
+    deal(hetra, read_csv(GAPMINDER)[:240])
+    command = [*command[:2], *PARTS, *command[2:], "-o", "out.json", "--json"]
+    expected = json.loads(hetra(*command, "--device", "cpu"))
+    hetra.environment["HETRA_PREFER_GPU"] = "1"
+    mpirun(2, *command)
+    late = min(emulator(back)["launches"] for back in (1, 2)) * 3 // 4
+    # After the colon come the second rank's environment and program.
+    fault = ["env", "HETRA_EMULATOR_FAULT=no-kernel", f"HETRA_EMULATOR_FAULT_AFTER={late}", BUILD / "bin/hetra-mpi"]
+    done = mpirun(1, *command, ":", "-n", 1, *fault, *command)
+    assert done.stderr.count("rank 1 is going on with the CPU: ") == 1
+    found = json.loads(done.stdout)
+    assert found["backend"] == "cuda"
+    key = "mmd2" if "mmd2" in found else "reml_log_likelihood"
+    assert found[key] == pytest.approx(expected[key], rel=1e-6)
+    cuda = [*command, "--device", "cuda"]
+    assert "no kernel image" in mpirun(1, *cuda, ":", "-n", 1, *fault, *cuda, status=1).stderr
+
+
+def test_the_check_fails_if_any_ranks_does(hetra, mpirun, emulator):
+    hetra.environment["HETRA_EMULATOR_FAULT"] = "no-kernel"
+    check = ["info", "--check", "--json"]
+    done = mpirun(1, *check, "--device", "cpu", ":", "-n", 1, BUILD / "bin/hetra-mpi", *check, status=1)
+    report = json.loads(done.stdout)
+    assert [each["check"]["ok"] for each in [report, *report["ranks"]]] == [False, True, False]
 
 
 def test_the_example_gives_one_answer_on_any_ranks(mpirun):

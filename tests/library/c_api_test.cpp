@@ -38,6 +38,19 @@ class CApi : public testing::Test {
   const Table table = named(normal_matrix(200, 2, 1));
 };
 
+TEST_F(CApi, SaysWhyAutoHasLeftTheEmulator) {
+  const Setting module("HETRA_CUDA_MODULE", HETRA_CUDA_ON_HOST);
+  const Setting fault("HETRA_EMULATOR_FAULT", "no-kernel");
+  const Setting prefers("HETRA_PREFER_GPU", "1");
+  hetra_context_destroy(context);
+  ASSERT_EQ(hetra_context_create("device=auto", &context), HETRA_OK);
+  EXPECT_STREQ(hetra_context_fallback(context), "");
+  const std::vector<int64_t> domains(200);
+  ASSERT_EQ(hetra_summaries_create(0, 1, &summaries), HETRA_OK);
+  EXPECT_EQ(hetra_summaries_add(context, summaries, view_of(table.values), domains.data()), HETRA_OK);
+  EXPECT_THAT(hetra_context_fallback(context), HasSubstr("no kernel image"));
+}
+
 TEST_F(CApi, FitsAndPredictsAsCppDoes) {
   const auto source = diffs::simulate({.domains = 20, .global = 1, .varying = 4, .subgroups = 2});
   ASSERT_EQ(hetra_summaries_create(1, 4, &summaries), HETRA_OK);

@@ -1,4 +1,5 @@
 // hetra inside another program: its memory, its stream, its threads and its budget.
+#include <dlfcn.h>
 #include <omp.h>
 
 #include <array>
@@ -159,6 +160,64 @@ TEST_P(OnDevice, WorkGoesToTheCallersStreamAndOnlySumsComeBack) {
   EXPECT_EQ(Context().cuda().reason, "host emulation");
   EXPECT_THAT([] { Context({.device = Device::Cuda, .gpu = 2}); },
               fails_with<DeviceError>("there is no GPU 2"));
+}
+
+emulator::Machine& emulated_machine() {
+  void* entry = dlsym(dlopen(HETRA_CUDA_ON_HOST, RTLD_NOW | RTLD_LOCAL), "emulator_machine");
+  return *reinterpret_cast<decltype(&emulator_machine)>(entry)();
+}
+
+TEST_P(OnDevice, TheCallersGpuStaysCurrentAndIsTheDefault) {
+  if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator is sure to have two";
+  emulator::Machine& machine = emulated_machine();
+  machine.current = &machine.gpus[1];
+  EXPECT_EQ(Context().cuda().reason, "second host emulation");
+  grams_of(Context({.device = Device::Cuda, .gpu = 0}), data.plain);
+  EXPECT_EQ(std::exchange(machine.current, nullptr), &machine.gpus[1]);
+}
+
+TEST_P(OnDevice, RowsOnAnotherGpuAreRefused) {
+  if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator is sure to have two";
+  const auto resident = upload(data.store);
+  const MatrixView view = data.views(resident.data(), Location::Device)[0];
+  const auto refused = fails_with<InvalidArgument>("the data are on GPU 0, and the context is for GPU 1");
+  EXPECT_THAT([&] { grams_of(Context({.gpu = 1}), view); }, refused);
+  EXPECT_THAT([&] { to_host(Context({.gpu = 1}), view); }, refused);
+}
+
+// The rows go in several parts, and those that were added before the failure must not be added again.
+TEST_P(OnDevice, TheCpuGoesOnWhereMemoryRanOutAndTheNextCallTriesAgain) {
+  if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator fails on request";
+  const Setting prefers("HETRA_PREFER_GPU", "1");
+  std::vector<std::string> causes;
+  const Context context(
+      {.memory_budget = 12'000, .on_fallback = [&](std::string_view cause) { causes.emplace_back(cause); }});
+  const auto expected = grams_of(cpu, data.plain);
+  EXPECT_THAT(grams_of(context, data.plain), near(expected, 1e-10));
+  const std::size_t launches = emulated_machine().launches;
+  {
+    const Setting fault("HETRA_EMULATOR_FAULT", "full");
+    const Setting after("HETRA_EMULATOR_FAULT_AFTER", std::to_string(launches + 3));
+    EXPECT_THAT(grams_of(context, data.plain), near(expected, 1e-10));
+  }
+  EXPECT_THAT(causes, testing::ElementsAre(testing::HasSubstr("out of memory")));
+  EXPECT_EQ(emulated_machine().launches, launches + 3);
+  grams_of(context, data.plain);
+  EXPECT_GT(emulated_machine().launches, launches + 6);
+}
+
+TEST_P(OnDevice, AutoPricesEachKindOfFit) {
+  const Context context;
+  ASSERT_TRUE(context.cuda().available);
+  const auto summaries =
+      summarise(cpu, diffs::simulate({.domains = 5000, .rows = 25, .global = 7, .varying = 7}));
+  const auto variances = diffs::Variances::isotropic(2, 1, 7);
+  const auto few = summarise(cpu, diffs::simulate({.domains = 400, .rows = 20, .global = 1, .varying = 7}));
+  for (const Report& report :
+       {diffs::estimate_domains(context, summaries, variances).report,
+        diffs::fit_partition(context, summaries, variances, std::vector<Index>(5000)).report,
+        diffs::fit_pairwise(context, few, variances).report})
+    EXPECT_THAT(report.reason, testing::HasSubstr("measured speeds"));
 }
 
 TEST_P(OnDevice, ATableLargerThanTheBudgetGoesThroughInParts) {

@@ -109,4 +109,16 @@ inline std::string read_file(const std::string& path) {
   return text.str();
 }
 
+/// A variable of the environment, for the length of a scope.
+class Setting {
+ public:
+  Setting(const char* name, const std::string& value) : name_(name) { setenv(name, value.c_str(), 1); }
+  Setting(const Setting&) = delete;
+  Setting& operator=(const Setting&) = delete;
+  ~Setting() { unsetenv(name_); }
+
+ private:
+  const char* name_;
+};
+
 }  // namespace hetra::test

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/fallback.hpp"
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
 #include "learnware/mixture/portrait.hpp"
@@ -42,8 +43,10 @@ class MixtureRouter final : public Router {
 
 Reuse reuse(const Context& context, std::span<const Learnware> learnwares,
             const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
-  ReuseTask task(context, learnwares, recommendation, table, options);
-  return predict_rows(task, MixtureRouter(task));
+  return with_fallback(context, [&] {
+    ReuseTask task(context, learnwares, recommendation, table, options);
+    return predict_rows(task, MixtureRouter(task));
+  });
 }
 
 }  // namespace hetra::learnware

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/linear_algebra.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/coverage.hpp"
@@ -143,27 +144,14 @@ std::string explain(const Recommendation& found, Index searched) {
                      found.matches.size() == 1 ? "s" : "", 100 * found.coverage);
 }
 
-}  // namespace
-
-void SearchOptions::validate() const {
-  require(!threshold || (*threshold >= 0 && *threshold <= 1), "the threshold must lie between 0 and 1");
-  require(is_positive(tolerance), "the tolerance must be positive");
-  require(shortlist >= 1, "the shortlist must have room for a learnware");
-  require(!gamma || is_positive(*gamma), "gamma must be positive");
-}
-
-Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
-                      const SearchOptions& options) {
-  options.validate();
-  require_valid(learnwares);
-  need.validate();
-  if (need.columns.empty()) throw DataError("the specification has no column names");
+Recommendation recommend(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
+                         const SearchOptions& options) {
   double values = 0;
   for (const Learnware& learnware : learnwares)
-    values += size_product(learnware.spec.points.rows(), learnware.spec.points.columns() + 20);
+    values += size_product(learnware.spec.points.rows(), kernel_operations(learnware.spec.points.columns()));
   // Each shortlisted learnware is linked to each other.
   const Index compared = std::min(options.shortlist, std::ssize(learnwares));
-  Job job(context, {values * size_product(need.points.rows()), values * sizeof(double),
+  Job job(context, {WorkKind::Distances, values * size_product(need.points.rows()), values * sizeof(double),
                     size_product(compared, compared)});
 
   job.stage("shortlist");
@@ -196,6 +184,24 @@ Recommendation search(const Context& context, std::span<const Learnware> learnwa
       found, std::count_if(learnwares.begin(), learnwares.end(), [](const auto& l) { return !l.donor; }));
   found.report = job.finish();
   return found;
+}
+
+}  // namespace
+
+void SearchOptions::validate() const {
+  require(!threshold || (*threshold >= 0 && *threshold <= 1), "the threshold must lie between 0 and 1");
+  require(is_positive(tolerance), "the tolerance must be positive");
+  require(shortlist >= 1, "the shortlist must have room for a learnware");
+  require(!gamma || is_positive(*gamma), "gamma must be positive");
+}
+
+Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
+                      const SearchOptions& options) {
+  options.validate();
+  require_valid(learnwares);
+  need.validate();
+  if (need.columns.empty()) throw DataError("the specification has no column names");
+  return with_fallback(context, [&] { return recommend(context, learnwares, need, options); });
 }
 
 }  // namespace hetra::learnware

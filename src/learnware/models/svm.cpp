@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/operations.hpp"
 #include "hetra/svm.hpp"
@@ -49,6 +50,26 @@ Index feature_count(const SvmParameters& svm) {
   return svm.kernel == SvmKernel::Linear ? std::ssize(svm.columns) : svm.support_vectors.rows();
 }
 
+Answers answers_of(const Context& context, const SvmParameters& svm, MatrixView rows) {
+  const Job job(context,
+                {WorkKind::Distances,
+                 size_product(rows.rows, svm.support_vectors.rows(), kernel_operations(rows.columns)),
+                 size_product(rows.rows, svm.support_vectors.rows() + rows.columns, sizeof(double))});
+  const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
+  std::vector<double> predictions;
+  for (Index first = 0; first < rows.rows; first += batch_rows) {
+    MatrixView batch = rows;
+    batch.data += first * rows.row_stride;
+    batch.rows = std::min(batch_rows, rows.rows - first);
+    const Matrix features = features_of(job.backend(), svm, batch);
+    for (Index i = 0; i < batch.rows; ++i) {
+      predictions.push_back(svm.classes.empty() ? evaluate(svm.decisions[0], features.row(i))
+                                                : vote(svm, features.row(i)));
+    }
+  }
+  return {svm.classes, std::move(predictions)};
+}
+
 }  // namespace
 
 Svm::Svm(SvmParameters parameters) : parameters_(std::move(parameters)) {
@@ -83,22 +104,7 @@ Answers Svm::predict(const Context& context, MatrixView rows) const {
   const SvmParameters& svm = parameters_;
   require(rows.columns == std::ssize(svm.columns), "the rows need a value for each of the model's inputs");
   require_finite(rows, "the rows", svm.columns);
-  const Job job(context,
-                {size_product(rows.rows, svm.support_vectors.rows(), rows.columns + 20),
-                 size_product(rows.rows, svm.support_vectors.rows() + rows.columns, sizeof(double))});
-  const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
-  std::vector<double> predictions;
-  for (Index first = 0; first < rows.rows; first += batch_rows) {
-    MatrixView batch = rows;
-    batch.data += first * rows.row_stride;
-    batch.rows = std::min(batch_rows, rows.rows - first);
-    const Matrix features = features_of(job.backend(), svm, batch);
-    for (Index i = 0; i < batch.rows; ++i) {
-      predictions.push_back(svm.classes.empty() ? evaluate(svm.decisions[0], features.row(i))
-                                                : vote(svm, features.row(i)));
-    }
-  }
-  return {svm.classes, std::move(predictions)};
+  return with_fallback(context, [&] { return answers_of(context, svm, rows); });
 }
 
 }  // namespace hetra::learnware

@@ -35,8 +35,8 @@ Landscape checked_landscape(std::span<const Learnware> learnwares, const Recomme
 /// Each row meets some 400 points of each learnware, and their distances come back to the host.
 Work routing_work(MatrixView rows, const Recommendation& found) {
   const double distances = size_product(rows.rows, found.matches.size(), 400);
-  return {distances * size_product(rows.columns + 20), distances * sizeof(double),
-          size_product(4, found.matches.size(), 1 + rows.rows / kBatchRows)};
+  return {WorkKind::Distances, distances * size_product(kernel_operations(rows.columns)),
+          distances * sizeof(double), size_product(4, found.matches.size(), 1 + rows.rows / kBatchRows)};
 }
 
 /// The number that a whole label spells, or NaN.

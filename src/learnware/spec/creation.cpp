@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/packet.hpp"
 #include "hetra/spec.hpp"
 #include "learnware/kmeans.hpp"
@@ -109,8 +110,8 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
   const double pairs = size_product(size, count, 10 + options.steps / 2) + size_product(compared, compared);
   Job job = Job::collective(
       context,
-      {pairs * size_product(values.columns + 20), size_product(values.rows, values.columns, sizeof(double)),
-       size_product(3 * options.steps + 4 * size)},
+      {WorkKind::KernelSums, pairs * size_product(kernel_operations(values.columns)),
+       size_product(values.rows, values.columns, sizeof(double)), size_product(options.steps + 30)},
       values.location);
   job.require_memory(size_product(size, size, 4 * sizeof(double)),
                      fmt::format("a specification of {} points", size));
@@ -176,13 +177,13 @@ void SpecOptions::validate() const {
 }
 
 SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options) {
-  return context.ranks().together(
-      [&] { return reduce_table(context, table.columns, table.values, table.categories, options); });
+  return together_with_fallback(
+      context, [&] { return reduce_table(context, table.columns, table.values, table.categories, options); });
 }
 
 SpecResult create_spec(const Context& context, std::span<const std::string> columns, FloatMatrixView rows,
                        const SpecOptions& options) {
-  return context.ranks().together([&] { return reduce_table(context, columns, rows, {}, options); });
+  return together_with_fallback(context, [&] { return reduce_table(context, columns, rows, {}, options); });
 }
 
 }  // namespace hetra::learnware

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
@@ -31,17 +32,10 @@ Matrix draw_candidates(const Spec& spec, Index count, Random& random) {
   return candidates;
 }
 
-}  // namespace
-
 // After t rows, the next maximises embedding(x) - (the sum of k(x, row)) / (t + 1).
-Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t seed) {
-  spec.validate();
-  require(rows >= 1, "herding needs at least one row");
-  require_memory(size_product(rows, kCandidatesForEachRow, 2 * spec.points.columns() + spec.points.rows(),
-                              sizeof(double)),
-                 "herding so many rows");
+Matrix herded_rows(const Context& context, const Spec& spec, Index rows, std::uint64_t seed) {
   const Index count = kLeastCandidates + kCandidatesForEachRow * rows;
-  Job job(context, {size_product(rows, count, spec.points.columns() + 20),
+  Job job(context, {WorkKind::Distances, size_product(rows, count, kernel_operations(spec.points.columns())),
                     size_product(rows, count, sizeof(double)), size_product(rows)});
   job.stage("herding");
   Random random = random_stream(seed, 0);
@@ -65,6 +59,17 @@ Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t 
     crowding += as_vector(to_newest);
   }
   return select_rows(candidates, chosen);
+}
+
+}  // namespace
+
+Matrix herd(const Context& context, const Spec& spec, Index rows, std::uint64_t seed) {
+  spec.validate();
+  require(rows >= 1, "herding needs at least one row");
+  require_memory(size_product(rows, kCandidatesForEachRow, 2 * spec.points.columns() + spec.points.rows(),
+                              sizeof(double)),
+                 "herding so many rows");
+  return with_fallback(context, [&] { return herded_rows(context, spec, rows, seed); });
 }
 
 }  // namespace hetra::learnware

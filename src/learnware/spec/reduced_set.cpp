@@ -67,7 +67,7 @@ MmdObjective::MmdObjective(const ScaledRows& rows, double gamma, Weights constra
       constraint_(constraint),
       least_share_(least_share),
       precision_(precision),
-      is_hardware_mixed_(differs_among(job_.ranks(), job_.backend().hardware())) {
+      is_hardware_mixed_(differs_among(job_.ranks(), job_.backend().hardware() + job_.host().hardware())) {
   const ColumnStatistics& columns = rows.table().statistics();
   const double bandwidth = 1 / std::sqrt(gamma);
   for (std::size_t j = 0; j < columns.scale.size(); ++j) {
@@ -149,8 +149,8 @@ Matrix MmdObjective::mean_pulls(const Matrix& points) const {
 }
 
 ReducedSet MmdObjective::at(Matrix points) const {
-  backend::Backend& backend = job_.backend();
   const Index size = points.rows();
+  backend::Backend& backend = job_.backend_for(size_product(size, size, kernel_operations(points.columns())));
   const Matrix pulls = mean_pulls(points);
   std::vector<double> closeness(size);
   for (Index j = 0; j < size; ++j) closeness[j] = pulls.row(j).back();

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/operations.hpp"
 #include "learnware/columns.hpp"
@@ -64,8 +65,10 @@ Comparison compare_in_order(const Context& context, Spec first, const Spec& seco
   PointSets sets;
   sets.append(standardise(first.points, first.points.row(0), first.scale), first.weights);
   sets.append(standardise(second.points, first.points.row(0), first.scale), second.weights);
-  const Job job(context, {size_product(sets.points.rows(), sets.points.rows(), sets.points.columns())});
-  const Matrix gram = embedding_gram(job.backend(), sets, first.gamma);
+  const Work work{WorkKind::KernelSums, size_product(sets.points.rows(), sets.points.rows(),
+                                                     kernel_operations(sets.points.columns()))};
+  const Matrix gram =
+      with_fallback(context, [&] { return embedding_gram(Job(context, work).backend(), sets, first.gamma); });
   return {gram(0, 1), std::max(0.0, gram(0, 0) + gram(1, 1) - 2 * gram(0, 1))};
 }
 

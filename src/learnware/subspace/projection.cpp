@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
@@ -48,7 +49,7 @@ Matrix projection_map(const Subspace& subspace, std::span<const std::string> col
 }
 
 Work mapping_work(MatrixView rows, Index outputs) {
-  return {size_product(rows.rows, rows.columns, outputs),
+  return {WorkKind::Maps, size_product(rows.rows, rows.columns, outputs),
           size_product(rows.rows, rows.columns + outputs, sizeof(double))};
 }
 
@@ -91,8 +92,8 @@ Matrix project(const Context& context, const Subspace& subspace, TableView table
   require_valid(subspace);
   hetra::require_valid(table);
   if (!can_project(subspace, table.columns)) throw DataError("the table has none of the market's columns");
-  const Job job(context, mapping_work(table.values, subspace.basis.columns()));
-  return project(job.backend(), subspace, table);
+  const Work work = mapping_work(table.values, subspace.basis.columns());
+  return with_fallback(context, [&] { return project(Job(context, work).backend(), subspace, table); });
 }
 
 Matrix reconstruct(const Context& context, const Subspace& subspace, MatrixView coordinates,
@@ -101,8 +102,9 @@ Matrix reconstruct(const Context& context, const Subspace& subspace, MatrixView 
   require(coordinates.columns == subspace.basis.columns(),
           "coordinates need a column for each dimension of the subspace");
   require_finite(coordinates, "the coordinates");
-  const Job job(context, mapping_work(coordinates, std::ssize(columns)));
-  return reconstruct(job.backend(), subspace, coordinates, columns);
+  const Work work = mapping_work(coordinates, std::ssize(columns));
+  return with_fallback(
+      context, [&] { return reconstruct(Job(context, work).backend(), subspace, coordinates, columns); });
 }
 
 }  // namespace hetra::learnware

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/fallback.hpp"
 #include "core/operations.hpp"
 #include "hetra/svm.hpp"
 #include "learnware/reuse/router.hpp"
@@ -64,8 +65,10 @@ class SubspaceRouter final : public Router {
 Reuse reuse(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
             const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
   require_valid(subspace);
-  ReuseTask task(context, learnwares, recommendation, table, options);
-  return predict_rows(task, SubspaceRouter(task, subspace));
+  return with_fallback(context, [&] {
+    ReuseTask task(context, learnwares, recommendation, table, options);
+    return predict_rows(task, SubspaceRouter(task, subspace));
+  });
 }
 
 }  // namespace hetra::learnware

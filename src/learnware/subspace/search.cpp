@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/operations.hpp"
 #include "core/quadratic_program.hpp"
@@ -21,31 +22,34 @@ std::vector<double> mixture_weights(const Matrix& gram) {
   return minimise_on_simplex(between_learnwares, gram.row(count).first(count), gram(count, count));
 }
 
-}  // namespace
-
-Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
-                      const Spec& need, const SearchOptions& options) {
-  require_valid(subspace);
-  Recommendation found = search(context, learnwares, need, options);
-  if (found.matches.empty()) return found;
+/// Replaces the weights in what the default matcher has `found`.
+Recommendation rank_in_subspace(const Context& context, std::span<const Learnware> learnwares,
+                                const Subspace& subspace, const Spec& need, const SearchOptions& options,
+                                Recommendation found) {
   Index points = need.points.rows();
   for (const Learnware& learnware : learnwares) points += learnware.spec.points.rows();
-  Job job(context, {size_product(points, points, subspace.basis.columns() + 20)});
+  Job job(context,
+          {WorkKind::KernelSums, size_product(points, points, kernel_operations(subspace.basis.columns()))});
 
   job.stage("projection");
+  const auto projected_points = [&](const Spec& spec) {
+    const double operations =
+        size_product(spec.points.rows(), spec.points.columns(), subspace.basis.columns());
+    return project(job.backend_for(operations), subspace, {spec.columns, spec.points});
+  };
   PointSets sets;
   PointSets all;
   std::vector<Index> candidates;
   for (Index l = 0; l < std::ssize(learnwares); ++l) {
     const Spec& spec = learnwares[l].spec;
-    const Matrix projected = project(job.backend(), subspace, {spec.columns, spec.points});
+    const Matrix projected = projected_points(spec);
     all.append(projected, spec.weights);
     if (learnwares[l].donor) continue;
     candidates.push_back(l);
     sets.append(projected, weight_shares(spec));
   }
   const double gamma = options.gamma ? *options.gamma : default_gamma(all.points);
-  sets.append(project(job.backend(), subspace, {need.columns, need.points}), weight_shares(need));
+  sets.append(projected_points(need), weight_shares(need));
 
   job.stage("mixture weights");
   const auto weights = mixture_weights(embedding_gram(job.backend(), sets, gamma));
@@ -63,6 +67,17 @@ Recommendation search(const Context& context, std::span<const Learnware> learnwa
   }
   found.report = job.finish();
   return found;
+}
+
+}  // namespace
+
+Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
+                      const Spec& need, const SearchOptions& options) {
+  require_valid(subspace);
+  Recommendation found = search(context, learnwares, need, options);
+  if (found.matches.empty()) return found;
+  return with_fallback(context,
+                       [&] { return rank_in_subspace(context, learnwares, subspace, need, options, found); });
 }
 
 }  // namespace hetra::learnware

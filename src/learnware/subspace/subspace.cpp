@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "core/fallback.hpp"
 #include "core/linear_algebra.hpp"
 #include "learnware/kmeans.hpp"
 #include "learnware/subspace/factorization_problem.hpp"
@@ -140,29 +141,13 @@ double gram_entries(std::span<const Learnware> learnwares, const MarketColumns& 
   return entries;
 }
 
-}  // namespace
-
-void SubspaceOptions::validate() const {
-  require(dimension >= 1, "the dimension must be at least 1");
-  require(sweeps >= 0 && neighbours >= 0, "sweeps and neighbours must not be negative");
-  require(is_positive(step_size), "the step size must be positive");
-  require(is_nonnegative(consensus_weight) && is_nonnegative(manifold_weight),
-          "the penalties must not be negative");
-  for (const auto& entry : component_weights)
-    require(is_positive(entry.second), "a component's weight must be positive");
-  require(!weight_penalty || is_positive(*weight_penalty), "the weights' penalty must be positive");
-  require(!weight_penalty || component_weights.empty(), "the components' weights are either given or learnt");
-}
-
-Subspace learn_subspace(const Context& context, std::span<const Learnware> learnwares,
-                        const SubspaceOptions& options) {
-  options.validate();
-  require_valid(learnwares);
+Subspace factorise_market(const Context& context, std::span<const Learnware> learnwares,
+                          const SubspaceOptions& options) {
   const MarketColumns market = find_components(learnwares, options.scaling);
   const double entries = gram_entries(learnwares, market);
-  // On a GPU a sweep takes at least the time of a round trip, and so does each step of k-means.
-  Job job(context, {entries * size_product(options.dimension, options.sweeps), entries * sizeof(double),
-                    size_product(options.sweeps + 200 * std::ssize(market.components))});
+  // On a GPU a sweep takes at least the time of a round trip.
+  Job job(context, {WorkKind::Factorization, entries * size_product(options.dimension, options.sweeps),
+                    entries * sizeof(double), size_product(options.sweeps)});
 
   job.stage("starting values");
   Descent descent{job, learnwares, market, pose_factorization(job, learnwares, market, options)};
@@ -207,6 +192,27 @@ Subspace learn_subspace(const Context& context, std::span<const Learnware> learn
   }
   subspace.report = job.finish();
   return subspace;
+}
+
+}  // namespace
+
+void SubspaceOptions::validate() const {
+  require(dimension >= 1, "the dimension must be at least 1");
+  require(sweeps >= 0 && neighbours >= 0, "sweeps and neighbours must not be negative");
+  require(is_positive(step_size), "the step size must be positive");
+  require(is_nonnegative(consensus_weight) && is_nonnegative(manifold_weight),
+          "the penalties must not be negative");
+  for (const auto& entry : component_weights)
+    require(is_positive(entry.second), "a component's weight must be positive");
+  require(!weight_penalty || is_positive(*weight_penalty), "the weights' penalty must be positive");
+  require(!weight_penalty || component_weights.empty(), "the components' weights are either given or learnt");
+}
+
+Subspace learn_subspace(const Context& context, std::span<const Learnware> learnwares,
+                        const SubspaceOptions& options) {
+  options.validate();
+  require_valid(learnwares);
+  return with_fallback(context, [&] { return factorise_market(context, learnwares, options); });
 }
 
 }  // namespace hetra::learnware
