@@ -3,6 +3,7 @@
 from hetra import diffs, spec
 from hetra._context import Context, Note
 from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
+from hetra._info import info
 from hetra.market import Market, Search
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "Search",
     "__version__",
     "diffs",
+    "info",
     "spec",
 ]

@@ -56,9 +56,13 @@ class Context:
     progress: bool | Progress = True
 
 
+def note_fallback(cause: str) -> None:
+    warnings.warn(f"going on with the CPU: {cause}", Note, stacklevel=3)
+
+
 def started(context: Context | None) -> _core.Context:
     given = context or Context()
     options = option_text(device=given.device, threads=given.threads, gpu=given.gpu, memory_budget=given.memory_budget)
     if isinstance(given.progress, bool):
-        return _core.Context(options, given.stream, ProgressLog() if given.progress else None)
-    return _core.Context(options, given.stream, given.progress)
+        return _core.Context(options, given.stream, ProgressLog() if given.progress else None, note_fallback)
+    return _core.Context(options, given.stream, given.progress, note_fallback)

@@ -10,8 +10,15 @@ class DeviceError(Error, RuntimeError): ...
 
 class Context:
     def __init__(
-        self, options: str, stream: int | None, progress: Callable[[str, float], object] | None, /
+        self,
+        options: str,
+        stream: int | None,
+        progress: Callable[[str, float], object] | None,
+        on_fallback: Callable[[str], None],
+        /,
     ) -> None: ...
+
+def info(context: Context, check: bool, options: str, /) -> str: ...
 
 class Table:
     @overload

@@ -13,6 +13,7 @@ import pandas as pd
 
 from hetra import _core, _plots
 from hetra._context import Context, option_text, started, warn
+from hetra._dlpack import handed_over
 from hetra._tables import (
     Names,
     Path,
@@ -42,7 +43,8 @@ class Summaries:
 
     def add(self, rows: Any, domains: Any, *, context: Context | None = None) -> None:
         """A row has the global terms, the varying terms and the response. An intercept is a column of ones."""
-        self._core.add(started(context), matrix(rows), *levels_of(pd.Series(host_array(domains))))
+        values, context = handed_over(matrix(rows), context)
+        self._core.add(started(context), values, *levels_of(pd.Series(host_array(domains))))
 
 
 class Model:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hetra import _core, _plots
 from hetra._context import Context, option_text, started, warn
+from hetra._dlpack import handed_over
 from hetra._tables import Names, Path, Table, as_frame, declared_categories, matrix, name_list, open_table
 
 __all__ = ["Spec", "compare", "create", "load"]
@@ -82,7 +83,8 @@ def create(
     elif name_list(exclude) or name_list(categorical):
         raise _core.InvalidArgument("all of an array's columns are taken as numbers; slice it, or make it a frame")
     else:
-        core, details, notes = _core.Spec.create_in_place(started(context), matrix(table), name_list(columns), options)
+        rows, context = handed_over(matrix(table), context)
+        core, details, notes = _core.Spec.create_in_place(started(context), rows, name_list(columns), options)
     warn(notes)
     return Spec(core, json.loads(details))
 

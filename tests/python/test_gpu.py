@@ -1,0 +1,111 @@
+"""Tensors on a GPU: a stand-in's on the emulator, which has two GPUs, and PyTorch's where there is a real one."""
+
+import ctypes
+import os
+
+import numpy as np
+import pytest
+from conftest import BUILD
+
+import hetra
+
+EMULATOR = BUILD / "tests/cuda_on_host/cuda_on_host.so"
+ROWS = np.random.default_rng(0).normal(size=(200, 3))
+DOMAINS = np.arange(200) % 10
+CUDA = 2  # DLPack's code
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    monkeypatch.setenv("HETRA_CUDA_MODULE", str(EMULATOR))
+    library = ctypes.CDLL(str(EMULATOR))
+    library.emulator_create_stream.restype = library.emulator_produce.restype = ctypes.c_void_p
+    library.emulator_produce.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t]
+    library.emulator_order.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
+    return library
+
+
+class Header(ctypes.Structure):
+    """The start of a DLTensor."""
+
+    _fields_ = (("data", ctypes.c_void_p), ("device_type", ctypes.c_int32), ("device_id", ctypes.c_int32))
+
+
+class GpuTensor:
+    """Still being written on a side stream. Until a reader's stream has been told to wait for that, it holds NaN."""
+
+    def __init__(self, emulator, array, gpu):
+        self.emulator, self.array, self.gpu, self.dtype = emulator, array, gpu, array.dtype
+        self.side_stream = emulator.emulator_create_stream(gpu)
+        self.data = emulator.emulator_produce(self.side_stream, array.ctypes.data, array.nbytes)
+
+    def __dlpack_device__(self):
+        return CUDA, self.gpu
+
+    def __dlpack__(self, *, stream=-1, **_):
+        assert stream != 0, "DLPack forbids 0"
+        if stream != -1:
+            self.emulator.emulator_order(self.side_stream, stream)
+        capsule = self.array.__dlpack__()
+        contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        header = Header.from_address(contents(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor"))
+        header.data, header.device_type, header.device_id = self.data, CUDA, self.gpu
+        return capsule
+
+
+def results(make_rows, context=None):
+    spec = hetra.spec.create(make_rows(), size=3, steps=3, context=context)
+    summaries = hetra.diffs.Summaries(global_="x", varying="z")
+    summaries.add(make_rows(), DOMAINS, context=context)
+    fit = hetra.diffs.fit(summaries, noise_variance=1, effect_variance=1, max_subgroups=1)
+    return spec.details["backend"], [*spec.points.to_numpy().flat, fit.reml_log_likelihood]
+
+
+def on_host(array):
+    return pytest.approx(results(lambda: array, hetra.Context(device="cpu"))[1], abs=1e-7)
+
+
+@pytest.mark.parametrize("gpu", [0, 1])
+@pytest.mark.parametrize("names_stream", [False, True])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_tensor_is_read_on_its_own_gpu_once_its_stream_has_written_it(emulator, gpu, names_stream, dtype):
+    array = ROWS.astype(dtype)
+    context = hetra.Context(stream=emulator.emulator_create_stream(gpu)) if names_stream else None
+    backend, found = results(lambda: GpuTensor(emulator, array, gpu), context)
+    assert backend == "cuda"
+    assert found == on_host(array)
+
+
+def test_a_context_for_another_gpu_is_refused(emulator):
+    with pytest.raises(hetra.InvalidArgument, match="the data are on GPU 1, and the context is for GPU 0"):
+        hetra.spec.create(GpuTensor(emulator, ROWS, 1), context=hetra.Context(gpu=0))
+
+
+def test_a_full_gpu_is_a_note_for_host_rows_and_an_error_for_its_own(emulator, monkeypatch):
+    tensor = GpuTensor(emulator, ROWS, 0)
+    monkeypatch.setenv("HETRA_EMULATOR_FAULT", "full")
+    monkeypatch.setenv("HETRA_PREFER_GPU", "1")
+    with pytest.warns(hetra.Note, match="going on with the CPU: .*out of memory"):
+        assert hetra.spec.create(ROWS).details["backend"] == "cpu"
+    with pytest.raises(hetra.DeviceError, match="out of memory"):
+        hetra.spec.create(tensor)
+    assert not hetra.info(check=True, context=hetra.Context(device="cuda"))["check"]["ok"]
+    assert hetra.info(check=True, context=hetra.Context(device="cpu"))["check"]["ok"]
+
+
+def test_pytorchs_tensors_on_each_gpu_and_a_side_stream():
+    torch = pytest.importorskip("torch")
+    if "HETRA_CUDA_MODULE" in os.environ or not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    for gpu in range(torch.cuda.device_count()):
+        ready = torch.tensor(ROWS, device=gpu)
+        torch.cuda.synchronize(gpu)
+
+        def written_late(ready=ready):
+            rows = torch.full_like(ready, torch.nan)
+            torch.cuda._sleep(200_000_000)
+            return rows.copy_(ready)
+
+        with torch.cuda.stream(torch.cuda.Stream(gpu)):
+            assert results(written_late)[1] == on_host(ROWS)
+        assert results(ready.clone)[1] == on_host(ROWS)
