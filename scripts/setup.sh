@@ -47,6 +47,14 @@ install_onnxruntime() {
   fi
 }
 
+# install_cuda_tools FOLDER: for the tests of the machine code, CuTe's headers and the disassembler.
+install_cuda_tools() {
+  if [[ -f $1/cuda-tools/installed ]] || ! command -v nvcc >/dev/null; then return; fi
+  "$1/venv/bin/pip" install -q --disable-pip-version-check --no-deps --upgrade --target "$1/cuda-tools" \
+    nvidia-cutlass==4.2.0.0 nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
+  touch "$1/cuda-tools/installed"
+}
+
 # configure_everything: build/ with the tests, and with the Python module in an environment of its own.
 configure_everything() {
   install_packages "${build_packages[@]}" python3-venv python3-dev
