@@ -14,8 +14,7 @@ namespace hetra {
 
 enum class Device {
   /// The faster for each call, by speeds that are measured once in a process. If the GPU then gives a wrong
-  /// answer
-  /// to its check, fails or lacks memory, the call finishes on the CPU.
+  /// answer to its check, fails or lacks memory, the call finishes on the CPU.
   Auto,
   Cpu,
   Cuda,  ///< the GPU, or a DeviceError
