@@ -26,9 +26,10 @@ function(hetra_add_library target alias)
 endfunction()
 
 # Apart, so that tests can reach what the shared library hides.
-add_library(hetra_numerics STATIC core/linear_algebra.cpp core/quadratic_program.cpp core/quasi_newton.cpp)
+add_library(hetra_numerics STATIC
+  core/device_choice.cpp core/linear_algebra.cpp core/quadratic_program.cpp core/quasi_newton.cpp core/speed_trials.cpp)
 target_include_directories(hetra_numerics PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hetra_numerics PUBLIC hetra_contract hetra_eigen PRIVATE LIBLBFGS::lbfgs)
+target_link_libraries(hetra_numerics PUBLIC hetra_backends hetra_eigen PRIVATE LIBLBFGS::lbfgs)
 
 hetra_add_library(hetra hetra
   core/checks.cpp
@@ -36,12 +37,10 @@ hetra_add_library(hetra hetra
   core/communicator.cpp
   core/context.cpp
   core/device_check.cpp
-  core/device_choice.cpp
   core/fallback.cpp
   core/job.cpp
   core/kernel.cpp
   core/operations.cpp
-  core/speed_trials.cpp
   diffs/aliasing.cpp
   diffs/covariance_forms.cpp
   diffs/domain_gls.cpp

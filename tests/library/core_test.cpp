@@ -1,6 +1,7 @@
 #include <array>
 
 #include "core/device_choice.hpp"
+#include "loader.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -65,9 +66,15 @@ TEST(Context, ReportsStagesAndCanBeCancelled) {
   EXPECT_THROW(learnware::create_spec(impatient, table), Cancelled);
 }
 
-TEST(Speeds, CountArithmeticCopiesAndWaits) {
-  const Speeds gpu{.operations = 1e12, .bytes = 1e10, .round_trip = 1e-5};
-  EXPECT_DOUBLE_EQ(gpu.seconds_for({.operations = 2e12, .bytes = 3e10, .round_trips = 4e5}), 9);
+TEST(Speeds, AreMeasuredOnceForEachKindOfWork) {
+  const auto cpu = backend::open_cpu(HETRA_MODULE_DIR, "baseline", 1);
+  const auto seconds = [&](WorkKind kind, double operations) {
+    return seconds_at_work(*cpu, {kind, operations}, "");
+  };
+  EXPECT_GT(seconds(WorkKind::KernelSums, 1e9), 0);
+  EXPECT_DOUBLE_EQ(seconds(WorkKind::KernelSums, 3e9), 3 * seconds(WorkKind::KernelSums, 1e9));
+  EXPECT_NE(seconds(WorkKind::DomainTasks, 1e9), seconds(WorkKind::KernelSums, 1e9));
+  EXPECT_EQ(seconds_in_transit(*cpu, {.bytes = 1e9, .round_trips = 1e3}, ""), 0);
 }
 
 TEST(Context, GivesCudaOrSaysWhyNot) {
