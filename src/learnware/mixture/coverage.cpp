@@ -13,7 +13,7 @@ namespace {
 constexpr double kFarthestRow = 2;
 // A column's spread is a mean over her whole table, so a few wild rows in a column that hardly varied for the
 // developer would make every cell look far. One column counts for at most twice the usual deviation.
-constexpr double kMostExcess = 4;
+constexpr double kMostVarianceRatio = 4;
 
 /// The mean squared distance from a point to its nearest neighbour; 0 for a single point.
 double spacing(backend::Backend& backend, const Matrix& points, std::span<const double> shares) {
@@ -29,12 +29,12 @@ double spacing(backend::Backend& backend, const Matrix& points, std::span<const 
 
 }  // namespace
 
-std::vector<bool> covers(backend::Backend& backend, const Landscape& landscape, Index member,
+std::vector<bool> covers(backend::Backend& backend, const CommonMetric& metric, Index member,
                          const Matrix& rows) {
-  const auto columns = landscape.frame.members[member].shared_columns();
-  const Cloud& cloud = landscape.clouds[member];
+  const auto columns = metric.alignment.members[member].shared_columns();
+  const PointMixture& mixture = metric.mixtures[member];
   const Matrix shared = select_columns(rows, columns);
-  const Matrix distances = squared_distances(backend, shared, landscape.shared_points(member));
+  const Matrix distances = squared_distances(backend, shared, metric.shared_points(member));
   std::vector<bool> covered;
   for (Index i = 0; i < rows.rows(); ++i) {
     const auto row = distances.row(i);
@@ -42,7 +42,8 @@ std::vector<bool> covers(backend::Backend& backend, const Landscape& landscape, 
     double usual = 0;
     for (Index k = 0; k < shared.columns(); ++k) {
       if (!std::isnan(shared(i, k)))
-        usual += std::max(1.0, cloud.breadth[nearest]) * cloud.variance[k] + landscape.slack[columns[k]];
+        usual +=
+            std::max(1.0, mixture.breadth[nearest]) * mixture.variance[k] + metric.variance_floor[columns[k]];
     }
     covered.push_back(usual > 0 && row[nearest] <= kFarthestRow * usual);
   }
@@ -52,24 +53,25 @@ std::vector<bool> covers(backend::Backend& backend, const Landscape& landscape, 
 // A cell's rows are at most as far as its point, plus their spread about it. Two things raise that even if
 // the rows are the learnware's own kind, and are allowed for. Her points fall between its points. And the
 // fewer she has, the wider her cells are, by about the cost of clustering its points as coarsely.
-std::vector<double> cell_distances(const Job& job, const Landscape& landscape, Index member,
-                                   const Cloud& user, std::span<const Index> points) {
-  const auto columns = landscape.frame.members[member].shared_columns();
-  const Cloud& cloud = landscape.clouds[member];
-  const Matrix own(landscape.shared_points(member));
+std::vector<double> cell_distances(const Job& job, const CommonMetric& metric, Index member,
+                                   const PointMixture& user, std::span<const Index> points) {
+  const auto columns = metric.alignment.members[member].shared_columns();
+  const PointMixture& mixture = metric.mixtures[member];
+  const Matrix own(metric.shared_points(member));
   double variance = 0;
-  double slack = 0;
+  double variance_floor = 0;
   double spread = 0;
   for (Index k = 0; k < own.columns(); ++k) {
-    variance += cloud.variance[k];
-    slack += landscape.slack[columns[k]];
-    spread +=
-        std::min(user.variance[columns[k]], kMostExcess * (cloud.variance[k] + landscape.slack[columns[k]]));
+    variance += mixture.variance[k];
+    variance_floor += metric.variance_floor[columns[k]];
+    spread += std::min(user.variance[columns[k]],
+                       kMostVarianceRatio * (mixture.variance[k] + metric.variance_floor[columns[k]]));
   }
-  double usual = variance + slack + std::min(variance, spacing(job.backend(), own, cloud.shares)) / 2;
+  double usual =
+      variance + variance_floor + std::min(variance, spacing(job.backend(), own, mixture.shares)) / 2;
   if (std::ssize(points) < own.rows() && spread > 0) {
     Random random = random_stream(0, 0);
-    usual += kmeans(job, own, cloud.shares, std::ssize(points), 1, random).cost;
+    usual += kmeans(job, own, mixture.shares, std::ssize(points), 1, random).cost;
   }
   const Matrix gaps =
       squared_distances(job.backend(), select_columns(select_rows(user.points, points), columns), own);

@@ -3,7 +3,7 @@
 #include "core/fallback.hpp"
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
-#include "learnware/mixture/portrait.hpp"
+#include "learnware/mixture/imputed_density.hpp"
 #include "learnware/reuse/router.hpp"
 
 namespace hetra::learnware {
@@ -12,15 +12,15 @@ namespace {
 class MixtureRouter final : public Router {
  public:
   explicit MixtureRouter(const ReuseTask& task) : task_(task) {
-    for (const Index member : task.members)
-      portraits_.emplace_back(task.job.backend(), task.landscape, member);
+    for (const Index member : task.members) densities_.emplace_back(task.job.backend(), task.metric, member);
   }
 
   [[nodiscard]] Routing route(TableView rows) const override {
-    const Matrix placed = task_.landscape.place(rows);
-    Routing routing{Matrix(placed.rows(), task_.size())};
+    const Matrix transformed = task_.metric.transform(rows);
+    Routing routing{Matrix(transformed.rows(), task_.size())};
     for (Index m = 0; m < task_.size(); ++m)
-      as_dense(routing.log_shares).col(m) = portraits_[m].log_evidence(placed).array() + task_.log_weights[m];
+      as_dense(routing.log_shares).col(m) =
+          densities_[m].log_likelihood(transformed).array() + task_.log_weights[m];
     for (Index i = 0; i < rows.values.rows; ++i) {
       const auto row = routing.log_shares.row(i);
 
@@ -30,13 +30,13 @@ class MixtureRouter final : public Router {
   }
 
   [[nodiscard]] Matrix guess_inputs(Index match, TableView rows) const override {
-    return apply_map(task_.job.backend(), portraits_[match].point_probabilities(task_.landscape.place(rows)),
+    return apply_map(task_.job.backend(), densities_[match].point_probabilities(task_.metric.transform(rows)),
                      task_.learnware(match).spec.points);
   }
 
  private:
   const ReuseTask& task_;
-  std::vector<Portrait> portraits_;
+  std::vector<ImputedDensity> densities_;
 };
 
 }  // namespace

@@ -1,4 +1,12 @@
-// The default matcher: the user's points as a mixture of the shortlisted learnwares' portraits.
+// The default matcher: the user's data as a mixture of the shortlisted learnwares' densities.
+//
+// The user's specification has points u_i with shares m_i. Learnware l has the density p_l over the user's
+// columns (imputed_density.hpp), in one metric for all (metric.hpp). The mixing weights w maximise
+//   L(w) = sum_i m_i log sum_l w_l p_l(u_i)
+// by EM:
+//   r_il = w_l p_l(u_i) / sum_k w_k p_k(u_i),      w_l <- sum_i m_i r_il.
+// Learnwares of negligible weight are then removed and the rest fitted again. Whether the mixture is a match
+// is decided from distances (coverage.hpp), since the weights sum to one however badly all learnwares fit.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,21 +17,30 @@
 #include "core/linear_algebra.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/coverage.hpp"
-#include "learnware/mixture/portrait.hpp"
+#include "learnware/mixture/imputed_density.hpp"
 #include "learnware/mixture/shortlist.hpp"
 
 namespace hetra::learnware {
 namespace {
 
+// A step costs one product of points by learnwares, so a fixed number is cheap, and keeps the weights a
+// smooth function of the data.
 constexpr int kEmSteps = 200;
-// Of an equal share among as many learnwares as the task mixes.
+// L is concave, so it is within log max_l (dL/dw_l) of its maximum. EM has converged if that bound is below
+// this, at which a step moves no weight by more than 1% of itself.
+constexpr double kLikelihoodGap = 0.01;
+// A learnware is kept if its weight is above this / k, where k is the effective number of learnwares in the
+// mixture. A fixed threshold would drop every one of a task that mixes many.
 constexpr double kLeastRelativeWeight = 0.1;
-// The table's distance is the one that this share of its rows are within.
+// The table's distance is the quantile of its rows' distances at this share. It is below the median so that
+// a table still matches if the market covers only half of it.
 constexpr double kMatchingShare = 0.4;
-// A point is plainly foreign at this multiple of the largest distance that is a match.
-constexpr double kForeign = 2;
+// A point is an outlier at this multiple of the largest distance that is a match. One point's distance is
+// noisier than the table's, so it gets more room.
+constexpr double kOutlying = 2;
 
-/// docs/learnware.md has the rates of wrong verdicts at this limit. Few rows give a noisy distance.
+/// Data of a learnware's own kind have a distance near 1, and the limit leaves a margin above that. Its
+/// second term is the sampling error of few rows. docs/learnware.md has the rates of wrong verdicts.
 double calibrated_limit(const Spec& need) {
   return 1.3 * (1 + 1.5 / std::sqrt(static_cast<double>(std::max(need.rows, need.points.rows()))));
 }
@@ -34,25 +51,26 @@ struct Mixture {
   std::vector<double> weights;
   Matrix responsibilities;        ///< points x members
   std::vector<double> distances;  ///< for each point, from its most responsible member
+  double gap = 0;                 ///< bounds what more steps could add to L
 };
 
 class Fitting {
  public:
-  Fitting(const Job& job, const Landscape& landscape, const Spec& need, std::span<const Index> candidates,
+  Fitting(const Job& job, const CommonMetric& metric, const Spec& need, std::span<const Index> candidates,
           double limit)
       : job_(job),
-        landscape_(landscape),
-        user_(landscape.place(need)),
+        metric_(metric),
+        user_(metric.transform(need)),
         limit_(limit),
-        evidence_(need.points.rows(), std::ssize(landscape.clouds)) {
+        log_likelihoods_(need.points.rows(), std::ssize(metric.mixtures)) {
     for (const Index member : candidates) {
       job.pulse();
-      as_dense(evidence_).col(member) = Portrait(job.backend(), landscape, member).log_evidence(user_.points);
+      as_dense(log_likelihoods_).col(member) =
+          ImputedDensity(job.backend(), metric, member).log_likelihood(user_.points);
     }
   }
 
-  /// Points that are plainly foreign are left out of the weights, or they would recommend whatever is
-  /// nearest.
+  /// Outlying points are left out of the weights, or they would recommend whatever is nearest.
   [[nodiscard]] Mixture fit(std::vector<Index> members) const {
     Mixture mixture{std::move(members)};
     estimate(mixture, user_.shares);
@@ -92,21 +110,26 @@ class Fitting {
   }
 
  private:
-  [[nodiscard]] bool is_covered(double distance) const { return distance <= kForeign * limit_; }
+  [[nodiscard]] bool is_covered(double distance) const { return distance <= kOutlying * limit_; }
 
   void estimate(Mixture& mixture, std::span<const double> masses) const {
     const Index count = std::ssize(mixture.members);
     Matrix likelihoods(user_.points.rows(), count);
     for (Index u = 0; u < likelihoods.rows(); ++u) {
-      for (Index l = 0; l < count; ++l) likelihoods(u, l) = evidence_(u, mixture.members[l]);
+      for (Index l = 0; l < count; ++l) likelihoods(u, l) = log_likelihoods_(u, mixture.members[l]);
       normalise_logarithms(likelihoods.row(u));
     }
     const auto table = as_dense(likelihoods);
     Eigen::VectorXd weights = Eigen::VectorXd::Ones(count);
+    // dL/dw_l = sum_i m_i p_l(u_i) / sum_k w_k p_k(u_i), and an EM step multiplies w_l by it.
+    const auto gradient = [&]() -> Eigen::VectorXd {
+      return table.transpose() * as_vector(masses).cwiseQuotient(table * weights);
+    };
     for (int step = 0; step < kEmSteps; ++step) {
-      weights.array() *= (table.transpose() * as_vector(masses).cwiseQuotient(table * weights)).array();
+      weights.array() *= gradient().array();
       weights = (weights / weights.sum()).cwiseMax(1e-100);
     }
+    mixture.gap = std::log(gradient().maxCoeff() / as_vector(masses).sum());
     mixture.weights.assign(weights.begin(), weights.end());
 
     std::vector<std::vector<Index>> routed(count);
@@ -121,17 +144,23 @@ class Fitting {
     mixture.distances.resize(masses.size());
     for (Index l = 0; l < count; ++l) {
       if (routed[l].empty()) continue;
-      const auto distances = cell_distances(job_, landscape_, mixture.members[l], user_, routed[l]);
+      const auto distances = cell_distances(job_, metric_, mixture.members[l], user_, routed[l]);
       for (std::size_t i = 0; i < distances.size(); ++i) mixture.distances[routed[l][i]] = distances[i];
     }
   }
 
   const Job& job_;
-  const Landscape& landscape_;
-  Cloud user_;
+  const CommonMetric& metric_;
+  PointMixture user_;
   double limit_;
-  Matrix evidence_;  ///< logarithms, points x the landscape's members
+  Matrix log_likelihoods_;  ///< logarithms, points x the metric's members
 };
+
+Convergence convergence_of(const Mixture& mixture) {
+  if (mixture.gap <= kLikelihoodGap) return {true, "EM reached the most likely weights"};
+  return {false,
+          fmt::format("EM stopped at its limit of {} steps, so the weights are approximate", kEmSteps)};
+}
 
 std::string explain(const Recommendation& found, Index searched) {
   if (!found.match) {
@@ -158,10 +187,11 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   Recommendation found{.limit = options.tolerance * calibrated_limit(need),
                        .shortlist = shortlist(job, learnwares, need, options.shortlist)};
   const auto specs = specs_of(learnwares, found.shortlist);
-  const Landscape landscape(specs, Frame(specs, need.columns, need.categories, Frame::Extent::Linked));
+  const CommonMetric metric(
+      specs, ColumnAlignment(specs, need.columns, need.categories, ColumnAlignment::Extent::Overlapping));
   std::vector<Index> members;
   for (Index l = 0; l < std::ssize(specs); ++l) {
-    if (!learnwares[found.shortlist[l]].donor && landscape.shared_weight(l) > 0) members.push_back(l);
+    if (!learnwares[found.shortlist[l]].donor && metric.shared_weight(l) > 0) members.push_back(l);
   }
   if (members.empty()) {
     found.reason = specs.empty() ? "no learnware takes any of these columns"
@@ -171,7 +201,7 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   }
 
   job.stage("mixture weights");
-  const Fitting fitting(job, landscape, need, members, found.limit);
+  const Fitting fitting(job, metric, need, members, found.limit);
   Mixture mixture;
   while (mixture.members != members) {
     mixture = fitting.fit(members);
@@ -180,6 +210,7 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   for (Index& member : members) member = found.shortlist[member];
   found.matches = ranked_matches(learnwares, members, mixture.weights, need);
   fitting.judge(mixture, found);
+  job.stopped(convergence_of(mixture));
   found.reason = explain(
       found, std::count_if(learnwares.begin(), learnwares.end(), [](const auto& l) { return !l.donor; }));
   found.report = job.finish();

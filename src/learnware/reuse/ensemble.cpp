@@ -8,6 +8,7 @@ namespace {
 
 using Eigen::ArrayXd;
 
+// Labelled rows are few, so each fold should learn from nearly all of them.
 constexpr Index kFolds = 10;
 // Standard errors by which a combination must beat routing. Four are tried, so one is not enough.
 constexpr double kLeastEvidence = 2;

@@ -14,10 +14,12 @@
 namespace hetra::learnware {
 namespace {
 
+// Bounds the memory of the rows' distances to every point.
 constexpr Index kBatchRows = 4096;
+// A fold must learn from two rows, besides the one that is held out.
 constexpr Index kLeastLabelled = 3;
 
-Landscape checked_landscape(std::span<const Learnware> learnwares, const Recommendation& found,
+CommonMetric checked_metric(std::span<const Learnware> learnwares, const Recommendation& found,
                             TableView table, const ReuseOptions& options) {
   options.validate();
   if (found.matches.empty() || !(found.match || options.force))
@@ -27,9 +29,9 @@ Landscape checked_landscape(std::span<const Learnware> learnwares, const Recomme
   for (const Index place : found.shortlist)
     require(place >= 0 && place < std::ssize(learnwares), "the shortlist must be among the learnwares");
   const auto specs = specs_of(learnwares, found.shortlist);
-  Frame frame(specs, table.columns, table.categories, Frame::Extent::Linked);
-  if (frame.held == 0) throw DataError("the table has none of the learnwares' columns");
-  return {specs, std::move(frame)};
+  ColumnAlignment alignment(specs, table.columns, table.categories, ColumnAlignment::Extent::Overlapping);
+  if (alignment.user_columns == 0) throw DataError("the table has none of the learnwares' columns");
+  return {specs, std::move(alignment)};
 }
 
 /// Each row meets some 400 points of each learnware, and their distances come back to the host.
@@ -100,7 +102,7 @@ class Predictor {
       const Opinion opinion = routes ? ask(m, own) : Opinion{};
       const bool has_classes = !(routes ? opinion : opinions.of[m]).classes.empty();
       const auto covered =
-          covers(task_.job.backend(), task_.landscape, task_.members[m], task_.landscape.place(own));
+          covers(task_.job.backend(), task_.metric, task_.members[m], task_.metric.transform(own));
       for (std::size_t k = 0; k < routed[m].size(); ++k) {
         const double outcome = routes ? opinion.outcomes[k] : ensemble.outcome(opinions, routed[m][k]);
         predictions[routed[m][k]] = {.learnware = task_.recommendation.matches[m].learnware,
@@ -180,7 +182,7 @@ ReuseTask::ReuseTask(const Context& on, std::span<const Learnware> market, const
       recommendation(found),
       table(rows),
       options(settings),
-      landscape(checked_landscape(market, found, rows, settings)),
+      metric(checked_metric(market, found, rows, settings)),
       job(on, routing_work(rows.values, found)) {
   for (const Match& match : found.matches) {
     const auto place = std::find(found.shortlist.begin(), found.shortlist.end(), match.learnware);
@@ -211,6 +213,7 @@ Reuse predict_rows(ReuseTask& task, const Router& router) {
     batch.values.rows = std::min(kBatchRows, count - first);
     predictor.predict(batch, ensemble, std::span(predictions).subspan(first, batch.values.rows));
   }
+  task.job.stopped(task.recommendation.report.convergence);
   return {std::move(predictions), predictor.classes(), ensemble.combination(), ensemble.trials(),
           task.job.finish()};
 }

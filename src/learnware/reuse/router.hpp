@@ -6,7 +6,7 @@
 
 #include "core/job.hpp"
 #include "hetra/reuse.hpp"
-#include "learnware/mixture/landscape.hpp"
+#include "learnware/mixture/metric.hpp"
 
 namespace hetra::learnware {
 
@@ -25,7 +25,7 @@ struct ReuseTask {
   const Recommendation& recommendation;
   TableView table;
   const ReuseOptions& options;
-  Landscape landscape;         ///< of the shortlist
+  CommonMetric metric;         ///< of the shortlist
   std::vector<Index> members;  ///< each match's place in it
   std::vector<double> log_weights;
   Job job;

@@ -9,10 +9,10 @@
 
 namespace hetra::learnware {
 
-struct Frame {
+struct ColumnAlignment {
   enum class Extent {
-    Held,    ///< the user's columns that some specification knows
-    Linked,  ///< also any other that two of them know
+    User,         ///< the user's columns that some specification knows
+    Overlapping,  ///< also any other that two of them know
   };
 
   /// The columns that one specification knows: its own, and every level of its categories.
@@ -24,14 +24,16 @@ struct Frame {
     [[nodiscard]] std::span<const Index> shared_columns() const { return std::span(known).first(shared); }
   };
 
-  Frame(std::span<const Spec* const> specs, std::span<const std::string> columns,
-        std::span<const std::string> categories, Extent extent);
+  ColumnAlignment(std::span<const Spec* const> specs, std::span<const std::string> columns,
+                  std::span<const std::string> categories, Extent extent);
 
   [[nodiscard]] Index width() const { return std::ssize(names); }
-  [[nodiscard]] std::span<const std::string> held_names() const { return std::span(names).first(held); }
+  [[nodiscard]] std::span<const std::string> user_names() const {
+    return std::span(names).first(user_columns);
+  }
 
   std::vector<std::string> names;  ///< the user's, and then the others, each sorted
-  Index held = 0;                  ///< how many are the user's
+  Index user_columns = 0;          ///< how many are the user's
   std::vector<Member> members;
 };
 

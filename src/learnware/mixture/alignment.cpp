@@ -1,11 +1,10 @@
-#include "learnware/mixture/frame.hpp"
+#include "learnware/mixture/alignment.hpp"
 
 #include <algorithm>
-
 #include <numeric>
 #include <unordered_map>
 
-#include "core/names.hpp"
+#include "support/names.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -86,24 +85,24 @@ class Catalogue {
   std::vector<bool> is_level_;
 };
 
-Frame::Member member_of(std::vector<std::pair<Index, Index>> known, std::span<const Index> place_of,
-                        Index held) {
+ColumnAlignment::Member member_of(std::vector<std::pair<Index, Index>> known, std::span<const Index> place_of,
+                                  Index user_columns) {
   for (auto& pair : known) pair.first = place_of[pair.first];
   std::sort(known.begin(), known.end());
-  Frame::Member member;
+  ColumnAlignment::Member member;
   for (const auto& [place, source] : known) {
     if (place < 0) continue;
     member.known.push_back(place);
     member.sources.push_back(source);
-    if (place < held) ++member.shared;
+    if (place < user_columns) ++member.shared;
   }
   return member;
 }
 
 }  // namespace
 
-Frame::Frame(std::span<const Spec* const> specs, std::span<const std::string> columns,
-             std::span<const std::string> categories, Extent extent) {
+ColumnAlignment::ColumnAlignment(std::span<const Spec* const> specs, std::span<const std::string> columns,
+                                 std::span<const std::string> categories, Extent extent) {
   Catalogue catalogue;
   const auto user = catalogue.add(columns, categories);
   std::vector<Catalogue::Entry> entries;
@@ -111,24 +110,25 @@ Frame::Frame(std::span<const Spec* const> specs, std::span<const std::string> co
 
   const auto& all = catalogue.names();
   std::vector<Index> takers(all.size());
-  std::vector<bool> is_held(all.size());
-  for (const auto& pair : catalogue.known(user)) is_held[pair.first] = true;
+  std::vector<bool> is_users(all.size());
+  for (const auto& pair : catalogue.known(user)) is_users[pair.first] = true;
   for (const auto& entry : entries) {
     for (const auto& pair : catalogue.known(entry)) ++takers[pair.first];
   }
   std::vector<Index> order(all.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(
-      order, [&](Index c) { return is_held[c] ? takers[c] == 0 : extent == Extent::Held || takers[c] < 2; });
+      order, [&](Index c) { return is_users[c] ? takers[c] == 0 : extent == Extent::User || takers[c] < 2; });
   std::sort(order.begin(), order.end(),
-            [&](Index a, Index b) { return is_held[a] != is_held[b] ? is_held[a] : all[a] < all[b]; });
+            [&](Index a, Index b) { return is_users[a] != is_users[b] ? is_users[a] : all[a] < all[b]; });
   std::vector<Index> place_of(all.size(), -1);
   for (const Index column : order) {
     place_of[column] = width();
     names.push_back(all[column]);
-    if (is_held[column]) ++held;
+    if (is_users[column]) ++user_columns;
   }
-  for (const auto& entry : entries) members.push_back(member_of(catalogue.known(entry), place_of, held));
+  for (const auto& entry : entries)
+    members.push_back(member_of(catalogue.known(entry), place_of, user_columns));
 }
 
 }  // namespace hetra::learnware

@@ -1,0 +1,104 @@
+#include "learnware/mixture/imputed_density.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/operations.hpp"
+#include "learnware/columns.hpp"
+#include "learnware/mixture/hot_deck.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+using Eigen::ArrayXd;
+
+// e: the chance that all of a point's imputations are wrong. Without it, a learnware with poor donors would
+// lose to any other, however well its own columns fit.
+constexpr double kBackgroundShare = 0.05;
+// The metric is tempered to suit the matching of single points. Between whole learnwares, a sharper
+// likelihood keeps a small share of the task from being explained away by a large one nearby.
+constexpr double kInverseTemperature = 1.5;
+
+// A column with missing cells gets a second one, in which a row has 1 if its cell is missing and a point has
+// z^2 / 2. That adds z^2 to the exponent, which cancels the distance from a missing cell set to zero.
+ArrayXd log_densities(backend::Backend& backend, const Matrix& rows, const Matrix& points,
+                      const ArrayXd& log_shares) {
+  const Index width = rows.columns();
+  if (width == 0) return ArrayXd::Zero(rows.rows());
+  std::vector<Index> columns(width);
+  std::iota(columns.begin(), columns.end(), 0);
+  for (Index j = 0; j < width; ++j) {
+    if (as_dense(rows).col(j).hasNaN()) columns.push_back(j);
+  }
+  const Index extra = std::ssize(columns) - width;
+  Matrix left = select_columns(rows, columns);
+  auto flags = as_dense(left).rightCols(extra).array();
+  flags = flags.isNaN().cast<double>();
+  as_dense(left) = as_dense(left).array().isNaN().select(0, as_dense(left));
+
+  Matrix right = select_columns(points, columns);
+  auto halves = as_dense(right).rightCols(extra).array();
+  halves = halves.square() / 2;
+  const ArrayXd weights = log_shares + halves.square().rowwise().sum();
+  const Matrix densities = mixture_densities(
+      backend, left, {std::move(right), {weights.begin(), weights.end()}, {0, points.rows()}});
+  return as_dense(densities).col(0).array() + flags.rowwise().sum();
+}
+
+ArrayXd of_each_imputation(const ArrayXd& log_shares) {
+  return log_shares.transpose().replicate(kImputations, 1).reshaped() +
+         std::log((1 - kBackgroundShare) / kImputations);
+}
+
+}  // namespace
+
+ImputedDensity::ImputedDensity(backend::Backend& backend, const CommonMetric& metric, Index member)
+    : backend_(backend),
+      metric_(metric),
+      shared_(metric.alignment.members[member].shared_columns()),
+      points_(metric.shared_points(member)),
+      log_shares_(as_vector(metric.mixtures[member].shares).array().log()) {
+  if (std::ssize(shared_) < metric.alignment.user_columns)
+    imputations_ = hot_deck_imputations(backend, metric, member);
+}
+
+ArrayXd ImputedDensity::log_background(const Matrix& rows) const {
+  ArrayXd logarithms = ArrayXd::Constant(rows.rows(), std::log(kBackgroundShare));
+  for (Index j = 0; j < rows.columns(); ++j) {
+    if (std::binary_search(shared_.begin(), shared_.end(), j)) continue;
+    for (Index i = 0; i < rows.rows(); ++i) {
+      if (!std::isnan(rows(i, j))) logarithms[i] -= metric_.minus_log_background(rows(i, j), j);
+    }
+  }
+  return logarithms;
+}
+
+Eigen::VectorXd ImputedDensity::log_likelihood(const Matrix& rows) const {
+  const ArrayXd own = log_densities(backend_, select_columns(rows, shared_), points_, log_shares_);
+  if (imputations_.rows() == 0) return kInverseTemperature * own;
+  const ArrayXd background = own + log_background(rows);
+  const ArrayXd imputed = log_densities(backend_, rows, imputations_, of_each_imputation(log_shares_));
+  return kInverseTemperature * (imputed.max(background) + (-(imputed - background).abs()).exp().log1p());
+}
+
+Matrix ImputedDensity::point_probabilities(const Matrix& rows) const {
+  Matrix of_points = squared_distances(backend_, select_columns(rows, shared_), points_);
+  const Matrix to_imputations =
+      squared_distances(backend_, rows, imputations_.rows() > 0 ? imputations_ : Matrix(0, rows.columns()));
+  const ArrayXd background = log_background(rows);
+  const ArrayXd log_imputation_shares = of_each_imputation(log_shares_).head(imputations_.rows());
+  const Index size = points_.rows();
+  std::vector<double> all(size + imputations_.rows());
+  Eigen::Map<ArrayXd> entries(all.data(), std::ssize(all));
+  for (Index i = 0; i < rows.rows(); ++i) {
+    entries << log_shares_ + kInverseTemperature * (background[i] - as_vector(of_points.row(i)).array()),
+        log_imputation_shares - kInverseTemperature * as_vector(to_imputations.row(i)).array();
+    normalise_logarithms(all);
+    std::copy_n(all.begin(), size, of_points.row(i).begin());
+    for (Index c = 0; c < imputations_.rows(); ++c) of_points(i, c / kImputations) += all[size + c];
+  }
+  return of_points;
+}
+
+}  // namespace hetra::learnware
