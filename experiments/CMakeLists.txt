@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+hetra_find_plain_library(LIBSVM::svm svm.h svm)
 
 set(commit_source ${CMAKE_CURRENT_BINARY_DIR}/commit.cpp)
 add_custom_target(hetra_commit BYPRODUCTS ${commit_source}
@@ -10,18 +11,20 @@ add_custom_target(hetra_commit BYPRODUCTS ${commit_source}
 add_library(hetra_runner STATIC runner/program.cpp runner/results.cpp runner/run.cpp ${commit_source})
 add_dependencies(hetra_runner hetra_commit)
 target_include_directories(hetra_runner PUBLIC .)
-target_link_libraries(hetra_runner PUBLIC hetra::io fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(hetra_runner PUBLIC hetra::io hetra_see_support fmt::fmt PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_options(hetra_runner PRIVATE ${HETRA_QUICK_COMPILE})
 
 # Apart, so that tests can reach them.
-add_library(hetra_protocols STATIC
+add_library(hetra_protocols STATIC)
+hetra_unite(hetra_protocols diffs_protocols
   diffs/fusion.cpp
   diffs/holdouts.cpp
   diffs/methods.cpp
   diffs/problem.cpp
   diffs/real_data.cpp
   diffs/recovery.cpp
-  diffs/synthetic.cpp
+  diffs/synthetic.cpp)
+hetra_unite(hetra_protocols learnware_protocols
   learnware/contenders.cpp
   learnware/platt.cpp
   learnware/protocol.cpp

@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -90,7 +91,7 @@ def main() -> None:
     parser.add_argument("--devices", nargs="+", choices=["cpu", "cuda"], default=["cpu", "cuda"])
     parser.add_argument("--part", action="store_true", help="a 13th of nClimDiv's rows and a third of Digits'")
     args = parser.parse_args()
-    jobs = {"Digits market": lambda run: use_market(run, 3 if args.part else 1)}
+    jobs: dict[str, Callable[[Run], None]] = {"Digits market": lambda run: use_market(run, 3 if args.part else 1)}
     if args.climate:
         jobs["nClimDiv fit"] = lambda run: fit_climate(run, args.climate, 13 if args.part else 1)
     print("| Job | Device | Seconds | Result | Largest difference |\n" + "|---" * 5 + "|")

@@ -178,7 +178,7 @@ Solution cd_fusion(const Problem& problem) {
 
 // Least squares with a group-lasso penalty on all coefficients, in two levels. The second fits the first's
 // residuals at a penalty 1.2 times smaller.
-Solution metag_at(const Problem& problem, double lambda, int levels) {
+Solution metag_at(const Problem& problem, double lambda, int levels, double relative_change) {
   constexpr int kMostSteps = 200;
   const Index width = problem.global() + problem.varying();
   const Index count = problem.training.domains();
@@ -191,7 +191,7 @@ Solution metag_at(const Problem& problem, double lambda, int levels) {
     rho += 2 * curvatures[i].trace() / static_cast<double>(width * count * count);
   }
   const Dense estimates = problem.estimates();
-  const double tolerance = 1e-8 * estimates.squaredNorm();
+  const double tolerance = relative_change * estimates.squaredNorm();
 
   Dense total = Dense::Zero(count, width);
   std::vector<Index> keys(count);

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <random>
 
 #include "diffs/real_data.hpp"
 #include "hetra/prediction.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -25,7 +25,8 @@ Domains rows_of(const Domains& whole, Index block, Index fold, bool held_out, In
             for (Index i = 0; i < all.rows(); ++i) {
               if ((i / block % 5 == fold) == held_out) rows.push_back(i);
             }
-            std::shuffle(rows.begin(), rows.end(), std::mt19937_64(seed * whole.names.size() + domain));
+            Random random(seed * whole.names.size() + domain);
+            shuffle_items(rows, random);
             Matrix some(0, all.columns());
             for (const Index i : std::span(rows).first(std::min(most, std::ssize(rows))))
               some.append_row(all.row(i));
@@ -121,7 +122,8 @@ void holdouts(Run& run) {
   }
   run.repeat("new domains", [&](std::uint64_t seed) {
     auto fitted = climate.all();
-    std::shuffle(fitted.begin(), fitted.end(), std::mt19937_64(seed));
+    Random random(seed);
+    shuffle_items(fitted, random);
     const std::vector<Index> fresh(fitted.end() - std::ssize(fitted) / 5, fitted.end());
     fitted.resize(fitted.size() - fresh.size());
     return score(context,

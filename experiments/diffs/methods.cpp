@@ -2,8 +2,9 @@
 
 #include <limits>
 #include <numeric>
-#include <random>
 #include <utility>
+
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -14,11 +15,11 @@ constexpr int kStarts = 5;
 // Values of k in a row that may fail to lower the BIC before the search ends.
 constexpr Index kPatience = 5;
 
-Dense seed_centres(const Dense& points, Index clusters, std::mt19937_64& random) {
+Dense seed_centres(const Dense& points, Index clusters, Random& random) {
   Dense centres(clusters, points.cols());
   VectorXd chances = VectorXd::Constant(points.rows(), 1e100);
   for (Index c = 0; c < clusters; ++c) {
-    centres.row(c) = points.row(std::discrete_distribution<Index>(chances.begin(), chances.end())(random));
+    centres.row(c) = points.row(Categorical(std::span(chances.data(), chances.size()))(random));
     chances = chances.cwiseMin((points.rowwise() - centres.row(c)).rowwise().squaredNorm()).cwiseMax(1e-300);
   }
   return centres;
@@ -79,7 +80,7 @@ Solution mixture(const Problem& problem) {
 
 Solution pooled_kmeans(const Problem& problem, const Dense& estimates, Index clusters) {
   const Dense points = estimates.rightCols(problem.varying());
-  std::mt19937_64 random(problem.seed);
+  Random random(problem.seed);
   std::vector<Index> best;
   double least = std::numeric_limits<double>::infinity();
   for (int start = 0; start < kStarts; ++start) {

@@ -22,6 +22,6 @@ Solution pooled_kmeans(const Problem& problem, const Dense& estimates, Index clu
 Solution cd_fusion(const Problem& problem);
 Solution metag(const Problem& problem);
 /// The same at one penalty, and with this many levels.
-Solution metag_at(const Problem& problem, double lambda, int levels);
+Solution metag_at(const Problem& problem, double lambda, int levels, double relative_change = 1e-8);
 
 }  // namespace hetra::experiments

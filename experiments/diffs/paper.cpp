@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <random>
 
 #include "diffs/holdouts.hpp"
 #include "diffs/real_data.hpp"
 #include "diffs/synthetic.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -16,7 +16,8 @@ void score_splits(Run& run, const Domains& domains, const std::string& scenario,
   const auto variances = authors_variances(run.context, domains.summarise(run.context, domains.all()));
   run.repeat(scenario + " " + setting, [&](std::uint64_t seed) {
     auto order = domains.all();
-    std::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
+    Random random(seed);
+    shuffle_items(order, random);
     Problem problem(run.context, domains, order, variances);
     problem.significance = significance;
     problem.most_subgroups = 5;

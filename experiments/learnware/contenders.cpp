@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <random>
 
 #include "learnware/platt.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -98,13 +98,13 @@ Scorer auxiliary(const Arena& arena) {
 /// They repeat ten points, so one in `thinning` of them at that multiple of the SVM's cost is the same
 /// problem.
 Matrix jittered_points(const Spec& spec, double thinning, std::uint64_t seed) {
-  std::mt19937_64 random(seed);
-  std::discrete_distribution<Index> point(spec.weights.begin(), spec.weights.end());
-  std::normal_distribution<double> noise(0, spec.gamma);
+  Random random(seed);
+  const Categorical point(spec.weights);
+  Normal normal;
   Matrix rows(0, spec.points.columns());
   for (Index i = 0; i < std::lround(5 * static_cast<double>(spec.rows) / thinning); ++i) {
     rows.append_row(spec.points.row(point(random)));
-    for (double& value : rows.row(i)) value += noise(random);
+    for (double& value : rows.row(i)) value += spec.gamma * normal(random);
   }
   return rows;
 }

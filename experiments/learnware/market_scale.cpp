@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 
 #include "hetra/io/market_file.hpp"
 #include "learnware/protocol.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -16,12 +16,12 @@ namespace {
 Table clustered_rows(const Places& tasks, Index rows_each, Index width, std::uint64_t seed) {
   Table table{{}, Matrix(std::ssize(tasks) * rows_each, width)};
   for (Index j = 0; j < width; ++j) table.columns.push_back(fmt::format("x{}", j));
-  std::mt19937_64 random(~seed);
-  std::normal_distribution<double> normal;
+  Random random(~seed);
+  Normal normal;
   for (Index t = 0; t < std::ssize(tasks); ++t) {
-    std::mt19937_64 of_task(tasks[t]);
+    Random of_task(tasks[t]);
     for (Index j = 0; j < width; ++j) {
-      const double centre = std::normal_distribution<double>(0, 2)(of_task);
+      const double centre = 2 * Normal()(of_task);
       for (Index i = t * rows_each; i < (t + 1) * rows_each; ++i)
         table.values(i, j) = centre + normal(random);
     }
@@ -29,9 +29,8 @@ Table clustered_rows(const Places& tasks, Index rows_each, Index width, std::uin
   return table;
 }
 
-Table some_columns(const Table& table, Index count, std::mt19937_64& random) {
-  Table part;
-  std::sample(table.columns.begin(), table.columns.end(), std::back_inserter(part.columns), count, random);
+Table some_columns(const Table& table, Index count, Random& random) {
+  Table part{sample_items(table.columns, count, random)};
   part.values = align_columns(table, part.columns);
   return part;
 }
@@ -39,7 +38,7 @@ Table some_columns(const Table& table, Index count, std::mt19937_64& random) {
 /// As the peer's own benchmark has them: 100 rows stand for themselves.
 void write_market(const Context& context, const std::string& path, Index learnwares, Index columns,
                   std::uint64_t seed) {
-  std::mt19937_64 random(seed);
+  Random random(seed);
   io::MarketWriter market(path);
   for (Index task = 0; task < learnwares; ++task) {
     Table table = some_columns(clustered_rows({task}, 100, 22, seed + task), columns, random);

@@ -4,15 +4,13 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <random>
 
 #include "learnware/market_scale.hpp"
 #include "learnware/protocol.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
-
-using Random = std::mt19937_64;
 
 /// Runs `work` on a split of each scenario.
 void on_each_split(Run& run, const std::function<Measurements(const Split&, Random&)>& work) {
@@ -24,12 +22,6 @@ void on_each_split(Run& run, const std::function<Measurements(const Split&, Rand
       return work(papers_split(scenario, seed), random);
     });
   }
-}
-
-Places sample(const Places& all, Index count, Random& random) {
-  Places some;
-  std::sample(all.begin(), all.end(), std::back_inserter(some), count, random);
-  return some;
 }
 
 std::pair<double, double> mean_and_deviation(const Matrix& values, Index column) {
@@ -89,10 +81,10 @@ std::vector<std::pair<std::string, Table>> impostors(const Table& real, Random& 
   std::iota(order.begin(), order.end(), 0);
   for (Index j = 0; j < real.values.columns(); ++j) {
     const auto [mean, deviation] = mean_and_deviation(real.values, j);
-    std::shuffle(order.begin(), order.end(), random);
+    shuffle_items(order, random);
     for (Index i = 0; i < real.values.rows(); ++i) {
-      tables[0].second.values(i, j) = mean + deviation * std::normal_distribution()(random);
-      tables[1].second.values(i, j) = mean + deviation * std::uniform_real_distribution(-3.0, 3.0)(random);
+      tables[0].second.values(i, j) = mean + deviation * Normal()(random);
+      tables[1].second.values(i, j) = mean + deviation * uniform(random, -3, 3);
       tables[2].second.values(i, j) = real.values(order[i], j);
       tables[3].second.values(i, j) += 2 * deviation;
     }
@@ -127,10 +119,10 @@ Measurements verdicts(const Run& run, const Split& split, Random& random) {
   };
   for (const User& user : split.users(run.quick)) {
     try_table("all rows", user.table, user.mix);
-    try_table(
-        "50 rows",
-        scenario.part(sample(user.rows, 50, random), scenario.columns_of(scenario.setup.user_components)),
-        user.mix);
+    try_table("50 rows",
+              scenario.part(sample_items(user.rows, 50, random),
+                            scenario.columns_of(scenario.setup.user_components)),
+              user.mix);
   }
   return found;
 }
@@ -151,14 +143,14 @@ void large_market(Run& run) {
     Places everyone(run.quick ? 40 : 120);
     for (Index d = 0; d < std::ssize(everyone); ++d) {
       everyone[d] = d;
-      const Places own = sample(classes, 2 + d % 2, random);
+      const Places own = sample_items(classes, 2 + d % 2, random);
       const auto is_foreign = [&](Index row) {
         return std::count(own.begin(), own.end(), scenario.labels[row]) == 0;
       };
-      Developer developer{sample(columns, std::ssize(columns) / 2, random), split.train, split.test};
+      Developer developer{sample_items(columns, std::ssize(columns) / 2, random), split.train, split.test};
       std::erase_if(developer.rows, is_foreign);
       std::erase_if(developer.test_rows, is_foreign);
-      developer.rows = sample(developer.rows, std::ssize(developer.rows) / 2, random);
+      developer.rows = sample_items(developer.rows, std::ssize(developer.rows) / 2, random);
       developer.model = train_model({}, scenario.part(developer.rows, developer.columns),
                                     scenario.labels_of(developer.rows), split.seed);
       split.add(std::move(developer));
@@ -166,7 +158,7 @@ void large_market(Run& run) {
     const Learnwares market = split.market(run.context);
     Measurements found;
     for (Index trial = 0; trial < (run.quick ? 2 : 20); ++trial) {
-      const User user = split.user_of(sample(everyone, 1 + 2 * (trial % 2), random));
+      const User user = split.user_of(sample_items(everyone, 1 + 2 * (trial % 2), random));
       const std::string mix = std::to_string(user.mix);
       found.push_back({scenario.setup.name, mix, "mixture", "accuracy",
                        accuracy(mixture_labels(run.context, market, user.table), user.labels)});
@@ -189,7 +181,7 @@ void combinations(Run& run) {
       if (user.mix != 3) continue;
       const auto matches = search(run.context, market, need_of(run.context, user.table));
       for (const Index count : {20, 100}) {
-        const Places known = sample(user.rows, count, random);
+        const Places known = sample_items(user.rows, count, random);
         Places rest = user.rows;
         std::erase_if(rest, [&](Index row) { return std::count(known.begin(), known.end(), row) > 0; });
         const Table inputs = scenario.part(known, columns);

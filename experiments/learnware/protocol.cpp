@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 #include <numeric>
-#include <random>
 
 #include "hetra/io/model_file.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -45,12 +45,12 @@ void Split::add(Developer developer) {
 
 Split papers_split(const Scenario& scenario, std::uint64_t seed) {
   Split split{scenario, seed};
-  std::mt19937_64 random(seed);
+  Random random(seed);
   std::map<Index, Places> rows_by_class;
   for (Index i = 0; i < std::ssize(scenario.labels); ++i) rows_by_class[scenario.labels[i]].push_back(i);
   rows_by_class.erase(-1);
   for (auto& [label, rows] : rows_by_class) {
-    std::shuffle(rows.begin(), rows.end(), random);
+    shuffle_items(rows, random);
     const auto cut = rows.begin() + std::lround(0.7 * static_cast<double>(rows.size()));
     split.train.insert(split.train.end(), rows.begin(), cut);
     split.test.insert(split.test.end(), cut, rows.end());

@@ -4,18 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <set>
 
 #include "hetra/io/features.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
 
 /// Three views of the same rows, side by side.
 Table random_views(const Matrix& values, std::uint64_t seed) {
-  std::mt19937_64 random(seed);
-  std::normal_distribution<double> normal;
+  Random random(seed);
+  Normal normal;
   const Index width = values.columns();
   Table views{{}, Matrix(values.rows(), 3 * width)};
   std::vector<double> direction(width);

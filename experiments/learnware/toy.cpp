@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <random>
 
 #include "learnware/contenders.hpp"
+#include "support/random.hpp"
 
 namespace hetra::experiments {
 namespace {
@@ -32,13 +32,13 @@ Scenario toy_scenario(std::uint64_t seed) {
                               .user_components = {0, 1}},
                     .table = {{"a1", "a2", "b1", "b2", "c1", "c2"}, Matrix(12 * kClusterRows, 6)},
                     .components = {{{0, 1}, {2, 3}, {4, 5}}}};
-  std::mt19937_64 random(seed);
-  std::normal_distribution<double> noise(0, 0.05);
+  Random random(seed);
+  Normal normal;
   for (Index i = 0; i < 12 * kClusterRows; ++i) {
     scenario.labels.push_back(i / kClusterRows % 6);
     const double angle = kDegrees[scenario.labels[i]] * std::numbers::pi / 180;
-    const double x = std::cos(angle) + noise(random);
-    const double y = std::sin(angle) + noise(random);
+    const double x = std::cos(angle) + 0.05 * normal(random);
+    const double y = std::sin(angle) + 0.05 * normal(random);
     for (Index j = 0; j < 6; ++j) scenario.table.values(i, j) = x * kMaps[0][j] + y * kMaps[1][j];
   }
   divide_by_largest(scenario.table.values);

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runner/results.hpp"
+#include "support/hash.hpp"
 
 namespace hetra::experiments {
 
@@ -51,7 +52,7 @@ Json provenance(const std::string& program, const Flags& flags, const Context& c
 fs::path checkpoint_folder(const Flags& flags, const Json& run) {
   const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
   const auto key = fmt::format("{} {} {}", run.dump(), built, fs::weakly_canonical(flags.data).string());
-  return fs::path(flags.out) / "checkpoints" / fmt::format("{:016x}", std::hash<std::string>()(key));
+  return fs::path(flags.out) / "checkpoints" / fmt::format("{:016x}", stable_hash(key));
 }
 
 void run_parts(const std::string& program, const Flags& flags, std::span<const Part> parts) {

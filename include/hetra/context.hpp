@@ -9,6 +9,7 @@
 
 #include "hetra/communicator.hpp"
 #include "hetra/error.hpp"
+#include "hetra/note.hpp"
 
 namespace hetra {
 
@@ -52,6 +53,7 @@ struct Report {
   std::string backend;  ///< "cpu" or "cuda"
   std::string reason;   ///< why that back end
   std::vector<Stage> stages;
+  Convergence convergence = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 struct CudaStatus {

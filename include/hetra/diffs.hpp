@@ -49,6 +49,8 @@ class HETRA_API Summaries {
   /// their names. An intercept is kept before varying terms, those before global ones, and otherwise the
   /// earlier.
   std::vector<std::string> drop_aliased(const Context& context);
+  /// Collective. The terms that `drop_aliased` would keep.
+  [[nodiscard]] Terms independent_terms(const Context& context) const;
 
   [[nodiscard]] const Terms& terms() const;
   [[nodiscard]] Index domains() const;
@@ -122,7 +124,7 @@ struct Fit {
   Variances variances;
   Covariance covariance = Covariance::Given;
   double reml_log_likelihood = 0;  ///< at those variances, on lme4's scale
-  std::vector<std::string> notes;  ///< what the reader should know, such as a variance on the boundary
+  NoteList notes;                  ///< what the reader should know, such as a variance on the boundary
   Report report;
 };
 
@@ -133,6 +135,7 @@ struct HETRA_API MixtureOptions {
   /// With more domains than this, the search and the choice of covariance start on a sample of this many.
   Index sample = 2000;
   std::uint64_t seed = 0;  ///< of that sample
+  Index max_rounds = 40;   ///< of one run of EM
 
   void validate() const;
 };

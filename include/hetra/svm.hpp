@@ -38,6 +38,8 @@ struct SvmParameters {
   std::vector<Decision> decisions;
   double constant = 0;
   Index degree = 3;
+  /// Of its training. A file does not keep it.
+  Convergence convergence = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 class HETRA_API Svm final : public Model {
@@ -63,8 +65,8 @@ struct HETRA_API SvmOptions {
   void validate() const;
 };
 
-/// One-against-one classification by LIBSVM. Classes are ordered as they first appear. A missing input
-/// takes its column's mean.
+/// One-against-one classification by LIBSVM, which is loaded only now; without it this is a DataError.
+/// Classes are ordered as they first appear. A missing input takes its column's mean.
 HETRA_API Svm train_classifier(TableView inputs, std::span<const std::string> labels,
                                const SvmOptions& options = {});
 

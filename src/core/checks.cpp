@@ -12,6 +12,7 @@
 namespace hetra {
 namespace {
 
+// Leaves room to sum the squares of very many such values.
 template <class T>
 constexpr double kLargest = std::is_same_v<T, double> ? 1e140 : 1e15;
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/memory.hpp"
 #include "hetra/table.hpp"
+#include "support/memory.hpp"
 
 namespace hetra {
 

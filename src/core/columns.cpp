@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/checks.hpp"
-#include "core/names.hpp"
 #include "hetra/table.hpp"
+#include "support/names.hpp"
 
 namespace hetra {
 std::vector<Index> match_categories(std::span<const std::string> columns,

@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
+#include "support/hash.hpp"
 
 namespace hetra {
 namespace {
@@ -56,7 +57,7 @@ std::exception_ptr rebuild_failure(const std::string& description) {
 Communicator::~Communicator() = default;
 
 int Communicator::owner(std::string_view name) const {
-  return static_cast<int>(std::hash<std::string_view>()(name) % static_cast<std::size_t>(size()));
+  return static_cast<int>(stable_hash(name) % static_cast<std::size_t>(size()));
 }
 
 std::span<const std::string> Communicator::share_of(std::span<const std::string> items) const {

@@ -7,9 +7,9 @@
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
 #include "core/job.hpp"
-#include "core/module_folder.hpp"
 #include "core/staging.hpp"
 #include "loader.hpp"
+#include "support/module_folder.hpp"
 
 namespace hetra {
 

@@ -8,8 +8,8 @@
 
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
-#include "core/module_folder.hpp"
 #include "loader.hpp"
+#include "support/module_folder.hpp"
 
 namespace hetra {
 namespace {

@@ -40,6 +40,8 @@ class Job {
   void progress(Index done, Index total) const;
   /// The same for a stage whose length is not known.
   void pulse() const { progress(0, 1); }
+  /// How an iteration that the result rests on has ended.
+  void stopped(const Convergence& iteration) { report_.convergence.include(iteration); }
   [[nodiscard]] Report finish();
 
  private:

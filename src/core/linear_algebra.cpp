@@ -9,6 +9,7 @@
 namespace hetra {
 namespace {
 
+// A matrix of this order takes 72 KiB, and so stays in the second-level cache.
 constexpr Index kLargestUnblocked = 96;
 
 /// The same elimination in blocks, where nearly all the work is in products that stay in the cache.

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/packet.hpp"
 #include "diffs/reduced_domains.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 
-std::vector<std::string> Summaries::drop_aliased(const Context& context) {
+Terms Summaries::independent_terms(const Context& context) const {
   Communicator& ranks = context.ranks();
   require_agreement(ranks, "terms", terms().global, terms().varying);
   const Index all_rows = ranks.total(total_rows());
@@ -29,14 +29,24 @@ std::vector<std::string> Summaries::drop_aliased(const Context& context) {
     aliased[order[place]] = true;
 
   Terms kept;
-  std::vector<std::string> dropped;
   for (Index term = 0; term < count; ++term) {
     auto& list = term < p ? kept.global : kept.varying;
-    (aliased[term] ? dropped : list).push_back(term < p ? terms().global[term] : terms().varying[term - p]);
+    if (!aliased[term]) list.push_back(term < p ? terms().global[term] : terms().varying[term - p]);
   }
   if (kept.varying.empty())
     throw DataError("the varying term '" + terms().varying[0] +
                     "' is zero or repeats the intercept, and no other is left");
+  return kept;
+}
+
+std::vector<std::string> Summaries::drop_aliased(const Context& context) {
+  Terms kept = independent_terms(context);
+  std::vector<std::string> dropped;
+  for (const auto list : {&Terms::global, &Terms::varying}) {
+    for (const std::string& term : terms().*list) {
+      if (std::ranges::count(kept.*list, term) == 0) dropped.push_back(term);
+    }
+  }
   if (!dropped.empty()) set_terms(std::move(kept));
   return dropped;
 }

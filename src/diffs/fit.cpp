@@ -6,15 +6,18 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/packet.hpp"
-#include "core/random.hpp"
 #include "diffs/covariance_forms.hpp"
 #include "diffs/mixture_search.hpp"
 #include "diffs/reml.hpp"
+#include "hetra/spelling.hpp"
+#include "support/hash.hpp"
+#include "support/packet.hpp"
+#include "support/random.hpp"
 
 namespace hetra::diffs {
 namespace {
 
+// Of the search with the fit of beta and the noise. They end sooner once the partition stays.
 constexpr int kAlternations = 3;
 
 /// A fit makes some thousands of passes over a sample, which stay on the host. Over all domains it makes
@@ -34,7 +37,7 @@ std::vector<Index> sample_domains(Communicator& ranks, const Summaries& summarie
   const std::uint64_t multiplier = random_stream(seed, 0)() | 1;
   std::vector<std::pair<std::uint64_t, Index>> keyed(summaries.domains());
   for (Index i = 0; i < summaries.domains(); ++i)
-    keyed[i] = {std::hash<std::string>()(summaries.names()[i]) * multiplier, i};
+    keyed[i] = {stable_hash(summaries.names()[i]) * multiplier, i};
   std::vector<std::uint64_t> keys(std::min(count, summaries.domains()));
   std::partial_sort(keyed.begin(), keyed.begin() + std::ssize(keys), keyed.end());
   for (std::size_t k = 0; k < keys.size(); ++k) keys[k] = keyed[k].first;
@@ -44,6 +47,12 @@ std::vector<Index> sample_domains(Communicator& ranks, const Summaries& summarie
   std::vector<Index> chosen;
   for (std::size_t k = 0; k < keys.size() && keys[k] <= *last; ++k) chosen.push_back(keyed[k].second);
   return chosen;
+}
+
+Convergence convergence_of(const Mixture& mixture) {
+  if (mixture.has_converged) return {true, "EM's likelihood settled"};
+  return {false, "EM stopped at its limit, so the subgroups may not be the most likely; raise " +
+                     spelt("max-rounds")};
 }
 
 /// A mixture with the global coefficients and the noise variance that it was fitted for.
@@ -72,6 +81,7 @@ class Fitting {
       job_.stage("all domains");
       extend_to_all(state);
     }
+    job_.stopped(convergence_of(state.mixture));
     return assign(all_, state);
   }
 
@@ -83,7 +93,9 @@ class Fitting {
     job_.stage("pooling");
     Fit fit = pooled_fit(summaries_, all_, partition, components);
     if (options_.variances) fit.variances = *options_.variances;
+    job_.stopped(components.convergence);
     fit.report = job_.finish();
+    if (const auto note = note_on(fit.report.convergence)) fit.notes.add(note->kind, note->text);
     return fit;
   }
 
@@ -129,7 +141,7 @@ class Fitting {
                          round == 0 ? first_ratio(partition) : sandwich(basis_, state.mixture.covariance),
                          state);
       MixtureLikelihood likelihood(sample_, basis_, state.global, state.noise);
-      MixtureSearch searcher(job_, likelihood, options_.max_subgroups);
+      MixtureSearch searcher(job_, likelihood, options_);
       state.mixture = round == 0 ? first_search(searcher) : searcher.improve(state.mixture, 1);
       auto found = likelihood.assign(state.mixture, state.mixture.covariance).labels;
       const bool has_changed = Partition(sample_, found).subgroup_of != partition.subgroup_of;
@@ -145,7 +157,7 @@ class Fitting {
     update_fixed_parts(all_, Partition(all_, assign(all_, state).labels),
                        sandwich(basis_, state.mixture.covariance), state);
     MixtureLikelihood likelihood(all_, basis_, state.global, state.noise);
-    MixtureSearch searcher(job_, likelihood, options_.max_subgroups);
+    MixtureSearch searcher(job_, likelihood, options_);
     Mixture held = searcher.converge(state.mixture);
     held.form = Covariance::Given;
     held = searcher.improve(held, 1);
@@ -168,7 +180,8 @@ class Fitting {
     if (starts_on_sample && !is_whole) components = refine_components(job_, all_, partition, components);
     settle_boundary(all_, summaries_.terms(), components);
     if (all_.within().isZero(0)) {
-      components.notes.emplace_back(
+      components.notes.add(
+          NoteKind::Unidentified,
           "each domain's own varying terms fit it exactly, so the noise is hard to tell from the effects");
     }
     return components;
@@ -186,8 +199,8 @@ void require_fittable(Communicator& ranks, const Summaries& summaries, const Mix
   options.validate();
   if (options.variances) options.variances->validate(std::ssize(summaries.terms().varying));
   count_domains(ranks, summaries);
-  require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.sample, options.seed,
-                    options.variances ? options.variances->noise : 0);
+  require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
+                    options.sample, options.seed, options.variances ? options.variances->noise : 0);
 }
 
 Fit fit_labels(const Context& context, const Summaries& summaries, const MixtureOptions& options,
@@ -204,6 +217,7 @@ Fit fit_labels(const Context& context, const Summaries& summaries, const Mixture
 void MixtureOptions::validate() const {
   require(covariance != Covariance::Given || variances, "a given covariance needs the variances");
   require(max_subgroups >= 1 && max_subgroups <= 1000, "the most subgroups must be between 1 and 1000");
+  require(max_rounds >= 1, "EM needs at least one round");
   require(sample >= 2, "the sample needs at least 2 domains");
 }
 
@@ -217,8 +231,8 @@ Fit fit_mixture(const Context& context, const Summaries& summaries, const Mixtur
     Fit fit = fitting.finish(assignment.labels, Covariance::ScaledIsotropic);
     fit.probability = std::move(assignment.probability);
     if (options.max_subgroups > 1 && std::ssize(fit.subgroups) == options.max_subgroups) {
-      fit.notes.push_back(
-          fmt::format("the search stopped at its limit of {} subgroups", options.max_subgroups));
+      fit.notes.add(NoteKind::SubgroupLimit,
+                    fmt::format("the search stopped at its limit of {} subgroups", options.max_subgroups));
     }
     return fit;
   });

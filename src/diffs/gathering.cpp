@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
-#include "core/packet.hpp"
 #include "hetra/prediction.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <limits>
 
-#include "core/packet.hpp"
 #include "core/staging.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 namespace {

@@ -13,6 +13,7 @@ struct Mixture {
   Dense covariance;
   Covariance form = Covariance::Given;
   double bic = 0;
+  bool has_converged = false;  ///< in its last run of EM
 
   [[nodiscard]] Index size() const { return centres.rows(); }
 };

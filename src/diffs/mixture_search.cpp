@@ -9,9 +9,11 @@
 namespace hetra::diffs {
 namespace {
 
+// A step of the centres is cheap. One of the covariance needs a factorisation for each domain.
 constexpr int kStepsPerRound = 4;
 // Enough to rank candidates; only the winner is run to the end.
 constexpr int kTrialRounds = 12;
+// Of each kind of move. The keys that rank them are rough, so the second best is tried too.
 constexpr std::size_t kCandidates = 2;
 
 /// The M step for centres and shares. A component that has lost its domains goes.
@@ -90,12 +92,14 @@ Mixture single_component(Covariance form, Dense covariance) {
   return {Dense::Zero(1, covariance.rows()), Eigen::VectorXd::Ones(1), std::move(covariance), form};
 }
 
-Mixture MixtureSearch::converge(Mixture mixture, int rounds) {
+Mixture MixtureSearch::run_em(Mixture mixture, Index rounds) {
   const auto domains = static_cast<double>(likelihood_.domains());
+  // Far below the difference of 1 in BIC that decides between mixtures. The second term keeps large fits
+  // from chasing a gain that is nothing for each domain.
   const double tolerance = 0.02 + 2e-6 * domains;
   const bool moves_covariance = mixture.form != Covariance::Given;
   double reached = -std::numeric_limits<double>::infinity();
-  for (int round = 1;; ++round) {
+  for (Index round = 1;; ++round) {
     job_.pulse();
     // The steps end early once the centres have settled under this covariance.
     double settled = -std::numeric_limits<double>::infinity();
@@ -109,7 +113,8 @@ Mixture MixtureSearch::converge(Mixture mixture, int rounds) {
     const double change = std::abs(sums.log_likelihood - reached);
     reached = sums.log_likelihood;
     move_centres(sums, mixture);
-    if (change < tolerance || round == rounds) break;
+    mixture.has_converged = change < tolerance;
+    if (mixture.has_converged || round == std::min(rounds, max_rounds_)) break;
     if (moves_covariance) {
       mixture.covariance =
           rescale_covariance(mixture.form, mixture.covariance, total(sums, &ComponentSums::spread),
@@ -162,7 +167,7 @@ Mixture MixtureSearch::grow(Mixture mixture, int patience) {
   Mixture best = mixture;
   for (int misses = 0; misses < patience && mixture.size() < std::min(max_components_, spare / 2);) {
     auto candidates = proposals(mixture);
-    for (Mixture& candidate : candidates) candidate = converge(candidate, kTrialRounds);
+    for (Mixture& candidate : candidates) candidate = run_em(candidate, kTrialRounds);
     mixture = *std::min_element(candidates.begin(), candidates.end(),
                                 [](const Mixture& a, const Mixture& b) { return a.bic < b.bic; });
     misses = mixture.bic < best.bic - 1 ? 0 : misses + 1;
@@ -184,7 +189,7 @@ Mixture MixtureSearch::prune(Mixture mixture) {
     }
     improved = false;
     for (const auto& [loss, s] : lowest(losses)) {
-      Mixture smaller = converge(without_component(mixture, s), kTrialRounds);
+      Mixture smaller = run_em(without_component(mixture, s), kTrialRounds);
       improved = smaller.bic < mixture.bic;
       if (!improved) continue;
       mixture = std::move(smaller);

@@ -8,11 +8,14 @@ namespace hetra::diffs {
 
 class MixtureSearch {
  public:
-  MixtureSearch(const Job& job, MixtureLikelihood& likelihood, Index max_components)
-      : job_(job), likelihood_(likelihood), max_components_(max_components) {}
+  MixtureSearch(const Job& job, MixtureLikelihood& likelihood, const MixtureOptions& options)
+      : job_(job),
+        likelihood_(likelihood),
+        max_components_(options.max_subgroups),
+        max_rounds_(options.max_rounds) {}
 
   /// EM for the centres and shares, with a multiplicative step on the covariance after every few.
-  Mixture converge(Mixture mixture, int rounds = 40);
+  Mixture converge(Mixture mixture) { return run_em(std::move(mixture), max_rounds_); }
 
   /// Adds components until `patience` in a row have not improved on the best, and then removes components for
   /// as long as that improves it.
@@ -22,13 +25,14 @@ class MixtureSearch {
   Mixture search(Covariance form, Index terms);
 
  private:
+  Mixture run_em(Mixture mixture, Index rounds);
   std::vector<Mixture> proposals(const Mixture& mixture);
   Mixture grow(Mixture mixture, int patience);
   Mixture prune(Mixture mixture);
 
   const Job& job_;
   MixtureLikelihood& likelihood_;
-  Index max_components_;
+  Index max_components_, max_rounds_;
 };
 
 /// One component at the origin.

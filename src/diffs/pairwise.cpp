@@ -7,12 +7,12 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/packet.hpp"
 #include "core/staging.hpp"
 #include "diffs/domain_gls.hpp"
 #include "diffs/merging.hpp"
 #include "diffs/pooling.hpp"
 #include "shared/pairs.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -145,10 +145,12 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   fit.variances = variances;
   // One pair that is told apart by chance is enough to split its subgroup.
   if (const double by_chance = significance * static_cast<double>(pairs); by_chance > 5) {
-    fit.notes.push_back(fmt::format(
-        "among {} domains up to {:.0f} pairs are told apart by chance, so true subgroups are likely "
-        "to be split; use the Bonferroni correction or the mixture method",
-        domains, by_chance));
+    fit.notes.add(
+        NoteKind::MultipleComparisons,
+        fmt::format(
+            "among {} domains up to {:.0f} pairs are told apart by chance, so true subgroups are likely "
+            "to be split; use the Bonferroni correction or the mixture method",
+            domains, by_chance));
   }
   fit.report = job.finish();
   return fit;
@@ -178,11 +180,13 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Mixtu
   Fit fit = fit_pairwise(context, summaries, mixture.variances, options);
   fit.covariance = mixture.covariance;
   // Its notes on the variances still hold; those on its own subgroups' terms do not.
-  for (const std::string& note : mixture.notes) {
-    if (!note.ends_with(kHeldAtZero)) fit.notes.push_back(note);
+  for (const Note& note : notes_of(mixture.notes)) {
+    if (note.kind != NoteKind::HeldTerm) fit.notes.add(note.kind, note.text);
   }
-  fit.notes.push_back(
+  fit.notes.add(
+      NoteKind::BorrowedVariances,
       fmt::format("the variances are those of a mixture fit with {} subgroups", mixture.subgroups.size()));
+  fit.report.convergence = mixture.report.convergence;
   fit.report.stages.insert(fit.report.stages.begin(), mixture.report.stages.begin(),
                            mixture.report.stages.end() - 1);
   return fit;

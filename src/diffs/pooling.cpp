@@ -8,7 +8,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/packet.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -78,11 +78,11 @@ Matrix domain_coefficients(const ReducedDomains& domains, const Partition& parti
 }
 
 void note_held_terms(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
-                     const std::string& where, std::vector<std::string>& notes) {
+                     const std::string& where, NoteList& notes) {
   for (std::size_t k = 0; k < terms.size(); ++k) {
     if (!std::isnan(coefficients[k].std_error)) continue;
-    notes.push_back(
-        fmt::format("'{}' cannot be told from the other terms{}, and {}", terms[k], where, kHeldAtZero));
+    notes.add(NoteKind::HeldTerm,
+              fmt::format("'{}' cannot be told from the other terms{}, and is held at 0", terms[k], where));
   }
 }
 

@@ -9,9 +9,8 @@
 // so the cost is linear in the domains and in the subgroups. A term that the others explain is held at zero.
 #pragma once
 
-#include <string_view>
-
 #include "diffs/reduced_domains.hpp"
+#include "support/notes.hpp"
 
 namespace hetra::diffs {
 
@@ -37,13 +36,11 @@ struct Components {
   Dense ratio;  ///< G, the effects' covariance over the noise variance
   double noise = 0;
   Covariance form = Covariance::Given;
-  std::vector<std::string> notes;
+  NoteList notes;
+  Convergence convergence;
 };
 
 Components given_components(const Variances& variances);
-
-/// How the note on a term that the others explain ends.
-constexpr std::string_view kHeldAtZero = "is held at 0";
 
 /// The result as users get it, without a report.
 Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const Partition& partition,

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "core/checks.hpp"
-#include "core/packet.hpp"
 #include "core/staging.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 namespace {

@@ -12,7 +12,10 @@
 namespace hetra::diffs {
 namespace {
 
+// The variables are scaled to a curvature near 1, so a problem that needs more is flat in some direction.
 constexpr int kMostIterations = 500;
+// At that curvature a gradient of this norm leaves 2e-6 of the deviance to gain.
+constexpr double kNegligibleGradient = 2e-3;
 // The likelihood of few domains can have several optima, and more starts cost little there.
 constexpr Index kFewDomains = 500;
 
@@ -50,6 +53,18 @@ class RelativeDeviance {
   Eigen::VectorXd x_, gradient_;
   double deviance_ = 0, value_ = 0;
 };
+
+Convergence convergence_of(const Minimum& minimum) {
+  if (minimum.stop == Minimum::Stop::IterationLimit)
+    return {false, "REML stopped at its iteration limit: the data hardly determine the covariance"};
+  if (minimum.stop == Minimum::Stop::SmallGradient || minimum.gradient_norm < kNegligibleGradient)
+    return {true, "REML's gradient vanished"};
+  return {
+      false,
+      fmt::format(
+          "REML's line search failed at a gradient of {:.2g}, so the variances may not be the most likely",
+          minimum.gradient_norm)};
+}
 
 /// One form's problem. Covariances here are in the form's standard basis.
 class Reml {
@@ -158,12 +173,9 @@ class Reml {
     // This leaves the covariance within about 1e-8 of the optimum, as the variables are in units of 1 /
     // sqrt(M).
     const double tolerance = 1e-8 / unit;
-    if (minimise(deviance, std::vector<double>(parameter_count(form_, basis_.rows())), tolerance,
-                 kMostIterations)
-            .ran_out) {
-      best.components.notes.emplace_back(
-          "REML stopped at its iteration limit: the data hardly determine the covariance");
-    }
+    const Minimum minimum = minimise(deviance, std::vector<double>(parameter_count(form_, basis_.rows())),
+                                     tolerance, kMostIterations);
+    best.components.convergence = convergence_of(minimum);
     return best;
   }
 
@@ -220,7 +232,8 @@ Components estimate_components(const Job& job, const ReducedDomains& domains, co
   const Index q = domains.varying();
   Components none = without_effects(domains, partition, form == Covariance::Auto ? isotropic : form);
   if (partition.size() == domains.size()) {
-    none.notes.emplace_back("no subgroup has two domains, so the effects' variance cannot be estimated");
+    none.notes.add(NoteKind::Unidentified,
+                   "no subgroup has two domains, so the effects' variance cannot be estimated");
     return none;
   }
   std::vector<Covariance> forms{none.form};
@@ -251,8 +264,12 @@ Components refine_components(const Job& job, const ReducedDomains& domains, cons
                              const Components& start) {
   Reml problem(job, domains, partition, start.form);
   Estimate estimate = problem.solve(problem.standardised(start.ratio), 1);
-  if (!std::isfinite(estimate.deviance)) return start;
-  return std::move(estimate.components);
+  if (std::isfinite(estimate.deviance)) return std::move(estimate.components);
+  return {start.ratio,
+          start.noise,
+          start.form,
+          start.notes,
+          {false, "REML failed on all the domains, so the variances are those of a sample"}};
 }
 
 void settle_boundary(const ReducedDomains& domains, const Terms& terms, Components& components) {
@@ -270,14 +287,15 @@ void settle_boundary(const ReducedDomains& domains, const Terms& terms, Componen
     ratio.row(k).setZero();
     ratio.col(k).setZero();
     any_zero = true;
-    components.notes.push_back(
-        fmt::format("boundary fit: the effect of '{}' has variance 0", terms.varying[k]));
+    components.notes.add(NoteKind::Boundary,
+                         fmt::format("boundary fit: the effect of '{}' has variance 0", terms.varying[k]));
   }
   if (any_zero || components.form != Covariance::Unstructured) return;
   const Dense standard = in_basis(standard_basis(domains, components.form), ratio);
   const Dense correlation = sandwich(standard.diagonal().cwiseSqrt().cwiseInverse().asDiagonal(), standard);
   if (!(spectrum(correlation).values[0] > 1e-6)) {
-    components.notes.emplace_back(
+    components.notes.add(
+        NoteKind::Boundary,
         "boundary fit: the effects' covariance is singular, so some are perfectly correlated");
   }
 }

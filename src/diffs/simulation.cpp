@@ -3,8 +3,8 @@
 
 #include "core/checks.hpp"
 #include "core/job.hpp"
-#include "core/random.hpp"
 #include "hetra/diffs.hpp"
+#include "support/random.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -50,20 +50,19 @@ Simulation simulate(const SimulationOptions& options) {
                         .terms = {numbered("x", options.global), numbered("z", options.varying)},
                         .centres = subgroup_centres(options.subgroups, options.varying, options.separation)};
   Random random = random_stream(options.seed, 0);
-  std::uniform_real_distribution<double> coefficient(-2, 2);
-  for (Index k = 0; k < options.global; ++k) simulation.global.push_back(coefficient(random));
+  for (Index k = 0; k < options.global; ++k) simulation.global.push_back(uniform(random, -2, 2));
   // Every subgroup gets one domain, and the rest are spread at random.
-  std::uniform_int_distribution<Index> subgroup(0, options.subgroups - 1);
   for (Index i = 0; i < options.domains; ++i)
-    simulation.subgroup_of.push_back(i < options.subgroups ? i : subgroup(random));
-  std::shuffle(simulation.subgroup_of.begin(), simulation.subgroup_of.end(), random);
+    simulation.subgroup_of.push_back(
+        i < options.subgroups ? i : static_cast<Index>(uniform_below(random, options.subgroups)));
+  shuffle_items(simulation.subgroup_of, random);
   return simulation;
 }
 
 Matrix Simulation::rows(Index domain) const {
   require(domain >= 0 && domain < std::ssize(subgroup_of), "there is no domain with that number");
   Random random = random_stream(options.seed, domain + 1);
-  std::normal_distribution<double> normal;
+  Normal normal;
   std::vector<double> coefficients = global;
   for (const double centre : centres.row(subgroup_of[domain])) {
     coefficients.push_back(centre + std::sqrt(options.effect_variance) * normal(random));

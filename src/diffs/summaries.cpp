@@ -8,9 +8,9 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/job.hpp"
-#include "core/packet.hpp"
 #include "core/staging.hpp"
 #include "hetra/diffs.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::diffs {
 

@@ -10,6 +10,7 @@
 namespace hetra::learnware {
 namespace {
 
+// The clusters are only a start, so a slow run is cut short.
 constexpr Index kMostIterations = 100;
 // Lloyd's algorithm stops once an iteration gains less than this share of the cost.
 constexpr double kLeastGain = 1e-4;
@@ -47,14 +48,14 @@ class KMeans {
 
   [[nodiscard]] Clustering refine(Matrix centres) const {
     Clustering clustering{std::move(centres), {}, std::numeric_limits<double>::infinity()};
-    for (Index iteration = 0; iteration < kMostIterations; ++iteration) {
+    for (Index iteration = 0; iteration < kMostIterations && !clustering.has_converged; ++iteration) {
       Nearest found = nearest(clustering.centres);
       const double previous = clustering.cost;
       clustering.cost = std::inner_product(weights_.begin(), weights_.end(), found.distances.begin(), 0.0);
       ranks_.sum({&clustering.cost, 1});
       clustering.cluster_of = std::move(found.centres);
       move_to_means(clustering);
-      if (clustering.cost >= (1 - kLeastGain) * previous) break;
+      clustering.has_converged = clustering.cost >= (1 - kLeastGain) * previous;
     }
     return clustering;
   }
@@ -66,7 +67,7 @@ class KMeans {
     for (Index i = 0; i < rows_.rows(); ++i) chances[places_[i]] = own_chances[i];
     ranks_.sum(chances);
     if (*std::max_element(chances.begin(), chances.end()) <= 0) return {};
-    const Index drawn = std::discrete_distribution<Index>(chances.begin(), chances.end())(random);
+    const Index drawn = Categorical(chances)(random);
     const Index own = std::find(places_.begin(), places_.end(), drawn) - places_.begin();
     Matrix row = own < rows_.rows() ? Matrix(MatrixView(rows_).slice(own, 1)) : Matrix(1, rows_.columns());
     ranks_.sum(row);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/job.hpp"
-#include "core/random.hpp"
+#include "support/random.hpp"
 
 namespace hetra::learnware {
 
@@ -12,6 +12,7 @@ struct Clustering {
   Matrix centres;
   std::vector<Index> cluster_of;
   double cost = 0;  ///< the weighted sum of squared distances to the centres
+  bool has_converged = false;
 };
 
 /// Weighted k-means: the best of `starts` runs of Lloyd's algorithm, each from k-means++. There are fewer

@@ -1,16 +1,12 @@
-
-#include <svm.h>
-
 #include <algorithm>
 #include <limits>
-#include <memory>
-#include <mutex>
 #include <numeric>
 
 #include "core/checks.hpp"
 #include "hetra/svm.hpp"
 #include "learnware/columns.hpp"
-#include "learnware/models/classes.hpp"
+#include "modules/trainers.hpp"
+#include "support/classes.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -48,47 +44,29 @@ double automatic_gamma(const Matrix& rows) {
 /// One run of LIBSVM, and its result in our terms.
 class Training {
  public:
-  Training(TableView inputs, std::vector<double> targets, int type, const SvmOptions& options)
+  Training(TableView inputs, const std::vector<double>& targets, bool classifies, const SvmOptions& options)
       : svm_(describe_inputs(inputs, options)), rows_(standardise(inputs.values, svm_.offset, svm_.scale)) {
     require(std::ssize(targets) == rows_.rows(), "each row needs one target");
     require(rows_.rows() <= std::numeric_limits<int>::max(), "LIBSVM takes at most 2^31 rows");
     if (svm_.kernel == SvmKernel::Gaussian)
       svm_.gamma = options.gamma > 0 ? options.gamma : automatic_gamma(rows_);
 
-    std::vector<svm_node*> starts;
-    for (Index i = 0; i < rows_.rows(); ++i) {
-      auto& nodes = nodes_.emplace_back();
-      for (int j = 0; j < rows_.columns(); ++j) {
-        if (rows_(i, j) != 0) nodes.push_back({j + 1, rows_(i, j)});
-      }
-      nodes.push_back({-1, 0});
-      starts.push_back(nodes.data());
-    }
-    const svm_problem problem{static_cast<int>(rows_.rows()), targets.data(), starts.data()};
-    svm_parameter settings{};
-    settings.svm_type = type;
-    settings.kernel_type = svm_.kernel == SvmKernel::Linear ? LINEAR : RBF;
-    settings.gamma = svm_.gamma;
-    settings.cache_size = 200;
-    settings.eps = 1e-3;
-    settings.C = options.cost;
-    settings.p = 0.1;
-    settings.shrinking = 1;
-    // LIBSVM prints its iterations unless told otherwise, and can only be told for the whole process.
-    static std::once_flag silenced;
-    std::call_once(silenced, [] { svm_set_print_string_function([](const char* /*text*/) {}); });
-    model_.reset(svm_train(&problem, &settings));
+    solution_ = modules::libsvm()(
+        {rows_, targets, classifies, svm_.kernel == SvmKernel::Linear, svm_.gamma, options.cost});
+    svm_.convergence = {solution_.has_converged,
+                        solution_.has_converged ? "LIBSVM met its tolerance"
+                                                : "LIBSVM stopped at its iteration limit; lower the cost"};
   }
 
   /// LIBSVM groups support vectors by class. In the decision between i and j, class i's have their
   /// coefficients in row j - 1, and class j's in row i.
   Svm classifier(std::vector<std::string> classes) {
-    const int count = model_->nr_class;
+    const int count = static_cast<int>(classes.size());
     std::vector<int> first(count + 1);
-    std::partial_sum(model_->nSV, model_->nSV + count, first.begin() + 1);
+    std::partial_sum(solution_.class_sizes.begin(), solution_.class_sizes.end(), first.begin() + 1);
     for (int i = 0; i < count; ++i) {
       for (int j = i + 1; j < count; ++j) {
-        Decision decision{.bias = -model_->rho[svm_.decisions.size()]};
+        Decision decision{.bias = -solution_.thresholds[svm_.decisions.size()]};
         add_terms(decision, j - 1, first[i], first[i + 1], 1);
         add_terms(decision, i, first[j], first[j + 1], 1);
         svm_.decisions.push_back(std::move(decision));
@@ -100,27 +78,23 @@ class Training {
 
   /// Undoes the targets' standardisation.
   Svm regressor(double mean, double deviation) {
-    Decision decision{.bias = mean - deviation * model_->rho[0]};
-    add_terms(decision, 0, 0, model_->l, deviation);
+    Decision decision{.bias = mean - deviation * solution_.thresholds[0]};
+    add_terms(decision, 0, 0, static_cast<int>(solution_.rows.size()), deviation);
     svm_.decisions.push_back(std::move(decision));
     return finish();
   }
 
  private:
-  struct Free {
-    void operator()(svm_model* model) const { svm_free_and_destroy_model(&model); }
-  };
-
   void add_terms(Decision& decision, int row, int begin, int end, double factor) const {
     for (int vector = begin; vector < end; ++vector) {
-      if (model_->sv_coef[row][vector] == 0) continue;
+      if (solution_.coefficients(row, vector) == 0) continue;
       decision.features.push_back(vector);
-      decision.coefficients.push_back(factor * model_->sv_coef[row][vector]);
+      decision.coefficients.push_back(factor * solution_.coefficients(row, vector));
     }
   }
 
   [[nodiscard]] std::span<const double> support_vector(Index vector) const {
-    return rows_.row(model_->sv_indices[vector] - 1);
+    return rows_.row(solution_.rows[vector]);
   }
 
   /// A linear decision sums to one weight for each input, and then holds no training row.
@@ -140,16 +114,14 @@ class Training {
     if (svm_.kernel == SvmKernel::Linear) {
       for (Decision& decision : svm_.decisions) collapse(decision);
     } else {
-      for (int vector = 0; vector < model_->l; ++vector)
-        svm_.support_vectors.append_row(support_vector(vector));
+      for (const Index row : solution_.rows) svm_.support_vectors.append_row(rows_.row(row));
     }
     return Svm(std::move(svm_));
   }
 
   SvmParameters svm_;
   Matrix rows_;
-  std::vector<std::vector<svm_node>> nodes_;  ///< the model points into these
-  std::unique_ptr<svm_model, Free> model_;
+  modules::SvmSolution solution_;
 };
 
 }  // namespace
@@ -165,7 +137,7 @@ Svm train_classifier(TableView inputs, std::span<const std::string> labels, cons
   options.validate();
   // LIBSVM also orders classes as they first appear, so its class i is ours.
   auto [classes, places] = number_classes(labels);
-  return Training({inputs.columns, filled_with_means(inputs)}, std::move(places), C_SVC, options)
+  return Training({inputs.columns, filled_with_means(inputs)}, places, true, options)
       .classifier(std::move(classes));
 }
 
@@ -178,7 +150,7 @@ Svm train_regressor(TableView inputs, std::span<const double> targets, const Svm
   const double deviation = moments.deviation[0] > 0 ? moments.deviation[0] : 1;
   std::vector<double> standardised;
   for (const double target : targets) standardised.push_back((target - mean) / deviation);
-  return Training({inputs.columns, filled_with_means(inputs)}, std::move(standardised), EPSILON_SVR, options)
+  return Training({inputs.columns, filled_with_means(inputs)}, standardised, false, options)
       .regressor(mean, deviation);
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/packet.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/packet.hpp"
 #include "hetra/spec.hpp"
 #include "learnware/kmeans.hpp"
 #include "learnware/spec/privacy.hpp"
 #include "learnware/spec/reduced_set.hpp"
 #include "learnware/spec/scaled_rows.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -19,6 +19,7 @@ constexpr Index kRowsToCluster = 64;
 constexpr Index kRowsToDescend = 200;
 // A start matters most when there are few points, and then costs least.
 constexpr Index kPointsInAllStarts = 60;
+// Rounds of reseating. The privacy guard deals with any point that is still starved after them.
 constexpr Index kRepairs = 3;
 
 /// Its cost is the mean squared distance of a row from its centre.
@@ -49,17 +50,18 @@ struct Descent {
 };
 
 /// Descends on these rows. Steps can starve a point of rows; it is then reseated, and a few more follow.
-Matrix fit_points(const ScaledRows& rows, Matrix points, const Descent& descent, const SpecOptions& options) {
+Descended fit_points(const ScaledRows& rows, Matrix points, const Descent& descent,
+                     const SpecOptions& options) {
   const auto [size, steps, gamma] = descent;
   const PrivacyGuard guard(rows, options.min_support);
   // In single precision an exponent's rounding error is about 1e-7 of gamma times the variance.
   const Precision precision = gamma * rows.table().variance() < 20 ? options.precision : Precision::Double;
   const MmdObjective objective(rows, gamma, options.weights, 0, precision);
   guard.reseat(points, size);
-  points = objective.descend(points, steps);
-  for (Index repair = 0; guard.reseat(points, size) && repair < kRepairs; ++repair)
-    points = objective.descend(points, steps / 5);
-  return points;
+  Descended found = objective.descend(points, steps);
+  for (Index repair = 0; guard.reseat(found.points, size) && repair < kRepairs; ++repair)
+    found.points = objective.descend(found.points, steps / 5).points;
+  return found;
 }
 
 ReducedSet final_weights(const ScaledRows& rows, const Matrix& points, double gamma,
@@ -132,13 +134,21 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
   job.stage("quasi-Newton steps");
   const Index sampled = std::max(kRowsToDescend, 4 * options.min_support) * std::max<Index>(size, 50);
   Descent descent{size, options.steps, gamma};
+  Convergence convergence{start.has_converged,
+                          start.has_converged ? "k-means settled" : "k-means stopped at its iteration limit"};
+  const auto descend_on = [&](const ScaledRows& some) {
+    Descended found = fit_points(some, points, descent, options);
+    points = std::move(found.points);
+    convergence = found.convergence.value_or(convergence);
+  };
   if (count > 2 * sampled) {
     descent.steps = options.steps * 3 / 5;
-    points = fit_points({scaled, sample_rows(job.ranks(), order, sampled, random)}, points, descent, options);
+    descend_on({scaled, sample_rows(job.ranks(), order, sampled, random)});
     descent.steps /= 5;
   }
   const ScaledRows rows(scaled, std::move(order));
-  points = fit_points(rows, points, descent, options);
+  descend_on(rows);
+  job.stopped(convergence);
 
   job.stage("privacy audit");
   const Audit audit = PrivacyGuard(rows, options.min_support).enforce(points);

@@ -5,21 +5,22 @@
 #include "core/job.hpp"
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
-#include "core/random.hpp"
 #include "core/staging.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/learnwares.hpp"
+#include "support/random.hpp"
 
 namespace hetra::learnware {
 namespace {
 
+// Enough that herding has a choice at every step, and that a few rows still see all of the specification.
 constexpr Index kCandidatesForEachRow = 10;
 constexpr Index kLeastCandidates = 2000;
 
 Matrix draw_candidates(const Spec& spec, Index count, Random& random) {
   const auto shares = row_shares(spec);
-  std::discrete_distribution<Index> point(shares.begin(), shares.end());
-  std::normal_distribution<double> normal;
+  const Categorical point(shares);
+  Normal normal;
   const Index width = spec.points.columns();
   const double usual_spread = 1 / (3 * std::sqrt(spec.gamma * static_cast<double>(width)));
   Matrix candidates(0, width);

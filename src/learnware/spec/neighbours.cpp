@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/packet.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -5,18 +5,20 @@
 #include <numeric>
 
 #include "core/linear_algebra.hpp"
-#include "core/packet.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/spec/neighbours.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::learnware {
 namespace {
 
 using Eigen::VectorXd;
 
+// A point that is this much nearer to a row than the next row is singles that row out, and is a near copy.
 constexpr double kLeastRatio = 0.25;
 // A row that occurs often is a group already, and a point far from it would misplace all of its copies.
 constexpr double kLeastRatioIfRepeated = 0.05;
+// One repair can undo another, so they need an end.
 constexpr Index kMostReseatings = 8;
 constexpr Index kMostPushes = 8;
 

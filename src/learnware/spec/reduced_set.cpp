@@ -6,9 +6,10 @@
 
 #include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
-#include "core/packet.hpp"
 #include "core/quadratic_program.hpp"
 #include "core/quasi_newton.hpp"
+#include "hetra/spelling.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -20,6 +21,24 @@ constexpr double kTolerance = 1e-8;
 // has a sum that falls on the edge of a step.
 constexpr int kClosenessBits = 26;
 constexpr int kPointBits = 20;
+
+/// The objective has long flat valleys, so the gradient seldom vanishes. What counts is whether more steps
+/// could matter: beside the sampling error of the rows' embedding, whose square is (1 - |embedding|^2) /
+/// rows, or for a long table, where that vanishes, beside the embedding itself.
+Convergence convergence_of(const Minimum& minimum, Index rows) {
+  constexpr std::size_t kRecentSteps = 5;
+  if (minimum.stop == Minimum::Stop::SmallGradient) return {true, "the gradient vanished"};
+  const double before = minimum.path[minimum.path.size() - std::min(minimum.path.size(), kRecentSteps + 1)];
+  // The objective is about -|embedding|^2.
+  const double negligible =
+      std::max(0.1 * (1 + minimum.value) / static_cast<double>(rows), -1e-3 * minimum.value);
+  const bool is_at_limit = minimum.stop == Minimum::Stop::IterationLimit;
+  // At a curvature near 1, what is left to gain is about the squared gradient.
+  const double left = is_at_limit ? before - minimum.value : minimum.gradient_norm * minimum.gradient_norm;
+  if (left < negligible) return {true, "further steps would gain next to nothing"};
+  if (!is_at_limit) return {false, "the line search of L-BFGS failed, so the points may not be the best"};
+  return {false, "L-BFGS was still improving the points at its last step; raise " + spelt("steps")};
+}
 
 bool differs_among(Communicator& ranks, const std::string& text) {
   const auto all = ranks.all_gather(text);
@@ -178,8 +197,8 @@ ReducedSet MmdObjective::at(Matrix points) const {
   return set;
 }
 
-Matrix MmdObjective::descend(Matrix start, Index steps) const {
-  if (steps == 0) return start;
+Descended MmdObjective::descend(Matrix start, Index steps) const {
+  if (steps == 0) return {std::move(start)};
   for (Index j = 0; j < start.rows(); ++j) {
     for (Index k = 0; k < start.columns(); ++k) start(j, k) = snapped(start(j, k), steps_[k]);
   }
@@ -203,7 +222,8 @@ Matrix MmdObjective::descend(Matrix start, Index steps) const {
     return set.objective;
   };
   const std::vector<double> still(start.rows() * start.columns());
-  return moved(minimise(function, still, kTolerance, static_cast<int>(steps)).x);
+  const Minimum minimum = minimise(function, still, kTolerance, static_cast<int>(steps));
+  return {moved(minimum.x), convergence_of(minimum, rows_.order().total)};
 }
 
 // It is the mean over all pairs of rows of <k(x, .) - embedding, k(x', .) - embedding>, and the sample

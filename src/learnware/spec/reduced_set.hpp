@@ -17,6 +17,11 @@ struct ReducedSet {
   Matrix gradient;       ///< in the points
 };
 
+struct Descended {
+  Matrix points;
+  std::optional<Convergence> convergence;  ///< none if there were no steps
+};
+
 /// Collective. L-BFGS magnifies rounding, so the start and the sums over rows are snapped to a grid: its path
 /// is then the same in whatever order, and on whatever ranks, the rows are added up.
 class MmdObjective {
@@ -27,7 +32,7 @@ class MmdObjective {
 
   [[nodiscard]] ReducedSet at(Matrix points) const;
   /// L-BFGS on the points, with the weights solved for at each step.
-  [[nodiscard]] Matrix descend(Matrix start, Index steps) const;
+  [[nodiscard]] Descended descend(Matrix start, Index steps) const;
 
  private:
   /// For each point z, the means over the rows of k(x, z) (x - z), and then of k(x, z).

@@ -56,7 +56,7 @@ RowOrder order_rows(Communicator& ranks, std::span<const double> fractions) {
 RowOrder sample_rows(Communicator& ranks, const RowOrder& all, Index count, Random& random) {
   RowOrder sample{.total = std::min(count, all.total)};
   const double step = static_cast<double>(all.total) / static_cast<double>(sample.total);
-  const double start = std::uniform_real_distribution<double>(0, 0.99)(random);
+  const double start = uniform(random, 0, 0.99);
   std::vector<Index> places(sample.total);
   for (Index k = 0; k < sample.total; ++k)
     places[k] = static_cast<Index>((static_cast<double>(k) + start) * step);

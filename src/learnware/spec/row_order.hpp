@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "core/random.hpp"
 #include "hetra/communicator.hpp"
+#include "support/random.hpp"
 
 namespace hetra::learnware {
 

@@ -39,10 +39,11 @@ double ScaledTable::variance() const {
 
 RowOrder ScaledTable::order(Random& random) const {
   // The projection wraps around some hundred times over the table: often enough to look random.
-  std::normal_distribution<double> normal(0, 256 / std::sqrt(static_cast<double>(width())));
+  const double length = 256 / std::sqrt(static_cast<double>(width()));
+  Normal normal;
   std::vector<double> direction(width());
   for (Index j = 0; j < width(); ++j) {
-    const double weight = normal(random);
+    const double weight = length * normal(random);
     if (statistics_.deviation[j] > 0) direction[j] = weight / statistics_.deviation[j];
   }
   std::vector<double> fractions(table_.rows);

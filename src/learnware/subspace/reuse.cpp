@@ -12,7 +12,7 @@ namespace {
 class SubspaceRouter final : public Router {
  public:
   /// The selector is an SVM that tells the recommended learnwares' projected points apart.
-  SubspaceRouter(const ReuseTask& task, const Subspace& subspace) : task_(task), subspace_(subspace) {
+  SubspaceRouter(ReuseTask& task, const Subspace& subspace) : task_(task), subspace_(subspace) {
     if (task.size() == 1) return;
     PointSets sets;
     std::vector<std::string> owners;
@@ -24,6 +24,7 @@ class SubspaceRouter final : public Router {
     std::vector<std::string> dimensions(sets.points.columns());
     for (Index k = 0; k < sets.points.columns(); ++k) dimensions[k] = std::to_string(k);
     selector_ = train_classifier({dimensions, sets.points}, owners, {.scale_inputs = false});
+    task.job.stopped(selector_->parameters().convergence);
   }
 
   /// The selector gives no probabilities, so every row has the search's weights as its shares.
@@ -44,12 +45,12 @@ class SubspaceRouter final : public Router {
  private:
   /// A missing cell takes the mean of the market's points.
   [[nodiscard]] Matrix coordinates(TableView rows) const {
-    const Frame& frame = task_.landscape.frame;
-    const auto columns = frame.held_names();
+    const ColumnAlignment& alignment = task_.metric.alignment;
+    const auto columns = alignment.user_names();
     Matrix values = align_columns(rows, columns);
     for (Index i = 0; i < values.rows(); ++i) {
-      for (Index j = 0; j < frame.held; ++j) {
-        if (std::isnan(values(i, j))) values(i, j) = task_.landscape.centre[j];
+      for (Index j = 0; j < alignment.user_columns; ++j) {
+        if (std::isnan(values(i, j))) values(i, j) = task_.metric.centre[j];
       }
     }
     return project(task_.job.backend(), subspace_, {columns, values});

@@ -65,6 +65,7 @@ Recommendation rank_in_subspace(const Context& context, std::span<const Learnwar
     found.reason = fmt::format("the nearest mixture in the subspace rests on {} of {} learnwares",
                                found.matches.size(), candidates.size());
   }
+  job.stopped(subspace.report.convergence);
   found.report = job.finish();
   return found;
 }

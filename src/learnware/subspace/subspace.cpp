@@ -1,5 +1,7 @@
 // Algorithm 3. For each component, with slices Z, weights G and B = Z'W, it lowers
 //   |G^1/2 (Z - V B')|^2 + manifold_weight tr(V'L V) + consensus_weight |G^1/2 (V - V*)|^2,   W >= 0.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/checks.hpp"
@@ -16,9 +18,17 @@ using backend::FactorizationProblem;
 using backend::Factors;
 using ConstMap = Eigen::Map<const Dense>;
 
+// The factorisation keeps much of its start, so k-means gets several tries.
 constexpr Index kStarts = 10;
+// New weights need the factors on the host, which costs more than a sweep.
 constexpr Index kSweepsBetweenWeights = 25;
+// Each divides the step by 4, so the last is 1 / 65,536 of the first.
 constexpr int kStepReductions = 8;
+// The sweeps are a fixed number. Their steps are short, so one sweep always changes little. They count as
+// converged if, over their last tenth, each changed the objective by less than this share: 1% in a thousand.
+constexpr double kSettledChange = 1e-5;
+
+Index last_tenth(Index sweeps) { return (sweeps + 9) / 10; }
 
 ConstMap dense_slices(const FactorizationProblem::Component& component) {
   return {component.values.data(), component.slices, component.width};
@@ -97,6 +107,7 @@ struct Descent {
   FactorizationProblem problem;
   Factors factors;
   std::vector<double> weights;
+  double late_objective = 0;  ///< before the last tenth of the sweeps
 
   void weigh(std::vector<double> component_weights) {
     weights = std::move(component_weights);
@@ -116,6 +127,10 @@ struct Descent {
     auto factorization = job.backend().factorization(problem, factors);
     for (Index done = 1; done <= options.sweeps; ++done) {
       job.progress(done - 1, options.sweeps);
+      if (done + last_tenth(options.sweeps) == options.sweeps + 1) {
+        factors = factorization->factors();
+        late_objective = objective();
+      }
       factorization->sweep(1);
       if (done % kSweepsBetweenWeights != 0 && done < options.sweeps) continue;
       // Otherwise a GPU would queue all sweeps at once, and the progress would mean nothing.
@@ -127,6 +142,14 @@ struct Descent {
       factorization = job.backend().factorization(problem, factors);
     }
     factors = factorization->factors();
+  }
+
+  [[nodiscard]] Convergence convergence(Index sweeps) const {
+    const double reached = objective();
+    const double allowed = kSettledChange * static_cast<double>(last_tenth(sweeps)) * reached;
+    if (sweeps > 0 && std::abs(reached - late_objective) <= allowed)
+      return {true, "the subspace's objective settled"};
+    return {false, fmt::format("the subspace's objective was still changing after {} sweeps", sweeps)};
   }
 };
 
@@ -179,6 +202,7 @@ Subspace factorise_market(const Context& context, std::span<const Learnware> lea
     problem.step_size /= 4;
     restart();
   }
+  job.stopped(descent.convergence(options.sweeps));
   subspace.step_size = problem.step_size;
   subspace.component_weights = descent.weights;
 

@@ -9,7 +9,7 @@
 
 #include "hetra/error.hpp"
 
-namespace hetra::learnware {
+namespace hetra {
 
 struct NumberedClasses {
   std::vector<std::string> classes;  ///< as they first appear
@@ -36,4 +36,4 @@ inline NumberedClasses number_classes(std::span<const std::string> labels) {
   return numbered;
 }
 
-}  // namespace hetra::learnware
+}  // namespace hetra

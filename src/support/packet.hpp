@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hetra/communicator.hpp"
+#include "support/hash.hpp"
 
 namespace hetra {
 
@@ -101,7 +102,7 @@ void require_agreement(Communicator& ranks, std::string_view what, const Values&
   if (ranks.size() == 1) return;
   std::string bytes;
   pack_all(bytes, values...);
-  const auto digests = all_values(ranks, std::hash<std::string>()(bytes));
+  const auto digests = all_values(ranks, stable_hash(bytes));
   for (const std::size_t digest : digests) {
     if (digest != digests.front())
       throw InvalidArgument(std::string("all ranks need the same ").append(what));

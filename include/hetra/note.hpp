@@ -1,0 +1,65 @@
+// What a result tells its reader besides its numbers.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hetra/error.hpp"
+
+namespace hetra {
+
+/// What a note is about. Programs should go by this, since a note's text may change.
+enum class NoteKind {
+  NotConverged,
+  DroppedRows,
+  DroppedTerms,
+  DroppedColumn,
+  DroppedLevels,
+  FilledCells,
+  SimilarNames,
+  HeldTerm,      ///< a term cannot be estimated within a subgroup
+  Boundary,      ///< a variance is zero, or the effects' covariance is singular
+  Unidentified,  ///< the data cannot tell the variances apart
+  SubgroupLimit,
+  MultipleComparisons,
+  BorrowedVariances,  ///< the pairwise search took them from a mixture fit
+  IncompleteRows,     ///< that get no prediction
+  NewDomains,
+  FewerPoints,
+  AssumedColumns,
+  NoMatch,
+  UncoveredRows,
+  Fallback,  ///< from a GPU to the CPU
+};
+
+/// As the JSON, Python, C and Fortran spell it, such as "not_converged".
+HETRA_API std::string_view name_of(NoteKind kind);
+
+/// The texts of a result's notes, with the kind of each beside them.
+struct NoteList : std::vector<std::string> {
+  using vector::vector;
+  NoteList() = default;
+  NoteList(vector texts) : vector(std::move(texts)) {}
+
+  void add(NoteKind kind, std::string text) {
+    push_back(std::move(text));
+    kinds.push_back(kind);
+  }
+
+  std::vector<NoteKind> kinds;
+};
+
+/// How the iterations behind a result ended.
+struct HETRA_API Convergence {
+  static constexpr std::string_view kDirect = "the result needs no test of convergence";
+
+  bool converged = true;
+  std::string reason{kDirect};
+
+  /// Takes in one more iteration. The reason is then that of those which failed, or else of them all.
+  void include(const Convergence& other);
+};
+
+}  // namespace hetra

@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "hetra/note.hpp"
+#include "hetra/spelling.hpp"
+
+namespace hetra {
+namespace {
+
+std::string as_member(std::string_view option, std::string_view value) {
+  std::string text(option);
+  std::ranges::replace(text, '-', '_');
+  return value.empty() ? text : text.append(" = ").append(value);
+}
+
+thread_local Speller current_speller = as_member;
+
+}  // namespace
+
+Spelling::Spelling(Speller speller) : former_(std::exchange(current_speller, speller)) {}
+Spelling::~Spelling() { current_speller = former_; }
+
+std::string spelt(std::string_view option, std::string_view value) { return current_speller(option, value); }
+
+std::string_view name_of(NoteKind kind) {
+  // In the order of the kinds.
+  constexpr std::array kNames{
+      "not_converged",  "dropped_rows",         "dropped_terms",      "dropped_column",  "dropped_levels",
+      "filled_cells",   "similar_names",        "held_term",          "boundary",        "unidentified",
+      "subgroup_limit", "multiple_comparisons", "borrowed_variances", "incomplete_rows", "new_domains",
+      "fewer_points",   "assumed_columns",      "no_match",           "uncovered_rows",  "fallback"};
+  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::Fallback) + 1);
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+void Convergence::include(const Convergence& other) {
+  if (other.reason == kDirect || (other.converged && !converged)) return;
+  reason = reason == kDirect || converged != other.converged ? other.reason : reason + "; " + other.reason;
+  converged = other.converged;
+}
+
+}  // namespace hetra

@@ -1,0 +1,71 @@
+// The contract with the modules that train models. Each module links its own library, and is opened when a
+// model is first trained, so a program that never trains needs neither library.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hetra/matrix.hpp"
+#include "support/module_folder.hpp"
+
+namespace hetra::modules {
+
+struct SvmProblem {
+  MatrixView rows;
+  std::span<const double> targets;  ///< standardised values, or classes numbered as they first appear
+  bool classifies;
+  bool is_linear;
+  double gamma;
+  double cost;
+};
+
+/// In LIBSVM's layout.
+struct SvmSolution {
+  std::vector<Index> rows;         ///< of the support vectors, class by class
+  std::vector<int> class_sizes;    ///< the support vectors of each class
+  Matrix coefficients;             ///< (classes - 1) x support vectors; one row for a regression
+  std::vector<double> thresholds;  ///< rho, for each pair of classes
+  bool has_converged = true;
+};
+
+struct ForestProblem {
+  MatrixView rows;
+  Index trees;
+  double input_share;  ///< that a split tries
+  int least_leaf_rows;
+  std::uint64_t seed;
+};
+
+/// From a target for each row to a regression forest in XGBoost's UBJSON.
+using GrowForest = std::function<std::string(std::span<const float> targets)>;
+
+using TrainSvm = SvmSolution(const SvmProblem&);
+using PrepareForests = GrowForest(const ForestProblem&);
+
+/// The one symbol of a module, which stays loaded.
+template <class Function>
+Function* open_trainer(const std::string& file, const std::string& need) {
+  const auto path = module_folder() / "trainers" / file;
+  if (!std::filesystem::exists(path))
+    throw DataError("this hetra was built without " + need + "; install it and build again");
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) throw DataError("cannot load " + need + ": " + dlerror());
+  return *static_cast<Function* const*>(dlsym(module, "hetra_trainer"));
+}
+
+/// Each is a DataError if the module or its library is absent.
+inline TrainSvm* libsvm() {
+  static auto* const train = open_trainer<TrainSvm>("svm.so", "LIBSVM, which trains SVMs");
+  return train;
+}
+
+inline PrepareForests* xgboost() {
+  static auto* const prepare = open_trainer<PrepareForests>("forest.so", "XGBoost, which trains forests");
+  return prepare;
+}
+
+}  // namespace hetra::modules
