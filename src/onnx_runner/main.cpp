@@ -4,10 +4,10 @@
 
 #include <csignal>
 
-#include "core/memory.hpp"
-#include "core/packet.hpp"
-#include "io/models/channel.hpp"
 #include "onnx_runner/model.hpp"
+#include "storage/models/channel.hpp"
+#include "support/memory.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::io {
 namespace {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "io/models/formats.hpp"
+#include "storage/models/formats.hpp"
 
 namespace hetra::io {
 namespace {

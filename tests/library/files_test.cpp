@@ -9,7 +9,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 // Files as each format version wrote them. They never change.
-const auto kSamples = kSource / "tests/formats";
+const auto kSamples = source_folder() / "tests/formats";
 
 void expect_sample_spec(const learnware::Spec& spec) {
   EXPECT_EQ(spec.columns, (Names{"size", "größe"}));
@@ -25,6 +25,33 @@ void expect_sample_model(const learnware::Model& model) {
   const auto answers = model.predict(Context(), matrix({{2, 12}, {4, 29}}));
   EXPECT_THAT(answers.classes, testing::ElementsAre("small", "large"));
   EXPECT_THAT(answers.values, near({0, 1}, 0));
+}
+
+TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
+  for (const char* name : {"market-1.db", "market-2.db", "market-3.db"}) {
+    const std::string stored = read_file(kSamples / name);
+    const auto listings = io::MarketReader(io::MarketBytes{stored}).listings();
+    EXPECT_EQ(io::to_bytes(listings.at(0).spec),
+              io::to_bytes(io::MarketReader(kSamples / name).listings().at(0).spec));
+
+    io::MarketWriter writer(io::MarketBytes{stored});
+    const auto spec = io::spec_from_bytes(read_file(kSamples / "spec-1.json"));
+    writer.add(Context(), {.name = "more", .spec = spec}, io::load_model(kSamples / "svm-1.json"));
+    EXPECT_EQ(writer.bytes(), stored);
+    writer.commit();
+    const io::MarketReader changed(io::MarketBytes{writer.bytes()});
+    const auto checkup = changed.check(Context());
+    EXPECT_EQ(checkup.learnwares, std::ssize(listings) + 1);
+    EXPECT_EQ(checkup.problems, Names{});
+    EXPECT_EQ(changed.bytes(), writer.bytes());
+    for (const std::string& damaged : {stored.substr(0, stored.size() - 9), std::string("no market")}) {
+      EXPECT_THAT(
+          [&] {
+            io::MarketReader(io::MarketBytes{damaged, "the upload"});
+          },
+          fails_with<DataError>("the upload"));
+    }
+  }
 }
 
 TEST(Formats, Version1Opens) {

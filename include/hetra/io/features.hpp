@@ -24,7 +24,7 @@ struct FeatureOptions {
 
 struct Features {
   Table table;
-  std::vector<std::string> notes;  ///< on levels and empty columns that were left out
+  NoteList notes;  ///< on levels and empty columns that were left out
 };
 
 /// The remaining rows of these columns. There must be at least one.

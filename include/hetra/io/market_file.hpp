@@ -18,10 +18,18 @@ struct Listing {
   learnware::Spec spec;
 };
 
+/// The contents of a market file or bundle, which are copied.
+struct MarketBytes {
+  std::string_view bytes;           ///< none for an empty market
+  std::string name = "the market";  ///< in messages
+};
+
 /// Changes a market in one transaction: until `commit` the file is as it was, and other writers wait.
 class HETRA_API MarketWriter {
  public:
   explicit MarketWriter(const std::string& market);
+  /// Changes a copy in memory, which `bytes` gives back.
+  explicit MarketWriter(const MarketBytes& market);
   MarketWriter(const MarketWriter&) = delete;
   MarketWriter& operator=(const MarketWriter&) = delete;
   ~MarketWriter();
@@ -32,21 +40,26 @@ class HETRA_API MarketWriter {
   void add(const Context& context, const Listing& listing, const ModelFile& model, bool replace = false);
   void remove(const std::string& name);
   void commit();
+  /// Of a market in memory, as it was at the last `commit`.
+  [[nodiscard]] const std::string& bytes() const;
 
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
-struct Filter {
+struct HETRA_API Filter {
   std::vector<std::string> tags;   ///< all of these
   std::vector<std::string> names;  ///< any of these, which may be patterns such as "digits-*"
+
+  [[nodiscard]] bool admits(const std::string& name, std::span<const std::string> its_tags) const;
 };
 
 /// Each call sees the market whole, and holds writers up only while it lasts.
 class HETRA_API MarketReader {
  public:
   explicit MarketReader(const std::string& market);
+  explicit MarketReader(const MarketBytes& market);
   MarketReader(const MarketReader&) = delete;
   MarketReader& operator=(const MarketReader&) = delete;
   ~MarketReader();
@@ -68,6 +81,11 @@ class HETRA_API MarketReader {
   /// with any subspace that is kept for them.
   void write_bundle(const std::string& path, std::span<const learnware::Learnware> learnwares,
                     const learnware::Recommendation& recommendation) const;
+  /// The contents of that file.
+  [[nodiscard]] std::string bundle_bytes(std::span<const learnware::Learnware> learnwares,
+                                         const learnware::Recommendation& recommendation) const;
+  /// The contents of the market's own file.
+  [[nodiscard]] std::string bytes() const;
 
   struct Checkup {
     Index learnwares = 0;

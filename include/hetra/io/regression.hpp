@@ -74,6 +74,11 @@ struct RegressionModel {
 HETRA_API RegressionModel load_regression(const std::string& path);
 HETRA_API void save_regression(const RegressionModel& stored, const std::string& path);
 
+/// The same for the contents of such a file. `source` names them in messages.
+HETRA_API RegressionModel regression_from_bytes(std::string_view bytes,
+                                                std::string_view source = "the bytes");
+HETRA_API std::string to_bytes(const RegressionModel& stored);
+
 /// Summarises more rows in a model's terms, for `Predictor::calibrate`.
 HETRA_API RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
                                           const diffs::Terms& terms);

@@ -11,4 +11,8 @@ namespace hetra::io {
 HETRA_API learnware::Spec load_spec(const std::string& path);
 HETRA_API void save_spec(const learnware::Spec& spec, const std::string& path);
 
+/// The same for the contents of such a file. `source` names them in messages.
+HETRA_API learnware::Spec spec_from_bytes(std::string_view bytes, std::string_view source = "the bytes");
+HETRA_API std::string to_bytes(const learnware::Spec& spec);
+
 }  // namespace hetra::io

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hetra/io/batch.hpp"
 #include "hetra/io/frame.hpp"
 #include "hetra/table.hpp"
 
@@ -16,11 +17,13 @@ namespace hetra::io {
 
 struct TableOptions {
   std::string encoding;  ///< of text, by any name that iconv knows; empty for UTF-8
+  /// Keeps what comes through a pipe in memory, so that `TableReader::rewind` works for that too.
+  bool keeps_stream = false;
 };
 
-/// Reads delimited text with a header, or a NumPy .npy matrix, a row at a time. The separator, the decimal
-/// mark and any title above the header are worked out from the start of the file. Every failure is a
-/// DataError that names the file, and the line and column where there is one.
+/// Reads delimited text with a header, or a NumPy .npy matrix, a batch or a row at a time. The separator,
+/// the decimal mark and any title above the header are worked out from the start of the file. Every failure
+/// is a DataError that names the file, and the line and column where there is one.
 class HETRA_API TableReader {
  public:
   /// The file may be plain or gzip; "-" is standard input.
@@ -40,6 +43,11 @@ class HETRA_API TableReader {
   [[nodiscard]] std::vector<Index> select(std::span<const std::string> patterns) const;
   /// All other columns, except R's and pandas' index.
   [[nodiscard]] std::vector<Index> all_except(std::span<const Index> excluded) const;
+
+  /// The next of the rows that have not been read; none at the end.
+  std::optional<Batch> next_batch();
+  /// Starts again at the first row. For a pipe that is not kept, this is a DataError.
+  void rewind();
 
   /// Moves to the next row that is not empty; false at the end.
   bool next();

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <zlib.h>
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "hetra/communicator.hpp"
+
+namespace hetra::io {
+
+/// A path as messages name it.
+inline std::string file_name(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+/// There must be a file, and standard input can be read only once and only by rank 0.
+void require_readable_list(const Communicator& ranks, std::span<const std::string> paths);
+
+/// A file's bytes in pieces, plain or gzip; "-" is standard input.
+class InputFile {
+ public:
+  /// With `keeps_stream`, what comes through a pipe is kept in memory, so that it too can be rewound.
+  explicit InputFile(const std::string& path, bool keeps_stream = false);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Valid until the next call; empty at the end.
+  std::string_view next_piece();
+  void rewind();
+  /// For a document, which takes several times its size once it is parsed.
+  std::string read_all();
+  /// Throws a DataError about the file.
+  [[noreturn]] void fail(std::string_view problem) const;
+
+ private:
+  struct Close {
+    void operator()(gzFile file) const { gzclose(file); }
+  };
+
+  std::string name_;
+  std::unique_ptr<gzFile_s, Close> file_;
+  std::string piece_;
+  bool keeps_ = false;
+  std::deque<std::string> kept_;
+  std::size_t next_kept_ = 0;
+};
+
+}  // namespace hetra::io

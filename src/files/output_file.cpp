@@ -1,0 +1,121 @@
+#include "hetra/io/output_file.hpp"
+
+#include <csv.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <random>
+#include <utility>
+
+#include "files/numbers.hpp"
+
+namespace hetra::io {
+
+struct OutputFile::State {
+  std::string name;
+  std::string target;     ///< empty when writing directly
+  std::string temporary;  ///< the file's name, for as long as it has another than the target
+  int descriptor = -1;
+  gzFile file = nullptr;  ///< on a duplicate, so that the descriptor can be synced after it is closed
+
+  ~State() {
+    if (file != nullptr) gzclose(file);
+    if (descriptor >= 0) close(descriptor);
+    if (!temporary.empty()) unlink(temporary.c_str());
+  }
+
+  void check(bool succeeded) const {
+    if (!succeeded) throw DataError(fmt::format("cannot write {}: {}", name, std::strerror(errno)));
+  }
+
+  void open_path(const std::string& path) {
+    struct stat existing {};
+    const bool exists = stat(path.c_str(), &existing) == 0;
+    if (exists && !S_ISREG(existing.st_mode)) {
+      descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+      return;
+    }
+    // Beside the file itself, so that the rename stays on one file system and a link keeps pointing at it.
+    target = exists ? std::filesystem::canonical(path).string() : path;
+    // A file without a name vanishes however the process ends. Network file systems have no such files.
+    if (access("/proc/self/fd", X_OK) == 0)
+      descriptor = open(folder().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+      const std::string candidate = spare_name();
+      descriptor = open(candidate.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (descriptor >= 0) temporary = candidate;
+    }
+    if (exists && descriptor >= 0) fchmod(descriptor, existing.st_mode & 0777);
+  }
+
+  [[nodiscard]] std::filesystem::path folder() const {
+    return std::filesystem::absolute(target).parent_path();
+  }
+  [[nodiscard]] std::string spare_name() const {
+    return folder() / fmt::format(".hetra-{:08x}.tmp", std::random_device()());
+  }
+
+  /// False if a file is at the target, and may not be replaced.
+  bool put_in_place(bool replaces) {
+    check(gzclose(std::exchange(file, nullptr)) == Z_OK);
+    if (target.empty()) return true;
+    check(fsync(descriptor) == 0);
+    const std::string own = temporary.empty() ? fmt::format("/proc/self/fd/{}", descriptor) : temporary;
+    const auto link_as = [&](const std::string& path) {
+      return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (!link_as(target)) {
+      if (errno == EEXIST && !replaces) return false;
+      if (temporary.empty()) check(link_as(temporary = spare_name()));
+      check(rename(temporary.c_str(), target.c_str()) == 0);
+      temporary.clear();
+    }
+    // So that the name, too, survives a power cut. Not every file system can.
+    if (const int entries = open(folder().c_str(), O_RDONLY | O_CLOEXEC); entries >= 0) {
+      fsync(entries);
+      close(entries);
+    }
+    return true;
+  }
+};
+
+OutputFile::OutputFile(const std::string& path) : state_(std::make_unique<State>()) {
+  if (path.empty()) throw InvalidArgument("the output file needs a name");
+  state_->name = path == "-" ? "standard output" : path;
+  if (path == "-") {
+    state_->descriptor = dup(STDOUT_FILENO);
+  } else {
+    state_->open_path(path);
+  }
+  state_->check(state_->descriptor >= 0);
+  state_->file = gzdopen(dup(state_->descriptor), path.ends_with(".gz") ? "wb1" : "wbT");
+  state_->check(state_->file != nullptr);
+}
+
+OutputFile::~OutputFile() = default;
+
+void OutputFile::write(std::string_view text) {
+  state_->check(gzfwrite(text.data(), 1, text.size(), state_->file) == text.size());
+}
+
+void OutputFile::commit() { state_->put_in_place(true); }
+
+bool OutputFile::commit_unless_present() { return state_->put_in_place(false); }
+
+std::string csv_cell(std::string_view text) {
+  const bool looks_like_formula =
+      text.size() > 1 && text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, '.');
+  std::string cell = fmt::format("{}{}", looks_like_formula ? "'" : "", text);
+  if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
+  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
+  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
+  return quoted;
+}
+
+}  // namespace hetra::io

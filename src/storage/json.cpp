@@ -1,0 +1,84 @@
+#include "storage/json.hpp"
+
+#include <vector>
+
+#include "files/limits.hpp"
+
+namespace hetra::io {
+namespace {
+
+/// Copying and printing a document recurse, and so does UBJSON's parser, so shapes are checked first.
+class ShapeCheck {
+ public:
+  void open() {
+    if (keys_.size() == kMostNesting)
+      throw DataError(
+          fmt::format("it is nested more than {} deep, as no such file is; write it again", kMostNesting));
+    keys_.push_back(0);
+  }
+  void close() {
+    if (!keys_.empty()) keys_.pop_back();
+  }
+  void add_key() {
+    if (!keys_.empty() && ++keys_.back() > kMostKeys)
+      throw DataError(fmt::format(
+          "an object in it has more than {} keys, as no such file has; write it again", kMostKeys));
+  }
+
+ private:
+  std::vector<std::size_t> keys_;
+};
+
+/// UBJSON can declare any number of values that take no bytes.
+class BinaryCheck final : public nlohmann::json_sax<Json>, ShapeCheck {
+ public:
+  explicit BinaryCheck(std::size_t bytes) : values_left_(bytes) {}
+
+  bool null() override { return add_value(); }
+  bool boolean(bool /*value*/) override { return add_value(); }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return open(), true; }
+  bool key(string_t& /*name*/) override { return add_key(), true; }
+  bool end_object() override { return close(), true; }
+  bool start_array(std::size_t /*size*/) override { return open(), true; }
+  bool end_array() override { return close(), true; }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool add_value() { return values_left_-- > 0; }
+
+  std::size_t values_left_;
+};
+
+}  // namespace
+
+Json parse_json(std::string_view text, const Json::parser_callback_t& keep) {
+  ShapeCheck check;
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char byte = text[at];
+    if (byte == '"') is_quoted = !is_quoted;
+    if (byte == '\\') ++at;
+    if (is_quoted) continue;
+    if (byte == '[' || byte == '{') check.open();
+    if (byte == ']' || byte == '}') check.close();
+    if (byte == ':') check.add_key();
+  }
+  return Json::parse(text, keep);
+}
+
+Json parse_ubjson(std::string_view bytes) {
+  BinaryCheck check(bytes.size());
+  if (!Json::sax_parse(bytes, &check, Json::input_format_t::ubjson))
+    throw DataError("it is not UBJSON, or it is cut off");
+  return Json::from_ubjson(bytes);
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,110 @@
+#include "storage/market/database.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "hetra/error.hpp"
+
+namespace hetra::io {
+namespace {
+
+constexpr int kWaitMilliseconds = 60'000;
+
+}  // namespace
+
+Database::Database(const std::string& path, bool create) : path_(path) {
+  if (path.empty()) throw InvalidArgument("the market needs a file name");
+  // The path is made absolute because SQLite gives ":memory:" and "file:" meanings of their own. A reader
+  // also asks to write, so that it can undo what a killed writer left; SQLite settles for less if it must.
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &connection,
+                                     SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  connection_.reset(connection);
+  if (status == SQLITE_CANTOPEN) {
+    throw DataError(fmt::format("cannot open {}: {}", path, std::strerror(sqlite3_system_errno(connection))));
+  }
+  check(status);
+  configure();
+}
+
+void Database::configure() {
+  sqlite3* connection = connection_.get();
+  sqlite3_busy_timeout(connection, kWaitMilliseconds);
+  // A stranger's file could hide a query without end in either.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  execute("PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON");
+}
+
+void Database::execute(const std::string& script) {
+  check(sqlite3_exec(connection_.get(), script.c_str(), nullptr, nullptr, nullptr));
+}
+
+Database Database::in_memory(const std::string& name, std::string_view image) {
+  Database database;
+  database.path_ = name;
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open(":memory:", &connection);
+  database.connection_.reset(connection);
+  database.check(status);
+  database.image_size_ = image.size();
+  if (!image.empty()) {
+    auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(image.size()));
+    if (copy == nullptr) throw std::bad_alloc();
+    std::memcpy(copy, image.data(), image.size());
+    database.check(sqlite3_deserialize(connection, "main", copy, std::ssize(image), std::ssize(image),
+                                       SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
+  }
+  database.configure();
+  return database;
+}
+
+std::uintmax_t Database::stored_bytes() const {
+  if (image_size_) return *image_size_;
+  std::error_code removed;
+  const std::uintmax_t bytes = std::filesystem::file_size(path_, removed);
+  return removed ? 0 : bytes;
+}
+
+std::string Database::image() const {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<unsigned char, decltype(&sqlite3_free)> bytes(
+      sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
+}
+
+std::vector<Database::Row> Database::query(const char* sql, Parameters parameters) {
+  std::vector<Row> rows;
+  for_each_row(sql, parameters, [&](Cells cells) { rows.emplace_back(cells.begin(), cells.end()); });
+  return rows;
+}
+
+void Database::for_each_row(const char* sql, Parameters parameters, const std::function<void(Cells)>& visit) {
+  sqlite3_stmt* statement = nullptr;
+  check(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
+  const std::unique_ptr<sqlite3_stmt, Close> owner(statement);
+  int place = 0;
+  for (const std::string_view text : parameters) {
+    check(sqlite3_bind_text64(statement, ++place, text.data(), text.size(), nullptr, SQLITE_UTF8));
+  }
+  std::vector<std::string_view> cells(sqlite3_column_count(statement));
+  int status = SQLITE_OK;
+  while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
+    for (int column = 0; column < std::ssize(cells); ++column) {
+      const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, column));
+      cells[column] = {bytes, bytes + sqlite3_column_bytes(statement, column)};
+    }
+    visit(cells);
+  }
+  check(status, SQLITE_DONE);
+}
+
+void Database::check(int status, int expected) const {
+  if (status != expected)
+    throw DataError(fmt::format("cannot use {} as a market: {}", path_, sqlite3_errmsg(connection_.get())));
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,72 @@
+// SQLite with owned handles and exceptions. Values reach SQL only as bound parameters.
+#pragma once
+
+#include <sqlite3.h>
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hetra::io {
+
+/// Closing it rolls back a transaction that was not committed.
+class Database {
+ public:
+  using Row = std::vector<std::string>;
+
+  using Cells = std::span<const std::string_view>;
+  using Parameters = std::initializer_list<std::string_view>;
+
+  /// While it lasts, all queries see the database in one state.
+  class Snapshot {
+   public:
+    explicit Snapshot(Database& database) : database_(database) { database.execute("BEGIN"); }
+    Snapshot(const Snapshot&) = delete;
+    Snapshot& operator=(const Snapshot&) = delete;
+    ~Snapshot() { sqlite3_exec(database_.connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
+
+   private:
+    Database& database_;
+  };
+
+  Database(const std::string& path, bool create);
+  /// A copy of a file's contents, or a blank one. Messages call it by this name.
+  static Database in_memory(const std::string& name, std::string_view image = {});
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] bool is_file() const { return !image_size_; }
+  /// Of the file, or of the contents that were copied.
+  [[nodiscard]] std::uintmax_t stored_bytes() const;
+  /// Runs statements without parameters or results.
+  void execute(const std::string& script);
+  /// Runs one statement, and returns its rows as text.
+  std::vector<Row> query(const char* sql, Parameters parameters = {});
+  /// The same without keeping them. The cells are valid during the call.
+  void for_each_row(const char* sql, Parameters parameters, const std::function<void(Cells)>& visit);
+  std::int64_t number(const char* sql) { return std::stoll(query(sql).at(0).at(0)); }
+  /// The bytes of its file.
+  [[nodiscard]] std::string image() const;
+
+ private:
+  Database() = default;
+
+  struct Close {
+    void operator()(sqlite3* connection) const { sqlite3_close(connection); }
+    void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+  };
+
+  void configure();
+  void check(int status, int expected = SQLITE_OK) const;
+
+  std::string path_;
+  std::optional<std::size_t> image_size_;
+  std::unique_ptr<sqlite3, Close> connection_;
+};
+
+}  // namespace hetra::io

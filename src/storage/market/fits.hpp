@@ -1,0 +1,19 @@
+// Subspaces kept in a market file. Each is found by what it was learnt from, so none can be stale.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "hetra/subspace.hpp"
+#include "storage/market/database.hpp"
+
+namespace hetra::io {
+
+/// A digest of the specifications, whatever their order.
+std::string content_key(std::span<const learnware::Learnware> learnwares);
+
+learnware::Subspace cached_subspace(const Context& context, Database& database,
+                                    std::span<const learnware::Learnware> learnwares,
+                                    const learnware::SubspaceOptions& options);
+
+}  // namespace hetra::io

@@ -1,0 +1,195 @@
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "hetra/io/output_file.hpp"
+#include "storage/market/fits.hpp"
+#include "storage/market/schema.hpp"
+#include "storage/spec_formats.hpp"
+
+namespace hetra::io {
+
+using learnware::Learnware;
+
+bool Filter::admits(const std::string& name, std::span<const std::string> its_tags) const {
+  const auto has_tag = [&](const std::string& tag) { return std::ranges::count(its_tags, tag) > 0; };
+  const auto has_name = [&](const std::string& pattern) {
+    return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  };
+  return std::ranges::all_of(tags, has_tag) && (names.empty() || std::ranges::any_of(names, has_name));
+}
+
+struct MarketReader::State : Database {
+  explicit State(Database opened) : Database(std::move(opened)) { market_version(*this); }
+
+  struct Entry {
+    Listing listing;
+    ModelFile model;
+  };
+
+  [[nodiscard]] std::string source(const std::string& name) const {
+    return fmt::format("'{}' in {}", name, path());
+  }
+
+  /// By name: of the specification, and of the model. Learnwares that were added before version 3 have none.
+  using Checksums = std::map<std::string, std::array<std::string, 2>>;
+
+  Checksums checksums(const char* sql, Parameters parameters = {}) {
+    Checksums found;
+    if (market_version(*this) < kChecksumVersion) return found;
+    for (const auto& row : query(sql, parameters)) found[row[0]] = {row[1], row[2]};
+    return found;
+  }
+
+  void verify(const Checksums& known, const std::string& name, int part, std::string_view bytes) const {
+    const auto found = known.find(name);
+    if (found != known.end() && found->second[part] != checksum(bytes))
+      throw DataError(source(name) + " is damaged; remove it, or add it again");
+  }
+
+  Entry entry(const std::string& name) {
+    const Snapshot snapshot(*this);
+    auto rows = query("SELECT description, spec, model_format, model FROM learnwares WHERE name = ?", {name});
+    if (rows.empty()) throw_unknown(path(), name);
+    const auto known = checksums("SELECT learnware, spec, model FROM checksums WHERE learnware = ?", {name});
+    verify(known, name, 0, rows[0][1]);
+    verify(known, name, 1, rows[0][3]);
+    Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
+                {rows[0][2], std::move(rows[0][3]), source(name)}};
+    for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
+      found.listing.tags.push_back(tag[0]);
+    return found;
+  }
+
+  Entry unchanged_entry(const Learnware& learnware) {
+    Entry found = entry(learnware.name);
+    if (pack_spec(found.listing.spec) != pack_spec(learnware.spec))
+      throw DataError(source(learnware.name) + " was replaced during the search; try again");
+    return found;
+  }
+
+  std::vector<Learnware> donors() {
+    std::vector<Learnware> found;
+    if (market_version(*this) < kPackedVersion) return found;
+    for (const auto& row : query("SELECT spec FROM donors"))
+      found.push_back({.spec = unpack_spec(row[0], "a donor in " + path()), .donor = true});
+    return found;
+  }
+};
+
+MarketReader::MarketReader(const std::string& market)
+    : state_(std::make_unique<State>(Database(market, false))) {}
+
+MarketReader::MarketReader(const MarketBytes& market)
+    : state_(std::make_unique<State>(market.bytes.empty() ? Database::in_memory(market.name, empty_market())
+                                                          : Database::in_memory(market.name, market.bytes))) {
+}
+
+MarketReader::~MarketReader() = default;
+
+std::vector<Listing> MarketReader::listings(const Filter& filter) const {
+  const Database::Snapshot snapshot(*state_);
+  std::map<std::string, std::vector<std::string>> tags;
+  for (const auto& row : state_->query("SELECT learnware, tag FROM tags ORDER BY learnware, tag"))
+    tags[row[0]].push_back(row[1]);
+  const auto known = state_->checksums("SELECT learnware, spec, model FROM checksums");
+  std::vector<Listing> found;
+  state_->for_each_row("SELECT name, description, spec FROM learnwares ORDER BY name", {},
+                       [&](Database::Cells cells) {
+                         Listing listing{std::string(cells[0]), std::string(cells[1])};
+                         listing.tags = std::move(tags[listing.name]);
+                         if (!filter.admits(listing.name, listing.tags)) return;
+                         state_->verify(known, listing.name, 0, cells[2]);
+                         listing.spec = unpack_spec(cells[2], state_->source(listing.name));
+                         found.push_back(std::move(listing));
+                       });
+  return found;
+}
+
+std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
+  std::vector<Learnware> found;
+  for (Listing& listing : listings(filter))
+    found.push_back({std::move(listing.name), std::move(listing.spec)});
+  if (found.empty()) return found;
+  for (Learnware& donor : state_->donors()) found.push_back(std::move(donor));
+  return found;
+}
+
+void MarketReader::load_model(Learnware& learnware) const {
+  learnware.model = open_model(state_->unchanged_entry(learnware).model, learnware.spec.columns).model;
+}
+
+learnware::Subspace MarketReader::subspace(const Context& context, std::span<const Learnware> learnwares,
+                                           const learnware::SubspaceOptions& options) const {
+  return cached_subspace(context, *state_, learnwares, options);
+}
+
+void MarketReader::write_bundle(const std::string& path, std::span<const Learnware> learnwares,
+                                const learnware::Recommendation& recommendation) const {
+  const std::string bundle = bundle_bytes(learnwares, recommendation);
+  OutputFile file(path);
+  file.write(bundle);
+  file.commit();
+}
+
+std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
+                                       const learnware::Recommendation& recommendation) const {
+  Database bundle = Database::in_memory("the bundle");
+  upgrade(bundle);
+  for (const Index place : recommendation.shortlist) {
+    if (place < 0 || place >= std::ssize(learnwares))
+      throw InvalidArgument("the shortlist must be among the learnwares");
+    const auto is_this = [&](const learnware::Match& match) { return match.learnware == place; };
+    if (std::any_of(recommendation.matches.begin(), recommendation.matches.end(), is_this)) {
+      const auto entry = state_->unchanged_entry(learnwares[place]);
+      insert_learnware(bundle, entry.listing, entry.model);
+    } else {
+      bundle.query("INSERT INTO donors VALUES (CAST(? AS BLOB))", {pack_spec(learnwares[place].spec)});
+    }
+  }
+  if (recommendation.shortlist.size() == learnwares.size() && market_version(*state_) >= kPackedVersion) {
+    for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
+                                         {content_key(learnwares)}))
+      bundle.query("INSERT INTO fits VALUES (?, ?, ?)", {fit[0], fit[1], fit[2]});
+  }
+  return bundle.image();
+}
+
+std::string MarketReader::bytes() const {
+  const Database::Snapshot snapshot(*state_);
+  market_version(*state_);  // the first read takes the lock
+  return state_->image();
+}
+
+MarketReader::Checkup MarketReader::check(const Context& context) const {
+  Checkup checkup;
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const DataError& error) {
+      checkup.problems.emplace_back(error.what());
+    }
+  };
+  std::vector<Database::Row> names;
+  attempt([&] { require_sound(*state_, "PRAGMA integrity_check(1)"); });
+  attempt([&] {
+    if (!state_->query("PRAGMA foreign_key_check").empty())
+      throw DataError(state_->path() + " has tags of no learnware");
+  });
+  attempt([&] { state_->donors(); });
+  attempt([&] { names = state_->query("SELECT name FROM learnwares ORDER BY name"); });
+  for (const auto& name : names) {
+    ++checkup.learnwares;
+    attempt([&] {
+      const auto entry = state_->entry(name[0]);
+      if (checked_against(context, entry.listing.spec, entry.model).points != entry.listing.spec.points)
+        throw DataError(entry.model.source + " has its columns in another order than its model");
+    });
+  }
+  return checkup;
+}
+
+}  // namespace hetra::io

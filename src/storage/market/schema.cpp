@@ -1,0 +1,114 @@
+#include "storage/market/schema.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "hetra/io/output_file.hpp"
+#include "storage/spec_formats.hpp"
+
+namespace hetra::io {
+namespace {
+
+constexpr Index kApplicationId = 0x48455452;  // "HETR"
+
+/// Entry v takes version v to v + 1.
+constexpr std::array kMigrations{R"(
+CREATE TABLE learnwares (
+  name TEXT PRIMARY KEY NOT NULL,
+  description TEXT NOT NULL,
+  spec TEXT NOT NULL,
+  model_format TEXT NOT NULL,
+  model BLOB NOT NULL
+);
+CREATE TABLE tags (
+  learnware TEXT NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
+  tag TEXT NOT NULL,
+  PRIMARY KEY (learnware, tag)
+);)",
+                                 R"(
+CREATE TABLE donors (spec BLOB NOT NULL);
+CREATE TABLE fits (
+  content TEXT NOT NULL,
+  settings TEXT NOT NULL,
+  fit TEXT NOT NULL,
+  PRIMARY KEY (content, settings)
+);)",
+                                 R"(
+CREATE TABLE checksums (
+  learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
+  spec TEXT NOT NULL,
+  model TEXT NOT NULL
+);)"};
+
+}  // namespace
+
+std::string checksum(std::string_view bytes) {
+  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+void require_sound(Database& database, const char* pragma) {
+  std::string verdict = database.query(pragma).at(0).at(0);
+  std::replace(verdict.begin(), verdict.end(), '\n', ' ');
+  if (verdict != "ok") throw DataError(fmt::format("{} is damaged: {}", database.path(), verdict));
+}
+
+std::string empty_market() {
+  Database empty = Database::in_memory("a new market");
+  upgrade(empty);
+  return empty.image();
+}
+
+void create_if_absent(const std::string& path) {
+  // OutputFile gives the first two meanings of its own. SQLite creates those.
+  if (path == "-" || path.ends_with(".gz") || path.empty() || std::filesystem::is_symlink(path) ||
+      std::filesystem::exists(path))
+    return;
+  OutputFile file(path);
+  file.write(empty_market());
+  file.commit_unless_present();
+}
+
+Index market_version(Database& database) {
+  if (database.number("PRAGMA application_id") != kApplicationId ||
+      database.number("PRAGMA user_version") < 1)
+    throw DataError(database.path() + " is not a hetra market");
+  const Index version = database.number("PRAGMA user_version");
+  if (version > std::ssize(kMigrations)) {
+    throw DataError(fmt::format("{} has format version {}, and this hetra reads up to version {}",
+                                database.path(), version, kMigrations.size()));
+  }
+  // SQLite reads what is missing of the last page as zeros.
+  if (database.stored_bytes() % database.number("PRAGMA page_size") != 0)
+    throw DataError(database.path() + " is cut off");
+  return version;
+}
+
+void upgrade(Database& database) {
+  const bool is_blank =
+      database.number("PRAGMA schema_version") == 0 && database.number("PRAGMA application_id") == 0;
+  for (Index version = is_blank ? 0 : market_version(database); version < std::ssize(kMigrations);
+       ++version) {
+    database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                 kMigrations[version], kApplicationId, version + 1));
+  }
+}
+
+void insert_learnware(Database& database, const Listing& listing, const ModelFile& model) {
+  const std::string spec = pack_spec(listing.spec);
+  database.query("INSERT INTO learnwares VALUES (?, ?, CAST(? AS BLOB), ?, CAST(? AS BLOB))",
+                 {listing.name, listing.description, spec, model.format, model.bytes});
+  database.query("INSERT INTO checksums VALUES (?, ?, ?)",
+                 {listing.name, checksum(spec), checksum(model.bytes)});
+  for (const std::string& tag : listing.tags)
+    database.query("INSERT OR IGNORE INTO tags VALUES (?, ?)", {listing.name, tag});
+}
+
+void throw_unknown(const std::string& market, const std::string& name) {
+  throw DataError(fmt::format("{} has no learnware named '{}'", market, name));
+}
+
+}  // namespace hetra::io

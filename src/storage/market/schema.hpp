@@ -1,0 +1,39 @@
+// The tables of a market file. docs/formats.md describes them.
+#pragma once
+
+#include "hetra/io/market_file.hpp"
+#include "storage/market/database.hpp"
+
+namespace hetra::io {
+
+/// The first version with donors, fits and packed specifications.
+constexpr Index kPackedVersion = 2;
+
+/// The market's format version. Any other database, or a newer market, is a DataError.
+Index market_version(Database& database);
+
+/// Makes a blank database or an older market a current one, inside the caller's transaction.
+void upgrade(Database& database);
+
+void insert_learnware(Database& database, const Listing& listing, const ModelFile& model);
+
+/// The specification with the model's inputs as its columns, once the model has answered for its points.
+learnware::Spec checked_against(const Context& context, learnware::Spec spec, const ModelFile& file);
+
+[[noreturn]] void throw_unknown(const std::string& market, const std::string& name);
+
+constexpr Index kChecksumVersion = 3;
+
+/// CRC-32, in hexadecimal.
+std::string checksum(std::string_view bytes);
+
+/// Runs one of SQLite's checks of the file's structure.
+void require_sound(Database& database, const char* pragma);
+
+/// The contents of its file.
+std::string empty_market();
+
+/// Makes an empty market appear whole, so that a writer who is killed cannot leave a file that is none.
+void create_if_absent(const std::string& path);
+
+}  // namespace hetra::io

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <array>
+
+#include "files/input_file.hpp"
+#include "hetra/io/output_file.hpp"
+#include "hetra/io/regression.hpp"
+#include "storage/json.hpp"
+
+namespace hetra::io {
+namespace {
+
+constexpr std::string_view kModelFormat = "hetra-diffs";
+constexpr int kModelVersion = 1;
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 3> kIntercepts{"varying", "global", "none"};
+
+Json design_to_json(const Design& design) {
+  Json variables = Json::array();
+  for (const auto& variable : design.variables) {
+    variables.push_back(
+        {{"column", variable.column}, {"varying", variable.varying}, {"levels", variable.levels}});
+  }
+  return {{"domain", design.domain},
+          {"response", design.response},
+          {"intercept", kIntercepts.at(static_cast<std::size_t>(design.intercept))},
+          {"variables", variables}};
+}
+
+Design design_from_json(const Json& json) {
+  const auto* intercept =
+      std::find(kIntercepts.begin(), kIntercepts.end(), json.at("intercept").get<std::string>());
+  if (intercept == kIntercepts.end()) throw DataError("its intercept is of an unknown kind");
+  Design design{json.at("domain").get<std::string>(),
+                json.at("response").get<std::string>(),
+                static_cast<Intercept>(intercept - kIntercepts.begin()),
+                {}};
+  for (const Json& variable : json.at("variables")) {
+    design.variables.push_back({variable.at("column").get<std::string>(), variable.at("varying").get<bool>(),
+                                variable.at("levels").get<std::vector<std::string>>()});
+  }
+  return design;
+}
+
+/// Moves each domain from the document to the model as soon as it is parsed, as it takes far less room there.
+Json parse_taking_domains(std::string_view text, diffs::Model& model) {
+  using Event = Json::parse_event_t;
+  bool in_domains = false;
+  return parse_json(text, [&](int depth, Event event, const Json& json) {
+    if (depth == 1 && event == Event::key) in_domains = json == "domains";
+    // A later version may hold its domains otherwise.
+    if (!in_domains || depth != 2 || event != Event::object_end || !json.contains("products")) return true;
+    const auto products = json.at("products").get<std::vector<double>>();
+    if (model.domains.empty()) model.products = Matrix(0, std::ssize(products));
+    if (std::ssize(products) != model.products.columns())
+      throw DataError("a domain has the wrong number of products");
+    model.domains.push_back(json.at("name").get<std::string>());
+    model.subgroup_of.push_back(json.at("subgroup").get<Index>());
+    model.products.append_row(products);
+    return false;
+  });
+}
+
+diffs::Model model_from_json(const Json& json, diffs::Model model) {
+  model.variances = {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))};
+  json.at("global_terms").get_to(model.terms.global);
+  json.at("varying_terms").get_to(model.terms.varying);
+  json.at("uncertain_membership").get_to(model.uncertain_membership);
+  for (const Json& subgroup : json.at("subgroups")) {
+    model.subgroups.push_back({subgroup.at("name").get<std::string>(), subgroup.at("share").get<double>(),
+                               subgroup.at("coefficients").get<std::vector<double>>(),
+                               rows_from_json(subgroup.at("covariance"))});
+  }
+  if (!json.at("domains").empty()) throw DataError("a domain has no products");
+  if (model.domains.empty())
+    model.products = Matrix(0, std::ssize(model.terms.varying) * (model.terms.size() + 1));
+  model.validate();
+  return model;
+}
+
+/// A piece at a time.
+void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& write) {
+  const diffs::Model& model = stored.model;
+  Json subgroups = Json::array();
+  for (const auto& subgroup : model.subgroups) {
+    subgroups.push_back({{"name", subgroup.name},
+                         {"share", subgroup.share},
+                         {"coefficients", subgroup.coefficients},
+                         {"covariance", rows_to_json(subgroup.covariance)}});
+  }
+  const std::string head = dump({{"format", kModelFormat},
+                                 {"version", kModelVersion},
+                                 {"design", design_to_json(stored.design)},
+                                 {"global_terms", model.terms.global},
+                                 {"varying_terms", model.terms.varying},
+                                 {"noise_variance", model.variances.noise},
+                                 {"effect_covariance", rows_to_json(model.variances.effect_covariance)},
+                                 {"uncertain_membership", model.uncertain_membership},
+                                 {"subgroups", subgroups},
+                                 {"domains", Json::array()}});
+  // The domains go into the closing "[]}" one by one: as a document, a million would take gigabytes.
+  write(std::string_view(head).substr(0, head.size() - 2));
+  for (Index i = 0; i < model.products.rows(); ++i) {
+    write(i == 0 ? "\n" : ",\n");
+    write(dump({{"name", model.domains[i]},
+                {"subgroup", model.subgroup_of[i]},
+                {"products", std::vector(model.products.row(i).begin(), model.products.row(i).end())}}));
+  }
+  write("]}\n");
+}
+
+}  // namespace
+
+RegressionModel regression_from_bytes(std::string_view bytes, std::string_view source) {
+  return naming_source(source, "DiffS model", [&] {
+    diffs::Model domains;
+    const Json json = parse_taking_domains(bytes, domains);
+    require_format(json, kModelFormat, kModelVersion);
+    return RegressionModel{design_from_json(json.at("design")), model_from_json(json, std::move(domains))};
+  });
+}
+
+std::string to_bytes(const RegressionModel& stored) {
+  stored.model.validate();
+  std::string bytes;
+  write_model(stored, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+RegressionModel load_regression(const std::string& path) {
+  return regression_from_bytes(InputFile(path).read_all(), path);
+}
+
+void save_regression(const RegressionModel& stored, const std::string& path) {
+  stored.model.validate();
+  OutputFile file(path);
+  write_model(stored, [&](std::string_view piece) { file.write(piece); });
+  file.commit();
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,134 @@
+#include "tables/feature_column.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <set>
+
+#include "files/limits.hpp"
+#include "files/numbers.hpp"
+#include "support/names.hpp"
+#include "support/packet.hpp"
+
+namespace hetra::io {
+
+void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index> rows, double* out,
+                         Index stride, std::size_t& done) {
+  for (done = 0; done < rows.size() && first_line_ == 0; ++done)
+    out[done * stride] = read_cell(batch, rows[done], place);
+  if (!is_text_) {
+    const auto numbers = batch.numbers(place);
+    for (; done < rows.size(); ++done)
+      out[done * stride] =
+          std::isnan(numbers[rows[done]]) ? read_cell(batch, rows[done], place) : numbers[rows[done]];
+    return;
+  }
+  // Each spelling is looked at once.
+  const Labels labels = batch.labels(place);
+  std::vector<double> levels(labels.levels.size(), -1);
+  for (; done < rows.size(); ++done) {
+    double& level = levels[labels.codes[rows[done]]];
+    if (level >= 0) ++levels_[static_cast<Index>(level)].rows;
+    if (level < 0) level = read_cell(batch, rows[done], place);
+    out[done * stride] = level;
+  }
+}
+
+double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) {
+  if (batch.is_missing(row, place)) return std::numeric_limits<double>::quiet_NaN();
+  const bool is_number = !is_declared_ && !std::isnan(batch.number_or_nan(row, place));
+  if (first_line_ == 0) {
+    first_line_ = batch.line(row);
+    is_text_ = is_declared_ || (!is_number && !options_->levels && is_word(batch.text(row, place)));
+  }
+  if (!is_text_) return batch.number(row, place);
+  const std::string text(batch.text(row, place));
+  if (is_number) batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
+  return static_cast<double>(count_level(text, 1));
+}
+
+Index FeatureColumn::count_level(const std::string& name, Index rows) {
+  const auto [entry, is_new] = numbers_.try_emplace(lower_case(name), std::ssize(levels_));
+  if (is_new) levels_.push_back({name, 0});
+  Level& level = levels_[entry->second];
+  level.name = std::min(level.name, name);
+  level.rows += rows;
+  return entry->second;
+}
+
+void FeatureColumn::merge(Communicator& ranks) {
+  std::string own;
+  pack_all(own, first_line_, is_text_);
+  for (const Level& level : levels_) pack_all(own, level.name, level.rows);
+  const auto everyones = ranks.all_gather(std::move(own));
+  bool has_numbers = false;
+  for (int r = 0; r < ranks.size(); ++r) {
+    Unpacker from(everyones[r]);
+    const auto line = from.take<Index>();
+    const bool has_text = from.take<bool>();
+    first_line_ = std::max(first_line_, line);
+    is_text_ = is_text_ || has_text;
+    has_numbers = has_numbers || (line > 0 && !has_text);
+    while (r != ranks.rank() && from.has_more()) {
+      const auto level = from.take<std::string>();
+      count_level(level, from.take<Index>());
+    }
+  }
+  if (has_numbers && is_text_) throw DataError(files_disagree(name_, levels_[0].name));
+}
+
+void FeatureColumn::lay_out(Features& features) {
+  auto& names = features.table.columns;
+  begin_ = end_ = std::ssize(names);
+  if (first_line_ == 0) {
+    features.notes.add(NoteKind::DroppedColumn,
+                       fmt::format("the column '{}' is empty, and is left out", name_));
+    return;
+  }
+  if (!is_text_) names.push_back(name_);
+  if (is_text_) features.table.categories.push_back(name_);
+  const auto kept = kept_levels();
+  for (const Index level : kept) {
+    levels_[level].column = std::ssize(names);
+    names.push_back(column_name(level));
+  }
+  end_ = std::ssize(names);
+  if (kept.size() < levels_.size()) {
+    features.notes.add(NoteKind::DroppedLevels,
+                       fmt::format("{} of the {} levels of '{}' are {}, and count as none of the others",
+                                   levels_.size() - kept.size(), levels_.size(), name_,
+                                   options_->levels ? "new to the learnwares" : "too rare for a column"));
+  }
+}
+
+void FeatureColumn::write(double cell, std::span<double> row) const {
+  if (!is_text_ || std::isnan(cell)) {
+    std::fill(row.begin() + begin_, row.begin() + end_, cell);
+  } else if (const Index column = levels_[static_cast<Index>(cell)].column; column >= 0) {
+    row[column] = 1;
+  }
+}
+
+std::vector<Index> FeatureColumn::kept_levels() const {
+  std::vector<Index> kept(levels_.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  const auto by_name = [&](Index a, Index b) { return levels_[a].name < levels_[b].name; };
+  if (options_->levels) {
+    std::set<std::string> wanted;
+    for (const std::string& name : *options_->levels) wanted.insert(lower_case(name));
+    std::erase_if(kept, [&](Index level) { return !wanted.contains(lower_case(column_name(level))); });
+  } else {
+    std::erase_if(kept, [&](Index level) { return levels_[level].rows < options_->least_level_rows; });
+    std::sort(kept.begin(), kept.end(), by_name);
+    std::stable_sort(kept.begin(), kept.end(),
+                     [&](Index a, Index b) { return levels_[a].rows > levels_[b].rows; });
+    kept.resize(std::min(kept.size(), kMostLevels));
+  }
+  std::sort(kept.begin(), kept.end(), by_name);
+  return kept;
+}
+
+}  // namespace hetra::io

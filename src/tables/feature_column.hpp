@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "hetra/io/features.hpp"
+
+namespace hetra::io {
+
+/// Reads one column's cells as numbers, or as the numbers of their levels. The options must outlive it.
+class FeatureColumn {
+ public:
+  FeatureColumn(std::string name, bool is_declared_category, const FeatureOptions& options)
+      : name_(std::move(name)),
+        options_(&options),
+        is_declared_(is_declared_category),
+        is_text_(is_declared_) {}
+
+  /// Writes these rows' cells to every `stride`-th place, and counts them in `done`, which after a fault in a
+  /// cell tells how far it got.
+  void read(const Batch& batch, Index place, std::span<const Index> rows, double* out, Index stride,
+            std::size_t& done);
+  /// Takes in what the other ranks have seen of the column. Collective.
+  void merge(Communicator& ranks);
+  /// Appends its columns' names, and gives each level that is kept its place among them.
+  void lay_out(Features& features);
+  void write(double cell, std::span<double> row) const;
+
+ private:
+  struct Level {
+    std::string name;
+    Index rows = 0;
+    Index column = -1;
+  };
+
+  double read_cell(const Batch& batch, Index row, Index place);
+  Index count_level(const std::string& name, Index rows);
+  [[nodiscard]] std::string column_name(Index level) const { return name_ + "=" + levels_[level].name; }
+  [[nodiscard]] std::vector<Index> kept_levels() const;
+
+  std::string name_;
+  const FeatureOptions* options_;
+  bool is_declared_, is_text_;
+  Index first_line_ = 0;  ///< with a value
+  std::vector<Level> levels_;
+  std::unordered_map<std::string, Index> numbers_;
+  Index begin_ = 0, end_ = 0;
+};
+
+}  // namespace hetra::io

@@ -1,0 +1,192 @@
+#include "hetra/io/features.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "files/input_file.hpp"
+#include "hetra/spelling.hpp"
+#include "support/packet.hpp"
+#include "tables/feature_column.hpp"
+
+namespace hetra::io {
+namespace {
+
+// A target with more distinct whole numbers is more likely a count or an age than a set of codes.
+constexpr std::size_t kMostNumberedClasses = 30;
+
+/// Rows from one file or several, whose columns are laid out once all have been seen.
+class FeatureRows {
+ public:
+  FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
+              const FeatureOptions& options)
+      : cells_(0, std::ssize(names)) {
+    columns_.reserve(names.size());
+    for (std::size_t j = 0; j < names.size(); ++j)
+      columns_.emplace_back(names[j], is_category[j] != 0, options);
+  }
+
+  /// Reads the rows on which `accept(batch, row)` holds.
+  template <class Accept>
+  void read(TableReader& reader, std::span<const Index> places, const Accept& accept) {
+    while (const auto batch = reader.next_batch()) {
+      // After a fault only the rows above it are read, so the one that is reported is the table's first.
+      std::exception_ptr fault;
+      std::vector<Index> rows;
+      try {
+        for (Index row = 0; row < batch->rows(); ++row) {
+          if (accept(*batch, row)) rows.push_back(row);
+        }
+      } catch (const DataError&) {
+        fault = std::current_exception();
+      }
+      const Index top = cells_.rows();
+      cells_.resize_rows(top + std::ssize(rows));
+      for (Index j = 0; j < cells_.columns() && !rows.empty(); ++j) {
+        std::size_t done = 0;
+        try {
+          columns_[j].read(*batch, places[j], rows, &cells_(top, j), cells_.columns(), done);
+        } catch (const DataError&) {
+          fault = std::current_exception();
+          rows.resize(done);
+        }
+      }
+      if (fault) std::rethrow_exception(fault);
+    }
+  }
+
+  Features finish(Communicator& ranks, const std::string& source) {
+    if (ranks.total(cells_.rows()) == 0) throw DataError(source + ": there are no rows below the header");
+    Features features;
+    for (FeatureColumn& column : columns_) {
+      column.merge(ranks);
+      column.lay_out(features);
+    }
+    Table& table = features.table;
+    if (table.categories.empty() && table.columns.size() == columns_.size()) {
+      table.values = std::move(cells_);
+      return features;
+    }
+    table.values = Matrix(cells_.rows(), std::ssize(table.columns));
+    for (Index i = 0; i < cells_.rows(); ++i) {
+      for (Index j = 0; j < cells_.columns(); ++j) columns_[j].write(cells_(i, j), table.values.row(i));
+    }
+    return features;
+  }
+
+ private:
+  std::vector<FeatureColumn> columns_;
+  Matrix cells_;
+};
+
+bool any_row(const Batch& /*batch*/, Index /*row*/) { return true; }
+
+struct Chosen {
+  std::vector<std::string> names;
+  std::vector<char> is_category;
+
+  Chosen() = default;
+  Chosen(const TableReader& reader, std::span<const Index> places, std::span<const Index> categorical) {
+    for (const Index place : places) {
+      names.push_back(reader.columns()[place]);
+      is_category.push_back(static_cast<char>(std::ranges::count(categorical, place) > 0));
+    }
+  }
+};
+
+template <class Accept>
+Features read_accepted(TableReader& reader, std::span<const Index> places, const FeatureOptions& options,
+                       const Accept& accept) {
+  const Chosen chosen(reader, places, options.categorical);
+  FeatureRows rows(chosen.names, chosen.is_category, options);
+  rows.read(reader, places, accept);
+  Communicator alone;
+  return rows.finish(alone, reader.name());
+}
+
+Features read_share(Communicator& ranks, std::span<const std::string> paths, const ColumnChoice& choice,
+                    const FeatureOptions& features, const TableOptions& options) {
+  std::optional<TableReader> reader;
+  Chosen chosen;
+  if (ranks.rank() == 0) {
+    const TableReader& first = reader.emplace(paths.front(), options);
+    chosen = {first, choice.places(first), first.select(choice.categorical)};
+  }
+  const auto names = from_first_rank(ranks, chosen.names);
+  FeatureRows rows(names, from_first_rank(ranks, chosen.is_category), features);
+  for (const std::string& path : ranks.share_of(paths)) {
+    if (!reader) reader.emplace(path, options);
+    rows.read(*reader, reader->select(names), any_row);
+    reader.reset();
+  }
+  return rows.finish(ranks, file_name(paths.front()));
+}
+
+bool are_class_numbers(const std::vector<double>& values) {
+  return std::all_of(values.begin(), values.end(), [](double value) { return value == std::floor(value); }) &&
+         std::set(values.begin(), values.end()).size() <= kMostNumberedClasses;
+}
+
+}  // namespace
+
+Features read_features(TableReader& reader, std::span<const Index> columns, const FeatureOptions& options) {
+  return read_accepted(reader, columns, options, any_row);
+}
+
+void ColumnChoice::validate() const {
+  if (!columns.empty() && !excluded.empty())
+    throw InvalidArgument(fmt::format("give {} or {}, not both", spelt("columns"), spelt("exclude")));
+}
+
+std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
+  validate();
+  return columns.empty() ? reader.all_except(reader.select(excluded)) : reader.select(columns);
+}
+
+Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
+                       Index least_level_rows, const TableOptions& options) {
+  require_readable_list(context.ranks(), paths);
+  return context.ranks().together([&] {
+    return read_share(context.ranks(), paths, choice, {.least_level_rows = least_level_rows}, options);
+  });
+}
+
+TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,
+                           const FeatureOptions& options) {
+  if (std::find(inputs.begin(), inputs.end(), target) != inputs.end()) {
+    throw InvalidArgument(fmt::format("the target '{}' cannot also be an input", reader.columns()[target]));
+  }
+  TrainingData data;
+  const auto read_target = [&](const Batch& batch, Index row) {
+    if (batch.is_missing(row, target)) {
+      ++data.dropped_rows;
+      return false;
+    }
+    data.labels.emplace_back(batch.text(row, target));
+    const double value =
+        task == Task::Regression ? batch.number(row, target) : batch.number_or_nan(row, target);
+    if (!std::isnan(value)) data.values.push_back(value);
+    if (task == Task::Auto && !data.values.empty() && data.values.size() != data.labels.size()) {
+      batch.reject(
+          row, target,
+          "the target mixes numbers and text; if they are all labels, set the task to classification");
+    }
+    return true;
+  };
+  try {
+    data.inputs = read_accepted(reader, inputs, options, read_target);
+  } catch (const DataError&) {
+    if (data.labels.empty() && data.dropped_rows > 0)
+      throw DataError(
+          fmt::format("{}: no row has a value for '{}'", reader.name(), reader.columns()[target]));
+    throw;
+  }
+  if (data.values.size() != data.labels.size()) data.values.clear();
+  if (task == Task::Regression || (task == Task::Auto && !are_class_numbers(data.values)))
+    data.labels.clear();
+  return data;
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,154 @@
+#include "tables/regression_reader.hpp"
+
+#include <fmt/format.h>
+
+#include "files/utf8.hpp"
+
+namespace hetra::io {
+namespace {
+
+/// For each level. Only an empty name is missing: NA is also Namibia.
+std::vector<bool> are_names(const Labels& labels) {
+  std::vector<bool> found;
+  found.reserve(labels.levels.size());
+  for (const std::string& level : labels.levels) found.push_back(!level.empty() && is_utf8(level));
+  return found;
+}
+
+}  // namespace
+
+void RegressionReader::read(TableReader& reader) {
+  header_ = reader.columns();
+  columns_ = columns_of(design_, reader);
+  domain_column_ = reader.find(design_.domain);
+  columns_.push_back(reader.find(design_.response));
+  subgroup_column_ = subgroup_.empty() ? domain_column_ : reader.find(subgroup_);
+  adopt_terms();
+  while (const auto batch = reader.next_batch()) read(*batch);
+}
+
+void RegressionReader::read(const Batch& batch) {
+  const Index first = builder_ != nullptr && !builder_->has_kinds() ? decide_kinds(batch) : 0;
+  if (first == batch.rows()) return;
+  const bool has_subgroups = !subgroup_.empty();
+  Rows rows{batch, Variables(batch, design_, columns_, context_.threads()), batch.labels(domain_column_),
+            has_subgroups ? batch.labels(subgroup_column_) : Labels()};
+  const auto is_domain = are_names(rows.domains);
+  const auto is_subgroup = are_names(rows.subgroups);
+  for (Index row = first; row < batch.rows(); ++row) {
+    const bool is_plain = rows.variables.is_plain(row) && is_domain[rows.domains.codes[row]] &&
+                          (!has_subgroups || is_subgroup[rows.subgroups.codes[row]]);
+    if (!is_plain && !admit(rows, row)) continue;
+    if (has_subgroups) note_subgroup(rows, row);
+    rows.complete.push_back(row);
+  }
+  summarise(rows);
+}
+
+Index RegressionReader::decide_kinds(const Batch& batch) {
+  const auto variables = std::span(columns_).first(design_.variables.size());
+  for (Index row = 0; row < batch.rows(); ++row) {
+    if (!has_names_and_response(batch, row)) continue;
+    const auto gap =
+        std::ranges::find_if(variables, [&](Index column) { return batch.is_missing(row, column); });
+    if (gap != variables.end()) {
+      drop(*gap);
+      continue;
+    }
+    builder_->decide_kinds(batch, row, variables);
+    adopt_terms();
+    return row;
+  }
+  return batch.rows();
+}
+
+bool RegressionReader::admit(Rows& rows, Index row) {
+  if (!has_names_and_response(rows.batch, row)) return false;
+  while (true) {
+    const auto [missing, unknown] = rows.variables.inspect(row);
+    if (missing >= 0) {
+      drop(columns_[missing]);
+      return false;
+    }
+    if (unknown < 0) break;
+    if (builder_ == nullptr) rows.variables.reject_unknown_level(row, unknown);
+    summarise(rows);
+    builder_->add_level(rows.batch, row, unknown, columns_[unknown]);
+    adopt_terms();
+    rows.variables.number_levels(unknown);
+  }
+  std::ignore = rows.batch.number(row, columns_.back());
+  return true;
+}
+
+bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
+  for (const Index column : {domain_column_, subgroup_column_}) {
+    if (!batch.text(row, column).empty()) continue;
+    drop(column);
+    return false;
+  }
+  if (!batch.is_missing(row, columns_.back())) return true;
+  drop(columns_.back());
+  return false;
+}
+
+void RegressionReader::drop(Index column) {
+  ++data_.dropped_rows;
+  note_incomplete(header_[column]);
+}
+
+void RegressionReader::note_incomplete(const std::string& column) {
+  if (std::ranges::count(data_.incomplete_columns, column) == 0) data_.incomplete_columns.push_back(column);
+}
+
+void RegressionReader::note_subgroup(const Rows& rows, Index row) {
+  const std::string& domain = rows.domains.levels[rows.domains.codes[row]];
+  const std::string& subgroup = rows.subgroups.levels[rows.subgroups.codes[row]];
+  const std::string& earlier = subgroup_of_.try_emplace(domain, subgroup).first->second;
+  if (earlier != subgroup)
+    rows.batch.reject(row, subgroup_column_, in_two_subgroups(domain, earlier, subgroup));
+}
+
+void RegressionReader::summarise(Rows& rows) {
+  summariser_.add(rows.variables.cells(), rows.domains, rows.complete);
+  rows.complete.clear();
+}
+
+void RegressionReader::adopt_terms() {
+  summariser_.flush();
+  if (builder_ != nullptr) data_.summaries.set_terms(builder_->all_terms());
+  auto terms = factors_of(design_, data_.summaries.terms());
+  terms.push_back({{std::ssize(design_.variables)}});
+  summariser_.use(std::move(terms));
+}
+
+RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source) {
+  summariser_.flush();
+  data_.dropped_rows = ranks.total(data_.dropped_rows);
+  for (const std::string& column : joined(ranks, std::exchange(data_.incomplete_columns, {})))
+    note_incomplete(column);
+  if (ranks.total(data_.summaries.domains()) == 0) {
+    if (data_.dropped_rows == 0) throw DataError(source + ": there are no rows below the header");
+    throw DataError(fmt::format("{}: every row has a missing value in '{}'", source,
+                                fmt::join(data_.incomplete_columns, "' or '")));
+  }
+  if (builder_ != nullptr) {
+    data_.summaries.set_terms(builder_->final_terms(ranks));
+    if (&ranks == &context_.ranks()) data_.summaries.share_out(context_);
+  }
+  data_.design = design_;
+  find_offsets(ranks);
+  if (!subgroup_.empty()) data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
+  return std::move(data_);
+}
+
+void RegressionReader::find_offsets(Communicator& ranks) {
+  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+    ValueRange range;
+    for (const ValueRange& part : all_values(ranks, summariser_.range(v))) range.add(part);
+    if (range.low < range.high && range.high - range.low < 1e-3 * std::abs(range.low))
+      data_.offsets[design_.variables[v].column] = range.low;
+  }
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "files/limits.hpp"
+#include "files/numbers.hpp"
+#include "files/utf8.hpp"
+#include "support/names.hpp"
+#include "tables/sources/decoder.hpp"
+#include "tables/sources/layout.hpp"
+#include "tables/sources/records.hpp"
+#include "tables/sources/source.hpp"
+
+namespace hetra::io {
+namespace {
+
+/// Rising numbers can be names: pandas' 0, 1, 2, or wavelengths. Any other row of numbers is data.
+bool is_data(const std::vector<std::string>& header, char decimal_mark) {
+  std::vector<double> numbers;
+  for (const std::string& name : header) {
+    const auto number = parse_number(name, decimal_mark);
+    if (!number) return false;
+    numbers.push_back(*number);
+  }
+  const auto is_whole = [](double number) { return number == std::floor(number); };
+  return std::adjacent_find(numbers.begin(), numbers.end(), std::greater_equal()) != numbers.end() ||
+         !std::all_of(numbers.begin(), numbers.end(), is_whole);
+}
+
+bool announces_total(std::string_view cell) {
+  if (cell.ends_with(':')) cell.remove_suffix(1);
+  if (cell.size() > 11 || (!cell.ends_with('l') && !cell.ends_with('L') && !cell.ends_with('s')))
+    return false;
+  const std::string word = lower_case(std::string(cell));
+  return word == "total" || word == "totals" || word == "grand total";
+}
+
+/// A batch is the rows that end in one piece of the file.
+class DelimitedSource final : public BatchSource {
+ public:
+  DelimitedSource(InputFile& file, std::string_view start, const std::string& encoding)
+      : file_(file), encoding_(encoding) {
+    if (start.starts_with("PK\x03\x04"))
+      file_.fail("this is a workbook or an archive; save the table as CSV");
+    if (!encoding.empty()) decoder_.emplace(encoding);
+    start = decoded(start);
+    if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
+    if (start.find('\0') != std::string_view::npos) file_.fail("this is " + not_utf8());
+    const Layout layout = detect_layout(start);
+    decimal_mark = layout.decimal_mark;
+    records_ = std::make_unique<Records>(layout.delimiter);
+    records_->parse(start);
+    for (Index skipped = 0; skipped <= layout.title_records; ++skipped) {
+      if (!advance()) file_.fail("the file is empty");
+    }
+    require_few_columns(records_->filled(record_));
+    if (layout.has_row_names) columns.emplace_back();
+    for (Index c = 0; c < records_->filled(record_); ++c) columns.emplace_back(records_->cell(record_, c));
+    if (!std::all_of(columns.begin(), columns.end(), is_utf8)) file_.fail("the header is " + not_utf8());
+    if (is_data(columns, decimal_mark))
+      file_.fail("the first row has only numbers; a header with the columns' names is needed");
+  }
+
+  Index next() override {
+    if (!advance()) {
+      if (totals_ == 1 && total_line_ > 0) {
+        file_.fail(fmt::format(
+            "line {}, the last, looks like a row of totals; delete it, or move it up if it is data",
+            total_line_));
+      }
+      return 0;
+    }
+    const Index width = std::ssize(columns);
+    first_ = record_;
+    if (const Index cells = cells_of(first_); cells != width)
+      file_.fail(fmt::format("line {} has {} cell{}, but the header has {}", line(0), cells,
+                             cells == 1 ? "" : "s", width));
+    // A ragged row starts the next batch, so that the faults above it come first.
+    while (record_ + 1 < records_->size() && cells_of(record_ + 1) == width) ++record_;
+    const Index rows = record_ + 1 - first_;
+    for (Index row = 0; row < rows; ++row) {
+      total_line_ = announces_total(cell(row, 0)) ? line(row) : 0;
+      totals_ += static_cast<Index>(total_line_ > 0);
+    }
+    return rows;
+  }
+
+  [[nodiscard]] Index line(Index row) const override { return records_->line(first_ + row); }
+  [[nodiscard]] std::string_view cell(Index row, Index column) const override {
+    return records_->cell(first_ + row, column);
+  }
+
+  void numbers(Index column, Index first, std::span<double> out) const override {
+    for (Index i = 0; i < std::ssize(out); ++i) out[i] = value_or_nan(cell(first + i, column), decimal_mark);
+  }
+
+  [[nodiscard]] Labels labels(Index column, Index first, Index count) const override {
+    return labels_of(*this, column, first, count);
+  }
+
+ private:
+  /// Empty cells past the header's do not count.
+  [[nodiscard]] Index cells_of(Index record) const {
+    return std::max(std::min(records_->cells(record), std::ssize(columns)), records_->filled(record));
+  }
+
+  std::string_view decoded(std::string_view piece) {
+    const auto text = decoder_ ? decoder_->decode(piece) : piece;
+    if (!text) file_.fail(fmt::format("the text is not {} throughout", encoding_));
+    return *text;
+  }
+
+  void require_few_columns(Index cells) const {
+    if (cells > static_cast<Index>(kMostColumns))
+      file_.fail(fmt::format("a row has more than {} cells; keep fewer columns, or transpose the table",
+                             kMostColumns));
+  }
+
+  bool advance() {
+    ++record_;
+    while (record_ >= records_->size() && !at_end_) {
+      const std::string_view piece = file_.next_piece();
+      at_end_ = piece.empty();
+      records_->parse(decoded(piece));
+      require_few_columns(records_->open_cells());
+      if (records_->open_bytes() > kMostRowBytes) {
+        file_.fail(
+            fmt::format("the row on line {} is longer than {} MiB; close its quote, or shorten its cells",
+                        records_->open_line(), kMostRowBytes >> 20));
+      }
+      if (at_end_ && !records_->finish())
+        file_.fail(fmt::format("the quote on line {} is never closed", records_->open_line()));
+      record_ = 0;
+    }
+    return record_ < records_->size();
+  }
+
+  InputFile& file_;
+  std::string encoding_;
+  std::optional<Decoder> decoder_;
+  std::unique_ptr<Records> records_;
+  Index first_ = 0, record_ = -1;  ///< the batch's first and last records
+  bool at_end_ = false;
+  Index totals_ = 0, total_line_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<BatchSource> delimited_source(InputFile& file, std::string_view start,
+                                              const std::string& encoding) {
+  return std::make_unique<DelimitedSource>(file, start, encoding);
+}
+
+}  // namespace hetra::io

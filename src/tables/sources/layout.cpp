@@ -1,0 +1,106 @@
+#include "tables/sources/layout.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "files/numbers.hpp"
+#include "tables/sources/records.hpp"
+
+namespace hetra::io {
+namespace {
+
+/// The commonest width; of equals, the widest.
+Index usual_width(const Records& records) {
+  std::map<Index, Index> counts;
+  for (Index r = 0; r < records.size(); ++r) ++counts[records.filled(r)];
+  return std::max_element(counts.rbegin(), counts.rend(), [](auto a, auto b) { return a.second < b.second; })
+      ->first;
+}
+
+bool has_number(const Records& records, Index record) {
+  for (Index c = 0; c < records.cells(record); ++c) {
+    if (parse_number(records.cell(record, c), '.') || parse_number(records.cell(record, c), ',')) return true;
+  }
+  return false;
+}
+
+/// Titles are narrower than the table. If the first full record has numbers it is data, and what stands
+/// above it is the header however narrow: the rows are then ragged, and must not be taken for names.
+Index header_record(const Records& records) {
+  const Index width = usual_width(records);
+  Index record = 0;
+  while (records.filled(record) < width ||
+         (record + 1 < records.size() && records.cell(record, 0).starts_with('#') &&
+          !has_number(records, record + 1))) {
+    if (++record == records.size()) return 0;
+  }
+  return has_number(records, record) ? 0 : record;
+}
+
+/// R's write.table puts each row's own name before it, and nothing before the header. Unquoted, with commas,
+/// that could as well be a decimal comma.
+bool has_row_names(const Records& records, char delimiter, std::string_view text) {
+  if (records.size() < 3 || has_number(records, 0) || (delimiter == ',' && !text.starts_with('"')))
+    return false;
+  std::set<std::string_view> names;
+  // The last record may be cut off.
+  for (Index r = 1; r < std::max<Index>(3, records.size() - 1); ++r) {
+    if (records.cells(r) != records.cells(0) + 1 || !names.insert(records.cell(r, 0)).second) return false;
+  }
+  return has_number(records, 1) && records.filled(1) == records.cells(1) &&
+         (records.cells(0) > 1 || text.starts_with('"'));
+}
+
+/// How many records, the header among them, this delimiter splits as it splits the header.
+Index agreeing_records(const Records& records, Index header) {
+  const Index width = records.filled(header);
+  Index count = 0;
+  for (Index r = header; width > 1 && r < records.size(); ++r) {
+    count += static_cast<Index>(records.cells(r) >= width && records.filled(r) <= width);
+  }
+  return count;
+}
+
+/// The mark that more cells need. 1,234 and 1.234 prove nothing, except that a file with semicolons and no
+/// better evidence has them because its commas are decimal.
+char decimal_mark(const Records& records, const Layout& layout) {
+  std::map<char, Index> votes;
+  bool any_comma = false;
+  for (Index r = layout.title_records + 1; r < records.size(); ++r) {
+    for (Index c = 0; c < records.cells(r); ++c) {
+      const std::string_view cell = records.cell(r, c);
+      const std::size_t at = cell.find_first_of(".,");
+      if (at == std::string_view::npos || !parse_number(cell, cell[at])) continue;
+      any_comma = any_comma || cell[at] == ',';
+      if (!may_group_thousands(cell, cell[at])) ++votes[cell[at]];
+    }
+  }
+  if (votes.empty()) return layout.delimiter == ';' && any_comma ? ',' : '.';
+  return votes[','] > votes['.'] ? ',' : '.';
+}
+
+}  // namespace
+
+Layout detect_layout(std::string_view start) {
+  Layout best;
+  Index best_agreement = 0;
+  // Ties go to the earlier: commas also occur inside names and numbers, and spaces inside any text.
+  for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
+    Records records(delimiter);
+    records.parse(start);
+    records.finish();
+    if (records.size() == 0) continue;
+    const Index header = header_record(records);
+    const bool row_names = has_row_names(records, delimiter, start);
+    const Index agreement = row_names ? records.size() - 1 : agreeing_records(records, header);
+    const bool unlikely_spaces = delimiter == ' ' && (best_agreement > 0 || 2 * agreement <= records.size());
+    if (agreement <= best_agreement || unlikely_spaces) continue;
+    best_agreement = agreement;
+    best = {.delimiter = delimiter, .title_records = header, .has_row_names = row_names};
+    best.decimal_mark = decimal_mark(records, best);
+  }
+  return best;
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,184 @@
+#include "hetra/io/table_reader.hpp"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <unordered_map>
+#include <utility>
+
+#include "support/names.hpp"
+#include "tables/sources/source.hpp"
+
+namespace hetra::io {
+namespace {
+
+constexpr std::string_view kChanged = "the file has changed since it was opened";
+
+/// An index has no name when R or pandas writes it, and one of the others once they have read it back.
+bool is_index(const std::string& name) {
+  return name.empty() || name.starts_with("Unnamed: ") || name == "...1";
+}
+
+}  // namespace
+
+struct TableReader::State {
+  std::string name = "the table";
+  std::optional<InputFile> file;
+  std::function<std::unique_ptr<BatchSource>()> open;
+  std::unique_ptr<BatchSource> source;
+  std::vector<std::string> columns;
+  std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
+  Index rows = 0, read = 0;                              ///< of the source's batch
+
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw DataError(fmt::format("{}: {}", name, problem));
+  }
+
+  void start() {
+    rows = read = 0;
+    source.reset();
+    auto opened = open();
+    if (!columns.empty() && opened->columns != columns) fail(kChanged);
+    source = std::move(opened);
+    source->name = name;
+  }
+
+  void read_header() {
+    start();
+    columns = source->columns;
+    for (Index c = 0; c < std::ssize(columns); ++c) {
+      if (!place_of.try_emplace(columns[c], c).second) place_of[columns[c]] = -1;
+    }
+  }
+
+  /// Takes up to so many rows, and returns how many.
+  Index take(Index most) {
+    if (!source) fail(kChanged);
+    if (read == rows) {
+      rows = source->next();
+      read = 0;
+    }
+    const Index count = std::min(most, rows - read);
+    read += count;
+    return count;
+  }
+
+  [[nodiscard]] Batch last(Index count) const { return {*source, read - count, count}; }
+
+  [[nodiscard]] Index match(const std::string& column) const {
+    const auto exact = place_of.find(column);
+    return exact != place_of.end() && exact->second >= 0 ? exact->second
+                                                         : match_columns({&column, 1}, columns)[0];
+  }
+
+  /// A repeated name is harmless until it is used.
+  [[nodiscard]] Index unambiguous(Index column) const {
+    if (place_of.at(columns[column]) < 0)
+      fail(fmt::format("the header has '{:.60}' more than once", columns[column]));
+    return column;
+  }
+};
+
+TableReader::TableReader(const std::string& path, const TableOptions& options)
+    : state_(std::make_unique<State>()) {
+  state_->name = file_name(path);
+  state_->open = [&file = state_->file.emplace(path, options.keeps_stream), encoding = options.encoding] {
+    const std::string_view start = file.next_piece();
+    return start.starts_with(kNpyMagic) ? npy_source(file, start) : delimited_source(file, start, encoding);
+  };
+  state_->read_header();
+}
+
+TableReader::TableReader(const Frame& frame, Index first, Index end) : state_(std::make_unique<State>()) {
+  state_->open = [&frame, first, end] { return frame_source(frame, first, end); };
+  state_->read_header();
+}
+
+TableReader::TableReader(TableReader&&) noexcept = default;
+TableReader& TableReader::operator=(TableReader&&) noexcept = default;
+TableReader::~TableReader() = default;
+
+const std::string& TableReader::name() const { return state_->name; }
+const std::vector<std::string>& TableReader::columns() const { return state_->columns; }
+
+Index TableReader::find(const std::string& column) const {
+  const Index place = state_->match(column);
+  if (place >= 0) return state_->unambiguous(place);
+  if (const std::string* nearest = nearest_name(column, columns()))
+    state_->fail(fmt::format("there is no column '{}'; the nearest name is '{}'", column, *nearest));
+  const auto shown = std::span(columns()).first(std::min<std::size_t>(columns().size(), 12));
+  state_->fail(fmt::format(
+      "there is no column '{}'; the header has '{:.60}'{}", column, fmt::join(shown, "', '"),
+      shown.size() < columns().size() ? fmt::format(" and {} more", columns().size() - shown.size()) : ""));
+}
+
+std::vector<Index> TableReader::select(std::span<const std::string> patterns) const {
+  std::vector<Index> places;
+  for (const std::string& pattern : patterns) {
+    const std::size_t before = places.size();
+    const bool is_name = state_->match(pattern) >= 0;
+    for (Index c = 0; !is_name && c < std::ssize(columns()); ++c) {
+      if (!is_index(columns()[c]) && fnmatch(pattern.c_str(), columns()[c].c_str(), FNM_CASEFOLD) == 0) {
+        places.push_back(state_->unambiguous(c));
+      }
+    }
+    if (places.size() == before) places.push_back(find(pattern));
+  }
+  return places;
+}
+
+std::vector<Index> TableReader::all_except(std::span<const Index> excluded) const {
+  std::vector<Index> places;
+  for (Index c = 0; c < std::ssize(columns()); ++c) {
+    if (is_index(columns()[c]) || std::find(excluded.begin(), excluded.end(), c) != excluded.end()) continue;
+    places.push_back(state_->unambiguous(c));
+  }
+  return places;
+}
+
+std::optional<Batch> TableReader::next_batch() {
+  const Index count = state_->take(std::numeric_limits<Index>::max());
+  return count > 0 ? std::optional(state_->last(count)) : std::nullopt;
+}
+
+void TableReader::rewind() {
+  if (state_->file) state_->file->rewind();
+  state_->start();
+}
+
+bool TableReader::next() { return state_->take(1) > 0; }
+
+Index TableReader::line() const { return state_->read > 0 ? state_->last(1).line(0) : 0; }
+std::string_view TableReader::text(Index column) const { return state_->last(1).text(0, column); }
+bool TableReader::is_missing(Index column) const { return state_->last(1).is_missing(0, column); }
+double TableReader::number_or_nan(Index column) const { return state_->last(1).number_or_nan(0, column); }
+double TableReader::number(Index column) const { return state_->last(1).number(0, column); }
+void TableReader::reject(Index column, std::string_view problem) const {
+  state_->last(1).reject(0, column, problem);
+}
+
+Table read_table(TableReader& reader, std::span<const Index> columns) {
+  Table table{{}, Matrix(0, std::ssize(columns))};
+  for (const Index column : columns) table.columns.push_back(reader.columns()[column]);
+  Matrix& values = table.values;
+  while (const auto batch = reader.next_batch()) {
+    const Index top = values.rows();
+    values.resize_rows(top + batch->rows());
+    for (Index j = 0; j < values.columns(); ++j) {
+      const auto numbers = batch->numbers(columns[j]);
+      for (Index i = 0; i < batch->rows(); ++i) values(top + i, j) = numbers[i];
+    }
+    for (Index i = 0; i < batch->rows(); ++i) {
+      for (Index j = 0; j < values.columns(); ++j) {
+        if (std::isnan(values(top + i, j))) values(top + i, j) = batch->number(i, columns[j]);
+      }
+    }
+  }
+  if (table.values.rows() == 0) throw DataError(reader.name() + ": there are no rows below the header");
+  return table;
+}
+
+}  // namespace hetra::io

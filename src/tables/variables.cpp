@@ -1,0 +1,126 @@
+#include "tables/variables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "files/numbers.hpp"
+
+namespace hetra::io {
+namespace {
+
+/// A sum has no early exit, and so runs in vector registers.
+bool are_finite(Cells values) {
+  const double* cells = values.data();
+  double zero = 0;
+#pragma omp simd reduction(+ : zero)
+  for (std::size_t i = 0; i < values.size(); ++i) zero += 0 * cells[i];
+  return zero == 0;
+}
+
+}  // namespace
+
+std::string level_term(const std::string& column, const std::string& level) {
+  return fmt::format("{}[{}]", column, level);
+}
+
+std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms) {
+  std::map<std::string, Term> known;
+  if (design.intercept != Intercept::None) known.emplace(kInterceptName, Term{});
+  for (Index v = 0; v < std::ssize(design.variables); ++v) {
+    const auto& [column, varying, levels] = design.variables[v];
+    if (levels.empty()) known.emplace(column, Term{{v}});
+    for (Index k = 0; k < std::ssize(levels); ++k) known.emplace(level_term(column, levels[k]), Term{{v, k}});
+  }
+  std::vector<Term> factors;
+  for (const auto* list : {&terms.global, &terms.varying}) {
+    for (const std::string& term : *list) {
+      if (!known.contains(term))
+        throw DataError(fmt::format("the model's term '{}' comes from no column", term));
+      factors.push_back(known.at(term));
+    }
+  }
+  return factors;
+}
+
+std::vector<Index> columns_of(const Design& design, const TableReader& reader) {
+  std::vector<Index> columns;
+  columns.reserve(design.variables.size());
+  for (const auto& variable : design.variables) columns.push_back(reader.find(variable.column));
+  return columns;
+}
+
+Variables::Variables(const Batch& batch, const Design& design, std::span<const Index> columns, int threads)
+    : batch_(batch),
+      design_(design),
+      columns_(columns),
+      cells_(columns.size()),
+      copies_(columns.size()),
+      labels_(columns.size()),
+      is_plain_(batch.rows(), 1) {
+  const Index count = std::ssize(columns);
+  std::vector<char> may_have_gaps(count, 1);
+#pragma omp parallel for num_threads(threads)
+  for (Index v = 0; v < count; ++v) {
+    if (is_category(v)) continue;
+    cells_[v] = batch.numbers_in_place(columns[v]);
+    const bool is_usable = !cells_[v].empty() && are_finite(cells_[v]);
+    if (!is_usable) cells_[v] = copies_[v] = batch.numbers(columns[v]);
+    may_have_gaps[v] = static_cast<char>(!is_usable && !are_finite(cells_[v]));
+  }
+  for (Index v = 0; v < count; ++v) {
+    if (may_have_gaps[v] == 0) continue;
+    const double least = is_category(v) ? 0 : -HUGE_VAL;
+    if (is_category(v)) {
+      labels_[v] = batch.labels(columns[v]);
+      number_levels(v);
+    }
+    for (Index i = 0; i < batch.rows(); ++i) {
+      if (!(cells_[v][i] >= least)) is_plain_[i] = 0;
+    }
+  }
+}
+
+bool Variables::is_category(Index variable) const {
+  return variable < std::ssize(design_.variables) && !design_.variables[variable].levels.empty();
+}
+
+void Variables::number_levels(Index variable) {
+  std::map<std::string_view, double> number_of;
+  const auto& known = design_.variables[variable].levels;
+  for (std::size_t k = 0; k < known.size(); ++k) number_of.emplace(known[k], k);
+  std::vector<double> numbers;
+  for (const std::string& level : labels_[variable].levels) {
+    const auto found = number_of.find(level);
+    numbers.push_back(found != number_of.end() ? found->second : -1);
+    if (spells_missing(level)) numbers.back() = NAN;
+  }
+  copies_[variable].clear();
+  for (const Index code : labels_[variable].codes) copies_[variable].push_back(numbers[code]);
+  cells_[variable] = copies_[variable];
+}
+
+Variables::Gaps Variables::inspect(Index row) const {
+  Gaps gaps;
+  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+    const double cell = cells_[v][row];
+    if (std::isnan(cell)) {
+      if (!batch_.is_missing(row, columns_[v])) std::ignore = batch_.number(row, columns_[v]);
+      gaps.missing = v;
+    } else if (is_category(v) && cell < 0) {
+      std::ignore = batch_.text(row, columns_[v]);
+      gaps.unknown = v;
+    }
+  }
+  return gaps;
+}
+
+void Variables::reject_unknown_level(Index row, Index variable) const {
+  const Index column = columns_[variable];
+  batch_.reject(row, column,
+                fmt::format("the fit never saw the category '{:.60}'", batch_.text(row, column)));
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,52 @@
+// A design applied to a table: its variables as typed columns, and its terms as products of those.
+#pragma once
+
+#include "hetra/io/regression.hpp"
+#include "tables/terms.hpp"
+
+namespace hetra::io {
+
+constexpr const char* kInterceptName = "(Intercept)";
+
+std::string level_term(const std::string& column, const std::string& level);
+
+/// The factors of each global and then each varying term.
+std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms);
+
+/// The table's column for each of the design's variables.
+std::vector<Index> columns_of(const Design& design, const TableReader& reader);
+
+/// One batch's variables. The arguments must outlive it.
+class Variables {
+ public:
+  /// Columns past the design's variables, such as the response, are read as numbers.
+  Variables(const Batch& batch, const Design& design, std::span<const Index> columns, int threads);
+
+  /// For `evaluate_terms`. NaN is missing or no number, and the level -1 is one that the design lacks.
+  [[nodiscard]] std::span<const Cells> cells() const { return cells_; }
+  /// Whether each cell of the row had a value that the design knew at the start.
+  [[nodiscard]] bool is_plain(Index row) const { return is_plain_[row] != 0; }
+
+  struct Gaps {
+    Index missing = -1;  ///< a variable without a value
+    Index unknown = -1;  ///< a category with a level that the design lacks
+  };
+  /// Text where a number belongs is a DataError, also in a variable that has no term.
+  [[nodiscard]] Gaps inspect(Index row) const;
+  /// After the design has gained a level of this category.
+  void number_levels(Index variable);
+  [[noreturn]] void reject_unknown_level(Index row, Index variable) const;
+
+ private:
+  [[nodiscard]] bool is_category(Index variable) const;
+
+  const Batch& batch_;
+  const Design& design_;
+  std::span<const Index> columns_;
+  std::vector<Cells> cells_;
+  std::vector<std::vector<double>> copies_;  ///< of those that cannot be read in place
+  std::vector<Labels> labels_;
+  std::vector<char> is_plain_;
+};
+
+}  // namespace hetra::io
