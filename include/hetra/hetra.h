@@ -1,9 +1,11 @@
-/* hetra's C API; link hetra::c. docs/api.md lists the options.
+/* hetra's C API; link hetra::c.
  *
  * A call that can fail returns a status, and hetra_message() then names the cause. It sets its result to
- * NULL, and leaves its other arguments as they were. Options are text such as "size=20 seed=1", or NULL for
- * the defaults. Whatever a handle returns lives until that handle is changed or destroyed. Numbering starts
- * at 0.
+ * NULL, and leaves its other arguments as they were. Whatever a handle returns lives until that handle is
+ * changed or destroyed. Numbering starts at 0.
+ *
+ * Options are the command line's, as text such as "size=20 columns='age, body mass'", or NULL for the
+ * defaults. docs/api.md says which each call takes.
  */
 #ifndef HETRA_H
 #define HETRA_H
@@ -30,6 +32,8 @@ typedef enum hetra_status {
 /* Of this thread's last failure. */
 HETRA_C_API const char* hetra_message(void);
 HETRA_C_API const char* hetra_version(void);
+/* Each job's options as JSON: {JOB: [{"name", "type", "help", "default", "words", "required"}]}. */
+HETRA_C_API const char* hetra_options(void);
 
 /* Entry (i, j) is data[i * row_stride + j * column_stride]. */
 typedef struct hetra_view {
@@ -58,6 +62,34 @@ HETRA_C_API const char* hetra_context_fallback(const hetra_context* context);
 HETRA_C_API hetra_status hetra_context_agree(hetra_context* context, hetra_status own);
 HETRA_C_API void hetra_context_destroy(hetra_context* context);
 
+/* Named columns, in files as the command line reads them or in host memory. */
+typedef struct hetra_table hetra_table;
+
+/* The files are read by each call that takes the table. Only a fit or a specification takes several. */
+HETRA_C_API hetra_status hetra_table_open(const char* const* paths, int64_t count, hetra_table** table);
+/* Copies the rows, in which NaN is a missing cell. */
+HETRA_C_API hetra_status hetra_table_create(hetra_view rows, const char* const* columns, hetra_table** table);
+/* Adds a column of text to those, with a cell for each row. An empty one is missing. */
+HETRA_C_API hetra_status hetra_table_add_text(hetra_table* table, const char* column,
+                                              const char* const* cells, int64_t count);
+HETRA_C_API void hetra_table_destroy(hetra_table* table);
+
+/* What a job reports. Destroy those that a call creates for you, and not those that a handle lends. */
+typedef struct hetra_result hetra_result;
+
+/* The command's JSON, without its lists of domains or predictions. */
+HETRA_C_API const char* hetra_result_json(const hetra_result* result);
+HETRA_C_API int hetra_result_converged(const hetra_result* result);
+HETRA_C_API const char* hetra_result_stop_reason(const hetra_result* result);
+/* What the reader should know, a line each, and for each a line such as "dropped_rows". */
+HETRA_C_API const char* hetra_result_notes(const hetra_result* result);
+HETRA_C_API const char* hetra_result_note_kinds(const hetra_result* result);
+/* Of the calls that predict a table, which say what these are. The names are NULL for a row without one. */
+HETRA_C_API hetra_view hetra_result_values(const hetra_result* result);
+HETRA_C_API const char* hetra_result_label(const hetra_result* result, int64_t row);
+HETRA_C_API const char* hetra_result_source(const hetra_result* result, int64_t row);
+HETRA_C_API void hetra_result_destroy(hetra_result* result);
+
 /* ---- diffs: which domains share a regression ---- */
 
 /* Sums over each domain's rows. The rows are not kept. */
@@ -78,9 +110,22 @@ HETRA_C_API void hetra_summaries_destroy(hetra_summaries* summaries);
 
 typedef struct hetra_fit hetra_fit;
 
-/* Finds the subgroups, and pools each. Collective: it first shares the summaries out among the ranks. */
+/* Finds the subgroups, and pools each. Collective: it first shares the summaries out among the ranks. A term
+ * that is zero or a combination of others is dropped with a note. It keeps its place in the arrays below,
+ * with the estimate 0 and the error NaN. */
 HETRA_C_API hetra_status hetra_fit_create(hetra_context* context, hetra_summaries* summaries,
                                           const char* options, hetra_fit** fit);
+/* The same for a given partition. `subgroups` has a number for each domain of the summaries. */
+HETRA_C_API hetra_status hetra_fit_create_given(hetra_context* context, hetra_summaries* summaries,
+                                                const int64_t* subgroups, const char* options,
+                                                hetra_fit** fit);
+/* The same for a table, whose columns the options choose. The terms are those that its JSON lists. */
+HETRA_C_API hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* table,
+                                              const char* options, hetra_fit** fit);
+HETRA_C_API const hetra_result* hetra_fit_result(const hetra_fit* fit);
+/* A subgroup that was given is named by its number or its cell. */
+HETRA_C_API const char* hetra_fit_subgroup_name(const hetra_fit* fit, int64_t subgroup);
+HETRA_C_API const char* hetra_fit_domain_name(const hetra_fit* fit, int64_t domain);
 /* A row for each subgroup, largest first, and a column for each varying term. */
 HETRA_C_API hetra_view hetra_fit_centres(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_centre_errors(const hetra_fit* fit);
@@ -100,6 +145,13 @@ HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summari
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A domain that the fit
  * does not have on this rank gets the population's prediction. */
 HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view terms, double* out);
+/* The same three values for each row of a table, or NaN if it is incomplete, with its subgroup as the source.
+ * `calibration` may be NULL. After a fit of summaries, the columns are domain, x0..., z0... and response. */
+HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fit,
+                                                 const hetra_table* table, const hetra_table* calibration,
+                                                 const char* options, hetra_result** result);
+/* Writes the model of `hetra diffs fit -o`, with this rank's domains. */
+HETRA_C_API hetra_status hetra_fit_save(const hetra_fit* fit, const char* path);
 HETRA_C_API void hetra_fit_destroy(hetra_fit* fit);
 
 /* ---- learnware: which trained models fit a table ---- */
@@ -111,6 +163,10 @@ typedef struct hetra_spec hetra_spec;
 HETRA_C_API hetra_status hetra_spec_create(hetra_context* context, hetra_view rows,
                                            const char* const* columns, const char* options,
                                            hetra_spec** spec);
+HETRA_C_API hetra_status hetra_spec_from_table(hetra_context* context, const hetra_table* table,
+                                               const char* options, hetra_spec** spec);
+/* NULL for one that was loaded. */
+HETRA_C_API const hetra_result* hetra_spec_result(const hetra_spec* spec);
 HETRA_C_API hetra_status hetra_spec_load(const char* path, hetra_spec** spec);
 HETRA_C_API hetra_status hetra_spec_save(const hetra_spec* spec, const char* path);
 HETRA_C_API hetra_view hetra_spec_points(const hetra_spec* spec);
@@ -122,13 +178,23 @@ HETRA_C_API hetra_status hetra_spec_compare(hetra_context* context, const hetra_
                                             const hetra_spec* second, const char* options, double* mmd2);
 HETRA_C_API void hetra_spec_destroy(hetra_spec* spec);
 
+/* Writes the model of `hetra train`. */
+HETRA_C_API hetra_status hetra_train(const hetra_table* table, const char* model_path, const char* options,
+                                     hetra_result** result);
+
+/* These two change a market file, and the first creates one. It needs the option "name". */
+HETRA_C_API hetra_status hetra_market_store(hetra_context* context, const char* path, const hetra_spec* spec,
+                                            const char* model_path, const char* options);
+HETRA_C_API hetra_status hetra_market_remove(const char* path, const char* name);
+
 /* Models with their specifications, in memory. */
 typedef struct hetra_market hetra_market;
 /* Writes a value for each row, or for a classifier the number of a class. Returns 0, or else it has failed.
  */
 typedef int (*hetra_model)(const hetra_view* rows, double* out, void* user);
 
-/* Starts with the learnwares of a market file or bundle, which is never changed, or with none for NULL. */
+/* Starts with the learnwares of a market file or bundle, or with none for NULL. Those that are added stay out
+ * of the file, which changes only to keep a subspace that "method=subspace" has learnt. */
 HETRA_C_API hetra_status hetra_market_create(const char* path, hetra_market** market);
 HETRA_C_API hetra_status hetra_market_add_file(hetra_market* market, const char* name, const hetra_spec* spec,
                                                const char* model_path);
@@ -136,6 +202,9 @@ HETRA_C_API hetra_status hetra_market_add_file(hetra_market* market, const char*
 HETRA_C_API hetra_status hetra_market_add_function(hetra_market* market, const char* name,
                                                    const hetra_spec* spec, hetra_model model, void* user,
                                                    const char* const* classes, int64_t class_count);
+/* The result's JSON lists the file's learnwares. */
+HETRA_C_API hetra_status hetra_market_list(const hetra_market* market, const char* options,
+                                           hetra_result** result);
 HETRA_C_API void hetra_market_destroy(hetra_market* market);
 
 /* What a search found, heaviest first. */
@@ -151,6 +220,9 @@ HETRA_C_API const char* hetra_matches_name(const hetra_matches* matches, int64_t
 HETRA_C_API double hetra_matches_weight(const hetra_matches* matches, int64_t match);
 /* The label of a class that the last hetra_reuse gave. */
 HETRA_C_API const char* hetra_matches_class(const hetra_matches* matches, int64_t number);
+HETRA_C_API const hetra_result* hetra_matches_result(const hetra_matches* matches);
+/* It needs a match, or a search with "force=true". */
+HETRA_C_API hetra_status hetra_matches_write_bundle(const hetra_matches* matches, const char* path);
 HETRA_C_API void hetra_matches_destroy(hetra_matches* matches);
 
 /* Writes for each row its value or the number of its class, the match that is the most probable for it, and
@@ -158,6 +230,12 @@ HETRA_C_API void hetra_matches_destroy(hetra_matches* matches);
 HETRA_C_API hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_matches* matches,
                                      hetra_view rows, const char* const* columns, const char* options,
                                      double* values, int64_t* match, int* covered);
+/* Summarises the table, searches and predicts, as `hetra reuse` does. `labelled` is NULL, or a few rows with
+ * the column that the option "target" names. Each row has two values: a regression's prediction or else NaN,
+ * and 1 if it is covered. Its label is a classifier's prediction, and its source is the learnware. */
+HETRA_C_API hetra_status hetra_reuse_table(hetra_context* context, hetra_market* market,
+                                           const hetra_table* table, const hetra_table* labelled,
+                                           const char* options, hetra_result** result);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@ from hetra import diffs, spec
 from hetra._context import Context, Note
 from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
 from hetra._info import info
+from hetra._training import Trained, train
 from hetra.market import Market, Search
 
 __all__ = [
@@ -15,8 +16,10 @@ __all__ = [
     "Market",
     "Note",
     "Search",
+    "Trained",
     "__version__",
     "diffs",
     "info",
     "spec",
+    "train",
 ]

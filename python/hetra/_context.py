@@ -1,29 +1,33 @@
-"""Where calls run, and how options and notes pass between Python and the library."""
+"""Where calls run, and how their notes reach Python."""
 
+import json
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from hetra import _core
+from hetra._options import JOBS, given
 
 Progress = Callable[[str, float], object]
 
 
 class Note(UserWarning):
-    """What the command line would say on standard error, such as that rows were dropped."""
+    """What the command line would say on standard error. Its `kind` is a word such as "dropped_rows"."""
+
+    def __init__(self, text: str = "", kind: str = "") -> None:
+        super().__init__(text)
+        self.kind = kind
 
 
-def warn(notes: Iterable[str]) -> None:
-    for note in notes:
-        warnings.warn(note, Note, stacklevel=3)
-
-
-def option_text(**options: object) -> str:
-    """An option that is None is left to the library's default."""
-    return " ".join(f"{name}={value}" for name, value in options.items() if value is not None)
+def reported(result: _core.Result) -> dict[str, Any]:
+    """Warns of the result's notes, and gives its JSON."""
+    for kind, text in result.notes:
+        warnings.warn(Note(text, kind), stacklevel=3)
+    details: dict[str, Any] = json.loads(result.json)
+    return details
 
 
 class ProgressLog:
@@ -44,8 +48,8 @@ class ProgressLog:
 class Context:
     """The hardware for a call. It may be shared between threads.
 
-    `memory_budget` is in bytes, and `stream` is the address of a CUDA stream. `progress` is False for silence, or
-    a function of the stage and the fraction done, which cancels the call by raising an exception.
+    `memory_budget` is in bytes, or else `memory` in GiB. `stream` is the address of a CUDA stream. `progress` is
+    False for silence, or a function of the stage and the fraction done, which cancels the call by raising.
     """
 
     device: Literal["auto", "cpu", "cuda"] | None = None
@@ -54,15 +58,19 @@ class Context:
     memory_budget: int | None = None
     stream: int | None = None
     progress: bool | Progress = True
+    memory: float | None = None
 
 
 def note_fallback(cause: str) -> None:
-    warnings.warn(f"going on with the CPU: {cause}", Note, stacklevel=3)
+    warnings.warn(Note(f"going on with the CPU: {cause}", "fallback"), stacklevel=3)
+
+
+def hardware(context: Context) -> list[tuple[str, str]]:
+    return given("context", {name: getattr(context, name) for name in JOBS["context"]})
 
 
 def started(context: Context | None) -> _core.Context:
-    given = context or Context()
-    options = option_text(device=given.device, threads=given.threads, gpu=given.gpu, memory_budget=given.memory_budget)
-    if isinstance(given.progress, bool):
-        return _core.Context(options, given.stream, ProgressLog() if given.progress else None, note_fallback)
-    return _core.Context(options, given.stream, given.progress, note_fallback)
+    chosen = context or Context()
+    if isinstance(chosen.progress, bool):
+        return _core.Context(hardware(chosen), chosen.stream, ProgressLog() if chosen.progress else None, note_fallback)
+    return _core.Context(hardware(chosen), chosen.stream, chosen.progress, note_fallback)

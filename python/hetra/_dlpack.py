@@ -7,13 +7,9 @@ from typing import Any
 
 from hetra import _core
 from hetra._context import Context
+from hetra._tables import is_on_device
 
-HOST_MEMORY = (1, 3)  # DLPack's codes for plain and pinned memory
 DEFAULT_STREAM = 1  # DLPack's name for CUDA's default stream, which hetra's own waits for
-
-
-def is_on_device(values: object) -> bool:
-    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] not in HOST_MEMORY
 
 
 def current_gpu(tensor: Any) -> Any:

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from hetra import _core
-from hetra._context import Context, option_text, started
+from hetra._context import Context, hardware, started
 
 
 def info(*, check: bool = False, context: Context | None = None) -> dict[str, Any]:
@@ -13,5 +13,5 @@ def info(*, check: bool = False, context: Context | None = None) -> dict[str, An
     given = context or Context()
     # A GPU that fails must get as far as the report.
     lenient = dataclasses.replace(given, device="auto") if check else given
-    found: dict[str, Any] = json.loads(_core.info(started(lenient), check, option_text(device=given.device)))
+    found: dict[str, Any] = json.loads(_core.info(started(lenient), check, hardware(given)))
     return found

@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 
 from hetra import _core
-from hetra._dlpack import is_on_device
 
 Table = Any
 """A pandas frame, a mapping from names to columns, a 2-D array or tensor, or the path of a file."""
 
 Names = str | int | Sequence[str | int]
 Path = str | os.PathLike[str]
+
+
+HOST_MEMORY = (1, 3)  # DLPack's codes for plain and pinned memory
+
+
+def is_on_device(values: object) -> bool:
+    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] not in HOST_MEMORY
 
 
 def name_list(names: Names | None) -> list[str]:

@@ -1,10 +1,7 @@
 """Which domains share a regression: find the subgroups, pool them, predict."""
 
 import fnmatch
-import json
 import os
-import pathlib
-import tempfile
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
-from hetra._context import Context, option_text, started, warn
+from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
+from hetra._options import given, takes
 from hetra._tables import (
     Names,
     Path,
@@ -27,7 +25,7 @@ from hetra._tables import (
     open_table,
 )
 
-__all__ = ["Fit", "Model", "Summaries", "fit", "load"]
+__all__ = ["Fit", "Model", "Summaries", "fit", "from_bytes", "load"]
 
 Level = Literal["domain", "subgroup", "population"]
 Intercept = Literal["varying", "global", "none"]
@@ -57,43 +55,46 @@ class Model:
     def _model(self) -> _core.Model:
         return self._stored
 
+    @takes("predict")
     def predict(
-        self,
-        table: Table,
-        *,
-        calibrate: Table | None = None,
-        level: Level | None = None,
-        context: Context | None = None,
+        self, table: Table, *, calibrate: Table | None = None, context: Context | None = None, **options: Any
     ) -> pd.DataFrame:
         """For each row its `prediction`, the 95% interval from `lower` to `upper`, and its `subgroup`.
 
         Rows in `calibrate`, with their response, place new domains. A row with a missing value gets NaN.
+        `attrs` holds the command line's JSON.
         """
         model = self._model
         placing = None if calibrate is None else open_table(calibrate, labels=model.labels)
-        found = model.predict(
-            started(context), open_table(table, labels=model.labels), placing, option_text(level=level)
+        found, subgroups, report = model.predict(
+            started(context), open_table(table, labels=model.labels), placing, given("predict", options)
         )
         result = pd.DataFrame(found[:, :3], columns=["prediction", "lower", "upper"], index=index_of(table))
-        return result.assign(subgroup=pd.Categorical.from_codes(found[:, 3].astype(int), model.subgroups))
+        result["subgroup"] = pd.Categorical.from_codes(found[:, 3].astype(int), subgroups)
+        result.attrs = reported(report)
+        return result
 
     def save(self, path: Path) -> None:
         self._model.save(os.fspath(path))
 
+    def to_bytes(self) -> bytes:
+        """The contents of its file."""
+        return self._model.to_bytes()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        with tempfile.TemporaryDirectory() as folder:
-            self.save(path := pathlib.Path(folder, "model.json"))
-            return _model_from_bytes, (path.read_bytes(),)
-
-
-def _model_from_bytes(content: bytes) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := pathlib.Path(folder, "model.json")).write_bytes(content)
-        return load(path)
+        return from_bytes, (self.to_bytes(),)
 
 
 def load(path: Path) -> Model:
     return Model(_core.Model.load(os.fspath(path)))
+
+
+def from_bytes(content: bytes) -> Model:
+    return Model(_core.Model.from_bytes(content))
+
+
+# Pickles of version 0.1.0 name it so.
+_model_from_bytes = from_bytes
 
 
 class Summary(str):
@@ -106,13 +107,16 @@ class Summary(str):
 class Fit(Model):
     """The result of `fit`. It pickles as its `Model`."""
 
-    def __init__(self, core: _core.Fit) -> None:
+    def __init__(self, core: _core.Fit, details: dict[str, Any], notes: list[tuple[str, str]]) -> None:
         self._core = core
-        self.details: dict[str, Any] = json.loads(core.json())
+        self.details = details
         """The command line's JSON, without the domains."""
         self.noise_variance: float = self.details["noise_variance"]
         self.reml_log_likelihood: float = self.details["reml_log_likelihood"]
-        self.notes: list[str] = core.notes()
+        self.converged: bool = details["converged"]
+        self.stop_reason: str = details["stop_reason"]
+        self.notes = [text for _, text in notes]
+        self.note_kinds = [kind for kind, _ in notes]
         self.varying: list[str] = [term["term"] for term in self.details["subgroups"][0]["coefficients"]]
 
     @cached_property
@@ -182,45 +186,19 @@ class Fit(Model):
         return "<" + ": ".join(self.summary().splitlines()[:2]) + ">"
 
 
-def fit(
-    table: Table | Summaries,
-    *,
-    domain: str | int | None = None,
-    response: str | int | None = None,
-    global_: Names = (),
-    varying: Names = (),
-    categorical: Names = (),
-    intercept: Intercept | None = None,
-    subgroups: str | int | None = None,
-    method: Method | None = None,
-    covariance: Covariance | None = None,
-    max_subgroups: int | None = None,
-    noise_variance: float | None = None,
-    effect_variance: float | None = None,
-    significance: float | None = None,
-    correction: Literal["none", "bonferroni"] | None = None,
-    seed: int | None = None,
-    context: Context | None = None,
-) -> Fit:
+@takes("fit")
+def fit(table: Table | Summaries, *, context: Context | None = None, **options: Any) -> Fit:
     """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*"."""
-    options = option_text(
-        method=method,
-        covariance=covariance,
-        max_subgroups=max_subgroups,
-        noise_variance=noise_variance,
-        effect_variance=effect_variance,
-        significance=significance,
-        correction=correction,
-        seed=seed,
-        intercept=intercept,
-    )
-    terms = name_list(global_) + name_list(varying)
-    labels = name_list(domain) + name_list(subgroups)
+
+    def named(*roles: str) -> list[str]:
+        return [name for role in roles for name in name_list(options.get(role))]
+
+    terms, labels = named("global_", "varying"), named("domain", "subgroups")
     if isinstance(table, Summaries):
-        if terms or labels or response is not None or categorical or intercept:
+        if terms or labels or named("response", "categorical", "intercept"):
             raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
-        core = table._core.fit(started(context), options)
-    elif domain is None or response is None:
+        core = table._core.fit(started(context), given("fit", options))
+    elif not named("domain") or not named("response"):
         raise _core.InvalidArgument("a fit needs the domain and the response")
     else:
         declared = [
@@ -228,15 +206,11 @@ def fit(
             for name in declared_categories(table)
             if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms)
         ]
-        categories = list(dict.fromkeys(name_list(categorical) + declared))
-        opened = open_table(table, labels=labels + categories, used=[*labels, *terms, str(response)])
-        columns = (str(domain), str(response), "".join(name_list(subgroups)))
-        core = _core.fit(
-            started(context), opened, *columns, name_list(global_), name_list(varying), categories, options
-        )
-    result = Fit(core)
-    warn(result.notes)
-    return result
+        categories = list(dict.fromkeys(named("categorical") + declared))
+        opened = open_table(table, labels=labels + categories, used=labels + terms + named("response"))
+        core = _core.fit(started(context), opened, given("fit", options | {"categorical": categories}))
+    result = core.result()
+    return Fit(core, reported(result), result.notes)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,5 @@
 """A market of trained models, in the same file as `hetra market` keeps."""
 
-import json
 import os
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -8,8 +7,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from hetra import _core, _onnx, _plots
-from hetra._context import Context, option_text, started, warn
-from hetra._tables import Names, Path, Table, as_frame, index_of, name_list, open_table
+from hetra._context import Context, reported, started
+from hetra._options import given, takes
+from hetra._tables import Path, Table, as_frame, index_of, name_list, open_table
+from hetra._training import Trained
 from hetra.spec import Spec, load
 
 __all__ = ["Market", "Search"]
@@ -26,6 +27,8 @@ class Search:
         """The command line's JSON."""
         self.match: bool = details["match"]
         self.reason: str = details["reason"]
+        self.converged: bool = details["converged"]
+        self.stop_reason: str = details["stop_reason"]
         self.learnwares = pd.DataFrame(details["learnwares"], columns=["name", "weight", "missing_columns"]).set_index(
             "name"
         )
@@ -45,149 +48,95 @@ class Search:
 class Market:
     """A market file or a bundle. The first `add` creates it, and each call opens it anew."""
 
+    _content: bytes | None = None  # of a market in memory
+
     def __init__(self, path: Path, *, context: Context | None = None) -> None:
         self.path = os.fspath(path)
         self.context = context
 
-    def add(
-        self,
-        name: str,
-        model: Any,
-        spec: Spec | Path,
-        *,
-        tags: Names = (),
-        description: str = "",
-        replace: bool = False,
-    ) -> None:
-        """`model` is a file as `hetra market add` takes it, such a file's bytes, or a fitted scikit-learn model.
+    @classmethod
+    def from_bytes(cls, content: bytes = b"", *, context: Context | None = None) -> "Market":
+        """A market in memory, from the contents of a market file or bundle, or else an empty one."""
+        market = cls("", context=context)
+        market._content = bytes(content)
+        return market
 
-        That is converted to ONNX, and never pickled.
+    def to_bytes(self) -> bytes:
+        """The contents of its file."""
+        return self._opened().to_bytes()
+
+    @takes("add")
+    def add(self, name: str, model: Any, spec: Spec | Path, **options: Any) -> None:
+        """`model` is from `hetra.train`, a file as `hetra market add` takes it, or such a file's bytes.
+
+        It may also be a fitted scikit-learn model. That is converted to ONNX, and never pickled.
         """
         core = _as_spec(spec)._core
-        if not isinstance(model, str | bytes | os.PathLike):
+        if isinstance(model, Trained):
+            model = model.to_bytes()
+        elif not isinstance(model, str | bytes | os.PathLike):
             core = core.with_columns(_onnx.input_columns(model, core.columns))
-            model = _onnx.converted(model, core.columns)
+            model = _onnx.converted(model, core.columns or name_list(options.get("columns")))
         file = _core.ModelFile.from_bytes(model) if isinstance(model, bytes) else _core.ModelFile.load(os.fspath(model))
-        _core.add(started(self.context), self.path, name, file, core, name_list(tags), description, replace)
+        market = self._opened()
+        market.add(started(self.context), file, core, given("add", options | {"name": name}))
+        self._keep(market)
 
     def remove(self, name: str) -> None:
-        _core.remove(self.path, name)
+        market = self._opened()
+        market.remove(name)
+        self._keep(market)
 
-    def list(self, *, tags: Names = (), names: Names = ()) -> pd.DataFrame:
+    @takes("list")
+    def list(self, **options: Any) -> pd.DataFrame:
         """By name: `columns`, `rows`, `tags` and `description`."""
-        listed = json.loads(_core.listings(self.path, name_list(tags), name_list(names)))
+        listed = reported(self._opened().list(given("list", options)))["learnwares"]
         return pd.DataFrame(listed, columns=["name", "columns", "rows", "tags", "description"]).set_index("name")
 
     def check(self) -> tuple[str, ...]:
         """The problems with the file or its learnwares; none if it is sound."""
-        return tuple(_core.check(started(self.context), self.path))
+        return tuple(self._opened().check(started(self.context)))
 
-    def search(
-        self,
-        spec: Spec | Path,
-        *,
-        bundle: Path | None = None,
-        method: Method | None = None,
-        tags: Names = (),
-        names: Names = (),
-        force: bool = False,
-        threshold: float | None = None,
-        tolerance: float | None = None,
-        shortlist: int | None = None,
-        seed: int | None = None,
-        dimension: int | None = None,
-        sweeps: int | None = None,
-        component_weights: Mapping[str, float] | None = None,
-        weight_penalty: float | None = None,
-    ) -> Search:
+    @takes("search")
+    def search(self, spec: Spec | Path, *, bundle: Path | None = None, **options: Any) -> Search:
         """With a match, it also writes the `bundle` that a user needs to predict on their own machine."""
-        matching = self._matching(
-            tags,
-            names,
-            component_weights,
-            method=method,
-            threshold=threshold,
-            tolerance=tolerance,
-            shortlist=shortlist,
-            seed=seed,
-            dimension=dimension,
-            sweeps=sweeps,
-            weight_penalty=weight_penalty,
-        )
-        details, notes = matching.search(started(self.context), _as_spec(spec)._core, os.fspath(bundle or ""), force)
-        warn(notes)
-        return Search(json.loads(details))
+        need, path = _as_spec(spec)._core, os.fspath(bundle or "")
+        return Search(reported(self._opened().search(started(self.context), need, path, given("search", options))))
 
-    def reuse(
-        self,
-        table: Table,
-        *,
-        columns: Names = (),
-        exclude: Names = (),
-        labelled: Table | None = None,
-        target: str | None = None,
-        combine: Combination | None = None,
-        method: Method | None = None,
-        tags: Names = (),
-        names: Names = (),
-        force: bool = False,
-        threshold: float | None = None,
-        tolerance: float | None = None,
-        shortlist: int | None = None,
-        seed: int | None = None,
-        dimension: int | None = None,
-        sweeps: int | None = None,
-        component_weights: Mapping[str, float] | None = None,
-        weight_penalty: float | None = None,
-    ) -> pd.DataFrame:
+    @takes("reuse")
+    def reuse(self, table: Table, *, labelled: Table | None = None, **options: Any) -> pd.DataFrame:
         """For each row its `prediction`, its most probable `learnware`, and whether that has it `covered`.
 
         Labels are text, or whole numbers if all of them spell one. `attrs` holds the search's JSON. For a 2-D
         array or tensor, `columns` names all its columns.
         """
         index = index_of(table)
-        if name_list(columns) and not isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
-            table = as_frame(table).set_axis(name_list(columns), axis="columns")
-        matching = self._matching(
-            tags,
-            names,
-            component_weights,
-            method=method,
-            threshold=threshold,
-            tolerance=tolerance,
-            shortlist=shortlist,
-            seed=seed,
-            dimension=dimension,
-            sweeps=sweeps,
-            weight_penalty=weight_penalty,
-        )
+        columns = name_list(options.get("columns"))
+        if columns and not isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
+            table = as_frame(table).set_axis(columns, axis="columns")
         known = None if labelled is None else open_table(labelled)
-        rows, classes, learnwares, details, notes = matching.reuse(
-            started(self.context),
-            open_table(table),
-            name_list(columns),
-            name_list(exclude),
-            known,
-            target or "",
-            option_text(combine=combine, force=force),
+        rows, classes, learnwares, report = self._opened().reuse(
+            started(self.context), open_table(table), known, given("reuse", options)
         )
-        warn(notes)
         prediction = _typed(classes).take(rows[:, 0].astype(int)).to_numpy() if classes else rows[:, 0]
         learnware = pd.Categorical.from_codes(rows[:, 1].astype(int), learnwares)
         result = pd.DataFrame(
             {"prediction": prediction, "learnware": learnware, "covered": rows[:, 2] > 0}, index=index
         )
-        result.attrs = json.loads(details)
+        result.attrs = reported(report)
         return result
 
-    def _matching(
-        self, tags: Names, names: Names, component_weights: Mapping[str, float] | None, **options: object
-    ) -> _core.Matching:
-        weights = dict(component_weights or {})
-        return _core.Matching(self.path, name_list(tags), name_list(names), option_text(**options), weights)
+    def _opened(self) -> _core.Market:
+        return _core.Market(self.path if self._content is None else self._content)
+
+    def _keep(self, changed: _core.Market) -> None:
+        if self._content is not None:
+            self._content = changed.to_bytes()
 
     def __repr__(self) -> str:
-        return f"Market({self.path!r})"
+        return (
+            f"Market({self.path!r})" if self._content is None else f"<Market of {len(self._content)} bytes in memory>"
+        )
 
 
 def _as_spec(spec: Spec | Path) -> Spec:

@@ -1,12 +1,13 @@
 """DiffS as a scikit-learn estimator."""
 
+import warnings
 from typing import Any
 
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hetra import diffs
-from hetra._context import Context
+from hetra._context import Context, Note
 from hetra._tables import Names, as_frame, host_array, name_list
 
 RESPONSE = "(response)"
@@ -74,4 +75,11 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.fit_.predict(X, level=self.level, context=self.context)["prediction"].to_numpy()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            found = self.fit_.predict(X, level=self.level, context=self.context)
+        # Folds hold new domains by design.
+        for each in caught:
+            if not isinstance(each.message, Note) or each.message.kind != "new_domains":
+                warnings.warn(each.message, stacklevel=2)
+        return found["prediction"].to_numpy()

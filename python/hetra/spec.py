@@ -1,17 +1,17 @@
 """Specifications: a table's distribution as a few weighted points."""
 
-import json
 import os
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from hetra import _core, _plots
-from hetra._context import Context, option_text, started, warn
+from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
+from hetra._options import given, takes
 from hetra._tables import Names, Path, Table, as_frame, declared_categories, matrix, name_list, open_table
 
-__all__ = ["Spec", "compare", "create", "load"]
+__all__ = ["Spec", "compare", "create", "from_bytes", "load"]
 
 
 class Spec:
@@ -25,9 +25,15 @@ class Spec:
         self.details = details or {}
         """The command line's JSON, with the privacy audit. A file does not keep it."""
         self.mmd2: float | None = self.details.get("mmd2")
+        self.converged: bool | None = self.details.get("converged")
+        self.stop_reason: str | None = self.details.get("stop_reason")
 
     def save(self, path: Path) -> None:
         self._core.save(os.fspath(path))
+
+    def to_bytes(self) -> bytes:
+        """The contents of its file."""
+        return self._core.to_bytes()
 
     def plot(self, table: Table | None = None, *, columns: Names | None = None) -> Any:
         """A matplotlib figure of the points over the table's rows: in two columns, or else in their two main axes."""
@@ -42,60 +48,36 @@ class Spec:
         return f"<Spec of {self._core.rows} rows: {len(self.points)} points in {self.points.shape[1]} columns>"
 
 
-def create(
-    table: Table,
-    *,
-    columns: Names = (),
-    exclude: Names = (),
-    categorical: Names = (),
-    size: int | None = None,
-    gamma: float | None = None,
-    scale: Literal["auto", "none"] | None = None,
-    weights: Literal["nonnegative", "simplex"] | None = None,
-    min_support: int | None = None,
-    steps: int | None = None,
-    exact_rows: int | None = None,
-    precision: Literal["float64", "float32"] | None = None,
-    seed: int | None = None,
-    context: Context | None = None,
-) -> Spec:
+@takes("spec")
+def create(table: Table, *, context: Context | None = None, **options: Any) -> Spec:
     """`hetra spec create`, whose flags the arguments are.
 
     A 2-D array or tensor is read where it lies, on the host or a GPU. `columns` then names all its columns.
     """
-    options = option_text(
-        size=size,
-        gamma=gamma,
-        scale=scale,
-        weights=weights,
-        min_support=min_support,
-        steps=steps,
-        exact_rows=exact_rows,
-        precision=precision,
-        seed=seed,
-    )
+    categories = name_list(options.get("categorical"))
     if not hasattr(table, "__dlpack__"):
-        categories = name_list(categorical) + declared_categories(table)
+        categories += declared_categories(table)
         opened = open_table(table, labels=categories)
-        core, details, notes = _core.Spec.create(
-            started(context), opened, name_list(columns), name_list(exclude), categories, options
-        )
-    elif name_list(exclude) or name_list(categorical):
+        core, result = _core.Spec.create(started(context), opened, given("spec", options | {"categorical": categories}))
+    elif name_list(options.get("exclude")) or categories:
         raise _core.InvalidArgument("all of an array's columns are taken as numbers; slice it, or make it a frame")
     else:
+        names = name_list(options.pop("columns", None))
         rows, context = handed_over(matrix(table), context)
-        core, details, notes = _core.Spec.create_in_place(started(context), rows, name_list(columns), options)
-    warn(notes)
-    return Spec(core, json.loads(details))
+        core, result = _core.Spec.create_in_place(started(context), rows, names, given("spec", options))
+    return Spec(core, reported(result))
 
 
 def load(path: Path) -> Spec:
     return Spec(_core.Spec.load(os.fspath(path)))
 
 
-def compare(
-    first: Spec, second: Spec, *, blend_kernels: bool = False, context: Context | None = None
-) -> dict[str, float]:
+def from_bytes(content: bytes) -> Spec:
+    return Spec(_core.Spec.from_bytes(content))
+
+
+@takes("compare")
+def compare(first: Spec, second: Spec, *, context: Context | None = None, **options: Any) -> dict[str, float]:
     """The `inner_product` and the squared distance `mmd2` of the two embeddings."""
-    inner_product, mmd2 = first._core.compare(started(context), second._core, blend_kernels)
+    inner_product, mmd2 = first._core.compare(started(context), second._core, given("compare", options))
     return {"inner_product": inner_product, "mmd2": mmd2}

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <new>
 
-#include "c_api/support.hpp"
-#include "jobs/option_text.hpp"
+#include "c_api/handles.hpp"
+#include "jobs/hardware.hpp"
 
 using namespace hetra;
 using namespace hetra::c;
@@ -53,7 +53,8 @@ hetra_view hetra_column_major(const double* data, int64_t rows, int64_t columns)
 hetra_status hetra_context_create(const char* options, hetra_context** context) {
   return created(context, [&] {
     hetra_context made;
-    jobs::read_context_options(jobs::OptionText(options), made.change());
+    made.change() = settings_from<jobs::HardwareSettings>(options).context;
+    made.change().communicator = std::make_shared<Communicator>();
     return made;
   });
 }

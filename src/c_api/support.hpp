@@ -9,6 +9,7 @@
 
 #include "hetra/context.hpp"
 #include "hetra/hetra.h"
+#include "hetra/spelling.hpp"
 
 /// The context starts on first use, so that the GPU is chosen once the stream and the ranks are known.
 struct hetra_context {
@@ -37,8 +38,13 @@ namespace hetra::c {
 /// Keeps the current exception's message, and returns its status.
 HETRA_API hetra_status record_failure() noexcept;
 
+inline std::string as_text(std::string_view option, std::string_view value) {
+  return std::string(option).append(value.empty() ? "" : "=").append(value);
+}
+
 template <class Work>
 hetra_status guarded(const Work& work) noexcept {
+  const Spelling spelling(as_text);
   try {
     work();
     return HETRA_OK;

@@ -1,8 +1,11 @@
 find_package(CLI11 REQUIRED)
 
+hetra_layer(cli)
+
 # What both programs have.
-add_library(hetra_commands STATIC command.cpp common.cpp diffs_fit.cpp info.cpp output.cpp spec.cpp)
-target_link_libraries(hetra_commands PUBLIC hetra_jobs PRIVATE CLI11::CLI11)
+add_library(hetra_commands STATIC)
+hetra_unite(hetra_commands commands command.cpp common.cpp diffs_fit.cpp info.cpp output.cpp spec.cpp)
+target_link_libraries(hetra_commands PUBLIC hetra_see_cli hetra_jobs PRIVATE CLI11::CLI11)
 
 function(hetra_add_program target name)
   add_executable(${target} ${ARGN})
@@ -11,8 +14,8 @@ function(hetra_add_program target name)
   hetra_install(${target})
 endfunction()
 
-hetra_add_program(hetra_cli hetra
-  diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp matching.cpp reuse.cpp train.cpp)
+hetra_add_program(hetra_cli hetra)
+hetra_unite(hetra_cli program diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp reuse.cpp train.cpp)
 
 if(HETRA_HAVE_MPI)
   hetra_add_program(hetra_mpi_cli hetra-mpi mpi_main.cpp)

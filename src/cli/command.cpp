@@ -4,28 +4,54 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <new>
 
-#include "jobs/words.hpp"
+#include "hetra/spelling.hpp"
 
 namespace hetra::cli {
 namespace {
 
-/// Decimal only: CLI11 would read 010 as eight, and let -1 wrap around.
-template <class Integer, class Target>
-CLI::Option* add_integer(CLI::App& app, const std::string& name, Target& target, const std::string& help) {
-  const auto parse = [&target, name](const std::string& text) {
-    Integer value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size()) {
-      throw CLI::ValidationError(name, "'" + text + "' is not a whole number in range");
-    }
-    target = value;
+using jobs::Given;
+using jobs::Option;
+
+std::string as_flag(std::string_view option, std::string_view value) {
+  std::string text = std::string("--").append(option);
+  return value.empty() || value == "true" ? text : text.append(" ").append(value);
+}
+
+std::string placeholder(const Option& option) {
+  switch (option.type) {
+    case Option::Type::Integer:
+      return "N";
+    case Option::Type::Number:
+      return "X";
+    case Option::Type::Word:
+      return CLI::detail::join(option.words, "|");
+    case Option::Type::Columns:
+      return "COLS";
+    case Option::Type::Weights:
+      return "COLUMN=WEIGHT";
+    default:
+      return "TEXT";
+  }
+}
+
+/// CLI11 only collects the values. The option itself reads them, as it does for every front end.
+void add_flag(CLI::App& app, const Option& option, Given& given) {
+  const auto take = [&given, name = option.name](const std::string& value) {
+    given.values.emplace_back(name, value);
   };
-  return app.add_option_function<std::string>(name, parse, help)->type_name("N");
+  if (option.type == Option::Type::Flag) {
+    app.add_flag_callback(
+        "--" + option.name, [take] { take("true"); }, option.help);
+    return;
+  }
+  CLI::Option* flag = app.add_option("--" + option.name)->description(option.help)->each(take);
+  flag->type_name(placeholder(option))->default_str(option.usual)->required(option.is_required);
+  using enum Option::Type;
+  if (option.type == Texts || option.type == Columns || option.type == Weights) flag->take_all();
 }
 
 /// The chosen command with its parents, such as "hetra market add".
@@ -65,15 +91,7 @@ int fail(const Common& common, std::string message, int status) {
 
 Command::Command(CLI::App& app, Common& common) : app_(app), common_(common) {
   app.option_defaults()->group("Options of every command");
-  flag("--json", common.json, "Print one JSON object and nothing else");
-  choice("--device", common.device, words::kDevices, "Where to compute");
-  number("--threads", common.threads, "CPU threads; 0 takes all");
-  number("--gpu", common.gpu, "The GPU's number; by default the first, or that of the local rank");
-  number("--memory", common.memory_gibibytes, "GiB of working memory; 0 takes what there is");
-  add_integer<std::uint64_t>(app, "--seed", common.seed, "Seed of the random numbers")->default_str("0");
-  text("--encoding", common.tables.encoding,
-       "Of the tables, such as windows-1252 or utf-16; by default UTF-8");
-  flag("--quiet", common.quiet, "Show no progress and no notes");
+  for (const Option& option : jobs::options_of<CommonSettings>().list()) add_flag(app, option, common.given);
   app.option_defaults()->group("Options");
 }
 
@@ -91,60 +109,35 @@ Command Command::subcommand(const std::string& name, const std::string& descript
   return {child, common_};
 }
 
-void Command::flag(const std::string& name, bool& value, const std::string& help) const {
-  app_.add_flag_callback(
-      name, [&value] { value = true; }, help);
-}
-
-void Command::text(const std::string& name, std::string& value, const std::string& help,
+void Command::path(const std::string& name, std::string& value, const std::string& help,
                    Presence presence) const {
   app_.add_option(name, value, help)->required(presence == Presence::Required);
 }
 
-void Command::texts(const std::string& name, std::vector<std::string>& values, const std::string& help,
-                    Presence presence) const {
-  app_.add_option(name, values, help)
-      ->required(presence == Presence::Required)
-      ->allow_extra_args(!name.starts_with('-'));
+void Command::paths(const std::string& name, std::vector<std::string>& values,
+                    const std::string& help) const {
+  app_.add_option(name, values, help)->required();
 }
 
-void Command::columns(const std::string& name, std::vector<std::string>& values,
-                      const std::string& help) const {
-  const auto split = [&values](const std::string& list) {
-    for (const std::string& entry : CLI::detail::split(list, ',')) {
-      if (auto column = CLI::detail::trim_copy(entry); !column.empty()) values.push_back(std::move(column));
+void Command::on_run(const jobs::Options& options, std::function<void(const Given&)> action) const {
+  const auto given = std::make_shared<Given>();
+  for (const Option& option : options.list()) {
+    if (jobs::options_of<CommonSettings>().find(option.name) == nullptr) add_flag(app_, option, *given);
+  }
+  app_.callback([&options, given, &common = common_, action = std::move(action)] {
+    static_cast<CommonSettings&>(common) = jobs::read_settings<CommonSettings>(common.given);
+    for (const auto& entry : common.given.values) {
+      if (options.find(entry.first) != nullptr) given->values.push_back(entry);
     }
-  };
-  app_.add_option(name)->description(help)->each(split)->take_all()->type_name("COLS");
+    action(*given);
+  });
 }
-
-void Command::number(const std::string& name, Index& value, const std::string& help) const {
-  add_integer<Index>(app_, name, value, help)->default_str(std::to_string(value));
-}
-
-void Command::number(const std::string& name, std::optional<Index>& value, const std::string& help) const {
-  add_integer<Index>(app_, name, value, help);
-}
-
-void Command::number(const std::string& name, double& value, const std::string& help) const {
-  app_.add_option(name, value, help)->capture_default_str();
-}
-
-void Command::number(const std::string& name, std::optional<double>& value, const std::string& help) const {
-  app_.add_option_function<double>(
-      name, [&value](double given) { value = given; }, help);
-}
-
-void Command::word_choice(const std::string& name, const std::vector<std::string>& allowed,
-                          const std::string& current, const std::string& help,
-                          const std::function<void(const std::string&)>& set) const {
-  app_.add_option_function<std::string>(name, set, help)->check(CLI::IsMember(allowed))->default_str(current);
-}
-
-void Command::on_run(std::function<void()> action) const { app_.callback(std::move(action)); }
 
 int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
-                Common common) {
+                std::shared_ptr<Communicator> ranks) {
+  const Spelling spelling(as_flag);
+  Common common;
+  common.ranks = std::move(ranks);
   // A write past the limit on a file's size then fails with a message, as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -1,9 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cmath>
 
 #include "cli/command.hpp"
 
@@ -32,14 +30,17 @@ class ProgressLine {
 
 }  // namespace
 
+void CommonSettings::declare(jobs::Options& options) {
+  options.add("json", json, "Print one JSON object and nothing else");
+  hardware.declare(options);
+  options.add_seed(seed);
+  options.add_reading(tables);
+  options.add("quiet", quiet, "Show no progress and no notes");
+}
+
 Context Common::context() const {
-  ContextOptions options{.device = device,
-                         .threads = static_cast<int>(std::clamp<Index>(threads, -1, 1 << 20)),
-                         .communicator = ranks};
-  if (gpu) options.gpu = static_cast<int>(std::clamp<Index>(*gpu, -1, 1 << 20));
-  if (std::isnan(memory_gibibytes) || memory_gibibytes < 0 || memory_gibibytes >= 1e9)
-    throw InvalidArgument("--memory takes a number of GiB");
-  options.memory_budget = static_cast<Index>(std::ceil(memory_gibibytes * 0x1p30));
+  ContextOptions options = hardware.context;
+  options.communicator = ranks;
   if (!quiet && speaks()) options.progress = ProgressLine();
   // Any rank says so, since the first need not know of it.
   const std::string who = ranks->size() > 1 ? fmt::format("rank {} is ", ranks->rank()) : "";
@@ -55,9 +56,10 @@ void Common::clear_progress() const {
   if (!quiet && on_terminal()) fmt::print(stderr, "\033[K");
 }
 
-void Common::note(const std::string& message) const {
+void Common::note(const Notes& notes) const {
   clear_progress();
-  if (!quiet && speaks()) fmt::print(stderr, "hetra: {}\n", message);
+  if (quiet || !speaks()) return;
+  for (const Note& each : notes) fmt::print(stderr, "hetra: {}\n", each.text);
 }
 
 }  // namespace hetra::cli

@@ -8,8 +8,24 @@
 namespace hetra::cli {
 namespace {
 
-struct SimulateArguments {
-  diffs::SimulationOptions options;
+struct SimulateSettings {
+  diffs::SimulationOptions simulation;
+
+  void declare(Options& options) {
+    options.add("domains", simulation.domains, "Domains");
+    options.add("rows", simulation.rows, "Rows of each domain");
+    options.add("global", simulation.global, "Global columns, x0...");
+    options.add("varying", simulation.varying, "Varying columns, z0...");
+    options.add("subgroups", simulation.subgroups, "Subgroups");
+    options.add("noise-variance", simulation.noise_variance, "Variance of the noise");
+    options.add("effect-variance", simulation.effect_variance, "Variance of the random effects");
+    options.add("separation", simulation.separation, "Multiplies the subgroups' centres");
+    options.add_seed(simulation.seed);
+  }
+  void validate() const { simulation.validate(); }
+};
+
+struct SimulateFiles {
   std::string output = "-";
 };
 
@@ -29,9 +45,8 @@ void write_table(const diffs::Simulation& simulation, const std::function<void(s
   }
 }
 
-void run(const Common& common, const SimulateArguments& arguments) {
-  diffs::SimulationOptions options = arguments.options;
-  options.seed = common.seed;
+void run_simulate(const Common& common, const SimulateSettings& settings, const SimulateFiles& files) {
+  const diffs::SimulationOptions& options = settings.simulation;
   const diffs::Simulation simulation = diffs::simulate(options);
   Json truth{{"rows", options.domains * options.rows},
              {"domains", options.domains},
@@ -43,19 +58,19 @@ void run(const Common& common, const SimulateArguments& arguments) {
         std::vector(simulation.centres.row(s).begin(), simulation.centres.row(s).end()));
   }
 
-  if (common.json && arguments.output == "-") {
+  if (common.json && files.output == "-") {
     std::string table;
     write_table(simulation, [&](std::string_view lines) { table += lines; });
     truth["csv"] = std::move(table);
   } else {
-    io::OutputFile file(arguments.output);
+    io::OutputFile file(files.output);
     write_table(simulation, [&](std::string_view lines) { file.write(lines); });
     file.commit();
-    if (arguments.output == "-") return;
+    if (files.output == "-") return;
   }
   print_result(
       common, truth,
-      fmt::format("Wrote {}: {} in {}, with noise variance {:g} and effect variance {:g}\n", arguments.output,
+      fmt::format("Wrote {}: {} in {}, with noise variance {:g} and effect variance {:g}\n", files.output,
                   counted(options.domains, "domain"), counted(options.subgroups, "subgroup"),
                   options.noise_variance, options.effect_variance));
 }
@@ -64,16 +79,8 @@ void run(const Common& common, const SimulateArguments& arguments) {
 
 void declare_diffs_simulate(const Command& diffs) {
   const Command command = diffs.subcommand("simulate", "Write a table from the paper's generator");
-  SimulateArguments& arguments = command.runs(run);
-  command.number("--domains", arguments.options.domains, "Domains");
-  command.number("--rows", arguments.options.rows, "Rows of each domain");
-  command.number("--global", arguments.options.global, "Global columns, x0...");
-  command.number("--varying", arguments.options.varying, "Varying columns, z0...");
-  command.number("--subgroups", arguments.options.subgroups, "Subgroups");
-  command.number("--noise-variance", arguments.options.noise_variance, "Variance of the noise");
-  command.number("--effect-variance", arguments.options.effect_variance, "Variance of the random effects");
-  command.number("--separation", arguments.options.separation, "Multiplies the subgroups' centres");
-  command.text("-o,--output", arguments.output, "The table to write; by default standard output");
+  command.path("-o,--output", command.runs(run_simulate).output,
+               "The table to write; by default standard output");
 }
 
 }  // namespace hetra::cli

@@ -6,27 +6,33 @@
 namespace hetra::cli {
 namespace {
 
-struct InfoArguments {
+struct InfoSettings {
   bool checks = false;
+
+  void declare(Options& options) {
+    options.add("check", checks, "Test every operation against known answers, on the GPU if there is one");
+  }
+  void validate() const {}
 };
 
-void run(const Common& common, const InfoArguments& arguments) {
+struct NoFiles {};
+
+void run_info(const Common& common, const InfoSettings& settings, const NoFiles& /*files*/) {
   // A GPU that fails must get as far as the report.
   Common lenient = common;
-  if (arguments.checks) lenient.device = Device::Auto;
+  if (settings.checks) lenient.hardware.context.device = Device::Auto;
   const Context context = lenient.context();
   const Json info = info_json(
-      context, arguments.checks ? std::optional(check_device(context, common.device)) : std::nullopt);
+      context,
+      settings.checks ? std::optional(check_device(context, common.hardware.context.device)) : std::nullopt);
   if (common.speaks()) print_result(common, info, info_text(info));
-  if (arguments.checks && !info["check"]["ok"]) throw DeviceError("the check failed");
+  if (settings.checks && !info["check"]["ok"]) throw DeviceError("the check failed");
 }
 
 }  // namespace
 
 void declare_info(const Command& root) {
-  const Command command = root.subcommand("info", "Show the version and the hardware in use");
-  command.flag("--check", command.runs(run).checks,
-               "Test every operation against known answers, on the GPU if there is one");
+  root.subcommand("info", "Show the version and the hardware in use").runs(run_info);
 }
 
 }  // namespace hetra::cli

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   const int status = hetra::cli::run_program("hetra-mpi", argc, argv, hetra::cli::declare_collective,
-                                             {.ranks = hetra::over_mpi(MPI_COMM_WORLD)});
+                                             hetra::over_mpi(MPI_COMM_WORLD));
   MPI_Finalize();
   return status;
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "jobs/result.hpp"
 #include "jobs/text.hpp"
 
 namespace hetra::cli {

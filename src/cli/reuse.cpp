@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
-#include "cli/matching.hpp"
-#include "cli/table_arguments.hpp"
+#include "cli/output.hpp"
 #include "hetra/io/output_file.hpp"
 #include "jobs/reuse.hpp"
-#include "jobs/words.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -16,8 +14,8 @@ using learnware::Learnware;
 using learnware::Prediction;
 using learnware::Reuse;
 
-struct ReuseArguments : ReuseSettings {
-  MatchingArguments matching;
+struct ReuseFiles {
+  std::string market;
   std::string table;
   std::string labelled;
   std::string output = "-";
@@ -64,48 +62,40 @@ std::string summary(std::span<const Learnware> learnwares, const Matching& match
   return aligned(rows, "<>>>") + "Cross-validated on the labelled rows:\n" + aligned(trials, "<><");
 }
 
-void run(const Common& common, const ReuseArguments& arguments) {
-  const std::string& output = arguments.output;
-  arguments.validate(!arguments.labelled.empty());
-  if (arguments.labelled == "-" && arguments.table == "-")
+void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseFiles& files) {
+  const std::string& output = files.output;
+  if (files.labelled == "-" && files.table == "-")
     throw InvalidArgument("only one table can come from standard input");
-  for (const std::string& input : {arguments.table, arguments.matching.market, arguments.labelled})
+  for (const std::string& input : {files.table, files.market, files.labelled})
     require_distinct_files(output, input);
-  Matching matching(arguments.matching.checked(common));
-  io::TableReader table(arguments.table, common.tables);
-  const auto labelled = arguments.labelled.empty()
-                            ? nullptr
-                            : std::make_unique<io::TableReader>(arguments.labelled, common.tables);
-  const Reuse result = reuse_table(common.context(), matching, table, labelled.get(), arguments);
+  const Input labelled{{files.labelled}};
+  const Reused job = reuse_table(common.context(), std::make_shared<Market>(files.market), {{files.table}},
+                                 files.labelled.empty() ? nullptr : &labelled, settings);
+  const auto& [matching, result] = job;
 
-  Json object = reuse_json(matching, result);
+  Json object = job.json();
   if (common.json && output == "-") {
-    object["predictions"] = predictions_json(matching.learnwares, result);
+    object["predictions"] = predictions_json(*matching.learnwares, result);
   } else {
     common.clear_progress();
-    write_csv(output, matching.learnwares, result);
+    write_csv(output, *matching.learnwares, result);
   }
   common.note(matching.notes);
   if (!common.json && output == "-") return;
   print_result(common, object,
                fmt::format("Wrote {}: {}\n{}", output, counted(std::ssize(result.predictions), "prediction"),
-                           summary(matching.learnwares, matching, result)));
+                           summary(*matching.learnwares, matching, result)));
 }
 
 }  // namespace
 
 void declare_reuse(const Command& root) {
   const Command command = root.subcommand("reuse", "Predict a table's rows with the learnwares that fit it");
-  ReuseArguments& arguments = command.runs(run);
-  arguments.matching.declare(command);
-  command.text("TABLE", arguments.table, kTableHelp, Presence::Required);
-  declare_column_choice(command, arguments.choice);
-  command.choice("--combine", arguments.options.combination, words::kCombinations,
-                 "auto routes each row, unless labelled rows clearly favour another way");
-  command.text("--labelled", arguments.labelled, "A table of a few rows with their target");
-  command.text("--target", arguments.target, "That column");
-  command.flag("--force", arguments.options.force, "Predict even without a match");
-  command.text("-o,--output", arguments.output, "The CSV file to write; by default standard output");
+  ReuseFiles& files = command.runs(run_reuse);
+  command.path("MARKET", files.market, "The market file, or a bundle", Presence::Required);
+  command.path("TABLE", files.table, kTableHelp, Presence::Required);
+  command.path("--labelled", files.labelled, "A table of a few rows with their target");
+  command.path("-o,--output", files.output, "The CSV file to write; by default standard output");
 }
 
 }  // namespace hetra::cli

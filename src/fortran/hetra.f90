@@ -7,6 +7,7 @@ module hetra
   implicit none
   private
   public :: hetra_view, hetra_view_of, hetra_on_device, hetra_values, hetra_message, hetra_version, hetra_model
+  public :: hetra_options, hetra_train, hetra_market_store, hetra_market_remove
 
   integer, parameter, public :: hetra_ok = 0, hetra_invalid_argument = 1, hetra_data_error = 2, &
                                 hetra_device_error = 3, hetra_cancelled = 4, hetra_out_of_memory = 5, &
@@ -16,6 +17,26 @@ module hetra
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: create => context_create, set_stream, agree, fallback, destroy => context_destroy
+  end type
+
+  type, public :: hetra_table
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => table_create, add_text, destroy => table_destroy
+    procedure, private :: open_file, open_files
+    generic :: open => open_file, open_files
+  end type
+
+  type, public :: hetra_text
+    character(len=:), allocatable :: text
+  end type
+
+  ! What a job reports, as a copy that needs no destroying. The arrays have the rows of a table that was predicted.
+  type, public :: hetra_result
+    logical :: converged = .false.
+    character(len=:), allocatable :: json, stop_reason, notes, note_kinds
+    real(c_double), allocatable :: values(:, :)
+    type(hetra_text), allocatable :: labels(:), sources(:)
   end type
 
   type, public :: hetra_summaries
@@ -31,13 +52,15 @@ module hetra
   contains
     procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
     procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, notes, calibrate, predict
-    procedure :: destroy => fit_destroy
+    procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
+    procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
   end type
 
   type, public :: hetra_spec
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: load, save => spec_save, points, weights, gamma => spec_gamma, mmd2, compare, destroy => spec_destroy
+    procedure :: from_table => spec_from_table, result => spec_result
     procedure, private :: spec_of_array, spec_of_view
     generic :: create => spec_of_array, spec_of_view
   end type
@@ -46,13 +69,14 @@ module hetra
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: fit => matches_fit, reason, size => matches_size, name => match_name, weight, label
-    procedure :: destroy => matches_destroy
+    procedure :: result => matches_result, write_bundle, destroy => matches_destroy
   end type
 
   type, public :: hetra_market
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: create => market_create, add_file, add_function, search, reuse, destroy => market_destroy
+    procedure :: list => market_list, reuse_table
   end type
 
   abstract interface
@@ -81,6 +105,11 @@ contains
   function hetra_version() result(text)
     character(len=:), allocatable :: text
     text = from_c(c_version())
+  end function
+
+  function hetra_options() result(text)
+    character(len=:), allocatable :: text
+    text = from_c(c_options())
   end function
 
   ! The view lasts as long as the array, which must have the TARGET attribute.
@@ -154,6 +183,37 @@ contains
     end do
   end subroutine
 
+  function copy_of(handle) result(report)
+    type(c_ptr), intent(in) :: handle
+    type(hetra_result) :: report
+    integer(c_int64_t) :: row
+    report%converged = c_result_converged(handle) /= 0
+    report%json = from_c(c_result_json(handle))
+    report%stop_reason = from_c(c_result_stop_reason(handle))
+    report%notes = from_c(c_result_notes(handle))
+    report%note_kinds = from_c(c_result_note_kinds(handle))
+    report%values = hetra_values(c_result_values(handle))
+    allocate (report%labels(size(report%values, 1)), report%sources(size(report%values, 1)))
+    do row = 1, size(report%values, 1)
+      report%labels(row)%text = from_c(c_result_label(handle, row - 1))
+      report%sources(row)%text = from_c(c_result_source(handle, row - 1))
+    end do
+  end function
+
+  ! Of a result that a call has created.
+  function taken(handle) result(report)
+    type(c_ptr), intent(in) :: handle
+    type(hetra_result) :: report
+    report = copy_of(handle)
+    call c_result_destroy(handle)
+  end function
+
+  type(c_ptr) function handle_of(table)
+    type(hetra_table), intent(in), optional :: table
+    handle_of = c_null_ptr
+    if (present(table)) handle_of = table%handle
+  end function
+
   subroutine context_create(self, stat, options)
     class(hetra_context), intent(inout) :: self
     integer, intent(out) :: stat
@@ -185,6 +245,49 @@ contains
   subroutine context_destroy(self)
     class(hetra_context), intent(inout) :: self
     call c_context_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine open_file(self, path, stat)
+    class(hetra_table), intent(inout) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    call self%open([path], stat)
+  end subroutine
+
+  subroutine open_files(self, paths, stat)
+    class(hetra_table), intent(inout) :: self
+    character(len=*), intent(in) :: paths(:)
+    integer, intent(out) :: stat
+    type(name_list), target :: list
+    call self%destroy()
+    call list_names(paths, 0_c_int64_t, list)
+    stat = c_table_open(list%starts, size(paths, kind=c_int64_t), self%handle)
+  end subroutine
+
+  subroutine table_create(self, rows, columns, stat)
+    class(hetra_table), intent(inout) :: self
+    real(c_double), intent(in), target :: rows(:, :)
+    character(len=*), intent(in) :: columns(:)
+    integer, intent(out) :: stat
+    type(name_list), target :: list
+    call self%destroy()
+    call list_names(columns, size(rows, 2, c_int64_t), list)
+    stat = c_table_create(hetra_view_of(rows), list%starts, self%handle)
+  end subroutine
+
+  subroutine add_text(self, column, cells, stat)
+    class(hetra_table), intent(in) :: self
+    character(len=*), intent(in) :: column, cells(:)
+    integer, intent(out) :: stat
+    type(name_list), target :: list
+    call list_names(cells, 0_c_int64_t, list)
+    stat = c_table_add_text(self%handle, to_c(column), list%starts, size(cells, kind=c_int64_t))
+  end subroutine
+
+  subroutine table_destroy(self)
+    class(hetra_table), intent(inout) :: self
+    call c_table_destroy(self%handle)
     self%handle = c_null_ptr
   end subroutine
 
@@ -254,6 +357,53 @@ contains
     call self%destroy()
     stat = c_fit_create(context%handle, summaries%handle, to_c(options), self%handle)
   end subroutine
+
+  ! `subgroups` has a number for each domain of the summaries.
+  subroutine create_given(self, context, summaries, subgroups, stat, options)
+    class(hetra_fit), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_summaries), intent(in) :: summaries
+    integer, intent(in) :: subgroups(:)
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    if (size(subgroups) == summaries%domains()) then
+      stat = c_fit_create_given(context%handle, summaries%handle, int(subgroups, c_int64_t), to_c(options), self%handle)
+    else
+      ! The C API refuses a list that is absent.
+      stat = c_fit_create_given(context%handle, summaries%handle, options=to_c(options), fit=self%handle)
+    end if
+  end subroutine
+
+  subroutine fit_from_table(self, context, table, stat, options)
+    class(hetra_fit), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    stat = c_fit_from_table(context%handle, table%handle, to_c(options), self%handle)
+  end subroutine
+
+  function fit_result(self) result(report)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_result) :: report
+    report = copy_of(c_fit_result(self%handle))
+  end function
+
+  function fit_subgroup_name(self, number) result(name)
+    class(hetra_fit), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: name
+    name = from_c(c_fit_subgroup_name(self%handle, number - 1_c_int64_t))
+  end function
+
+  function fit_domain_name(self, number) result(name)
+    class(hetra_fit), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: name
+    name = from_c(c_fit_domain_name(self%handle, number - 1_c_int64_t))
+  end function
 
   function centres(self)
     class(hetra_fit), intent(in) :: self
@@ -341,6 +491,26 @@ contains
     predictions = transpose(by_row)
   end subroutine
 
+  subroutine predict_table(self, context, table, report, stat, options, calibration)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(hetra_table), intent(in), optional :: calibration
+    type(c_ptr) :: handle
+    stat = c_fit_predict_table(context%handle, self%handle, table%handle, handle_of(calibration), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine fit_save(self, path, stat)
+    class(hetra_fit), intent(in) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    stat = c_fit_save(self%handle, to_c(path))
+  end subroutine
+
   subroutine fit_destroy(self)
     class(hetra_fit), intent(inout) :: self
     call c_fit_destroy(self%handle)
@@ -369,6 +539,22 @@ contains
     call list_names(columns, view%columns, list)
     stat = c_spec_create(context%handle, view, list%starts, to_c(options), self%handle)
   end subroutine
+
+  subroutine spec_from_table(self, context, table, stat, options)
+    class(hetra_spec), intent(inout) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    stat = c_spec_from_table(context%handle, table%handle, to_c(options), self%handle)
+  end subroutine
+
+  function spec_result(self) result(report)
+    class(hetra_spec), intent(in) :: self
+    type(hetra_result) :: report
+    report = copy_of(c_spec_result(self%handle))
+  end function
 
   subroutine load(self, path, stat)
     class(hetra_spec), intent(inout) :: self
@@ -423,6 +609,30 @@ contains
     class(hetra_spec), intent(inout) :: self
     call c_spec_destroy(self%handle)
     self%handle = c_null_ptr
+  end subroutine
+
+  subroutine hetra_train(table, model_path, report, stat, options)
+    type(hetra_table), intent(in) :: table
+    character(len=*), intent(in) :: model_path, options
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    type(c_ptr) :: handle
+    stat = c_train(table%handle, to_c(model_path), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine hetra_market_store(context, path, spec, model_path, stat, options)
+    type(hetra_context), intent(in) :: context
+    character(len=*), intent(in) :: path, model_path, options
+    type(hetra_spec), intent(in) :: spec
+    integer, intent(out) :: stat
+    stat = c_market_store(context%handle, to_c(path), spec%handle, to_c(model_path), to_c(options))
+  end subroutine
+
+  subroutine hetra_market_remove(path, name, stat)
+    character(len=*), intent(in) :: path, name
+    integer, intent(out) :: stat
+    stat = c_market_remove(to_c(path), to_c(name))
   end subroutine
 
   subroutine market_create(self, stat, path)
@@ -496,6 +706,29 @@ contains
     if (present(covered)) covered = flags /= 0
   end subroutine
 
+  subroutine reuse_table(self, context, table, report, stat, options, labelled)
+    class(hetra_market), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(hetra_table), intent(in), optional :: labelled
+    type(c_ptr) :: handle
+    stat = c_reuse_table(context%handle, self%handle, table%handle, handle_of(labelled), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine market_list(self, report, stat, options)
+    class(hetra_market), intent(in) :: self
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(c_ptr) :: handle
+    stat = c_market_list(self%handle, to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
   subroutine market_destroy(self)
     class(hetra_market), intent(inout) :: self
     call c_market_destroy(self%handle)
@@ -540,6 +773,19 @@ contains
     character(len=:), allocatable :: label
     label = from_c(c_matches_class(self%handle, number - 1_c_int64_t))
   end function
+
+  function matches_result(self) result(report)
+    class(hetra_matches), intent(in) :: self
+    type(hetra_result) :: report
+    report = copy_of(c_matches_result(self%handle))
+  end function
+
+  subroutine write_bundle(self, path, stat)
+    class(hetra_matches), intent(in) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    stat = c_matches_write_bundle(self%handle, to_c(path))
+  end subroutine
 
   subroutine matches_destroy(self)
     class(hetra_matches), intent(inout) :: self

@@ -247,6 +247,160 @@ module hetra_c
       integer(c_int64_t), intent(out) :: match(*)
       integer(c_int), intent(out) :: covered(*)
     end function
+    type(c_ptr) function c_options() bind(c, name="hetra_options")
+      import
+    end function
+    integer(c_int) function c_table_open(paths, count, table) bind(c, name="hetra_table_open")
+      import
+      type(c_ptr), intent(in) :: paths(*)
+      integer(c_int64_t), value :: count
+      type(c_ptr), intent(out) :: table
+    end function
+    integer(c_int) function c_table_create(rows, columns, table) bind(c, name="hetra_table_create")
+      import
+      type(hetra_view), value :: rows
+      type(c_ptr), intent(in) :: columns(*)
+      type(c_ptr), intent(out) :: table
+    end function
+    integer(c_int) function c_table_add_text(table, column, cells, count) bind(c, name="hetra_table_add_text")
+      import
+      type(c_ptr), value :: table
+      character(kind=c_char), intent(in) :: column(*)
+      type(c_ptr), intent(in) :: cells(*)
+      integer(c_int64_t), value :: count
+    end function
+    subroutine c_table_destroy(table) bind(c, name="hetra_table_destroy")
+      import
+      type(c_ptr), value :: table
+    end subroutine
+    type(c_ptr) function c_result_json(report) bind(c, name="hetra_result_json")
+      import
+      type(c_ptr), value :: report
+    end function
+    type(c_ptr) function c_result_stop_reason(report) bind(c, name="hetra_result_stop_reason")
+      import
+      type(c_ptr), value :: report
+    end function
+    type(c_ptr) function c_result_notes(report) bind(c, name="hetra_result_notes")
+      import
+      type(c_ptr), value :: report
+    end function
+    type(c_ptr) function c_result_note_kinds(report) bind(c, name="hetra_result_note_kinds")
+      import
+      type(c_ptr), value :: report
+    end function
+    integer(c_int) function c_result_converged(report) bind(c, name="hetra_result_converged")
+      import
+      type(c_ptr), value :: report
+    end function
+    type(hetra_view) function c_result_values(report) bind(c, name="hetra_result_values")
+      import
+      type(c_ptr), value :: report
+    end function
+    type(c_ptr) function c_result_label(report, row) bind(c, name="hetra_result_label")
+      import
+      type(c_ptr), value :: report
+      integer(c_int64_t), value :: row
+    end function
+    type(c_ptr) function c_result_source(report, row) bind(c, name="hetra_result_source")
+      import
+      type(c_ptr), value :: report
+      integer(c_int64_t), value :: row
+    end function
+    subroutine c_result_destroy(report) bind(c, name="hetra_result_destroy")
+      import
+      type(c_ptr), value :: report
+    end subroutine
+    integer(c_int) function c_fit_create_given(context, summaries, subgroups, options, fit) &
+        bind(c, name="hetra_fit_create_given")
+      import
+      type(c_ptr), value :: context, summaries
+      integer(c_int64_t), intent(in), optional :: subgroups(*)
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: fit
+    end function
+    integer(c_int) function c_fit_from_table(context, table, options, fit) bind(c, name="hetra_fit_from_table")
+      import
+      type(c_ptr), value :: context, table
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: fit
+    end function
+    type(c_ptr) function c_fit_result(fit) bind(c, name="hetra_fit_result")
+      import
+      type(c_ptr), value :: fit
+    end function
+    type(c_ptr) function c_fit_subgroup_name(fit, subgroup) bind(c, name="hetra_fit_subgroup_name")
+      import
+      type(c_ptr), value :: fit
+      integer(c_int64_t), value :: subgroup
+    end function
+    type(c_ptr) function c_fit_domain_name(fit, domain) bind(c, name="hetra_fit_domain_name")
+      import
+      type(c_ptr), value :: fit
+      integer(c_int64_t), value :: domain
+    end function
+    integer(c_int) function c_fit_predict_table(context, fit, table, calibration, options, report) &
+        bind(c, name="hetra_fit_predict_table")
+      import
+      type(c_ptr), value :: context, fit, table, calibration
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: report
+    end function
+    integer(c_int) function c_fit_save(fit, path) bind(c, name="hetra_fit_save")
+      import
+      type(c_ptr), value :: fit
+      character(kind=c_char), intent(in) :: path(*)
+    end function
+    integer(c_int) function c_spec_from_table(context, table, options, spec) bind(c, name="hetra_spec_from_table")
+      import
+      type(c_ptr), value :: context, table
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: spec
+    end function
+    type(c_ptr) function c_spec_result(spec) bind(c, name="hetra_spec_result")
+      import
+      type(c_ptr), value :: spec
+    end function
+    integer(c_int) function c_train(table, model_path, options, report) bind(c, name="hetra_train")
+      import
+      type(c_ptr), value :: table
+      character(kind=c_char), intent(in) :: model_path(*), options(*)
+      type(c_ptr), intent(out) :: report
+    end function
+    integer(c_int) function c_market_store(context, path, spec, model_path, options) &
+        bind(c, name="hetra_market_store")
+      import
+      type(c_ptr), value :: context
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_ptr), value :: spec
+      character(kind=c_char), intent(in) :: model_path(*), options(*)
+    end function
+    integer(c_int) function c_market_remove(path, name) bind(c, name="hetra_market_remove")
+      import
+      character(kind=c_char), intent(in) :: path(*), name(*)
+    end function
+    integer(c_int) function c_market_list(market, options, report) bind(c, name="hetra_market_list")
+      import
+      type(c_ptr), value :: market
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: report
+    end function
+    type(c_ptr) function c_matches_result(matches) bind(c, name="hetra_matches_result")
+      import
+      type(c_ptr), value :: matches
+    end function
+    integer(c_int) function c_matches_write_bundle(matches, path) bind(c, name="hetra_matches_write_bundle")
+      import
+      type(c_ptr), value :: matches
+      character(kind=c_char), intent(in) :: path(*)
+    end function
+    integer(c_int) function c_reuse_table(context, market, table, labelled, options, report) &
+        bind(c, name="hetra_reuse_table")
+      import
+      type(c_ptr), value :: context, market, table, labelled
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), intent(out) :: report
+    end function
     integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
       import
       type(c_ptr), value :: text

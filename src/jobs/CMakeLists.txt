@@ -1,6 +1,8 @@
-# Whole jobs, from a table to a result with its notes. The command line, C and Python all run these.
-add_library(hetra_jobs STATIC fit.cpp fit_output.cpp info.cpp matching.cpp option_text.cpp reuse.cpp spec.cpp
-  text.cpp)
-target_include_directories(hetra_jobs PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hetra_jobs PUBLIC hetra::io fmt::fmt nlohmann_json::nlohmann_json)
+# Whole jobs, from options and a table to a result with its notes. Every front end runs these.
+hetra_layer(jobs)
+add_library(hetra_jobs STATIC)
+hetra_unite(hetra_jobs jobs
+  catalogue.cpp fit.cpp fit_output.cpp hardware.cpp info.cpp market.cpp matching.cpp options.cpp predict.cpp result.cpp
+  reuse.cpp spec.cpp text.cpp train.cpp)
+target_link_libraries(hetra_jobs PUBLIC hetra_see_jobs hetra_see_support hetra::io nlohmann_json::nlohmann_json)
 target_compile_options(hetra_jobs PUBLIC ${HETRA_QUICK_COMPILE})

@@ -1,38 +1,45 @@
 #include "jobs/fit.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
-#include "core/packet.hpp"
-#include "jobs/words.hpp"
+#include "hetra/spelling.hpp"
+#include "support/packet.hpp"
 
 namespace hetra::jobs {
 namespace {
 
-diffs::MixtureOptions with_variances(const FitSettings& settings, Index varying_terms) {
+using diffs::Correction;
+using diffs::Covariance;
+using io::Intercept;
+
+diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varying_terms) {
   diffs::MixtureOptions options = settings.mixture;
   if (!settings.noise_variance && !settings.effect_variance) return options;
   if (!settings.noise_variance || !settings.effect_variance)
-    throw InvalidArgument("give both --noise-variance and --effect-variance, or neither");
-  if (options.covariance != diffs::Covariance::Auto && options.covariance != diffs::Covariance::Isotropic)
-    throw InvalidArgument("given variances are isotropic, so --covariance cannot ask for another form");
+    throw InvalidArgument(
+        fmt::format("give both {} and {}, or neither", spelt("noise-variance"), spelt("effect-variance")));
+  if (options.covariance != Covariance::Auto && options.covariance != Covariance::Isotropic)
+    throw InvalidArgument(
+        fmt::format("given variances are isotropic, so {} cannot ask for another form", spelt("covariance")));
   options.variances =
       diffs::Variances::isotropic(*settings.noise_variance, *settings.effect_variance, varying_terms);
   return options;
 }
 
-diffs::Fit fit_given(const Context& context, const io::RegressionData& data,
-                     const diffs::MixtureOptions& options) {
-  const std::set<std::string> own(data.subgroups.begin(), data.subgroups.end());
+diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
+                     const std::vector<std::string>& subgroups, const diffs::MixtureOptions& options) {
+  const std::set<std::string> own(subgroups.begin(), subgroups.end());
   auto names = joined(context.ranks(), std::vector(own.begin(), own.end()));
   std::ranges::sort(names);
   std::vector<Index> labels;
-  labels.reserve(data.subgroups.size());
-  for (const std::string& name : data.subgroups)
+  labels.reserve(subgroups.size());
+  for (const std::string& name : subgroups)
     labels.push_back(std::ranges::lower_bound(names, name) - names.begin());
-  diffs::Fit fit = options.variances
-                       ? diffs::fit_partition(context, data.summaries, *options.variances, labels)
-                       : diffs::fit_partition(context, data.summaries, options.covariance, labels);
+  diffs::Fit fit = options.variances ? diffs::fit_partition(context, summaries, *options.variances, labels)
+                                     : diffs::fit_partition(context, summaries, options.covariance, labels);
   std::vector<Index> label_of(fit.subgroups.size(), -1);
   for (std::size_t i = 0; i < labels.size(); ++i) label_of[fit.subgroup_of[i]] = labels[i];
   for (const auto& known : all_values(context.ranks(), label_of)) {
@@ -43,41 +50,94 @@ diffs::Fit fit_given(const Context& context, const io::RegressionData& data,
   return fit;
 }
 
+void fit_into(Fitted& fitted, const Context& context, const std::vector<std::string>& subgroups,
+              const MethodSettings& settings) {
+  const diffs::Summaries& summaries = *fitted.summaries;
+  const auto options = with_variances(settings, std::ssize(summaries.terms().varying));
+  if (context.ranks().total(std::ssize(subgroups)) > 0) {
+    fitted.method = "given";
+    fitted.fit = fit_given(context, summaries, subgroups, options);
+  } else if (settings.is_pairwise) {
+    fitted.method = "pairwise";
+    fitted.fit = diffs::fit_pairwise(context, summaries, options, settings.pairwise);
+  } else {
+    fitted.method = "mixture";
+    fitted.fit = diffs::fit_mixture(context, summaries, options);
+  }
+}
+
 }  // namespace
 
-void FitSettings::read(OptionText& text) {
-  text.read("method", is_pairwise, words::kIsPairwise);
-  text.read("covariance", mixture.covariance, words::kCovariances);
-  text.read("max-subgroups", mixture.max_subgroups);
-  text.read("noise-variance", noise_variance);
-  text.read("effect-variance", effect_variance);
-  text.read("significance", pairwise.significance);
-  text.read("correction", pairwise.correction, words::kCorrections);
-  text.read("seed", mixture.seed);
+void MethodSettings::declare(Options& options) {
+  options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
+              "The search; pairwise is the paper's Algorithm 2");
+  options.add("covariance", mixture.covariance,
+              {{"auto", Covariance::Auto},
+               {"isotropic", Covariance::Isotropic},
+               {"diagonal", Covariance::Diagonal},
+               {"unstructured", Covariance::Unstructured}},
+              "Of the random effects; auto chooses by BIC");
+  options.add("max-subgroups", mixture.max_subgroups, "Of the mixture search; 1 fits a plain mixed model");
+  options.add("max-rounds", mixture.max_rounds, "Of each run of EM in the mixture search");
+  options.add("noise-variance", noise_variance, "If known: of a row about its domain's regression");
+  options.add("effect-variance", effect_variance,
+              "If known: of a domain's coefficients about its subgroup's");
+  options.add("significance", pairwise.significance,
+              "Of the pairwise search: 0.001, or 0.05 with a correction");
+  options.add("correction", pairwise.correction,
+              {{"none", Correction::None}, {"bonferroni", Correction::Bonferroni}},
+              "bonferroni divides the significance by the number of pairs");
+  options.add_seed(mixture.seed);
 }
 
-void FitSettings::validate() const {
+void MethodSettings::validate() const {
   with_variances(*this, 1).validate();
   pairwise.validate();
-  if (!is_pairwise && (pairwise.significance || pairwise.correction != diffs::Correction::None))
-    throw InvalidArgument("--significance and --correction need --method pairwise");
+  if (!is_pairwise && (pairwise.significance || pairwise.correction != Correction::None)) {
+    throw InvalidArgument(fmt::format("{} and {} need {}", spelt("significance"), spelt("correction"),
+                                      spelt("method", "pairwise")));
+  }
 }
 
-diffs::Fit FitSettings::search(const Context& context, const diffs::Summaries& summaries) const {
-  validate();
-  const auto options = with_variances(*this, std::ssize(summaries.terms().varying));
-  return is_pairwise ? diffs::fit_pairwise(context, summaries, options, pairwise)
-                     : diffs::fit_mixture(context, summaries, options);
+void FitSettings::declare(Options& options) {
+  options.add("domain", columns.domain, "The column that names each row's domain").is_required = true;
+  options.add("response", columns.response, "The column to explain").is_required = true;
+  options.add_columns("global", columns.global, "Columns with one coefficient for all domains");
+  options.add_columns("varying", columns.varying, "Columns whose coefficients differ between subgroups");
+  declare_categorical(options, columns.categorical);
+  options.add("intercept", columns.intercept,
+              {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
+              "Where the intercept goes");
+  options.add("subgroups", columns.subgroup, "Take the partition from this column; no search");
+  method.declare(options);
+  options.add_reading(tables);
 }
 
-Fitted fit_regression(const Context& context, io::RegressionData data, const FitSettings& settings) {
+Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
+  table.require_shareable(context);
+  io::RegressionData data =
+      table.frame != nullptr ? io::read_regression(context, *table.frame, settings.columns)
+                             : io::read_regression(context, table.paths, settings.columns, settings.tables);
   auto aliased = io::drop_aliased(context, data);
-  const bool is_given = context.ranks().total(std::ssize(data.subgroups)) > 0;
-  diffs::Fit fit = is_given ? fit_given(context, data,
-                                        with_variances(settings, std::ssize(data.summaries.terms().varying)))
-                            : settings.search(context, data.summaries);
-  const char* search = settings.is_pairwise ? "pairwise" : "mixture";
-  return {std::move(data), std::move(aliased), is_given ? "given" : search, std::move(fit)};
+  Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)), data.design,
+                std::move(aliased), data.dropped_rows, data.incomplete_columns};
+  fit_into(fitted, context, data.subgroups, settings.method);
+  return fitted;
+}
+
+Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summaries> summaries,
+                     const std::vector<std::string>& subgroups, const MethodSettings& settings) {
+  Fitted fitted{std::move(summaries), {"domain", "response", Intercept::None, {}}};
+  const diffs::Terms terms = fitted.summaries->terms();
+  for (const std::string& term : terms.global) fitted.design.variables.push_back({term, false, {}});
+  for (const std::string& term : terms.varying) fitted.design.variables.push_back({term, true, {}});
+  if (fitted.summaries->independent_terms(context).size() < terms.size()) {
+    auto fewer = std::make_shared<diffs::Summaries>(fitted.summaries->copy());
+    fitted.aliased = fewer->drop_aliased(context);
+    fitted.summaries = std::move(fewer);
+  }
+  fit_into(fitted, context, subgroups, settings);
+  return fitted;
 }
 
 }  // namespace hetra::jobs

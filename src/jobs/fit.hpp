@@ -1,32 +1,51 @@
 #pragma once
 
 #include "hetra/io/regression.hpp"
-#include "jobs/option_text.hpp"
+#include "jobs/input.hpp"
 
 namespace hetra::jobs {
 
-struct FitSettings {
+/// Of a fit to summaries, whose terms are settled.
+struct MethodSettings {
   bool is_pairwise = false;
   std::optional<double> noise_variance;
   std::optional<double> effect_variance;
   diffs::MixtureOptions mixture;
   diffs::PairwiseOptions pairwise;
 
-  void read(OptionText& text);
-  /// So that wrong settings are reported before a long read.
+  void declare(Options& options);
   void validate() const;
-  /// Collective.
-  [[nodiscard]] diffs::Fit search(const Context& context, const diffs::Summaries& summaries) const;
+};
+
+struct FitSettings {
+  io::RegressionColumns columns;
+  io::TableOptions tables;
+  MethodSettings method;
+
+  void declare(Options& options);
+  void validate() const { method.validate(); }
 };
 
 struct Fitted {
-  io::RegressionData data;
+  std::shared_ptr<const diffs::Summaries> summaries;  ///< without the aliased terms
+  io::Design design;
   std::vector<std::string> aliased;
+  Index dropped_rows = 0;
+  std::vector<std::string> incomplete_columns;
   std::string method;
   diffs::Fit fit;
+
+  /// Of this rank's domains.
+  [[nodiscard]] io::RegressionModel model() const { return {design, diffs::make_model(*summaries, fit)}; }
 };
 
-/// Drops aliased terms, and then takes the data's own subgroups or else searches. Collective.
-Fitted fit_regression(const Context& context, io::RegressionData data, const FitSettings& settings);
+/// Drops aliased terms, and then takes the table's own subgroups or else searches. Collective.
+Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings);
+
+/// The same for summaries that are shared out, with each domain's subgroup or with none. They are copied only
+/// if a term is aliased. To predict, each term is the column of its name, and the domain is the column
+/// "domain".
+Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summaries> summaries,
+                     const std::vector<std::string>& subgroups, const MethodSettings& settings);
 
 }  // namespace hetra::jobs

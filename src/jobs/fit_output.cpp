@@ -6,6 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "hetra/spelling.hpp"
+
 namespace hetra::jobs {
 namespace {
 
@@ -58,7 +60,7 @@ std::string coefficients_text(const std::vector<std::string>& terms,
 }
 
 std::string effects_text(const FitResult& result) {
-  const auto& terms = result.job.data.summaries.terms().varying;
+  const auto& terms = result.job.summaries->terms().varying;
   const Matrix& covariance = result.fit.variances.effect_covariance;
   const auto line = [](const std::string& name, double variance) {
     return std::vector{name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)),
@@ -75,13 +77,13 @@ std::string effects_text(const FitResult& result) {
     }
   }
   rows.push_back(line("Residual", result.fit.variances.noise));
-  return fmt::format("\nRandom effects of {} ({})\n{}", result.job.data.design.domain,
+  return fmt::format("\nRandom effects of {} ({})\n{}", result.job.design.domain,
                      covariance_name(result.fit.covariance), aligned(rows, "<>><"));
 }
 
 std::string subgroups_text(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = result.job.data.summaries;
+  const diffs::Summaries& summaries = *result.job.summaries;
   const Index count = std::ssize(fit.subgroups);
   std::vector<std::vector<std::string>> members(count);
   for (Index i = 0; i < std::ssize(result.domains); ++i)
@@ -94,7 +96,8 @@ std::string subgroups_text(const FitResult& result) {
                         coefficients_text(summaries.terms().varying, subgroup.coefficients));
   }
   if (count > kSubgroupsShown)
-    text += fmt::format("\n--json also lists {}.\n", counted(count - kSubgroupsShown, "smaller subgroup"));
+    text += fmt::format("\n{} also lists {}.\n", spelt("json"),
+                        counted(count - kSubgroupsShown, "smaller subgroup"));
   if (count == 1 || result.job.method == "given") return text;
   text += "\nStandard errors take the subgroups as known.\n";
   const auto doubtful =
@@ -105,23 +108,21 @@ std::string subgroups_text(const FitResult& result) {
   return text;
 }
 
-}  // namespace
-
 Json subgroups_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = result.job.data.summaries;
+  const diffs::Summaries& summaries = *result.job.summaries;
   const diffs::Terms& terms = summaries.terms();
   Json object{{"method", result.job.method},
               {"rows", result.rows},
-              {"dropped_rows", result.job.data.dropped_rows},
+              {"dropped_rows", result.job.dropped_rows},
               {"dropped_terms", result.job.aliased},
-              {"notes", fit.notes},
               {"noise_variance", fit.variances.noise},
               {"covariance", covariance_name(fit.covariance)},
               {"effect_covariance", Json::array()},
               {"reml_log_likelihood", fit.reml_log_likelihood},
               {"global", coefficients_json(terms.global, fit.global)}};
   add_report(object, fit.report);
+  add_notes(object, notes_of(fit.notes));
   for (Index k = 0; k < std::ssize(terms.varying); ++k)
     object["effect_covariance"].push_back(row_of(fit.variances.effect_covariance, k));
   for (const diffs::Subgroup& subgroup : fit.subgroups) {
@@ -132,6 +133,8 @@ Json subgroups_json(const FitResult& result) {
   }
   return object;
 }
+
+}  // namespace
 
 Json fit_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
@@ -147,14 +150,14 @@ Json fit_json(const FitResult& result) {
 }
 
 std::string fit_text(const FitResult& result) {
-  const diffs::Summaries& summaries = result.job.data.summaries;
+  const diffs::Summaries& summaries = *result.job.summaries;
   std::string text =
       fmt::format("Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
-                  result.job.data.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
+                  result.job.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
                   result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
                   counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
                   result.fit.reml_log_likelihood);
-  for (const auto& variable : result.job.data.design.variables) {
+  for (const auto& variable : result.job.design.variables) {
     if (!variable.levels.empty())
       text += fmt::format("Levels of {}: {}\n", variable.column, first_few(variable.levels, 6));
   }
@@ -167,20 +170,24 @@ std::string fit_text(const FitResult& result) {
 
 Notes fit_notes(const FitResult& result) {
   Notes notes;
-  const io::RegressionData& data = result.job.data;
+  const Fitted& data = result.job;
   if (data.dropped_rows > 0) {
-    notes.push_back(fmt::format("dropped {} with missing values in {}", counted(data.dropped_rows, "row"),
-                                first_few(data.incomplete_columns, 5)));
+    notes.push_back({NoteKind::DroppedRows,
+                     fmt::format("dropped {} with missing values in {}", counted(data.dropped_rows, "row"),
+                                 first_few(data.incomplete_columns, 5))});
   }
   if (!result.job.aliased.empty()) {
-    notes.push_back("dropped as zero or, within rounding, a combination of other terms: " +
-                    first_few(result.job.aliased, 20));
+    notes.push_back(
+        {NoteKind::DroppedTerms, "dropped as zero or, within rounding, a combination of other terms: " +
+                                     first_few(result.job.aliased, 20)});
   }
   for (const auto& variable : data.design.variables)
     note_similar_names(variable.levels, "levels of " + variable.column, notes);
   note_similar_names(result.domains, "domains", notes);
-  notes.insert(notes.end(), result.fit.notes.begin(), result.fit.notes.end());
+  for (Note& note : notes_of(result.fit.notes)) notes.push_back(std::move(note));
   return notes;
 }
+
+Result fit_result(const FitResult& result) { return {subgroups_json(result), fit_notes(result)}; }
 
 }  // namespace hetra::jobs

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jobs/fit.hpp"
+#include "jobs/result.hpp"
 #include "jobs/text.hpp"
 
 namespace hetra::jobs {
@@ -13,10 +14,10 @@ struct FitResult {
   Index rows;
 };
 
-/// All but the domains.
-Json subgroups_json(const FitResult& result);
 Json fit_json(const FitResult& result);
 std::string fit_text(const FitResult& result);
 Notes fit_notes(const FitResult& result);
+/// Its JSON has all but the domains.
+Result fit_result(const FitResult& result);
 
 }  // namespace hetra::jobs

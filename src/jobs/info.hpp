@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "hetra/check.hpp"
+#include "jobs/result.hpp"
 #include "jobs/text.hpp"
 
 namespace hetra::jobs {

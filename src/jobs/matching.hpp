@@ -1,45 +1,56 @@
 #pragma once
 
-#include "hetra/io/market_file.hpp"
-#include "jobs/option_text.hpp"
-#include "jobs/text.hpp"
+#include "jobs/market.hpp"
 
 namespace hetra::jobs {
 
-void read_search_options(OptionText& text, learnware::SearchOptions& options);
-
+/// What a search and a reuse share.
 struct MatchingSettings {
-  std::string market;
   bool uses_subspace = false;
-  io::Filter filter;
+  ListSettings among;
   learnware::SubspaceOptions subspace;
   learnware::SearchOptions search;
 
-  void read(OptionText text);
+  void declare(Options& options);
+  void validate() const;
 };
 
-/// One search of a market file.
+struct SearchSettings {
+  MatchingSettings matching;
+  SpecNames columns;
+  bool force = false;
+
+  void declare(Options& options);
+  void validate() const { matching.validate(); }
+};
+
+/// One search of a market.
 class Matching {
  public:
-  explicit Matching(MatchingSettings chosen);
+  Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bool forced);
 
   /// With no learnwares the recommendation is empty, and says so. A specification without names takes the
   /// learnwares', if those all have the same.
-  void search(const Context& context, learnware::Spec need, const std::string& source = "the specification");
+  void search(const Context& context, learnware::Spec need, const std::string& source);
   /// Writes nothing, and returns false, without a match that is real or forced.
-  bool write_bundle(const std::string& path, bool force);
+  bool write_bundle(const std::string& path);
   /// Without a match the nearest learnwares are listed apart, unless they are forced into use.
-  [[nodiscard]] Json json(bool force) const;
+  [[nodiscard]] Json json() const;
+  [[nodiscard]] Result result() const;
   [[nodiscard]] std::string why_empty() const;
+  /// By its place among those searched.
+  [[nodiscard]] const std::string& name_of(Index learnware) const { return (*learnwares)[learnware].name; }
 
   MatchingSettings settings;
-  io::MarketReader market;
-  std::vector<learnware::Learnware> learnwares;
+  bool force;
+  std::shared_ptr<Market> market;
+  std::shared_ptr<Learnwares> learnwares;
   learnware::Subspace subspace;  ///< only for that method
   learnware::Recommendation found;
   Notes notes;
 };
 
-Json listings_json(std::span<const io::Listing> listings);
+Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,
+                const SearchSettings& settings, const std::string& source = "the specification");
 
 }  // namespace hetra::jobs

@@ -6,12 +6,18 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "jobs/words.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/text.hpp"
 
 namespace hetra::jobs {
 namespace {
 
+using learnware::Combination;
 using learnware::Learnware;
+
+const Words<Combination> kCombinations{{"auto", Combination::Auto},       {"route", Combination::Route},
+                                       {"average", Combination::Average}, {"vote", Combination::Vote},
+                                       {"prune", Combination::Prune},     {"stack", Combination::Stack}};
 
 /// What the learnwares take. A table's other columns, such as names and labels, may hold anything.
 class Vocabulary {
@@ -49,14 +55,14 @@ Table read_rows(io::TableReader& reader, const ReuseSettings& settings, const Vo
   auto columns = vocabulary.known(reader, settings.choice.places(reader));
   if (!settings.target.empty())
     std::erase(columns, match_columns({&settings.target, 1}, reader.columns())[0]);
-  const Learnware& example = matching.learnwares[0];
+  const Learnware& example = matching.learnwares->front();
   if (columns.empty()) {
     throw DataError(fmt::format(
         "no match: no learnware takes any of the columns of {}; '{}', for one, takes {}", reader.name(),
         example.name, first_few(source_columns(example.spec.columns, example.spec.categories), 3)));
   }
   auto features = io::read_features(reader, columns, vocabulary.options(reader));
-  matching.notes = std::move(features.notes);
+  matching.notes = notes_of(features.notes);
   return std::move(features.table);
 }
 
@@ -83,73 +89,109 @@ learnware::Spec summarise(const Context& context, const Table& table, std::uint6
   }
 }
 
-}  // namespace
-
-void ReuseSettings::read(OptionText& text) {
-  text.read("combine", options.combination, words::kCombinations);
-  text.read("force", options.force);
+void load_models(const Matching& matching) {
+  for (const auto& match : matching.found.matches) {
+    Learnware& learnware = (*matching.learnwares)[match.learnware];
+    if (!learnware.model) matching.market->stored().load_model(learnware);
+  }
 }
 
-void ReuseSettings::validate(bool has_labelled_rows) const {
-  choice.validate();
-  if (has_labelled_rows == target.empty()) throw InvalidArgument("--labelled and --target go together");
-  if (!has_labelled_rows) options.validate();
-}
-
-learnware::Reuse reuse_table(const Context& context, Matching& matching, io::TableReader& table,
-                             io::TableReader* labelled, const ReuseSettings& settings) {
-  settings.validate(labelled != nullptr);
-  auto& learnwares = matching.learnwares;
-  if (learnwares.empty()) throw DataError(matching.why_empty());
-  const Vocabulary vocabulary(learnwares);
-  const Table rows = read_rows(table, settings, vocabulary, matching);
-
-  matching.search(context, summarise(context, rows, matching.settings.subspace.seed));
-  const auto& found = matching.found;
+void require_match(const learnware::Recommendation& found, bool force) {
   if (found.matches.empty()) throw DataError("no match: " + found.reason);
-  if (!found.match && !settings.options.force)
-    throw DataError(fmt::format("no match: {}; --force predicts all the same", found.reason));
-  for (const auto& match : found.matches) matching.market.load_model(learnwares[match.learnware]);
-
-  learnware::ReuseOptions options = settings.options;
-  io::TrainingData known;
-  if (labelled != nullptr) {
-    const Learnware& first = learnwares[found.matches[0].learnware];
-    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
-    known = read_labelled(*labelled, settings.target, vocabulary, rows, classifies);
-    if (known.dropped_rows > 0)
-      matching.notes.push_back(counted(known.dropped_rows, "labelled row") + " without a target left out");
-    options.labelled = {known.inputs.table, known.labels, known.values};
-  }
-  auto result = matching.settings.uses_subspace
-                    ? learnware::reuse(context, learnwares, matching.subspace, found, rows, options)
-                    : learnware::reuse(context, learnwares, found, rows, options);
-  if (!found.match) {
-    matching.notes.push_back("no match: " + found.reason);
-  } else if (uncovered_rows(result) > 0) {
-    matching.notes.push_back(fmt::format("no learnware covers {} of the {}", uncovered_rows(result),
-                                         counted(rows.values.rows(), "row")));
-  }
-  return result;
-}
-
-std::string name_of(learnware::Combination combination) {
-  return std::ranges::find_if(words::kCombinations,
-                              [&](const auto& entry) { return entry.second == combination; })
-      ->first;
+  if (!found.match && !force)
+    throw DataError(
+        fmt::format("no match: {}; {} predicts all the same", found.reason, spelt("force", "true")));
 }
 
 Index uncovered_rows(const learnware::Reuse& result) {
   return std::ranges::count(result.predictions, false, &learnware::Prediction::covered);
 }
 
-Json reuse_json(const Matching& matching, const learnware::Reuse& result) {
-  Json object = matching.json(true);
-  object["rows"] = result.predictions.size();
-  object["uncovered_rows"] = uncovered_rows(result);
-  object["combination"] = name_of(result.combination);
-  for (const auto& trial : result.trials) object["labelled_error"][name_of(trial.combination)] = trial.error;
+void note_coverage(const learnware::Reuse& result, Matching& matching) {
+  if (!matching.found.match) {
+    matching.notes.push_back({NoteKind::NoMatch, "no match: " + matching.found.reason});
+  } else if (uncovered_rows(result) > 0) {
+    matching.notes.push_back(
+        {NoteKind::UncoveredRows, fmt::format("no learnware covers {} of the {}", uncovered_rows(result),
+                                              counted(std::ssize(result.predictions), "row"))});
+  }
+}
+
+}  // namespace
+
+void CombiningSettings::declare(Options& options) {
+  options.add("combine", reuse.combination, kCombinations,
+              "auto routes each row, unless labelled rows clearly favour another way");
+  options.add("force", reuse.force, "Predict even without a match");
+}
+
+void ReuseSettings::declare(Options& options) {
+  matching.declare(options);
+  declare_column_choice(options, choice);
+  combining.declare(options);
+  options.add("target", target, "The column of the labelled rows that holds their target");
+  options.add_reading(tables);
+}
+
+void ReuseSettings::validate() const {
+  matching.validate();
+  choice.validate();
+}
+
+learnware::Reuse reuse_matches(const Context& context, const Matching& matching, TableView rows,
+                               const learnware::ReuseOptions& options) {
+  load_models(matching);
+  const Learnwares& learnwares = *matching.learnwares;
+  return matching.settings.uses_subspace
+             ? learnware::reuse(context, learnwares, matching.subspace, matching.found, rows, options)
+             : learnware::reuse(context, learnwares, matching.found, rows, options);
+}
+
+Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const Input& table,
+                   const Input* labelled, const ReuseSettings& settings) {
+  if ((labelled != nullptr) == settings.target.empty())
+    throw InvalidArgument(fmt::format("{} and {} go together", spelt("labelled"), spelt("target")));
+  if (labelled == nullptr) settings.combining.validate();
+  Matching matching(std::move(market), settings.matching, true);
+  io::TableReader reader = table.open(settings.tables);
+  auto labelled_reader = labelled != nullptr ? std::optional(labelled->open(settings.tables)) : std::nullopt;
+  const Learnwares& learnwares = *matching.learnwares;
+  if (learnwares.empty()) throw DataError(matching.why_empty());
+  const Vocabulary vocabulary(learnwares);
+  const Table rows = read_rows(reader, settings, vocabulary, matching);
+
+  learnware::ReuseOptions options = settings.combining.reuse;
+  matching.search(context, summarise(context, rows, settings.matching.subspace.seed), reader.name());
+  require_match(matching.found, options.force);
+  io::TrainingData known;
+  if (labelled_reader) {
+    load_models(matching);
+    const Learnware& first = learnwares[matching.found.matches[0].learnware];
+    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
+    known = read_labelled(*labelled_reader, settings.target, vocabulary, rows, classifies);
+    if (known.dropped_rows > 0)
+      matching.notes.push_back({NoteKind::DroppedRows,
+                                counted(known.dropped_rows, "labelled row") + " without a target left out"});
+    options.labelled = {known.inputs.table, known.labels, known.values};
+  }
+  auto result = reuse_matches(context, matching, rows, options);
+  note_coverage(result, matching);
+  note_convergence(result.report.convergence, matching.notes);
+  return {std::move(matching), std::move(result)};
+}
+
+std::string name_of(Combination combination) { return word_for(combination, kCombinations); }
+
+Json Reused::json() const {
+  Json object = matching.json();
+  add_convergence(object, found.report.convergence);
+  object["rows"] = found.predictions.size();
+  object["uncovered_rows"] = uncovered_rows(found);
+  object["combination"] = name_of(found.combination);
+  for (const auto& trial : found.trials) object["labelled_error"][name_of(trial.combination)] = trial.error;
   return object;
 }
+
+Result Reused::result() const { return {json(), matching.notes}; }
 
 }  // namespace hetra::jobs

@@ -1,26 +1,45 @@
 #pragma once
 
-#include "hetra/io/features.hpp"
 #include "jobs/matching.hpp"
 
 namespace hetra::jobs {
 
-struct ReuseSettings {
-  io::ColumnChoice choice;
-  std::string target;  ///< of the labelled rows
-  learnware::ReuseOptions options;
+/// Of predicting with what a search has found.
+struct CombiningSettings {
+  learnware::ReuseOptions reuse;
 
-  void read(OptionText& text);
-  void validate(bool has_labelled_rows) const;
+  void declare(Options& options);
+  void validate() const { reuse.validate(); }
+};
+
+struct ReuseSettings {
+  MatchingSettings matching;
+  io::ColumnChoice choice;
+  io::TableOptions tables;
+  CombiningSettings combining;
+  std::string target;  ///< of the labelled rows
+
+  void declare(Options& options);
+  void validate() const;
+};
+
+/// Loads the matches' models, and predicts through the matcher that found them.
+learnware::Reuse reuse_matches(const Context& context, const Matching& matching, TableView rows,
+                               const learnware::ReuseOptions& options);
+
+struct Reused {
+  Matching matching;
+  learnware::Reuse found;
+
+  /// Without the predictions.
+  [[nodiscard]] Json json() const;
+  [[nodiscard]] Result result() const;
 };
 
 /// Makes the table's specification, searches, and predicts its rows. `labelled` may be null.
-learnware::Reuse reuse_table(const Context& context, Matching& matching, io::TableReader& table,
-                             io::TableReader* labelled, const ReuseSettings& settings);
+Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const Input& table,
+                   const Input* labelled, const ReuseSettings& settings);
 
 std::string name_of(learnware::Combination combination);
-Index uncovered_rows(const learnware::Reuse& result);
-/// Without the predictions.
-Json reuse_json(const Matching& matching, const learnware::Reuse& result);
 
 }  // namespace hetra::jobs

@@ -4,51 +4,125 @@
 
 #include <nlohmann/json.hpp>
 
-#include "jobs/words.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/text.hpp"
 
 namespace hetra::jobs {
+namespace {
 
-learnware::SpecOptions spec_options(OptionText text) {
-  learnware::SpecOptions options;
-  text.read("size", options.size);
-  text.read("gamma", options.gamma);
-  text.read("scale", options.scaling, words::kScalings);
-  text.read("weights", options.weights, words::kWeights);
-  text.read("min-support", options.min_support);
-  text.read("steps", options.steps);
-  text.read("exact-rows", options.exact_rows);
-  text.read("precision", options.precision, words::kPrecisions);
-  text.read("seed", options.seed);
-  text.finish();
-  options.validate();
-  return options;
+using learnware::Precision;
+using learnware::Scaling;
+using learnware::Weights;
+
+io::Features read_features(const Context& context, const Input& table, const SpecSettings& settings) {
+  const Index least_rows = settings.reduction.spec.min_support;
+  if (table.frame == nullptr)
+    return io::read_features(context, table.paths, settings.choice, least_rows, settings.tables);
+  io::TableReader reader = table.open(settings.tables);
+  const auto places = settings.choice.places(reader);
+  return io::read_features(
+      reader, places,
+      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = least_rows});
 }
 
-Json spec_json(const learnware::SpecResult& result, const learnware::SpecOptions& options) {
-  const learnware::Spec& spec = result.spec;
+}  // namespace
+
+void ReductionSettings::declare(Options& options) {
+  options.add("size", spec.size, "The most points in the specification");
+  options.add("gamma", spec.gamma, "Of the kernel exp(-gamma d^2); by default from the data");
+  options.add("scale", spec.scaling, {{"auto", Scaling::Auto}, {"none", Scaling::None}},
+              "auto makes the columns' units irrelevant");
+  options.add("weights", spec.weights, {{"nonnegative", Weights::Nonnegative}, {"simplex", Weights::Simplex}},
+              "simplex weights also sum to one");
+  options.add("min-support", spec.min_support,
+              "Rows that each point must stand for; 0 or 1 turns the privacy guard off");
+  options.add("steps", spec.steps, "Of L-BFGS");
+  options.add("exact-rows", spec.exact_rows, "Rows from which the squared MMD is measured; 0 leaves it out");
+  options.add("precision", spec.precision, {{"float64", Precision::Double}, {"float32", Precision::Single}},
+              "Of the steps' products; float32 is faster");
+  options.add_seed(spec.seed);
+}
+
+void ReductionSettings::validate() {
+  if (spec.min_support == 0) spec.min_support = 1;
+  spec.validate();
+}
+
+void SpecSettings::declare(Options& options) {
+  declare_column_choice(options, choice);
+  declare_categorical(options, choice.categorical);
+  reduction.declare(options);
+  options.add_reading(tables);
+}
+
+void SpecSettings::validate() {
+  reduction.validate();
+  choice.validate();
+}
+
+Specified::Specified(learnware::SpecResult reduced, const ReductionSettings& settings, Notes on_reading)
+    : found(std::move(reduced)), min_support(settings.spec.min_support), notes(std::move(on_reading)) {
+  const Index size = found.spec.points.rows();
+  const Index wanted = settings.spec.size;
+  if (found.filled_cells > 0)
+    notes.push_back({NoteKind::FilledCells, "missing cells take their cluster's value"});
+  if (size < wanted && wanted != learnware::SpecOptions().size)
+    notes.push_back({NoteKind::FewerPoints,
+                     fmt::format("the rows support only {}, not {}", counted(size, "point"), wanted)});
+  note_convergence(found.report.convergence, notes);
+}
+
+Json Specified::json() const {
+  const learnware::Spec& spec = found.spec;
   Json object{{"rows", spec.rows},
               {"size", spec.points.rows()},
               {"gamma", spec.gamma},
-              {"mmd2", result.mmd2},
-              {"mmd2_exact", result.mmd2_exact},
+              {"mmd2", found.mmd2},
+              {"mmd2_exact", found.mmd2_exact},
               {"columns", source_columns(spec.columns, spec.categories)},
               {"categories", spec.categories},
-              {"filled_cells", result.filled_cells},
+              {"filled_cells", found.filled_cells},
               {"privacy",
-               {{"min_support", options.min_support},
-                {"least_support", result.audit.least_support},
-                {"least_distance_ratio", result.audit.least_distance_ratio},
-                {"near_copies", result.audit.near_copies},
+               {{"min_support", min_support},
+                {"least_support", found.audit.least_support},
+                {"least_distance_ratio", found.audit.least_distance_ratio},
+                {"near_copies", found.audit.near_copies},
                 {"formal_guarantee", false}}}};
-  add_report(object, result.report);
+  add_report(object, found.report);
+  add_notes(object, notes);
   return object;
 }
 
-void note_spec(const learnware::SpecResult& result, const learnware::SpecOptions& options, Notes& notes) {
-  const Index size = result.spec.points.rows();
-  if (result.filled_cells > 0) notes.emplace_back("missing cells take their cluster's value");
-  if (size < options.size && options.size != learnware::SpecOptions().size)
-    notes.push_back(fmt::format("the rows support only {}, not {}", counted(size, "point"), options.size));
+Result Specified::result() const { return {json(), notes}; }
+
+Specified specify_table(const Context& context, const Input& table, const SpecSettings& settings) {
+  table.require_shareable(context);
+  const io::Features features = read_features(context, table, settings);
+  return {learnware::create_spec(context, features.table, settings.reduction.spec), settings.reduction,
+          notes_of(features.notes)};
+}
+
+void CompareSettings::declare(Options& options) {
+  options.add("blend-kernels", blends, "If their kernels differ, compare under one between the two");
+}
+
+learnware::Comparison compare(const Context& context, const learnware::Spec& first,
+                              const learnware::Spec& second, const CompareSettings& settings) {
+  return learnware::compare(context, first, second,
+                            settings.blends ? learnware::Kernels::Blend : learnware::Kernels::MustAgree);
+}
+
+void SpecNames::declare(Options& options) {
+  options.add_columns("columns", names, "The columns' names, for a specification that has none");
+}
+
+learnware::Spec SpecNames::given_to(learnware::Spec spec, const std::string& source) const {
+  if (names.empty()) return spec;
+  if (!spec.columns.empty())
+    throw InvalidArgument(source + " names its columns, so it takes no " + spelt("columns"));
+  spec.columns = names;
+  spec.validate();
+  return spec;
 }
 
 }  // namespace hetra::jobs

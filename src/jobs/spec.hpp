@@ -1,14 +1,58 @@
 #pragma once
 
 #include "hetra/spec.hpp"
-#include "jobs/option_text.hpp"
-#include "jobs/text.hpp"
+#include "jobs/input.hpp"
+#include "jobs/result.hpp"
 
 namespace hetra::jobs {
 
-learnware::SpecOptions spec_options(OptionText text);
+/// Of the specification of an array, all of whose columns are numbers.
+struct ReductionSettings {
+  learnware::SpecOptions spec;
 
-Json spec_json(const learnware::SpecResult& result, const learnware::SpecOptions& options);
-void note_spec(const learnware::SpecResult& result, const learnware::SpecOptions& options, Notes& notes);
+  void declare(Options& options);
+  void validate();
+};
+
+struct SpecSettings {
+  ReductionSettings reduction;
+  io::ColumnChoice choice;
+  io::TableOptions tables;
+
+  void declare(Options& options);
+  void validate();
+};
+
+struct Specified {
+  Specified(learnware::SpecResult reduced, const ReductionSettings& settings, Notes on_reading = {});
+
+  [[nodiscard]] Json json() const;
+  [[nodiscard]] Result result() const;
+
+  learnware::SpecResult found;
+  Index min_support;
+  Notes notes;
+};
+
+/// Collective.
+Specified specify_table(const Context& context, const Input& table, const SpecSettings& settings);
+
+struct CompareSettings {
+  bool blends = false;
+
+  void declare(Options& options);
+  void validate() const {}
+};
+
+learnware::Comparison compare(const Context& context, const learnware::Spec& first,
+                              const learnware::Spec& second, const CompareSettings& settings);
+
+/// The option that names the columns of a specification which has none.
+struct SpecNames {
+  std::vector<std::string> names;
+
+  void declare(Options& options);
+  [[nodiscard]] learnware::Spec given_to(learnware::Spec spec, const std::string& source) const;
+};
 
 }  // namespace hetra::jobs

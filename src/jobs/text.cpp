@@ -3,20 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "core/names.hpp"
+#include "support/names.hpp"
 
 namespace hetra::jobs {
-
-std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
-void add_report(Json& object, const Report& report) {
-  object["backend"] = report.backend;
-  object["backend_reason"] = report.reason;
-  for (const auto& stage : report.stages) object["seconds"][stage.name] = stage.seconds;
-}
 
 std::string aligned(const TextRows& rows, std::string_view alignment) {
   std::vector<std::size_t> widths(alignment.size());
@@ -50,7 +41,8 @@ void note_similar_names(std::span<const std::string> names, const std::string& k
   for (const std::string& name : names) {
     const auto [entry, is_new] = first_spelling.try_emplace(lower_case(name), &name);
     if (!is_new && notes_left-- > 0)
-      notes.push_back(fmt::format("'{}' and '{}' are taken as two {}", *entry->second, name, kind));
+      notes.push_back({NoteKind::SimilarNames,
+                       fmt::format("'{}' and '{}' are taken as two {}", *entry->second, name, kind)});
   }
 }
 

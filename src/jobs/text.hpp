@@ -1,24 +1,16 @@
-// Results as words and as JSON.
+// Results as words.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "hetra/context.hpp"
+#include "hetra/matrix.hpp"
+#include "support/notes.hpp"
 
 namespace hetra::jobs {
 
-using Json = nlohmann::ordered_json;
-using Notes = std::vector<std::string>;
 using TextRows = std::vector<std::vector<std::string>>;
-
-/// On one line. Only a path can fail to be UTF-8, and then gets replacement characters.
-std::string json_text(const Json& json);
-
-/// Adds "backend", "backend_reason" and "seconds" to a result.
-void add_report(Json& object, const Report& report);
 
 /// Lines with the cells in columns. `alignment` has a '<' or '>' for each.
 std::string aligned(const TextRows& rows, std::string_view alignment);

@@ -2,8 +2,10 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(hetra_python NB_SUPPRESS_WARNINGS diffs.cpp learnware.cpp module.cpp)
-target_link_libraries(hetra_python PRIVATE hetra_jobs)
+nanobind_add_module(hetra_python NB_SUPPRESS_WARNINGS)
+hetra_unite(hetra_python bindings diffs.cpp learnware.cpp module.cpp)
+hetra_layer(python)
+target_link_libraries(hetra_python PRIVATE hetra_see_python hetra_jobs)
 # nanobind's own sources are not ours to warn about.
 target_compile_options(nanobind-static PRIVATE -w)
 set(package ${PROJECT_BINARY_DIR}/python/hetra)

@@ -1,49 +1,22 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "jobs/fit_output.hpp"
-#include "jobs/words.hpp"
+#include "jobs/predict.hpp"
 #include "python/support.hpp"
 
 namespace hetra::python {
 namespace {
 
 using jobs::Fitted;
-using jobs::OptionText;
 
-jobs::FitSettings fit_settings(OptionText& text) {
-  jobs::FitSettings settings;
-  settings.read(text);
-  text.finish();
-  settings.validate();
-  return settings;
+Fitted fit_table(const Context& context, const AnyTable& table, const Given& given) {
+  return jobs::fit_table(context, table.input(), settings_from<jobs::FitSettings>(given));
 }
 
-Fitted fit_table(const Context& context, const AnyTable& table, std::string domain, std::string response,
-                 std::string subgroup, Names global, Names varying, Names categorical,
-                 const std::string& options) {
-  io::RegressionColumns columns{.domain = std::move(domain),
-                                .response = std::move(response),
-                                .global = std::move(global),
-                                .varying = std::move(varying),
-                                .subgroup = std::move(subgroup),
-                                .categorical = std::move(categorical)};
-  OptionText text(options.c_str());
-  text.read("intercept", columns.intercept, words::kIntercepts);
-  const auto settings = fit_settings(text);
-  return fit_regression(context,
-                        table.path ? io::read_regression(context, {&*table.path, 1}, columns)
-                                   : io::read_regression(context, table.frame, columns),
-                        settings);
-}
-
-/// Each term is then the column of its name, and the domain is the column "domain".
-Fitted fit_summaries(const diffs::Summaries& summaries, const Context& context, const std::string& options) {
-  io::RegressionData data{summaries.copy(), {"domain", "response", io::Intercept::None, {}}};
-  for (const std::string& term : summaries.terms().global) data.design.variables.push_back({term, false, {}});
-  for (const std::string& term : summaries.terms().varying) data.design.variables.push_back({term, true, {}});
-  OptionText text(options.c_str());
-  return fit_regression(context, std::move(data), fit_settings(text));
+/// The fit takes a copy, since the caller may add more rows while it is in use.
+Fitted fit_summaries(const diffs::Summaries& summaries, const Context& context, const Given& given) {
+  const auto settings = settings_from<jobs::MethodSettings>(given);
+  return jobs::fit_summaries(context, std::make_shared<diffs::Summaries>(summaries.copy()), {}, settings);
 }
 
 template <class T>
@@ -59,27 +32,17 @@ void add_rows(diffs::Summaries& summaries, const Context& context, const Array<T
 }
 
 jobs::FitResult result_of(const Fitted& fitted) {
-  return {fitted, fitted.fit, fitted.data.summaries.names(), fitted.data.summaries.total_rows()};
+  return {fitted, fitted.fit, fitted.summaries->names(), fitted.summaries->total_rows()};
 }
 
 auto predict(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
-             const AnyTable* calibration, const std::string& options) {
-  diffs::Level level = diffs::Level::Domain;
-  OptionText text(options.c_str());
-  text.read("level", level, words::kLevels);
-  text.finish();
-  diffs::Predictor predictor(stored.model, level);
-  if (calibration != nullptr)
-    predictor.calibrate(
-        io::read_calibration(context, calibration->open(), stored.design, stored.model.terms).summaries);
-  Matrix found(0, 4);
-  io::predict_table(
-      table.open(), stored.design, predictor, level != diffs::Level::Population, [&](const auto& row) {
-        const auto own = row.value_or(diffs::Prediction{NAN, NAN, NAN});
-        found.append_row(std::array{own.value, own.lower, own.upper, static_cast<double>(own.subgroup)});
-        if (found.rows() % 4096 == 0) context.pulse("predicting");
-      });
-  return to_numpy(std::move(found));
+             const AnyTable* calibration, const Given& given) {
+  const auto found = jobs::predict(context, stored, table.input(), optional_input(calibration).get(),
+                                   settings_from<jobs::PredictSettings>(given));
+  Matrix values(0, 4);
+  for (const auto& row : found.rows)
+    values.append_row(std::array{row.value, row.lower, row.upper, static_cast<double>(row.subgroup)});
+  return std::tuple(to_numpy(std::move(values)), found.subgroups, found.result());
 }
 
 Names label_columns(const io::RegressionModel& stored) {
@@ -90,34 +53,27 @@ Names label_columns(const io::RegressionModel& stored) {
   return labels;
 }
 
-Names subgroup_names(const io::RegressionModel& stored) {
-  Names names;
-  names.reserve(stored.model.subgroups.size());
-  for (const auto& subgroup : stored.model.subgroups) names.push_back(subgroup.name);
-  return names;
-}
-
 }  // namespace
 
 void bind_diffs(nb::module_& module) {
   nb::class_<io::RegressionModel>(module, "Model")
       .def_prop_ro("labels", label_columns)
-      .def_prop_ro("subgroups", subgroup_names)
+      .def_static("from_bytes",
+                  [](const nb::bytes& bytes) { return io::regression_from_bytes(viewed(bytes)); })
+      .def("to_bytes", [](const io::RegressionModel& self) { return as_bytes(io::to_bytes(self)); })
       .def_static("load", io::load_regression, WithoutGil())
       .def("save", io::save_regression, WithoutGil())
       .def("predict", predict, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   nb::class_<Fitted>(module, "Fit")
-      .def("json", [](const Fitted& self) { return jobs::json_text(jobs::subgroups_json(result_of(self))); })
-      .def("text", [](const Fitted& self) { return jobs::fit_text(result_of(self)); })
-      .def("notes", [](const Fitted& self) { return jobs::fit_notes(result_of(self)); })
+      .def("result", [](const Fitted& self) { return jobs::fit_result(result_of(self)); })
+      .def(
+          "text", [](const Fitted& self) { return jobs::fit_text(result_of(self)); }, WithGil())
       .def("domains",
            [](const Fitted& self) {
-             return std::tuple(self.data.summaries.names(), self.fit.subgroup_of, self.fit.probability,
+             return std::tuple(self.summaries->names(), self.fit.subgroup_of, self.fit.probability,
                                to_numpy(self.fit.domain_coefficients));
            })
-      .def("model", [](const Fitted& self) {
-        return io::RegressionModel{self.data.design, diffs::make_model(self.data.summaries, self.fit)};
-      });
+      .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")
       .def("__init__",
            [](diffs::Summaries* self, Names global, Names varying) {

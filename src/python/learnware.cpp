@@ -1,113 +1,76 @@
-#include <nanobind/stl/map.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "hetra/io/spec_file.hpp"
 #include "jobs/reuse.hpp"
-#include "jobs/spec.hpp"
+#include "jobs/train.hpp"
 #include "python/support.hpp"
 
 namespace hetra::python {
 namespace {
 
-using jobs::json_text;
-using jobs::Matching;
-using jobs::OptionText;
+using jobs::Market;
 using learnware::Spec;
 
-auto described_spec(const learnware::SpecResult& result, const learnware::SpecOptions& options,
-                    jobs::Notes notes) {
-  jobs::note_spec(result, options, notes);
-  return std::tuple(result.spec, json_text(jobs::spec_json(result, options)), std::move(notes));
-}
+auto with_result(const jobs::Specified& job) { return std::tuple(job.found.spec, job.result()); }
 
-auto create(const Context& context, const AnyTable& table, Names columns, Names excluded,
-            const Names& categorical, const std::string& text) {
-  const auto options = jobs::spec_options(OptionText(text.c_str()));
-  io::TableReader reader = table.open();
-  const auto places = io::ColumnChoice{std::move(columns), std::move(excluded), {}}.places(reader);
-  auto features = io::read_features(
-      reader, places, {.categorical = reader.select(categorical), .least_level_rows = options.min_support});
-  return described_spec(learnware::create_spec(context, features.table, options), options,
-                        std::move(features.notes));
+auto create(const Context& context, const AnyTable& table, const Given& given) {
+  return with_result(jobs::specify_table(context, table.input(), settings_from<jobs::SpecSettings>(given)));
 }
 
 template <class T>
-auto create_in_place(const Context& context, const Array<T>& rows, Names columns, const std::string& text) {
+auto create_in_place(const Context& context, const Array<T>& rows, Names columns, const Given& given) {
   if (columns.empty()) {
     for (std::size_t j = 0; j < rows.shape(1); ++j) columns.push_back(std::to_string(j));
   }
-  const auto options = jobs::spec_options(OptionText(text.c_str()));
+  const auto settings = settings_from<jobs::ReductionSettings>(given);
   if constexpr (std::is_same_v<T, float>) {
-    return described_spec(learnware::create_spec(context, columns, view_of(rows), options), options, {});
+    return with_result({learnware::create_spec(context, columns, view_of(rows), settings.spec), settings});
   } else {
-    return described_spec(learnware::create_spec(context, {columns, view_of(rows)}, options), options, {});
+    return with_result({learnware::create_spec(context, {columns, view_of(rows)}, settings.spec), settings});
   }
 }
 
-auto compare(const Spec& first, const Context& context, const Spec& second, bool blends) {
-  const auto found = learnware::compare(context, first, second,
-                                        blends ? learnware::Kernels::Blend : learnware::Kernels::MustAgree);
+auto compare(const Spec& first, const Context& context, const Spec& second, const Given& given) {
+  const auto found = jobs::compare(context, first, second, settings_from<jobs::CompareSettings>(given));
   return std::tuple(found.inner_product, found.mmd2);
 }
 
-void add(const Context& context, const std::string& path, std::string name, const io::ModelFile& model,
-         Spec spec, Names tags, std::string description, bool replace) {
-  io::MarketWriter market(path);
-  market.add(context, {std::move(name), std::move(description), std::move(tags), std::move(spec)}, model,
-             replace);
-  market.commit();
+auto train(const AnyTable& table, const Given& given) {
+  const auto trained = jobs::train(table.input(), settings_from<jobs::TrainSettings>(given));
+  return std::tuple(trained.file, trained.result(), trained.description());
 }
 
-void remove(const std::string& path, const std::string& name) {
-  io::MarketWriter market(path);
-  market.remove(name);
-  market.commit();
+void add(Market& market, const Context& context, const io::ModelFile& model, const Spec& spec,
+         const Given& given) {
+  market.add(context, spec, model, settings_from<jobs::AddSettings>(given));
 }
 
-std::string listings(const std::string& path, Names tags, Names names) {
-  return json_text(jobs::listings_json(io::MarketReader(path).listings({std::move(tags), std::move(names)})));
+/// Python holds the market for the length of the call.
+std::shared_ptr<Market> borrowed(Market& market) { return {std::shared_ptr<void>(), &market}; }
+
+jobs::Result search(Market& market, const Context& context, const Spec& need, const std::string& bundle,
+                    const Given& given) {
+  auto matching = jobs::search(context, borrowed(market), need, settings_from<jobs::SearchSettings>(given));
+  if (!bundle.empty()) matching.write_bundle(bundle);
+  return matching.result();
 }
 
-void open_market(Matching* self, std::string path, Names tags, Names names, const std::string& options,
-                 std::map<std::string, double> component_weights) {
-  jobs::MatchingSettings settings{.market = std::move(path), .filter = {std::move(tags), std::move(names)}};
-  settings.subspace.component_weights = std::move(component_weights);
-  settings.read(OptionText(options.c_str()));
-  const nb::gil_scoped_release released;
-  new (self) Matching(std::move(settings));
-}
-
-auto search(Matching& matching, const Context& context, const Spec& need, const std::string& bundle,
-            bool force) {
-  matching.search(context, need);
-  if (!bundle.empty()) matching.write_bundle(bundle, force);
-  return std::tuple(json_text(matching.json(force)), matching.notes);
-}
-
-auto reuse(Matching& matching, const Context& context, const AnyTable& table, Names columns, Names excluded,
-           const AnyTable* labelled, std::string target, const std::string& options) {
-  jobs::ReuseSettings settings{{std::move(columns), std::move(excluded), {}}, std::move(target)};
-  OptionText text(options.c_str());
-  settings.read(text);
-  text.finish();
-  io::TableReader reader = table.open();
-  const auto known = labelled != nullptr ? std::make_unique<io::TableReader>(labelled->open()) : nullptr;
-  const auto result = jobs::reuse_table(context, matching, reader, known.get(), settings);
-  const auto& matches = matching.found.matches;
+auto reuse(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
+           const Given& given) {
+  const auto job = jobs::reuse_table(context, borrowed(market), table.input(), optional_input(labelled).get(),
+                                     settings_from<jobs::ReuseSettings>(given));
+  const auto& matches = job.matching.found.matches;
   Names names;
   names.reserve(matches.size());
-  for (const auto& match : matches) names.push_back(matching.learnwares[match.learnware].name);
+  for (const auto& match : matches) names.push_back(job.matching.name_of(match.learnware));
   Matrix rows(0, 3);
-  for (const auto& row : result.predictions) {
+  for (const auto& row : job.found.predictions) {
     const auto match =
         std::ranges::find(matches, row.learnware, &learnware::Match::learnware) - matches.begin();
     rows.append_row(std::array{row.label >= 0 ? static_cast<double>(row.label) : row.value,
                                static_cast<double>(match), row.covered ? 1.0 : 0.0});
   }
-  return std::tuple(to_numpy(std::move(rows)), result.classes, std::move(names),
-                    json_text(jobs::reuse_json(matching, result)), matching.notes);
+  return std::tuple(to_numpy(std::move(rows)), job.found.classes, std::move(names), job.result());
 }
 
 }  // namespace
@@ -124,6 +87,8 @@ void bind_learnware(nb::module_& module) {
       .def_static("create_in_place", create_in_place<float>, WithoutGil())
       .def_static("load", io::load_spec)
       .def("save", io::save_spec)
+      .def_static("from_bytes", [](const nb::bytes& bytes) { return io::spec_from_bytes(viewed(bytes)); })
+      .def("to_bytes", [](const Spec& self) { return as_bytes(io::to_bytes(self)); })
       .def("points", [](const Spec& self) { return to_numpy(self.points); })
       .def("with_columns",
            [](const Spec& self, const Names& columns) {
@@ -132,23 +97,30 @@ void bind_learnware(nb::module_& module) {
       .def("compare", compare, WithoutGil());
   nb::class_<io::ModelFile>(module, "ModelFile")
       .def_static("load", io::load_model, WithoutGil())
-      .def_static("from_bytes", [](const nb::bytes& content) {
-        return io::model_file(std::string(content.c_str(), content.size()), "the model");
-      });
-  nb::class_<Matching>(module, "Matching")
-      .def("__init__", open_market)
+      .def_static(
+          "from_bytes",
+          [](const nb::bytes& bytes) { return io::model_file(std::string(viewed(bytes)), "the model"); })
+      .def("to_bytes", [](const io::ModelFile& self) { return as_bytes(self.bytes); })
+      .def("save", io::save_model, WithoutGil());
+  nb::class_<Market>(module, "Market")
+      .def(nb::init<std::string>())
+      .def("__init__",
+           [](Market* self, const nb::bytes& bytes) { new (self) Market(io::MarketBytes{viewed(bytes)}); })
+      .def("to_bytes", [](Market& self) { return as_bytes(self.stored().bytes()); })
+      .def("add", add, WithoutGil())
+      .def("remove", &Market::remove, WithoutGil())
+      .def(
+          "list",
+          [](Market& self, const Given& given) {
+            return self.list(settings_from<jobs::ListSettings>(given));
+          },
+          WithoutGil())
+      .def(
+          "check", [](Market& self, const Context& context) { return self.stored().check(context).problems; },
+          WithoutGil())
       .def("search", search, WithoutGil())
-      .def("reuse", reuse, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-           WithoutGil());
-  module.def("add", add, WithoutGil());
-  module.def("remove", remove, WithoutGil());
-  module.def("listings", listings, WithoutGil());
-  module.def(
-      "check",
-      [](const Context& context, const std::string& path) {
-        return io::MarketReader(path).check(context).problems;
-      },
-      WithoutGil());
+      .def("reuse", reuse, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+  module.def("train", train, WithoutGil());
 }
 
 }  // namespace hetra::python

@@ -1,8 +1,9 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "jobs/catalogue.hpp"
+#include "jobs/hardware.hpp"
 #include "jobs/info.hpp"
-#include "jobs/option_text.hpp"
 #include "python/support.hpp"
 
 namespace hetra::python {
@@ -28,23 +29,29 @@ class Pulse {
   std::chrono::steady_clock::time_point due_;
 };
 
-void start_context(Context* self, const std::string& text, std::optional<std::uintptr_t> stream,
+void start_context(Context* self, const Given& given, std::optional<std::uintptr_t> stream,
                    nb::handle progress, nb::handle on_fallback) {
-  ContextOptions options{.progress = Pulse(progress)};
+  ContextOptions options = settings_from<jobs::HardwareSettings>(given).context;
+  options.progress = Pulse(progress);
   options.on_fallback = [on_fallback](std::string_view cause) {
     const nb::gil_scoped_acquire held;
     on_fallback(std::string(cause));
   };
-  jobs::read_context_options(jobs::OptionText(text.c_str()), options);
   if (stream) options.stream = reinterpret_cast<void*>(*stream);  // NOLINT(performance-no-int-to-ptr)
   new (self) Context(options);
 }
 
-std::string info(const Context& context, bool checks, const std::string& text) {
-  ContextOptions asked;
-  jobs::read_context_options(jobs::OptionText(text.c_str()), asked);
+std::string info(const Context& context, bool checks, const Given& given) {
+  const ContextOptions asked = settings_from<jobs::HardwareSettings>(given).context;
   return jobs::json_text(
       jobs::info_json(context, checks ? std::optional(check_device(context, asked.device)) : std::nullopt));
+}
+
+auto kinds_and_texts(const jobs::Result& result) {
+  std::vector<std::pair<std::string, std::string>> notes;
+  notes.reserve(result.notes.size());
+  for (const Note& note : result.notes) notes.emplace_back(name_of(note.kind), note.text);
+  return notes;
 }
 
 template <class T>
@@ -70,6 +77,16 @@ void bind_errors(nb::module_& module) {
 
 }  // namespace
 
+std::string as_keyword(std::string_view option, std::string_view value) {
+  // Those that messages name, and whose keyword is not just the name with underscores.
+  static const std::map<std::string_view, std::string_view> others{{"component-weight", "component_weights"},
+                                                                   {"json", "details"}};
+  std::string text(others.contains(option) ? others.at(option) : option);
+  std::ranges::replace(text, '-', '_');
+  if (value == "true") return text + "=True";
+  return value.empty() ? text : text.append("='").append(value).append("'");
+}
+
 Location location_of(int device) {
   if (device == nb::device::cpu::value || device == nb::device::cuda_host::value) return Location::Host;
   if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) return Location::Device;
@@ -94,7 +111,11 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   bind_errors(module);
   nb::class_<Context>(module, "Context")
       .def("__init__", start_context, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
-           nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>());
+           nb::keep_alive<1, 4>(), nb::keep_alive<1, 5>(), WithGil());
+  nb::class_<jobs::Result>(module, "Result")
+      .def_ro("json", &jobs::Result::json)
+      .def_prop_ro("notes", kinds_and_texts);
+  module.def("catalogue", jobs::catalogue);
   module.def("info", info, WithoutGil());
   nb::class_<AnyTable>(module, "Table")
       .def("__init__", [](AnyTable* self, const std::string& path) { new (self) AnyTable{path}; })

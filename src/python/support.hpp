@@ -4,22 +4,40 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "hetra/context.hpp"
-#include "hetra/io/table_reader.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/input.hpp"
+#include "jobs/result.hpp"
 
 namespace hetra::python {
 
 namespace nb = nanobind;
 
 using Names = std::vector<std::string>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using Given = std::vector<std::pair<std::string, std::string>>;
 template <class T>
 using Array = nb::ndarray<const T, nb::ndim<2>>;
 using Codes = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// As an argument: "max_subgroups", or "method='pairwise'".
+std::string as_keyword(std::string_view option, std::string_view value = {});
+
+struct PythonSpelling : Spelling {
+  PythonSpelling() : Spelling(as_keyword) {}
+};
+
+using WithGil = nb::call_guard<PythonSpelling>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release, PythonSpelling>;
+
+/// Python's lists come entry by entry, so a name may hold a comma.
+template <class Settings>
+Settings settings_from(const Given& given) {
+  return jobs::read_settings<Settings>({given, false});
+}
 
 /// A file, or columns that Python owns.
 struct AnyTable {
@@ -27,10 +45,16 @@ struct AnyTable {
   io::Frame frame;
   std::vector<nb::ndarray<nb::ro>> owners;
 
-  [[nodiscard]] io::TableReader open() const {
-    return path ? io::TableReader(*path) : io::TableReader(frame);
-  }
+  [[nodiscard]] jobs::Input input() const { return path ? jobs::Input{{*path}} : jobs::Input{{}, &frame}; }
 };
+
+/// For a table that may be None.
+inline std::unique_ptr<jobs::Input> optional_input(const AnyTable* table) {
+  return table != nullptr ? std::make_unique<jobs::Input>(table->input()) : nullptr;
+}
+
+inline nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+inline std::string_view viewed(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 /// From DLPack's code for a device.
 Location location_of(int device);

@@ -1,7 +1,14 @@
-# Programs that the tests in ../cli run. eigen_user.cpp is also built there, against the installed package.
+# Programs that the tests in ../cli and ../python run. eigen_user.cpp is also built against the installed package.
 add_executable(hetra_test_eigen_user eigen_user.cpp)
 target_link_libraries(hetra_test_eigen_user PRIVATE hetra::hetra Eigen3::Eigen)
 set_target_properties(hetra_test_eigen_user PROPERTIES EXCLUDE_FROM_ALL ON)
+
+add_executable(hetra_test_jobs_c jobs.c)
+target_link_libraries(hetra_test_jobs_c PRIVATE hetra::c)
+if(HETRA_HAVE_FORTRAN)
+  add_executable(hetra_test_jobs_fortran jobs.f90)
+  target_link_libraries(hetra_test_jobs_fortran PRIVATE hetra::fortran)
+endif()
 
 if(HETRA_HAVE_MPI)
   find_package(MPI QUIET)

@@ -39,7 +39,7 @@ class CApi : public testing::Test {
 };
 
 TEST_F(CApi, SaysWhyAutoHasLeftTheEmulator) {
-  const Setting module("HETRA_CUDA_MODULE", HETRA_CUDA_ON_HOST);
+  const Setting module("HETRA_CUDA_MODULE", kEmulator);
   const Setting fault("HETRA_EMULATOR_FAULT", "no-kernel");
   const Setting prefers("HETRA_PREFER_GPU", "1");
   hetra_context_destroy(context);
@@ -122,6 +122,101 @@ TEST_F(CApi, ReusesAMarketFileAsCppDoes) {
   EXPECT_EQ(hetra_market_add_file(market, "sign", spec, scratch.path("svm.json").c_str()), HETRA_DATA_ERROR);
 }
 
+/// Six domains in two subgroups. The second term of each kind repeats the first.
+Matrix aliased_rows(std::vector<int64_t>& domains) {
+  Matrix rows = normal_matrix(120, 6, 4);
+  for (Index i = 0; i < 120; ++i) {
+    domains.push_back(i / 20);
+    rows(i, 1) = 2 * rows(i, 0);
+    rows(i, 3) = -rows(i, 2);
+    rows(i, 5) += rows(i, 0) + (i < 80 ? 3 : -3) * rows(i, 4);
+  }
+  return rows;
+}
+
+TEST_F(CApi, DropsAliasedTermsAndKeepsTheirPlaces) {
+  std::vector<int64_t> domains;
+  const Matrix rows = aliased_rows(domains);
+  ASSERT_EQ(hetra_summaries_create(2, 3, &summaries), HETRA_OK);
+  ASSERT_EQ(hetra_summaries_add(context, summaries, view_of(rows), domains.data()), HETRA_OK);
+  const std::array<int64_t, 6> given{7, 7, 7, 7, -1, -1};
+  ASSERT_EQ(hetra_fit_create_given(context, summaries, given.data(), "covariance=diagonal", &fit), HETRA_OK)
+      << hetra_message();
+
+  diffs::Summaries kept({{"x0"}, {"z0", "z2"}});
+  for (Index i = 0; i < 120; ++i)
+    kept.add(Context(), matrix({{rows(i, 0), rows(i, 2), rows(i, 4), rows(i, 5)}}),
+             std::vector{std::to_string(domains[i])});
+  const auto expected = diffs::fit_partition(Context(), kept, diffs::Covariance::Diagonal, given);
+  const auto& centre = expected.subgroups[1].coefficients;
+  EXPECT_THAT(copy_of(hetra_fit_centres(fit)).row(1),
+              near({centre[0].estimate, 0, centre[1].estimate}, 1e-7));
+  EXPECT_TRUE(std::isnan(copy_of(hetra_fit_centre_errors(fit))(1, 1)));
+  EXPECT_NEAR(copy_of(hetra_fit_global(fit))(0, 0), expected.global[0].estimate, 1e-7);
+  EXPECT_EQ(copy_of(hetra_fit_global(fit))(1, 0), 0);
+  EXPECT_EQ(hetra_fit_effect_covariance(fit).rows, 3);
+  EXPECT_STREQ(hetra_fit_subgroup_name(fit, 1), "-1");
+  EXPECT_THAT(hetra_fit_notes(fit), HasSubstr("other terms: x1, z1\n"));
+  EXPECT_THAT(hetra_result_note_kinds(hetra_fit_result(fit)), testing::StartsWith("dropped_terms\n"));
+  EXPECT_EQ(hetra_result_converged(hetra_fit_result(fit)), 1);
+
+  std::array<double, 3> out{};
+  ASSERT_EQ(hetra_fit_predict(fit, "5", {rows.data(), 1, 5, 6, 1, 0}, out.data()), HETRA_OK);
+  const std::array terms{rows(0, 0), rows(0, 2), rows(0, 4)};
+  EXPECT_NEAR(out[0], diffs::Predictor(diffs::make_model(kept, expected)).predict("5", terms).value, 1e-7);
+  // The caller's summaries keep all their terms.
+  EXPECT_EQ(hetra_summaries_add(context, summaries, view_of(rows), domains.data()), HETRA_OK);
+  EXPECT_EQ(hetra_fit_calibrate(fit, summaries), HETRA_OK);
+}
+
+TEST_F(CApi, TrainsStoresAndReusesTablesInMemory) {
+  const Scratch scratch;
+  const std::string model = scratch.path("model.json");
+  const std::string file = scratch.path("market.db");
+  std::vector<const char*> labels(200);
+  for (Index i = 0; i < 200; ++i) labels[i] = table.values(i, 0) > 0 ? "High Tide" : "low";
+  hetra_table* rows = nullptr;
+  ASSERT_EQ(hetra_table_create(view_of(table.values), columns.data(), &rows), HETRA_OK);
+  const std::unique_ptr<hetra_table, decltype(&hetra_table_destroy)> owner(rows, hetra_table_destroy);
+  EXPECT_EQ(hetra_table_add_text(rows, "Sea level", labels.data(), 199), HETRA_INVALID_ARGUMENT);
+  ASSERT_EQ(hetra_table_add_text(rows, "Sea level", labels.data(), 200), HETRA_OK);
+
+  hetra_result* result = nullptr;
+  ASSERT_EQ(hetra_train(rows, model.c_str(), "target='Sea level' model=LINEAR-SVM cost=1e4", &result),
+            HETRA_OK);
+  hetra_result_destroy(result);
+  ASSERT_EQ(hetra_spec_from_table(context, rows, "exclude=\"Sea level\" size=9 min-support=0", &spec),
+            HETRA_OK);
+  for (const char* options : {"name=Tides", "name=spare"})
+    ASSERT_EQ(hetra_market_store(context, file.c_str(), spec, model.c_str(), options), HETRA_OK);
+  ASSERT_EQ(hetra_market_remove(file.c_str(), "spare"), HETRA_OK);
+
+  ASSERT_EQ(hetra_market_create(file.c_str(), &market), HETRA_OK);
+  ASSERT_EQ(hetra_search(context, market, spec, "method=subspace dimension=2", &matches), HETRA_OK);
+  std::vector<double> values(200);
+  ASSERT_EQ(hetra_reuse(context, market, matches, view_of(table.values), columns.data(), "", values.data(),
+                        nullptr, nullptr),
+            HETRA_OK);
+  const auto answers = io::open_model(io::load_model(model)).model->predict(Context(), table.values);
+  std::vector<std::string> predicted;
+  for (Index i = 0; i < 200; ++i) {
+    predicted.push_back(answers.classes[static_cast<Index>(answers.values[i])]);
+    EXPECT_EQ(hetra_matches_class(matches, static_cast<Index>(values[i])), predicted[i]);
+  }
+  EXPECT_THAT(predicted, testing::Contains("High Tide"));
+  ASSERT_EQ(hetra_matches_write_bundle(matches, scratch.path("bundle.db").c_str()), HETRA_OK);
+  hetra_market_destroy(market);
+  ASSERT_EQ(hetra_market_create(scratch.path("bundle.db").c_str(), &market), HETRA_OK);
+  ASSERT_EQ(hetra_reuse_table(context, market, rows, rows, "target='Sea level' combine=prune", &result),
+            HETRA_OK)
+      << hetra_message();
+  for (Index i = 0; i < 200; ++i) EXPECT_EQ(hetra_result_label(result, i), predicted[i]);
+  EXPECT_THAT(hetra_result_json(result), HasSubstr("labelled_error"));
+  EXPECT_STREQ(hetra_result_source(result, 199), "Tides");
+  EXPECT_EQ(hetra_result_source(result, 200), nullptr);
+  hetra_result_destroy(result);
+}
+
 TEST_F(CApi, FailsWithAStatusAMessageAndNoResult) {
   const auto expect_failure = [&](hetra_view rows, const char* options, hetra_status status,
                                   const char* text) {
@@ -132,6 +227,9 @@ TEST_F(CApi, FailsWithAStatusAMessageAndNoResult) {
   const hetra_view rows = view_of(table.values);
   expect_failure(rows, "sise=3", HETRA_INVALID_ARGUMENT, "no option 'sise'; this call has size, gamma");
   expect_failure(rows, "size=3x", HETRA_INVALID_ARGUMENT, "takes a number");
+  expect_failure(rows, "size 3", HETRA_INVALID_ARGUMENT, "name=value, not 'size'");
+  expect_failure(rows, "size='3", HETRA_INVALID_ARGUMENT, "never closed");
+  expect_failure(rows, "size= steps=3", HETRA_INVALID_ARGUMENT, "not ''");
   expect_failure(rows, "weights=any", HETRA_INVALID_ARGUMENT, "nonnegative or simplex");
   expect_failure(hetra_row_major(nullptr, 9, 2), "", HETRA_INVALID_ARGUMENT, "no data");
   expect_failure(hetra_row_major(rows.data, 2, 2), "", HETRA_DATA_ERROR, "the table has 2");

@@ -15,6 +15,7 @@ print(hetra.__file__)
 print(len(hetra.diffs.fit(life, domain="country", response="life_expectancy").domains))
 inputs = life[["log_gdp"]]
 spec = hetra.spec.create(inputs, size=5, steps=2)
+hetra.train(life[:99], target="year", columns="log_gdp")
 if {(BUILD / "lib/hetra/onnx-runner").exists()}:
     hetra.Market("m.db").add("line", Ridge().fit(inputs, life["year"]), spec)
 """
@@ -24,7 +25,7 @@ def test_wheel_from_git(tmp_path):
     origin = git_origin(tmp_path / "origin")
     environment = os.environ | {"PYTHONPATH": ""}
     # With the flags and relative paths of this build, nearly all comes from the compiler's cache.
-    cached = {"TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build"}
+    cached = {"TMPDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build"}
     wheel = ["wheel", "--no-deps", "--config-settings=cmake.define.HETRA_CUDA=OFF", f"git+file://{origin}"]
     run(sys.executable, "-m", "pip", *wheel, env=environment | cached)
     site = tmp_path / "site"

@@ -1,0 +1,89 @@
+! The same as jobs.c, through the Fortran module.
+program jobs
+  use, intrinsic :: iso_fortran_env, only: error_unit, real64
+  use hetra
+  implicit none
+  type(hetra_context) :: context
+  type(hetra_result) :: report
+  type(hetra_fit) :: fit
+  type(hetra_spec) :: spec
+  type(hetra_market) :: market
+  type(hetra_matches) :: matches
+  character(len=:), allocatable :: options
+  real(real64) :: mmd2
+  integer :: stat
+
+  options = argument(3)
+  call context%create(stat, argument(2))
+  call check()
+  select case (argument(1))
+  case ("fit")
+    call fit%from_table(context, table_at(4), stat, options)
+    report = fit%result()
+  case ("predict")
+    call fit%from_table(context, table_at(4), stat, "domain=Site response=y varying=x")
+    call fit%predict_table(context, table_at(5), report, stat, options)
+  case ("spec")
+    call spec%from_table(context, table_at(4), stat, options)
+    report = spec%result()
+  case ("compare")
+    spec = spec_at(4)
+    call spec%compare(context, spec_at(5), mmd2, stat, options)
+    call check()
+    print '(a, es25.17, a)', '{"mmd2": ', mmd2, '}'
+    stop
+  case ("train")
+    call hetra_train(table_at(4), argument(5), report, stat, options)
+  case ("add")
+    call hetra_market_store(context, argument(4), spec_at(5), argument(6), stat, options)
+    call check()
+    call market%create(stat, argument(4))
+    call market%list(report, stat)
+  case ("list")
+    call market%create(stat, argument(4))
+    call market%list(report, stat, options)
+  case ("search")
+    call market%create(stat, argument(4))
+    call market%search(context, spec_at(5), matches, stat, options)
+    report = matches%result()
+  case ("reuse")
+    call market%create(stat, argument(4))
+    if (command_argument_count() > 5) then
+      call market%reuse_table(context, table_at(5), report, stat, options, table_at(6))
+    else
+      call market%reuse_table(context, table_at(5), report, stat, options)
+    end if
+  end select
+  call check()
+  print '(a)', report%json
+  if (size(report%values) > 0) print '(es25.17)', report%values(:, 1)
+
+contains
+
+  function argument(number) result(text)
+    integer, intent(in) :: number
+    character(len=:), allocatable :: text
+    integer :: length
+    call get_command_argument(number, length=length)
+    allocate (character(len=length) :: text)
+    call get_command_argument(number, text)
+  end function
+
+  subroutine check()
+    if (stat == hetra_ok) return
+    write (error_unit, '(a)') hetra_message()
+    stop 1, quiet=.true.
+  end subroutine
+
+  type(hetra_table) function table_at(number) result(table)
+    integer, intent(in) :: number
+    integer :: opened
+    call table%open(argument(number), opened)
+  end function
+
+  type(hetra_spec) function spec_at(number) result(loaded)
+    integer, intent(in) :: number
+    integer :: opened
+    call loaded%load(argument(number), opened)
+  end function
+end program

@@ -1,0 +1,320 @@
+"""Every option of every job reaches the command line, Python, C and Fortran, and means the same in each."""
+
+import inspect
+import json
+import os
+import shutil
+import subprocess
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import BUILD
+
+import hetra
+from hetra._options import JOBS
+
+SITE = {"domain": "Site", "response": "y"}
+FIT = SITE | {"varying": ["x"]}
+KNOWN = FIT | {"noise_variance": 0.02, "effect_variance": 0.01}
+PAIRS = KNOWN | {"method": "pairwise"}
+SPEC = {"columns": ["x", "Body mass", "code"], "size": 6, "steps": 6}
+TRAIN = {"target": "y", "columns": ["x", "code"]}
+FOREST = TRAIN | {"model": "forest", "trees": 2}
+SUBSPACE = {"method": "subspace", "sweeps": 4, "dimension": 2, "force": True}
+LATIN = {"encoding": "Windows-1252"}
+
+# By job and option: the other options, a value that changes the result, and perhaps other files.
+MATCHING = {
+    "method": ({"force": True, "sweeps": 4}, "subspace"),
+    "tags": ({"force": True}, ["High Ground"]),
+    "names": ({"force": True}, ["High*"]),
+    "threshold": ({}, 0.99),
+    "tolerance": ({}, 3),
+    "shortlist": ({"threshold": 0}, 1),
+    "dimension": (SUBSPACE, 3),
+    "sweeps": (SUBSPACE, 9),
+    "component_weights": (SUBSPACE, {"Body mass": 4.0}),
+    "weight_penalty": (SUBSPACE, 0.5),
+    "seed": (SUBSPACE | {"dimension": 5}, 3),
+    "force": ({"tolerance": 1e-3}, True),
+}
+CASES = {
+    "context": {
+        "device": ({}, "cpu"),
+        "threads": ({}, -2),
+        "gpu": ({}, -2),
+        "memory": ({}, 1e-7),
+        "memory_budget": ({}, 100),
+    },
+    "fit": {
+        "domain": (FIT, "code"),
+        "response": (FIT, "Body mass"),
+        "global_": (FIT, ["Body mass", "code"]),
+        "varying": (FIT, ["x", "Body mass"]),
+        "categorical": (FIT | {"global_": ["code"]}, ["code"]),
+        "intercept": (FIT, "global"),
+        "subgroups": (FIT, "Region"),
+        "method": (KNOWN, "pairwise"),
+        "covariance": (FIT, "unstructured"),
+        "max_subgroups": (FIT, 1),
+        "max_rounds": (FIT, 1),
+        "noise_variance": (KNOWN, 0.5),
+        "effect_variance": (KNOWN, 0.5),
+        "significance": (PAIRS, 0.9),
+        "correction": (PAIRS | {"significance": 0.9}, "bonferroni"),
+        "seed": (SITE | {"max_subgroups": 2}, 5, ["many.csv"]),
+        "encoding": (FIT, LATIN["encoding"], ["latin.csv"]),
+    },
+    "predict": {"level": ({}, "population"), "encoding": ({}, LATIN["encoding"], ["t.csv", "latin.csv"])},
+    "spec": {
+        "columns": (SPEC, ["x", "Body mass"]),
+        "exclude": ({"size": 6, "steps": 6}, ["Site", "Body mass"]),
+        "categorical": (SPEC, ["code"]),
+        "size": (SPEC, 4),
+        "gamma": (SPEC, 0.25),
+        "scale": (SPEC, "none"),
+        "weights": (SPEC, "simplex"),
+        "min_support": (SPEC, 0),
+        "steps": (SPEC, 0),
+        "exact_rows": (SPEC, 50),
+        "precision": (SPEC, "float32"),
+        "seed": (SPEC, 1),
+        "encoding": (SPEC | {"columns": ["x", "Region"]}, LATIN["encoding"], ["latin.csv"]),
+    },
+    "compare": {"blend_kernels": ({}, True)},
+    "train": {
+        "target": (TRAIN, "Region"),
+        "columns": (TRAIN, ["Body mass"]),
+        "exclude": ({"target": "y"}, ["Site"]),
+        "categorical": (TRAIN, ["code"]),
+        "model": (TRAIN, "linear-svm"),
+        "task": ({"target": "code", "columns": ["x"]}, "regression"),
+        "cost": (TRAIN, 7),
+        "trees": (FOREST, 3),
+        "seed": (FOREST, 1),
+        "encoding": (TRAIN | {"target": "Region"}, LATIN["encoding"], ["latin.csv", "out.json"]),
+    },
+    "add": {
+        "name": ({"name": "a"}, 'It\'s "New" = https://Example.org/A b'),
+        "columns": ({"name": "a"}, ["x", "Body mass"], ["m.db", "nameless.json", "low.model"]),
+        "tags": ({"name": "a"}, ["One, Two", "Three"]),
+        "description": ({"name": "a"}, "  y ~ X + (1 | Site) "),
+        "replace": ({"name": "Low"}, True),
+    },
+    "list": {"tags": ({}, ["High Ground"]), "names": ({}, ["Lo*"])},
+    "search": MATCHING | {"columns": ({}, ["x", "Body mass"], ["m.db", "nameless.json"])},
+    "reuse": MATCHING
+    | {
+        "columns": ({"force": True}, ["x"]),
+        "exclude": ({"force": True}, ["Body mass"]),
+        "combine": ({}, "average"),
+        "target": ({}, "y", ["m.db", "t.csv", "t.csv"]),
+        "encoding": ({}, LATIN["encoding"], ["m.db", "header.csv"]),
+    },
+}
+FILES = {
+    "fit": ["t.csv"],
+    "predict": ["t.csv", "t.csv"],
+    "spec": ["t.csv"],
+    "compare": ["low.json", "all.json"],
+    "train": ["t.csv", "out.json"],
+    "add": ["m.db", "low.json", "low.model"],
+    "list": ["m.db"],
+    "search": ["m.db", "all.json"],
+    "reuse": ["m.db", "t.csv"],
+}
+FAILED = "failed"
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    random = np.random.default_rng(1)
+    site = np.repeat(np.arange(12), 15)
+    table = pd.DataFrame({"Site": [f"S{s}" for s in site], "Region": np.where(site < 6, "Nörd", "Süd")})
+    table["x"] = random.normal(size=180) + 5 * (site >= 6)
+    table["Body mass"] = random.normal(size=180) + table["x"]
+    table["code"] = random.integers(0, 4, 180)
+    table["y"] = 3 * (site % 2) + random.normal(0, 0.1, 12)[site] + table["x"] + random.normal(0, 0.15, 180)
+    table.to_csv(folder / "t.csv", index=False)
+    table.assign(Site=table["Site"] + "é").to_csv(folder / "latin.csv", index=False, encoding="cp1252")
+    table.rename(columns={"Region": "Région"}).to_csv(folder / "header.csv", index=False, encoding="cp1252")
+    # A seed only chooses the sample, which takes over 2,000 domains.
+    many = np.repeat(np.arange(2400), 3)
+    y = 4 * (many % 2) + random.normal(size=2400)[many] + random.normal(size=7200)
+    pd.DataFrame({"Site": many, "y": y}).to_csv(folder / "many.csv", index=False)
+
+    market = hetra.Market(folder / "m.db")
+    both = ["Body mass", "x"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hetra.Note)
+        for name, rows, columns in [("Low", site < 6, both), ("High", site >= 6, both), ("High x", site >= 9, ["x"])]:
+            model = hetra.train(table[rows], target="y", columns=columns)
+            spec = hetra.spec.create(table[rows], columns=columns, size=8)
+            market.add(name, model, spec, tags=["High Ground"] if name == "High" else [])
+            model.save(folder / f"{name.lower()}.model")
+            spec.save(folder / f"{name.lower()}.json")
+        hetra.spec.create(table, columns=both, size=10).save(folder / "all.json")
+        hetra.diffs.fit(folder / "t.csv", **FIT).save(folder / "fit.json")
+    nameless = json.loads((folder / "low.json").read_text())
+    (folder / "nameless.json").write_text(json.dumps(nameless | {"columns": []}))
+    return folder
+
+
+def typed(job, options):
+    """Names and values as they are typed."""
+    for keyword, value in options.items():
+        name, kind = JOBS[job][keyword]["name"], JOBS[job][keyword]["type"]
+        if kind == "weights":
+            yield from ((name, f"{column}={weight}") for column, weight in value.items())
+        elif kind == "texts":
+            yield from ((name, text) for text in value)
+        else:
+            yield name, ", ".join(value) if kind == "columns" else str(value)
+
+
+def command_line(job, context, options, files):
+    pairs = [*typed("context", context), *typed(job, options)]
+    flags = [f"--{name}" if value == "True" else f"--{name}={value}" for name, value in pairs]
+    first, *others = files
+    words = {
+        "fit": ["diffs", "fit", first],
+        "predict": ["diffs", "predict", "fit.json", *others],
+        "spec": ["spec", "create", first, "-o", "out.json"],
+        "compare": ["spec", "compare", *files],
+        "train": ["train", first, "-o", *others],
+        "add": ["market", "add", first, *(f"--{k}={v}" for k, v in zip(["spec", "model"], others, strict=False))],
+        "list": ["market", "list", first],
+        "search": ["market", "search", *files],
+        "reuse": ["reuse", *files[:2], *(f"--labelled={file}" for file in files[2:])],
+    }[job]
+    done = subprocess.run([BUILD / "bin/hetra", *words, *flags, "--json"], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        return FAILED
+    if job == "add":
+        return command_line("list", {}, {}, [first])
+    found = json.loads(done.stdout)
+    return found | {"predictions": [row["prediction"] for row in found.get("predictions", [])]}
+
+
+def python(job, context, options, files):
+    on = hetra.Context(**context)
+    first, *others = files
+    market = hetra.Market(first, context=on)
+
+    def predicted(frame):
+        return frame.attrs | {"predictions": frame["prediction"].tolist()}
+
+    def train():
+        model = hetra.train(first, **options)
+        model.save(*others)
+        return model.details
+
+    def listed(**filters):
+        return {"learnwares": market.list(**filters).reset_index().to_dict("records")}
+
+    def add():
+        market.add(model=others[1], spec=others[0], **options)
+        return listed()
+
+    run = {
+        "fit": lambda: hetra.diffs.fit(first, context=on, **options).details,
+        "predict": lambda: predicted(hetra.diffs.load("fit.json").predict(*others, **options)),
+        "spec": lambda: hetra.spec.create(first, context=on, **options).details,
+        "compare": lambda: hetra.spec.compare(*map(hetra.spec.load, files), **options),
+        "train": train,
+        "add": add,
+        "list": lambda: listed(**options),
+        "search": lambda: market.search(*others, **options).details,
+        "reuse": lambda: predicted(market.reuse(others[0], labelled=[*others, None][1], **options)),
+    }[job]
+    try:
+        return run()
+    except hetra.Error:
+        return FAILED
+
+
+def caller(language):
+    def as_text(job, options):
+        return " ".join(f"{name}={json.dumps(value)}" for name, value in typed(job, options))
+
+    def run(job, context, options, files):
+        command = [BUILD / f"bin/hetra_test_jobs_{language}", job, as_text("context", context), as_text(job, options)]
+        done = subprocess.run([*command, *files], capture_output=True, text=True, check=False)
+        assert done.returncode in (0, 1), done.stderr
+        if done.returncode != 0:
+            return FAILED
+        printed, *values = done.stdout.splitlines()
+        return json.loads(printed) | {"predictions": [float(value) for value in values]}
+
+    return run
+
+
+def outcome(inputs, front_end, job, context, options, files):
+    """Without what only some front ends give, and the notes' texts, which name options and files in their own way."""
+    shutil.copytree(inputs, ".", dirs_exist_ok=True)
+    found = front_end(job, context, options, files)
+    if found == FAILED:
+        return found
+    unlike = {"seconds", "domains", "inner_product", "notes", "stop_reason"}
+    found = {"predictions": []} | {key: value for key, value in found.items() if key not in unlike}
+    if job == "add":
+        found["weights"] = hetra.Market(files[0]).search("all.json").details["learnwares"]
+    return found | ({"file": Path(files[1]).read_bytes()} if job == "train" else {})
+
+
+def test_every_option_has_a_case():
+    assert {job: set(cases) for job, cases in CASES.items()} == {job: set(each) for job, each in JOBS.items()}
+
+
+@pytest.mark.filterwarnings("ignore::hetra.Note")
+@pytest.mark.parametrize(("job", "option"), [(job, option) for job, cases in CASES.items() for option in cases])
+def test_an_option_has_the_same_effect_in_every_front_end(inputs, cli, job, option):
+    others, value, *files = CASES[job][option]
+    if others.get("model") == "forest" and not cli("info")["models"]["forest_training"] and "CI" not in os.environ:
+        pytest.skip("built without XGBoost")
+    if job == "context":
+        job, without, given = "spec", ({}, SPEC), ({option: value}, SPEC)
+    else:
+        without, given = ({}, others), ({}, others | {option: value})
+    files = files[0] if files else FILES[job]
+    expected = outcome(inputs, command_line, job, *given, files)
+    assert expected != outcome(inputs, command_line, job, *without, files)
+    assert expected != FAILED or given[0]
+    has_fortran = (BUILD / "bin/hetra_test_jobs_fortran").exists() or "CI" in os.environ
+    for front_end in [python, caller("c"), *([caller("fortran")] if has_fortran else [])]:
+        assert outcome(inputs, front_end, job, *given, files) == expected
+
+
+def test_an_error_names_an_option_as_its_front_end_spells_it(inputs, cli):
+    table = inputs / "t.csv"
+    flags = ["--domain", "Site", "--response", "y", "--significance", 0.1]
+    assert cli("diffs", "fit", table, *flags) == "--significance and --correction need --method pairwise"
+    with pytest.raises(hetra.InvalidArgument, match=r"^significance and correction need method='pairwise'$"):
+        hetra.diffs.fit(table, **SITE, significance=0.1)
+    with pytest.raises(hetra.InvalidArgument, match=r"^the option 'max_subgroups' takes a number"):
+        hetra.diffs.fit(table, **SITE, max_subgroups="many")
+    with pytest.raises(hetra.DataError, match="as in encoding='windows-1252'"):
+        hetra.diffs.fit(inputs / "latin.csv", **SITE)
+    with pytest.raises(hetra.DataError, match="force=True predicts"):
+        hetra.Market(inputs / "m.db").reuse(table, tolerance=1e-3)
+    command = [BUILD / "bin/hetra_test_jobs_c", "fit", "", "domain=Site response=y noise-variance=1", table]
+    message = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert message == "give both noise-variance and effect-variance, or neither\n"
+
+
+def test_python_shows_the_options_and_refuses_others(life):
+    parameters = inspect.signature(hetra.Market.search).parameters
+    assert set(JOBS["search"]) < set(parameters)
+    assert parameters["method"].annotation == "Literal['mixture', 'subspace']"
+    assert "size: The most points in the specification (by default 50)" in hetra.spec.create.__doc__
+    with pytest.raises(TypeError, match="unexpected keyword argument 'sise'"):
+        hetra.spec.create(life, sise=3)
+
+
+def test_a_name_in_a_python_list_may_hold_a_comma(life):
+    table = life.rename(columns={"log_gdp": "GDP, log"})
+    assert hetra.spec.create(table, columns=["GDP, log"], size=3).details["columns"] == ["GDP, log"]
