@@ -40,7 +40,9 @@ TEST(Baselines, MetagIsStationaryForItsObjectiveAndEndsAtPooledLeastSquares) {
   const auto& training = data.problem.training;
   const Dense apart = experiments::metag_at(data.problem, 3, 1).coefficients;
   ASSERT_EQ(apart.rows(), 7);
-  const Dense fused = experiments::metag_at(data.problem, 1e5, 2).coefficients;
+  // ADMM runs all its steps here. The experiments stop it sooner, at an accuracy that their scores cannot
+  // show.
+  const Dense fused = experiments::metag_at(data.problem, 1e5, 2, 0).coefficients;
   ASSERT_EQ(fused.rows(), 1);
   Eigen::RowVectorXd pooled_gradient = Eigen::RowVectorXd::Zero(3);
   for (Index i = 0; i < 7; ++i) {
@@ -51,7 +53,7 @@ TEST(Baselines, MetagIsStationaryForItsObjectiveAndEndsAtPooledLeastSquares) {
     EXPECT_LT(gradient.norm(), 0.3);
     pooled_gradient += fused * gram.topLeftCorner(3, 3) - gram.row(3).head(3);
   }
-  EXPECT_LT(pooled_gradient.norm() / 700, 1e-4);  // for each row, at the accuracy where ADMM stops
+  EXPECT_LT(pooled_gradient.norm(), 1e-6);
 }
 
 TEST(Baselines, TheTestErrorFromGramMatricesIsThatOfTheRows) {

@@ -1,4 +1,5 @@
-// Against values that other programs computed. They are in HETRA_SHARED_DIR, by default ../shared.
+// Against values that other programs computed. All but the first are in HETRA_SHARED_DIR, by default
+// ../shared.
 #include <nlohmann/json.hpp>
 
 #include "core/linear_algebra.hpp"
@@ -13,11 +14,54 @@ namespace {
 
 using Json = nlohmann::json;
 
+struct Lme4Fit {
+  diffs::Covariance form;
+  double log_likelihood, noise;
+  std::vector<double> covariance, estimates, errors, chile;
+};
+
+// From lme4 1.1-31, with REML and bobyqa at rhoend = 1e-12:
+//   lmer(life_expectancy ~ log_gdp + decades + (1 + decades | country), read.csv("data/gapminder.csv"))
+// and the same with "||". The terms are in the order (Intercept), decades, log_gdp.
+TEST(ShippedTable, ThePlainMixedModelOfGapminderIsLme4s) {
+  const std::string path = source_folder() / "data/gapminder.csv";
+  const auto data =
+      io::read_regression(Context(), {&path, 1}, {"country", "life_expectancy", {"log_gdp"}, {"decades"}});
+  const Index chile = std::ranges::find(data.summaries.names(), "Chile") - data.summaries.names().begin();
+  for (const Lme4Fit& lme4 :
+       std::vector<Lme4Fit>{{diffs::Covariance::Unstructured,
+                             -4252.6044780544,
+                             4.41371772476,
+                             {53.19351939442, -3.29306176584, -3.29306176584, 2.68109259071},
+                             {25.04884850102, 2.54867247732, 4.23506736088},
+                             {2.045057105536, 0.146134614357, 0.238841088004},
+                             {30.5939229590, 3.821094965768}},
+                            {diffs::Covariance::Diagonal,
+                             -4257.8208233388,
+                             4.40674365158,
+                             {54.28918932556, 0, 0, 2.66844033794},
+                             {25.84805166251, 2.56508619880, 4.13721185757},
+                             {2.096006239767, 0.146118410885, 0.245137696984},
+                             {31.4655029669, 3.861973639210}}}) {
+    const auto fit =
+        diffs::fit_mixture(Context(), data.summaries, {.covariance = lme4.form, .max_subgroups = 1});
+    const auto& centre = fit.subgroups.at(0).coefficients;
+    EXPECT_NEAR(fit.reml_log_likelihood, lme4.log_likelihood, 1e-6);
+    EXPECT_NEAR(fit.variances.noise / lme4.noise, 1, 1e-6);
+    EXPECT_THAT(values_of(fit.variances.effect_covariance), near(lme4.covariance, 1e-5 * lme4.covariance[0]));
+    EXPECT_THAT((std::vector{centre[0].estimate, centre[1].estimate, fit.global[0].estimate}),
+                near(lme4.estimates, 1e-5));
+    EXPECT_THAT((std::vector{centre[0].std_error, centre[1].std_error, fit.global[0].std_error}),
+                near(lme4.errors, 1e-5));
+    EXPECT_THAT(fit.domain_coefficients.row(chile), near(lme4.chile, 1e-5));
+  }
+}
+
 class Reference : public testing::Test {
  protected:
   void SetUp() override {
     const char* given = std::getenv("HETRA_SHARED_DIR");
-    folder_ = (given != nullptr ? std::filesystem::path(given) : kSource / "../shared") / "reference";
+    folder_ = (given != nullptr ? std::filesystem::path(given) : source_folder() / "../shared") / "reference";
     if (!std::filesystem::exists(folder_)) GTEST_SKIP() << folder_ << " is absent; set HETRA_SHARED_DIR";
   }
 
