@@ -1,4 +1,4 @@
-# Sets HETRA_HAVE_CUDA.
+# Sets HETRA_HAVE_CUDA, and HETRA_HAVE_GPU if HETRA_NATIVE finds one.
 include(ReportMissing)
 
 set(HETRA_HAVE_CUDA OFF)
@@ -9,6 +9,17 @@ endif()
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   # "native" fails without a GPU. The driver compiles the PTX for other chips from Turing on.
   set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90 CACHE STRING "CUDA architectures")
+endif()
+
+set(HETRA_HAVE_GPU OFF)
+if(HETRA_NATIVE)
+  execute_process(COMMAND nvidia-smi -L RESULT_VARIABLE status OUTPUT_VARIABLE gpus ERROR_QUIET)
+  if(status EQUAL 0 AND gpus MATCHES "GPU")
+    set(HETRA_HAVE_GPU ON)
+    if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.24)
+      set(CMAKE_CUDA_ARCHITECTURES native)
+    endif()
+  endif()
 endif()
 
 # C++20 needs nvcc 12.

@@ -7,9 +7,11 @@ function(hetra_install target)
   endif()
   get_target_property(type ${target} TYPE)
   if(type STREQUAL "MODULE_LIBRARY")
-    # The CUDA module must find the toolkit's libraries where it was built against them.
+    # A module must find its libraries, such as the CUDA toolkit's, where it was built against them.
     set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetra)
+    get_target_property(folder ${target} LIBRARY_OUTPUT_DIRECTORY)
+    file(RELATIVE_PATH folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${folder})
+    install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${folder})
     return()
   endif()
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -30,37 +30,53 @@ endfunction()
 
 set(check_sources check/check.cpp check/domain_probes.cpp check/point_probes.cpp check/table_probes.cpp
                   reference/reference_backend.cpp)
-# They work on a few numbers, so the time to compile them is what counts.
-set_source_files_properties(${check_sources} PROPERTIES COMPILE_OPTIONS "${HETRA_QUICK_COMPILE}")
-add_library(hetra_backends STATIC loader.cpp reference/reference.cpp ${check_sources})
+# The checks work on a few numbers, so the time to compile them is what counts.
+add_library(hetra_backends STATIC reference/reference.cpp)
+hetra_unite(hetra_backends checks QUICK loader.cpp ${check_sources})
 hetra_add_cpu_sources(hetra_backends baseline)
 target_link_libraries(hetra_backends PUBLIC hetra_contract PRIVATE ${CMAKE_DL_LIBS})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(needed_levels x86-64-v3 x86-64-v4)
+  if(HETRA_NATIVE AND EXISTS /proc/cpuinfo)
+    file(STRINGS /proc/cpuinfo has_avx512 REGEX avx512vl LIMIT_COUNT 1)
+    if(has_avx512)
+      set(needed_levels x86-64-v4)
+    else()
+      set(needed_levels x86-64-v3)
+    endif()
+  endif()
   foreach(level x86-64-v3 x86-64-v4)
     hetra_add_module(hetra_${level} ${level} cpu/module.cpp)
     hetra_add_cpu_sources(hetra_${level} ${level})
     target_compile_options(hetra_${level} PRIVATE -march=${level})
-    add_dependencies(hetra_backends hetra_${level})
+    if(level IN_LIST needed_levels)
+      add_dependencies(hetra_backends hetra_${level})
+    endif()
     hetra_install(hetra_${level})
   endforeach()
 endif()
 
+# These are mostly element-wise steps, and Thrust's headers take most of their time to compile.
+set(light_sources cuda/distances.cu cuda/factorization.cu cuda/part_sums.cu cuda/table_tasks.cu)
 set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp handles.cpp pinned_stage.cpp
-                 distances.cu domain_tasks.cu domains.cu factorization.cu kernel_sums.cu pair_distances.cu part_sums.cu
-                 spreads.cu table_tasks.cu)
+                 domain_tasks.cu domains.cu kernel_sums.cu pair_distances.cu spreads.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
-set(HETRA_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
+list(TRANSFORM light_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(HETRA_CUDA_SOURCES ${cuda_sources} ${light_sources} PARENT_SCOPE)
 
 if(HETRA_HAVE_CUDA)
   hetra_add_module(hetra_cuda cuda ${cuda_sources} cuda/driver.cpp)
+  hetra_unite(hetra_cuda cuda ${light_sources})
   string(JOIN " " architectures ${CMAKE_CUDA_ARCHITECTURES})
   set_source_files_properties(cuda/device.cpp PROPERTIES COMPILE_DEFINITIONS HETRA_CUDA_ARCHITECTURES="${architectures}")
   # CMake before 3.25.2 does not know that nvcc has C++20, and would pass a standard of its own.
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
   target_compile_options(hetra_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
   target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
-  add_dependencies(hetra_backends hetra_cuda)
+  if(HETRA_HAVE_GPU OR NOT HETRA_NATIVE)
+    add_dependencies(hetra_backends hetra_cuda)
+  endif()
   hetra_install(hetra_cuda)
 else()
   # A module left by an earlier configuration would still be loaded.

@@ -2,8 +2,6 @@
 # Sourced by the other scripts: goes to the project's root, and installs and builds on request.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-# With relative paths the compiler's cache serves other clones too, such as the one that the wheel's test builds.
-export CCACHE_BASEDIR=$PWD
 
 # shellcheck disable=SC2034
 build_packages=(
@@ -61,7 +59,7 @@ configure_everything() {
   install_onnxruntime build
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
   build/venv/bin/pip install -q --disable-pip-version-check -r tests/python/requirements.txt
-  configure build -DHETRA_TESTS=ON -DHETRA_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python"
+  configure build -DHETRA_NATIVE=OFF -DHETRA_TESTS=ON -DHETRA_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python"
 }
 
 # configure FOLDER [CMAKE OPTION]...
@@ -76,6 +74,13 @@ configure() {
 build() {
   (($# > 1)) || set -- "$1" all
   cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
+}
+
+# timed NAME COMMAND...: says how long it took, and at the end of .ci/run says so again.
+timed() {
+  local start=$SECONDS
+  "${@:2}"
+  printf '%5d s  %s\n' $((SECONDS - start)) "$1" | tee -a "${HETRA_TIMES:-/dev/null}"
 }
 
 # run_tests FOLDER [CTEST OPTION]...

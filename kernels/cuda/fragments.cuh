@@ -46,6 +46,7 @@ struct Fragment {
 
 /// An operand's entry is one double, or a float's nearest TF32 number and what that leaves.
 template <class T>
+// NOLINTNEXTLINE(bugprone-sizeof-expression): it is 1 for double
 constexpr int kParts = sizeof(double) / sizeof(T);
 
 template <class T>

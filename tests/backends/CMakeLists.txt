@@ -6,9 +6,9 @@ target_compile_definitions(hetra_wide PRIVATE HETRA_VECTOR_BYTES=64 HETRA_SPARE_
 target_compile_options(hetra_wide PRIVATE -Wno-psabi)
 set_target_properties(hetra_wide PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(hetra_backend_tests
-  check_test.cpp domain_tasks_test.cpp domains_test.cpp factorization_test.cpp fixture.cpp gaussian_test.cpp
-  memory_test.cpp)
+add_executable(hetra_backend_tests fixture.cpp)
+hetra_unite(hetra_backend_tests backend_tests
+  check_test.cpp domain_tasks_test.cpp domains_test.cpp factorization_test.cpp gaussian_test.cpp memory_test.cpp)
 target_link_libraries(hetra_backend_tests PRIVATE hetra_backends GTest::gtest_main)
 target_compile_definitions(hetra_backend_tests PRIVATE
   HETRA_MODULE_DIR="${HETRA_MODULE_DIR}"

@@ -33,7 +33,7 @@ def prefix(tmp_path_factory):
 def test_a_moved_tree_finds_its_own_libraries_and_modules(prefix):
     info = json.loads(run(prefix / "bin/hetra", "info", "--json"))
     assert info == json.loads(run(BUILD / "bin/hetra", "info", "--json"))
-    for file in [*prefix.glob("bin/*"), *prefix.glob("lib*/*.so"), *prefix.glob("lib*/hetra/*.so")]:
+    for file in [*prefix.glob("bin/*"), *prefix.glob("lib*/*.so"), *prefix.glob("lib*/hetra/**/*.so")]:
         assert str(BUILD) not in run("readelf", "--dynamic", file)
     for file in [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]:
         assert str(ROOT) not in file.read_text()
@@ -114,7 +114,14 @@ def test_fetch_content_from_a_git_url(tmp_path):
           target_link_libraries(${{name}} PRIVATE hetra::hetra)
         endforeach()
     """)
-    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DHETRA_CUDA=OFF", "-DCMAKE_BUILD_TYPE=None")
-    run("cmake", "--build", tmp_path / "build", "--parallel", os.cpu_count(), "--target", "diffs", "market")
+    options = ["-G", "Ninja"] if shutil.which("ninja") else []
+    options += ["-DHETRA_CUDA=OFF", "-DCMAKE_BUILD_TYPE=Release"]
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "fetch", *options)
+    # A build inside the fetched sources has this build's relative paths, and so comes from the compiler's cache.
+    fetched = tmp_path / "fetch/_deps/hetra-src"
+    if ccache := shutil.which("ccache"):
+        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER=sh;{ROOT}/cmake/cached-compile.sh;{ccache};{fetched}")
+    run("cmake", "-S", tmp_path, "-B", fetched / "build", f"-DFETCHCONTENT_SOURCE_DIR_HETRA={fetched}", *options)
+    run("cmake", "--build", fetched / "build", "--parallel", os.cpu_count(), "--target", "diffs", "market")
     for name in ("diffs", "market"):
-        assert EXPECTED[name] in run(tmp_path / "build" / name)
+        assert EXPECTED[name] in run(fetched / "build" / name)

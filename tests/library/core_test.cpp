@@ -67,7 +67,7 @@ TEST(Context, ReportsStagesAndCanBeCancelled) {
 }
 
 TEST(Speeds, AreMeasuredOnceForEachKindOfWork) {
-  const auto cpu = backend::open_cpu(HETRA_MODULE_DIR, "baseline", 1);
+  const auto cpu = backend::open_cpu(kModuleFolder, "baseline", 1);
   const auto seconds = [&](WorkKind kind, double operations) {
     return seconds_at_work(*cpu, {kind, operations}, "");
   };

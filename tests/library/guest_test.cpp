@@ -68,10 +68,10 @@ TEST(Guest, TakesRowsInAnyLayout) {
 class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (GetParam() == "emulator") setenv("HETRA_CUDA_MODULE", HETRA_CUDA_ON_HOST, 1);
+    if (GetParam() == "emulator") setenv("HETRA_CUDA_MODULE", kEmulator, 1);
     if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
       GTEST_SKIP() << "there is no GPU";
-    caller = backend::open_cuda(HETRA_MODULE_DIR);
+    caller = backend::open_cuda(kModuleFolder);
   }
   void TearDown() override { unsetenv("HETRA_CUDA_MODULE"); }
 
@@ -165,7 +165,7 @@ TEST_P(OnDevice, WorkGoesToTheCallersStreamAndOnlySumsComeBack) {
 }
 
 emulator::Machine& emulated_machine() {
-  void* entry = dlsym(dlopen(HETRA_CUDA_ON_HOST, RTLD_NOW | RTLD_LOCAL), "emulator_machine");
+  void* entry = dlsym(dlopen(kEmulator, RTLD_NOW | RTLD_LOCAL), "emulator_machine");
   return *reinterpret_cast<decltype(&emulator_machine)>(entry)();
 }
 

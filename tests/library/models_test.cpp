@@ -10,7 +10,7 @@ namespace {
 using Json = nlohmann::json;
 using Names = std::vector<std::string>;
 
-const auto kModels = kSource / "tests/models";
+const auto kModels = source_folder() / "tests/models";
 const Names kColumns{"c0", "c1", "c2"};
 
 void expect_own_predictions(const std::string& name) {

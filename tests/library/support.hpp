@@ -14,6 +14,7 @@
 
 #include "diffs/recovery.hpp"
 #include "hetra/hetra.hpp"
+#include "paths.hpp"
 
 /// For a dependency that is optional, except in CI.
 #define SKIP_WITHOUT(present, name)                                 \
@@ -23,8 +24,6 @@
   }
 
 namespace hetra::test {
-
-inline const std::filesystem::path kSource = HETRA_SOURCE_DIR;
 
 inline Matrix matrix(std::initializer_list<std::vector<double>> rows) {
   Matrix result(0, std::ssize(*rows.begin()));

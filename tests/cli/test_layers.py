@@ -1,0 +1,80 @@
+"""What each layer may include, what a program must load, and what no source may use."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from conftest import BUILD, DIGITS, ROOT
+
+SEES = {
+    "hetra_core": {"core"},
+    "hetra_diffs": {"diffs", "core"},
+    "hetra_learnware": {"learnware", "core", "modules"},
+    "hetra_files": {"files"},
+    "hetra_tables": {"tables", "files"},
+    "hetra_storage": {"storage", "files"},
+    "hetra_training": {"training", "storage", "modules"},
+    "hetra_jobs": {"jobs"},
+    "hetra_cli": {"cli", "jobs"},
+    "hetra_c": {"c_api", "jobs"},
+}
+
+
+def sources(*folders):
+    return [file for folder in folders for file in (ROOT / folder).rglob("*.[ch]pp")]
+
+
+@pytest.mark.parametrize("target", SEES)
+def test_a_target_finds_only_the_headers_of_its_layers(target):
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    words = shlex.split(next(entry["command"] for entry in entries if f"/{target}.dir/" in entry["command"]))
+    headers = {file.relative_to(ROOT / "src").parts[0]: file.relative_to(ROOT / "src") for file in sources("src")}
+    headers["kernels"] = "backend.hpp"
+    probe = "".join(f'#if __has_include("{file}")\n{layer}\n#endif\n' for layer, file in headers.items())
+    command = [words[0], *(word for word in words if word.startswith("-I")), "-E", "-P", "-x", "c++", "-"]
+    found = subprocess.check_output(command, input=probe, text=True, cwd=BUILD).split()
+    assert set(found) == SEES[target] | {"support"} | ({"kernels"} if "core" in SEES[target] else set())
+
+
+def test_no_include_climbs_out_of_its_layer():
+    assert [file for file in sources("src", "kernels", "include") if '#include "..' in file.read_text()] == []
+
+
+def test_no_result_rests_on_the_standard_librarys_own_choices():
+    banned = re.compile(r"std::(ranges::)?(hash|shuffle|sample|generate_canonical|\w+_distribution)\b")
+    assert [
+        file for file in sources("src", "kernels", "include", "experiments") if banned.search(file.read_text())
+    ] == []
+
+
+def test_no_library_or_program_loads_the_trainers_libraries():
+    for file in [*BUILD.glob("lib/libhetra*.so"), BUILD / "bin/hetra"]:
+        loaded = subprocess.check_output(["ldd", file], text=True)
+        assert "libhetra" in loaded or file.name == "libhetra.so"
+        assert not re.search("libsvm|xgboost", loaded), file
+
+
+def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(hetra, market):
+    expected = hetra("reuse", market, "user.csv")
+    shutil.copytree(BUILD / "lib", hetra.folder / "lib", ignore=shutil.ignore_patterns("cuda.so", "trainers"))
+    (hetra.folder / "bin").mkdir()
+    hetra.program = shutil.copy(hetra.program, hetra.folder / "bin")
+    assert hetra("reuse", market, "user.csv") == expected
+    assert not hetra.json("info")["models"]["forest_training"]
+    train = ["train", DIGITS, "--target", "digit", "-o", "new.json"]
+    assert "built without LIBSVM" in hetra.error(*train)
+    assert "built without XGBoost" in hetra.error(*train, "--model", "forest")
+
+
+def test_a_warning_is_an_error_even_when_the_cache_has_the_object(tmp_path):
+    ccache = shutil.which("ccache") or pytest.skip("ccache is not installed")
+    (tmp_path / "a.cpp").write_text("int f() { int unused; return 0; }\n")
+    launcher = ["env", f"CCACHE_DIR={tmp_path}/cache", "sh", ROOT / "cmake/cached-compile.sh", ccache, tmp_path, "c++"]
+
+    def compiles(*flags):
+        return subprocess.run([*launcher, *flags, "-c", "a.cpp"], cwd=tmp_path, check=False).returncode == 0
+
+    assert [compiles("-Wall"), compiles("-Wall", "-Werror"), compiles("-Werror")] == [True, False, True]
