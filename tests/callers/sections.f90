@@ -1,4 +1,4 @@
-! What examples/rods.f90 leaves out: array sections, names, messages, predictions, a market, and ranks.
+! What examples/rods.f90 leaves out: array sections, names, messages, predictions, markets, tables, and ranks.
 module doubling
   use, intrinsic :: iso_c_binding
   use hetra
@@ -21,6 +21,8 @@ program sections
   integer :: stat
 
   call mpi_init()
+  call given_partition()
+  call stored_market()
   call run()
   call mpi_finalize()
 
@@ -32,6 +34,73 @@ contains
     if (condition .and. stat == hetra_ok) return
     print *, "failed: ", what, ": ", hetra_message()
     error stop
+  end subroutine
+
+  ! Each rank has rows of all eight domains. The slope is 1 in the odd ones and 5 in the even ones.
+  subroutine given_partition()
+    type(hetra_context) :: context
+    type(hetra_summaries) :: summaries
+    type(hetra_fit) :: fit
+    type(hetra_result) :: report
+    real(c_double) :: rows(80, 2)
+    real(c_double), allocatable :: centres(:, :)
+    integer :: domains(80), k
+
+    call random_number(rows)
+    domains = [(1 + mod(k - 1, 8), k=1, 80)]
+    rows(:, 2) = merge(1, 5, mod(domains, 2) == 1) * rows(:, 1) + rows(:, 2) / 100
+    call context%create(stat, "threads=1")
+    call hetra_set_mpi(context, mpi_comm_world%mpi_val, stat)
+    call summaries%create(0, 1, stat)
+    call summaries%add(context, rows, domains, stat)
+    call fit%create_given(context, summaries, [1, 2], stat)
+    if (stat /= hetra_invalid_argument) error stop "too few subgroups"
+    call fit%create_given(context, summaries, [(10 * (2 - mod(k, 2)), k=1, 8)], stat)
+    centres = fit%centres()
+    report = fit%result()
+    call expect(fit%subgroup_name(1) == "10" .and. maxval(abs(centres(:, 1) - [1, 5])) < 0.05, "given partition")
+    call expect(report%converged .and. index(report%json, '"rows":160') > 0, "result")
+    call fit%destroy()
+    call summaries%destroy()
+    call context%destroy()
+  end subroutine
+
+  subroutine stored_market()
+    type(hetra_context) :: context
+    type(hetra_table) :: table
+    type(hetra_spec) :: spec
+    type(hetra_market) :: market
+    type(hetra_matches) :: matches
+    type(hetra_result) :: report
+    real(c_double) :: rows(100, 2)
+    character(len=9) :: labels(100)
+    character(len=:), allocatable :: own
+    integer :: rank, k
+
+    call mpi_comm_rank(mpi_comm_world, rank)
+    own = achar(iachar("0") + rank)
+    call random_number(rows)
+    rows(::2, 1) = rows(::2, 1) + 5
+    labels = [(merge("High Tide", "low      ", mod(k, 2) == 1), k=1, 100)]
+    call context%create(stat, "threads=1")
+    call table%create(rows, ["a", "b"], stat)
+    call table%add_text("Sea level", labels, stat)
+    call hetra_train(table, own//".json", report, stat, "target='Sea level'")
+    call spec%from_table(context, table, stat, "columns=a,b size=6")
+    call hetra_market_store(context, own//".db", spec, own//".json", stat, "name='The Tides'")
+    call market%create(stat, own//".db")
+    call market%search(context, spec, matches, stat, "method=subspace dimension=2")
+    call matches%write_bundle(own//"-bundle.db", stat)
+    call hetra_market_remove(own//".db", "The Tides", stat)
+    call market%create(stat, own//"-bundle.db")
+    call market%reuse_table(context, table, report, stat, "target='Sea level'", labelled=table)
+    call expect(size(report%labels) == 100, "reuse of a table")
+    call expect(all([(report%labels(k)%text == labels(k), k=1, 100)]) .and. report%sources(1)%text == "The Tides", "labels")
+    call matches%destroy()
+    call market%destroy()
+    call spec%destroy()
+    call table%destroy()
+    call context%destroy()
   end subroutine
 
   subroutine run()

@@ -157,6 +157,9 @@ def inputs(tmp_path_factory):
             market.add(name, model, spec, tags=["High Ground"] if name == "High" else [])
             model.save(folder / f"{name.lower()}.model")
             spec.save(folder / f"{name.lower()}.json")
+        # It is the best for none of the user's points, so only a longer shortlist has it.
+        far = table[site < 6].assign(x=table["x"] - 4)
+        market.add("Far", hetra.train(far, target="y", columns=both), hetra.spec.create(far, columns=both, size=8))
         hetra.spec.create(table, columns=both, size=10).save(folder / "all.json")
         hetra.diffs.fit(folder / "t.csv", **FIT).save(folder / "fit.json")
     nameless = json.loads((folder / "low.json").read_text())
