@@ -11,7 +11,7 @@ namespace {
 
 // A row at a larger distance is not covered. About one real row in a hundred is.
 constexpr double kFarthestRow = 2;
-// A column's spread is a mean over her whole table, so a few wild rows in a column that hardly varied for the
+// A column's spread is a mean over the whole table, so a few wild rows in a column that hardly varied for the
 // developer would make every cell look far. One column counts for at most twice the usual deviation.
 constexpr double kMostVarianceRatio = 4;
 
@@ -51,8 +51,8 @@ std::vector<bool> covers(backend::Backend& backend, const CommonMetric& metric, 
 }
 
 // A cell's rows are at most as far as its point, plus their spread about it. Two things raise that even if
-// the rows are the learnware's own kind, and are allowed for. Her points fall between its points. And the
-// fewer she has, the wider her cells are, by about the cost of clustering its points as coarsely.
+// the rows are the learnware's own kind, and are allowed for. The user's points fall between its points. And
+// the fewer they are, the wider their cells are, by about the cost of clustering its points as coarsely.
 std::vector<double> cell_distances(const Job& job, const CommonMetric& metric, Index member,
                                    const PointMixture& user, std::span<const Index> points) {
   const auto columns = metric.alignment.members[member].shared_columns();

@@ -178,7 +178,7 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   double values = 0;
   for (const Learnware& learnware : learnwares)
     values += size_product(learnware.spec.points.rows(), kernel_operations(learnware.spec.points.columns()));
-  // Each shortlisted learnware is linked to each other.
+  // Each shortlisted learnware is matched with each other, for the imputations.
   const Index compared = std::min(options.shortlist, std::ssize(learnwares));
   Job job(context, {WorkKind::Distances, values * size_product(need.points.rows()), values * sizeof(double),
                     size_product(compared, compared)});

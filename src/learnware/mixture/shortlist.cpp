@@ -17,7 +17,7 @@ namespace {
 // The points of one call stay in the CPU's cache.
 constexpr Index kBatchValues = Index{1} << 18;
 
-/// Of each of the user's points under these members, which share the same columns with her, against the
+/// Of each of the user's points under these members, which all share the same columns, against the
 /// market as a whole. The ratio lets members with different columns be compared.
 void write_log_ratios(const Job& job, const CommonMetric& metric, const PointMixture& user,
                       std::span<const Index> members, Matrix& ratios) {
