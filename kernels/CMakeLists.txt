@@ -28,6 +28,11 @@ function(hetra_add_cpu_sources target level)
   target_link_libraries(${target} PRIVATE hetra_eigen OpenMP::OpenMP_CXX)
 endfunction()
 
+# The sanitizers' checks keep Clang from inlining Eigen's lanes, which makes every fit five times as slow.
+if(HETRA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set_source_files_properties(cpu/domain_tasks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mllvm;-inline-threshold=2000")
+endif()
+
 set(check_sources check/check.cpp check/domain_probes.cpp check/point_probes.cpp check/table_probes.cpp
                   reference/reference_backend.cpp)
 # The checks work on a few numbers, so the time to compile them is what counts.
