@@ -18,7 +18,7 @@
 #include <variant>
 #include <vector>
 
-#include "shared/mixture_tasks.hpp"
+#include "shared/information_task.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
 #include "shared/table_tasks.hpp"
@@ -57,8 +57,8 @@ struct DomainEstimates {
 };
 
 /// Work on each domain that gives a row of results, and work whose results are summed.
-using DomainMap = std::variant<ReduceGram, DomainLikelihood, MixtureAssignment>;
-using DomainSum = std::variant<WeightedGram, ScoreSpread, MixtureSums>;
+using DomainMap = std::variant<ReduceGram, DomainLikelihood, MixtureAssignment, WithinResiduals, Decorrelate>;
+using DomainSum = std::variant<WeightedGram, ScoreSpread, MixtureSums, MixtureInformation>;
 
 template <class... Tasks>
 TaskShape shape_of(const std::variant<Tasks...>& task) {

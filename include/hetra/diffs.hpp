@@ -21,8 +21,23 @@ struct Terms {
   [[nodiscard]] Index size() const { return std::ssize(global) + std::ssize(varying); }
 };
 
-/// Each domain's row count and Gram matrix of [X Z y], which is all that a fit reads. Rows may arrive in any
-/// order over many calls, and are not kept. Domains are numbered as they first appear.
+/// The columns [X Z y] less an origin. With an intercept that is the same model, and it keeps the digits of
+/// columns such as years, whose offset is large beside their spread.
+struct Centring {
+  Index intercept = -1;        ///< the term that is a column of ones
+  std::vector<double> origin;  ///< for each column; empty if nothing is centred
+};
+
+struct RepeatedTime {
+  std::string domain;
+  double time = 0;
+};
+
+struct Sums;
+
+/// Each domain's row count and Gram matrix of [X Z y], which is all that a fit of independent rows reads.
+/// Rows may arrive in any order over many calls, and are kept only if they have times. Domains are numbered
+/// as they first appear.
 class HETRA_API Summaries {
  public:
   explicit Summaries(Terms terms);
@@ -38,6 +53,10 @@ class HETRA_API Summaries {
   /// Adds rows that are already grouped: domains[s] has rows [offsets[s], offsets[s + 1]).
   void add(const Context& context, MatrixView rows, std::span<const Index> offsets,
            std::span<const std::string> domains);
+  /// Adds rows in host memory with their times, which lets a fit allow for serial correlation. Either all
+  /// rows have times, or none has.
+  void add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
+                 std::span<const double> times);
 
   /// Changes the terms, matching them by name. A new term counts as zero in the rows so far, as the indicator
   /// of a newly seen category is.
@@ -62,6 +81,10 @@ class HETRA_API Summaries {
   [[nodiscard]] bool is_shared_out() const;
   /// For each domain, a number that rises in the order of first appearance, through one rank after another.
   [[nodiscard]] const std::vector<Index>& arrivals() const;
+  /// The first of this rank's domains with two rows at one time, which a fit would refuse.
+  [[nodiscard]] std::optional<RepeatedTime> repeated_time() const;
+  /// For the library's own use.
+  [[nodiscard]] const Sums& sums() const;
 
  private:
   struct State;
@@ -103,15 +126,51 @@ enum class Covariance {
 
 struct Coefficient {
   double estimate = 0;
-  /// Given the partition and the variances. NaN if the other terms explain this one; the estimate is then 0.
+  /// After the mixture search it allows for doubt about the domains' subgroups. NaN if the other terms
+  /// explain this one; the estimate is then 0.
   double std_error = 0;
 };
+
+/// A 95% confidence interval, and the two-sided p value of a coefficient of zero.
+struct Inference {
+  double lower = 0;
+  double upper = 0;
+  double p_value = 0;
+};
+
+/// From Student's t with these degrees of freedom, which a fit gives. They may be infinite.
+HETRA_API Inference infer(const Coefficient& coefficient, double freedom);
 
 struct Subgroup {
   Index size = 0;
   std::vector<Coefficient> coefficients;  ///< of the varying terms
   std::string name;                       ///< "1", "2", ...
   Matrix covariance;                      ///< of the global estimates followed by this subgroup's
+  double share = 0;                       ///< its domains' expected share of all; 0 stands for that of `size`
+};
+
+/// A mixed model's estimates.
+struct Regression {
+  Variances variances;
+  Matrix coefficients;              ///< a row for each subgroup: the global ones, then its own
+  std::vector<Matrix> covariances;  ///< of each row
+};
+
+/// The best mixture that the search found with some number of components.
+struct TriedCount {
+  /// As many as the components, except in the chosen mixture, where some may have been joined or found stray.
+  Index subgroups = 0;
+  Index components = 0;
+  double bic = 0;
+};
+
+/// Predictions of held-out rows through the subgroups, against those of the model without subgroups.
+struct Comparison {
+  Index rows = 0;
+  double plain_error = 0;  ///< the mean squared one
+  double subgroup_error = 0;
+  double z = 0;  ///< the subgroups' gain over its standard error among the domains
+  bool subgroups_win = false;
 };
 
 struct Fit {
@@ -126,6 +185,51 @@ struct Fit {
   double reml_log_likelihood = 0;  ///< at those variances, on lme4's scale
   NoteList notes;                  ///< what the reader should know, such as a variance on the boundary
   Report report;
+
+  /// After a search, of the chosen mixture. Otherwise the REML one, with the BIC that R gives for it.
+  double log_likelihood = 0;
+  double bic = 0;
+  std::vector<double> global_freedom;  ///< for `infer`, of each global term
+  double subgroup_freedom = 0;         ///< and of the subgroups' coefficients
+  /// Two rows of a domain have noise with the correlation exp(-gap / correlation_time); 0 if they have none.
+  double correlation_time = 0;
+  /// With that correlation, intervals past a domain's last row are wider than the model's by this factor,
+  /// which they needed to cover the domains' own last rows.
+  double forecast_widening = 1;
+
+  // From the mixture search.
+  std::vector<TriedCount> search;
+  Matrix probabilities;  ///< a row for each domain, a column for each subgroup
+  std::vector<std::string>
+      outliers;  ///< of all ranks: domains that fit no subgroup, and are in their nearest
+  /// The adjusted Rand index between the subgroups that two random halves of the domains give.
+  std::optional<double> stability;
+  double tail_freedom = 0;   ///< of the effects' t distribution; 0 for normal effects
+  double noise_freedom = 0;  ///< of the prior on each domain's own noise variance; 0 if all have the same
+  // With more than one subgroup.
+  std::optional<Comparison> held_out;      ///< a third of each domain's rows, from the others
+  std::optional<Comparison> held_out_new;  ///< a domain's rows from a thirtieth of them, as if it were new
+  std::optional<Regression> plain;         ///< the model without subgroups, in the columns of `centring`
+
+  /// Only if a column's offset is so large that predictions would lose digits. `centred` is this fit there.
+  Centring centring;
+  std::optional<Regression> centred;
+
+  /// Whether predictions go through the subgroups: for the fitted domains, and for new ones that calibration
+  /// places.
+  [[nodiscard]] bool subgroups_predict_known() const {
+    return !plain || (held_out && held_out->subgroups_win);
+  }
+  [[nodiscard]] bool subgroups_predict_new() const {
+    return subgroups_predict_known() || (held_out_new && held_out_new->subgroups_win);
+  }
+};
+
+/// The noise in a domain's rows.
+enum class Errors {
+  Auto,  ///< Ar1 if the rows have times and BIC prefers it
+  Independent,
+  Ar1,  ///< autoregressive in continuous time, as nlme's corCAR1
 };
 
 struct HETRA_API MixtureOptions {
@@ -134,13 +238,15 @@ struct HETRA_API MixtureOptions {
   Index max_subgroups = 60;
   /// With more domains than this, the search and the choice of covariance start on a sample of this many.
   Index sample = 2000;
-  std::uint64_t seed = 0;  ///< of that sample
-  Index max_rounds = 40;   ///< of one run of EM
+  std::uint64_t seed = 0;    ///< of that sample
+  Index max_rounds = 40;     ///< of one run of EM
+  Index subgroup_count = 0;  ///< to find exactly so many; 0 leaves it to the search
+  Errors errors = Errors::Auto;
 
   void validate() const;
 };
 
-/// Collective, as all the fits are. Finds subgroups as the components of a mixture, chosen by BIC, and pools
+/// Collective, as all the fits are. Fits a mixture by BIC, takes its separate modes for subgroups, and pools
 /// each. Domains of any size and rank take part. Time and memory are linear in the domains.
 HETRA_API Fit fit_mixture(const Context& context, const Summaries& summaries,
                           const MixtureOptions& options = {});
@@ -176,6 +282,10 @@ HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, 
 /// The same, with the variances estimated by REML.
 HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, Covariance covariance,
                             std::span<const Index> labels);
+
+/// The same, with the variances, their form and the errors as the options have them.
+HETRA_API Fit fit_given_partition(const Context& context, const Summaries& summaries,
+                                  const MixtureOptions& options, std::span<const Index> labels);
 
 struct WholeFit {
   std::vector<std::string> domains;

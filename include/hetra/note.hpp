@@ -32,6 +32,11 @@ enum class NoteKind {
   NoMatch,
   UncoveredRows,
   Fallback,  ///< from a GPU to the CPU
+  Outliers,
+  Unstable,          ///< two halves of the domains give other subgroups
+  FewerSubgroups,    ///< than were asked for
+  DiscreteResponse,  ///< it looks like counts or 0/1
+  VaryingGlobal,     ///< a global term's coefficient differs between domains
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

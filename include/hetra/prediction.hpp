@@ -10,7 +10,8 @@
 
 namespace hetra::diffs {
 
-/// What prediction needs of a fit. It holds sums over each domain's rows, but no row.
+/// What prediction needs of a fit. It holds sums over each domain's rows, and the rows themselves only if
+/// their noise is serially correlated.
 struct HETRA_API Model {
   struct Subgroup {
     std::string name;
@@ -28,6 +29,20 @@ struct HETRA_API Model {
   /// Whether the intervals of known domains allow for their being in another subgroup.
   bool uncertain_membership = false;
 
+  /// The model without subgroups, which predicts wherever they did not beat it on held-out rows. With it, a
+  /// prediction through the subgroups is their average by probability.
+  std::optional<Regression> plain;
+  bool subgroups_predict_known = true;
+  bool subgroups_predict_new = true;  ///< domains that calibration has placed
+  std::vector<std::string> outliers;  ///< which the plain model always predicts
+
+  /// If it has an origin, the coefficients, variances and products are those of the centred columns.
+  Centring centring;
+  /// As in `Fit`. If it is positive, the products are those of the rows without that correlation.
+  double correlation_time = 0;
+  std::vector<Matrix> series;    ///< and then each domain's rows [time X Z y], by rising time
+  double forecast_widening = 1;  ///< as in `Fit`
+
   void validate() const;
 };
 
@@ -37,7 +52,7 @@ HETRA_API Model make_model(const Summaries& summaries, const Fit& fit);
 HETRA_API Model gather(const Context& context, const Summaries& summaries, Model model);
 
 enum class Level {
-  Domain,      ///< the subgroup's coefficients plus the domain's predicted effect (its BLUP)
+  Domain,      ///< with the domain's predicted effect (its BLUP)
   Subgroup,    ///< the subgroup's coefficients
   Population,  ///< the mean over subgroups, whatever the domain
 };
@@ -68,6 +83,9 @@ class HETRA_API Predictor {
   /// `terms` is one row of [X Z]. A domain that is neither known nor calibrated gets the population's
   /// prediction. Rows of one domain are fastest one after another.
   Prediction predict(const std::string& domain, std::span<const double> terms);
+  /// The same at a time. Under serial correlation the domain level then also uses the noise in the domain's
+  /// nearest rows before and after that time; a row at the time itself is passed over.
+  Prediction predict(const std::string& domain, std::span<const double> terms, double time);
 
  private:
   struct State;

@@ -65,9 +65,9 @@ std::vector<Probe> list_probes() {
     }
   };
   add_tasks({"map_domains", MapDomains, 0, probe_map_domains, kSolve, cells},
-            {"reduce_gram", "domain_likelihood", "mixture_assignment"});
+            {"reduce_gram", "domain_likelihood", "mixture_assignment", "within_residuals", "decorrelate"});
   add_tasks({"sum_domains", SumDomains, 0, probe_sum_domains, kSolve, cells},
-            {"weighted_gram", "score_spread", "mixture_sums"});
+            {"weighted_gram", "score_spread", "mixture_sums", "mixture_information"});
   add_tasks({"run_grid", RunGrid, 0, probe_run_grid, kDouble},
             {"copy_float64", "copy_float32", "find_invalid_float64", "find_invalid_float32", "find_extremes",
              "sum_powers", "scale_cells", "row_keys", "fill_missing", "sum_misses", "find_neighbours",

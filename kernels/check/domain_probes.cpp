@@ -13,6 +13,7 @@ namespace {
 class TaskInputs {
  public:
   static constexpr int kComponents = 2;
+  static constexpr Tails kTails{5};
 
   TaskInputs(Backend& backend, int q)
       : q_(q),
@@ -22,7 +23,7 @@ class TaskInputs {
         rows_(backend, numbers_.definite(domains_, width_)),
         ratio_(backend, numbers_.definite(1, q)),
         middles_(backend, numbers_.definite(2, width_)),
-        centres_(backend, numbers_.between(-1, 1, Index{kComponents} * q)),
+        centres_(backend, numbers_.between(-1, 1, Index{kComponents} * (q + 1))),
         // So small that no component is certain.
         weights_(backend,
                  numbers_.between(-0.5 / width_, 0.5 / width_, Index{kComponents} * likelihood_size(q))) {}
@@ -54,14 +55,16 @@ class TaskInputs {
   static DomainMap map_task(std::size_t variant, int q, const Pointers& at) {
     const std::array<DomainMap, std::variant_size_v<DomainMap>> tasks{
         ReduceGram{q, q}, DomainLikelihood{{q, q, at.ratio}, at.middles, 0.5},
-        MixtureAssignment{{q, kComponents, at.centres, at.weights}, at.ratio}};
+        MixtureAssignment{{q, kComponents, at.centres, at.weights, kTails}, at.ratio},
+        WithinResiduals{q, q, at.middles}, Decorrelate{2 * q * q, 0.1}};
     return tasks.at(variant);
   }
 
   static DomainSum sum_task(std::size_t variant, int q, const Pointers& at) {
     const std::array<DomainSum, std::variant_size_v<DomainSum>> tasks{
         WeightedGram{{q, q, at.ratio}}, ScoreSpread{{q, q, at.ratio}, at.middles},
-        MixtureSums{{q, kComponents, at.centres, at.weights}, true}};
+        MixtureSums{{q, kComponents, at.centres, at.weights, kTails}, true},
+        MixtureInformation{{q, q, at.middles}, at.ratio, at.ratio, kComponents, at.centres, kTails, 0.5}};
     return tasks.at(variant);
   }
 

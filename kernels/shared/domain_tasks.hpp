@@ -75,6 +75,15 @@ struct ReduceGram {
   }
 };
 
+/// Of Z, from U.
+template <class Math, class Value>
+HETRA_HOST_DEVICE Value rank_of(const Value* u, int p, int q) {
+  Value rank(0.0);
+  for (int k = 0; k < q; ++k)
+    rank += Math::if_greater(u[k * (p + q + 1) + p + k], Value(0.0), Value(1.0), Value(0.0));
+  return rank;
+}
+
 /// The step from U to V that the next three tasks share.
 struct Whitening {
   int p;
@@ -192,9 +201,10 @@ struct ScoreSpread {
   }
 };
 
-/// A domain's log-likelihood for the centre a is k + b'a - a'A a / 2. Its record holds the lower triangle of
-/// A, then b, k and the number 1, so that this is linear in the record.
-HETRA_HOST_DEVICE constexpr int likelihood_size(int q) { return record_size(q) + 2; }
+/// A domain's squared distance from the centre a is k - 2 b'a + a'A a. Its record holds the lower triangle of
+/// A and then b. Behind those, at these places, come k, the number 1, log|L L'| and the rank of Z.
+constexpr int kRecordSquares = 0, kRecordOne = 1, kRecordLogDeterminant = 2, kRecordRank = 3;
+HETRA_HOST_DEVICE constexpr int likelihood_size(int q) { return record_size(q) + 4; }
 
 /// From U to that record.
 struct DomainLikelihood {
@@ -225,8 +235,11 @@ struct DomainLikelihood {
         q, [&](int i, int j) { record[triangle(i) + j] = precision * dot<Value>(v + i * q, v + j * q, q); });
     team.each(q, [&](int i) { record[triangle(q) + i] = precision * dot<Value>(v + i * q, rest, q); });
     team.each(1, [&](int /*one*/) {
-      record[record_size(q)] = -0.5 * (precision * dot<Value>(rest, rest, q) + log_determinant);
-      record[record_size(q) + 1] = Value(1.0);
+      Value* last = record + record_size(q);
+      last[kRecordSquares] = precision * dot<Value>(rest, rest, q);
+      last[kRecordOne] = Value(1.0);
+      last[kRecordLogDeterminant] = log_determinant;
+      last[kRecordRank] = rank_of<Math>(u, whitening.p, q);
     });
   }
 };

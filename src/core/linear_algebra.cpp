@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 #include <Eigen/LU>
+#include <algorithm>
 
 #include "shared/rank.hpp"
 
@@ -32,6 +33,12 @@ PartialInverse invert_by_halves(const Dense& gram, const Eigen::VectorXd& sums_o
 }
 
 }  // namespace
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
 
 double normalise_logarithms(std::span<double> values) {
   Eigen::Map<Eigen::ArrayXd> entries(values.data(), std::ssize(values));

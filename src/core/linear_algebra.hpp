@@ -19,6 +19,9 @@ inline Eigen::Map<const Dense> as_dense(const Matrix& matrix) {
 inline Eigen::Map<const Eigen::VectorXd> as_vector(std::span<const double> values) {
   return {values.data(), std::ssize(values)};
 }
+inline std::span<const double> cells_of(const Matrix& matrix) {
+  return {matrix.data(), matrix.data() + matrix.rows() * matrix.columns()};
+}
 inline MatrixView view_of(const Dense& matrix) {
   return MatrixView::row_major(matrix.data(), matrix.rows(), matrix.cols());
 }
@@ -26,6 +29,9 @@ inline Matrix to_matrix(const Dense& matrix) { return Matrix(view_of(matrix)); }
 
 /// Turns logarithms into shares with sum one, and returns the logarithm of their total.
 double normalise_logarithms(std::span<double> values);
+
+/// Of at least one value; the lower of two.
+double median(std::vector<double> values);
 
 /// The symmetric matrix whose lower triangle is stored row by row.
 Dense unpack_symmetric(const double* packed, Index order);

@@ -1,19 +1,22 @@
+#include "diffs/aliasing.hpp"
+
 #include <algorithm>
 #include <numeric>
 
+#include "diffs/centring.hpp"
 #include "diffs/reduced_domains.hpp"
-#include "support/packet.hpp"
 
 namespace hetra::diffs {
 
-Terms Summaries::independent_terms(const Context& context) const {
-  Communicator& ranks = context.ranks();
-  require_agreement(ranks, "terms", terms().global, terms().varying);
-  const Index all_rows = ranks.total(total_rows());
+Terms independent_terms(Communicator& ranks, const Sums& sums, const Centring& common) {
+  const DomainSet all = DomainSet::all(sums);
+  const Index all_rows = ranks.total(all.rows());
   if (all_rows == 0) throw DataError("there are no rows to fit");
-  const Index p = std::ssize(terms().global);
-  const Index count = p + std::ssize(terms().varying);
-  const Dense total = total_gram(ranks, grams());
+  const Index p = sums.global();
+  const Index count = sums.terms.size();
+  Dense total = all.own_total();
+  recentre(std::span(total.data(), total.size()), sums.centring, common);
+  ranks.sum(std::span(total.data(), total.size()));
   const auto precedence = [&](Index term) {
     if (is_intercept(total(term, term), all_rows)) return 0;
     return term >= p ? 1 : 2;
@@ -31,24 +34,12 @@ Terms Summaries::independent_terms(const Context& context) const {
   Terms kept;
   for (Index term = 0; term < count; ++term) {
     auto& list = term < p ? kept.global : kept.varying;
-    if (!aliased[term]) list.push_back(term < p ? terms().global[term] : terms().varying[term - p]);
+    if (!aliased[term]) list.push_back(term < p ? sums.terms.global[term] : sums.terms.varying[term - p]);
   }
   if (kept.varying.empty())
-    throw DataError("the varying term '" + terms().varying[0] +
+    throw DataError("the varying term '" + sums.terms.varying[0] +
                     "' is zero or repeats the intercept, and no other is left");
   return kept;
-}
-
-std::vector<std::string> Summaries::drop_aliased(const Context& context) {
-  Terms kept = independent_terms(context);
-  std::vector<std::string> dropped;
-  for (const auto list : {&Terms::global, &Terms::varying}) {
-    for (const std::string& term : terms().*list) {
-      if (std::ranges::count(kept.*list, term) == 0) dropped.push_back(term);
-    }
-  }
-  if (!dropped.empty()) set_terms(std::move(kept));
-  return dropped;
 }
 
 }  // namespace hetra::diffs

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "diffs/centring.hpp"
+
 namespace hetra::diffs {
 
 bool is_isotropic(Covariance form) {
@@ -17,13 +19,14 @@ Index parameter_count(Covariance form, Index terms) {
 Dense standard_basis(const ReducedDomains& domains, Covariance form) {
   const Index q = domains.varying();
   const Dense gram = domains.total().block(domains.global(), domains.global(), q, q);
-  Dense basis = Dense::Identity(q, q);
   const bool centres = form == Covariance::Unstructured || form == Covariance::Auto;
-  for (Index k = 0; centres && k < q; ++k) {
-    if (!is_intercept(gram(k, k), domains.rows())) continue;
-    basis.row(k) = -gram.row(k) / gram(k, k);
-    basis(k, k) = 1;
-    break;
+  const Index intercept = centres ? varying_intercept(domains.sums(), domains.total(), domains.rows()) : -1;
+  // The narrower forms are those of the columns as they were given.
+  Dense basis = intercept >= 0 ? Dense::Identity(q, q)
+                               : effects_to_centred(domains.sums().centring, domains.global(), q);
+  if (intercept >= 0) {
+    basis.row(intercept) = -gram.row(intercept) / gram(intercept, intercept);
+    basis(intercept, intercept) = 1;
   }
   Eigen::VectorXd squares = sandwich(basis.transpose(), gram).diagonal();
   if (form == Covariance::Isotropic) squares.setConstant(squares.mean());

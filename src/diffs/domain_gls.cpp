@@ -7,6 +7,8 @@
 #include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/staging.hpp"
+#include "diffs/centring.hpp"
+#include "diffs/sums.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -24,6 +26,18 @@ std::string why_singular(const Summaries& summaries, Index domain, Index term) {
 
 }  // namespace
 
+void uncentre(DomainEstimates& estimates, const Summaries& summaries) {
+  const Sums& sums = summaries.sums();
+  if (sums.centring.origin.empty()) return;
+  const Dense to_raw = effects_to_raw(sums.centring, sums.global(), sums.varying());
+  for (Index i = 0; i < sums.size(); ++i) {
+    if (estimates.dependent_term[i] >= 0) continue;
+    uncentre(estimates.coefficients.row(i), sums.centring);
+    Eigen::Map<Dense> covariance(estimates.covariances.row(i).data(), sums.varying(), sums.varying());
+    covariance = sandwich(to_raw, covariance);
+  }
+}
+
 DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances) {
   const Index domains = summaries.domains();
   const Index p = std::ssize(summaries.terms().global);
@@ -32,8 +46,11 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
       Matrix(domains, p + q), Matrix(domains, q * q), std::vector<std::int32_t>(domains), {}};
   if (domains == 0) return estimates;
   backend::Backend& backend = job.backend();
-  const Input<> effect_covariance(backend, variances.effect_covariance);
-  const MatrixView grams = summaries.grams();
+  const Centring& centring = summaries.sums().centring;
+  const Dense centred_effects =
+      sandwich(effects_to_centred(centring, p, q), as_dense(variances.effect_covariance));
+  const Input<> effect_covariance(backend, view_of(centred_effects));
+  const MatrixView grams = summaries.sums().grams;
   const Index most =
       backend.on_host() ? domains : job.rows_at_once(2 * grams.columns * Index{sizeof(double)});
   for (Index first = 0; first < domains; first += most) {
@@ -85,11 +102,12 @@ DomainEstimates estimate_domains(const Context& context, const Summaries& summar
   variances.validate(std::ssize(summaries.terms().varying));
   const Work work{WorkKind::DomainGls,
                   size_product(summaries.domains(), solve_operations(summaries.terms().size())),
-                  size_product(summaries.domains(), summaries.grams().columns(), sizeof(double)), 3};
+                  size_product(summaries.domains(), summaries.sums().grams.columns(), sizeof(double)), 3};
   return with_fallback(context, [&] {
     Job job(context, work);
     job.stage("domain GLS");
     DomainEstimates estimates = domain_gls(job, summaries, variances);
+    uncentre(estimates, summaries);
     estimates.report = job.finish();
     return estimates;
   });

@@ -1,185 +1,155 @@
 // The fits that estimate variances: the mixture search, and a given partition.
-#include <fmt/core.h>
+#include "diffs/fit.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
+#include <numeric>
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "diffs/covariance_forms.hpp"
-#include "diffs/mixture_search.hpp"
+#include "diffs/diagnostics.hpp"
+#include "diffs/fit_result.hpp"
+#include "diffs/forecast_test.hpp"
+#include "diffs/mixture_inference.hpp"
 #include "diffs/reml.hpp"
+#include "diffs/self_test.hpp"
+#include "diffs/serial_correlation.hpp"
 #include "hetra/spelling.hpp"
-#include "support/hash.hpp"
 #include "support/packet.hpp"
-#include "support/random.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-// Of the search with the fit of beta and the noise. They end sooner once the partition stays.
-constexpr int kAlternations = 3;
+// If fewer domains than this are expected to be in the wrong subgroup, or this share of them, the partition
+// counts as known.
+constexpr double kNegligibleDoubt = 0.1;
+constexpr double kNegligibleShare = 1e-4;
+// The usual mark of a good agreement in the adjusted Rand index (Steinley 2004).
+constexpr double kStable = 0.8;
+constexpr Index kOutliersNamed = 5;
 
 /// A fit makes some thousands of passes over a sample, which stay on the host. Over all domains it makes
-/// about 160, and most of those only weigh the mixture's components, which is a small part of a whole pass.
-Work fitting_work(const Summaries& summaries) {
-  const Index domains = summaries.domains() < kLeastDomainsForGpu ? 0 : summaries.domains();
-  const Terms& terms = summaries.terms();
-  return {WorkKind::DomainTasks,
-          size_product(domains, 40, pass_operations(std::ssize(terms.global), std::ssize(terms.varying))),
-          size_product(domains, summaries.grams().columns(), sizeof(double)), 160};
+/// about 200, and most of those only weigh the mixture's components, which is a small part of a whole pass.
+Work fitting_work(const Sums& sums) {
+  const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
+  return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
+          size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
 }
 
-/// This rank's part of up to `count` domains, chosen and ordered by a hash of their names, so that neither
-/// the rows' order nor the ranks matter.
-std::vector<Index> sample_domains(Communicator& ranks, const Summaries& summaries, Index count,
-                                  std::uint64_t seed) {
-  const std::uint64_t multiplier = random_stream(seed, 0)() | 1;
-  std::vector<std::pair<std::uint64_t, Index>> keyed(summaries.domains());
-  for (Index i = 0; i < summaries.domains(); ++i)
-    keyed[i] = {stable_hash(summaries.names()[i]) * multiplier, i};
-  std::vector<std::uint64_t> keys(std::min(count, summaries.domains()));
-  std::partial_sort(keyed.begin(), keyed.begin() + std::ssize(keys), keyed.end());
-  for (std::size_t k = 0; k < keys.size(); ++k) keys[k] = keyed[k].first;
-  auto all = joined(ranks, keys);
-  const auto last = all.begin() + std::min(count, std::ssize(all)) - 1;
-  std::nth_element(all.begin(), last, all.end());
-  std::vector<Index> chosen;
-  for (std::size_t k = 0; k < keys.size() && keys[k] <= *last; ++k) chosen.push_back(keyed[k].second);
-  return chosen;
+/// The labels of a set's domains, from those of all.
+std::vector<Index> labels_of(const ReducedDomains& domains, std::span<const Index> labels) {
+  std::vector<Index> own;
+  own.reserve(domains.own_size());
+  for (const Index domain : domains.set().chosen) own.push_back(labels[domain]);
+  return own;
 }
 
-Convergence convergence_of(const Mixture& mixture) {
-  if (mixture.has_converged) return {true, "EM's likelihood settled"};
-  return {false, "EM stopped at its limit, so the subgroups may not be the most likely; raise " +
-                     spelt("max-rounds")};
-}
+/// Domains, and a sample of them on which everything that needs many passes is done first.
+struct Sampled {
+  ReducedDomains sample, all;
 
-/// A mixture with the global coefficients and the noise variance that it was fitted for.
-struct SearchState {
-  Eigen::VectorXd global;
-  double noise = 0;
-  Mixture mixture;
+  Sampled(const Job& job, const DomainSet& set, const MixtureOptions& options)
+      : sample(job, set.sample(job.ranks(), options.sample, options.seed)), all(job, job.backend(), set) {}
 };
 
-/// All domains, and a sample of them on which everything that needs many passes is done first.
 class Fitting {
  public:
-  Fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options)
-      : summaries_(summaries),
-        options_(options),
-        job_(Job::collective(context, fitting_work(summaries))),
-        chosen_(sample_domains(job_.ranks(), summaries, options.sample, options.seed)),
-        sample_(job_, summaries, chosen_),
-        all_(job_, summaries),
-        basis_(standard_basis(sample_, options.variances ? Covariance::Auto : options.covariance)) {}
+  /// The serial correlation is that of the model with these labels.
+  Fitting(const Context& context, const Sums& sums, const MixtureOptions& options,
+          std::span<const Index> labels, Covariance isotropic)
+      : options_(options),
+        isotropic_(isotropic),
+        job_(Job::collective(context, fitting_work(sums))),
+        given_(sums),
+        serial_(serial_correlation(sums, labels)),
+        sums_(serial_.time > 0 ? serial_.sums : sums),
+        domains_(job_, DomainSet::all(sums_), options) {}
 
-  Assignment search() {
-    job_.stage("search");
-    SearchState state = search_sample();
-    if (sample_.size() < all_.size()) {
-      job_.stage("all domains");
-      extend_to_all(state);
-    }
-    job_.stopped(convergence_of(state.mixture));
-    return assign(all_, state);
+  /// The linear mixed model of a partition.
+  Fit with_labels(std::span<const Index> labels) {
+    const Estimates estimates = pooled(domains_, labels);
+    return finish(make_fit(domains_.all, Partition(domains_.all, labels), estimates), estimates);
   }
 
-  Fit finish(std::span<const Index> labels, Covariance isotropic) {
-    job_.stage("REML");
-    const Partition partition(all_, labels);
-    const Components components =
-        options_.variances ? given_components(*options_.variances) : final_components(partition, isotropic);
-    job_.stage("pooling");
-    Fit fit = pooled_fit(summaries_, all_, partition, components);
-    if (options_.variances) fit.variances = *options_.variances;
-    job_.stopped(components.convergence);
-    fit.report = job_.finish();
-    if (const auto note = note_on(fit.report.convergence)) fit.notes.add(note->kind, note->text);
-    return fit;
+  Fit with_paper_mixture() {
+    return with_labels(
+        search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Paper).membership.labels);
+  }
+
+  Fit with_search() {
+    FoundSubgroups found = search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Robust);
+    const auto outliers = outlier_names(found);
+    const auto& labels = found.membership.labels;
+    Estimates estimates =
+        found.grouping.count == 1 ? pooled(domains_, labels) : subgroup_estimates(found, !outliers.empty());
+    SelfTest test;
+    if (found.grouping.count > 1) {
+      job_.stage("held-out rows");
+      const Regression& plain = estimates.plain.emplace(plain_regression(estimates));
+      test = compare_on_held_out_rows(job_, sums_, outliers, estimates.regression, estimates.shares, plain);
+      if (found.stability < kStable)
+        allow_for_other_model(estimates.regression, plain, sums_.global(), 1 - found.stability);
+    }
+    estimates.probabilities = std::move(found.membership.probabilities);
+    Fit fit = make_fit(domains_.all, Partition(domains_.all, labels), estimates);
+    fit.log_likelihood = found.log_likelihood;
+    fit.bic = found.bic;
+    fit.search = found.tried;
+    fit.outliers = in_name_order(outliers);
+    fit.stability = found.stability;
+    fit.tail_freedom = found.grouping.mixture.tail_freedom;
+    fit.noise_freedom = found.noise.freedom;
+    fit.held_out = test.known;
+    fit.held_out_new = test.placed;
+    note_search(fit,
+                std::ranges::find(found.tried, found.grouping.count, &TriedCount::subgroups)->components);
+    return finish(std::move(fit), estimates);
   }
 
  private:
-  [[nodiscard]] Assignment assign(const ReducedDomains& domains, const SearchState& state) const {
-    return MixtureLikelihood(domains, basis_, state.global, state.noise)
-        .assign(state.mixture, state.mixture.covariance);
+  SerialCorrelation serial_correlation(const Sums& sums, std::span<const Index> labels) {
+    const bool has_times = job_.ranks().total(std::ssize(sums.series)) > 0;
+    require(has_times || options_.errors != Errors::Ar1, "autoregressive errors need the rows' times");
+    if (!has_times || options_.errors == Errors::Independent) return {};
+    job_.stage("serial correlation");
+    return estimate_serial_correlation(job_, sums, options_, labels, isotropic_);
   }
 
-  /// Fits beta and the noise for a partition, and keeps the mixture where it is in the data's units.
-  void update_fixed_parts(const ReducedDomains& domains, const Partition& partition, const Dense& ratio,
-                          SearchState& state) const {
-    const Pooled pooled = pool(domains, partition, ratio);
-    const double noise = options_.variances ? options_.variances->noise : pooled.best_noise();
-    state.mixture.centres *= std::sqrt(state.noise / noise);
-    state.mixture.covariance *= state.noise / noise;
-    state.global = pooled.subgroups[0].coefficients.head(domains.global());
-    state.noise = noise;
-  }
-
-  [[nodiscard]] Dense first_ratio(const Partition& one_subgroup) const {
-    return options_.variances ? given_components(*options_.variances).ratio
-                              : rough_ratio(job_, sample_, one_subgroup);
-  }
-
-  Mixture first_search(MixtureSearch& searcher) const {
-    if (options_.variances) {
-      const Dense known = in_basis(basis_, given_components(*options_.variances).ratio);
-      return searcher.improve(single_component(Covariance::Given, known), 3);
+  /// Sorted.
+  [[nodiscard]] std::vector<std::string> outlier_names(const FoundSubgroups& found) const {
+    std::vector<std::string> names;
+    for (Index i = 0; i < sums_.size(); ++i) {
+      if (found.is_outlier[i]) names.push_back(sums_.names[i]);
     }
-    return searcher.search(options_.covariance, sample_.varying());
+    names = joined(job_.ranks(), names);
+    std::ranges::sort(names);
+    return names;
   }
 
-  /// Without subgroups the effects absorb the centres' spread, so beta and the noise come out right at once,
-  /// unless a column that is constant within domains goes with the subgroups. For that case the two
-  /// alternate.
-  [[nodiscard]] SearchState search_sample() const {
-    std::vector<Index> labels(sample_.own_size());
-    SearchState state;
-    for (int round = 0; round < kAlternations; ++round) {
-      const Partition partition(sample_, labels);
-      update_fixed_parts(sample_, partition,
-                         round == 0 ? first_ratio(partition) : sandwich(basis_, state.mixture.covariance),
-                         state);
-      MixtureLikelihood likelihood(sample_, basis_, state.global, state.noise);
-      MixtureSearch searcher(job_, likelihood, options_);
-      state.mixture = round == 0 ? first_search(searcher) : searcher.improve(state.mixture, 1);
-      auto found = likelihood.assign(state.mixture, state.mixture.covariance).labels;
-      const bool has_changed = Partition(sample_, found).subgroup_of != partition.subgroup_of;
-      if (job_.ranks().total(static_cast<Index>(has_changed)) == 0) break;
-      labels = std::move(found);
-    }
-    return state;
+  Estimates pooled(const Sampled& domains, std::span<const Index> labels) {
+    job_.stage("REML");
+    const Partition partition(domains.all, labels_of(domains.all, labels));
+    const Components components = options_.variances ? given_components(domains.all, *options_.variances)
+                                                     : reml_components(domains, partition, labels);
+    job_.stopped(components.convergence);
+    job_.stage("pooling");
+    return pooled_estimates(domains.all, partition, components);
   }
 
-  /// Subgroups that are too rare for the sample can still be born here. The covariance is held meanwhile,
-  /// which saves a factorisation for each domain in every round.
-  void extend_to_all(SearchState& state) const {
-    update_fixed_parts(all_, Partition(all_, assign(all_, state).labels),
-                       sandwich(basis_, state.mixture.covariance), state);
-    MixtureLikelihood likelihood(all_, basis_, state.global, state.noise);
-    MixtureSearch searcher(job_, likelihood, options_);
-    Mixture held = searcher.converge(state.mixture);
-    held.form = Covariance::Given;
-    held = searcher.improve(held, 1);
-    const bool has_changed = held.size() != state.mixture.size();
-    held.form = state.mixture.form;
-    state.mixture = has_changed ? searcher.converge(held) : held;
-  }
-
-  [[nodiscard]] Components final_components(const Partition& partition, Covariance isotropic) const {
-    std::vector<Index> labels(chosen_.size());
-    std::transform(chosen_.begin(), chosen_.end(), labels.begin(),
-                   [&](Index i) { return partition.subgroup_of[i]; });
-    const bool is_whole = sample_.size() == all_.size();
+  [[nodiscard]] Components reml_components(const Sampled& domains, const Partition& partition,
+                                           std::span<const Index> labels) const {
+    const auto& [sample, all] = domains;
+    const bool is_whole = sample.size() == all.size();
     // With many small subgroups, a sample would hold too few domains that share one.
-    const bool starts_on_sample = is_whole || 2 * partition.size() < sample_.size();
+    const bool starts_on_sample = is_whole || 2 * partition.size() < sample.size();
     Components components =
-        starts_on_sample
-            ? estimate_components(job_, sample_, Partition(sample_, labels), options_.covariance, isotropic)
-            : estimate_components(job_, all_, partition, options_.covariance, isotropic);
-    if (starts_on_sample && !is_whole) components = refine_components(job_, all_, partition, components);
-    settle_boundary(all_, summaries_.terms(), components);
-    if (all_.within().isZero(0)) {
+        starts_on_sample ? estimate_components(job_, sample, Partition(sample, labels_of(sample, labels)),
+                                               options_.covariance, isotropic_)
+                         : estimate_components(job_, all, partition, options_.covariance, isotropic_);
+    if (starts_on_sample && !is_whole) components = refine_components(job_, all, partition, components);
+    settle_boundary(all, components);
+    if (all.within().isZero(0)) {
       components.notes.add(
           NoteKind::Unidentified,
           "each domain's own varying terms fit it exactly, so the noise is hard to tell from the effects");
@@ -187,28 +157,139 @@ class Fitting {
     return components;
   }
 
-  const Summaries& summaries_;
+  /// Outliers take no part. If the other domains' subgroups are in doubt, the mixture's estimates replace the
+  /// partition's.
+  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers) {
+    const auto is_member = [&](Index i) { return !found.is_outlier[i]; };
+    std::optional<Sampled> without_outliers;
+    const Sampled& members =
+        has_outliers ? without_outliers.emplace(job_, domains_.all.set().where(is_member), options_)
+                     : domains_;
+    Estimates estimates = pooled(members, found.membership.labels);
+
+    const Index count = found.grouping.count;
+    const auto size = static_cast<double>(members.all.size());
+    std::vector<double> sums(count + 1);  // of the probabilities, and then of the chances of a wrong label
+    for (const Index i : members.all.set().chosen) {
+      for (Index s = 0; s < count; ++s) sums[s] += found.membership.probabilities(i, s);
+      sums.back() += 1 - found.membership.probabilities(i, found.membership.labels[i]);
+    }
+    job_.ranks().sum(sums);
+    for (Index s = 0; s < count; ++s) estimates.shares.push_back(sums[s] / size);
+    if (sums.back() < std::max(kNegligibleDoubt, kNegligibleShare * size)) return estimates;
+
+    job_.stage("standard errors");
+    std::optional<ReducedDomains> weighed;
+    if (found.noise.freedom > 0)
+      weighed.emplace(job_, job_.backend(),
+                      DomainSet{&sums_, domains_.all.set().chosen, found.weights}.where(is_member));
+    MixtureEstimates soft =
+        estimate_mixture(weighed ? *weighed : members.all, found, freedom_between(members.all, count));
+    job_.stopped(soft.convergence);
+    Components& components = estimates.components;
+    if (!options_.variances) {
+      components.ratio =
+          soft_ratio(members.sample, members.all, soft.regression, estimates.shares, components);
+      components.notes = {};
+      settle_boundary(members.all, components);
+    }
+    estimates.regression = std::move(soft.regression);
+    estimates.regression.variances = variances_of(components);
+    return estimates;
+  }
+
+  /// The effects must take in the scatter of the centres, which has any shape. Past the sample, only the
+  /// coefficients are fitted on all domains: better variances would not change a prediction.
+  [[nodiscard]] Regression plain_regression(const Estimates& with_subgroups) const {
+    const auto& [sample, all] = domains_;
+    Components components = with_subgroups.components;
+    if (options_.variances) {
+      const Dense centres = as_dense(with_subgroups.regression.coefficients).rightCols(all.varying());
+      const Dense shares = as_vector(with_subgroups.shares).transpose();
+      const Dense deviations = centres.rowwise() - product(shares, centres).row(0);
+      components.ratio += sandwich(deviations.transpose(), shares.row(0).asDiagonal()) / components.noise;
+    } else {
+      components =
+          estimate_components(job_, sample, Partition(sample, std::vector<Index>(sample.own_size())),
+                              widest_form(Covariance::Auto, sample.size(), sample.varying()), isotropic_);
+    }
+    return pooled_estimates(all, Partition(all, std::vector<Index>(all.own_size())), components).regression;
+  }
+
+  void note_search(Fit& fit, Index components) const {
+    const Index count = std::ssize(fit.subgroups);
+    if (options_.subgroup_count == 0 && components == options_.max_subgroups) {
+      fit.notes.add(NoteKind::SubgroupLimit,
+                    fmt::format("the search stopped at its limit of {} subgroups", options_.max_subgroups));
+    }
+    if (count < options_.subgroup_count) {
+      fit.notes.add(NoteKind::FewerSubgroups,
+                    fmt::format("the data fill only {} of the {} subgroups that were asked for", count,
+                                options_.subgroup_count));
+    }
+    if (const Index outliers = std::ssize(fit.outliers); outliers > 0) {
+      fit.notes.add(
+          NoteKind::Outliers,
+          fmt::format(
+              "{} far from every subgroup, or far noisier than the others: {}{}",
+              outliers == 1 ? "1 domain is an outlier," : fmt::format("{} domains are outliers,", outliers),
+              fmt::join(std::span(fit.outliers).first(std::min(outliers, kOutliersNamed)), ", "),
+              outliers > kOutliersNamed ? ", ..." : ""));
+    }
+    if (const double stability = fit.stability.value_or(1); stability < kStable) {
+      fit.notes.add(
+          NoteKind::Unstable,
+          fmt::format("the subgroups are not stable: two random halves of the domains agree on them at only "
+                      "{:.2f}, where 1 "
+                      "is full agreement and 0 is chance. Do not report them as distinct kinds of domain",
+                      stability));
+    }
+  }
+
+  Fit finish(Fit fit, const Estimates& estimates) {
+    if (options_.variances) fit.variances = *options_.variances;
+    fit.correlation_time = serial_.time;
+    if (serial_.time > 0) {
+      if (fit.search.empty()) fit.bic += std::log(domains_.all.rows());
+      fit.forecast_widening =
+          forecast_widening(job_.ranks(), {&given_, domains_.sample.set().chosen, {}}, fit);
+    }
+    for (const Note& note : notes_of(serial_.notes)) fit.notes.add(note.kind, note.text);
+    note_varying_globals(domains_.sample, global_coefficients(estimates.regression, sums_.global()),
+                         fit.notes);
+    fit.report = job_.finish();
+    if (const auto note = note_on(fit.report.convergence)) fit.notes.add(note->kind, note->text);
+    return fit;
+  }
+
   const MixtureOptions& options_;
+  Covariance isotropic_;
   Job job_;
-  std::vector<Index> chosen_;
-  ReducedDomains sample_, all_;
-  Dense basis_;
+  const Sums& given_;
+  SerialCorrelation serial_;
+  const Sums& sums_;  ///< the given ones, or those of the decorrelated rows
+  Sampled domains_;
 };
 
-void require_fittable(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options) {
-  options.validate();
-  if (options.variances) options.variances->validate(std::ssize(summaries.terms().varying));
-  count_domains(ranks, summaries);
-  require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
-                    options.sample, options.seed, options.variances ? options.variances->noise : 0);
-}
-
-Fit fit_labels(const Context& context, const Summaries& summaries, const MixtureOptions& options,
-               std::span<const Index> labels) {
+/// Runs `fit` on a Fitting for these labels.
+template <class Method>
+Fit run_fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options,
+                std::span<const Index> labels, Covariance isotropic, const Method& method) {
   return together_with_fallback(context, [&] {
-    require_fittable(context.ranks(), summaries, options);
+    options.validate();
+    if (options.variances) options.variances->validate(std::ssize(summaries.terms().varying));
+    const Index domains = count_domains(context.ranks(), summaries);
+    require_agreement(context.ranks(), "options", options.covariance, options.max_subgroups,
+                      options.max_rounds, options.sample, options.seed,
+                      options.variances ? options.variances->noise : 0, options.subgroup_count,
+                      options.errors);
     require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
-    return Fitting(context, summaries, options).finish(labels, Covariance::Isotropic);
+    if (options.subgroup_count > std::max<Index>(1, domains / 2)) {
+      throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
+                                  domains, options.subgroup_count));
+    }
+    Fitting fitting(context, summaries.sums(), options, labels, isotropic);
+    return method(fitting);
   });
 }
 
@@ -217,35 +298,46 @@ Fit fit_labels(const Context& context, const Summaries& summaries, const Mixture
 void MixtureOptions::validate() const {
   require(covariance != Covariance::Given || variances, "a given covariance needs the variances");
   require(max_subgroups >= 1 && max_subgroups <= 1000, "the most subgroups must be between 1 and 1000");
+  require(subgroup_count >= 0 && subgroup_count <= max_subgroups,
+          fmt::format("{} must be between 1 and {}, which is {}", spelt("subgroup-count"),
+                      spelt("max-subgroups"), max_subgroups));
   require(max_rounds >= 1, "EM needs at least one round");
   require(sample >= 2, "the sample needs at least 2 domains");
 }
 
 Fit fit_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
-  return together_with_fallback(context, [&] {
-    require_fittable(context.ranks(), summaries, options);
-    Fitting fitting(context, summaries, options);
-    Assignment assignment{std::vector<Index>(summaries.domains()),
-                          std::vector<double>(summaries.domains(), 1)};
-    if (options.max_subgroups > 1) assignment = fitting.search();
-    Fit fit = fitting.finish(assignment.labels, Covariance::ScaledIsotropic);
-    fit.probability = std::move(assignment.probability);
-    if (options.max_subgroups > 1 && std::ssize(fit.subgroups) == options.max_subgroups) {
-      fit.notes.add(NoteKind::SubgroupLimit,
-                    fmt::format("the search stopped at its limit of {} subgroups", options.max_subgroups));
-    }
-    return fit;
-  });
+  const std::vector<Index> together(summaries.domains());
+  return run_fitting(context, summaries, options, together, Covariance::ScaledIsotropic,
+                     [&](Fitting& fitting) {
+                       if (options.max_subgroups > 1) return fitting.with_search();
+                       Fit fit = fitting.with_labels(together);
+                       fit.probability.assign(together.size(), 1);
+                       return fit;
+                     });
+}
+
+Fit fit_paper_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
+  const std::vector<Index> together(summaries.domains());
+  return run_fitting(
+      context, summaries, options, together, Covariance::ScaledIsotropic, [&](Fitting& fitting) {
+        return options.max_subgroups > 1 ? fitting.with_paper_mixture() : fitting.with_labels(together);
+      });
+}
+
+Fit fit_given_partition(const Context& context, const Summaries& summaries, const MixtureOptions& options,
+                        std::span<const Index> labels) {
+  return run_fitting(context, summaries, options, labels, Covariance::Isotropic,
+                     [&](Fitting& fitting) { return fitting.with_labels(labels); });
 }
 
 Fit fit_partition(const Context& context, const Summaries& summaries, const Variances& variances,
                   std::span<const Index> labels) {
-  return fit_labels(context, summaries, {.variances = variances}, labels);
+  return fit_given_partition(context, summaries, {.variances = variances}, labels);
 }
 
 Fit fit_partition(const Context& context, const Summaries& summaries, Covariance covariance,
                   std::span<const Index> labels) {
-  return fit_labels(context, summaries, {.covariance = covariance}, labels);
+  return fit_given_partition(context, summaries, {.covariance = covariance}, labels);
 }
 
 }  // namespace hetra::diffs

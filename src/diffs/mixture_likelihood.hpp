@@ -3,22 +3,37 @@
 // data's units.
 #pragma once
 
-#include "diffs/reduced_domains.hpp"
+#include "diffs/domain_noise.hpp"
+#include "diffs/pooling.hpp"
 
 namespace hetra::diffs {
 
 struct Mixture {
   Dense centres;  ///< a row for each component
   Eigen::VectorXd shares;
-  Dense covariance;
+  Dense covariance;  ///< under heavy tails, the scale matrix
   Covariance form = Covariance::Given;
+  double tail_freedom = 0;  ///< of Student's t; 0 for the normal distribution
+  // From its last run of EM.
+  Index covariance_parameters = 0;
+  double log_likelihood = 0;
   double bic = 0;
-  bool has_converged = false;  ///< in its last run of EM
+  bool has_converged = false;
 
   [[nodiscard]] Index size() const { return centres.rows(); }
 };
 
-/// Sums over the domains, weighted by their probability of being in one component.
+/// One component at the origin, with the identity for its covariance.
+Mixture single_component(Covariance form, Index terms);
+Mixture with_component(Mixture mixture, const Dense& centre, double share);
+/// The last component takes its place.
+Mixture without_component(Mixture mixture, Index component);
+/// A regression's subgroups as normal components.
+Mixture as_mixture(const Regression& regression, std::span<const double> shares, const Components& components,
+                   const Dense& basis);
+
+/// Sums over the domains, weighted by their probability of being in one component. All but the count also
+/// have the weight of the tails.
 struct ComponentSums {
   double count = 0;
   Dense information;    ///< of A
@@ -30,13 +45,18 @@ struct ComponentSums {
 struct MixtureSums {
   double log_likelihood = 0;
   std::vector<ComponentSums> components;
+  Dense information;  ///< the unweighted sum of A; only in detail
+
+  /// Of all components.
+  [[nodiscard]] Dense spread() const;
 };
 
 /// Of this rank's domains.
 struct Assignment {
   std::vector<Index> labels;
-  std::vector<double> probability;
+  std::vector<double> distances;  ///< squared, from those components
   std::vector<double> misfit;
+  Matrix probabilities;  ///< of each component
 };
 
 /// One domain's own A and b, and its component.
@@ -47,9 +67,15 @@ struct Misfit {
 
 class MixtureLikelihood {
  public:
-  MixtureLikelihood(const ReducedDomains& domains, Dense basis, Eigen::VectorXd global, double noise);
+  MixtureLikelihood(const ReducedDomains& domains, Dense basis, Eigen::VectorXd global, double noise,
+                    Constants constants = {});
+  /// The same on other domains. Its values can be compared with each other, but lack a constant.
+  [[nodiscard]] MixtureLikelihood on(const ReducedDomains& domains) const;
 
   [[nodiscard]] Index domains() const { return domains_.size(); }
+  [[nodiscard]] const ReducedDomains& reduced() const { return domains_; }
+  /// Those that are fitted outside the mixture.
+  [[nodiscard]] Index other_parameters() const { return constants_.parameters; }
   MixtureSums sums(const Mixture& mixture, bool detailed);
   /// `metric` weighs a domain's score into its misfit.
   Assignment assign(const Mixture& mixture, const Dense& metric);
@@ -59,7 +85,9 @@ class MixtureLikelihood {
  private:
   /// Brings the records up to this covariance, and returns them.
   backend::Rows<const double> records(const Dense& covariance);
+  /// From A and b at the start of a record.
   [[nodiscard]] ComponentSums standardise(const double* record) const;
+  [[nodiscard]] double constant(double tail_freedom) const;
 
   const ReducedDomains& domains_;
   Dense basis_;
@@ -67,6 +95,7 @@ class MixtureLikelihood {
   Eigen::VectorXd global_;
   double noise_;
   int q_;
+  Constants constants_;
   Dense current_;
   backend::Buffer<double> records_;
 };

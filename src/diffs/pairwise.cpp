@@ -1,16 +1,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/math/distributions/chi_squared.hpp>
 #include <cstring>
 #include <numeric>
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/staging.hpp"
+#include "diffs/distributions.hpp"
 #include "diffs/domain_gls.hpp"
+#include "diffs/fit.hpp"
+#include "diffs/fit_result.hpp"
 #include "diffs/merging.hpp"
-#include "diffs/pooling.hpp"
 #include "shared/pairs.hpp"
 #include "support/packet.hpp"
 
@@ -93,10 +94,6 @@ std::vector<Index> link_domains(Job& job, const Compared& compared, Index q, dou
   return labels;
 }
 
-double chi_square_upper_quantile(Index freedom, double probability) {
-  return quantile(complement(boost::math::chi_squared(static_cast<double>(freedom)), probability));
-}
-
 /// The chance that one pair from the same subgroup is told apart.
 double pair_significance(const PairwiseOptions& options, Index pairs) {
   if (options.correction == Correction::None) return options.significance.value_or(0.001);
@@ -128,7 +125,10 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
-  const DomainEstimates estimates = domain_gls(job, summaries, variances);
+  DomainEstimates estimates = domain_gls(job, summaries, variances);
+  // A centred intercept takes in the global coefficients times their origins, which differ between the
+  // domains' own fits.
+  uncentre(estimates, summaries);
   require_full_rank(summaries, estimates);
   const Compared compared = all_estimates(ranks, summaries, estimates, options.standardize);
 
@@ -139,9 +139,10 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   labels = from_first_rank(ranks, labels);
 
   job.stage("pooling");
-  const ReducedDomains reduced(job, summaries);
+  const ReducedDomains reduced(job, summaries.sums());
   const Partition partition(reduced, std::span(labels).subspan(compared.first_own, summaries.domains()));
-  Fit fit = pooled_fit(summaries, reduced, partition, given_components(variances));
+  Fit fit = make_fit(reduced, partition,
+                     pooled_estimates(reduced, partition, given_components(reduced, variances)));
   fit.variances = variances;
   // One pair that is told apart by chance is enough to split its subgroup.
   if (const double by_chance = significance * static_cast<double>(pairs); by_chance > 5) {
@@ -171,12 +172,16 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Varia
 
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const MixtureOptions& estimation,
                  const PairwiseOptions& options) {
+  require(estimation.errors != Errors::Ar1 && estimation.subgroup_count == 0,
+          "the pairwise search takes the errors as independent, and finds its own number of subgroups");
   if (estimation.variances) return fit_pairwise(context, summaries, *estimation.variances, options);
   context.ranks().together([&] {
     options.validate();
     count_comparable(context, summaries);
   });
-  const Fit mixture = fit_mixture(context, summaries, estimation);
+  MixtureOptions independent = estimation;
+  independent.errors = Errors::Independent;
+  const Fit mixture = fit_paper_mixture(context, summaries, independent);
   Fit fit = fit_pairwise(context, summaries, mixture.variances, options);
   fit.covariance = mixture.covariance;
   // Its notes on the variances still hold; those on its own subgroups' terms do not.

@@ -1,92 +1,14 @@
 #include "diffs/pooling.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
-#include <numeric>
 
-#include "support/packet.hpp"
+#include "diffs/centring.hpp"
 
 namespace hetra::diffs {
-namespace {
 
 using Eigen::VectorXd;
-
-bool precedes(const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; }
-
-/// Of each subgroup's domains, the one that comes first by name.
-std::vector<std::string> first_names(Communicator& ranks, const Partition& partition,
-                                     const std::vector<std::string>& names) {
-  std::vector<std::string> first(partition.size());
-  const auto consider = [&](Index s, const std::string& name) {
-    if (!name.empty() && (first[s].empty() || precedes(name, first[s]))) first[s] = name;
-  };
-  for (std::size_t i = 0; i < names.size(); ++i) consider(partition.subgroup_of[i], names[i]);
-  for (const auto& theirs : all_values(ranks, first)) {
-    for (Index s = 0; s < partition.size(); ++s) consider(s, theirs[s]);
-  }
-  return first;
-}
-
-/// Largest first. Equals go by their first names, so that the order of the rows does not matter.
-std::vector<Index> subgroups_in_order(const std::vector<Index>& sizes,
-                                      const std::vector<std::string>& first) {
-  std::vector<Index> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return sizes[a] != sizes[b] ? sizes[a] > sizes[b] : precedes(first[a], first[b]);
-  });
-  return order;
-}
-
-std::vector<Coefficient> with_errors(const Pooled::Subgroup& subgroup, Index first, Index count,
-                                     double noise) {
-  std::vector<Coefficient> coefficients;
-  for (Index k = first; k < first + count; ++k) {
-    const double variance = noise * subgroup.covariance(k, k);
-    coefficients.push_back({subgroup.coefficients[k], variance > 0 ? std::sqrt(variance) : NAN});
-  }
-  return coefficients;
-}
-
-/// Each domain's alpha_s + u_i.
-Matrix domain_coefficients(const ReducedDomains& domains, const Partition& partition, const Pooled& pooled,
-                           const Dense& ratio) {
-  const int q = static_cast<int>(domains.varying());
-  const Index size = backend::likelihood_size(q);
-  const backend::Buffer<double> records(domains.backend(), domains.own_size() * size);
-  domains.likelihoods(ratio, 1, pooled.subgroups[0].coefficients.head(domains.global()), records.data());
-  Matrix coefficients(domains.own_size(), q);
-  const backend::MixtureComponents algebra{.q = q};
-  // Each part from a GPU is a wait, so those are longer.
-  const Index most = domains.backend().on_host() ? 16'384 : 131'072;
-  Matrix part(std::min(most, domains.own_size()), size);
-  VectorXd score(q);
-  for (Index i = 0; i < domains.own_size(); ++i) {
-    if (i % most == 0) {
-      domains.backend().download(part.data(), records.data() + i * size,
-                                 std::min(most, domains.own_size() - i) * size * sizeof(double));
-    }
-    const double* centre = pooled.subgroups[partition.subgroup_of[i]].coefficients.data() + domains.global();
-    for (int k = 0; k < q; ++k) score[k] = algebra.score(part.row(i % most).data(), centre, k);
-    for (Index k = 0; k < q; ++k) coefficients(i, k) = centre[k] + ratio.row(k).dot(score);
-  }
-  return coefficients;
-}
-
-void note_held_terms(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
-                     const std::string& where, NoteList& notes) {
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    if (!std::isnan(coefficients[k].std_error)) continue;
-    notes.add(NoteKind::HeldTerm,
-              fmt::format("'{}' cannot be told from the other terms{}, and is held at 0", terms[k], where));
-  }
-}
-
-}  // namespace
 
 double Pooled::deviance(double noise) const {
   return log_determinants + squares / noise + freedom * std::log(2 * std::numbers::pi * noise);
@@ -135,42 +57,50 @@ Pooled pool(const ReducedDomains& domains, const Partition& partition, const Den
   return pooled;
 }
 
-Components given_components(const Variances& variances) {
+Components components_of(const Variances& variances) {
   return {as_dense(variances.effect_covariance) / variances.noise, variances.noise};
 }
 
-Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const Partition& partition,
-               const Components& components) {
-  const Index p = domains.global();
-  const double noise = components.noise;
-  // The residuals within domains are a small difference of large sums.
-  const bool has_residuals = domains.rows() > domains.size() * domains.varying();
-  if (has_residuals &&
-      noise * static_cast<double>(domains.rows()) < 1e-13 * domains.total().bottomRightCorner(1, 1).sum()) {
-    throw DataError(
-        "the noise is too small beside the response to survive rounding; if the response has a large offset, "
-        "subtract it");
+Variances variances_of(const Components& components) {
+  return {components.noise, to_matrix(components.noise * components.ratio)};
+}
+
+Components given_components(const ReducedDomains& domains, const Variances& variances) {
+  Components components = components_of(variances);
+  components.ratio = sandwich(
+      effects_to_centred(domains.sums().centring, domains.global(), domains.varying()), components.ratio);
+  return components;
+}
+
+Dense raw_ratio(const ReducedDomains& domains, const Components& components) {
+  const Dense to_raw = effects_to_raw(domains.sums().centring, domains.global(), domains.varying());
+  Dense ratio = sandwich(to_raw, components.ratio);
+  // What the way there and back leaves of an entry that is zero is rounding.
+  const Dense sizes = sandwich(to_raw.cwiseAbs(), components.ratio.cwiseAbs());
+  ratio = (ratio.array().abs() > 1e-14 * sizes.array()).select(ratio, 0);
+  return (ratio + Dense(ratio.transpose())) / 2;
+}
+
+Matrix with_predicted_effects(const ReducedDomains& domains, const VectorXd& global, const Dense& ratio,
+                              Matrix centres) {
+  const int q = static_cast<int>(domains.varying());
+  const Index size = backend::likelihood_size(q);
+  const backend::Buffer<double> records(domains.backend(), domains.own_size() * size);
+  domains.likelihoods(ratio, 1, global, records.data());
+  const backend::MixtureComponents algebra{.q = q};
+  // Each part from a GPU is a wait, so those are longer.
+  const Index most = domains.backend().on_host() ? 16'384 : 131'072;
+  Matrix part(std::min(most, domains.own_size()), size);
+  VectorXd score(q);
+  for (Index i = 0; i < domains.own_size(); ++i) {
+    if (i % most == 0) {
+      domains.backend().download(part.data(), records.data() + i * size,
+                                 std::min(most, domains.own_size() - i) * size * sizeof(double));
+    }
+    for (int k = 0; k < q; ++k) score[k] = algebra.score(part.row(i % most).data(), centres.row(i).data(), k);
+    for (Index k = 0; k < q; ++k) centres(i, k) += ratio.row(k).dot(score);
   }
-  const Pooled pooled = pool(domains, partition, components.ratio);
-  Fit fit{.global = with_errors(pooled.subgroups[0], 0, p, noise),
-          .domain_coefficients = domain_coefficients(domains, partition, pooled, components.ratio),
-          .variances = {noise, to_matrix(noise * components.ratio)},
-          .covariance = components.form,
-          .reml_log_likelihood = -pooled.deviance(noise) / 2,
-          .notes = components.notes};
-  note_held_terms(summaries.terms().global, fit.global, "", fit.notes);
-  std::vector<Index> place(partition.size());
-  const auto first = first_names(domains.ranks(), partition, summaries.names());
-  for (const Index s : subgroups_in_order(partition.sizes, first)) {
-    place[s] = std::ssize(fit.subgroups);
-    fit.subgroups.push_back(
-        {partition.sizes[s], with_errors(pooled.subgroups[s], p, domains.varying(), noise),
-         std::to_string(place[s] + 1), to_matrix(noise * pooled.subgroups[s].covariance)});
-    note_held_terms(summaries.terms().varying, fit.subgroups.back().coefficients,
-                    fmt::format(" in the subgroup of domain '{}'", first[s]), fit.notes);
-  }
-  for (const Index s : partition.subgroup_of) fit.subgroup_of.push_back(place[s]);
-  return fit;
+  return centres;
 }
 
 }  // namespace hetra::diffs

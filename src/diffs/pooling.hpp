@@ -40,10 +40,19 @@ struct Components {
   Convergence convergence;
 };
 
-Components given_components(const Variances& variances);
+Components components_of(const Variances& variances);
+Variances variances_of(const Components& components);
+/// For the domains' centred columns, from the variances of the raw ones.
+Components given_components(const ReducedDomains& domains, const Variances& variances);
+/// G for the raw columns.
+Dense raw_ratio(const ReducedDomains& domains, const Components& components);
 
-/// The result as users get it, without a report.
-Fit pooled_fit(const Summaries& summaries, const ReducedDomains& domains, const Partition& partition,
-               const Components& components);
+inline Eigen::VectorXd global_coefficients(const Regression& regression, Index global_terms) {
+  return as_vector(regression.coefficients.row(0).first(global_terms));
+}
+
+/// Adds to each own domain's centre, which is a row, its predicted effect u_i about that.
+Matrix with_predicted_effects(const ReducedDomains& domains, const Eigen::VectorXd& global,
+                              const Dense& ratio, Matrix centres);
 
 }  // namespace hetra::diffs

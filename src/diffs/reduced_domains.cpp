@@ -1,5 +1,6 @@
 #include "diffs/reduced_domains.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
@@ -8,25 +9,6 @@
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
-namespace {
-
-// The Gram matrices go to a GPU in parts of at most this many domains, so that it holds only their reduced
-// form.
-constexpr Index kPart = 65'536;
-
-Matrix chosen_grams(const Summaries& summaries, std::span<const Index> chosen) {
-  Matrix grams(0, summaries.grams().columns());
-  for (const Index domain : chosen) grams.append_row(summaries.grams().row(domain));
-  return grams;
-}
-
-Index chosen_rows(const Summaries& summaries, std::span<const Index> chosen) {
-  Index rows = 0;
-  for (const Index domain : chosen) rows += summaries.rows()[domain];
-  return rows;
-}
-
-}  // namespace
 
 Index count_domains(Communicator& ranks, const Summaries& summaries) {
   require(ranks.size() == 1 || summaries.is_shared_out(),
@@ -37,18 +19,19 @@ Index count_domains(Communicator& ranks, const Summaries& summaries) {
   return count;
 }
 
-Dense total_gram(Communicator& ranks, const Matrix& grams) {
-  const auto width = static_cast<Index>(std::lround(std::sqrt(grams.columns())));
-  Dense total = Dense::Zero(width, width);
-  // Two levels of summation keep the rounding of a million terms small.
-  for (Index first = 0; first < grams.rows(); first += 1024) {
-    Dense part = Dense::Zero(width, width);
-    for (Index i = first; i < std::min(first + 1024, grams.rows()); ++i)
-      part += Eigen::Map<const Dense>(grams.row(i).data(), width, width);
-    total += part;
+Index varying_intercept(const Sums& sums, const Dense& total, Index rows) {
+  if (!sums.log_determinants.empty() || sums.intercept >= 0) return sums.intercept;
+  for (Index k = 0; k < sums.varying(); ++k) {
+    if (is_intercept(total(sums.global() + k, sums.global() + k), rows)) return k;
   }
-  ranks.sum(std::span(total.data(), total.size()));
-  return total;
+  return -1;
+}
+
+std::vector<double> residual_weights(const Eigen::VectorXd& global, Index varying_terms) {
+  std::vector<double> weights(global.size() + varying_terms + 1);
+  for (Index k = 0; k < global.size(); ++k) weights[k] = -global[k];
+  weights.back() = 1;
+  return weights;
 }
 
 Matrix ReducedDomains::sum(const backend::DomainSum& task, backend::Rows<const double> own_rows,
@@ -71,8 +54,9 @@ Partition::Partition(const ReducedDomains& domains, std::span<const Index> label
     if (place_of.try_emplace(label).second) distinct.push_back(label);
   }
   place_of.clear();
-  for (const Index label : joined(domains.ranks(), distinct))
-    place_of.try_emplace(label, std::ssize(place_of));
+  distinct = joined(domains.ranks(), distinct);
+  std::ranges::sort(distinct);
+  for (const Index label : distinct) place_of.try_emplace(label, std::ssize(place_of));
 
   std::vector<double> counts(place_of.size());
   for (const Index label : labels) ++counts[subgroup_of.emplace_back(place_of[label])];
@@ -86,30 +70,26 @@ Partition::Partition(const ReducedDomains& domains, std::span<const Index> label
   members = backend::Buffer(domains.backend(), grouped);
 }
 
-ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries)
-    : ReducedDomains(job, job.backend(), summaries.terms(), summaries.grams(), summaries.total_rows()) {}
-
-ReducedDomains::ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen)
-    : ReducedDomains(job, std::ssize(chosen) < kLeastDomainsForGpu ? job.host() : job.backend(),
-                     summaries.terms(), chosen_grams(summaries, chosen), chosen_rows(summaries, chosen)) {}
-
-ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, const Terms& terms,
-                               const Matrix& grams, Index rows)
-    : backend_(backend),
+ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, DomainSet set)
+    : job_(job),
+      set_(std::move(set)),
+      backend_(backend),
       ranks_(job.ranks()),
-      own_size_(grams.rows()),
+      own_size_(set_.size()),
       size_(ranks_.total(own_size_)),
-      rows_(ranks_.total(rows)),
-      p_(std::ssize(terms.global)),
-      q_(std::ssize(terms.varying)),
+      rows_(ranks_.total(set_.rows())),
+      p_(sums().global()),
+      q_(sums().varying()),
       reduced_(backend_, own_size_ * q_ * (p_ + q_ + 1)),
-      total_(total_gram(ranks_, grams)) {
+      total_(set_.total(ranks_)) {
   const backend::ReduceGram task{static_cast<int>(p_), static_cast<int>(q_)};
-  const Index most = std::min(kPart, job.rows_at_once(grams.columns() * static_cast<Index>(sizeof(double))));
-  for (Index first = 0; first < own_size_; first += most) {
-    const Input<> part(backend_, MatrixView(grams).slice(first, std::min(most, own_size_ - first)));
-    backend_.map_domains(task, part.rows(), reduced_.data() + first * task.shape().outputs);
+  set_.in_parts(job, backend_, [&](backend::Rows<const double> grams, Index first) {
+    backend_.map_domains(task, grams, reduced_.data() + first * task.shape().outputs);
+  });
+  if (!sums().log_determinants.empty()) {
+    for (const Index domain : set_.chosen) serial_log_determinant_ += sums().log_determinants[domain];
   }
+  ranks_.sum(std::span(&serial_log_determinant_, 1));
   within_ = total_ - weighted(Dense::Zero(q_, q_), Partition(*this, std::vector<Index>(own_size_))).grams[0];
   // Z explains itself, and any column that is constant within domains: only rounding is left of those.
   for (Index k = 0; k < within_.rows(); ++k) {
@@ -127,7 +107,7 @@ ReducedDomains::Weighted ReducedDomains::weighted(const Dense& ratio, const Part
   const Index width = p_ + q_ + 1;
   const Matrix sums = sum(backend::WeightedGram{whitening(Input<>(backend_, view_of(ratio)).data())},
                           reduced_.rows(q_ * width), {partition.members.data(), partition.offsets});
-  Weighted result;
+  Weighted result{{}, serial_log_determinant_};
   for (Index s = 0; s < sums.rows(); ++s) {
     result.grams.push_back(unpack_symmetric(sums.row(s).data(), width));
     result.log_determinant += sums.row(s).back();
@@ -148,12 +128,23 @@ Dense ReducedDomains::score_spread(const Dense& ratio, const Partition& partitio
 void ReducedDomains::likelihoods(const Dense& ratio, double noise, const Eigen::VectorXd& global,
                                  double* records) const {
   if (own_size_ == 0) return;
-  std::vector<double> residual(p_ + q_ + 1);
-  for (Index k = 0; k < p_; ++k) residual[k] = -global[k];
-  residual.back() = 1;
+  const auto residual = residual_weights(global, q_);
   backend_.map_domains(backend::DomainLikelihood{whitening(Input<>(backend_, view_of(ratio)).data()),
                                                  Input<>(backend_, residual).data(), 1 / noise},
                        reduced_.rows(q_ * (p_ + q_ + 1)), records);
+}
+
+Matrix ReducedDomains::within_residuals(const Eigen::VectorXd& global) const {
+  const auto weights = residual_weights(global, q_);
+  const Input<> residual(backend_, weights);
+  const backend::WithinResiduals task{static_cast<int>(p_), static_cast<int>(q_), residual.data()};
+  Matrix found(own_size_, task.shape().outputs);
+  set_.in_parts(job_, backend_, [&](backend::Rows<const double> grams, Index first) {
+    const Output<> out(backend_, std::span(found.row(first).data(), grams.count * found.columns()));
+    backend_.map_domains(task, grams, out.data());
+    out.fetch();
+  });
+  return found;
 }
 
 }  // namespace hetra::diffs

@@ -7,15 +7,12 @@
 #include "buffer.hpp"
 #include "core/job.hpp"
 #include "core/linear_algebra.hpp"
-#include "hetra/diffs.hpp"
+#include "diffs/domain_set.hpp"
 
 namespace hetra::diffs {
 
 /// Returns the number of domains on all ranks, whose summaries must be shared out and not all empty.
 Index count_domains(Communicator& ranks, const Summaries& summaries);
-
-/// The sum of the Gram matrices in all ranks' rows.
-Dense total_gram(Communicator& ranks, const Matrix& grams);
 
 /// A column of ones is known by its sum of squares. Should a column of other values pass too, taking it for
 /// one changes only which of two equivalent codings is used.
@@ -23,13 +20,21 @@ inline bool is_intercept(double sum_of_squares, Index rows) {
   return sum_of_squares == static_cast<double>(rows);
 }
 
+/// The place of the intercept among the varying terms, or -1. `total` is the Gram matrix of so many rows.
+Index varying_intercept(const Sums& sums, const Dense& total, Index rows);
+
 /// A pass over fewer domains than this cannot fill a GPU, and takes the CPU about as long as a round trip to
 /// one.
 constexpr Index kLeastDomainsForGpu = 4096;
 
+/// The host for few domains, whatever the job's back end.
+inline backend::Backend& backend_for(const Job& job, const DomainSet& set) {
+  return set.size() < kLeastDomainsForGpu ? job.host() : job.backend();
+}
+
 class ReducedDomains;
 
-/// Domains grouped by label, with the subgroups in the order of their labels' first appearance.
+/// Domains grouped by label, with the subgroups in the order of their labels.
 struct Partition {
   std::vector<Index> sizes;        ///< over all ranks
   std::vector<Index> subgroup_of;  ///< this and the rest are of the rank's own domains
@@ -44,11 +49,15 @@ struct Partition {
 /// Each rank holds its own domains, and every count and sum is over those of all.
 class ReducedDomains {
  public:
-  ReducedDomains(const Job& job, const Summaries& summaries);
-  /// Only the chosen domains, in that order. If they are few they stay on the host, whatever the job's back
-  /// end.
-  ReducedDomains(const Job& job, const Summaries& summaries, std::span<const Index> chosen);
+  /// All domains, on the job's back end.
+  ReducedDomains(const Job& job, const Sums& sums)
+      : ReducedDomains(job, job.backend(), DomainSet::all(sums)) {}
+  ReducedDomains(const Job& job, const DomainSet& set) : ReducedDomains(job, backend_for(job, set), set) {}
+  ReducedDomains(const Job& job, backend::Backend& backend, DomainSet set);
 
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const DomainSet& set() const { return set_; }
+  [[nodiscard]] const Sums& sums() const { return *set_.sums; }
   [[nodiscard]] backend::Backend& backend() const { return backend_; }
   [[nodiscard]] Communicator& ranks() const { return ranks_; }
   [[nodiscard]] Index size() const { return size_; }
@@ -60,6 +69,8 @@ class ReducedDomains {
   [[nodiscard]] const Dense& total() const { return total_; }
   /// The part of it that no domain's own Z explains.
   [[nodiscard]] const Dense& within() const { return within_; }
+  /// Of the correlation matrix of all rows' noise.
+  [[nodiscard]] double serial_log_determinant() const { return serial_log_determinant_; }
 
   struct Weighted {
     std::vector<Dense> grams;    ///< for each subgroup; with `within` they add up to [X Z y]'W [X Z y]
@@ -74,20 +85,27 @@ class ReducedDomains {
   /// Writes each own domain's likelihood record to the back end's memory.
   void likelihoods(const Dense& ratio, double noise, const Eigen::VectorXd& global, double* records) const;
 
+  /// A row of `backend::WithinResiduals` for each own domain.
+  [[nodiscard]] Matrix within_residuals(const Eigen::VectorXd& global) const;
+
   /// Runs a task on rows for this rank's domains, and brings each segment's sums to a row on the host.
   [[nodiscard]] Matrix sum(const backend::DomainSum& task, backend::Rows<const double> own_rows,
                            const backend::DomainSegments& segments) const;
 
  private:
-  ReducedDomains(const Job& job, backend::Backend& backend, const Terms& terms, const Matrix& grams,
-                 Index rows);
   [[nodiscard]] backend::Whitening whitening(const double* ratio) const;
 
+  const Job& job_;
+  DomainSet set_;
   backend::Backend& backend_;
   Communicator& ranks_;
   Index own_size_, size_, rows_, p_, q_;
   backend::Buffer<double> reduced_;
   Dense total_, within_;
+  double serial_log_determinant_ = 0;
 };
+
+/// The weights that turn a row [X Z y] into y - X beta.
+std::vector<double> residual_weights(const Eigen::VectorXd& global, Index varying_terms);
 
 }  // namespace hetra::diffs

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/quasi_newton.hpp"
+#include "diffs/centring.hpp"
 #include "diffs/covariance_forms.hpp"
 
 namespace hetra::diffs {
@@ -101,6 +102,24 @@ class Reml {
     return sandwich(basis_, covariance);
   }
 
+  /// Multiples of the identity at which the deviance is lower than at a tenth and at ten times as much.
+  [[nodiscard]] std::vector<double> promising_scales() const {
+    // In the standard basis, from effects that no data could show to noise that none could.
+    constexpr int kLeastPower = -4;
+    constexpr int kMostPower = 10;
+    std::vector<double> deviances{HUGE_VAL};
+    for (int power = kLeastPower; power <= kMostPower; ++power) {
+      const Pooled pooled = pool(domains_, partition_, std::pow(10.0, power) * sandwich(basis_, identity()));
+      deviances.push_back(pooled.deviance(pooled.best_noise()));
+    }
+    std::vector<double> scales;
+    for (int k = 1; k + 1 < std::ssize(deviances); ++k) {
+      if (deviances[k] < std::min(deviances[k - 1], deviances[k + 1]))
+        scales.push_back(std::pow(10.0, kLeastPower + k - 1));
+    }
+    return scales;
+  }
+
   /// Some multiplicative steps, which find the right scale whatever the start, and then L-BFGS.
   [[nodiscard]] Estimate solve(Dense covariance, int rescalings) const {
     Point point = evaluate(covariance);
@@ -191,8 +210,11 @@ Estimate estimate_form(const Job& job, const ReducedDomains& domains, const Part
                        Covariance form) {
   Reml problem(job, domains, partition, form);
   Estimate best = problem.solve(problem.identity(), 5);
-  if (domains.size() > kFewDomains) return best;
-  for (const double scale : {1e-3, 1.0}) {
+  auto scales = problem.promising_scales();
+  // A single dip is the optimum that the steps above have reached.
+  if (scales.size() == 1) scales.clear();
+  if (domains.size() <= kFewDomains) scales.insert(scales.end(), {1e-3, 1.0});
+  for (const double scale : scales) {
     Estimate next = problem.solve(scale * problem.identity(), 0);
     if (next.deviance < best.deviance - 1e-7) best = std::move(next);
   }
@@ -210,17 +232,28 @@ double squares_within_domains(const ReducedDomains& domains) {
   return within.bottomRightCorner(1, 1).sum() - sandwich(within.bottomLeftCorner(1, p), inverse)(0, 0);
 }
 
+/// As far as a column of ones among the terms can show.
+bool is_constant(const ReducedDomains& domains) {
+  const Dense& total = domains.total();
+  const Index y = total.rows() - 1;
+  for (Index k = 0; k < y; ++k) {
+    if (is_intercept(total(k, k), domains.rows()))
+      return total(y, y) - total(k, y) * total(k, y) / total(k, k) <= 1e-13 * total(y, y);
+  }
+  return total(y, y) == 0;
+}
+
 /// The fit without random effects. It is also the check that there is a noise variance to estimate.
 Components without_effects(const ReducedDomains& domains, const Partition& partition, Covariance form) {
   const Dense zero = Dense::Zero(domains.varying(), domains.varying());
   const Pooled pooled = pool(domains, partition, zero);
   if (pooled.freedom < 1)
     throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
-  if (std::min(pooled.squares, squares_within_domains(domains)) <=
-      1e-13 * domains.total().bottomRightCorner(1, 1).sum()) {
-    throw DataError(
-        "the terms explain the response up to rounding, so no variance can be estimated; "
-        "if the response has a large offset, subtract it");
+  const double total = domains.total().bottomRightCorner(1, 1).sum();
+  if (std::min(pooled.squares, squares_within_domains(domains)) <= 1e-13 * total) {
+    throw DataError(is_constant(domains)
+                        ? "the response is constant, so there is nothing to fit"
+                        : "the terms explain the response up to rounding, so no variance can be estimated");
   }
   return {zero, pooled.best_noise(), form};
 }
@@ -272,24 +305,27 @@ Components refine_components(const Job& job, const ReducedDomains& domains, cons
           {false, "REML failed on all the domains, so the variances are those of a sample"}};
 }
 
-void settle_boundary(const ReducedDomains& domains, const Terms& terms, Components& components) {
+void settle_boundary(const ReducedDomains& domains, Components& components) {
   Dense& ratio = components.ratio;
   ratio = (ratio + Dense(ratio.transpose())) / 2;
   const Index q = ratio.rows();
+  const Dense to_centred = effects_to_centred(domains.sums().centring, domains.global(), q);
+  Dense raw = raw_ratio(domains, components);
   // How much each effect adds to a mean domain's sum of squares, in units of the noise variance.
-  Eigen::VectorXd sizes =
-      ratio.diagonal().cwiseProduct(domains.total().diagonal().segment(domains.global(), q)) /
-      static_cast<double>(domains.size());
+  const Dense gram =
+      sandwich(to_centred.transpose(), domains.total().block(domains.global(), domains.global(), q, q));
+  Eigen::VectorXd sizes = raw.diagonal().cwiseProduct(gram.diagonal()) / static_cast<double>(domains.size());
   if (is_isotropic(components.form)) sizes.setConstant(sizes.maxCoeff());
   bool any_zero = false;
   for (Index k = 0; k < q; ++k) {
     if (sizes[k] > 1e-7) continue;
-    ratio.row(k).setZero();
-    ratio.col(k).setZero();
+    raw.row(k).setZero();
+    raw.col(k).setZero();
     any_zero = true;
-    components.notes.add(NoteKind::Boundary,
-                         fmt::format("boundary fit: the effect of '{}' has variance 0", terms.varying[k]));
+    components.notes.add(NoteKind::Boundary, fmt::format("boundary fit: the effect of '{}' has variance 0",
+                                                         domains.sums().terms.varying[k]));
   }
+  if (any_zero) ratio = sandwich(to_centred, raw);
   if (any_zero || components.form != Covariance::Unstructured) return;
   const Dense standard = in_basis(standard_basis(domains, components.form), ratio);
   const Dense correlation = sandwich(standard.diagonal().cwiseSqrt().cwiseInverse().asDiagonal(), standard);

@@ -15,6 +15,12 @@ namespace hetra::diffs {
 Components estimate_components(const Job& job, const ReducedDomains& domains, const Partition& partition,
                                Covariance form, Covariance isotropic);
 
+/// The form itself, or for Auto the widest that so many domains can support.
+inline Covariance widest_form(Covariance form, Index domains, Index varying_terms) {
+  if (form != Covariance::Auto) return form;
+  return domains - 1 > varying_terms ? Covariance::Unstructured : Covariance::Diagonal;
+}
+
 /// An unstructured G from multiplicative steps alone: near enough for beta and the noise, at a tenth of the
 /// cost.
 Dense rough_ratio(const Job& job, const ReducedDomains& domains, const Partition& partition);
@@ -25,6 +31,6 @@ Components refine_components(const Job& job, const ReducedDomains& domains, cons
 
 /// Sets variances that are negligible to zero, and adds a note for each way in which the fit is on the
 /// boundary.
-void settle_boundary(const ReducedDomains& domains, const Terms& terms, Components& components);
+void settle_boundary(const ReducedDomains& domains, Components& components);
 
 }  // namespace hetra::diffs

@@ -1,15 +1,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/job.hpp"
-#include "core/staging.hpp"
-#include "hetra/diffs.hpp"
+#include "diffs/aliasing.hpp"
+#include "diffs/centring.hpp"
+#include "diffs/segment_grams.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -19,36 +20,88 @@ namespace {
 // A step of a fit takes time cubic in the terms, and for each domain cubic in the varying ones.
 constexpr Index kMostTerms = 2000;
 constexpr Index kMostVaryingTerms = 256;
-// Enough for many threads, and few enough that the parts' sums reuse their memory and their copies overlap.
-constexpr Index kRowsAtOnceFromHost = 1 << 18;
+
+/// Rows grouped by their domains' names, by a counting sort.
+class GroupedRows {
+ public:
+  explicit GroupedRows(std::span<const std::string> domains) {
+    std::unordered_map<std::string_view, Index> segment_of;
+    std::vector<Index> segments(domains.size());
+    for (std::size_t i = 0; i < domains.size(); ++i) {
+      const auto [entry, is_new] = segment_of.try_emplace(domains[i], std::ssize(met_));
+      if (is_new) {
+        met_.push_back(domains[i]);
+        offsets_.push_back(0);
+      }
+      segments[i] = entry->second;
+      ++offsets_[entry->second + 1];
+    }
+    std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
+    if (std::is_sorted(segments.begin(), segments.end())) return;
+    order_.resize(domains.size());
+    auto next = offsets_;
+    for (Index i = 0; i < std::ssize(domains); ++i) order_[next[segments[i]]++] = i;
+  }
+
+  [[nodiscard]] Segments segments() const { return {order_, offsets_, met_}; }
+
+ private:
+  std::vector<Index> order_, offsets_{0};
+  std::vector<std::string> met_;
+};
+
+/// Gram matrices, one to a row, whose column k was column source[k], or is zero if that is -1.
+Matrix rearranged_grams(const Matrix& grams, std::span<const Index> source, Index old_width) {
+  const Index width = std::ssize(source);
+  Matrix moved(grams.rows(), width * width);
+  for (Index i = 0; i < grams.rows(); ++i) {
+    for (Index row = 0; row < width; ++row) {
+      for (Index column = 0; source[row] >= 0 && column < width; ++column) {
+        if (source[column] >= 0)
+          moved(i, row * width + column) = grams(i, source[row] * old_width + source[column]);
+      }
+    }
+  }
+  return moved;
+}
+
+/// The same for rows that start with their time.
+Matrix rearranged_series(const Matrix& series, std::span<const Index> source) {
+  Matrix moved(series.rows(), 1 + std::ssize(source));
+  for (Index i = 0; i < series.rows(); ++i) {
+    moved(i, 0) = series(i, 0);
+    for (Index k = 0; k < std::ssize(source); ++k)
+      moved(i, 1 + k) = source[k] < 0 ? 0 : series(i, 1 + source[k]);
+  }
+  return moved;
+}
 
 }  // namespace
 
-struct Summaries::State {
-  Terms terms;
+struct Summaries::State : Sums {
   std::vector<std::string> columns;  ///< of the rows, for messages
-  std::vector<std::string> names;
   std::unordered_map<std::string, Index> index_of;
-  std::vector<Index> rows;
-  Matrix grams;
   std::vector<Index> arrivals;
   Index arrived = 0;
   bool is_shared_out = false;
+  Origins origins;
+  mutable std::optional<Matrix> raw_grams;  ///< once they have been asked for
 
-  /// Segment s is rows order[offsets[s]] to order[offsets[s + 1] - 1]; without `order`, as they come.
   template <class T>
-  void add_segments(const Context& context, BasicMatrixView<T> added, std::span<const Index> order,
-                    std::span<const Index> offsets, std::span<const std::string> domains) {
+  void add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
+           bool has_times = false) {
     require(added.columns == std::ssize(columns),
             "a row needs the global terms, the varying terms and the response");
+    require(segments.offsets.back() == added.rows, "each row needs the name of its domain");
+    require(names.empty() || added.rows == 0 || has_times != series.empty(),
+            "either all rows have times, or none has");
     Index done = 0;
-    with_fallback(context, [&] { add_remaining(context, added, order, offsets, domains, done); });
+    with_fallback(context, [&] { add_remaining(context, added, segments, done); });
   }
 
-  /// `done` counts the rows that have been added, so that the CPU can go on where a GPU failed.
   template <class T>
-  void add_remaining(const Context& context, BasicMatrixView<T> added, std::span<const Index> order,
-                     std::span<const Index> offsets, std::span<const std::string> domains, Index& done) {
+  void add_remaining(const Context& context, BasicMatrixView<T> added, const Segments& segments,
+                     Index& done) {
     const double cells = size_product(added.rows, added.columns);
     Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
             added.location);
@@ -56,87 +109,88 @@ struct Summaries::State {
     if (added.rows == 0) return;
     job.stage("summarising rows");
     is_shared_out = false;
-    const Index values_each = added.columns + 1 + grams.columns() * std::ssize(domains) / added.rows;
-    const Index fitting = job.rows_at_once(values_each * static_cast<Index>(sizeof(double)));
-    const Index most = added.location == Location::Host ? std::min(fitting, kRowsAtOnceFromHost) : fitting;
-    const Index skipped = done;
-    const auto stage = [&](Index first, Index count) {
-      return order.empty() ? Input<>(job.backend(), Source<>(added.slice(skipped + first, count)))
-                           : Input<>(job.backend(), Source<>(added), order.subspan(skipped + first, count));
-    };
-    Index segment = 0;
-    std::vector<Index> cuts;
-    Matrix parts;
-    std::optional<Output<>> out;
-    const auto start = [&](const Input<>& part, Index /*first*/) {
-      const Index count = part.rows().count;
-      segment = std::upper_bound(offsets.begin(), offsets.end(), done) - offsets.begin() - 1;
-      cuts = {0};
-      while (cuts.back() < count) cuts.push_back(std::min(count, offsets[segment + cuts.size()] - done));
-      parts = Matrix(std::ssize(cuts) - 1, grams.columns());
-      job.backend().segment_gram(part.rows(), cuts, out.emplace(job.backend(), parts).data());
-    };
-    in_parts(job.backend(), added.rows - skipped, most, stage, start, [&] {
-      out->fetch();
-      for (Index s = 0; s < parts.rows(); ++s)
-        add_gram(domains[segment + s], cuts[s + 1] - cuts[s], parts.row(s),
-                 (Index{context.ranks().rank()} << 40) + arrived++);
-      done += cuts.back();
-    });
+    const bool is_on_host = added.location == Location::Host;
+    if (is_on_host) {
+      origins.observe(added);
+    } else {
+      origins.give_up();
+    }
+    move_to(origins.centring(global()));
+    sum_segments(job, job.backend(), centred_rows(added, segments.order, centring.origin), segments.offsets,
+                 done, [&](Index segment, Index count, std::span<const double> gram) {
+                   add_gram(segments.domains[segment], count, gram,
+                            (Index{context.ranks().rank()} << 40) + arrived++);
+                 });
+    folds.add(job, added, segments, centring.origin,
+              is_on_host ? Folds::Dealing::ByValues : Folds::Dealing::InTurn);
   }
 
-  template <class T>
-  void add_named(const Context& context, BasicMatrixView<T> added, std::span<const std::string> domains) {
-    require(std::ssize(domains) == added.rows, "each row needs the name of its domain");
-    // A counting sort by domain.
-    std::unordered_map<std::string_view, Index> segment_of;
-    std::vector<std::string> met;
-    std::vector<Index> segments(domains.size());
-    std::vector<Index> offsets{0};
-    for (std::size_t i = 0; i < domains.size(); ++i) {
-      const auto [entry, is_new] = segment_of.try_emplace(domains[i], std::ssize(met));
-      if (is_new) {
-        met.push_back(domains[i]);
-        offsets.push_back(0);
+  void move_to(const Centring& next) {
+    raw_grams.reset();
+    if (next.origin != centring.origin) {
+      for (Index i = 0; i < size(); ++i) recentre(grams.row(i), centring, next);
+      for (auto& [name, domain] : folds.domains) {
+        for (Index fold = 0; fold < Folds::kCount; ++fold) recentre(domain.grams.row(fold), centring, next);
       }
-      segments[i] = entry->second;
-      ++offsets[entry->second + 1];
     }
-    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-    std::vector<Index> order;
-    if (!std::is_sorted(segments.begin(), segments.end())) {
-      order.resize(added.rows);
-      auto next = offsets;
-      for (Index i = 0; i < added.rows; ++i) order[next[segments[i]]++] = i;
-    }
-    add_segments(context, added, order, offsets, met);
+    centring = next;
   }
 
-  void add_gram(const std::string& name, Index count, std::span<const double> gram, Index arrival) {
-    if (count == 0) return;
-    const auto [entry, is_new] = index_of.try_emplace(name, std::ssize(names));
+  /// Returns the domain's place.
+  Index add_gram(const std::string& name, Index count, std::span<const double> gram, Index arrival) {
+    const auto [entry, is_new] = index_of.try_emplace(name, size());
     if (is_new) {
       names.push_back(name);
       rows.push_back(count);
       grams.append_row(gram);
       arrivals.push_back(arrival);
-      return;
+    } else {
+      rows[entry->second] += count;
+      arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
+      add_to(grams.row(entry->second), gram);
     }
-    rows[entry->second] += count;
-    arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
-    const auto total = grams.row(entry->second);
-    std::transform(total.begin(), total.end(), gram.begin(), total.begin(), std::plus());
+    return entry->second;
+  }
+
+  /// Rows [time X Z y], end to end.
+  void add_series(Index domain, std::span<const double> values) {
+    if (values.empty()) return;
+    series.resize(size(), Matrix(0, width() + 1));
+    for (; !values.empty(); values = values.subspan(width() + 1))
+      series[domain].append_row(values.first(width() + 1));
+  }
+
+  /// Column k was column source[k], or is new if that is -1.
+  void rearrange(std::span<const Index> source, Index global_terms) {
+    origins.rearrange(source);
+    const Centring next = origins.centring(global_terms);
+    // The old columns take the new origins first, since the intercept may be among those that go.
+    Centring before = centring;
+    for (Index k = 0; k < std::ssize(source) && !before.origin.empty(); ++k) {
+      if (source[k] >= 0) before.origin[source[k]] = next.origin.empty() ? 0 : next.origin[k];
+    }
+    if (centring.origin.empty() && !next.origin.empty()) origins.give_up();
+    move_to(before);
+    centring = origins.centring(global_terms);
+    grams = rearranged_grams(grams, source, width());
+    folds.make_room(std::ssize(source));
+    for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
+    for (Matrix& own : series) own = rearranged_series(own, source);
   }
 
   /// The last domain takes its place.
   void remove(Index domain) {
-    const Index last = std::ssize(names) - 1;
+    const Index last = size() - 1;
     index_of[names[last]] = domain;
     index_of.erase(names[domain]);
     std::swap(names[domain], names[last]);
     rows[domain] = rows[last];
     arrivals[domain] = arrivals[last];
     if (domain < last) std::ranges::copy(grams.row(last), grams.row(domain).begin());
+    if (!series.empty()) {
+      std::swap(series[domain], series[last]);
+      series.pop_back();
+    }
     names.pop_back();
     rows.pop_back();
     arrivals.pop_back();
@@ -146,18 +200,24 @@ struct Summaries::State {
   /// In rounds, each of which frees about the room that it fills.
   void share_out(Communicator& ranks) {
     require_agreement(ranks, "terms", terms.global, terms.varying);
-    const Index each_round = 1 + (Index{1} << 18) / grams.columns();
-    for (Index next = 0; ranks.total(std::ssize(names) - next) > 0;) {
+    const Index timed = ranks.total(std::ssize(series));
+    require(timed == 0 || timed == ranks.total(size()), "either all rows have times, or none has");
+    origins.agree(ranks);
+    move_to(origins.centring(global()));
+    folds.share_out(ranks, width());
+    constexpr Index kValuesInRound = Index{1} << 18;
+    for (Index next = 0; ranks.total(size() - next) > 0;) {
       std::vector<std::string> parts(ranks.size());
-      for (Index sent = 0; sent < each_round && next < std::ssize(names);) {
+      for (Index sent = 0; sent < kValuesInRound && next < size();) {
         const int owner = ranks.owner(names[next]);
         if (owner == ranks.rank()) {
           ++next;
           continue;
         }
-        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next));
+        const auto own = series.empty() ? std::span<const double>() : cells_of(series[next]);
+        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next), own);
+        sent += grams.columns() + std::ssize(own);
         remove(next);
-        ++sent;
       }
       for (const std::string& part : ranks.exchange(std::move(parts))) receive(Unpacker(part));
     }
@@ -168,7 +228,8 @@ struct Summaries::State {
       const auto name = from.take<std::string>();
       const auto count = from.take<Index>();
       const auto arrival = from.take<Index>();
-      add_gram(name, count, from.take<std::vector<double>>(), arrival);
+      const Index domain = add_gram(name, count, from.take<std::vector<double>>(), arrival);
+      add_series(domain, from.take<std::vector<double>>());
     }
   }
 };
@@ -197,18 +258,9 @@ void Summaries::set_terms(Terms terms) {
   columns.emplace_back("response");
   source.push_back(old_width - 1);
 
-  const Index width = std::ssize(columns);
-  require_memory(size_product(domains(), width, width, sizeof(double)),
+  require_memory(size_product(domains(), columns.size(), columns.size(), sizeof(double)),
                  "the summaries of these domains and terms");
-  Matrix moved(domains(), width * width);
-  for (Index i = 0; i < domains(); ++i) {
-    for (Index at = 0; at < width * width; ++at) {
-      const Index row = source[at / width];
-      const Index column = source[at % width];
-      if (row >= 0 && column >= 0) moved(i, at) = state_->grams(i, row * old_width + column);
-    }
-  }
-  state_->grams = std::move(moved);
+  state_->rearrange(source, std::ssize(terms.global));
   state_->columns = std::move(columns);
   state_->terms = std::move(terms);
 }
@@ -224,11 +276,11 @@ Summaries Summaries::copy() const {
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const std::string> domains) {
-  state_->add_named(context, rows, domains);
+  state_->add(context, rows, GroupedRows(domains).segments());
 }
 
 void Summaries::add(const Context& context, FloatMatrixView rows, std::span<const std::string> domains) {
-  state_->add_named(context, rows, domains);
+  state_->add(context, rows, GroupedRows(domains).segments());
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const Index> offsets,
@@ -236,7 +288,26 @@ void Summaries::add(const Context& context, MatrixView rows, std::span<const Ind
   require(offsets.size() == domains.size() + 1 && offsets.front() == 0 && offsets.back() == rows.rows &&
               std::is_sorted(offsets.begin(), offsets.end()),
           "offsets must rise from 0 to the number of rows, with one more entry than there are domains");
-  state_->add_segments(context, rows, {}, offsets, domains);
+  state_->add(context, rows, {{}, offsets, domains});
+}
+
+void Summaries::add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
+                          std::span<const double> times) {
+  require(rows.location == Location::Host, "rows with times must be in host memory");
+  require(std::ssize(times) == rows.rows, "each row needs a time");
+  require_finite(times, "the times");
+  const GroupedRows grouped(domains);
+  const Segments segments = grouped.segments();
+  state_->add(context, rows, segments, true);
+  std::vector<double> values;
+  for (std::size_t s = 0; s < segments.domains.size(); ++s) {
+    values.clear();
+    for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at) {
+      values.push_back(times[segments.row(at)]);
+      for (Index j = 0; j < rows.columns; ++j) values.push_back(rows(segments.row(at), j));
+    }
+    state_->add_series(state_->index_of.at(segments.domains[s]), values);
+  }
 }
 
 void Summaries::share_out(const Context& context) {
@@ -245,13 +316,43 @@ void Summaries::share_out(const Context& context) {
   state_->is_shared_out = true;
 }
 
+const Matrix& Summaries::grams() const {
+  if (state_->centring.origin.empty()) return state_->grams;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (state_->raw_grams) return *state_->raw_grams;
+  Matrix& raw = state_->raw_grams.emplace(state_->grams);
+  for (Index i = 0; i < raw.rows(); ++i) recentre(raw.row(i), state_->centring, {});
+  return raw;
+}
+
+Terms Summaries::independent_terms(const Context& context) const {
+  Communicator& ranks = context.ranks();
+  require_agreement(ranks, "terms", terms().global, terms().varying);
+  Origins common = state_->origins;
+  common.agree(ranks);
+  return diffs::independent_terms(ranks, *state_, common.centring(state_->global()));
+}
+
+std::vector<std::string> Summaries::drop_aliased(const Context& context) {
+  Terms kept = independent_terms(context);
+  std::vector<std::string> dropped;
+  for (const auto list : {&Terms::global, &Terms::varying}) {
+    for (const std::string& term : terms().*list) {
+      if (std::ranges::count(kept.*list, term) == 0) dropped.push_back(term);
+    }
+  }
+  if (!dropped.empty()) set_terms(std::move(kept));
+  return dropped;
+}
+
 const Terms& Summaries::terms() const { return state_->terms; }
-Index Summaries::domains() const { return std::ssize(state_->names); }
+Index Summaries::domains() const { return state_->size(); }
 const std::vector<std::string>& Summaries::names() const { return state_->names; }
 const std::vector<Index>& Summaries::rows() const { return state_->rows; }
 Index Summaries::total_rows() const { return std::accumulate(rows().begin(), rows().end(), Index{0}); }
-const Matrix& Summaries::grams() const { return state_->grams; }
 bool Summaries::is_shared_out() const { return state_->is_shared_out; }
 const std::vector<Index>& Summaries::arrivals() const { return state_->arrivals; }
+const Sums& Summaries::sums() const { return *state_; }
 
 }  // namespace hetra::diffs

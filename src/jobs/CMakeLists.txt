@@ -2,7 +2,7 @@
 hetra_layer(jobs)
 add_library(hetra_jobs STATIC)
 hetra_unite(hetra_jobs jobs
-  catalogue.cpp fit.cpp fit_output.cpp hardware.cpp info.cpp market.cpp matching.cpp options.cpp predict.cpp result.cpp
+  catalogue.cpp fit.cpp fit_output.cpp fit_text.cpp hardware.cpp info.cpp market.cpp matching.cpp options.cpp predict.cpp result.cpp
   reuse.cpp spec.cpp text.cpp train.cpp)
 target_link_libraries(hetra_jobs PUBLIC hetra_see_jobs hetra_see_support hetra::io nlohmann_json::nlohmann_json)
 target_compile_options(hetra_jobs PUBLIC ${HETRA_QUICK_COMPILE})

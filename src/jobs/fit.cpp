@@ -13,10 +13,12 @@ namespace {
 
 using diffs::Correction;
 using diffs::Covariance;
+using diffs::Errors;
 using io::Intercept;
 
 diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varying_terms) {
   diffs::MixtureOptions options = settings.mixture;
+  options.subgroup_count = settings.subgroup_count.value_or(0);
   if (!settings.noise_variance && !settings.effect_variance) return options;
   if (!settings.noise_variance || !settings.effect_variance)
     throw InvalidArgument(
@@ -38,8 +40,7 @@ diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
   labels.reserve(subgroups.size());
   for (const std::string& name : subgroups)
     labels.push_back(std::ranges::lower_bound(names, name) - names.begin());
-  diffs::Fit fit = options.variances ? diffs::fit_partition(context, summaries, *options.variances, labels)
-                                     : diffs::fit_partition(context, summaries, options.covariance, labels);
+  diffs::Fit fit = diffs::fit_given_partition(context, summaries, options, labels);
   std::vector<Index> label_of(fit.subgroups.size(), -1);
   for (std::size_t i = 0; i < labels.size(); ++i) label_of[fit.subgroup_of[i]] = labels[i];
   for (const auto& known : all_values(context.ranks(), label_of)) {
@@ -78,6 +79,10 @@ void MethodSettings::declare(Options& options) {
                {"unstructured", Covariance::Unstructured}},
               "Of the random effects; auto chooses by BIC");
   options.add("max-subgroups", mixture.max_subgroups, "Of the mixture search; 1 fits a plain mixed model");
+  options.add("subgroup-count", subgroup_count, "Find exactly so many subgroups, whatever BIC says");
+  options.add("errors", mixture.errors,
+              {{"auto", Errors::Auto}, {"independent", Errors::Independent}, {"ar1", Errors::Ar1}},
+              "The noise over time; auto takes AR(1) if there are times and BIC prefers it");
   options.add("max-rounds", mixture.max_rounds, "Of each run of EM in the mixture search");
   options.add("noise-variance", noise_variance, "If known: of a row about its domain's regression");
   options.add("effect-variance", effect_variance,
@@ -93,6 +98,11 @@ void MethodSettings::declare(Options& options) {
 void MethodSettings::validate() const {
   with_variances(*this, 1).validate();
   pairwise.validate();
+  if (subgroup_count.value_or(1) < 1) throw InvalidArgument(spelt("subgroup-count") + " must be at least 1");
+  if (is_pairwise && (subgroup_count || mixture.errors == Errors::Ar1)) {
+    throw InvalidArgument(fmt::format("{} and {} need {}", spelt("subgroup-count"), spelt("errors", "ar1"),
+                                      spelt("method", "mixture")));
+  }
   if (!is_pairwise && (pairwise.significance || pairwise.correction != Correction::None)) {
     throw InvalidArgument(fmt::format("{} and {} need {}", spelt("significance"), spelt("correction"),
                                       spelt("method", "pairwise")));
@@ -109,8 +119,28 @@ void FitSettings::declare(Options& options) {
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
               "Where the intercept goes");
   options.add("subgroups", columns.subgroup, "Take the partition from this column; no search");
+  options.add("time", columns.time,
+              "The column of numbers or dates that orders a domain's rows; it may also be a term");
   method.declare(options);
   options.add_reading(tables);
+}
+
+void FitSettings::validate() const {
+  method.validate();
+  if (method.mixture.errors == Errors::Ar1 && columns.time.empty())
+    throw InvalidArgument(fmt::format("{} needs {}", spelt("errors", "ar1"), spelt("time")));
+  if (method.is_pairwise && !columns.time.empty() && method.mixture.errors != Errors::Independent)
+    throw InvalidArgument(fmt::format("{} needs {}: the pairwise search takes rows as independent",
+                                      spelt("time"), spelt("method", "mixture")));
+  if (method.subgroup_count && !columns.subgroup.empty())
+    throw InvalidArgument(fmt::format("{} gives the subgroups, so {} cannot ask for a number",
+                                      spelt("subgroups"), spelt("subgroup-count")));
+}
+
+io::RegressionModel Fitted::model() const {
+  io::RegressionModel stored{design, diffs::make_model(*summaries, fit)};
+  if (fit.correlation_time == 0) stored.design.time.clear();
+  return stored;
 }
 
 Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
@@ -119,8 +149,12 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
       table.frame != nullptr ? io::read_regression(context, *table.frame, settings.columns)
                              : io::read_regression(context, table.paths, settings.columns, settings.tables);
   auto aliased = io::drop_aliased(context, data);
-  Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)), data.design,
-                std::move(aliased), data.dropped_rows, data.incomplete_columns};
+  Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)),
+                data.design,
+                std::move(aliased),
+                data.dropped_rows,
+                data.incomplete_columns,
+                data.whole_response};
   fit_into(fitted, context, data.subgroups, settings.method);
   return fitted;
 }

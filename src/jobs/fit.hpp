@@ -10,6 +10,7 @@ struct MethodSettings {
   bool is_pairwise = false;
   std::optional<double> noise_variance;
   std::optional<double> effect_variance;
+  std::optional<int> subgroup_count;
   diffs::MixtureOptions mixture;
   diffs::PairwiseOptions pairwise;
 
@@ -23,7 +24,7 @@ struct FitSettings {
   MethodSettings method;
 
   void declare(Options& options);
-  void validate() const { method.validate(); }
+  void validate() const;
 };
 
 struct Fitted {
@@ -32,11 +33,12 @@ struct Fitted {
   std::vector<std::string> aliased;
   Index dropped_rows = 0;
   std::vector<std::string> incomplete_columns;
+  std::optional<io::WholeNumbers> whole_response;
   std::string method;
   diffs::Fit fit;
 
   /// Of this rank's domains.
-  [[nodiscard]] io::RegressionModel model() const { return {design, diffs::make_model(*summaries, fit)}; }
+  [[nodiscard]] io::RegressionModel model() const;
 };
 
 /// Drops aliased terms, and then takes the table's own subgroups or else searches. Collective.

@@ -6,16 +6,122 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "hetra/spelling.hpp"
-
 namespace hetra::jobs {
 namespace {
 
 using diffs::Coefficient;
 using diffs::Covariance;
 
-constexpr Index kSubgroupsShown = 12;
-constexpr double kDoubtful = 0.9;
+// Counts that are all larger than this are near enough to normal, and are as likely rounded measurements.
+constexpr double kSmallCount = 10;
+
+std::vector<double> row_of(const Matrix& matrix, Index row) {
+  return {matrix.row(row).begin(), matrix.row(row).end()};
+}
+
+Json coefficients_json(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
+                       const std::vector<double>& freedom) {
+  Json list = Json::array();
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], freedom[k]);
+    list.push_back({{"term", terms[k]},
+                    {"estimate", coefficients[k].estimate},
+                    {"std_error", coefficients[k].std_error},
+                    {"lower", lower},
+                    {"upper", upper},
+                    {"p_value", p_value},
+                    {"df", freedom[k]}});
+  }
+  return list;
+}
+
+Json comparison_json(const std::optional<diffs::Comparison>& found, bool is_used) {
+  if (!found) return nullptr;
+  return {{"rows", found->rows},
+          {"plain_error", found->plain_error},
+          {"subgroup_error", found->subgroup_error},
+          {"z", found->z},
+          {"predicts", is_used ? "subgroups" : "plain"}};
+}
+
+void add_search(Json& object, const diffs::Fit& fit) {
+  const auto or_null = [](double value) { return value > 0 ? Json(value) : Json(); };
+  object["search"] = Json::array();
+  for (const auto& [subgroups, components, bic] : fit.search)
+    object["search"].push_back({{"subgroups", subgroups}, {"components", components}, {"bic", bic}});
+  object["stability"] = fit.stability ? Json(*fit.stability) : Json();
+  object["outliers"] = fit.outliers;
+  object["effect_df"] = or_null(fit.tail_freedom);
+  object["noise_df"] = or_null(fit.noise_freedom);
+  object["held_out"] = comparison_json(fit.held_out, fit.subgroups_predict_known());
+  object["held_out_new"] = comparison_json(fit.held_out_new, fit.subgroups_predict_new());
+}
+
+void add_serial_correlation(Json& object, const FitResult& result) {
+  const double time = result.fit.correlation_time;
+  object["errors"] = time > 0 ? "ar1" : "independent";
+  object["autocorrelation"] =
+      result.job.design.time.empty() ? Json() : Json(time > 0 ? std::exp(-1 / time) : 0.0);
+  object["correlation_time"] = time > 0 ? Json(time) : Json();
+  object["forecast_widening"] = result.fit.forecast_widening;
+}
+
+void note_discrete_response(const Fitted& data, Notes& notes) {
+  if (!data.whole_response) return;
+  const auto [least, most] = *data.whole_response;
+  const std::string& name = data.design.response;
+  if (least == 0 && most == 1) {
+    notes.push_back(
+        {NoteKind::DiscreteResponse, fmt::format("the response '{}' is 0 or 1, but the model takes its noise "
+                                                 "as normal. Predictions can leave that "
+                                                 "range, and subgroups may only sort the domains by their "
+                                                 "share of ones; a logistic model suits it better",
+                                                 name)});
+  } else if (least >= 0 && least < kSmallCount && 3 * least <= most) {
+    notes.push_back(
+        {NoteKind::DiscreteResponse,
+         fmt::format("the response '{}' looks like counts, as it has only whole numbers from {} to {}. The "
+                     "model takes "
+                     "its noise as normal; a Poisson model, or the square root, may suit it better",
+                     name, least, most)});
+  }
+}
+
+Json subgroups_json(const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
+  const diffs::Summaries& summaries = *result.job.summaries;
+  const diffs::Terms& terms = summaries.terms();
+  Json object{{"method", result.job.method},
+              {"rows", result.rows},
+              {"dropped_rows", result.job.dropped_rows},
+              {"dropped_terms", result.job.aliased},
+              {"noise_variance", fit.variances.noise},
+              {"covariance", covariance_name(fit.covariance)},
+              {"effect_covariance", Json::array()},
+              {"reml_log_likelihood", fit.reml_log_likelihood},
+              {"log_likelihood", fit.log_likelihood},
+              {"bic", fit.bic},
+              {"global", coefficients_json(terms.global, fit.global, fit.global_freedom)}};
+  add_search(object, fit);
+  add_serial_correlation(object, result);
+  add_report(object, fit.report);
+  Notes notes;
+  note_discrete_response(result.job, notes);
+  std::ranges::copy(notes_of(fit.notes), std::back_inserter(notes));
+  add_notes(object, notes);
+  for (Index k = 0; k < std::ssize(terms.varying); ++k)
+    object["effect_covariance"].push_back(row_of(fit.variances.effect_covariance, k));
+  for (const diffs::Subgroup& subgroup : fit.subgroups) {
+    object["subgroups"].push_back(
+        {{"name", subgroup.name},
+         {"size", subgroup.size},
+         {"coefficients", coefficients_json(terms.varying, subgroup.coefficients,
+                                            std::vector(terms.varying.size(), fit.subgroup_freedom))}});
+  }
+  return object;
+}
+
+}  // namespace
 
 std::string covariance_name(Covariance form) {
   switch (form) {
@@ -32,110 +138,6 @@ std::string covariance_name(Covariance form) {
   }
 }
 
-std::vector<double> row_of(const Matrix& matrix, Index row) {
-  return {matrix.row(row).begin(), matrix.row(row).end()};
-}
-
-Json coefficients_json(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients) {
-  Json list = Json::array();
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    list.push_back({{"term", terms[k]},
-                    {"estimate", coefficients[k].estimate},
-                    {"std_error", coefficients[k].std_error}});
-  }
-  return list;
-}
-
-std::string coefficients_text(const std::vector<std::string>& terms,
-                              const std::vector<Coefficient>& coefficients) {
-  TextRows rows{{"", "Estimate", "Std. error", "t value"}};
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const auto [estimate, error] = coefficients[k];
-    rows.push_back(std::isnan(error)
-                       ? std::vector<std::string>{terms[k], "held at 0"}
-                       : std::vector{terms[k], fmt::format("{:#.5g}", estimate),
-                                     fmt::format("{:#.3g}", error), fmt::format("{:.1f}", estimate / error)});
-  }
-  return aligned(rows, "<>>>");
-}
-
-std::string effects_text(const FitResult& result) {
-  const auto& terms = result.job.summaries->terms().varying;
-  const Matrix& covariance = result.fit.variances.effect_covariance;
-  const auto line = [](const std::string& name, double variance) {
-    return std::vector{name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)),
-                       std::string()};
-  };
-  const bool correlated = result.fit.covariance == Covariance::Unstructured;
-  TextRows rows{{"", "Variance", "Std. dev.", correlated ? "Correlations" : ""}};
-  for (Index i = 0; i < covariance.rows(); ++i) {
-    rows.push_back(line(terms[i], covariance(i, i)));
-    for (Index j = 0; correlated && j < i; ++j) {
-      const double product = covariance(i, i) * covariance(j, j);
-      rows.back().back() +=
-          product > 0 ? fmt::format("{:5.2f} ", covariance(i, j) / std::sqrt(product)) : "    . ";
-    }
-  }
-  rows.push_back(line("Residual", result.fit.variances.noise));
-  return fmt::format("\nRandom effects of {} ({})\n{}", result.job.design.domain,
-                     covariance_name(result.fit.covariance), aligned(rows, "<>><"));
-}
-
-std::string subgroups_text(const FitResult& result) {
-  const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = *result.job.summaries;
-  const Index count = std::ssize(fit.subgroups);
-  std::vector<std::vector<std::string>> members(count);
-  for (Index i = 0; i < std::ssize(result.domains); ++i)
-    members[fit.subgroup_of[i]].push_back(result.domains[i]);
-  std::string text;
-  for (Index s = 0; s < std::min(count, kSubgroupsShown); ++s) {
-    const diffs::Subgroup& subgroup = fit.subgroups[s];
-    text += fmt::format("\nSubgroup {}, {}: {}\n{}", subgroup.name, counted(subgroup.size, "domain"),
-                        first_few(members[s], 4),
-                        coefficients_text(summaries.terms().varying, subgroup.coefficients));
-  }
-  if (count > kSubgroupsShown)
-    text += fmt::format("\n{} also lists {}.\n", spelt("json"),
-                        counted(count - kSubgroupsShown, "smaller subgroup"));
-  if (count == 1 || result.job.method == "given") return text;
-  text += "\nStandard errors take the subgroups as known.\n";
-  const auto doubtful =
-      std::count_if(fit.probability.begin(), fit.probability.end(), [](double p) { return p < kDoubtful; });
-  if (doubtful > 0)
-    text += fmt::format("Membership is less than {:.0f}% certain for {}.\n", 100 * kDoubtful,
-                        counted(doubtful, "domain"));
-  return text;
-}
-
-Json subgroups_json(const FitResult& result) {
-  const diffs::Fit& fit = result.fit;
-  const diffs::Summaries& summaries = *result.job.summaries;
-  const diffs::Terms& terms = summaries.terms();
-  Json object{{"method", result.job.method},
-              {"rows", result.rows},
-              {"dropped_rows", result.job.dropped_rows},
-              {"dropped_terms", result.job.aliased},
-              {"noise_variance", fit.variances.noise},
-              {"covariance", covariance_name(fit.covariance)},
-              {"effect_covariance", Json::array()},
-              {"reml_log_likelihood", fit.reml_log_likelihood},
-              {"global", coefficients_json(terms.global, fit.global)}};
-  add_report(object, fit.report);
-  add_notes(object, notes_of(fit.notes));
-  for (Index k = 0; k < std::ssize(terms.varying); ++k)
-    object["effect_covariance"].push_back(row_of(fit.variances.effect_covariance, k));
-  for (const diffs::Subgroup& subgroup : fit.subgroups) {
-    object["subgroups"].push_back(
-        {{"name", subgroup.name},
-         {"size", subgroup.size},
-         {"coefficients", coefficients_json(terms.varying, subgroup.coefficients)}});
-  }
-  return object;
-}
-
-}  // namespace
-
 Json fit_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   Json object = subgroups_json(result);
@@ -145,27 +147,9 @@ Json fit_json(const FitResult& result) {
                        {"subgroup", fit.subgroups[fit.subgroup_of[i]].name},
                        {"probability", fit.probability.empty() ? 1.0 : fit.probability[i]},
                        {"coefficients", row_of(fit.domain_coefficients, i)}});
+    if (fit.probabilities.rows() > 0) domains.back()["probabilities"] = row_of(fit.probabilities, i);
   }
   return object;
-}
-
-std::string fit_text(const FitResult& result) {
-  const diffs::Summaries& summaries = *result.job.summaries;
-  std::string text =
-      fmt::format("Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
-                  result.job.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
-                  result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
-                  counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
-                  result.fit.reml_log_likelihood);
-  for (const auto& variable : result.job.design.variables) {
-    if (!variable.levels.empty())
-      text += fmt::format("Levels of {}: {}\n", variable.column, first_few(variable.levels, 6));
-  }
-  text += effects_text(result);
-  if (!summaries.terms().global.empty())
-    text +=
-        "\nFixed effects of all domains\n" + coefficients_text(summaries.terms().global, result.fit.global);
-  return text + subgroups_text(result);
 }
 
 Notes fit_notes(const FitResult& result) {
@@ -184,6 +168,7 @@ Notes fit_notes(const FitResult& result) {
   for (const auto& variable : data.design.variables)
     note_similar_names(variable.levels, "levels of " + variable.column, notes);
   note_similar_names(result.domains, "domains", notes);
+  note_discrete_response(data, notes);
   for (Note& note : notes_of(result.fit.notes)) notes.push_back(std::move(note));
   return notes;
 }

@@ -14,6 +14,8 @@ struct FitResult {
   Index rows;
 };
 
+std::string covariance_name(diffs::Covariance form);
+
 Json fit_json(const FitResult& result);
 std::string fit_text(const FitResult& result);
 Notes fit_notes(const FitResult& result);

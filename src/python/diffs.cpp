@@ -47,6 +47,7 @@ auto predict(const io::RegressionModel& stored, const Context& context, const An
 
 Names label_columns(const io::RegressionModel& stored) {
   Names labels{stored.design.domain};
+  if (!stored.design.dates.empty()) labels.push_back(stored.design.dates);
   for (const auto& variable : stored.design.variables) {
     if (!variable.levels.empty()) labels.push_back(variable.column);
   }
@@ -73,6 +74,7 @@ void bind_diffs(nb::module_& module) {
              return std::tuple(self.summaries->names(), self.fit.subgroup_of, self.fit.probability,
                                to_numpy(self.fit.domain_coefficients));
            })
+      .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
       .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")
       .def("__init__",

@@ -10,7 +10,7 @@ namespace hetra::io {
 namespace {
 
 constexpr std::string_view kModelFormat = "hetra-diffs";
-constexpr int kModelVersion = 1;
+constexpr int kModelVersion = 2;
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 3> kIntercepts{"varying", "global", "none"};
 
@@ -23,7 +23,9 @@ Json design_to_json(const Design& design) {
   return {{"domain", design.domain},
           {"response", design.response},
           {"intercept", kIntercepts.at(static_cast<std::size_t>(design.intercept))},
-          {"variables", variables}};
+          {"variables", variables},
+          {"time", design.time},
+          {"dates", design.dates}};
 }
 
 Design design_from_json(const Json& json) {
@@ -33,7 +35,9 @@ Design design_from_json(const Json& json) {
   Design design{json.at("domain").get<std::string>(),
                 json.at("response").get<std::string>(),
                 static_cast<Intercept>(intercept - kIntercepts.begin()),
-                {}};
+                {},
+                json.value("time", ""),
+                json.value("dates", "")};
   for (const Json& variable : json.at("variables")) {
     design.variables.push_back({variable.at("column").get<std::string>(), variable.at("varying").get<bool>(),
                                 variable.at("levels").get<std::vector<std::string>>()});
@@ -56,12 +60,52 @@ Json parse_taking_domains(std::string_view text, diffs::Model& model) {
     model.domains.push_back(json.at("name").get<std::string>());
     model.subgroup_of.push_back(json.at("subgroup").get<Index>());
     model.products.append_row(products);
+    if (json.contains("rows")) model.series.push_back(rows_from_json(json.at("rows")));
     return false;
   });
 }
 
+Json prediction_to_json(const diffs::Model& model) {
+  Json json{{"correlation_time", model.correlation_time},
+            {"forecast_widening", model.forecast_widening},
+            {"origin", model.centring.origin},
+            {"intercept", model.centring.intercept},
+            {"subgroups_predict_known", model.subgroups_predict_known},
+            {"subgroups_predict_new", model.subgroups_predict_new},
+            {"outliers", model.outliers},
+            {"plain", nullptr}};
+  if (const auto& plain = model.plain) {
+    json["plain"] = {{"noise_variance", plain->variances.noise},
+                     {"effect_covariance", rows_to_json(plain->variances.effect_covariance)},
+                     {"coefficients", rows_to_json(plain->coefficients)[0]},
+                     {"covariance", rows_to_json(plain->covariances[0])}};
+  }
+  return json;
+}
+
+diffs::Variances variances_from_json(const Json& json) {
+  return {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))};
+}
+
+/// What version 2 added. A model's defaults stand for it in version 1.
+void read_prediction(const Json& json, diffs::Model& model) {
+  json.at("correlation_time").get_to(model.correlation_time);
+  json.at("forecast_widening").get_to(model.forecast_widening);
+  json.at("origin").get_to(model.centring.origin);
+  json.at("intercept").get_to(model.centring.intercept);
+  json.at("subgroups_predict_known").get_to(model.subgroups_predict_known);
+  json.at("subgroups_predict_new").get_to(model.subgroups_predict_new);
+  json.at("outliers").get_to(model.outliers);
+  if (const Json& plain = json.at("plain"); !plain.is_null()) {
+    model.plain = {variances_from_json(plain),
+                   rows_from_json(Json::array({plain.at("coefficients")})),
+                   {rows_from_json(plain.at("covariance"))}};
+  }
+}
+
 diffs::Model model_from_json(const Json& json, diffs::Model model) {
-  model.variances = {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))};
+  model.variances = variances_from_json(json);
+  if (json.at("version") > 1) read_prediction(json.at("prediction"), model);
   json.at("global_terms").get_to(model.terms.global);
   json.at("varying_terms").get_to(model.terms.varying);
   json.at("uncertain_membership").get_to(model.uncertain_membership);
@@ -95,15 +139,18 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"noise_variance", model.variances.noise},
                                  {"effect_covariance", rows_to_json(model.variances.effect_covariance)},
                                  {"uncertain_membership", model.uncertain_membership},
+                                 {"prediction", prediction_to_json(model)},
                                  {"subgroups", subgroups},
                                  {"domains", Json::array()}});
   // The domains go into the closing "[]}" one by one: as a document, a million would take gigabytes.
   write(std::string_view(head).substr(0, head.size() - 2));
   for (Index i = 0; i < model.products.rows(); ++i) {
     write(i == 0 ? "\n" : ",\n");
-    write(dump({{"name", model.domains[i]},
+    Json domain{{"name", model.domains[i]},
                 {"subgroup", model.subgroup_of[i]},
-                {"products", std::vector(model.products.row(i).begin(), model.products.row(i).end())}}));
+                {"products", std::vector(model.products.row(i).begin(), model.products.row(i).end())}};
+    if (!model.series.empty()) domain["rows"] = rows_to_json(model.series[i]);
+    write(dump(domain));
   }
   write("]}\n");
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "files/dates.hpp"
 #include "files/limits.hpp"
 #include "files/numbers.hpp"
 #include "support/packet.hpp"
@@ -44,7 +45,7 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
     : design_{.intercept = columns.intercept} {
   if (first != nullptr) choose_variables(*first, columns);
   std::string own;
-  pack_all(own, design_.domain, design_.response);
+  pack_all(own, design_.domain, design_.response, design_.time);
   for (std::size_t v = 0; v < declared_.size(); ++v)
     pack_all(own, design_.variables[v].column, design_.variables[v].varying, bool{declared_[v]});
   const std::string chosen = from_first_rank(ranks, own);
@@ -52,6 +53,7 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
   Unpacker from(chosen);
   design_.domain = from.take<std::string>();
   design_.response = from.take<std::string>();
+  design_.time = from.take<std::string>();
   while (from.has_more()) {
     design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}});
     declared_.push_back(from.take<bool>());
@@ -61,6 +63,10 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
 void DesignBuilder::choose_variables(const TableReader& first, const RegressionColumns& columns) {
   design_.domain = first.columns()[first.find(columns.domain)];
   design_.response = first.columns()[first.find(columns.response)];
+  if (!columns.time.empty()) design_.time = first.columns()[first.find(columns.time)];
+  if (!columns.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
+    throw InvalidArgument(
+        fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
   auto categorical = first.select(columns.categorical);
   std::vector<Index> used;
   // Varying columns come first, so that without an intercept it is one of theirs that keeps all its levels.
@@ -84,9 +90,14 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
 
 void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const Index> columns) {
   first_line_ = batch.line(row);
-  for (Index v = 0; v < std::ssize(columns); ++v) {
-    if (declared_[v] ||
-        (std::isnan(batch.number_or_nan(row, columns[v])) && is_word(batch.text(row, columns[v]))))
+  if (!design_.time.empty()) {
+    const bool is_number = !std::isnan(batch.number_or_nan(row, columns.back()));
+    if (!is_number || !std::isnan(days_or_nan(batch.text(row, columns.back())))) design_.dates = design_.time;
+  }
+  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+    const bool is_date = design_.variables[v].column == design_.dates;
+    if (declared_[v] || (!is_date && std::isnan(batch.number_or_nan(row, columns[v])) &&
+                         is_word(batch.text(row, columns[v]))))
       add_level(batch, row, v, columns[v]);
   }
 }
@@ -102,6 +113,12 @@ void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Ind
 diffs::Terms DesignBuilder::all_terms() const { return terms_of(design_, true); }
 
 diffs::Terms DesignBuilder::final_terms(Communicator& ranks) {
+  if (ranks.total(static_cast<Index>(!design_.dates.empty())) > 0) {
+    if (ranks.total(static_cast<Index>(has_kinds() && design_.dates.empty())) > 0)
+      throw DataError(
+          fmt::format("column '{}' holds dates in one file and numbers in another", design_.time));
+    design_.dates = design_.time;
+  }
   for (auto& variable : design_.variables) {
     const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
     variable.levels = joined(ranks, variable.levels);

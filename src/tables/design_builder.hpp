@@ -14,7 +14,8 @@ class DesignBuilder {
   [[nodiscard]] const Design& design() const { return design_; }
   [[nodiscard]] bool has_kinds() const { return first_line_ > 0; }
 
-  /// Tells numbers from categories by this row, which is the first without a missing value.
+  /// Tells numbers from categories by this row, which is the first without a missing value. `columns` are
+  /// those of `columns_of`.
   void decide_kinds(const Batch& batch, Index row, std::span<const Index> columns);
   /// Takes a cell as a new level.
   void add_level(const Batch& batch, Index row, Index variable, Index column);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "files/dates.hpp"
 #include "files/utf8.hpp"
 
 namespace hetra::io {
@@ -46,7 +47,7 @@ void RegressionReader::read(const Batch& batch) {
 }
 
 Index RegressionReader::decide_kinds(const Batch& batch) {
-  const auto variables = std::span(columns_).first(design_.variables.size());
+  const auto variables = std::span(columns_).first(columns_.size() - 1);
   for (Index row = 0; row < batch.rows(); ++row) {
     if (!has_names_and_response(batch, row)) continue;
     const auto gap =
@@ -110,7 +111,13 @@ void RegressionReader::note_subgroup(const Rows& rows, Index row) {
 }
 
 void RegressionReader::summarise(Rows& rows) {
-  summariser_.add(rows.variables.cells(), rows.domains, rows.complete);
+  const auto cells = rows.variables.cells();
+  const Cells response = cells.back();
+  is_whole_ = is_whole_ && std::ranges::all_of(rows.complete, [&](Index row) {
+                return response[row] == std::floor(response[row]);
+              });
+  summariser_.add(cells, rows.domains, rows.complete,
+                  design_.time.empty() ? Cells() : cells[cells.size() - 2]);
   rows.complete.clear();
 }
 
@@ -118,7 +125,7 @@ void RegressionReader::adopt_terms() {
   summariser_.flush();
   if (builder_ != nullptr) data_.summaries.set_terms(builder_->all_terms());
   auto terms = factors_of(design_, data_.summaries.terms());
-  terms.push_back({{std::ssize(design_.variables)}});
+  terms.push_back({{std::ssize(columns_) - 1}});
   summariser_.use(std::move(terms));
 }
 
@@ -138,14 +145,37 @@ RegressionData RegressionReader::finish(Communicator& ranks, const std::string& 
   }
   data_.design = design_;
   find_offsets(ranks);
+  if (builder_ != nullptr) describe_response(ranks);
+  require_distinct_times();
   if (!subgroup_.empty()) data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
   return std::move(data_);
 }
 
+ValueRange RegressionReader::range_of(Communicator& ranks, Index variable) {
+  ValueRange range;
+  for (const ValueRange& part : all_values(ranks, summariser_.range(variable))) range.add(part);
+  return range;
+}
+
+void RegressionReader::describe_response(Communicator& ranks) {
+  const auto [low, high] =
+      range_of(ranks, std::ssize(design_.variables) + static_cast<Index>(!design_.time.empty()));
+  if (ranks.total(static_cast<Index>(!is_whole_)) == 0) data_.whole_response = WholeNumbers{low, high};
+}
+
+void RegressionReader::require_distinct_times() const {
+  const auto repeat = data_.summaries.repeated_time();
+  if (!repeat) return;
+  throw DataError(fmt::format(
+      "domain '{}' has two rows at the same time, {} {}. Serial correlation needs one row for each time: "
+      "average such rows, or give a finer time",
+      repeat->domain, design_.time,
+      design_.dates.empty() ? fmt::to_string(repeat->time) : date_text(repeat->time)));
+}
+
 void RegressionReader::find_offsets(Communicator& ranks) {
   for (Index v = 0; v < std::ssize(design_.variables); ++v) {
-    ValueRange range;
-    for (const ValueRange& part : all_values(ranks, summariser_.range(v))) range.add(part);
+    const ValueRange range = range_of(ranks, v);
     if (range.low < range.high && range.high - range.low < 1e-3 * std::abs(range.low))
       data_.offsets[design_.variables[v].column] = range.low;
   }

@@ -46,7 +46,10 @@ class RegressionReader {
   void note_subgroup(const Rows& rows, Index row);
   void summarise(Rows& rows);
   void adopt_terms();
+  ValueRange range_of(Communicator& ranks, Index variable);
   void find_offsets(Communicator& ranks);
+  void describe_response(Communicator& ranks);
+  void require_distinct_times() const;
 
   const Context& context_;
   const Design& design_;
@@ -55,10 +58,11 @@ class RegressionReader {
   RegressionData data_;
   Summariser summariser_;
   GivenSubgroups subgroup_of_;
+  bool is_whole_ = true;  ///< every response so far
 
   // Of the current table.
   std::span<const std::string> header_;
-  std::vector<Index> columns_;  ///< each variable's, and then the response's
+  std::vector<Index> columns_;  ///< each variable's, the time's if there is one, and the response's
   Index domain_column_ = 0;
   Index subgroup_column_ = 0;  ///< the domain's if there is none
 };

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "files/input_file.hpp"
@@ -33,9 +34,13 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
 }
 
 std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {
+  const auto varying = data.summaries.terms().varying;
   auto dropped = data.summaries.drop_aliased(context);
   for (const std::string& term : dropped) {
-    if (!data.offsets.contains(term)) continue;
+    const Intercept intercept = data.design.intercept;
+    const bool is_centred = intercept == Intercept::Varying ||
+                            (intercept == Intercept::Global && std::ranges::count(varying, term) == 0);
+    if (is_centred || !data.offsets.contains(term)) continue;
     throw DataError(
         fmt::format("the column '{}' has an offset so large that rounding hides how it varies; centre it by "
                     "subtracting {}",
@@ -54,11 +59,13 @@ RegressionData read_calibration(const Context& context, TableReader reader, cons
 
 void predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor, bool by_domain,
                    const std::function<void(const std::optional<diffs::Prediction>&)>& emit) {
-  const auto columns = columns_of(design, reader);
+  Design used = design;
+  if (!by_domain) used.time.clear();
+  const auto columns = columns_of(used, reader);
   const auto terms = factors_of(design, predictor.model().terms);
   const Index domain = by_domain ? reader.find(design.domain) : -1;
   while (const auto batch = reader.next_batch()) {
-    const Variables variables(*batch, design, columns, 1);
+    const Variables variables(*batch, used, columns, 1);
     std::vector<Index> rows(batch->rows());
     std::iota(rows.begin(), rows.end(), 0);
     Matrix values(batch->rows(), std::ssize(terms));
@@ -69,7 +76,8 @@ void predict_table(TableReader reader, const Design& design, diffs::Predictor& p
       if (missing >= 0) {
         emit(std::nullopt);
       } else {
-        emit(predictor.predict(std::string(by_domain ? batch->text(row, domain) : ""), values.row(row)));
+        emit(predictor.predict(std::string(by_domain ? batch->text(row, domain) : ""), values.row(row),
+                               used.time.empty() ? NAN : variables.cells().back()[row]));
       }
     }
   }

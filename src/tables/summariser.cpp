@@ -17,7 +17,8 @@ void Summariser::use(std::vector<Term> terms) {
   if (width != values_.columns()) values_ = Matrix((kValuesAtOnce + width - 1) / width, width);
 }
 
-void Summariser::add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows) {
+void Summariser::add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows,
+                     Cells times) {
   while (!rows.empty()) {
     const auto some = rows.first(std::min(std::ssize(rows), values_.rows() - collected_));
     const auto ranges =
@@ -32,6 +33,7 @@ void Summariser::add(std::span<const Cells> variables, const Labels& domains, st
         starts_.push_back(collected_);
         names_.push_back(domains.levels[code]);
       }
+      if (!times.empty()) times_.push_back(times[row]);
       ++collected_;
     }
     if (collected_ == values_.rows()) flush();
@@ -43,15 +45,21 @@ void Summariser::flush() {
   if (collected_ == 0) return;
   const MatrixView rows = MatrixView(values_).slice(0, collected_);
   starts_.push_back(collected_);
-  if (std::ssize(names_) == collected_) {
+  const auto names_of_rows = [&] {
+    std::vector<std::string> names;
+    for (std::size_t run = 0; run < names_.size(); ++run) names.resize(starts_[run + 1], names_[run]);
+    return names;
+  };
+  if (!times_.empty()) {
+    summaries_.add_timed(context_, rows, names_of_rows(), times_);
+  } else if (std::ssize(names_) == collected_) {
     summaries_.add(context_, rows, names_);
   } else if (std::unordered_set<std::string_view>(names_.begin(), names_.end()).size() == names_.size()) {
     summaries_.add(context_, rows, starts_, names_);
   } else {
-    std::vector<std::string> of_rows;
-    for (std::size_t run = 0; run < names_.size(); ++run) of_rows.resize(starts_[run + 1], names_[run]);
-    summaries_.add(context_, rows, of_rows);
+    summaries_.add(context_, rows, names_of_rows());
   }
+  times_.clear();
   collected_ = 0;
   starts_.clear();
   names_.clear();

@@ -17,7 +17,8 @@ class Summariser {
 
   /// The summaries' terms from now on, and then the response. What has been collected must be flushed.
   void use(std::vector<Term> terms);
-  void add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows);
+  /// `times` is a column like the variables, or empty.
+  void add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows, Cells times);
   void flush();
   /// Of a variable that is a term by itself, in the rows so far.
   [[nodiscard]] ValueRange range(Index variable) { return ranges_[variable]; }
@@ -30,6 +31,7 @@ class Summariser {
   Index collected_ = 0;
   std::vector<Index> starts_;  ///< of each run of rows with one domain
   std::vector<std::string> names_;
+  std::vector<double> times_;
   std::map<Index, ValueRange> ranges_;
 };
 

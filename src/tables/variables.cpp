@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "files/dates.hpp"
 #include "files/numbers.hpp"
 
 namespace hetra::io {
@@ -49,6 +50,7 @@ std::vector<Index> columns_of(const Design& design, const TableReader& reader) {
   std::vector<Index> columns;
   columns.reserve(design.variables.size());
   for (const auto& variable : design.variables) columns.push_back(reader.find(variable.column));
+  if (!design.time.empty()) columns.push_back(reader.find(design.time));
   return columns;
 }
 
@@ -64,7 +66,7 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
   std::vector<char> may_have_gaps(count, 1);
 #pragma omp parallel for num_threads(threads)
   for (Index v = 0; v < count; ++v) {
-    if (is_category(v)) continue;
+    if (is_category(v) || is_date(v)) continue;
     cells_[v] = batch.numbers_in_place(columns[v]);
     const bool is_usable = !cells_[v].empty() && are_finite(cells_[v]);
     if (!is_usable) cells_[v] = copies_[v] = batch.numbers(columns[v]);
@@ -76,6 +78,8 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
     if (is_category(v)) {
       labels_[v] = batch.labels(columns[v]);
       number_levels(v);
+    } else if (is_date(v)) {
+      read_dates(v);
     }
     for (Index i = 0; i < batch.rows(); ++i) {
       if (!(cells_[v][i] >= least)) is_plain_[i] = 0;
@@ -85,6 +89,35 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
 
 bool Variables::is_category(Index variable) const {
   return variable < std::ssize(design_.variables) && !design_.variables[variable].levels.empty();
+}
+
+Index Variables::inputs() const {
+  return std::ssize(design_.variables) + static_cast<Index>(!design_.time.empty());
+}
+
+bool Variables::is_date(Index variable) const {
+  if (design_.dates.empty() || variable >= inputs() || is_category(variable)) return false;
+  return design_.dates ==
+         (variable < std::ssize(design_.variables) ? design_.variables[variable].column : design_.time);
+}
+
+void Variables::read_dates(Index variable) {
+  const Labels labels = batch_.labels(columns_[variable]);
+  std::vector<double> days;
+  days.reserve(labels.levels.size());
+  for (const std::string& level : labels.levels) days.push_back(days_or_nan(level));
+  for (const Index code : labels.codes) copies_[variable].push_back(days[code]);
+  cells_[variable] = copies_[variable];
+}
+
+void Variables::reject_cell(Index row, Index variable) const {
+  const Index column = columns_[variable];
+  if (!is_date(variable)) std::ignore = batch_.number(row, column);
+  batch_.reject(row, column,
+                fmt::format("'{:.60}' is not a date like 2020-01-31, with or without a time like 13:45:00. A "
+                            "date with its year last "
+                            "must name its month, since 01/02/2020 has two readings",
+                            batch_.text(row, column)));
 }
 
 void Variables::number_levels(Index variable) {
@@ -104,10 +137,10 @@ void Variables::number_levels(Index variable) {
 
 Variables::Gaps Variables::inspect(Index row) const {
   Gaps gaps;
-  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+  for (Index v = 0; v < inputs(); ++v) {
     const double cell = cells_[v][row];
     if (std::isnan(cell)) {
-      if (!batch_.is_missing(row, columns_[v])) std::ignore = batch_.number(row, columns_[v]);
+      if (!batch_.is_missing(row, columns_[v])) reject_cell(row, v);
       gaps.missing = v;
     } else if (is_category(v) && cell < 0) {
       std::ignore = batch_.text(row, columns_[v]);

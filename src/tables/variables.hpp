@@ -13,13 +13,13 @@ std::string level_term(const std::string& column, const std::string& level);
 /// The factors of each global and then each varying term.
 std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms);
 
-/// The table's column for each of the design's variables.
+/// The table's column for each of the design's variables, and then for its time if it has one.
 std::vector<Index> columns_of(const Design& design, const TableReader& reader);
 
 /// One batch's variables. The arguments must outlive it.
 class Variables {
  public:
-  /// Columns past the design's variables, such as the response, are read as numbers.
+  /// Columns past the design's variables, which are its time and the response, are read as numbers.
   Variables(const Batch& batch, const Design& design, std::span<const Index> columns, int threads);
 
   /// For `evaluate_terms`. NaN is missing or no number, and the level -1 is one that the design lacks.
@@ -28,7 +28,7 @@ class Variables {
   [[nodiscard]] bool is_plain(Index row) const { return is_plain_[row] != 0; }
 
   struct Gaps {
-    Index missing = -1;  ///< a variable without a value
+    Index missing = -1;  ///< a variable, or the time, without a value
     Index unknown = -1;  ///< a category with a level that the design lacks
   };
   /// Text where a number belongs is a DataError, also in a variable that has no term.
@@ -38,7 +38,12 @@ class Variables {
   [[noreturn]] void reject_unknown_level(Index row, Index variable) const;
 
  private:
+  /// The variables and the time.
+  [[nodiscard]] Index inputs() const;
   [[nodiscard]] bool is_category(Index variable) const;
+  [[nodiscard]] bool is_date(Index variable) const;
+  void read_dates(Index variable);
+  [[noreturn]] void reject_cell(Index row, Index variable) const;
 
   const Batch& batch_;
   const Design& design_;

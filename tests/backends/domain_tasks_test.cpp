@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "fixture.hpp"
 #include "reference/reference.hpp"
@@ -150,10 +151,9 @@ TEST_P(Contract, DomainLikelihood) {
       for (int column = 2; column <= row; ++column) expected.push_back(0.25 * dense.gram[row * c + column]);
     }
     for (int row = 2; row < 16; ++row) expected.push_back(0.25 * pulled[row]);
-    expected.push_back(-(0.25 * std::inner_product(pulled.begin(), pulled.end(), residual.begin(), 0.0) +
-                         dense.log_determinant) /
-                       2);
-    expected.push_back(1);
+    expected.push_back(0.25 * std::inner_product(pulled.begin(), pulled.end(), residual.begin(), 0.0));
+    const auto rows = static_cast<double>(domains.offsets[i + 1] - domains.offsets[i]);
+    expected.insert(expected.end(), {1, dense.log_determinant, rows});
   }
   const Buffer ratio(backend(), domains.ratio);
   EXPECT_TRUE(close(
@@ -163,55 +163,200 @@ TEST_P(Contract, DomainLikelihood) {
 }
 
 struct MixtureCase {
-  static constexpr int kTerms = 2;
   static constexpr int kCount = 3;
-  static constexpr int kSize = likelihood_size(kTerms);
+  static constexpr int kSize = likelihood_size(2);
+  static constexpr int kStride = 10;
+  double freedom;
   std::vector<double> records, centres, weights, metric;
-  std::vector<double> sums = std::vector<double>(1 + kCount * (kSize + 4));
+  std::vector<double> sums = std::vector<double>(1 + kCount * kStride + 3);
   std::vector<double> assignment;
 
   void add_expected(const double* record) {
+    const double rank = record[8];
     std::vector<double> joint(kCount);
-    for (Index s = 0; s < kCount; ++s)
-      joint[s] = std::exp(std::inner_product(record, record + kSize, &weights[s * kSize], 0.0));
+    std::vector<double> distances(kCount);
+    for (Index s = 0; s < kCount; ++s) {
+      const double d = distances[s] =
+          std::max(0.0, std::inner_product(record, record + 6, &weights[s * 7], 0.0));
+      joint[s] = std::exp(weights[s * 7 + 6]) *
+                 (freedom == 0 ? std::exp(-d / 2) : std::pow(1 + d / freedom, -(freedom + rank) / 2));
+    }
     const double total = std::accumulate(joint.begin(), joint.end(), 0.0);
     const Index best = std::max_element(joint.begin(), joint.end()) - joint.begin();
-    sums[0] += std::log(total);
+    sums[0] += std::log(total) - record[7] / 2;
     for (Index s = 0; s < kCount; ++s) {
       const double r = joint[s] / total;
+      const double w = freedom == 0 ? 1 : (freedom + rank) / (freedom + distances[s]);
       const double first = record[3] - record[0] * centres[2 * s] - record[1] * centres[2 * s + 1];
       const double second = record[4] - record[1] * centres[2 * s] - record[2] * centres[2 * s + 1];
-      double* own = &sums[1 + s * (kSize + 4)];
-      for (int at = 0; at < kSize; ++at) own[at] += r * record[at];
-      add_lower_triangle({first * first, 0, first * second, second * second}, 2, r, own + kSize);
-      own[kSize + 3] += std::log1p(-r);
+      double* own = &sums[1 + s * kStride];
+      for (int at = 0; at < 5; ++at) own[at] += r * w * record[at];
+      own[5] += r;
+      add_lower_triangle({first * first, 0, first * second, second * second}, 2, r * w, own + 6);
+      own[9] += std::log1p(-r);
       const double misfit =
           metric[0] * first * first + 2 * metric[1] * first * second + metric[3] * second * second;
-      if (s == best) assignment.insert(assignment.end(), {static_cast<double>(s), r, misfit});
+      if (s == best) assignment.insert(assignment.end(), {static_cast<double>(s), distances[s], misfit});
     }
+    for (const double own : joint) assignment.push_back(own / total);
+    for (int at = 0; at < 3; ++at) sums[1 + kCount * kStride + at] += record[at];
   }
 };
 
 TEST_P(Contract, MixtureSteps) {
   constexpr Index kDomains = 1031;
   constexpr Index kSize = MixtureCase::kSize;
-  MixtureCase input{normals(kDomains * kSize), normals(6), normals(3 * kSize, 0, 0.5), covariances(1, 2)};
-  for (Index i = 0; i < kDomains; ++i) {
-    input.records[(i + 1) * kSize - 1] = 1;
-    input.add_expected(&input.records[i * kSize]);
+  for (const double freedom : {0.0, 4.0}) {
+    MixtureCase input{freedom, normals(kDomains * kSize), normals(6), normals(21, 0, 0.5), covariances(1, 2)};
+    for (Index i = 0; i < kDomains; ++i) {
+      input.records[i * kSize + 6] = 1;
+      input.records[i * kSize + 8] = static_cast<double>(i % 3);
+      input.add_expected(&input.records[i * kSize]);
+    }
+    const Buffer centres(backend(), input.centres);
+    const Buffer weights(backend(), input.weights);
+    const MixtureComponents components{2, 3, centres.data(), weights.data(), {freedom}};
+    const auto detailed =
+        sum_on(backend(), MixtureSums{components, true}, input.records, kSize, {}, {0, kDomains});
+    EXPECT_TRUE(close(detailed, input.sums, 1e-10));
+    const auto plain =
+        sum_on(backend(), MixtureSums{components, false}, input.records, kSize, {}, {0, kDomains});
+    EXPECT_TRUE(close(std::span(plain).last(6),
+                      std::span(input.sums).subspan(1 + 2 * MixtureCase::kStride, 6), 1e-12));
+    EXPECT_TRUE(close(map_on(backend(), MixtureAssignment{components, Buffer(backend(), input.metric).data()},
+                             input.records, kSize),
+                      input.assignment, 1e-13));
   }
-  const Buffer centres(backend(), input.centres);
-  const Buffer weights(backend(), input.weights);
-  const MixtureComponents components{2, 3, centres.data(), weights.data()};
-  const auto detailed =
-      sum_on(backend(), MixtureSums{components, true}, input.records, kSize, {}, {0, kDomains});
-  EXPECT_TRUE(close(detailed, input.sums, 1e-10));
-  const auto plain =
-      sum_on(backend(), MixtureSums{components, false}, input.records, kSize, {}, {0, kDomains});
-  EXPECT_TRUE(close(std::span(plain).last(kSize), std::span(input.sums).last(kSize + 4).first(kSize), 1e-12));
-  EXPECT_TRUE(close(map_on(backend(), MixtureAssignment{components, Buffer(backend(), input.metric).data()},
-                           input.records, kSize),
-                    input.assignment, 1e-13));
+}
+
+/// Takes from a column what the earlier ones explain, and returns whether anything is left.
+bool orthogonalise(std::vector<double>& column, const std::vector<std::vector<double>>& earlier) {
+  const auto times = [](const auto& a, const auto& b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  const double before = times(column, column);
+  for (const auto& other : earlier) {
+    const double slope = times(column, other) / times(other, other);
+    for (std::size_t i = 0; i < column.size(); ++i) column[i] -= slope * other[i];
+  }
+  return times(column, column) > 1e-10 * before;
+}
+
+TEST_P(Contract, WithinResidualsAreThoseOfEachDomainsOwnRegression) {
+  const Domains domains = make_domains(1, 3, 200, {});
+  const std::vector<double> residual{-0.5, 0, 0, 0, 1};
+  std::vector<double> expected;
+  for (Index i = 0; i < domains.count; ++i) {
+    const auto column = [&](int j) {
+      std::vector<double> values;
+      for (Index row = domains.offsets[i]; row < domains.offsets[i + 1]; ++row)
+        values.push_back(domains.rows[row * 5 + j]);
+      return values;
+    };
+    std::vector<std::vector<double>> axes;
+    for (int j = 1; j <= 3; ++j) {
+      if (auto axis = column(j); orthogonalise(axis, axes)) axes.push_back(axis);
+    }
+    auto x = column(0);
+    auto e = column(4);
+    for (std::size_t row = 0; row < e.size(); ++row) e[row] -= 0.5 * x[row];
+    orthogonalise(x, axes);
+    orthogonalise(e, axes);
+    expected.insert(expected.end(),
+                    {std::inner_product(e.begin(), e.end(), e.begin(), 0.0), static_cast<double>(axes.size()),
+                     std::inner_product(x.begin(), x.end(), e.begin(), 0.0),
+                     std::inner_product(x.begin(), x.end(), x.begin(), 0.0)});
+  }
+  EXPECT_TRUE(close(map_on(backend(), WithinResiduals{1, 3, Buffer(backend(), residual).data()},
+                           reference::segment_gram(rows_of(domains.rows, 5), domains.offsets), 25),
+                    expected, 1e-9));
+}
+
+TEST_P(Contract, Decorrelate) {
+  // Each row has its gap to the next, and two values. The correlation halves in each unit of time.
+  const Buffer rows(backend(), std::vector<double>{1e150, 7, 7, 1, 2, -4, 2, 3, 1, 1e150, 5, 6});
+  const Buffer<double> out(backend(), 6);
+  backend().map_domains(Decorrelate{2, std::log(2.0)}, {rows.data(), 3, 3}, out.data());
+  const double near = std::sqrt(0.75);
+  const double far = std::sqrt(15.0 / 16);
+  EXPECT_TRUE(close(out.to_host(), std::vector{2, -4, 2 / near, 3 / near, 4.25 / far, 5.75 / far}, 1e-14));
+}
+
+/// The sums of `MixtureInformation` for two components, as functions of its parameters.
+struct InformationCase {
+  static constexpr int kParameters = 2 + 2 + 2 * 3;
+  static constexpr double kPrecision = 0.7;
+  Backend& backend;
+  double freedom;
+  Domains domains = make_domains(2, 2, 60, {});
+  std::vector<double> grams = reference::segment_gram(rows_of(domains.rows, 5), domains.offsets);
+  std::vector<double> directions{0.9, 0.2, -0.3, 0.6};
+
+  /// The log-likelihood with the part that Z does not explain, the score, and the information.
+  [[nodiscard]] std::tuple<double, std::vector<double>, std::vector<double>> at(
+      const std::vector<double>& x) const {
+    std::vector<double> ratio(4);
+    for (int cell = 0; cell < 4; ++cell) {
+      for (int k = 0; k < 2; ++k)
+        ratio[cell] += kPrecision * x[2 + k] * directions[2 * k + cell / 2] * directions[2 * k + cell % 2];
+    }
+    const Buffer residual(backend, std::vector{-x[0], -x[1], 0.0, 0.0, 1.0});
+    const Buffer staged_ratio(backend, ratio);
+    const Buffer staged_directions(backend, directions);
+    const Buffer components(backend, std::vector(x.begin() + 4, x.end()));
+    const MixtureInformation task{{2, 2, residual.data()},
+                                  staged_ratio.data(),
+                                  staged_directions.data(),
+                                  2,
+                                  components.data(),
+                                  {freedom},
+                                  kPrecision};
+    const auto sums = sum_on(backend, task, grams, 25, {}, {0, domains.count});
+    const auto within = map_on(backend, task.within, grams, 25);
+    double log_likelihood = sums[0];
+    std::vector<double> diagonal(kParameters);
+    for (Index i = 0; i < domains.count; ++i) {
+      log_likelihood -= kPrecision * within[i * 6] / 2;
+      for (int j = 0; j < 2; ++j) diagonal[j] += kPrecision * within[i * 6 + 4 + j];
+    }
+    std::vector<double> information(sums.begin() + 1 + kParameters,
+                                    sums.begin() + 1 + kParameters + triangle(kParameters));
+    const double* own = sums.data() + 1 + kParameters + triangle(kParameters);
+    for (int s = 0; s < 2; ++s) {
+      for (int i = 0; i < task.own_parameters(); ++i) {
+        for (int j = 0; j <= i; ++j) {
+          const int a = task.place(s, i);
+          const int b = task.place(s, j);
+          information[triangle(std::max(a, b)) + std::min(a, b)] += *own++;
+        }
+      }
+    }
+    for (int j = 0; j < 2; ++j) information[triangle(j) + j] += diagonal[j];
+    return {log_likelihood, {sums.begin() + 1, sums.begin() + 1 + kParameters}, information};
+  }
+};
+
+TEST_P(Contract, MixtureInformationHoldsTheLikelihoodsDerivatives) {
+  constexpr double kStep = 1e-5;
+  const std::vector<double> x{0.2, -0.1, 0.8, 1.3, 0.5, -0.4, -0.9, -0.6, 0.3, -0.5};
+  for (const double freedom : {0.0, 5.0}) {
+    const InformationCase input{backend(), freedom};
+    const auto [log_likelihood, score, information] = input.at(x);
+    for (int j = 0; j < InformationCase::kParameters; ++j) {
+      auto moved = x;
+      moved[j] += kStep;
+      const auto [above, score_above, unused_above] = input.at(moved);
+      moved[j] -= 2 * kStep;
+      const auto [below, score_below, unused_below] = input.at(moved);
+      EXPECT_NEAR(score[j], (above - below) / (2 * kStep), 1e-5) << j;
+      for (int i = j; i < InformationCase::kParameters; ++i) {
+        // No task gives the product of two global terms' unexplained parts.
+        if (i == 1 && j == 0) continue;
+        EXPECT_NEAR(information[triangle(i) + j], (score_below[i] - score_above[i]) / (2 * kStep), 1e-5)
+            << i << j;
+      }
+    }
+  }
 }
 
 // So many that a GPU thread takes several domains, and a block several pieces.

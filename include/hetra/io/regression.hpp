@@ -23,6 +23,7 @@ struct RegressionColumns {
   Intercept intercept = Intercept::Varying;  ///< comes first among its terms, as "(Intercept)"
   std::string subgroup;                      ///< a column with each domain's subgroup, or empty
   std::vector<std::string> categorical;      ///< columns that are categories even if they hold numbers
+  std::string time;  ///< a column of numbers or dates, or empty. With it the summaries keep the rows.
 };
 
 /// How a table's columns became terms.
@@ -38,6 +39,14 @@ struct Design {
   std::string response;
   Intercept intercept = Intercept::Varying;
   std::vector<Variable> variables;
+  std::string time;   ///< the column of the rows' times, or empty
+  std::string dates;  ///< a column that holds dates, or empty. They count as days since 1970-01-01.
+};
+
+/// The range of a column that holds only whole numbers.
+struct WholeNumbers {
+  double least = 0;
+  double most = 0;
 };
 
 struct RegressionData {
@@ -48,6 +57,7 @@ struct RegressionData {
   std::vector<std::string> subgroups;           ///< for each domain, if there is such a column
   std::map<std::string, double>
       offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
+  std::optional<WholeNumbers> whole_response;
 };
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
@@ -61,8 +71,8 @@ HETRA_API RegressionData read_regression(const Context& context, std::span<const
 HETRA_API RegressionData read_regression(const Context& context, const Frame& frame,
                                          const RegressionColumns& columns);
 
-/// `Summaries::drop_aliased`. A term that only its huge offset makes look constant is a DataError.
-/// Collective.
+/// `Summaries::drop_aliased`. A term that only its huge offset makes look like a multiple of another is a
+/// DataError, which can happen only where the model has no intercept to centre it on. Collective.
 HETRA_API std::vector<std::string> drop_aliased(const Context& context, RegressionData& data);
 
 /// A model with the design that applies it to a table.

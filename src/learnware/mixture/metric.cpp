@@ -31,12 +31,6 @@ constexpr double kFarthest = 1e6;
 
 double square(double value) { return value * value; }
 
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 /// For a specification that does not give its spread, the gaps from some points to their neighbours.
 std::vector<double> variance_from_gaps(const Spec& spec) {
   const Index size = spec.points.rows();

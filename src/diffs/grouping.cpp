@@ -1,0 +1,146 @@
+#include "diffs/grouping.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace hetra::diffs {
+namespace {
+
+// Between two subgroups the density falls below this share of the lower peak. Two equal normal components
+// pass from 2.9 standard deviations apart.
+constexpr double kValley = 0.7;
+// A few domains in the tail of many leave a valley by chance. So with m domains in the smaller peak and n in
+// the larger, the valley must have -m log(depth) above this times log(1 + n / m). Ten domains beside ten then
+// need a depth of 0.62, and ten beside 400 one of 0.07.
+constexpr double kValleyEvidence = 7;
+constexpr int kPointsBetween = 40;
+
+/// The lowest point of the density on the line between two centres.
+struct Saddle {
+  double density;
+  Index from, to;
+};
+
+/// The density of a typical domain's own estimate, whose squared distances `metric` gives, along that line.
+std::vector<double> density_between(const Mixture& mixture, const Dense& metric, Index from, Index to) {
+  const backend::Tails tails{mixture.tail_freedom};
+  const auto rank = static_cast<double>(metric.rows());
+  const Dense line = mixture.centres.row(to) - mixture.centres.row(from);
+  const Dense offsets = (-mixture.centres).rowwise() + mixture.centres.row(from);
+  const Dense pulled = product(offsets, metric);
+  const double length = sandwich(line, metric)(0, 0);
+  std::vector<double> density(kPointsBetween + 1);
+  for (Index s = 0; s < mixture.size(); ++s) {
+    const double start = pulled.row(s).dot(offsets.row(s));
+    const double slope = pulled.row(s).dot(line.row(0));
+    for (int k = 0; k <= kPointsBetween; ++k) {
+      const double t = static_cast<double>(k) / kPointsBetween;
+      const double distance = std::max(0.0, start + t * (2 * slope + t * length));
+      density[k] += mixture.shares[s] * std::exp(tails.log_kernel<backend::ScalarMath>(distance, rank));
+    }
+  }
+  return density;
+}
+
+/// Numbers the labels from 0 as they first appear, and returns how many there are.
+Index renumber(std::vector<Index>& labels) {
+  std::vector<Index> met;
+  for (Index& label : labels) {
+    if (std::ranges::count(met, label) == 0) met.push_back(label);
+    label = std::ranges::find(met, label) - met.begin();
+  }
+  return std::ssize(met);
+}
+
+/// Five, but less where five would be much of all domains.
+double least_subgroup(double domains) { return std::clamp(0.06 * domains, 2.0, 5.0); }
+
+}  // namespace
+
+Grouping as_subgroups(Mixture mixture) {
+  std::vector<Index> own(mixture.size());
+  std::iota(own.begin(), own.end(), 0);
+  const Index count = mixture.size();
+  return {std::move(mixture), std::move(own), count};
+}
+
+// From the highest saddle down, as in clustering by persistence (Chazal and others 2013). Each saddle is
+// judged against the peaks of what has been joined so far, so a small component between two modes does not
+// bridge them.
+Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
+  Grouping grouping = as_subgroups(std::move(mixture));
+  if (grouping.count == 1) return grouping;
+  const auto domains = static_cast<double>(likelihood.domains());
+  const Dense metric = likelihood.sums(grouping.mixture, true).information / domains;
+  Eigen::VectorXd sizes = domains * grouping.mixture.shares;
+  std::vector<double> peaks(grouping.count);
+  std::vector<Saddle> saddles;
+  for (Index from = 0; from < grouping.count; ++from) {
+    for (Index to = 0; to < from; ++to) {
+      const auto density = density_between(grouping.mixture, metric, from, to);
+      peaks[from] = density.front();
+      peaks[to] = density.back();
+      saddles.push_back({std::ranges::min(density), from, to});
+    }
+  }
+  std::ranges::stable_sort(saddles, std::greater(), &Saddle::density);
+  auto& subgroup_of = grouping.subgroup_of;
+  for (const auto& [density, from, to] : saddles) {
+    const Index one = subgroup_of[from];
+    const Index other = subgroup_of[to];
+    const double depth = density / std::min(peaks[one], peaks[other]);
+    const double smaller = std::min(sizes[one], sizes[other]);
+    // Too few for a subgroup stay apart, to become outliers.
+    const bool is_chance =
+        smaller >= least_subgroup(domains) - 0.5 &&
+        -smaller * std::log(depth) < kValleyEvidence * std::log((sizes[one] + sizes[other]) / smaller);
+    if (one == other || (depth < kValley && !is_chance)) continue;
+    std::ranges::replace(subgroup_of, other, one);
+    peaks[one] = std::max(peaks[one], peaks[other]);
+    sizes[one] += sizes[other];
+  }
+  grouping.count = renumber(subgroup_of);
+  return grouping;
+}
+
+Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping) {
+  Assignment assignment = likelihood.assign(grouping.mixture, grouping.mixture.covariance);
+  Membership membership{
+      Matrix(std::ssize(assignment.labels), grouping.count), {}, std::move(assignment.distances)};
+  for (Index i = 0; i < membership.probabilities.rows(); ++i) {
+    const auto own = membership.probabilities.row(i);
+    for (Index s = 0; s < grouping.mixture.size(); ++s)
+      own[grouping.subgroup_of[s]] += assignment.probabilities(i, s);
+    for (double& probability : own) probability = std::min(probability, 1.0);
+    membership.labels.push_back(std::ranges::max_element(own) - own.begin());
+  }
+  return membership;
+}
+
+std::vector<double> count_labels(Communicator& ranks, std::span<const Index> labels, Index count) {
+  std::vector<double> sizes(count);
+  for (const Index label : labels) {
+    if (label >= 0) ++sizes[label];
+  }
+  ranks.sum(sizes);
+  return sizes;
+}
+
+std::vector<bool> remove_strays(Communicator& ranks, Grouping& grouping, std::span<const Index> labels) {
+  const auto sizes = count_labels(ranks, labels, grouping.count);
+  const double least =
+      std::min(least_subgroup(static_cast<double>(ranks.total(std::ssize(labels)))), std::ranges::max(sizes));
+  std::vector<bool> is_kept(sizes.size());
+  for (std::size_t s = 0; s < sizes.size(); ++s) is_kept[s] = sizes[s] >= least;
+  for (Index s = grouping.mixture.size() - 1; s >= 0; --s) {
+    if (is_kept[grouping.subgroup_of[s]]) continue;
+    grouping.mixture = without_component(grouping.mixture, s);
+    grouping.subgroup_of[s] = grouping.subgroup_of.back();
+    grouping.subgroup_of.pop_back();
+  }
+  grouping.count = renumber(grouping.subgroup_of);
+  return is_kept;
+}
+
+}  // namespace hetra::diffs

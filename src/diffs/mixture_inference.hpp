@@ -1,0 +1,36 @@
+// Estimates and standard errors that allow for doubt about the domains' subgroups.
+//
+// Pooling each domain with its most probable subgroup treats a guess as known. The guess has absorbed some of
+// the effects, so the centres come out too far apart and all errors too small. Here Newton's method instead
+// takes the mixture's own likelihood to its maximum over beta, the centres, the shares and the effects'
+// variances. The covariance is the sandwich J^-1 K J^-1 of the observed information J and the products K of
+// the domains' scores, raised to J^-1 in any direction in which it is smaller.
+#pragma once
+
+#include "diffs/pooling.hpp"
+#include "diffs/subgroup_search.hpp"
+
+namespace hetra::diffs {
+
+struct MixtureEstimates {
+  Regression regression;  ///< without its variances
+  Convergence convergence;
+};
+
+/// Collective. `weighed` has the domains that are no outliers, with the search's weights. `freedom` is how
+/// many of them there are beyond the coefficients that only differences between domains determine.
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubgroups& found, double freedom);
+
+/// Estimates that rest on doubtful subgroups are as doubtful. As in model averaging (Buckland and others
+/// 1997), this adds `weight` times the square of the global coefficients' shift from the plain model's to
+/// their covariance, and carries it on to the centres.
+void allow_for_other_model(Regression& regression, const Regression& plain, Index global_terms,
+                           double weight);
+
+/// Collective. The effects' covariance over the noise variance, about the regression's centres, when each
+/// domain belongs to each subgroup with its probability. `start` is that of a partition, and gives the form
+/// and the noise.
+Dense soft_ratio(const ReducedDomains& sample, const ReducedDomains& all, const Regression& regression,
+                 std::span<const double> shares, const Components& start);
+
+}  // namespace hetra::diffs

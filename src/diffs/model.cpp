@@ -1,0 +1,131 @@
+#include "diffs/model.hpp"
+
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "diffs/centring.hpp"
+#include "diffs/series.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+std::span<const double> varying_rows(const Model& model, std::span<const double> gram) {
+  const Index width = model.terms.size() + 1;
+  return gram.subspan(model.terms.global.size() * width, model.terms.varying.size() * width);
+}
+
+void require_coefficients(const Model& model, std::span<const double> coefficients,
+                          const Matrix& covariance) {
+  const Index count = model.terms.size();
+  require(std::ssize(coefficients) == count && covariance.rows() == count && covariance.columns() == count,
+          "a subgroup needs a coefficient and covariances for each term");
+  require_finite(coefficients, "the coefficients");
+  require_finite<double>(covariance, "the covariance");
+}
+
+void require_series(const Model& model) {
+  require(is_nonnegative(model.correlation_time), "the correlation time must not be negative");
+  require(is_positive(model.forecast_widening), "the widening of forecasts must be positive");
+  require(model.series.size() == (model.correlation_time > 0 ? model.domains.size() : 0),
+          "with serial correlation, and only then, each domain needs its rows");
+  for (const Matrix& series : model.series) {
+    require(series.columns() == model.terms.size() + 2,
+            "a domain's row needs a time, each term and the response");
+    require_finite<double>(series, "a domain's rows");
+    for (Index i = 1; i < series.rows(); ++i)
+      require(series(i - 1, 0) < series(i, 0), "a domain's times must rise");
+  }
+}
+
+}  // namespace
+
+void Model::validate() const {
+  const Index q = std::ssize(terms.varying);
+  const Index count = terms.size();
+  variances.validate(q);
+  require(!subgroups.empty(), "a model needs a subgroup");
+  for (const Subgroup& subgroup : subgroups) {
+    require(is_positive(subgroup.share), "a subgroup needs a positive share");
+    require_coefficients(*this, subgroup.coefficients, subgroup.covariance);
+  }
+  require(subgroup_of.size() == domains.size() && products.rows() == std::ssize(domains) &&
+              products.columns() == q * (count + 1) &&
+              std::all_of(subgroup_of.begin(), subgroup_of.end(),
+                          [&](Index s) { return s >= -1 && s < std::ssize(subgroups); }),
+          "a domain needs an existing subgroup, and a product for each varying term and column");
+  if (plain) {
+    plain->variances.validate(q);
+    require(plain->coefficients.rows() == 1 && plain->covariances.size() == 1,
+            "the plain model has one subgroup");
+    require_coefficients(*this, plain->coefficients.row(0), plain->covariances[0]);
+  }
+  require(centring.origin.empty() || (std::ssize(centring.origin) == count + 1 && centring.intercept >= 0 &&
+                                      centring.intercept < count),
+          "centred columns need an origin each, and an intercept");
+  require_finite<double>(centring.origin, "the origin");
+  require_series(*this);
+}
+
+void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
+  if (place == model.products.rows()) {
+    model.products.resize_rows(place + 1);
+    if (model.correlation_time > 0) model.series.emplace_back(0, sums.width() + 1);
+  }
+  auto products = as_dense(model.products).row(place);
+  if (model.correlation_time == 0) {
+    std::vector<double> gram(sums.grams.row(domain).begin(), sums.grams.row(domain).end());
+    recentre(gram, sums.centring, model.centring);
+    products += as_vector(varying_rows(model, gram));
+    return;
+  }
+  require(!sums.series.empty(), "the model's noise is serially correlated, so the rows need their times");
+  Matrix rows = model.series[place];
+  for (Index i = 0; i < sums.series[domain].rows(); ++i) rows.append_row(sums.series[domain].row(i));
+  model.series[place] = in_time_order(rows, sums.names[domain]);
+  const Dense gram = decorrelated_gram(model.series[place], model.centring, model.correlation_time);
+  products = as_vector(varying_rows(model, std::span(gram.data(), gram.size())));
+}
+
+Model model_without_domains(const Terms& terms, const Fit& fit) {
+  Model model{.terms = terms,
+              .variances = fit.centred ? fit.centred->variances : fit.variances,
+              .uncertain_membership = !fit.probability.empty(),
+              .plain = fit.plain,
+              .subgroups_predict_known = fit.subgroups_predict_known(),
+              .subgroups_predict_new = fit.subgroups_predict_new(),
+              .outliers = fit.plain ? fit.outliers : std::vector<std::string>(),
+              .centring = fit.centring,
+              .correlation_time = fit.correlation_time,
+              .forecast_widening = fit.forecast_widening};
+  Index domains = 0;
+  for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
+  for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
+    const Subgroup& subgroup = fit.subgroups[s];
+    auto& kept = model.subgroups.emplace_back();
+    kept = {subgroup.name,
+            subgroup.share > 0 ? subgroup.share
+                               : static_cast<double>(subgroup.size) / static_cast<double>(domains),
+            {},
+            subgroup.covariance};
+    for (const Coefficient& coefficient : fit.global) kept.coefficients.push_back(coefficient.estimate);
+    for (const Coefficient& coefficient : subgroup.coefficients)
+      kept.coefficients.push_back(coefficient.estimate);
+    if (!fit.centred) continue;
+    std::ranges::copy(fit.centred->coefficients.row(s), kept.coefficients.begin());
+    kept.covariance = fit.centred->covariances.at(s);
+  }
+  model.products = Matrix(0, std::ssize(model.terms.varying) * (model.terms.size() + 1));
+  return model;
+}
+
+Model make_model(const Summaries& summaries, const Fit& fit) {
+  Model model = model_without_domains(summaries.terms(), fit);
+  model.domains = summaries.names();
+  model.subgroup_of = fit.subgroup_of;
+  model.products.reserve_rows(summaries.domains());
+  for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, summaries.sums(), i, i);
+  model.validate();
+  return model;
+}
+
+}  // namespace hetra::diffs

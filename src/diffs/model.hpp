@@ -1,0 +1,13 @@
+#pragma once
+
+#include "diffs/sums.hpp"
+#include "hetra/prediction.hpp"
+
+namespace hetra::diffs {
+
+Model model_without_domains(const Terms& terms, const Fit& fit);
+
+/// Adds a domain's rows to the model's products and series at `place`, which may be one past their end.
+void add_domain(Model& model, const Sums& sums, Index domain, Index place);
+
+}  // namespace hetra::diffs

@@ -1,0 +1,270 @@
+#include "diffs/subgroup_search.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "diffs/covariance_forms.hpp"
+#include "diffs/outliers.hpp"
+#include "diffs/reml.hpp"
+#include "diffs/stability.hpp"
+#include "hetra/spelling.hpp"
+#include "support/packet.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+// Of the search with the fit of beta and the noise, and of beta with the domains' noise. They end sooner once
+// nothing is gained.
+constexpr int kAlternations = 3;
+
+Convergence convergence_of(const Mixture& mixture) {
+  if (mixture.has_converged) return {true, "EM's likelihood settled"};
+  return {false, "EM stopped at its limit, so the subgroups may not be the most likely; raise " +
+                     spelt("max-rounds")};
+}
+
+/// The global coefficients and the noise, which a mixture takes as known.
+struct FixedParts {
+  Eigen::VectorXd global;
+  Noise noise;
+};
+
+/// The mixture's likelihood on some domains, for such fixed parts.
+struct Footing {
+  FixedParts fixed;
+  WeighedDomains domains;
+  MixtureLikelihood likelihood;
+
+  Footing(const ReducedDomains& plain, const Dense& basis, FixedParts parts)
+      : fixed(std::move(parts)),
+        domains(plain, fixed.global, fixed.noise),
+        likelihood(domains.reduced(), basis, fixed.global, fixed.noise.variance, domains.constants()) {}
+};
+
+/// The same mixture in units of another footing's noise.
+Mixture rescaled(Mixture mixture, const Footing& from, const Footing& to) {
+  const double ratio = from.fixed.noise.variance / to.fixed.noise.variance;
+  mixture.centres *= std::sqrt(ratio);
+  mixture.covariance *= ratio;
+  return mixture;
+}
+
+class SubgroupSearch {
+ public:
+  SubgroupSearch(Job& job, const ReducedDomains& sample, const MixtureOptions& options, Shape shape)
+      : job_(job),
+        sample_(sample),
+        options_(options),
+        shape_(shape),
+        basis_(standard_basis(sample, options.variances ? Covariance::Auto : options.covariance)) {}
+
+  /// Without subgroups the effects absorb the centres' spread, so beta and the noise come out right at once,
+  /// unless a column that is constant within domains goes with the subgroups. For that case the two
+  /// alternate.
+  void search_sample() {
+    on_sample_ = std::make_unique<Footing>(sample_, basis_, without_subgroups());
+    MixtureSearch first(on_sample_->likelihood, options_, shape_);
+    mixture_ = with_wanted_count(first, first.search(start(options_.covariance)));
+    tried_ = first.tried();
+    for (int round = 1; round < kAlternations && mixture_.size() > 1; ++round) {
+      auto next = std::make_unique<Footing>(sample_, basis_, with_subgroups(*on_sample_));
+      MixtureSearch searcher(next->likelihood, options_, shape_);
+      const Mixture found = resume(searcher, rescaled(mixture_, *on_sample_, *next));
+      if (found.bic > mixture_.bic - 1) break;
+      mixture_ = found;
+      take_tried(searcher);
+      on_sample_ = std::move(next);
+    }
+  }
+
+  /// Subgroups that are too rare for the sample can still be born here. The covariance is held meanwhile,
+  /// which saves a factorisation for each domain in every round.
+  void extend_to(const ReducedDomains& all) {
+    on_all_ = std::make_unique<Footing>(all, basis_, on_sample_->fixed);
+    // The sample may lack a rare level of a category, and then knows nothing of its coefficient.
+    FixedParts fixed = with_subgroups(*on_all_);
+    on_all_.reset();
+    on_all_ = std::make_unique<Footing>(all, basis_, std::move(fixed));
+    MixtureSearch searcher(on_all_->likelihood, options_, shape_);
+    for (const auto& [count, mixture] : std::exchange(tried_, {})) {
+      if (count != mixture_.size()) searcher.weigh(rescaled(mixture, *on_sample_, *on_all_));
+    }
+    mixture_ = searcher.converge(rescaled(mixture_, *on_sample_, *on_all_));
+    if (options_.subgroup_count == 0) {
+      searcher.hold_covariance(true);
+      const Mixture found = searcher.improve(mixture_, 1);
+      searcher.hold_covariance(false);
+      mixture_ = found.size() == mixture_.size() ? found : searcher.converge(found);
+    }
+    take_tried(searcher);
+  }
+
+  FoundSubgroups finish(const ReducedDomains& all) {
+    if (!on_all_) on_all_ = std::make_unique<Footing>(all, basis_, on_sample_->fixed);
+    job_.stopped(convergence_of(mixture_));
+    const bool chooses_count = options_.subgroup_count == 0 && shape_ == Shape::Robust;
+    MixtureLikelihood& likelihood = on_all_->likelihood;
+    FoundSubgroups found{
+        .basis = basis_,
+        .global = on_all_->fixed.global,
+        .noise = on_all_->fixed.noise,
+        .grouping = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
+        .weights = on_all_->domains.reduced().set().weights,
+        .log_likelihood = mixture_.log_likelihood,
+        .bic = mixture_.bic};
+    found.membership = place_domains(likelihood, found.grouping);
+    found.is_outlier.resize(all.own_size());
+    if (shape_ == Shape::Paper) return found;
+    found.is_outlier =
+        find_outliers(all, found.membership.distances, on_all_->domains.residuals(), found.noise);
+    if (chooses_count) {
+      dissolve_strays(found);
+    } else {
+      fill_empty_subgroups(found);
+    }
+    found.tried = tried_counts(found.grouping.count);
+    if (found.grouping.count > 1) {
+      job_.stage("stability");
+      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form));
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] Dense given_ratio() const { return given_components(sample_, *options_.variances).ratio; }
+
+  [[nodiscard]] Mixture start(Covariance form) const {
+    Mixture single = single_component(options_.variances ? Covariance::Given : form, sample_.varying());
+    if (options_.variances) single.covariance = in_basis(basis_, given_ratio());
+    return single;
+  }
+
+  [[nodiscard]] FixedParts pooled_parts(const ReducedDomains& domains, const Partition& partition,
+                                        const Dense& ratio) const {
+    const Pooled pooled = pool(domains, partition, ratio);
+    return {pooled.subgroups[0].coefficients.head(domains.global()),
+            {options_.variances ? options_.variances->noise : pooled.best_noise()}};
+  }
+
+  /// One mistyped value can spoil beta, and through it all domains' residuals. So beta and the domains' noise
+  /// are fitted in turn.
+  [[nodiscard]] FixedParts without_subgroups() const {
+    const Partition together(sample_, std::vector<Index>(sample_.own_size()));
+    if (options_.variances) return pooled_parts(sample_, together, given_ratio());
+    FixedParts fixed = pooled_parts(sample_, together, rough_ratio(job_, sample_, together));
+    for (int round = 0; round < kAlternations && shape_ == Shape::Robust; ++round) {
+      const auto noise = unequal_noise(job_.ranks(), Residuals(sample_, fixed.global));
+      if (!noise) break;
+      const double before = std::exchange(fixed.noise, *noise).variance;
+      if (round > 0 && noise->variance > 0.99 * before) break;
+      const WeighedDomains weighed(sample_, fixed.global, fixed.noise);
+      fixed.global =
+          pooled_parts(weighed.reduced(), together, rough_ratio(job_, weighed.reduced(), together)).global;
+    }
+    return fixed;
+  }
+
+  /// For the partition that the mixture gives on this footing.
+  [[nodiscard]] FixedParts with_subgroups(Footing& footing) const {
+    const ReducedDomains& domains = footing.domains.reduced();
+    const Partition partition(domains, footing.likelihood.assign(mixture_, mixture_.covariance).labels);
+    // The covariance of t effects is larger than their scale matrix.
+    const double nu = mixture_.tail_freedom;
+    FixedParts fixed = pooled_parts(domains, partition,
+                                    (nu > 0 ? nu / (nu - 2) : 1) * sandwich(basis_, mixture_.covariance));
+    if (footing.fixed.noise.freedom > 0 || nu > 0) fixed.noise = footing.fixed.noise;
+    return fixed;
+  }
+
+  [[nodiscard]] Mixture with_wanted_count(MixtureSearch& searcher, Mixture best) const {
+    return options_.subgroup_count > 0 ? searcher.with_count(std::move(best), options_.subgroup_count) : best;
+  }
+
+  [[nodiscard]] Mixture resume(MixtureSearch& searcher, Mixture mixture) const {
+    return options_.subgroup_count > 0 ? searcher.converge(std::move(mixture))
+                                       : searcher.improve(std::move(mixture), 1);
+  }
+
+  void take_tried(const MixtureSearch& searcher) {
+    for (const auto& [count, mixture] : searcher.tried()) {
+      const auto [entry, is_new] = tried_.try_emplace(count, mixture);
+      if (mixture.bic < entry->second.bic) entry->second = mixture;
+    }
+  }
+
+  [[nodiscard]] std::vector<TriedCount> tried_counts(Index subgroups) const {
+    std::map<Index, TriedCount> counts;
+    for (const auto& [count, mixture] : tried_) {
+      if (count != mixture_.size()) counts[count] = {count, count, mixture.bic};
+    }
+    counts[subgroups] = {subgroups, mixture_.size(), mixture_.bic};
+    std::vector<TriedCount> list;
+    list.reserve(counts.size());
+    for (const auto& [count, tried] : counts) list.push_back(tried);
+    return list;
+  }
+
+  static std::vector<Index> labels_without_outliers(const FoundSubgroups& found) {
+    auto labels = found.membership.labels;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      if (found.is_outlier[i]) labels[i] = -1;
+    }
+    return labels;
+  }
+
+  void dissolve_strays(FoundSubgroups& found) const {
+    const Index before = found.grouping.count;
+    const auto is_kept = remove_strays(job_.ranks(), found.grouping, labels_without_outliers(found));
+    for (std::size_t i = 0; i < found.is_outlier.size(); ++i) {
+      if (!is_kept[found.membership.labels[i]]) found.is_outlier[i] = true;
+    }
+    if (found.grouping.count < before) found.membership = place_domains(on_all_->likelihood, found.grouping);
+  }
+
+  /// A subgroup that was asked for may be the most probable of no domain. It takes the one that suits it
+  /// best.
+  void fill_empty_subgroups(FoundSubgroups& found) const {
+    Communicator& ranks = job_.ranks();
+    Membership& membership = found.membership;
+    for (Index s = 0; s < found.grouping.count; ++s) {
+      const auto sizes = count_labels(ranks, labels_without_outliers(found), found.grouping.count);
+      if (sizes[s] > 0) continue;
+      Index best = -1;
+      double highest = -1;
+      for (Index i = 0; i < std::ssize(membership.labels); ++i) {
+        const bool can_move = found.is_outlier[i] || sizes[membership.labels[i]] > 1;
+        if (can_move && membership.probabilities(i, s) > highest)
+          highest = membership.probabilities(best = i, s);
+      }
+      const auto offers = all_values(ranks, highest);
+      if (best < 0 || std::ranges::max_element(offers) - offers.begin() != ranks.rank()) continue;
+      membership.labels[best] = s;
+      found.is_outlier[best] = false;
+    }
+  }
+
+  Job& job_;
+  const ReducedDomains& sample_;
+  const MixtureOptions& options_;
+  Shape shape_;
+  Dense basis_;
+  std::unique_ptr<Footing> on_sample_, on_all_;
+  Mixture mixture_;
+  std::map<Index, Mixture> tried_;
+};
+
+}  // namespace
+
+FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
+                                const MixtureOptions& options, Shape shape) {
+  job.stage("search");
+  SubgroupSearch search(job, sample, options, shape);
+  search.search_sample();
+  if (sample.size() < all.size()) {
+    job.stage("all domains");
+    search.extend_to(all);
+  }
+  return search.finish(all);
+}
+
+}  // namespace hetra::diffs

@@ -1,0 +1,33 @@
+// What `Summaries` holds, as the fits read it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diffs/folds.hpp"
+#include "hetra/diffs.hpp"
+
+namespace hetra::diffs {
+
+struct Sums {
+  Terms terms;
+  std::vector<std::string> names;
+  std::vector<Index> rows;
+  Matrix grams;  ///< of the centred columns, as are the folds
+  Centring centring;
+  Folds folds;
+  /// For each domain its rows [time X Z y] as they came; empty if the rows have no times.
+  std::vector<Matrix> series;
+
+  // Of rows whose serial correlation has been removed.
+  /// For each domain, of its rows' correlation matrix; empty for independent rows.
+  std::vector<double> log_determinants;
+  Index intercept = -1;  ///< among the varying terms, the one that was a column of ones
+
+  [[nodiscard]] Index size() const { return std::ssize(names); }
+  [[nodiscard]] Index global() const { return std::ssize(terms.global); }
+  [[nodiscard]] Index varying() const { return std::ssize(terms.varying); }
+  [[nodiscard]] Index width() const { return terms.size() + 1; }
+};
+
+}  // namespace hetra::diffs
