@@ -1,11 +1,11 @@
 """The figures of fits, specifications and searches. matplotlib is optional, so it is imported late."""
 
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-NORMAL_QUANTILE = 1.96
 MOST_ROWS_DRAWN = 5000
 
 
@@ -28,11 +28,11 @@ def literal(name: object) -> str:
     return str(name).replace("$", r"\$")
 
 
-def centres(estimates: Any, errors: Any, sizes: Any) -> Any:
+def centres(estimates: Any, half_widths: Any, sizes: Any) -> Any:
     figure, axes = panels(estimates.shape[1], 1.2 + 0.3 * len(estimates), sharey=True)
     for axis, term in zip(axes, estimates, strict=True):
-        for s, (estimate, error) in enumerate(zip(estimates[term], errors[term], strict=True)):
-            axis.errorbar(estimate, s, xerr=NORMAL_QUANTILE * error, fmt="o", color=f"C{s}", capsize=3)
+        for s, (estimate, half_width) in enumerate(zip(estimates[term], half_widths[term], strict=True)):
+            axis.errorbar(estimate, s, xerr=half_width, fmt="o", color=f"C{s}", capsize=3)
         axis.set(xlabel=literal(term), ylim=(len(estimates) - 0.5, -0.5))
     axes[0].set_yticks(range(len(sizes)), [f"{literal(name)} ({size})" for name, size in sizes.items()])
     axes[0].set_ylabel("Subgroup (domains)")
@@ -58,6 +58,54 @@ def domains(coefficients: Any, subgroup_of: Any, estimates: Any) -> Any:
     )
     if len(estimates) <= 10:
         axis.legend(title="Subgroup")
+    return figure
+
+
+def normal_quantiles(axis: Any, values: Any, marked: Any = ()) -> None:
+    """A series against the normal distribution, with a line through the quartiles. `marked` labels stand out."""
+    ordered = values.sort_values()
+    places = np.unique(np.linspace(0, len(ordered) - 1, MOST_ROWS_DRAWN).round().astype(int))
+    is_marked = ordered.index.isin(marked)
+    for chosen, colour, label in [(places, "C0", None), (np.flatnonzero(is_marked), "C3", "Outliers")]:
+        quantiles = [NormalDist().inv_cdf((place + 0.5) / len(ordered)) for place in chosen]
+        if quantiles:
+            axis.scatter(quantiles, ordered.iloc[chosen], s=10, color=colour, linewidths=0, label=label)
+    low, high = ordered.quantile([0.25, 0.75])
+    quartile = NormalDist().inv_cdf(0.75)
+    axis.axline((-quartile, low), (quartile, high), color="0.4", linewidth=1)
+    axis.set(xlabel="Normal quantile")
+
+
+def effects(predicted: Any, outliers: list[str]) -> Any:
+    figure, axes = panels(predicted.shape[1], 3.2)
+    for axis, term in zip(axes, predicted, strict=True):
+        normal_quantiles(axis, predicted[term], outliers)
+        axis.set(ylabel=literal(term))
+    if outliers:
+        axes[0].legend()
+    figure.suptitle("Domains' effects about their subgroups")
+    return figure
+
+
+def residuals(rows: Any) -> Any:
+    figure, (spread, quantiles) = panels(2, 3.4)
+    drawn = rows.sample(min(len(rows), MOST_ROWS_DRAWN), random_state=0)
+    spread.scatter(drawn["prediction"], drawn["residual"], s=8, alpha=0.5, linewidths=0)
+    spread.axhline(0, color="0.4", linewidth=1)
+    spread.set(xlabel="Prediction", ylabel="Residual")
+    normal_quantiles(quantiles, rows["residual"])
+    figure.suptitle("Residuals")
+    return figure
+
+
+def bic(search: Any, count: int) -> Any:
+    figure, (axis,) = panels(1, 3.6)
+    axis.plot(search["subgroups"], search["bic"], marker="o")
+    chosen = search[search["subgroups"] == count]
+    axis.scatter(chosen["subgroups"], chosen["bic"], s=140, facecolors="none", edgecolors="C3", label="The fit")
+    axis.xaxis.get_major_locator().set_params(integer=True)
+    axis.set(xlabel="Subgroups", ylabel="BIC", title="The search; lower is better")
+    axis.legend()
     return figure
 
 

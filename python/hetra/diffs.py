@@ -3,7 +3,7 @@
 import fnmatch
 import os
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,8 @@ Level = Literal["domain", "subgroup", "population"]
 Intercept = Literal["varying", "global", "none"]
 Method = Literal["mixture", "pairwise"]
 Covariance = Literal["auto", "isotropic", "diagonal", "unstructured"]
+Errors = Literal["auto", "independent", "ar1"]
+Plot = Literal["subgroups", "domains", "effects", "residuals", "bic"]
 
 
 class Summaries:
@@ -74,6 +76,11 @@ class Model:
         result.attrs = reported(report)
         return result
 
+    def residuals(self, table: Table, *, encoding: str = "", context: Context | None = None) -> pd.DataFrame:
+        """For each row its `prediction`, and the `residual` that the row's response leaves."""
+        found = self.predict(table, encoding=encoding or None, context=context)[["prediction"]]
+        return found.assign(residual=self._model.response(open_table(table), encoding)[:, 0] - found["prediction"])
+
     def save(self, path: Path) -> None:
         self._model.save(os.fspath(path))
 
@@ -113,6 +120,17 @@ class Fit(Model):
         """The command line's JSON, without the domains."""
         self.noise_variance: float = self.details["noise_variance"]
         self.reml_log_likelihood: float = self.details["reml_log_likelihood"]
+        self.log_likelihood: float = details["log_likelihood"]
+        """After a search the mixture's, and otherwise the REML one."""
+        self.bic: float = details["bic"]
+        self.stability: float | None = details.get("stability")
+        """How well two halves of the domains agree on the subgroups: 1 is fully, and 0 by chance."""
+        self.outliers: list[str] = details["outliers"]
+        self.autocorrelation: float = details["autocorrelation"]
+        """Of the noise in two rows that are one unit of `time` apart."""
+        self.held_out: dict[str, Any] | None = details.get("held_out")
+        """The errors with and without the subgroups on held-out rows, and which model `predicts`."""
+        self._fitted_rows: tuple[Table, str] | None = None
         self.converged: bool = details["converged"]
         self.stop_reason: str = details["stop_reason"]
         self.notes = [text for _, text in notes]
@@ -142,8 +160,37 @@ class Fit(Model):
 
     @cached_property
     def std_errors(self) -> pd.DataFrame:
-        """Of the subgroups' estimates, given the partition."""
+        """Of the subgroups' estimates."""
         return self._by_subgroup("std_error")
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """By subgroup and term: `estimate`, `std_error`, the 95% interval `lower` to `upper`, `p_value` and `df`.
+
+        The global terms come first, under the subgroup "all".
+        """
+        parts = [{"name": "all", "coefficients": self.details["global"]}, *self.details["subgroups"]]
+        rows = [{"subgroup": part["name"]} | term for part in parts for term in part["coefficients"]]
+        columns = ["subgroup", "term", "estimate", "std_error", "lower", "upper", "p_value", "df"]
+        return pd.DataFrame(rows, columns=columns).set_index(["subgroup", "term"]).astype(float).fillna({"df": np.inf})
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        """For each number of `subgroups` that was tried, the best mixture's `components` and `bic`."""
+        return pd.DataFrame(self.details["search"], columns=["subgroups", "components", "bic"])
+
+    @cached_property
+    def probabilities(self) -> pd.DataFrame:
+        """By domain, its probability of being in each subgroup. Without a search they are 0 or 1."""
+        found = self._core.probabilities()
+        if found.size == 0:
+            found = np.eye(len(self.subgroups))[self.domains.iloc[:, 0].cat.codes]
+        return pd.DataFrame(found, self.domains.index, self.subgroups.index)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """By domain, its predicted effects: its own coefficients less its subgroup's."""
+        return self.domains.iloc[:, 2:] - self._by_subgroup("estimate").to_numpy()[self.domains.iloc[:, 0].cat.codes]
 
     @cached_property
     def domains(self) -> pd.DataFrame:
@@ -164,16 +211,36 @@ class Fit(Model):
         """What `hetra diffs fit` prints."""
         return Summary(self._core.text())
 
-    def plot(self, kind: Literal["subgroups", "domains"] = "subgroups", *, terms: Names | None = None) -> Any:
-        """A matplotlib figure of the centres with 95% intervals, or of the domains in two terms by subgroup."""
+    def plot(self, kind: Plot = "subgroups", *, terms: Names | None = None, table: Table | None = None) -> Any:
+        """A matplotlib figure.
+
+        "subgroups" has the centres with 95% intervals, "domains" the domains in two terms by subgroup, "effects" a
+        normal quantile plot of each term's effects, and "bic" each count that the search tried. "residuals" has
+        those of `table`, or else of the fit's own table, against the predictions and against normal quantiles.
+        """
         chosen = name_list(terms) or self.varying
+        if kind == "effects":
+            return _plots.effects(self.effects[chosen], self.outliers)
+        if kind == "bic":
+            if self.search.empty:
+                raise _core.InvalidArgument("only the mixture search has a BIC for each number of subgroups")
+            return _plots.bic(self.search, len(self.subgroups))
+        if kind == "residuals":
+            source = self._fitted_rows if table is None else (table, "")
+            if source is None:
+                raise _core.InvalidArgument("summaries hold no rows, so a plot of residuals needs a table")
+            return _plots.residuals(self.residuals(source[0], encoding=source[1]).dropna())
         if kind == "domains":
             return _plots.domains(
                 self.domains.iloc[:, 2:][chosen[:2]], self.domains.iloc[:, 0], self._by_subgroup("estimate")
             )
         if kind != "subgroups":
-            raise _core.InvalidArgument(f"a plot is of 'subgroups' or 'domains', not {kind!r}")
-        return _plots.centres(self._by_subgroup("estimate")[chosen], self.std_errors[chosen], self.subgroups.iloc[:, 0])
+            raise _core.InvalidArgument(f"a plot is of {', '.join(map(repr, get_args(Plot)))}, not {kind!r}")
+        return _plots.centres(
+            self._by_subgroup("estimate")[chosen],
+            (self._by_subgroup("upper") - self._by_subgroup("estimate"))[chosen],
+            self.subgroups.iloc[:, 0],
+        )
 
     def _by_subgroup(self, key: str) -> pd.DataFrame:
         subgroups = self.details["subgroups"]
@@ -195,7 +262,7 @@ def fit(table: Table | Summaries, *, context: Context | None = None, **options: 
 
     terms, labels = named("global_", "varying"), named("domain", "subgroups")
     if isinstance(table, Summaries):
-        if terms or labels or named("response", "categorical", "intercept"):
+        if terms or labels or named("response", "categorical", "intercept", "time"):
             raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
         core = table._core.fit(started(context), given("fit", options))
     elif not named("domain") or not named("response"):
@@ -207,10 +274,13 @@ def fit(table: Table | Summaries, *, context: Context | None = None, **options: 
             if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms)
         ]
         categories = list(dict.fromkeys(named("categorical") + declared))
-        opened = open_table(table, labels=labels + categories, used=labels + terms + named("response"))
+        opened = open_table(table, labels=labels + categories, used=labels + terms + named("response", "time"))
         core = _core.fit(started(context), opened, given("fit", options | {"categorical": categories}))
     result = core.result()
-    return Fit(core, reported(result), result.notes)
+    found = Fit(core, reported(result), result.notes)
+    if not isinstance(table, Summaries):
+        found._fitted_rows = table, options.get("encoding") or ""
+    return found
 
 
 def __getattr__(name: str) -> Any:

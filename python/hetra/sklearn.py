@@ -16,7 +16,7 @@ RESPONSE = "(response)"
 class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ignore]
     """One column of X names each row's domain; in an array, columns go by number.
 
-    By default the columns that are neither that nor in `global_terms` vary; scikit-learn keeps names such as
+    By default the columns that are not that, the `time` or in `global_terms` vary; scikit-learn keeps names such as
     `global_` for results. A domain that `fit` never saw gets the population's prediction, so folds may cut through
     domains or between them.
     """
@@ -31,6 +31,9 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
         method: diffs.Method | None = None,
         covariance: diffs.Covariance | None = None,
         max_subgroups: int | None = None,
+        subgroup_count: int | None = None,
+        time: str | int | None = None,
+        errors: diffs.Errors | None = None,
         level: diffs.Level | None = None,
         seed: int | None = None,
         context: Context | None = None,
@@ -42,6 +45,9 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
         self.method = method
         self.covariance = covariance
         self.max_subgroups = max_subgroups
+        self.subgroup_count = subgroup_count
+        self.time = time
+        self.errors = errors
         self.level = level
         self.seed = seed
         self.context = context
@@ -55,8 +61,12 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
                 columns[int(name)] if name not in columns and name.isdigit() else name for name in name_list(chosen)
             ]
 
-        domain, global_ = named(self.domain), named(self.global_terms)
-        others = [name for name in columns if name not in domain + global_]
+        domain, global_, time = (
+            named(self.domain),
+            named(self.global_terms),
+            named(() if self.time is None else self.time),
+        )
+        others = [name for name in columns if name not in domain + global_ + time]
         self.fit_ = diffs.fit(
             frame.assign(**{RESPONSE: host_array(y).ravel()}),
             domain=domain[0],
@@ -67,6 +77,9 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
             method=self.method,
             covariance=self.covariance,
             max_subgroups=self.max_subgroups,
+            subgroup_count=self.subgroup_count,
+            time=time[0] if time else None,
+            errors=self.errors,
             seed=self.seed,
             context=self.context,
         )

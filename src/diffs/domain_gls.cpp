@@ -24,19 +24,26 @@ std::string why_singular(const Summaries& summaries, Index domain, Index term) {
                      term < p ? terms.global[term] : terms.varying[term - p]);
 }
 
-}  // namespace
+/// The covariance of a varying intercept depends on the global terms' origins, in a way that the back end's q
+/// x q block cannot undo. So there they are taken raw.
+Centring gls_centring(const Sums& sums) {
+  Centring centring = sums.centring;
+  if (centring.intercept >= sums.global()) std::fill_n(centring.origin.begin(), sums.global(), 0.0);
+  return centring;
+}
 
-void uncentre(DomainEstimates& estimates, const Summaries& summaries) {
-  const Sums& sums = summaries.sums();
-  if (sums.centring.origin.empty()) return;
-  const Dense to_raw = effects_to_raw(sums.centring, sums.global(), sums.varying());
+void uncentre_estimates(DomainEstimates& estimates, const Sums& sums, const Centring& centring) {
+  if (centring.origin.empty()) return;
+  const Dense to_raw = effects_to_raw(centring, sums.global(), sums.varying());
   for (Index i = 0; i < sums.size(); ++i) {
     if (estimates.dependent_term[i] >= 0) continue;
-    uncentre(estimates.coefficients.row(i), sums.centring);
+    uncentre(estimates.coefficients.row(i), centring);
     Eigen::Map<Dense> covariance(estimates.covariances.row(i).data(), sums.varying(), sums.varying());
     covariance = sandwich(to_raw, covariance);
   }
 }
+
+}  // namespace
 
 DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances) {
   const Index domains = summaries.domains();
@@ -46,11 +53,14 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
       Matrix(domains, p + q), Matrix(domains, q * q), std::vector<std::int32_t>(domains), {}};
   if (domains == 0) return estimates;
   backend::Backend& backend = job.backend();
-  const Centring& centring = summaries.sums().centring;
+  const Sums& sums = summaries.sums();
+  const Centring centring = gls_centring(sums);
   const Dense centred_effects =
       sandwich(effects_to_centred(centring, p, q), as_dense(variances.effect_covariance));
   const Input<> effect_covariance(backend, view_of(centred_effects));
-  const MatrixView grams = summaries.sums().grams;
+  Matrix recentred = centring.origin == sums.centring.origin ? Matrix() : sums.grams;
+  for (Index i = 0; i < recentred.rows(); ++i) recentre(recentred.row(i), sums.centring, centring);
+  const MatrixView grams = recentred.rows() > 0 ? recentred : sums.grams;
   const Index most =
       backend.on_host() ? domains : job.rows_at_once(2 * grams.columns * Index{sizeof(double)});
   for (Index first = 0; first < domains; first += most) {
@@ -75,6 +85,7 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
     std::ranges::fill(estimates.coefficients.row(i), 0.0);
     std::ranges::fill(estimates.covariances.row(i), 0.0);
   }
+  uncentre_estimates(estimates, sums, centring);
   return estimates;
 }
 
@@ -107,7 +118,6 @@ DomainEstimates estimate_domains(const Context& context, const Summaries& summar
     Job job(context, work);
     job.stage("domain GLS");
     DomainEstimates estimates = domain_gls(job, summaries, variances);
-    uncentre(estimates, summaries);
     estimates.report = job.finish();
     return estimates;
   });

@@ -5,13 +5,9 @@
 
 namespace hetra::diffs {
 
-/// For the summaries' centred columns.
 DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances);
 
 /// Throws a DataError that names the singular domains, and says why for the first.
 void require_full_rank(const Summaries& summaries, const DomainEstimates& estimates);
-
-/// Turns those into the estimates for the raw columns.
-void uncentre(DomainEstimates& estimates, const Summaries& summaries);
 
 }  // namespace hetra::diffs

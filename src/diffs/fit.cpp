@@ -88,8 +88,7 @@ class Fitting {
       job_.stage("held-out rows");
       const Regression& plain = estimates.plain.emplace(plain_regression(estimates));
       test = compare_on_held_out_rows(job_, sums_, outliers, estimates.regression, estimates.shares, plain);
-      if (found.stability < kStable)
-        allow_for_other_model(estimates.regression, plain, sums_.global(), 1 - found.stability);
+      if (found.stability < kStable) allow_for_plain_model(estimates.regression, plain, sums_.global());
     }
     estimates.probabilities = std::move(found.membership.probabilities);
     Fit fit = make_fit(domains_.all, Partition(domains_.all, labels), estimates);
@@ -312,6 +311,7 @@ Fit fit_mixture(const Context& context, const Summaries& summaries, const Mixtur
                        if (options.max_subgroups > 1) return fitting.with_search();
                        Fit fit = fitting.with_labels(together);
                        fit.probability.assign(together.size(), 1);
+                       fit.stability = 1;
                        return fit;
                      });
 }

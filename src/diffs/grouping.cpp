@@ -53,9 +53,6 @@ Index renumber(std::vector<Index>& labels) {
   return std::ssize(met);
 }
 
-/// Five, but less where five would be much of all domains.
-double least_subgroup(double domains) { return std::clamp(0.06 * domains, 2.0, 5.0); }
-
 }  // namespace
 
 Grouping as_subgroups(Mixture mixture) {

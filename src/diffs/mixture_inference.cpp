@@ -244,8 +244,7 @@ MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubg
   return {maximum.regression(freedom), std::move(convergence)};
 }
 
-void allow_for_other_model(Regression& regression, const Regression& plain, Index global_terms,
-                           double weight) {
+void allow_for_plain_model(Regression& regression, const Regression& plain, Index global_terms) {
   const Dense shift =
       global_coefficients(plain, global_terms) - global_coefficients(regression, global_terms);
   for (Matrix& own : regression.covariances) {
@@ -253,7 +252,7 @@ void allow_for_other_model(Regression& regression, const Regression& plain, Inde
     const Dense global = covariance.topLeftCorner(global_terms, global_terms);
     const Dense carried = product(covariance.leftCols(global_terms),
                                   product(invert_independent(global, global.diagonal()).inverse, shift));
-    covariance += weight * product(carried, carried.transpose());
+    covariance += product(carried, carried.transpose()) / 4;
   }
 }
 

@@ -21,11 +21,9 @@ struct MixtureEstimates {
 /// many of them there are beyond the coefficients that only differences between domains determine.
 MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubgroups& found, double freedom);
 
-/// Estimates that rest on doubtful subgroups are as doubtful. As in model averaging (Buckland and others
-/// 1997), this adds `weight` times the square of the global coefficients' shift from the plain model's to
-/// their covariance, and carries it on to the centres.
-void allow_for_other_model(Regression& regression, const Regression& plain, Index global_terms,
-                           double weight);
+/// Estimates that rest on unstable subgroups are as doubtful as those. This widens the global coefficients'
+/// errors until two of them reach the plain model's estimates, and carries that on to the centres.
+void allow_for_plain_model(Regression& regression, const Regression& plain, Index global_terms);
 
 /// Collective. The effects' covariance over the noise variance, about the regression's centres, when each
 /// domain belongs to each subgroup with its probability. `start` is that of a partition, and gives the form

@@ -3,6 +3,8 @@
 // data's units.
 #pragma once
 
+#include <algorithm>
+
 #include "diffs/domain_noise.hpp"
 #include "diffs/pooling.hpp"
 
@@ -22,6 +24,9 @@ struct Mixture {
 
   [[nodiscard]] Index size() const { return centres.rows(); }
 };
+
+/// The fewest domains that make a subgroup: five, but less where five would be much of all domains.
+inline double least_subgroup(double domains) { return std::clamp(0.06 * domains, 2.0, 5.0); }
 
 /// One component at the origin, with the identity for its covariance.
 Mixture single_component(Covariance form, Index terms);

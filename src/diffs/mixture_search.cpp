@@ -111,8 +111,12 @@ double MixtureSearch::penalty(const Mixture& mixture) const {
   const double effects = domains * static_cast<double>(q);
   double sum = (parameters + static_cast<double>(likelihood_.other_parameters())) * std::log(domains) +
                2 * parameters * (parameters + 1) / std::max(1.0, effects - parameters - 1);
-  for (Index s = 0; shape_ == Shape::Robust && s < mixture.size(); ++s)
-    sum -= static_cast<double>(q) * std::max(0.0, std::log(domains / (1 + domains * mixture.shares[s])) - 1);
+  for (Index s = 0; shape_ == Shape::Robust && s < mixture.size(); ++s) {
+    const double own = domains * mixture.shares[s];
+    // A component of too few for a subgroup pays in full, or it would be the cheapest way to any count.
+    if (own > least_subgroup(domains) - 0.5)
+      sum -= static_cast<double>(q) * std::max(0.0, std::log(domains / (1 + own)) - 1);
+  }
   return sum;
 }
 

@@ -125,10 +125,7 @@ Fit compare_and_pool(const Context& context, const Summaries& summaries, const V
   Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
-  DomainEstimates estimates = domain_gls(job, summaries, variances);
-  // A centred intercept takes in the global coefficients times their origins, which differ between the
-  // domains' own fits.
-  uncentre(estimates, summaries);
+  const DomainEstimates estimates = domain_gls(job, summaries, variances);
   require_full_rank(summaries, estimates);
   const Compared compared = all_estimates(ranks, summaries, estimates, options.standardize);
 

@@ -10,6 +10,9 @@ namespace {
 
 // One division of few domains says little, and more of them cost little there.
 constexpr Index kFewForHalves = 300;
+// With fewer domains to a subgroup, half of them cannot pay BIC's price even for plain subgroups, so the
+// halves are told their number.
+constexpr Index kTooFewToCount = 20;
 
 Grouping search_half(const MixtureLikelihood& whole, const DomainSet& half, const MixtureOptions& options,
                      const Mixture& start) {
@@ -34,9 +37,12 @@ double adjusted_rand_index(const Dense& counts) {
   return most > expected ? (pairs(counts) - expected) / (most - expected) : 1;
 }
 
-double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start) {
+double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
+                 Index subgroups) {
   const ReducedDomains& domains = likelihood.reduced();
   const int divisions = domains.size() <= kFewForHalves ? 3 : 1;
+  MixtureOptions for_halves = options;
+  if (domains.size() < kTooFewToCount * subgroups) for_halves.subgroup_count = subgroups;
   double sum = 0;
   for (int division = 1; division <= divisions; ++division) {
     auto first = domains.set().sample(domains.ranks(), domains.size() / 2, options.seed + division).chosen;
@@ -45,7 +51,7 @@ double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, c
       const auto is_in = [&](Index i) {
         return std::ranges::binary_search(first, domains.set().chosen[i]) == is_first;
       };
-      return search_half(likelihood, domains.set().where(is_in), options, start);
+      return search_half(likelihood, domains.set().where(is_in), for_halves, start);
     };
     const Grouping one = search(true);
     const Grouping other = search(false);

@@ -9,6 +9,8 @@ double adjusted_rand_index(const Dense& counts);
 
 /// Collective. Searches two random halves of the likelihood's domains, places all the domains by each result,
 /// and returns how well the two agree. Each search starts from the single component `start`.
-double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start);
+/// `subgroups` is the number that all the domains gave.
+double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
+                 Index subgroups);
 
 }  // namespace hetra::diffs

@@ -41,13 +41,35 @@ struct Footing {
         likelihood(domains.reduced(), basis, fixed.global, fixed.noise.variance, domains.constants()) {}
 };
 
-/// The same mixture in units of another footing's noise.
-Mixture rescaled(Mixture mixture, const Footing& from, const Footing& to) {
-  const double ratio = from.fixed.noise.variance / to.fixed.noise.variance;
-  mixture.centres *= std::sqrt(ratio);
-  mixture.covariance *= ratio;
-  return mixture;
-}
+/// Carries mixtures from one footing to another. They change their unit of noise, and the centres make up for
+/// the change in beta, so that the result does not depend on where the global terms have their origins.
+class Move {
+ public:
+  Move(const FixedParts& from, const Footing& to, const Dense& basis, const Dense& covariance)
+      : ratio_(from.noise.variance / to.fixed.noise.variance) {
+    const ReducedDomains& domains = to.domains.reduced();
+    const Index p = domains.global();
+    const Index q = domains.varying();
+    const Dense gram =
+        domains
+            .weighted(sandwich(basis, covariance), Partition(domains, std::vector<Index>(domains.own_size())))
+            .grams[0];
+    const Dense own = sandwich(basis.transpose(), gram.block(p, p, q, q));
+    const Dense lost =
+        product(basis.transpose(), product(gram.block(p, 0, q, p), from.global - to.fixed.global));
+    shift_ = product(pseudo_inverse(own), lost).transpose() / std::sqrt(to.fixed.noise.variance);
+  }
+
+  Mixture operator()(Mixture mixture) const {
+    mixture.centres = (std::sqrt(ratio_) * mixture.centres).rowwise() + shift_.row(0);
+    mixture.covariance *= ratio_;
+    return mixture;
+  }
+
+ private:
+  double ratio_;
+  Dense shift_;
+};
 
 class SubgroupSearch {
  public:
@@ -69,7 +91,8 @@ class SubgroupSearch {
     for (int round = 1; round < kAlternations && mixture_.size() > 1; ++round) {
       auto next = std::make_unique<Footing>(sample_, basis_, with_subgroups(*on_sample_));
       MixtureSearch searcher(next->likelihood, options_, shape_);
-      const Mixture found = resume(searcher, rescaled(mixture_, *on_sample_, *next));
+      const Mixture found =
+          resume(searcher, Move(on_sample_->fixed, *next, basis_, mixture_.covariance)(mixture_));
       if (found.bic > mixture_.bic - 1) break;
       mixture_ = found;
       take_tried(searcher);
@@ -86,10 +109,11 @@ class SubgroupSearch {
     on_all_.reset();
     on_all_ = std::make_unique<Footing>(all, basis_, std::move(fixed));
     MixtureSearch searcher(on_all_->likelihood, options_, shape_);
+    const Move moved(on_sample_->fixed, *on_all_, basis_, mixture_.covariance);
     for (const auto& [count, mixture] : std::exchange(tried_, {})) {
-      if (count != mixture_.size()) searcher.weigh(rescaled(mixture, *on_sample_, *on_all_));
+      if (count != mixture_.size()) searcher.weigh(moved(mixture));
     }
-    mixture_ = searcher.converge(rescaled(mixture_, *on_sample_, *on_all_));
+    mixture_ = searcher.converge(moved(mixture_));
     if (options_.subgroup_count == 0) {
       searcher.hold_covariance(true);
       const Mixture found = searcher.improve(mixture_, 1);
@@ -125,7 +149,8 @@ class SubgroupSearch {
     found.tried = tried_counts(found.grouping.count);
     if (found.grouping.count > 1) {
       job_.stage("stability");
-      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form));
+      found.stability =
+          stability(on_sample_->likelihood, options_, start(mixture_.form), found.grouping.count);
     }
     return found;
   }

@@ -29,41 +29,41 @@ Json coefficients_json(const std::vector<std::string>& terms, const std::vector<
                     {"std_error", coefficients[k].std_error},
                     {"lower", lower},
                     {"upper", upper},
-                    {"p_value", p_value},
-                    {"df", freedom[k]}});
+                    {"p_value", p_value}});
+    if (std::isfinite(freedom[k])) list.back()["df"] = freedom[k];
   }
   return list;
 }
 
-Json comparison_json(const std::optional<diffs::Comparison>& found, bool is_used) {
-  if (!found) return nullptr;
-  return {{"rows", found->rows},
-          {"plain_error", found->plain_error},
-          {"subgroup_error", found->subgroup_error},
-          {"z", found->z},
+Json comparison_json(const diffs::Comparison& found, bool is_used) {
+  return {{"rows", found.rows},
+          {"plain_error", found.plain_error},
+          {"subgroup_error", found.subgroup_error},
+          {"z", found.z},
           {"predicts", is_used ? "subgroups" : "plain"}};
 }
 
+// A key that does not apply is left out, since null stands for NaN.
 void add_search(Json& object, const diffs::Fit& fit) {
-  const auto or_null = [](double value) { return value > 0 ? Json(value) : Json(); };
   object["search"] = Json::array();
   for (const auto& [subgroups, components, bic] : fit.search)
     object["search"].push_back({{"subgroups", subgroups}, {"components", components}, {"bic", bic}});
-  object["stability"] = fit.stability ? Json(*fit.stability) : Json();
   object["outliers"] = fit.outliers;
-  object["effect_df"] = or_null(fit.tail_freedom);
-  object["noise_df"] = or_null(fit.noise_freedom);
-  object["held_out"] = comparison_json(fit.held_out, fit.subgroups_predict_known());
-  object["held_out_new"] = comparison_json(fit.held_out_new, fit.subgroups_predict_new());
+  if (fit.stability) object["stability"] = *fit.stability;
+  if (fit.tail_freedom > 0) object["effect_df"] = fit.tail_freedom;
+  if (fit.noise_freedom > 0) object["noise_df"] = fit.noise_freedom;
+  if (fit.held_out) object["held_out"] = comparison_json(*fit.held_out, fit.subgroups_predict_known());
+  if (fit.held_out_new)
+    object["held_out_new"] = comparison_json(*fit.held_out_new, fit.subgroups_predict_new());
 }
 
-void add_serial_correlation(Json& object, const FitResult& result) {
-  const double time = result.fit.correlation_time;
+void add_serial_correlation(Json& object, const diffs::Fit& fit) {
+  const double time = fit.correlation_time;
   object["errors"] = time > 0 ? "ar1" : "independent";
-  object["autocorrelation"] =
-      result.job.design.time.empty() ? Json() : Json(time > 0 ? std::exp(-1 / time) : 0.0);
-  object["correlation_time"] = time > 0 ? Json(time) : Json();
-  object["forecast_widening"] = result.fit.forecast_widening;
+  object["autocorrelation"] = time > 0 ? std::exp(-1 / time) : 0.0;
+  if (time == 0) return;
+  object["correlation_time"] = time;
+  object["forecast_widening"] = fit.forecast_widening;
 }
 
 void note_discrete_response(const Fitted& data, Notes& notes) {
@@ -103,7 +103,7 @@ Json subgroups_json(const FitResult& result) {
               {"bic", fit.bic},
               {"global", coefficients_json(terms.global, fit.global, fit.global_freedom)}};
   add_search(object, fit);
-  add_serial_correlation(object, result);
+  add_serial_correlation(object, fit);
   add_report(object, fit.report);
   Notes notes;
   note_discrete_response(result.job, notes);

@@ -45,6 +45,15 @@ auto predict(const io::RegressionModel& stored, const Context& context, const An
   return std::tuple(to_numpy(std::move(values)), found.subgroups, found.result());
 }
 
+/// NaN where a row lacks it.
+auto response_of(const io::RegressionModel& stored, const AnyTable& table, const std::string& encoding) {
+  io::TableReader reader = table.input().open({encoding});
+  const Index column = reader.find(stored.design.response);
+  Matrix values(0, 1);
+  while (reader.next()) values.append_row(std::array{reader.number_or_nan(column)});
+  return to_numpy(std::move(values));
+}
+
 Names label_columns(const io::RegressionModel& stored) {
   Names labels{stored.design.domain};
   if (!stored.design.dates.empty()) labels.push_back(stored.design.dates);
@@ -64,6 +73,7 @@ void bind_diffs(nb::module_& module) {
       .def("to_bytes", [](const io::RegressionModel& self) { return as_bytes(io::to_bytes(self)); })
       .def_static("load", io::load_regression, WithoutGil())
       .def("save", io::save_regression, WithoutGil())
+      .def("response", response_of, WithoutGil())
       .def("predict", predict, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   nb::class_<Fitted>(module, "Fit")
       .def("result", [](const Fitted& self) { return jobs::fit_result(result_of(self)); })

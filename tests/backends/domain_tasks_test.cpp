@@ -143,6 +143,7 @@ TEST_P(Contract, DomainLikelihood) {
   const int c = domains.width();
   std::vector<double> residual(c);
   residual[0] = 0.5, residual[1] = -2, residual[c - 1] = 1;
+  const auto reduced = reduced_on(backend(), domains);
   std::vector<double> expected;
   for (Index i = 0; i < domains.count; ++i) {
     const auto dense = domains.weighted(i);
@@ -152,13 +153,14 @@ TEST_P(Contract, DomainLikelihood) {
     }
     for (int row = 2; row < 16; ++row) expected.push_back(0.25 * pulled[row]);
     expected.push_back(0.25 * std::inner_product(pulled.begin(), pulled.end(), residual.begin(), 0.0));
-    const auto rows = static_cast<double>(domains.offsets[i + 1] - domains.offsets[i]);
-    expected.insert(expected.end(), {1, dense.log_determinant, rows});
+    double pivots = 0;
+    for (int k = 0; k < 14; ++k) pivots += static_cast<double>(reduced[(i * 14 + k) * c + 2 + k] > 0);
+    expected.insert(expected.end(), {1, dense.log_determinant, pivots});
   }
   const Buffer ratio(backend(), domains.ratio);
   EXPECT_TRUE(close(
       map_on(backend(), DomainLikelihood{{2, 14, ratio.data()}, Buffer(backend(), residual).data(), 0.25},
-             reduced_on(backend(), domains), Index{14} * c),
+             reduced, Index{14} * c),
       expected, 1e-9));
 }
 
@@ -279,7 +281,8 @@ TEST_P(Contract, Decorrelate) {
   backend().map_domains(Decorrelate{2, std::log(2.0)}, {rows.data(), 3, 3}, out.data());
   const double near = std::sqrt(0.75);
   const double far = std::sqrt(15.0 / 16);
-  EXPECT_TRUE(close(out.to_host(), std::vector{2, -4, 2 / near, 3 / near, 4.25 / far, 5.75 / far}, 1e-14));
+  EXPECT_TRUE(
+      close(out.to_host(), std::vector<double>{2, -4, 2 / near, 3 / near, 4.25 / far, 5.75 / far}, 1e-14));
 }
 
 /// The sums of `MixtureInformation` for two components, as functions of its parameters.

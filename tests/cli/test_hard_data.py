@@ -6,7 +6,7 @@ import random
 import statistics
 
 import pytest
-from conftest import write_csv
+from conftest import ROOT, write_csv
 
 FIT = ["diffs", "fit", "t.csv", "--domain", "d", "--response", "y"]
 SPEC = ["spec", "create", "t.csv", "--exclude", "d", "-o", "s.json"]
@@ -94,12 +94,18 @@ def test_a_category_that_the_fit_never_saw(hetra):
 def test_values_offset_by_a_billion(hetra):
     table(hetra, 30, 10, lambda row: {"t": 1e9 + row["x"]})
     for role in ("--global", "--varying"):
-        assert "'t' has an offset so large" in hetra.error(*FIT, role, "t")
+        slopes = [estimates(run(hetra, *FIT, role, name, "--covariance", "unstructured")[0])[name] for name in "xt"]
+        assert slopes[1] == pytest.approx(slopes[0], rel=1e-5)
+    # Only a varying intercept could take in the offset of a varying term.
+    assert "'t' has an offset so large" in hetra.error(*FIT, "--varying", "t", "--intercept", "global")
     near, far = (run(hetra, *SPEC[:3], "--columns", name, "--size", 5, "-o", "s.json")[0] for name in "xt")
     assert [far["gamma"], far["mmd2"]] == pytest.approx([near["gamma"], near["mmd2"]], rel=1e-2)
-    table(hetra, 30, 10, lambda row: {"y": 1e9 + row["e"]})
     for flags in ([], ["--noise-variance", 1, "--effect-variance", 1]):
-        assert "if the response has a large offset" in hetra.error(*FIT, *flags)
+        likelihoods = []
+        for offset in (0, 1e9):
+            table(hetra, 30, 10, lambda row, offset=offset: {"y": offset + row["u"] + row["e"]})
+            likelihoods.append(run(hetra, *FIT, *flags)[0]["reml_log_likelihood"])
+        assert likelihoods[1] == pytest.approx(likelihoods[0], abs=1e-4)
 
 
 @pytest.mark.parametrize("line", [2, 9])
@@ -157,3 +163,28 @@ def test_a_thousand_columns(hetra):
     found = estimates(run(hetra, *FIT, "--global", "v*", *known)[0])
     assert [found[f"v{j}"] for j in range(1000)] == pytest.approx([0] * 999 + [3], abs=0.04)
     assert "make some global" in hetra.error(*FIT, "--varying", "v*")
+
+
+def hard_fit(name, flags):
+    return ["diffs", "fit", ROOT / "tests/inputs" / f"{name}.csv", "--domain", "g", "--response", "y", *flags.split()]
+
+
+def test_the_better_of_two_optima_is_found(hetra):
+    fit = hetra.json(*hard_fit("two-optima", "--varying t --max-subgroups 1 --covariance isotropic"))
+    # From a grid over the ratio of the variances. The other optimum is at -957.10.
+    assert fit["log_likelihood"] == pytest.approx(-661.4784, abs=1e-4)
+
+
+def test_correlated_effects_of_few_domains_are_one_population(hetra):
+    fit = hetra.json(*hard_fit("one-population", "--varying a,b,ab"))
+    assert len(fit["subgroups"]) == 1
+    assert fit["reml_log_likelihood"] == pytest.approx(-588.6186, abs=1e-4)
+
+
+def test_a_years_square_is_kept(hetra):
+    fit = hetra.json(*hard_fit("year-squared", "--global year,year2"))
+    assert [fit["global"][1]["estimate"], fit["noise_variance"]] == pytest.approx([0.30199, 0.2260], abs=3e-5)
+
+
+def test_a_constant_response_is_called_so(hetra):
+    assert "the response is constant" in hetra.error(*hard_fit("constant", "--global x"))

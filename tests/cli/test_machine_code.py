@@ -75,7 +75,7 @@ def test_the_kernel_sums_of_64_columns_waste_little(kernels, name, warps, precis
 
 def test_the_domain_tasks_keep_their_scratch_in_shared_memory(kernels):
     in_shared = [kernel for name, kernel in kernels.items() if "_task<" in name and name.endswith("true>")]
-    assert len(in_shared) == 6
+    assert len(in_shared) == 9
     for kernel in in_shared:
         counts = sum((Counter(loop["counts"]) for loop in kernel["loops"]), Counter())
         assert counts["shared"] > counts["global"], kernel["name"]

@@ -40,24 +40,24 @@ def deal(hetra, rows):
         write_csv(hetra.folder / name, rows[cuts[k] : cuts[k + 1]], list(rows[0])[:: -1 if k else 1])
 
 
-def agreeing(value):
-    """What equals this JSON value, with numbers to 1e-8 and without timings."""
+def agreeing(value, tolerance=1e-8):
+    """What equals this JSON value, with numbers to the tolerance and without timings."""
     if isinstance(value, dict):
-        return {key: agreeing(item) for key, item in value.items() if key != "seconds"}
+        return {key: agreeing(item, tolerance) for key, item in value.items() if key != "seconds"}
     if isinstance(value, list):
-        return [agreeing(item) for item in value]
-    return pytest.approx(value, rel=1e-8, abs=1e-8) if isinstance(value, float) else value
+        return [agreeing(item, tolerance) for item in value]
+    return pytest.approx(value, rel=tolerance, abs=tolerance) if isinstance(value, float) else value
 
 
-def assert_same_on_all_ranks(hetra, mpirun, *command):
+def assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-8):
     printed = hetra.json(*command, "-o", "out.json")
     stored = json.loads((hetra.folder / "out.json").read_text())
     for ranks in RANKS:
         (hetra.folder / "out.json").unlink()
         found = json.loads(mpirun(ranks, *command, "--json", "-o", "out.json").stdout)
         del found["seconds"]
-        assert found == agreeing(printed), ranks
-        assert json.loads((hetra.folder / "out.json").read_text()) == agreeing(stored), ranks
+        assert found == agreeing(printed, tolerance), ranks
+        assert json.loads((hetra.folder / "out.json").read_text()) == agreeing(stored, tolerance), ranks
     return printed
 
 
@@ -96,6 +96,23 @@ def test_so_is_one_that_starts_on_a_sample_and_has_a_level_on_one_rank(hetra, mp
     flags = "--domain domain --response y --global x0,kind --varying z* --intercept global".split()
     fit = assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *PARTS, *flags)
     assert [term["term"] for term in fit["global"]] == ["(Intercept)", "x0", "kind[a]", "kind[b]"]
+
+
+def test_so_is_one_with_dates_outliers_and_subgroups_in_doubt(hetra, mpirun):
+    draw = random.Random(3)
+    rows = []
+    for domain in range(150):
+        level, noise = 4 * (domain % 2) + draw.gauss(0, 0.7) + 40 * (domain == 7), draw.gauss(0, 1)
+        for month in range(1, 11):
+            noise = 0.5 * noise + draw.gauss(0, 0.5 + domain % 3 / 2)
+            x = round(draw.gauss(2000, 1), 2)
+            rows.append({"d": domain, "when": f"2020-{month:02}-01", "x": x, "y": round(x + level + noise, 3)})
+    deal(hetra, rows)
+    # A profile's minimum is found to the square root of its rounding, and all else follows from it.
+    command = "diffs fit 0.csv 1.csv 2.csv --domain d --response y --global x --time when".split()
+    fit = assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-4)
+    assert (len(fit["subgroups"]), fit["errors"], fit["outliers"]) == (2, "ar1", ["7"])
+    assert fit["noise_df"] > 0
 
 
 def test_a_specification_with_ties_is_that_of_one_process(hetra, mpirun):

@@ -3,6 +3,8 @@
 import random
 import sys
 
+import math
+
 import pytest
 from conftest import GAPMINDER, GAPMINDER_FIT, ROOT, read_csv, write_csv
 
@@ -57,6 +59,8 @@ def test_aliased_columns_and_incomplete_rows_are_dropped_and_named(hetra):
     assert "2 rows with missing values in log_gdp, life_expectancy" in notes
     assert "other terms: year" in notes
 
+    # The subgroups that the search finds here do not predict, but given ones always do.
+    fit = hetra.json(*arguments, "--subgroups", "continent")
     hetra("diffs", "predict", "m.json", "t.csv", "-o", "out.csv")
     predictions = read_csv(hetra.folder / "out.csv")
     assert [i for i, row in enumerate(predictions) if not row["prediction"]] == [5]
@@ -97,8 +101,21 @@ def test_version_1_of_the_model_opens_and_others_are_refused(hetra):
         *predict, stdin="site,kind\na,large\na,huge\n"
     )
     assert "no column 'site'" in hetra.error(*predict, stdin="kind,x\nlarge,1\n")
-    (hetra.folder / "newer.json").write_text(model.read_text().replace('"version":1', '"version":2'))
-    assert "format version 2" in hetra.error("diffs", "predict", "newer.json", "-")
+    (hetra.folder / "newer.json").write_text(model.read_text().replace('"version":1', '"version":3'))
+    assert "format version 3" in hetra.error("diffs", "predict", "newer.json", "-")
+
+
+def test_version_2_of_the_model_opens(hetra):
+    # It has centred columns, dates and AR(1) noise, and its plain model predicts.
+    rows = "site,day,stamp\nnew,2024-03-20,1000004\ns0,2024-03-13,1000004\n"
+    found = hetra.json("diffs", "predict", ROOT / "tests/formats/diffs-2.json", "-", stdin=rows)["predictions"]
+    slope, intercept, noise, effect, time = 0.5471627046, 6.8242464668, 0.7287318388, 35.774433414, 4.8354286641
+    level = intercept + (5.9013200533 - 3.0293112257 * slope - 2.0195408171 * intercept) / (
+        2.0195408171 + noise / effect
+    )
+    last_noise = 3.45 - level - 3 * slope
+    expected = [intercept + 2 * slope, level + 2 * slope + math.exp(-1 / time) * last_noise]
+    assert [row["prediction"] for row in found] == pytest.approx(expected)
 
 
 def test_held_out_years_of_climate_are_predicted_as_well_as_by_lmer(hetra, shared):

@@ -157,7 +157,8 @@ TEST_P(OnDevice, WorkGoesToTheCallersStreamAndOnlySumsComeBack) {
   grams_of(Context(), rows);  // the process's first use also fetches the answers to its checks
   grams_of(Context({.stream = &stream}), rows);
   EXPECT_GT(stream.operations, 0);
-  EXPECT_LT(stream.downloaded_bytes, kRows);
+  // Each domain's Gram matrix comes back in four folds too, which is still less than one column of the rows.
+  EXPECT_LT(stream.downloaded_bytes, kRows * Index{sizeof(float)});
   EXPECT_EQ(Context({.gpu = 1}).cuda().reason, "second host emulation");
   EXPECT_EQ(Context().cuda().reason, "host emulation");
   EXPECT_THAT([] { Context({.device = Device::Cuda, .gpu = 2}); },

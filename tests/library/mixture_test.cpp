@@ -130,13 +130,14 @@ TEST(Mixture, ChoosesTheFormOfTheCovariance) {
   EXPECT_NEAR(correlated.variances.effect_covariance(0, 1), 9, 2);
 }
 
+// Five domains are the fewest that make a subgroup; four would be outliers.
 TEST(Mixture, FindsASubgroupTooRareForItsSample) {
   auto truth = diffs::simulate({.domains = 4000, .rows = 30, .global = 1, .seed = 16});
   const Summaries summaries = edited(truth, [&](Index domain, Matrix& rows) {
     const auto centre = truth.centres.row(truth.subgroup_of[domain]);
-    for (Index k = 0; domain < 4 && k < 10; ++k) add_effect(rows, 1 + k, 8 - centre[k]);
+    for (Index k = 0; domain < 5 && k < 10; ++k) add_effect(rows, 1 + k, 8 - centre[k]);
   });
-  std::fill_n(truth.subgroup_of.begin(), 4, truth.options.subgroups++);
+  std::fill_n(truth.subgroup_of.begin(), 5, truth.options.subgroups++);
   expect_recovered(diffs::fit_mixture(Context(), summaries, {.sample = 100}), truth);
 }
 
@@ -198,7 +199,7 @@ TEST(Reml, GivesAVarianceOnTheBoundaryWithANote) {
   EXPECT_NEAR(fit.variances.noise, 28.0 / 5, 1e-6);
   EXPECT_THAT(fit.notes, testing::ElementsAre(testing::HasSubstr("'one' has variance 0")));
   EXPECT_THAT(one_way_fit({1, 5}).notes, testing::Contains(testing::HasSubstr("cannot be estimated")));
-  EXPECT_THAT([] { one_way_fit({3, 3, 3, 3}); }, fails_with<DataError>("up to rounding"));
+  EXPECT_THAT([] { one_way_fit({3, 3, 3, 3}); }, fails_with<DataError>("the response is constant"));
   EXPECT_THAT([] { one_way_fit({3, 3, 5, 5}); }, fails_with<DataError>("up to rounding"));
   EXPECT_THAT([] { one_way_fit({3}); }, fails_with<DataError>("no more rows than coefficients"));
 }

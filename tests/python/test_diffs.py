@@ -74,8 +74,9 @@ def test_a_long_frame_is_checked_past_its_first_rows():
     columns = {"domain": "d", "response": "y", "global_": "x", "varying": "z"}
     far = frame.assign(x=frame.x + 1e8)
     far.loc[99_999, "x"] = 99_999_990.5
+    # Without an intercept nothing can be centred.
     with pytest.raises(hetra.DataError, match=r"subtracting 99999990\.5$"):
-        hetra.diffs.fit(far, **columns)
+        hetra.diffs.fit(far.assign(z=1e3), **columns, intercept="none")
     frame.loc[99_999, "z"] = np.inf
     with pytest.raises(hetra.DataError, match="row 100000"):
         hetra.diffs.fit(frame, **columns)
@@ -177,8 +178,8 @@ def test_the_estimator_in_a_pipeline_and_in_cross_validation():
 def test_plots_show_the_fits_numbers(life):
     fit = hetra.diffs.fit(life, **LIFE)
     point, _, (bar,) = fit.plot(terms="decades").axes[0].containers[0]
-    centre, error = fit.subgroups["decades"].iloc[0], fit.std_errors["decades"].iloc[0]
+    centre, lower, upper = fit.coefficients.loc[("1", "decades"), ["estimate", "lower", "upper"]]
     assert point.get_xdata()[0] == centre
-    assert bar.get_segments()[0][:, 0] == pytest.approx([centre - 1.96 * error, centre + 1.96 * error])
+    assert bar.get_segments()[0][:, 0] == pytest.approx([lower, upper])
     clouds = fit.plot("domains").axes[0].collections[::2]
     assert [len(cloud.get_offsets()) for cloud in clouds] == fit.subgroups["size"].tolist()

@@ -42,7 +42,8 @@ def test_a_result_says_whether_it_converged(digits, life):
     assert (hurried.converged, kinds(caught)) == (False, ["not_converged"])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        results = [hetra.spec.create(digits, exclude="digit"), hetra.diffs.fit(life, **LIFE, max_subgroups=1)]
+        fit = hetra.diffs.fit(life, **LIFE | {"global_": []}, max_subgroups=1)
+        results = [hetra.spec.create(digits, exclude="digit"), fit]
     assert [(result.converged, bool(result.stop_reason)) for result in results] == [(True, True)] * 2
 
 
