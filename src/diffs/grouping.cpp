@@ -10,10 +10,10 @@ namespace {
 // Between two subgroups the density falls below this share of the lower peak. Two equal normal components
 // pass from 2.9 standard deviations apart.
 constexpr double kValley = 0.7;
-// A few domains in the tail of many leave a valley by chance. So with m domains in the smaller peak and n in
-// the larger, the valley must have -m log(depth) above this times log(1 + n / m). Ten domains beside ten then
-// need a depth of 0.62, and ten beside 400 one of 0.07.
-constexpr double kValleyEvidence = 7;
+// Few domains leave a valley by chance. With m of them about the lower peak, m log(depth)^2 is like a squared
+// z score. It must pass this times log(n / m), where n are all the domains on both sides, since those offer n
+// / m places for a valley. Ten domains beside ten then need a depth of 0.47, and ten beside 400 one of 0.18.
+constexpr double kValleyEvidence = 8;
 constexpr int kPointsBetween = 40;
 
 /// The lowest point of the density on the line between two centres.
@@ -87,11 +87,11 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
     const Index one = subgroup_of[from];
     const Index other = subgroup_of[to];
     const double depth = density / std::min(peaks[one], peaks[other]);
-    const double smaller = std::min(sizes[one], sizes[other]);
+    const double near_peak = domains * std::min(peaks[one], peaks[other]);
+    const double evidence = near_peak * std::log(depth) * std::log(depth);
     // Too few for a subgroup stay apart, to become outliers.
-    const bool is_chance =
-        smaller >= least_subgroup(domains) - 0.5 &&
-        -smaller * std::log(depth) < kValleyEvidence * std::log((sizes[one] + sizes[other]) / smaller);
+    const bool is_chance = std::min(sizes[one], sizes[other]) >= least_subgroup(domains) - 0.5 &&
+                           evidence < kValleyEvidence * std::log((sizes[one] + sizes[other]) / near_peak);
     if (one == other || (depth < kValley && !is_chance)) continue;
     std::ranges::replace(subgroup_of, other, one);
     peaks[one] = std::max(peaks[one], peaks[other]);

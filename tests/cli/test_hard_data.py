@@ -97,7 +97,7 @@ def test_values_offset_by_a_billion(hetra):
         slopes = [estimates(run(hetra, *FIT, role, name, "--covariance", "unstructured")[0])[name] for name in "xt"]
         assert slopes[1] == pytest.approx(slopes[0], rel=1e-5)
     # Only a varying intercept could take in the offset of a varying term.
-    assert "'t' has an offset so large" in hetra.error(*FIT, "--varying", "t", "--intercept", "global")
+    assert "'t' has an offset so large" in hetra.error(*FIT, "--varying", "x,t", "--intercept", "global")
     near, far = (run(hetra, *SPEC[:3], "--columns", name, "--size", 5, "-o", "s.json")[0] for name in "xt")
     assert [far["gamma"], far["mmd2"]] == pytest.approx([near["gamma"], near["mmd2"]], rel=1e-2)
     for flags in ([], ["--noise-variance", 1, "--effect-variance", 1]):
