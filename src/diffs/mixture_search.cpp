@@ -304,10 +304,11 @@ void MixtureSearch::descend(Mixture mixture) {
   }
 }
 
+const Mixture& MixtureSearch::best() const {
+  return std::ranges::min_element(tried_, {}, [](const auto& entry) { return entry.second.bic; })->second;
+}
+
 Mixture MixtureSearch::search(const Mixture& start) {
-  const auto best = [&] {
-    return std::ranges::min_element(tried_, {}, [](const auto& entry) { return entry.second.bic; })->second;
-  };
   search_forms(start);
   // Rows of narrow components can stand in for a few wide or tilted ones, and no single step leads from one
   // to the other.

@@ -40,6 +40,8 @@ class MixtureSearch {
   /// Adds or removes components, whatever BIC says.
   Mixture with_count(Mixture mixture, Index count);
 
+  /// Of all that have been tried. `improve` passes over a gain of under 1.
+  [[nodiscard]] const Mixture& best() const;
   /// The best so far with each number of components.
   [[nodiscard]] const std::map<Index, Mixture>& tried() const { return tried_; }
 

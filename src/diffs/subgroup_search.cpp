@@ -119,6 +119,7 @@ class SubgroupSearch {
       const Mixture found = searcher.improve(mixture_, 1);
       searcher.hold_covariance(false);
       mixture_ = found.size() == mixture_.size() ? found : searcher.converge(found);
+      if (searcher.best().size() != mixture_.size()) mixture_ = searcher.converge(searcher.best());
     }
     take_tried(searcher);
   }
@@ -206,8 +207,9 @@ class SubgroupSearch {
   }
 
   [[nodiscard]] Mixture resume(MixtureSearch& searcher, Mixture mixture) const {
-    return options_.subgroup_count > 0 ? searcher.converge(std::move(mixture))
-                                       : searcher.improve(std::move(mixture), 1);
+    if (options_.subgroup_count > 0) return searcher.converge(std::move(mixture));
+    searcher.improve(std::move(mixture), 1);
+    return searcher.converge(searcher.best());
   }
 
   void take_tried(const MixtureSearch& searcher) {

@@ -147,7 +147,10 @@ std::string held_out_text(const diffs::Fit& fit) {
   add("Fitted domains", *fit.held_out, fit.subgroups_predict_known());
   if (fit.held_out_new)
     add("New domains, placed by few rows", *fit.held_out_new, fit.subgroups_predict_new());
-  return "\n" + aligned(rows, "<>>><");
+  return "\n" + aligned(rows, "<>>><") +
+         (fit.correlation_time > 0
+              ? "These errors are those of the rows once their serial correlation is removed.\n"
+              : "");
 }
 
 }  // namespace
