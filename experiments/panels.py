@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Whether the default DiffS fit can be trusted, on real panels and on simulations. Needs the hetra package.
 
-FOLDER has a NAME.csv.gz for each panel, and panels.json, which gives each name its "domain", "response", "time" (or null),
-and lists of "global" and "varying" columns. A domain's rows are in the order of their times.
+FOLDER has a NAME.csv.gz for each panel, in which a domain's rows are in the order of their times. Its panels.json gives
+each name its "domain", "response", "time" (or null), and lists of "global" and "varying" columns.
 """
 
 import argparse
@@ -18,8 +18,8 @@ import pandas as pd
 import hetra
 
 Roles = dict[str, Any]
-PLAIN = {"max_subgroups": 1, "covariance": "unstructured"}
-SIMULATED = {"domain": "d", "response": "y", "global_": ["x"], "varying": ["t"]}
+PLAIN: Roles = {"max_subgroups": 1, "covariance": "unstructured"}
+SIMULATED: Roles = {"domain": "d", "response": "y", "global_": ["x"], "varying": ["t"]}
 
 
 def read_panels(folder: Path) -> Iterator[tuple[str, Any, Roles, str | None]]:
@@ -109,7 +109,8 @@ def placebo(arguments: argparse.Namespace) -> Any:
     def is_significant(table: Any, roles: Roles) -> bool:
         codes, names = pd.factorize(table[roles["domain"]])
         flipped = table.assign(coin=random.integers(2, size=len(names))[codes])
-        coin = hetra.diffs.fit(flipped, **roles | {"global_": [*roles["global_"], "coin"]}).global_.loc["coin"]
+        with_coin: Roles = roles | {"global_": [*roles["global_"], "coin"]}
+        coin = hetra.diffs.fit(flipped, **with_coin).global_.loc["coin"]
         return bool(abs(coin["estimate"] / coin["std_error"]) > 1.96)
 
     def overlapping() -> Any:

@@ -30,7 +30,7 @@ std::vector<Index> places_among(const std::vector<std::string>& all, const std::
 struct hetra_fit {
   hetra_fit(jobs::Fitted job, const diffs::Terms& all, Index rows, diffs::Level level)
       : result(jobs::fit_result({job, job.fit, job.summaries->names(), rows})),
-        design(job.design),
+        design(job.stored_design()),
         predictor(job.model().model, level),
         terms(all),
         global_places(places_among(all.global, job.summaries->terms().global)),

@@ -94,19 +94,6 @@ std::optional<Noise> unequal_noise(Communicator& ranks, const Residuals& residua
   return best;
 }
 
-double noise_fence(Communicator& ranks, const Residuals& residuals, double z) {
-  std::vector<double> logarithms;
-  for (const auto& [squares, freedom] : all_squares(ranks, residuals)) {
-    if (squares > 0) logarithms.push_back(std::log(squares / freedom));
-  }
-  if (logarithms.empty()) return HUGE_VAL;
-  const double centre = median(logarithms);
-  for (double& value : logarithms) value = std::abs(value - centre);
-  // 1.4826 makes the median absolute deviation a standard deviation. Three times the typical noise is never
-  // remarkable, however alike the others are.
-  return std::max(9.0, std::exp(z * 1.4826 * median(logarithms))) * std::exp(centre);
-}
-
 WeighedDomains::WeighedDomains(const ReducedDomains& domains, const Eigen::VectorXd& global,
                                const Noise& noise)
     : plain_(domains), residuals_(domains, global) {

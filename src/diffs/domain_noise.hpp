@@ -1,5 +1,5 @@
 // Each domain's own noise variance. It has a scaled inverse chi-square prior with d degrees of freedom about
-// s, as in limma (Smyth 2004). With the sum of squares SS that the domain's own regression leaves, on f
+// s. With the sum of squares SS that the domain's own regression leaves, on f
 // degrees of freedom, its estimate is (d s + SS) / (d + f). Dividing the domain's Gram matrix by that leaves
 // the rest of the algebra as it is.
 #pragma once
@@ -24,10 +24,6 @@ struct Residuals {
 
 /// Collective. The prior that fits best, if BIC prefers it to one variance for all.
 std::optional<Noise> unequal_noise(Communicator& ranks, const Residuals& residuals);
-
-/// Collective. The mean square above which a domain is far noisier than the others; `z` is in robust standard
-/// deviations of the logarithms.
-double noise_fence(Communicator& ranks, const Residuals& residuals, double z);
 
 /// The parts of the log-likelihood that the mixture's parameters do not change.
 struct Constants {

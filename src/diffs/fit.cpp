@@ -25,7 +25,7 @@ namespace {
 // counts as known.
 constexpr double kNegligibleDoubt = 0.1;
 constexpr double kNegligibleShare = 1e-4;
-// The usual mark of a good agreement in the adjusted Rand index (Steinley 2004).
+// Plain subgroups give over 0.9, and those of real panels that vary continuously 0.7 or less.
 constexpr double kStable = 0.8;
 constexpr Index kOutliersNamed = 5;
 

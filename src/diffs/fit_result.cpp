@@ -147,7 +147,7 @@ Estimates pooled_estimates(const ReducedDomains& domains, const Partition& parti
   const double noise = components.noise;
   // The residuals within domains are a small difference of large sums.
   const bool has_residuals = domains.rows() > domains.size() * domains.varying();
-  if (has_residuals &&
+  if ((has_residuals || components.form != Covariance::Given) &&
       noise * static_cast<double>(domains.rows()) < 1e-13 * domains.total().bottomRightCorner(1, 1).sum())
     throw DataError("the noise is too small beside the response to survive rounding");
   const Pooled pooled = pool(domains, partition, components.ratio);

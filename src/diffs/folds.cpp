@@ -69,8 +69,8 @@ void Folds::add(const Job& job, BasicMatrixView<T> rows, const Segments& segment
     Domain& domain = *targets.emplace_back(&domains.at(segments.domains[s]));
     if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, rows.columns * rows.columns);
     // Each domain starts at another turn, so that a fold does not hold only first rows.
-    std::uint64_t turn =
-        std::accumulate(domain.rows.begin(), domain.rows.end(), stable_hash(segments.domains[s]) % 30);
+    std::uint64_t turn = stable_hash(segments.domains[s]) % 30 +
+                         std::accumulate(domain.rows.begin(), domain.rows.end(), Index{0});
     for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at) {
       const Index row = segments.row(at);
       dealt.at(fold_of(dealing == Dealing::InTurn ? turn++ : hash_of_row(rows, row))).push_back(row);

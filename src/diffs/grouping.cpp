@@ -1,6 +1,7 @@
 #include "diffs/grouping.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -15,11 +16,17 @@ constexpr double kValley = 0.7;
 // / m places for a valley. Ten domains beside ten then need a depth of 0.47, and ten beside 400 one of 0.18.
 constexpr double kValleyEvidence = 8;
 constexpr int kPointsBetween = 40;
+// Two normal components also give their best fit to a flat top with a valley, of about 0.6, that the domains
+// do not have. So a valley that is not plainly deep must show in their counts, if they are enough to show it.
+constexpr double kPlainValley = 0.4;
+constexpr double kEnoughToCount = 20;
+constexpr double kCountedValley = 0.85;
 
 /// The lowest point of the density on the line between two centres.
 struct Saddle {
   double density;
   Index from, to;
+  double place;  ///< from 0 at the one to 1 at the other
 };
 
 /// The density of a typical domain's own estimate, whose squared distances `metric` gives, along that line.
@@ -43,6 +50,29 @@ std::vector<double> density_between(const Mixture& mixture, const Dense& metric,
   return density;
 }
 
+/// Collective. The domains about a saddle, over those about the emptier of its two centres. Between normal
+/// components, a domain's log odds are linear in its place along the line.
+double counted_depth(MixtureLikelihood& likelihood, const Mixture& mixture, const Dense& metric,
+                     const Saddle& saddle) {
+  // A sixth of the line is about half a standard deviation.
+  constexpr double kReach = 1.0 / 6;
+  const double length =
+      sandwich(mixture.centres.row(saddle.to) - mixture.centres.row(saddle.from), metric)(0, 0);
+  const double prior_odds = mixture.shares[saddle.to] / mixture.shares[saddle.from];
+  const Matrix probabilities = likelihood.assign(mixture, mixture.covariance).probabilities;
+  const std::array marks{0.0, saddle.place, 1.0};
+  std::array<double, 3> counts{};
+  for (Index i = 0; i < probabilities.rows(); ++i) {
+    const double from = probabilities(i, saddle.from);
+    const double to = probabilities(i, saddle.to);
+    const double place = 0.5 + std::log(to / from / prior_odds) / length;
+    for (std::size_t k = 0; k < marks.size(); ++k)
+      counts.at(k) += std::abs(place - marks.at(k)) < kReach ? from + to : 0;
+  }
+  likelihood.reduced().ranks().sum(counts);
+  return counts[1] / std::max(1.0, std::min(counts[0], counts[2]));
+}
+
 /// Numbers the labels from 0 as they first appear, and returns how many there are.
 Index renumber(std::vector<Index>& labels) {
   std::vector<Index> met;
@@ -62,7 +92,7 @@ Grouping as_subgroups(Mixture mixture) {
   return {std::move(mixture), std::move(own), count};
 }
 
-// From the highest saddle down, as in clustering by persistence (Chazal and others 2013). Each saddle is
+// From the highest saddle down, as in clustering by persistence. Each saddle is
 // judged against the peaks of what has been joined so far, so a small component between two modes does not
 // bridge them.
 Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
@@ -78,21 +108,28 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
       const auto density = density_between(grouping.mixture, metric, from, to);
       peaks[from] = density.front();
       peaks[to] = density.back();
-      saddles.push_back({std::ranges::min(density), from, to});
+      const auto lowest = std::ranges::min_element(density);
+      saddles.push_back({*lowest, from, to, static_cast<double>(lowest - density.begin()) / kPointsBetween});
     }
   }
   std::ranges::stable_sort(saddles, std::greater(), &Saddle::density);
   auto& subgroup_of = grouping.subgroup_of;
-  for (const auto& [density, from, to] : saddles) {
-    const Index one = subgroup_of[from];
-    const Index other = subgroup_of[to];
-    const double depth = density / std::min(peaks[one], peaks[other]);
-    const double near_peak = domains * std::min(peaks[one], peaks[other]);
-    const double evidence = near_peak * std::log(depth) * std::log(depth);
+  const auto divides = [&](const Saddle& saddle, Index one, Index other) {
+    const double depth = saddle.density / std::min(peaks[one], peaks[other]);
+    if (depth >= kValley) return false;
     // Too few for a subgroup stay apart, to become outliers.
-    const bool is_chance = std::min(sizes[one], sizes[other]) >= least_subgroup(domains) - 0.5 &&
-                           evidence < kValleyEvidence * std::log((sizes[one] + sizes[other]) / near_peak);
-    if (one == other || (depth < kValley && !is_chance)) continue;
+    if (std::min(sizes[one], sizes[other]) < least_subgroup(domains) - 0.5) return true;
+    const double near_peak = domains * std::min(peaks[one], peaks[other]);
+    if (near_peak * std::log(depth) * std::log(depth) <
+        kValleyEvidence * std::log((sizes[one] + sizes[other]) / near_peak))
+      return false;
+    return depth < kPlainValley || near_peak < kEnoughToCount || grouping.mixture.tail_freedom > 0 ||
+           counted_depth(likelihood, grouping.mixture, metric, saddle) < kCountedValley;
+  };
+  for (const Saddle& saddle : saddles) {
+    const Index one = subgroup_of[saddle.from];
+    const Index other = subgroup_of[saddle.to];
+    if (one == other || divides(saddle, one, other)) continue;
     std::ranges::replace(subgroup_of, other, one);
     peaks[one] = std::max(peaks[one], peaks[other]);
     sizes[one] += sizes[other];

@@ -29,7 +29,7 @@ std::vector<std::pair<double, Index>> lowest(std::vector<std::pair<double, Index
 }
 
 /// The heaviest tails, up to the mixture's own, that so many domains can support. The likelihood is unbounded
-/// once a share nu / (nu + q) of the domains can lie on centres (Kent and Tyler 1991), and misleads well
+/// once a share nu / (nu + q) of the domains can lie on centres, and misleads well
 /// before.
 double supported_tails(const Mixture& mixture, double domains) {
   const double on_centres = static_cast<double>(mixture.size()) / domains;
@@ -101,8 +101,7 @@ void move_centres(const MixtureSums& sums, Mixture& mixture) {
 
 /// BIC's k log M, plus the small-sample term of AICc for the n = M q effects. Without that, ten domains of
 /// one subgroup are often cut into several. Only a component's own m domains determine its centre, so a
-/// coordinate of that costs log(1 + m) + 1 where this is less, as in the hierarchical BIC of Zhao, Jin and
-/// Shi (2015).
+/// coordinate of that costs log(1 + m) + 1 where this is less.
 double MixtureSearch::penalty(const Mixture& mixture) const {
   const auto domains = static_cast<double>(likelihood_.domains());
   const Index q = mixture.centres.cols();

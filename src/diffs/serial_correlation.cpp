@@ -84,12 +84,12 @@ SerialCorrelation estimate_serial_correlation(const Job& job, const Sums& sums, 
   Communicator& ranks = job.ranks();
   const DomainSet everything = DomainSet::all(sums);
   const Profile all(job, everything, options, labels, isotropic);
-  const double gap = all.series().typical_gap();
-  if (gap == 0 && options.errors == Errors::Ar1)
-    throw DataError("no domain has two rows, so their serial correlation cannot be estimated");
-  if (gap == 0) return {};
   const DomainSet chosen = everything.sample(ranks, options.sample, options.seed);
   const Profile sample(job, chosen, options, labels, isotropic);
+  const double gap = sample.series().typical_gap();
+  if (gap == 0 && options.errors == Errors::Ar1)
+    throw DataError("too few domains have two rows for their serial correlation to be estimated");
+  if (gap == 0) return {};
   const auto time_at = [&](double x) { return gap * std::exp(x); };
 
   // The time is first found under the widest form. If BIC then prefers a narrower one, it is found again.

@@ -157,11 +157,10 @@ class SubgroupSearch {
   }
 
  private:
-  [[nodiscard]] Dense given_ratio() const { return given_components(sample_, *options_.variances).ratio; }
-
   [[nodiscard]] Mixture start(Covariance form) const {
     Mixture single = single_component(options_.variances ? Covariance::Given : form, sample_.varying());
-    if (options_.variances) single.covariance = in_basis(basis_, given_ratio());
+    if (options_.variances)
+      single.covariance = in_basis(basis_, given_components(sample_, *options_.variances).ratio);
     return single;
   }
 
@@ -176,7 +175,8 @@ class SubgroupSearch {
   /// are fitted in turn.
   [[nodiscard]] FixedParts without_subgroups() const {
     const Partition together(sample_, std::vector<Index>(sample_.own_size()));
-    if (options_.variances) return pooled_parts(sample_, together, given_ratio());
+    if (options_.variances)
+      return pooled_parts(sample_, together, given_components(sample_, *options_.variances).ratio);
     FixedParts fixed = pooled_parts(sample_, together, rough_ratio(job_, sample_, together));
     for (int round = 0; round < kAlternations && shape_ == Shape::Robust; ++round) {
       const auto noise = unequal_noise(job_.ranks(), Residuals(sample_, fixed.global));

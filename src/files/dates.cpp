@@ -64,8 +64,7 @@ std::string date_text(double days) {
   const auto seconds = static_cast<std::time_t>(std::round(days * kSecondsInDay));
   std::tm parts{};
   gmtime_r(&seconds, &parts);
-  const std::string date =
-      fmt::format("{}-{:02}-{:02}", 1900 + parts.tm_year, 1 + parts.tm_mon, parts.tm_mday);
+  std::string date = fmt::format("{}-{:02}-{:02}", 1900 + parts.tm_year, 1 + parts.tm_mon, parts.tm_mday);
   if (days == std::floor(days)) return date;
   return fmt::format("{}T{:02}:{:02}:{:02}Z", date, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }

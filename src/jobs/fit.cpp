@@ -137,9 +137,9 @@ void FitSettings::validate() const {
                                       spelt("subgroups"), spelt("subgroup-count")));
 }
 
-io::RegressionModel Fitted::model() const {
-  io::RegressionModel stored{design, diffs::make_model(*summaries, fit)};
-  if (fit.correlation_time == 0) stored.design.time.clear();
+io::Design Fitted::stored_design() const {
+  io::Design stored = design;
+  if (fit.correlation_time == 0) stored.time.clear();
   return stored;
 }
 

@@ -37,8 +37,12 @@ struct Fitted {
   std::string method;
   diffs::Fit fit;
 
+  /// Without the time, unless predictions need it.
+  [[nodiscard]] io::Design stored_design() const;
   /// Of this rank's domains.
-  [[nodiscard]] io::RegressionModel model() const;
+  [[nodiscard]] io::RegressionModel model() const {
+    return {stored_design(), diffs::make_model(*summaries, fit)};
+  }
 };
 
 /// Drops aliased terms, and then takes the table's own subgroups or else searches. Collective.

@@ -1,9 +1,8 @@
 """The default fit on real tables, and predictions from its model file."""
 
+import math
 import random
 import sys
-
-import math
 
 import pytest
 from conftest import GAPMINDER, GAPMINDER_FIT, ROOT, read_csv, write_csv

@@ -83,6 +83,7 @@ UNTIDY = {
     "normal": {},
     "heavy tails": {"effects": lambda random, size: random.standard_t(3, size) / 3**0.5},
     "skew": {"effects": lambda random, size: (random.gamma(2, size=size) - 2) / 2**0.5},
+    "uniform": {"effects": lambda random, size: random.uniform(-1.7, 1.7, size)},
     "correlated": {"effects": lambda random, size: random.normal(size=size) @ [[1, 0.95], [0, 0.3]]},
     "unequal noise": {"noise": lambda e: e * np.geomspace(0.2, 5, len(e))[:, None]},
     "one typo": {"noise": lambda e: e + 1000 * (np.arange(e.size) == 17).reshape(e.shape)},
