@@ -61,7 +61,7 @@ CASES = {
         "covariance": (FIT, "unstructured"),
         "max_subgroups": (FIT, 1),
         "subgroup_count": (FIT, 3),
-        "time": (FIT, "Body mass"),
+        "time": (SITE, "x"),
         "errors": (SITE | {"time": "x"}, "independent"),
         "max_rounds": (FIT, 1),
         "noise_variance": (KNOWN, 0.5),

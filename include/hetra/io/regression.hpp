@@ -23,7 +23,9 @@ struct RegressionColumns {
   Intercept intercept = Intercept::Varying;  ///< comes first among its terms, as "(Intercept)"
   std::string subgroup;                      ///< a column with each domain's subgroup, or empty
   std::vector<std::string> categorical;      ///< columns that are categories even if they hold numbers
-  std::string time;  ///< a column of numbers or dates, or empty. With it the summaries keep the rows.
+  /// A column of numbers or dates, or empty. With it the summaries keep the rows.
+  // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out, even with -Wextra.
+  std::string time = {};
 };
 
 /// How a table's columns became terms.
@@ -39,8 +41,10 @@ struct Design {
   std::string response;
   Intercept intercept = Intercept::Varying;
   std::vector<Variable> variables;
-  std::string time;   ///< the column of the rows' times, or empty
-  std::string dates;  ///< a column that holds dates, or empty. They count as days since 1970-01-01.
+  // NOLINTBEGIN(readability-redundant-member-init): as above
+  std::string time = {};   ///< the column of the rows' times, or empty
+  std::string dates = {};  ///< a column that holds dates, or empty. They count as days since 1970-01-01.
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 /// The range of a column that holds only whole numbers.
