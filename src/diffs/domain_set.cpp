@@ -54,6 +54,13 @@ Index DomainSet::rows() const {
   return rows;
 }
 
+std::vector<Index> DomainSet::pick(std::span<const Index> labels) const {
+  std::vector<Index> own;
+  own.reserve(size());
+  for (const Index domain : chosen) own.push_back(labels[domain]);
+  return own;
+}
+
 Dense DomainSet::own_total() const {
   const Index width = sums->width();
   Dense total = Dense::Zero(width, width);

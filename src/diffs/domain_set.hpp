@@ -27,6 +27,8 @@ struct DomainSet {
   [[nodiscard]] Index size() const { return std::ssize(chosen); }
   [[nodiscard]] const std::string& name(Index place) const { return sums->names[chosen[place]]; }
   [[nodiscard]] Index rows() const;
+  /// These domains' labels, from those of all.
+  [[nodiscard]] std::vector<Index> pick(std::span<const Index> labels) const;
   /// The sum of the Gram matrices, on this rank and on all.
   [[nodiscard]] Dense own_total() const;
   [[nodiscard]] Dense total(Communicator& ranks) const;

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
@@ -35,14 +34,6 @@ Work fitting_work(const Sums& sums) {
   const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
   return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
           size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
-}
-
-/// The labels of a set's domains, from those of all.
-std::vector<Index> labels_of(const ReducedDomains& domains, std::span<const Index> labels) {
-  std::vector<Index> own;
-  own.reserve(domains.own_size());
-  for (const Index domain : domains.set().chosen) own.push_back(labels[domain]);
-  return own;
 }
 
 /// Domains, and a sample of them on which everything that needs many passes is done first.
@@ -128,7 +119,7 @@ class Fitting {
 
   Estimates pooled(const Sampled& domains, std::span<const Index> labels) {
     job_.stage("REML");
-    const Partition partition(domains.all, labels_of(domains.all, labels));
+    const Partition partition(domains.all, domains.all.set().pick(labels));
     const Components components = options_.variances ? given_components(domains.all, *options_.variances)
                                                      : reml_components(domains, partition, labels);
     job_.stopped(components.convergence);
@@ -143,7 +134,7 @@ class Fitting {
     // With many small subgroups, a sample would hold too few domains that share one.
     const bool starts_on_sample = is_whole || 2 * partition.size() < sample.size();
     Components components =
-        starts_on_sample ? estimate_components(job_, sample, Partition(sample, labels_of(sample, labels)),
+        starts_on_sample ? estimate_components(job_, sample, Partition(sample, sample.set().pick(labels)),
                                                options_.covariance, isotropic_)
                          : estimate_components(job_, all, partition, options_.covariance, isotropic_);
     if (starts_on_sample && !is_whole) components = refine_components(job_, all, partition, components);
@@ -204,15 +195,13 @@ class Fitting {
     Components components = with_subgroups.components;
     if (options_.variances) {
       const Dense centres = as_dense(with_subgroups.regression.coefficients).rightCols(all.varying());
-      const Dense shares = as_vector(with_subgroups.shares).transpose();
-      const Dense deviations = centres.rowwise() - product(shares, centres).row(0);
-      components.ratio += sandwich(deviations.transpose(), shares.row(0).asDiagonal()) / components.noise;
+      components.ratio += scatter(centres, as_vector(with_subgroups.shares)) / components.noise;
     } else {
       components =
-          estimate_components(job_, sample, Partition(sample, std::vector<Index>(sample.own_size())),
+          estimate_components(job_, sample, Partition(sample),
                               widest_form(Covariance::Auto, sample.size(), sample.varying()), isotropic_);
     }
-    return pooled_estimates(all, Partition(all, std::vector<Index>(all.own_size())), components).regression;
+    return pooled_estimates(all, Partition(all), components).regression;
   }
 
   void note_search(Fit& fit, Index components) const {

@@ -32,10 +32,8 @@ struct Derivatives {
 Dense variance_directions(const Mixture& mixture) {
   if (mixture.form != Covariance::Unstructured && mixture.form != Covariance::Given)
     return mixture.covariance.diagonal().cwiseSqrt().asDiagonal();
-  const Dense mean = product(mixture.shares.transpose(), mixture.centres);
-  const Dense deviations = mixture.centres.rowwise() - mean.row(0);
-  const Dense scatter = sandwich(deviations.transpose(), mixture.shares.asDiagonal());
-  const Dense axes = spectrum(sandwich(matrix_power(mixture.covariance, -0.5), scatter)).vectors;
+  const Dense between = scatter(mixture.centres, mixture.shares);
+  const Dense axes = spectrum(sandwich(matrix_power(mixture.covariance, -0.5), between)).vectors;
   return product(axes.transpose(), matrix_power(mixture.covariance, 0.5));
 }
 

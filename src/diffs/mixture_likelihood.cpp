@@ -81,6 +81,12 @@ Mixture without_component(Mixture mixture, Index component) {
   return mixture;
 }
 
+Dense scatter(const Dense& centres, const Eigen::VectorXd& shares) {
+  const Dense mean = product(shares.transpose(), centres);
+  const Dense deviations = centres.rowwise() - mean.row(0);
+  return sandwich(deviations.transpose(), shares.asDiagonal());
+}
+
 Mixture as_mixture(const Regression& regression, std::span<const double> shares, const Components& components,
                    const Dense& basis) {
   const Dense centres = as_dense(regression.coefficients).rightCols(basis.rows()).transpose();

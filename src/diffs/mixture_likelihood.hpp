@@ -33,6 +33,8 @@ Mixture single_component(Covariance form, Index terms);
 Mixture with_component(Mixture mixture, const Dense& centre, double share);
 /// The last component takes its place.
 Mixture without_component(Mixture mixture, Index component);
+/// The covariance of centres, which are rows, with these shares.
+Dense scatter(const Dense& centres, const Eigen::VectorXd& shares);
 /// A regression's subgroups as normal components.
 Mixture as_mixture(const Regression& regression, std::span<const double> shares, const Components& components,
                    const Dense& basis);

@@ -81,6 +81,11 @@ Mixture in_form(Mixture mixture, Covariance form) {
 
 }  // namespace
 
+void keep_if_best(std::map<Index, Mixture>& tried, const Mixture& mixture) {
+  const auto [best, is_new] = tried.try_emplace(mixture.size(), mixture);
+  if (mixture.bic < best->second.bic) best->second = mixture;
+}
+
 void move_centres(const MixtureSums& sums, Mixture& mixture) {
   Index kept = 0;
   for (Index s = 0; s < mixture.size(); ++s) {
@@ -158,8 +163,7 @@ Mixture MixtureSearch::run_em(Mixture mixture, Index rounds) {
   }
   mixture.log_likelihood = reached;
   mixture.bic = penalty(mixture) - 2 * reached;
-  const auto [best, is_new] = tried_.try_emplace(mixture.size(), mixture);
-  if (mixture.bic < best->second.bic) best->second = mixture;
+  keep_if_best(tried_, mixture);
   return mixture;
 }
 

@@ -15,6 +15,9 @@ enum class Shape {
 /// The M step for centres and shares. A component that has lost its domains goes.
 void move_centres(const MixtureSums& sums, Mixture& mixture);
 
+/// Records the mixture under its number of components, unless one with a lower BIC is there.
+void keep_if_best(std::map<Index, Mixture>& tried, const Mixture& mixture);
+
 class MixtureSearch {
  public:
   MixtureSearch(MixtureLikelihood& likelihood, const MixtureOptions& options, Shape shape)

@@ -78,7 +78,6 @@ void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
     products += as_vector(varying_rows(model, gram));
     return;
   }
-  require(!sums.series.empty(), "the model's noise is serially correlated, so the rows need their times");
   Matrix rows = model.series[place];
   for (Index i = 0; i < sums.series[domain].rows(); ++i) rows.append_row(sums.series[domain].row(i));
   model.series[place] = in_time_order(rows, sums.names[domain]);

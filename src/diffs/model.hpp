@@ -7,7 +7,8 @@ namespace hetra::diffs {
 
 Model model_without_domains(const Terms& terms, const Fit& fit);
 
-/// Adds a domain's rows to the model's products and series at `place`, which may be one past their end.
+/// Adds a domain's rows to the model's products and series at `place`, which may be one past their end. If
+/// the model has serial correlation, the rows must have times.
 void add_domain(Model& model, const Sums& sums, Index domain, Index place);
 
 }  // namespace hetra::diffs

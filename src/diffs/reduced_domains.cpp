@@ -70,6 +70,9 @@ Partition::Partition(const ReducedDomains& domains, std::span<const Index> label
   members = backend::Buffer(domains.backend(), grouped);
 }
 
+Partition::Partition(const ReducedDomains& domains)
+    : Partition(domains, std::vector<Index>(domains.own_size())) {}
+
 ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, DomainSet set)
     : job_(job),
       set_(std::move(set)),
@@ -90,7 +93,7 @@ ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, Domain
     for (const Index domain : set_.chosen) serial_log_determinant_ += sums().log_determinants[domain];
   }
   ranks_.sum(std::span(&serial_log_determinant_, 1));
-  within_ = total_ - weighted(Dense::Zero(q_, q_), Partition(*this, std::vector<Index>(own_size_))).grams[0];
+  within_ = total_ - weighted(Dense::Zero(q_, q_), Partition(*this)).grams[0];
   // Z explains itself, and any column that is constant within domains: only rounding is left of those.
   for (Index k = 0; k < within_.rows(); ++k) {
     if (within_(k, k) > 1e-14 * total_(k, k) && (k < p_ || k == p_ + q_)) continue;

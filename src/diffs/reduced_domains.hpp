@@ -42,6 +42,8 @@ struct Partition {
   backend::Buffer<Index> members;
 
   Partition(const ReducedDomains& domains, std::span<const Index> labels);
+  /// All domains in one subgroup.
+  explicit Partition(const ReducedDomains& domains);
   [[nodiscard]] Index size() const { return std::ssize(sizes); }
 };
 

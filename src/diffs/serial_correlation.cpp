@@ -33,9 +33,8 @@ class Profile {
         backend_(backend_for(job, set)),
         series_(job, backend_, set),
         options_(options),
-        isotropic_(isotropic) {
-    for (const Index domain : set.chosen) labels_.push_back(labels[domain]);
-  }
+        isotropic_(isotropic),
+        labels_(set.pick(labels)) {}
 
   [[nodiscard]] const Series& series() const { return series_; }
 

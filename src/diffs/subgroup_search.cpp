@@ -50,10 +50,7 @@ class Move {
     const ReducedDomains& domains = to.domains.reduced();
     const Index p = domains.global();
     const Index q = domains.varying();
-    const Dense gram =
-        domains
-            .weighted(sandwich(basis, covariance), Partition(domains, std::vector<Index>(domains.own_size())))
-            .grams[0];
+    const Dense gram = domains.weighted(sandwich(basis, covariance), Partition(domains)).grams[0];
     const Dense own = sandwich(basis.transpose(), gram.block(p, p, q, q));
     const Dense lost =
         product(basis.transpose(), product(gram.block(p, 0, q, p), from.global - to.fixed.global));
@@ -174,7 +171,7 @@ class SubgroupSearch {
   /// One mistyped value can spoil beta, and through it all domains' residuals. So beta and the domains' noise
   /// are fitted in turn.
   [[nodiscard]] FixedParts without_subgroups() const {
-    const Partition together(sample_, std::vector<Index>(sample_.own_size()));
+    const Partition together(sample_);
     if (options_.variances)
       return pooled_parts(sample_, together, given_components(sample_, *options_.variances).ratio);
     FixedParts fixed = pooled_parts(sample_, together, rough_ratio(job_, sample_, together));
@@ -213,10 +210,7 @@ class SubgroupSearch {
   }
 
   void take_tried(const MixtureSearch& searcher) {
-    for (const auto& [count, mixture] : searcher.tried()) {
-      const auto [entry, is_new] = tried_.try_emplace(count, mixture);
-      if (mixture.bic < entry->second.bic) entry->second = mixture;
-    }
+    for (const auto& [count, mixture] : searcher.tried()) keep_if_best(tried_, mixture);
   }
 
   [[nodiscard]] std::vector<TriedCount> tried_counts(Index subgroups) const {

@@ -87,6 +87,13 @@ void note_discrete_response(const Fitted& data, Notes& notes) {
   }
 }
 
+Notes notes_on_model(const FitResult& result) {
+  Notes notes;
+  note_discrete_response(result.job, notes);
+  for (Note& note : notes_of(result.fit.notes)) notes.push_back(std::move(note));
+  return notes;
+}
+
 Json subgroups_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const diffs::Summaries& summaries = *result.job.summaries;
@@ -105,10 +112,7 @@ Json subgroups_json(const FitResult& result) {
   add_search(object, fit);
   add_serial_correlation(object, fit);
   add_report(object, fit.report);
-  Notes notes;
-  note_discrete_response(result.job, notes);
-  std::ranges::copy(notes_of(fit.notes), std::back_inserter(notes));
-  add_notes(object, notes);
+  add_notes(object, notes_on_model(result));
   for (Index k = 0; k < std::ssize(terms.varying); ++k)
     object["effect_covariance"].push_back(row_of(fit.variances.effect_covariance, k));
   for (const diffs::Subgroup& subgroup : fit.subgroups) {
@@ -168,8 +172,7 @@ Notes fit_notes(const FitResult& result) {
   for (const auto& variable : data.design.variables)
     note_similar_names(variable.levels, "levels of " + variable.column, notes);
   note_similar_names(result.domains, "domains", notes);
-  note_discrete_response(data, notes);
-  for (Note& note : notes_of(result.fit.notes)) notes.push_back(std::move(note));
+  for (Note& note : notes_on_model(result)) notes.push_back(std::move(note));
   return notes;
 }
 

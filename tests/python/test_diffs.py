@@ -178,6 +178,7 @@ def test_the_estimator_in_a_pipeline_and_in_cross_validation():
 def test_plots_show_the_fits_numbers(life):
     fit = hetra.diffs.fit(life, **LIFE)
     point, _, (bar,) = fit.plot(terms="decades").axes[0].containers[0]
+    # The bars are the fit's own intervals, which use Student's t and so are a little over 1.96 errors wide.
     centre, lower, upper = fit.coefficients.loc[("1", "decades"), ["estimate", "lower", "upper"]]
     assert point.get_xdata()[0] == centre
     assert bar.get_segments()[0][:, 0] == pytest.approx([lower, upper])
