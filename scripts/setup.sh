@@ -8,6 +8,7 @@ build_packages=(
   g++ gfortran cmake ninja-build ccache libopenmpi-dev openmpi-bin
   libeigen3-dev libboost-dev liblbfgs-dev libsvm-dev libfmt-dev
   libxgboost-dev libcsv-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
+  libprotozero-dev libudunits2-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
 )
 
@@ -35,12 +36,13 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_onnxruntime FOLDER: the distribution's package, or else a copy under that folder.
-install_onnxruntime() {
+# install_runtimes FOLDER: ONNX Runtime and LightGBM, as the distribution's packages or else as copies under that folder.
+install_runtimes() {
+  install_packages python3-venv
+  scripts/fetch-lightgbm "$1/lightgbm"
   if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then
     install_packages libonnxruntime-dev || true
   else
-    install_packages python3-venv
     scripts/fetch-onnxruntime "$1/onnxruntime"
   fi
 }
@@ -56,7 +58,7 @@ install_cuda_tools() {
 # configure_everything: build/ with the tests, and with the Python module in an environment of its own.
 configure_everything() {
   install_packages "${build_packages[@]}" python3-venv python3-dev
-  install_onnxruntime build
+  install_runtimes build
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
   build/venv/bin/pip install -q --disable-pip-version-check -r tests/python/requirements.txt
   configure build -DHETRA_NATIVE=OFF -DHETRA_TESTS=ON -DHETRA_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python"

@@ -232,10 +232,17 @@ HETRA_C_API hetra_status hetra_reuse(hetra_context* context, hetra_market* marke
                                      double* values, int64_t* match, int* covered);
 /* Summarises the table, searches and predicts, as `hetra reuse` does. `labelled` is NULL, or a few rows with
  * the column that the option "target" names. Each row has two values: a regression's prediction or else NaN,
- * and 1 if it is covered. Its label is a classifier's prediction, and its source is the learnware. */
+ * and 1 if it is covered. Its label is a classifier's prediction, and its source is the learnware. The
+ * options "probabilities" and "intervals" add a value for each of the JSON's "classes", or the interval's two
+ * ends. */
 HETRA_C_API hetra_status hetra_reuse_table(hetra_context* context, hetra_market* market,
                                            const hetra_table* table, const hetra_table* labelled,
                                            const char* options, hetra_result** result);
+/* The same result from the predictor that the option "save" of that call wrote, as `hetra predict` gives it.
+ */
+HETRA_C_API hetra_status hetra_predict_table(hetra_context* context, const char* predictor_path,
+                                             const hetra_table* table, const char* options,
+                                             hetra_result** result);
 
 #ifdef __cplusplus
 }

@@ -17,12 +17,19 @@ struct Answers {
   Matrix probabilities;              ///< rows x classes; empty if the model has none
 };
 
+/// What one of a model's inputs takes besides a plain value. Reuse fills in whatever it does not take.
+struct Tolerance {
+  bool blank = false;       ///< NaN, for a cell that the user left empty
+  bool other_level = true;  ///< zero in all of a category's columns, for a level that the model does not know
+};
+
 /// A trained model. Derive from it, or use `Callback`, to reuse a model of your own.
 class HETRA_API Model {
  public:
   virtual ~Model();
-  /// The rows are complete, and in their own units.
+  /// The rows are in their own units, and complete unless `tolerance` allows blanks.
   [[nodiscard]] virtual Answers predict(const Context& context, MatrixView rows) const = 0;
+  [[nodiscard]] virtual Tolerance tolerance(const Context& /*context*/, Index /*input*/) const { return {}; }
 };
 
 class HETRA_API Callback final : public Model {

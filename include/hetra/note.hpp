@@ -37,6 +37,14 @@ enum class NoteKind {
   FewerSubgroups,    ///< than were asked for
   DiscreteResponse,  ///< it looks like counts or 0/1
   VaryingGlobal,     ///< a global term's coefficient differs between domains
+  AssumedInputs,     ///< how a model's file was read, where it leaves that open
+  AssumedUnits,
+  AssumedTarget,  ///< a learnware does not say what it predicts
+  MixedTargets,   ///< the learnwares may predict different things
+  FilledColumns,  ///< that the table lacks
+  FarValues,      ///< a column's values are unlike the learnwares'
+  NoProbabilities,
+  UnhelpfulMarket,  ///< a model of the labelled rows alone does better
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,9 @@
 #include "hetra/table.hpp"
 
 namespace hetra::learnware {
+
+/// Columns' units by the columns' names, as UDUNITS-2 spells them: "m2", "km/h", "degC".
+using Units = std::map<std::string, std::string>;
 
 /// The embedding sum_j weights[j] k(points[j], .), with k(x, y) = exp(-gamma |(x - y) / scale|^2).
 struct HETRA_API Spec {
@@ -28,6 +32,12 @@ struct HETRA_API Spec {
   /// For each point, its rows' mean squared distance from it over that of all rows. Empty if unknown.
   std::vector<double> breadth;
   std::vector<std::string> categories;  ///< as in `Table`
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out
+  Units units = {};  ///< of the columns that declare one
+  /// The categories of which some levels were too rare for a column.
+  std::vector<std::string> partial_categories = {};
+  std::optional<bool> has_blanks = {};  ///< whether the table had missing cells, if that is known
+  // NOLINTEND(readability-redundant-member-init)
 
   void validate() const;
 };

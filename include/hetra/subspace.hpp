@@ -71,8 +71,13 @@ HETRA_API Recommendation search(const Context& context, std::span<const Learnwar
                                 const SearchOptions& options = {});
 
 /// An SVM in the subspace routes each row, and the inputs that it lacks are rebuilt from its coordinates.
+/// Without labelled rows, Auto is Route.
 HETRA_API Reuse reuse(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
                       const Recommendation& recommendation, TableView table,
                       const ReuseOptions& options = {});
+
+HETRA_API Reuse predict(const Context& context, std::span<const Learnware> learnwares,
+                        const Subspace& subspace, const Recommendation& recommendation,
+                        const Predictor& predictor, TableView table, const PredictOptions& options = {});
 
 }  // namespace hetra::learnware

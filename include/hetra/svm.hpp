@@ -24,6 +24,9 @@ struct SvmParameters {
     std::vector<Index> features;
     std::vector<double> coefficients;
     double bias = 0;
+    /// Platt's sigmoid: at the value f, the first class of the pair has the log odds slope * f + shift.
+    double slope = 0;
+    double shift = 0;
   };
 
   std::vector<std::string> columns;
@@ -40,6 +43,10 @@ struct SvmParameters {
   Index degree = 3;
   /// Of its training. A file does not keep it.
   Convergence convergence = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  /// Whether the decisions have sigmoids. The label is still the class with the most votes.
+  bool has_probabilities = false;
+  /// The column that it was trained to predict; empty if that is not known.
+  std::string target = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 class HETRA_API Svm final : public Model {
@@ -61,6 +68,8 @@ struct HETRA_API SvmOptions {
   double gamma = 0;
   /// Whether each column is first mapped onto [0, 1].
   bool scale_inputs = true;
+  /// Whether a classifier gets probabilities. That takes a second training, on at most 2,000 rows.
+  bool probabilities = false;
 
   void validate() const;
 };

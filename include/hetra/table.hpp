@@ -42,7 +42,7 @@ HETRA_API std::vector<std::string> source_columns(std::span<const std::string> c
                                                   std::span<const std::string> categories);
 
 /// A table's values in these columns: 0 for an absent level of its categories, and NaN for any other that it
-/// lacks.
+/// lacks. A category's missing cell is NaN in all its levels.
 HETRA_API Matrix align_columns(TableView table, std::span<const std::string> columns);
 
 /// Each missing cell takes its column's mean, or 0 if the whole column is missing.

@@ -6,6 +6,7 @@ from hetra._core import DataError, DeviceError, Error, InvalidArgument, __versio
 from hetra._info import info
 from hetra._training import Trained, train
 from hetra.market import Market, Search
+from hetra.predictor import Predictor, predict
 
 __all__ = [
     "Context",
@@ -15,11 +16,13 @@ __all__ = [
     "InvalidArgument",
     "Market",
     "Note",
+    "Predictor",
     "Search",
     "Trained",
     "__version__",
     "diffs",
     "info",
+    "predict",
     "spec",
     "train",
 ]

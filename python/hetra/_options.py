@@ -3,6 +3,7 @@
 import inspect
 import json
 import keyword
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ ANNOTATIONS = {
     "texts": "Names",
     "columns": "Names",
     "weights": "Mapping[str, float]",
+    "pairs": "Mapping[str, Names]",
 }
 
 
@@ -38,8 +40,14 @@ def texts_of(kind: str, value: Any) -> list[str]:
         return name_list(value)
     if kind == "weights":
         return [f"{column}={weight}" for column, weight in dict(value).items()]
+    if kind == "pairs":
+        return (
+            [f"{name}={','.join(name_list(texts))}" for name, texts in value.items()]
+            if isinstance(value, Mapping)
+            else name_list(value)
+        )
     if kind == "text":
-        return name_list(value)
+        return name_list(os.fspath(value) if isinstance(value, os.PathLike) else value)
     return [str(bool(value) if kind == "flag" and not isinstance(value, str) else value)]
 
 
@@ -47,6 +55,9 @@ def given(job: str, arguments: Mapping[str, Any]) -> list[tuple[str, str]]:
     """As the library takes them. An argument that is None is left to its default."""
     values = []
     for name, value in arguments.items():
+        # A mapping reads as well in the plural: `units` for --unit.
+        if JOBS[job].get(name.removesuffix("s"), {}).get("type") == "pairs":
+            name = name.removesuffix("s")
         if name not in JOBS[job]:
             raise TypeError(f"{job}() got an unexpected keyword argument '{name}'")
         option = JOBS[job][name]

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -28,6 +29,11 @@ def name_list(names: Names | None) -> list[str]:
     if names is None:
         return []
     return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+
+
+def letters(name: str) -> str:
+    """In lower case and without punctuation, which converters replace."""
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def detached(values: Any) -> Any:
@@ -62,6 +68,13 @@ def as_frame(table: Table) -> Any:
         return pd.DataFrame(columns, copy=False)
     array = host_array(table)
     return pd.DataFrame(array, copy=False)
+
+
+def named(table: Table, columns: Sequence[str]) -> Table:
+    """A 2-D array or tensor as a frame with these columns, if there are any. Other tables have their own names."""
+    if not columns or isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
+        return table
+    return as_frame(table).set_axis(columns, axis="columns")
 
 
 def index_of(table: Table) -> Any:

@@ -1,22 +1,22 @@
 """A market of trained models, in the same file as `hetra market` keeps."""
 
 import os
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import pandas as pd
 
-from hetra import _core, _onnx, _plots
+from hetra import _core, _estimators, _plots
 from hetra._context import Context, reported, started
 from hetra._options import given, takes
-from hetra._tables import Path, Table, as_frame, index_of, name_list, open_table
+from hetra._tables import Path, Table, index_of, name_list, named, open_table
 from hetra._training import Trained
+from hetra.predictor import Predictor, predictions_frame
 from hetra.spec import Spec, load
 
 __all__ = ["Market", "Search"]
 
 Method = Literal["mixture", "subspace"]
-Combination = Literal["auto", "route", "average", "vote", "prune", "stack"]
+Combination = Literal["auto", "route", "average", "vote", "prune", "stack", "blend"]
 
 
 class Search:
@@ -66,21 +66,24 @@ class Market:
         return self._opened().to_bytes()
 
     @takes("add")
-    def add(self, name: str, model: Any, spec: Spec | Path, **options: Any) -> None:
+    def add(self, name: str, model: Any, spec: Spec | Path, **options: Any) -> dict[str, Any]:
         """`model` is from `hetra.train`, a file as `hetra market add` takes it, or such a file's bytes.
 
-        It may also be a fitted scikit-learn model. That is converted to ONNX, and never pickled.
+        It may also be a fitted model of scikit-learn, XGBoost or LightGBM. That is stored as ONNX or as its library's
+        own file, and never pickled. It is refused unless the stored model gives its answers on probe rows. Returns
+        the command line's JSON.
         """
         core = _as_spec(spec)._core
         if isinstance(model, Trained):
             model = model.to_bytes()
         elif not isinstance(model, str | bytes | os.PathLike):
-            core = core.with_columns(_onnx.input_columns(model, core.columns))
-            model = _onnx.converted(model, core.columns or name_list(options.get("columns")))
+            adder = _estimators.Adder(model, core, options, self.context)
+            model, core, options = adder.file(), adder.spec, adder.options
         file = _core.ModelFile.from_bytes(model) if isinstance(model, bytes) else _core.ModelFile.load(os.fspath(model))
         market = self._opened()
-        market.add(started(self.context), file, core, given("add", options | {"name": name}))
+        result = market.add(started(self.context), file, core, given("add", options | {"name": name}))
         self._keep(market)
+        return reported(result)
 
     def remove(self, name: str) -> None:
         market = self._opened()
@@ -89,9 +92,24 @@ class Market:
 
     @takes("list")
     def list(self, **options: Any) -> pd.DataFrame:
-        """By name: `columns`, `rows`, `tags` and `description`."""
+        """By name: `columns`, `rows`, `tags` and `description`, and what each predicts, from `target` on."""
         listed = reported(self._opened().list(given("list", options)))["learnwares"]
-        return pd.DataFrame(listed, columns=["name", "columns", "rows", "tags", "description"]).set_index("name")
+        return pd.DataFrame(
+            listed,
+            columns=[
+                "name",
+                "columns",
+                "rows",
+                "tags",
+                "description",
+                "target",
+                "task",
+                "classes",
+                "target_unit",
+                "units",
+                "licence",
+            ],
+        ).set_index("name")
 
     def check(self) -> tuple[str, ...]:
         """The problems with the file or its learnwares; none if it is sound."""
@@ -110,21 +128,18 @@ class Market:
         Labels are text, or whole numbers if all of them spell one. `attrs` holds the search's JSON. For a 2-D
         array or tensor, `columns` names all its columns.
         """
-        index = index_of(table)
-        columns = name_list(options.get("columns"))
-        if columns and not isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
-            table = as_frame(table).set_axis(columns, axis="columns")
         known = None if labelled is None else open_table(labelled)
-        rows, classes, learnwares, report = self._opened().reuse(
-            started(self.context), open_table(table), known, given("reuse", options)
-        )
-        prediction = _typed(classes).take(rows[:, 0].astype(int)).to_numpy() if classes else rows[:, 0]
-        learnware = pd.Categorical.from_codes(rows[:, 1].astype(int), learnwares)
-        result = pd.DataFrame(
-            {"prediction": prediction, "learnware": learnware, "covered": rows[:, 2] > 0}, index=index
-        )
-        result.attrs = reported(report)
-        return result
+        rows = open_table(named(table, name_list(options.get("columns"))))
+        *found, result = self._opened().reuse(started(self.context), rows, known, given("reuse", options))
+        return predictions_frame(found, reported(result), index_of(table))
+
+    @takes("reuse")
+    def predictor(self, table: Table, *, labelled: Table | None = None, **options: Any) -> Predictor:
+        """What `reuse` learns from the table, to predict further rows with."""
+        known = None if labelled is None else open_table(labelled)
+        rows = open_table(named(table, name_list(options.get("columns"))))
+        core, result = self._opened().predictor(started(self.context), rows, known, given("reuse", options))
+        return Predictor(core, reported(result))
 
     def _opened(self) -> _core.Market:
         return _core.Market(self.path if self._content is None else self._content)
@@ -141,8 +156,3 @@ class Market:
 
 def _as_spec(spec: Spec | Path) -> Spec:
     return spec if isinstance(spec, Spec) else load(spec)
-
-
-def _typed(labels: list[str]) -> pd.Index:
-    are_whole = all(label.removeprefix("-").isdecimal() and str(int(label)) == label for label in labels)
-    return pd.Index([int(label) for label in labels] if are_whole else labels)

@@ -1,4 +1,4 @@
-"""DiffS as a scikit-learn estimator."""
+"""DiffS, and the reuse of a market, as scikit-learn estimators."""
 
 import warnings
 from typing import Any
@@ -8,7 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from hetra import diffs
 from hetra._context import Context, Note
+from hetra._market_estimators import MarketClassifier, MarketRegressor, load
 from hetra._tables import Names, as_frame, host_array, name_list
+
+__all__ = ["MarketClassifier", "MarketRegressor", "Regressor", "load"]
 
 RESPONSE = "(response)"
 

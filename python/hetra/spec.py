@@ -22,6 +22,7 @@ class Spec:
         self.points = pd.DataFrame(core.points(), columns=core.columns or None)
         self.weights = pd.Series(core.weights, name="weight")
         self.gamma: float = core.gamma
+        self.units: dict[str, str] = core.units
         self.details = details or {}
         """The command line's JSON, with the privacy audit. A file does not keep it."""
         self.mmd2: float | None = self.details.get("mmd2")

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "c_api/handles.hpp"
@@ -25,27 +24,17 @@ struct hetra_matches {
 
 namespace {
 
-/// Another handle may hold the same learnwares with other models.
-jobs::Matching moved_to(const hetra_market& market, const hetra_matches& matches) {
-  jobs::Matching matching = matches.value;
-  if (matching.market == market.value) return matching;
-  matching.market = market.value;
-  matching.learnwares = market.value->learnwares(matching.settings.among.filter);
-  for (std::size_t m = 0; m < matches.names.size(); ++m) {
-    const Index place = matching.found.matches[m].learnware;
-    if (place >= std::ssize(*matching.learnwares) || matching.name_of(place) != matches.names[m])
-      throw InvalidArgument("the matches are from another market");
-  }
-  return matching;
-}
-
 hetra_result with_predictions(const jobs::Reused& job) {
   hetra_result result(job.result());
   result.classes = job.found.classes;
   for (const auto& learnware : *job.matching.learnwares) result.sources.push_back(learnware.name);
-  result.values = Matrix(0, 2);
-  for (const learnware::Prediction& row : job.found.predictions) {
-    result.values.append_row(std::array{row.label < 0 ? row.value : NAN, row.covered ? 1.0 : 0.0});
+  const Matrix& doubt = job.doubt.values;
+  result.values = Matrix(std::ssize(job.found.predictions), 2 + doubt.columns());
+  for (Index i = 0; i < result.values.rows(); ++i) {
+    const learnware::Prediction& row = job.found.predictions[i];
+    result.values(i, 0) = row.label < 0 ? row.value : NAN;
+    result.values(i, 1) = row.covered ? 1 : 0;
+    for (Index j = 0; j < doubt.columns(); ++j) result.values(i, 2 + j) = doubt(i, j);
     result.class_of.push_back(row.label);
     result.source_of.push_back(row.learnware);
   }
@@ -99,7 +88,8 @@ hetra_status hetra_market_add_file(hetra_market* market, const char* name, const
                                    const char* model_path) {
   return guarded([&] {
     const learnware::Spec& described = present(spec, "the specification")->value;
-    auto opened = io::open_model(io::load_model(present(model_path, "the path")), described.columns);
+    auto opened = io::open_model(io::load_model(present(model_path, "the path")), described.columns,
+                                 described.categories);
     present(market, "the market")
         ->add(name, learnware::with_columns(described, opened.inputs), std::move(opened.model));
   });
@@ -180,7 +170,9 @@ hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_mat
                          int64_t* match, int* covered) {
   return guarded([&] {
     const auto settings = settings_from<jobs::CombiningSettings>(options);
-    const auto matching = moved_to(*present(market, "the market"), *present(matches, "the matches"));
+    jobs::Matching matching = present(matches, "the matches")->value;
+    // Another handle may hold the same learnwares with other models.
+    matching.move_to(present(market, "the market")->value);
     const auto& found = matching.found.matches;
     present(values, "the values");
     auto result =
@@ -204,5 +196,16 @@ hetra_status hetra_reuse_table(hetra_context* context, hetra_market* market, con
         jobs::reuse_table(present(context, "the context")->get(), present(market, "the market")->value,
                           present(table, "the table")->input(), OptionalInput(labelled).get(),
                           settings_from<jobs::ReuseSettings>(options)));
+  });
+}
+
+hetra_status hetra_predict_table(hetra_context* context, const char* predictor_path, const hetra_table* table,
+                                 const char* options, hetra_result** result) {
+  return created(result, [&] {
+    const auto settings = settings_from<jobs::ApplySettings>(options);
+    const std::string path = present(predictor_path, "the predictor's path");
+    return with_predictions(jobs::apply_predictor(present(context, "the context")->get(),
+                                                  io::load_predictor(path),
+                                                  present(table, "the table")->input(), settings, path));
   });
 }

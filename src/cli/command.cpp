@@ -18,10 +18,13 @@ using jobs::Option;
 
 std::string as_flag(std::string_view option, std::string_view value) {
   std::string text = std::string("--").append(option);
-  return value.empty() || value == "true" ? text : text.append(" ").append(value);
+  if (value.empty() || value == "true") return text;
+  const char* quote = value.find_first_of(" ()") == std::string_view::npos ? "" : "'";
+  return text.append(" ").append(quote).append(value).append(quote);
 }
 
 std::string placeholder(const Option& option) {
+  if (!option.form.empty()) return option.form;
   switch (option.type) {
     case Option::Type::Integer:
       return "N";
@@ -51,7 +54,8 @@ void add_flag(CLI::App& app, const Option& option, Given& given) {
   CLI::Option* flag = app.add_option("--" + option.name)->description(option.help)->each(take);
   flag->type_name(placeholder(option))->default_str(option.usual)->required(option.is_required);
   using enum Option::Type;
-  if (option.type == Texts || option.type == Columns || option.type == Weights) flag->take_all();
+  if (option.type == Texts || option.type == Columns || option.type == Weights || option.type == Pairs)
+    flag->take_all();
 }
 
 /// The chosen command with its parents, such as "hetra market add".

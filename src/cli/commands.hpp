@@ -14,5 +14,6 @@ void declare_spec_compare(const Command& spec);
 void declare_train(const Command& root);
 void declare_market(const Command& root);
 void declare_reuse(const Command& root);
+void declare_predict(const Command& root);
 
 }  // namespace hetra::cli

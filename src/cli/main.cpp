@@ -15,6 +15,7 @@ void declare_all(const Command& root) {
   declare_train(root);
   declare_market(root);
   declare_reuse(root);
+  declare_predict(root);
 }
 
 }  // namespace

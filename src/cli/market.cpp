@@ -14,25 +14,39 @@ struct AddFiles {
   std::string spec;
 };
 
+/// "price in EUR", or "species: a, b, c"
+std::string purpose_text(const Json& entry) {
+  const std::vector<std::string> classes = entry["classes"];
+  if (entry["task"].is_null()) return "?";
+  const std::string target = entry["target"].is_string() ? entry["target"].get<std::string>()
+                             : classes.empty()           ? "a number"
+                                                         : "a class";
+  if (!classes.empty()) return fmt::format("{}: {}", target, first_few(classes, 3));
+  return entry["target_unit"].is_null()
+             ? target
+             : fmt::format("{} in {}", target, entry["target_unit"].get<std::string>());
+}
+
 void add(const Common& common, const AddSettings& settings, const AddFiles& files) {
   learnware::Spec spec = io::load_spec(files.spec);
   const io::ModelFile model = io::load_model(files.model);
-  Market(files.market).add(common.context(), std::move(spec), model, settings, files.spec);
-  const std::string& name = settings.listing.name;
-  print_result(common, {{"name", name}, {"model_format", model.format}},
-               fmt::format("Added {} to {}\n", name, files.market));
+  const Result added =
+      Market(files.market).add(common.context(), std::move(spec), model, settings, files.spec);
+  const Json object = Json::parse(added.json);
+  common.note(added.notes);
+  print_result(common, object,
+               fmt::format("Added {} to {}\n  inputs    {}\n  predicts  {}\n", settings.listing.name,
+                           files.market, first_few(object["inputs"], 12), purpose_text(object)));
 }
 
 void list(const Common& common, const ListSettings& settings, const std::string& market) {
-  const auto listings = io::MarketReader(market).listings(settings.filter);
-  TextRows rows{{"name", "rows", "columns", "tags", "description"}};
-  for (const io::Listing& listing : listings) {
-    const auto columns = source_columns(listing.spec.columns, listing.spec.categories);
-    rows.push_back({listing.name, std::to_string(listing.spec.rows), first_few(columns, 2),
-                    first_few(listing.tags, 4), listing.description});
+  const Json object = Json::parse(Market(market).list(settings).json);
+  TextRows rows{{"name", "rows", "columns", "tags", "predicts", "description"}};
+  for (const Json& entry : object["learnwares"]) {
+    rows.push_back({entry["name"], entry["rows"].dump(), first_few(entry["columns"], 2),
+                    first_few(entry["tags"], 4), purpose_text(entry), entry["description"]});
   }
-  print_result(common, listings_json(listings),
-               listings.empty() ? "No learnwares\n" : aligned(rows, "<><<<"));
+  print_result(common, object, rows.size() == 1 ? "No learnwares\n" : aligned(rows, "<><<<<"));
 }
 
 struct Removal {
@@ -91,8 +105,8 @@ void search_file(const Common& common, const SearchSettings& settings, const Sea
 void declare_add(const Command& command) {
   AddFiles& files = command.runs(add);
   command.path("MARKET", files.market, "The market file; created if absent", Presence::Required);
-  command.path("--model", files.model, "A file from hetra train, or an ONNX, LIBSVM or XGBoost file",
-               Presence::Required);
+  command.path("--model", files.model,
+               "A file from hetra train, or an ONNX, LIBSVM, XGBoost or LightGBM file", Presence::Required);
   command.path("--spec", files.spec, "The specification of the model's inputs", Presence::Required);
 }
 

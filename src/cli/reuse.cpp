@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <filesystem>
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
@@ -10,81 +10,91 @@
 namespace hetra::cli {
 namespace {
 
-using learnware::Learnware;
 using learnware::Prediction;
-using learnware::Reuse;
 
 struct ReuseFiles {
-  std::string market;
+  std::string source;  ///< the market, or the predictor
   std::string table;
   std::string labelled;
   std::string output = "-";
 };
 
-void write_csv(const std::string& path, std::span<const Learnware> learnwares, const Reuse& result) {
+void write_csv(const std::string& path, const Reused& job) {
   io::OutputFile file(path);
-  file.write("prediction,learnware,covered\n");
-  for (const Prediction& prediction : result.predictions) {
+  file.write("prediction,learnware,covered");
+  for (const std::string& name : job.doubt.columns) file.write("," + io::csv_cell(name));
+  for (Index i = 0; i < std::ssize(job.found.predictions); ++i) {
+    const Prediction& row = job.found.predictions[i];
     file.write(fmt::format(
-        "{},{},{}\n",
-        prediction.label < 0 ? Json(prediction.value).dump() : io::csv_cell(result.classes[prediction.label]),
-        io::csv_cell(learnwares[prediction.learnware].name), prediction.covered));
+        "\n{},{},{}", row.label < 0 ? Json(row.value).dump() : io::csv_cell(job.found.classes[row.label]),
+        io::csv_cell(job.matching.name_of(row.learnware)), row.covered));
+    for (Index j = 0; j < job.doubt.values.columns(); ++j)
+      file.write(fmt::format(",{}", job.doubt.values(i, j)));
   }
+  file.write("\n");
   file.commit();
 }
 
-Json predictions_json(std::span<const Learnware> learnwares, const Reuse& result) {
+Json predictions_json(const Reused& job) {
   Json list;
-  for (const Prediction& prediction : result.predictions) {
-    list.push_back({{"prediction",
-                     prediction.label < 0 ? Json(prediction.value) : Json(result.classes[prediction.label])},
-                    {"learnware", learnwares[prediction.learnware].name},
-                    {"covered", prediction.covered}});
+  for (Index i = 0; i < std::ssize(job.found.predictions); ++i) {
+    const Prediction& row = job.found.predictions[i];
+    list.push_back({{"prediction", row.label < 0 ? Json(row.value) : Json(job.found.classes[row.label])},
+                    {"learnware", job.matching.name_of(row.learnware)},
+                    {"covered", row.covered}});
+    for (Index j = 0; j < job.doubt.values.columns(); ++j)
+      list.back()[job.doubt.columns[j]] = job.doubt.values(i, j);
   }
   return list;
 }
 
-std::string summary(std::span<const Learnware> learnwares, const Matching& matching, const Reuse& result) {
-  TextRows rows{{"learnware", "weight", "rows", "columns filled in"}};
-  for (const auto& match : matching.found.matches) {
-    const auto routed =
-        std::count_if(result.predictions.begin(), result.predictions.end(),
-                      [&](const Prediction& prediction) { return prediction.learnware == match.learnware; });
-    rows.push_back({learnwares[match.learnware].name, fmt::format("{:.3f}", match.weight),
-                    std::to_string(routed), std::to_string(match.missing_columns.size())});
+void write_predictions(const Common& common, const Reused& job, const std::string& output) {
+  Json object = job.json();
+  if (common.json && output == "-") {
+    object["predictions"] = predictions_json(job);
+  } else {
+    common.clear_progress();
+    write_csv(output, job);
   }
-  if (result.trials.empty()) return aligned(rows, "<>>>");
-  TextRows trials{{"combination", result.classes.empty() ? "mean squared error" : "share wrong", ""}};
-  for (const auto& trial : result.trials) {
-    trials.push_back({name_of(trial.combination), fmt::format("{:.4g}", trial.error),
-                      trial.combination == result.combination ? "used" : ""});
+  common.note(job.matching.notes);
+  if (common.json || output != "-") {
+    print_result(common, object,
+                 fmt::format("Wrote {}: {}\n{}", output,
+                             counted(std::ssize(job.found.predictions), "prediction"), job.text()));
+  } else if (job.found.scratch_error && !common.quiet) {
+    // The predictions have standard output.
+    fmt::print(stderr, "{}", job.text());
   }
-  return aligned(rows, "<>>>") + "Cross-validated on the labelled rows:\n" + aligned(trials, "<><");
 }
 
 void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseFiles& files) {
-  const std::string& output = files.output;
   if (files.labelled == "-" && files.table == "-")
     throw InvalidArgument("only one table can come from standard input");
-  for (const std::string& input : {files.table, files.market, files.labelled})
-    require_distinct_files(output, input);
+  for (const std::string& input : {files.table, files.source, files.labelled})
+    require_distinct_files(files.output, input);
+  const auto resolved = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (!settings.save.empty() && files.output != "-" && resolved(settings.save) == resolved(files.output))
+    throw InvalidArgument("-o and --save need two files");
   const Input labelled{{files.labelled}};
-  const Reused job = reuse_table(common.context(), std::make_shared<Market>(files.market), {{files.table}},
-                                 files.labelled.empty() ? nullptr : &labelled, settings);
-  const auto& [matching, result] = job;
+  write_predictions(common,
+                    reuse_table(common.context(), std::make_shared<Market>(files.source), {{files.table}},
+                                files.labelled.empty() ? nullptr : &labelled, settings),
+                    files.output);
+}
 
-  Json object = job.json();
-  if (common.json && output == "-") {
-    object["predictions"] = predictions_json(*matching.learnwares, result);
-  } else {
-    common.clear_progress();
-    write_csv(output, *matching.learnwares, result);
-  }
-  common.note(matching.notes);
-  if (!common.json && output == "-") return;
-  print_result(common, object,
-               fmt::format("Wrote {}: {}\n{}", output, counted(std::ssize(result.predictions), "prediction"),
-                           summary(*matching.learnwares, matching, result)));
+void run_predictor(const Common& common, const ApplySettings& settings, const ReuseFiles& files) {
+  for (const std::string& input : {files.table, files.source}) require_distinct_files(files.output, input);
+  write_predictions(common,
+                    apply_predictor(common.context(), io::load_predictor(files.source), {{files.table}},
+                                    settings, files.source),
+                    files.output);
+}
+
+void declare_table_and_output(const Command& command, ReuseFiles& files) {
+  command.path("TABLE", files.table, kTableHelp, Presence::Required);
+  command.path("-o,--output", files.output, "The CSV file to write; by default standard output");
 }
 
 }  // namespace
@@ -92,10 +102,17 @@ void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseF
 void declare_reuse(const Command& root) {
   const Command command = root.subcommand("reuse", "Predict a table's rows with the learnwares that fit it");
   ReuseFiles& files = command.runs(run_reuse);
-  command.path("MARKET", files.market, "The market file, or a bundle", Presence::Required);
-  command.path("TABLE", files.table, kTableHelp, Presence::Required);
+  command.path("MARKET", files.source, "The market file, or a bundle", Presence::Required);
+  declare_table_and_output(command, files);
   command.path("--labelled", files.labelled, "A table of a few rows with their target");
-  command.path("-o,--output", files.output, "The CSV file to write; by default standard output");
+}
+
+void declare_predict(const Command& root) {
+  const Command command =
+      root.subcommand("predict", "Predict more rows with a predictor that reuse has saved");
+  ReuseFiles& files = command.runs(run_predictor);
+  command.path("PREDICTOR", files.source, "The file from reuse --save", Presence::Required);
+  declare_table_and_output(command, files);
 }
 
 }  // namespace hetra::cli

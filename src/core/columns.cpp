@@ -67,12 +67,19 @@ std::vector<std::string> source_columns(std::span<const std::string> columns,
 Matrix align_columns(TableView table, std::span<const std::string> columns) {
   const auto places = match_columns(columns, table.columns);
   const auto category = match_categories(columns, table.categories);
+  // Any of a category's columns shows whether its cell is missing.
+  std::vector<Index> witnesses(table.categories.size(), -1);
+  const auto own = match_categories(table.columns, table.categories);
+  for (Index j = 0; j < std::ssize(own); ++j) {
+    if (own[j] >= 0) witnesses[own[j]] = j;
+  }
   Matrix aligned(table.values.rows, std::ssize(columns));
   for (Index i = 0; i < aligned.rows(); ++i) {
     for (Index j = 0; j < aligned.columns(); ++j) {
       if (places[j] >= 0) {
         aligned(i, j) = table.values(i, places[j]);
-      } else if (category[j] < 0) {
+      } else if (category[j] < 0 ||
+                 (witnesses[category[j]] >= 0 && std::isnan(table.values(i, witnesses[category[j]])))) {
         aligned(i, j) = std::numeric_limits<double>::quiet_NaN();
       }
     }

@@ -63,9 +63,13 @@ Dense solve_general(const Dense& matrix, const Dense& right) {
 }
 
 Dense solve_definite(const Dense& matrix, const Dense& right) {
+  return solve_with_determinant(matrix, right).values;
+}
+
+Solution solve_with_determinant(const Dense& matrix, const Dense& right) {
   const Eigen::LLT<Dense> cholesky(matrix);
   if (cholesky.info() != Eigen::Success) return {};
-  return cholesky.solve(right);
+  return {cholesky.solve(right), 2 * cholesky.matrixLLT().diagonal().array().log().sum()};
 }
 
 PartialInverse invert_independent(Dense gram, const Eigen::VectorXd& sums_of_squares) {

@@ -42,6 +42,13 @@ Dense solve_general(const Dense& matrix, const Dense& right);
 /// matrix^-1 right for a positive definite matrix, by Cholesky's method; empty if that breaks down.
 Dense solve_definite(const Dense& matrix, const Dense& right);
 
+struct Solution {
+  Dense values;
+  double log_determinant = 0;  ///< of the matrix
+};
+
+Solution solve_with_determinant(const Dense& matrix, const Dense& right);
+
 /// A Gram matrix inverted without the columns that earlier ones explain.
 struct PartialInverse {
   Dense inverse;  ///< zero in the dependent rows and columns

@@ -32,8 +32,10 @@ std::string_view name_of(NoteKind kind) {
       "borrowed_variances", "incomplete_rows", "new_domains",     "fewer_points",
       "assumed_columns",    "no_match",        "uncovered_rows",  "fallback",
       "outliers",           "unstable",        "fewer_subgroups", "discrete_response",
-      "varying_global"};
-  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::VaryingGlobal) + 1);
+      "varying_global",     "assumed_inputs",  "assumed_units",   "assumed_target",
+      "mixed_targets",      "filled_columns",  "far_values",      "no_probabilities",
+      "unhelpful_market"};
+  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::UnhelpfulMarket) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -7,7 +7,7 @@ module hetra
   implicit none
   private
   public :: hetra_view, hetra_view_of, hetra_on_device, hetra_values, hetra_message, hetra_version, hetra_model
-  public :: hetra_options, hetra_train, hetra_market_store, hetra_market_remove
+  public :: hetra_options, hetra_train, hetra_market_store, hetra_market_remove, hetra_predict_table
 
   integer, parameter, public :: hetra_ok = 0, hetra_invalid_argument = 1, hetra_data_error = 2, &
                                 hetra_device_error = 3, hetra_cancelled = 4, hetra_out_of_memory = 5, &
@@ -618,6 +618,18 @@ contains
     integer, intent(out) :: stat
     type(c_ptr) :: handle
     stat = c_train(table%handle, to_c(model_path), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine hetra_predict_table(context, predictor_path, table, report, stat, options)
+    type(hetra_context), intent(in) :: context
+    character(len=*), intent(in) :: predictor_path
+    type(hetra_table), intent(in) :: table
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(c_ptr) :: handle
+    stat = c_predict_table(context%handle, to_c(predictor_path), table%handle, to_c(options), handle)
     report = taken(handle)
   end subroutine
 

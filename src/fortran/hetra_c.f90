@@ -401,6 +401,13 @@ module hetra_c
       character(kind=c_char), intent(in) :: options(*)
       type(c_ptr), intent(out) :: report
     end function
+    integer(c_int) function c_predict_table(context, predictor, table, options, report) &
+        bind(c, name="hetra_predict_table")
+      import
+      type(c_ptr), value :: context, table
+      character(kind=c_char), intent(in) :: predictor(*), options(*)
+      type(c_ptr), intent(out) :: report
+    end function
     integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
       import
       type(c_ptr), value :: text

@@ -15,7 +15,8 @@ namespace {
 
 Json described(const Options& options) {
   // In the order of the types.
-  constexpr std::array kTypes{"flag", "integer", "number", "word", "text", "texts", "columns", "weights"};
+  constexpr std::array kTypes{"flag",  "integer", "number",  "word", "text",
+                              "texts", "columns", "weights", "pairs"};
   Json list;
   for (const Option& option : options.list()) {
     list.push_back({{"name", option.name},
@@ -40,7 +41,8 @@ std::string catalogue() {
                     {"add", described(options_of<AddSettings>())},
                     {"list", described(options_of<ListSettings>())},
                     {"search", described(options_of<SearchSettings>())},
-                    {"reuse", described(options_of<ReuseSettings>())}});
+                    {"reuse", described(options_of<ReuseSettings>())},
+                    {"apply", described(options_of<ApplySettings>())}});
 }
 
 }  // namespace hetra::jobs

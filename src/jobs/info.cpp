@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hetra/io/model_file.hpp"
+#include "hetra/io/units.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -68,7 +69,10 @@ Json info_json(const Context& context, const std::optional<DeviceCheck>& check) 
 
   Json object{{"version", version()}};
   object.update(ranks[0]);
-  object["models"] = {{"onnx", io::has_onnx()}, {"forest_training", io::has_forest_training()}};
+  object["models"] = {{"onnx", io::has_onnx()},
+                      {"lightgbm", io::has_lightgbm()},
+                      {"forest_training", io::has_forest_training()}};
+  object["units"] = io::has_units();
   for (const Json& rank : ranks) {
     if (rank.contains("check") && !rank["check"]["ok"]) object["check"]["ok"] = false;
   }
@@ -86,9 +90,11 @@ std::string info_text(const Json& info) {
     if (ranks[r].contains("check"))
       checks += (heading.empty() ? "" : "\n" + heading) + check_text(ranks[r]["check"]);
   }
-  return fmt::format("hetra {}\n{}Models  ONNX {}, forest training {}\n{}",
-                     info["version"].get<std::string>(), hardware, info["models"]["onnx"] ? "yes" : "no",
-                     info["models"]["forest_training"] ? "yes" : "no", checks);
+  return fmt::format(
+      "hetra {}\n{}Models  ONNX {}, LightGBM {}, forest training {}\nUnits   conversion {}\n{}",
+      info["version"].get<std::string>(), hardware, info["models"]["onnx"] ? "yes" : "no",
+      info["models"]["lightgbm"] ? "yes" : "no", info["models"]["forest_training"] ? "yes" : "no",
+      info["units"] ? "yes" : "no", checks);
 }
 
 }  // namespace hetra::jobs

@@ -34,4 +34,11 @@ inline void declare_categorical(Options& options, std::vector<std::string>& cate
   options.add_columns("categorical", categorical, "Categories that are written as numbers or dates");
 }
 
+inline void declare_units(Options& options, std::map<std::string, std::string>& units) {
+  options.add_pairs(
+      "unit", "COL=UNIT",
+      [&units](const std::string& column, const std::string& unit) { units[column] = unit; },
+      "A column's unit, such as m2 or degC");
+}
+
 }  // namespace hetra::jobs

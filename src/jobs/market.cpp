@@ -1,4 +1,6 @@
 #include "jobs/market.hpp"
+#include "hetra/io/units.hpp"
+#include "hetra/spelling.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,6 +8,21 @@
 namespace hetra::jobs {
 
 using learnware::Learnware;
+
+namespace {
+
+/// What is not known is null.
+void add_details(Json& object, const io::Details& details) {
+  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  constexpr std::array kTasks{"", "regression", "classification"};
+  object["target"] = known(details.purpose.target);
+  object["task"] = known(kTasks.at(static_cast<std::size_t>(details.purpose.task)));
+  object["classes"] = details.purpose.classes;
+  object["target_unit"] = known(details.purpose.unit);
+  object["licence"] = known(details.licence);
+}
+
+}  // namespace
 
 void ListSettings::declare(Options& options) {
   options.add("tag", filter.tags, "Only learnwares with all such tags");
@@ -18,6 +35,40 @@ void AddSettings::declare(Options& options) {
   options.add("tag", listing.tags, "A tag to find it by");
   options.add("description", listing.description, "What the model is for");
   options.add("replace", replaces, "Replace a learnware of the same name");
+  options.add("target", details.purpose.target,
+              "What the model predicts, as the market's users will name it");
+  options
+      .add_columns("classes", details.purpose.classes,
+                   "The names of the model's numbered classes, from the lowest")
+      .form = "A,B,...";
+  options.add("target-unit", details.purpose.unit, "The unit of a regression's predictions");
+  options.add("licence", details.licence, "The terms on which the model may be used, such as CC-BY-4.0");
+
+  io::ModelOptions& model = details.options;
+  using enum io::ModelOptions::Rounds;
+  options.add_columns("inputs", model.inputs,
+                      "The specification's name for each of the model's inputs, in its order");
+  const auto into = [](auto& lists) {
+    return
+        [&lists](const std::string& column, const std::string& list) { lists[column] = list_entries(list); };
+  };
+  options.add_pairs("levels", "COL=A,B,...", into(model.levels),
+                    "The levels that the model's codes 0, 1, ... of a category stand for");
+  options.add_pairs("values", "COL=X,Y,...", into(model.values),
+                    "The values of a column of numbers that the model takes as a category");
+  options.add("missing-value", model.missing_value,
+              "The value that stood for a missing cell in training; 0 for a sparse matrix");
+  options.add_columns("fill", model.filled,
+                      "Fill in these columns' blanks, although the model would take them");
+  options.add("rounds", model.rounds, {{"auto", Auto}, {"best", Best}, {"all", All}},
+              "Of XGBoost's trees after early stopping; auto does as the program that saved them");
+}
+
+void AddSettings::validate() {
+  details.purpose.is_declared = !details.purpose.target.empty();
+  if (!details.purpose.unit.empty()) io::require_unit(details.purpose.unit);
+  if (std::isinf(details.options.missing_value.value_or(0)))
+    throw InvalidArgument(spelt("missing-value") + " must be finite, or nan");
 }
 
 const io::MarketReader& Market::stored() {
@@ -40,14 +91,32 @@ std::shared_ptr<Learnwares> Market::learnwares(const io::Filter& filter) {
 }
 
 Result Market::list(const ListSettings& settings) {
-  return {listings_json(stored().listings(settings.filter)), {}};
+  auto details = stored().details();
+  Json entries = Json::array();
+  for (const io::Listing& listing : stored().listings(settings.filter)) {
+    entries.push_back({{"name", listing.name},
+                       {"columns", source_columns(listing.spec.columns, listing.spec.categories)},
+                       {"rows", listing.spec.rows},
+                       {"tags", listing.tags},
+                       {"description", listing.description},
+                       {"units", listing.spec.units}});
+    add_details(entries.back(), details[listing.name]);
+  }
+  return {{{"learnwares", entries}}, {}};
 }
 
-void Market::add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
-                 const AddSettings& settings, const std::string& source) {
+Result Market::add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
+                   const AddSettings& settings, const std::string& source) {
   io::Listing listing = settings.listing;
   listing.spec = settings.columns.given_to(std::move(spec), source);
-  change([&](io::MarketWriter& writer) { writer.add(context, listing, model, settings.replaces); });
+  io::Addition added;
+  change([&](io::MarketWriter& writer) {
+    added = writer.add(context, listing, model, settings.replaces, settings.details);
+  });
+  Json object{{"name", listing.name}, {"model_format", model.format}, {"inputs", added.spec.columns}};
+  add_details(object, added.details);
+  add_notes(object, notes_of(added.notes));
+  return {object, notes_of(added.notes)};
 }
 
 void Market::remove(const std::string& name) {
@@ -73,18 +142,6 @@ void Market::attach(Learnware learnware) {
 
 bool Market::is_attached(const std::string& name) const {
   return std::ranges::count(attached_, name, &Learnware::name) > 0;
-}
-
-Json listings_json(std::span<const io::Listing> listings) {
-  Json entries = Json::array();
-  for (const io::Listing& listing : listings) {
-    entries.push_back({{"name", listing.name},
-                       {"columns", source_columns(listing.spec.columns, listing.spec.categories)},
-                       {"rows", listing.spec.rows},
-                       {"tags", listing.tags},
-                       {"description", listing.description}});
-  }
-  return {{"learnwares", entries}};
 }
 
 }  // namespace hetra::jobs

@@ -17,11 +17,12 @@ struct ListSettings {
 
 struct AddSettings {
   io::Listing listing;
+  io::Details details{.options = {.rounds = io::ModelOptions::Rounds::Auto}};
   SpecNames columns;
   bool replaces = false;
 
   void declare(Options& options);
-  void validate() const {}
+  void validate();
 };
 
 /// A file or its contents, with any learnwares whose models exist only in this process. It is read when it is
@@ -39,8 +40,8 @@ class Market {
   Result list(const ListSettings& settings);
 
   /// `source` names the specification in messages.
-  void add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
-           const AddSettings& settings, const std::string& source = "the specification");
+  Result add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
+             const AddSettings& settings, const std::string& source = "the specification");
   void remove(const std::string& name);
   /// For this process alone.
   void attach(learnware::Learnware learnware);
@@ -55,7 +56,5 @@ class Market {
   std::shared_ptr<Learnwares> all_;
   Learnwares attached_;
 };
-
-Json listings_json(std::span<const io::Listing> listings);
 
 }  // namespace hetra::jobs

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "jobs/market.hpp"
+#include "hetra/io/predictor_file.hpp"
+#include "jobs/targets.hpp"
 
 namespace hetra::jobs {
 
@@ -8,6 +9,8 @@ namespace hetra::jobs {
 struct MatchingSettings {
   bool uses_subspace = false;
   ListSettings among;
+  std::string target;
+  std::map<std::string, std::string> renames;  ///< from the user's names to the learnwares'
   learnware::SubspaceOptions subspace;
   learnware::SearchOptions search;
 
@@ -27,11 +30,24 @@ struct SearchSettings {
 /// One search of a market.
 class Matching {
  public:
-  Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bool forced);
+  Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bool forced, bool has_labels = false);
+  /// As it was when the predictor was saved.
+  Matching(const io::SavedPredictor& saved, const std::string& source);
 
   /// With no learnwares the recommendation is empty, and says so. A specification without names takes the
-  /// learnwares', if those all have the same.
-  void search(const Context& context, learnware::Spec need, const std::string& source);
+  /// learnwares', if those all have the same. `unused` are more of the user's columns, which no learnware
+  /// takes.
+  void search(const Context& context, learnware::Spec need, const std::string& source,
+              std::vector<std::string> unused = {});
+  /// The learnwares as they were searched, with the recommended ones' models.
+  const Learnwares& with_models();
+  /// Takes the models from another handle of the same learnwares.
+  void move_to(std::shared_ptr<Market> other);
+  /// The search knows only the classes that the market has kept. This asks the models that have none there.
+  void judge_loaded_classes(const Context& context);
+  /// Whether it is the name that was asked for, or some learnware's target.
+  [[nodiscard]] bool is_target(const std::string& name) const;
+  [[nodiscard]] std::string bundle_bytes() const;
   /// Writes nothing, and returns false, without a match that is real or forced.
   bool write_bundle(const std::string& path);
   /// Without a match the nearest learnwares are listed apart, unless they are forced into use.
@@ -44,10 +60,24 @@ class Matching {
   MatchingSettings settings;
   bool force;
   std::shared_ptr<Market> market;
-  std::shared_ptr<Learnwares> learnwares;
+  Purposes purposes;
+  std::shared_ptr<Learnwares> learnwares;  ///< as they are stored
+  learnware::Units units;                  ///< in which they are compared
+  std::string target_unit;       ///< of the predictions; by default that of the heaviest which declares one
   learnware::Subspace subspace;  ///< only for that method
   learnware::Recommendation found;
   Notes notes;
+
+ private:
+  void advise(const learnware::Spec& need, std::vector<std::string> unused);
+  void judge_match_classes(
+      const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of);
+  void require_stored() const;
+
+  std::shared_ptr<Learnwares>
+      converted_;  ///< in `units`; the stored ones themselves if they need no conversion
+  bool has_labels_ = false;
+  bool has_class_note_ = false;
 };
 
 Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,

@@ -22,7 +22,7 @@ using Type = Option::Type;
 
 /// Decimal only, so that 010 is ten and -1 cannot wrap around.
 template <class Number>
-std::optional<Number> number_in(std::string_view text) {
+std::optional<Number> parsed(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -35,7 +35,7 @@ Option numeric(const std::string& name, Target& target, std::string help) {
   const std::optional<Number> usual = target;
   return {name, kIsWhole ? Type::Integer : Type::Number, std::move(help),
           usual ? fmt::format("{}", *usual) : "", [name, &target](const std::string& value) {
-            const auto number = number_in<Number>(value);
+            const auto number = parsed<Number>(value);
             if (!number)
               reject(name, kIsWhole ? "a number that is whole and in range" : "a number in range", value);
             target = *number;  // NOLINT(bugprone-optional-value-conversion): only some targets are optional
@@ -49,12 +49,9 @@ void set_word(const Option& option, const std::string& value) {
   option.set(word);
 }
 
-void set_list(const Option& option, const std::string& list) {
-  std::istringstream entries(list);
-  for (std::string entry; std::getline(entries >> std::ws, entry, ',');) {
-    entry.erase(entry.find_last_not_of(" \t\r\n") + 1);
-    if (!entry.empty()) option.set(entry);
-  }
+std::string trimmed(std::string text) {
+  text.erase(text.find_last_not_of(" \t\r\n") + 1);
+  return text.erase(0, text.find_first_not_of(" \t\r\n"));
 }
 
 /// What follows an equals sign.
@@ -71,6 +68,15 @@ std::string read_value(std::istream& text, const std::string& name) {
 }
 
 }  // namespace
+
+std::vector<std::string> list_entries(const std::string& list) {
+  std::vector<std::string> found;
+  std::istringstream entries(list);
+  for (std::string entry; std::getline(entries, entry, ',');) {
+    if (!trimmed(entry).empty()) found.push_back(trimmed(entry));
+  }
+  return found;
+}
 
 Given Given::parse(const char* text) {
   Given given;
@@ -127,10 +133,25 @@ Option& Options::add(const std::string& name, std::vector<std::string>& target, 
 Option& Options::add(const std::string& name, std::map<std::string, double>& target, std::string help) {
   return add({name, Type::Weights, std::move(help), "", [name, &target](const std::string& value) {
                 const std::size_t sign = value.rfind('=');
-                const auto weight = number_in<double>(value.substr(sign + 1));
+                const auto weight = parsed<double>(value.substr(sign + 1));
                 if (sign == std::string::npos || !weight) reject(name, "COLUMN=WEIGHT", value);
                 target[value.substr(0, sign)] = *weight;
               }});
+}
+
+Option& Options::add_pairs(const std::string& name, const std::string& form,
+                           std::function<void(std::string, std::string)> add_pair, std::string help) {
+  Option& option = add({name, Type::Pairs, std::move(help), "",
+                        [name, form, add_pair = std::move(add_pair)](const std::string& value) {
+                          const std::size_t sign = value.find('=');
+                          const std::string left = trimmed(value.substr(0, sign));
+                          const std::string right =
+                              sign == std::string::npos ? "" : trimmed(value.substr(sign + 1));
+                          if (left.empty() || right.empty()) reject(name, form, value);
+                          add_pair(left, right);
+                        }});
+  option.form = form;
+  return option;
 }
 
 Option& Options::add_columns(const std::string& name, std::vector<std::string>& target, std::string help) {
@@ -166,7 +187,7 @@ void Options::set(const Given& given) const {
     if (!option->words.empty()) {
       set_word(*option, value);
     } else if (option->type == Type::Columns && given.has_comma_lists) {
-      set_list(*option, value);
+      for (const std::string& entry : list_entries(value)) option->set(entry);
     } else {
       option->set(value);
     }

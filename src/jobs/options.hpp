@@ -23,6 +23,7 @@ struct Option {
     Texts,    ///< may be given several times
     Columns,  ///< likewise, and where it is typed as text, as a list with commas
     Weights,  ///< COLUMN=WEIGHT, several times
+    Pairs,    ///< NAME=TEXT, several times
   };
 
   std::string name;  ///< with hyphens
@@ -32,6 +33,7 @@ struct Option {
   std::function<void(const std::string& value)> set;
   std::vector<std::string> words;
   bool is_required = false;
+  std::string form;  ///< of its value in the help, if the type does not say
 };
 
 /// Names and values, as a user gave them.
@@ -43,6 +45,9 @@ struct Given {
   /// character. Null is no options.
   static Given parse(const char* text);
 };
+
+/// The entries of "a, b,c".
+std::vector<std::string> list_entries(const std::string& list);
 
 template <class Value>
 using Words = std::map<std::string, Value>;
@@ -60,6 +65,9 @@ class Options {
   Option& add(const std::string& name, std::string& target, std::string help);
   Option& add(const std::string& name, std::vector<std::string>& target, std::string help);
   Option& add(const std::string& name, std::map<std::string, double>& target, std::string help);
+  /// `form` shows a pair in messages and in the help, such as "COL=UNIT".
+  Option& add_pairs(const std::string& name, const std::string& form,
+                    std::function<void(std::string, std::string)> add_pair, std::string help);
   Option& add_columns(const std::string& name, std::vector<std::string>& target, std::string help);
 
   template <class Value>

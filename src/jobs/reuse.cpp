@@ -3,11 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
-#include <set>
+#include <filesystem>
 
+#include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
+#include "jobs/column_advice.hpp"
+#include "jobs/common_units.hpp"
 #include "jobs/text.hpp"
+#include "jobs/user_table.hpp"
+#include "support/names.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -17,64 +21,15 @@ using learnware::Learnware;
 
 const Words<Combination> kCombinations{{"auto", Combination::Auto},       {"route", Combination::Route},
                                        {"average", Combination::Average}, {"vote", Combination::Vote},
-                                       {"prune", Combination::Prune},     {"stack", Combination::Stack}};
+                                       {"prune", Combination::Prune},     {"stack", Combination::Stack},
+                                       {"blend", Combination::Blend}};
 
-/// What the learnwares take. A table's other columns, such as names and labels, may hold anything.
-class Vocabulary {
- public:
-  explicit Vocabulary(std::span<const Learnware> learnwares) {
-    std::set<std::string> columns;
-    std::set<std::string> categories;
-    for (const Learnware& learnware : learnwares) {
-      columns.insert(learnware.spec.columns.begin(), learnware.spec.columns.end());
-      categories.insert(learnware.spec.categories.begin(), learnware.spec.categories.end());
-    }
-    columns_.assign(columns.begin(), columns.end());
-    categories_.assign(categories.begin(), categories.end());
+/// An error, with the advice on columns that its notes would have given.
+[[noreturn]] void refuse(std::string message, const Notes& notes) {
+  for (const Note& note : notes) {
+    if (note.kind == NoteKind::SimilarNames || note.kind == NoteKind::FarValues) message += "; " + note.text;
   }
-
-  [[nodiscard]] std::vector<Index> known(const io::TableReader& reader, std::vector<Index> chosen) const {
-    std::set<Index> places;
-    for (const auto* names : {&columns_, &categories_}) {
-      for (const Index place : match_columns(*names, reader.columns())) places.insert(place);
-    }
-    std::erase_if(chosen, [&](Index column) { return !places.contains(column); });
-    return chosen;
-  }
-
-  [[nodiscard]] io::FeatureOptions options(const io::TableReader& reader) const {
-    return {.categorical = match_columns(categories_, reader.columns()), .levels = columns_};
-  }
-
- private:
-  std::vector<std::string> columns_, categories_;
-};
-
-Table read_rows(io::TableReader& reader, const ReuseSettings& settings, const Vocabulary& vocabulary,
-                Matching& matching) {
-  auto columns = vocabulary.known(reader, settings.choice.places(reader));
-  if (!settings.target.empty())
-    std::erase(columns, match_columns({&settings.target, 1}, reader.columns())[0]);
-  const Learnware& example = matching.learnwares->front();
-  if (columns.empty()) {
-    throw DataError(fmt::format(
-        "no match: no learnware takes any of the columns of {}; '{}', for one, takes {}", reader.name(),
-        example.name, first_few(source_columns(example.spec.columns, example.spec.categories), 3)));
-  }
-  auto features = io::read_features(reader, columns, vocabulary.options(reader));
-  matching.notes = notes_of(features.notes);
-  return std::move(features.table);
-}
-
-io::TrainingData read_labelled(io::TableReader& reader, const std::string& target_name,
-                               const Vocabulary& vocabulary, const Table& table, bool classifies) {
-  const Index target = reader.find(target_name);
-  std::vector<Index> inputs;
-  for (const std::string& name : source_columns(table.columns, table.categories))
-    inputs.push_back(reader.find(name));
-  return io::read_training(reader, inputs, target,
-                           classifies ? io::Task::Classification : io::Task::Regression,
-                           vocabulary.options(reader));
+  throw DataError(message);
 }
 
 /// As `spec create` makes it, so that both find the same. It never leaves this process, so a table that is
@@ -89,31 +44,133 @@ learnware::Spec summarise(const Context& context, const Table& table, std::uint6
   }
 }
 
-void load_models(const Matching& matching) {
-  for (const auto& match : matching.found.matches) {
-    Learnware& learnware = (*matching.learnwares)[match.learnware];
-    if (!learnware.model) matching.market->stored().load_model(learnware);
+/// One run of `hetra reuse`, from its files to the rows that the library takes.
+class ReuseJob {
+ public:
+  ReuseJob(std::shared_ptr<Market> market, const Input& table, const Input* labelled,
+           const ReuseSettings& settings)
+      : settings_(settings),
+        matching_(std::move(market), settings.matching, true, labelled != nullptr),
+        reader_(table.open(settings.tables)),
+        vocabulary_(*matching_.learnwares) {
+    if (labelled != nullptr) labelled_ = labelled->open({settings.tables.encoding, true});
+    if (matching_.learnwares->empty()) throw DataError(matching_.why_empty());
   }
-}
 
-void require_match(const learnware::Recommendation& found, bool force) {
-  if (found.matches.empty()) throw DataError("no match: " + found.reason);
-  if (!found.match && !force)
-    throw DataError(
-        fmt::format("no match: {}; {} predicts all the same", found.reason, spelt("force", "true")));
-}
+  Reused run(const Context& context) {
+    const Table rows = read_rows();
+    find_learnwares(context, rows);
+    learnware::ReuseOptions options = settings_.combining.reuse;
+    options.probabilities = settings_.doubt.probabilities;
+    io::TrainingData known;
+    if (labelled_) {
+      known = read_labelled(context, *labelled_, rows);
+      options.labelled = {known.inputs.table, known.labels, known.values};
+    }
+    auto result = reuse_matches(context, matching_, rows, options);
+    matching_.judge_loaded_classes(context);
+    note_filled_columns(matching_.found, matching_.notes);
+    return {std::move(matching_), std::move(result), {settings_.matching.renames, vocabulary_.own()}};
+  }
 
-Index uncovered_rows(const learnware::Reuse& result) {
-  return std::ranges::count(result.predictions, false, &learnware::Prediction::covered);
-}
+ private:
+  [[nodiscard]] const std::string& target() const { return matching_.settings.target; }
 
-void note_coverage(const learnware::Reuse& result, Matching& matching) {
-  if (!matching.found.match) {
-    matching.notes.push_back({NoteKind::NoMatch, "no match: " + matching.found.reason});
-  } else if (uncovered_rows(result) > 0) {
-    matching.notes.push_back(
-        {NoteKind::UncoveredRows, fmt::format("no learnware covers {} of the {}", uncovered_rows(result),
-                                              counted(std::ssize(result.predictions), "row"))});
+  Table read_rows() {
+    // The choice of columns goes by the user's own names.
+    auto chosen = settings_.choice.places(reader_);
+    rename_columns(reader_, renames_of(reader_), true);
+    if (labelled_) rename_columns(*labelled_, settings_.matching.renames, false);
+    if (!target().empty()) std::erase(chosen, match_columns({&target(), 1}, reader_.columns())[0]);
+    const auto known = vocabulary_.known(reader_, chosen);
+    for (const Index place : chosen) {
+      if (std::ranges::count(known, place) == 0) unused_.push_back(reader_.columns()[place]);
+    }
+    if (known.empty()) {
+      const Learnware& example = matching_.learnwares->front();
+      suggest_renames(vocabulary_.sources(), unused_, matching_.notes);
+      refuse(fmt::format("no match: no learnware takes any of the columns of {}; '{}', for one, takes {}",
+                         reader_.name(), example.name,
+                         first_few(source_columns(example.spec.columns, example.spec.categories), 3)),
+             matching_.notes);
+    }
+    const Combination combination = settings_.combining.reuse.combination;
+    if (labelled_ && (combination == Combination::Auto || combination == Combination::Blend))
+      vocabulary_.add_own(*labelled_, unused_);
+    auto features =
+        io::read_features(reader_, vocabulary_.known(reader_, chosen), vocabulary_.options(reader_));
+    matching_.notes = notes_of(features.notes);
+    return std::move(features.table);
+  }
+
+  /// Those that the table must have: all but the ones that only the labelled rows have, such as the target.
+  [[nodiscard]] std::map<std::string, std::string> renames_of(const io::TableReader& reader) const {
+    auto renames = settings_.matching.renames;
+    std::erase_if(renames, [&](const auto& entry) {
+      const std::span mine(&entry.first, 1);
+      return labelled_ && match_columns(mine, labelled_->columns())[0] >= 0 &&
+             match_columns(mine, reader.columns())[0] < 0;
+    });
+    return renames;
+  }
+
+  void find_learnwares(const Context& context, const Table& rows) {
+    const std::uint64_t seed = settings_.matching.subspace.seed;
+    learnware::Spec need =
+        labelled_ ? summarise(context, vocabulary_.without_own(rows), seed) : summarise(context, rows, seed);
+    learnware::Units of_inputs;
+    for (const auto& [mine, unit] : settings_.units) {
+      const std::string name = renamed(mine, settings_.matching.renames);
+      if (matching_.is_target(name) && match_columns({&name, 1}, need.columns)[0] < 0) {
+        matching_.target_unit = unit;
+      } else if (match_columns({&name, 1}, unused_)[0] < 0) {
+        of_inputs[name] = unit;
+      }
+    }
+    need.units = checked_units(of_inputs, need.columns, need.categories);
+    matching_.search(context, std::move(need), reader_.name(), unused_);
+    const learnware::Recommendation& found = matching_.found;
+    if (found.matches.empty()) refuse("no match: " + found.reason, matching_.notes);
+    if (!found.match && !settings_.combining.reuse.force)
+      refuse(fmt::format("no match: {}; {} predicts all the same", found.reason, spelt("force", "true")),
+             matching_.notes);
+  }
+
+  io::TrainingData read_labelled(const Context& context, io::TableReader& reader, const Table& rows) {
+    const Learnware& first = matching_.with_models()[matching_.found.matches[0].learnware];
+    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
+    const Index target_place = reader.find(target());
+    std::vector<Index> inputs;
+    for (const std::string& name : source_columns(rows.columns, rows.categories))
+      inputs.push_back(reader.find(name));
+    auto known = io::read_training(reader, inputs, target_place,
+                                   classifies ? io::Task::Classification : io::Task::Regression,
+                                   vocabulary_.options(reader));
+    if (known.dropped_rows > 0) {
+      matching_.notes.push_back({NoteKind::DroppedRows,
+                                 counted(known.dropped_rows, "labelled row") + " without a target left out"});
+    }
+    return known;
+  }
+
+  const ReuseSettings& settings_;
+  Matching matching_;
+  io::TableReader reader_;
+  std::optional<io::TableReader> labelled_;
+  Vocabulary vocabulary_;
+  std::vector<std::string> unused_;  ///< the chosen columns that no learnware takes
+};
+
+void require_room_for_predictor(const std::string& path, const Market& market, const Input& table,
+                                const Input* labelled) {
+  if (path == "-") throw InvalidArgument(spelt("save") + " needs a file");
+  std::vector<std::string> inputs = table.paths;
+  if (labelled != nullptr) inputs.insert(inputs.end(), labelled->paths.begin(), labelled->paths.end());
+  if (market.is_file()) inputs.push_back(market.name());
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(path, input, absent))
+      throw InvalidArgument(fmt::format("{} would replace the input {}", spelt("save"), input));
   }
 }
 
@@ -121,27 +178,41 @@ void note_coverage(const learnware::Reuse& result, Matching& matching) {
 
 void CombiningSettings::declare(Options& options) {
   options.add("combine", reuse.combination, kCombinations,
-              "auto routes each row, unless labelled rows clearly favour another way");
+              "auto blends the models, and corrects that by labelled rows");
   options.add("force", reuse.force, "Predict even without a match");
+}
+
+void DoubtSettings::declare(Options& options) {
+  options.add("probabilities", probabilities,
+              "Add a column p_CLASS for each class; for a regression, its intervals");
+  options.add("intervals", intervals,
+              "Add the columns lower and upper, a 95% interval from the labelled rows");
 }
 
 void ReuseSettings::declare(Options& options) {
   matching.declare(options);
   declare_column_choice(options, choice);
+  declare_units(options, units);
   combining.declare(options);
-  options.add("target", target, "The column of the labelled rows that holds their target");
+  doubt.declare(options);
+  options.add("save", save, "A file for the predictor, which gives further rows the same answers");
   options.add_reading(tables);
 }
 
 void ReuseSettings::validate() const {
   matching.validate();
   choice.validate();
+  for (const auto& entry : units) io::require_unit(entry.second);
 }
 
-learnware::Reuse reuse_matches(const Context& context, const Matching& matching, TableView rows,
+void ApplySettings::declare(Options& options) {
+  doubt.declare(options);
+  options.add_reading(tables);
+}
+
+learnware::Reuse reuse_matches(const Context& context, Matching& matching, TableView rows,
                                const learnware::ReuseOptions& options) {
-  load_models(matching);
-  const Learnwares& learnwares = *matching.learnwares;
+  const Learnwares& learnwares = matching.with_models();
   return matching.settings.uses_subspace
              ? learnware::reuse(context, learnwares, matching.subspace, matching.found, rows, options)
              : learnware::reuse(context, learnwares, matching.found, rows, options);
@@ -149,49 +220,50 @@ learnware::Reuse reuse_matches(const Context& context, const Matching& matching,
 
 Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const Input& table,
                    const Input* labelled, const ReuseSettings& settings) {
-  if ((labelled != nullptr) == settings.target.empty())
+  if (labelled != nullptr && settings.matching.target.empty())
     throw InvalidArgument(fmt::format("{} and {} go together", spelt("labelled"), spelt("target")));
   if (labelled == nullptr) settings.combining.validate();
-  Matching matching(std::move(market), settings.matching, true);
-  io::TableReader reader = table.open(settings.tables);
-  auto labelled_reader = labelled != nullptr ? std::optional(labelled->open(settings.tables)) : std::nullopt;
-  const Learnwares& learnwares = *matching.learnwares;
-  if (learnwares.empty()) throw DataError(matching.why_empty());
-  const Vocabulary vocabulary(learnwares);
-  const Table rows = read_rows(reader, settings, vocabulary, matching);
+  if (labelled == nullptr && settings.doubt.intervals)
+    throw InvalidArgument(fmt::format("{} needs {}", spelt("intervals"), spelt("labelled")));
+  require_room_for_predictor(settings.save, *market, table, labelled);
+  Reused job = ReuseJob(std::move(market), table, labelled, settings).run(context);
+  job.finish(settings.doubt);
+  if (!settings.save.empty()) io::save_predictor(job.saved(), settings.save);
+  return job;
+}
 
-  learnware::ReuseOptions options = settings.combining.reuse;
-  matching.search(context, summarise(context, rows, settings.matching.subspace.seed), reader.name());
-  require_match(matching.found, options.force);
-  io::TrainingData known;
-  if (labelled_reader) {
-    load_models(matching);
-    const Learnware& first = learnwares[matching.found.matches[0].learnware];
-    const bool classifies = !first.model->predict(context, first.spec.points).classes.empty();
-    known = read_labelled(*labelled_reader, settings.target, vocabulary, rows, classifies);
-    if (known.dropped_rows > 0)
-      matching.notes.push_back({NoteKind::DroppedRows,
-                                counted(known.dropped_rows, "labelled row") + " without a target left out"});
-    options.labelled = {known.inputs.table, known.labels, known.values};
+Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, const Input& table,
+                       const ApplySettings& settings, const std::string& source) {
+  const learnware::Predictor& predictor = saved.predictor;
+  Matching matching(saved, source);
+  Vocabulary vocabulary(*matching.learnwares);
+  vocabulary.add_own(saved);
+  io::TableReader reader = table.open(settings.tables);
+  rename_columns(reader, saved.reading.renames, false);
+  std::vector<Index> places;
+  for (const std::string& name : source_columns(predictor.columns, predictor.categories)) {
+    // A column that is absent is asked for under the name that the user had.
+    const auto given =
+        std::ranges::find(saved.reading.renames, name, &std::pair<const std::string, std::string>::second);
+    const bool is_absent = match_columns({&name, 1}, reader.columns())[0] < 0;
+    places.push_back(reader.find(is_absent && given != saved.reading.renames.end() ? given->first : name));
   }
-  auto result = reuse_matches(context, matching, rows, options);
-  note_coverage(result, matching);
-  note_convergence(result.report.convergence, matching.notes);
-  return {std::move(matching), std::move(result)};
+  io::FeatureOptions reading = vocabulary.options(reader);
+  reading.keeps_empty_columns = true;
+  const auto features = io::read_features(reader, places, reading);
+  matching.notes = notes_of(features.notes);
+
+  const Learnwares& learnwares = matching.with_models();
+  const learnware::PredictOptions options{settings.doubt.probabilities};
+  auto result = saved.subspace ? learnware::predict(context, learnwares, *saved.subspace, matching.found,
+                                                    predictor, features.table, options)
+                               : learnware::predict(context, learnwares, matching.found, predictor,
+                                                    features.table, options);
+  Reused job{std::move(matching), std::move(result), saved.reading};
+  job.finish(settings.doubt);
+  return job;
 }
 
 std::string name_of(Combination combination) { return word_for(combination, kCombinations); }
-
-Json Reused::json() const {
-  Json object = matching.json();
-  add_convergence(object, found.report.convergence);
-  object["rows"] = found.predictions.size();
-  object["uncovered_rows"] = uncovered_rows(found);
-  object["combination"] = name_of(found.combination);
-  for (const auto& trial : found.trials) object["labelled_error"][name_of(trial.combination)] = trial.error;
-  return object;
-}
-
-Result Reused::result() const { return {json(), matching.notes}; }
 
 }  // namespace hetra::jobs

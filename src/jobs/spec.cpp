@@ -4,8 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
+#include "jobs/common_units.hpp"
 #include "jobs/text.hpp"
+#include "support/names.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -40,12 +43,14 @@ void ReductionSettings::declare(Options& options) {
   options.add("exact-rows", spec.exact_rows, "Rows from which the squared MMD is measured; 0 leaves it out");
   options.add("precision", spec.precision, {{"float64", Precision::Double}, {"float32", Precision::Single}},
               "Of the steps' products; float32 is faster");
+  declare_units(options, units);
   options.add_seed(spec.seed);
 }
 
 void ReductionSettings::validate() {
   if (spec.min_support == 0) spec.min_support = 1;
   spec.validate();
+  for (const auto& entry : units) io::require_unit(entry.second);
 }
 
 void SpecSettings::declare(Options& options) {
@@ -62,6 +67,7 @@ void SpecSettings::validate() {
 
 Specified::Specified(learnware::SpecResult reduced, const ReductionSettings& settings, Notes on_reading)
     : found(std::move(reduced)), min_support(settings.spec.min_support), notes(std::move(on_reading)) {
+  found.spec.units = checked_units(settings.units, found.spec.columns, found.spec.categories);
   const Index size = found.spec.points.rows();
   const Index wanted = settings.spec.size;
   if (found.filled_cells > 0)
@@ -88,6 +94,7 @@ Json Specified::json() const {
                 {"least_distance_ratio", found.audit.least_distance_ratio},
                 {"near_copies", found.audit.near_copies},
                 {"formal_guarantee", false}}}};
+  if (!spec.units.empty()) object["units"] = spec.units;
   add_report(object, found.report);
   add_notes(object, notes);
   return object;
@@ -98,8 +105,11 @@ Result Specified::result() const { return {json(), notes}; }
 Specified specify_table(const Context& context, const Input& table, const SpecSettings& settings) {
   table.require_shareable(context);
   const io::Features features = read_features(context, table, settings);
-  return {learnware::create_spec(context, features.table, settings.reduction.spec), settings.reduction,
-          notes_of(features.notes)};
+  checked_units(settings.reduction.units, features.table.columns,
+                features.table.categories);  // before the long part
+  auto reduced = learnware::create_spec(context, features.table, settings.reduction.spec);
+  reduced.spec.partial_categories = io::partial_categories(context, features.table);
+  return {std::move(reduced), settings.reduction, notes_of(features.notes)};
 }
 
 void CompareSettings::declare(Options& options) {
@@ -108,8 +118,39 @@ void CompareSettings::declare(Options& options) {
 
 learnware::Comparison compare(const Context& context, const learnware::Spec& first,
                               const learnware::Spec& second, const CompareSettings& settings) {
-  return learnware::compare(context, first, second,
+  return learnware::compare(context, first, io::in_units(second, first.units),
                             settings.blends ? learnware::Kernels::Blend : learnware::Kernels::MustAgree);
+}
+
+std::string renamed(const std::string& name, const std::map<std::string, std::string>& renames) {
+  for (const auto& [mine, theirs] : renames) {
+    if (lower_case(mine) == lower_case(name)) return theirs;
+  }
+  return name;
+}
+
+learnware::Spec renamed(learnware::Spec spec, const std::map<std::string, std::string>& renames,
+                        const std::string& source) {
+  if (renames.empty()) return spec;
+  auto sources = source_columns(spec.columns, spec.categories);
+  for (const auto& entry : renames) {
+    if (match_columns({&entry.first, 1}, sources)[0] < 0)
+      throw DataError(fmt::format("{} has no column '{}' to rename", source, entry.first));
+  }
+  for (std::string& name : sources) name = renamed(name, renames);
+  for (const auto& [mine, theirs] : renames) {
+    if (std::ranges::count(sources, lower_case(theirs), lower_case) > 1)
+      throw DataError(fmt::format("{}: '{}' cannot be renamed to '{}', since another column has that name",
+                                  source, mine, theirs));
+  }
+  const auto category = match_categories(spec.columns, spec.categories);
+  for (std::size_t j = 0; j < spec.columns.size(); ++j) {
+    const std::string name = category[j] < 0 ? spec.columns[j] : spec.categories[category[j]];
+    spec.columns[j].replace(0, name.size(), renamed(name, renames));
+  }
+  for (std::string& name : spec.categories) name = renamed(name, renames);
+  for (const auto& [name, unit] : std::exchange(spec.units, {})) spec.units[renamed(name, renames)] = unit;
+  return spec;
 }
 
 void SpecNames::declare(Options& options) {

@@ -23,19 +23,28 @@ io::TrainingData read_rows(const Input& table, const TrainSettings& settings) {
       {.categorical = reader.select(settings.choice.categorical), .least_level_rows = 2});
 }
 
+/// The model's file, which names its target.
+template <class Model>
+io::ModelFile file_of(const Model& model, const std::string& target) {
+  auto parameters = model.parameters();
+  parameters.target = target;
+  return io::model_file(Model(std::move(parameters)));
+}
+
 Trained learn(const io::TrainingData& data, const TrainSettings& settings) {
   const Table& inputs = data.inputs.table;
   if (settings.learner == Learner::Forest) {
     const auto forest = data.labels.empty()
                             ? io::train_forest_regressor(inputs, data.values, settings.forest)
                             : io::train_forest_classifier(inputs, data.labels, settings.forest);
-    return {io::model_file(forest), forest.parameters().classes};
+    return {file_of(forest, settings.target), forest.parameters().classes};
   }
   learnware::SvmOptions options = settings.svm;
+  options.probabilities = true;
   if (settings.learner == Learner::LinearSvm) options.kernel = learnware::SvmKernel::Linear;
   const auto svm = data.labels.empty() ? learnware::train_regressor(inputs, data.values, options)
                                        : learnware::train_classifier(inputs, data.labels, options);
-  return {io::model_file(svm), svm.parameters().classes, svm.parameters().convergence};
+  return {file_of(svm, settings.target), svm.parameters().classes, svm.parameters().convergence};
 }
 
 }  // namespace

@@ -4,8 +4,10 @@ hetra_unite(hetra_learnware learnware_spec
   spec/neighbours.cpp spec/privacy.cpp spec/reduced_set.cpp spec/row_order.cpp spec/scaled_rows.cpp spec/spec.cpp)
 hetra_unite(hetra_learnware learnware_mixture
   mixture/alignment.cpp mixture/coverage.cpp mixture/hot_deck.cpp mixture/imputed_density.cpp mixture/metric.cpp
-  mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp
-  reuse/ensemble.cpp reuse/opinions.cpp reuse/prediction.cpp reuse/stacking.cpp)
+  mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp)
+hetra_unite(hetra_learnware learnware_reuse
+  reuse/blend.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/opinions.cpp reuse/panel.cpp
+  reuse/prediction.cpp reuse/stacking.cpp reuse/task.cpp)
 hetra_unite(hetra_learnware learnware_subspace
   models/forest.cpp models/model.cpp models/svm.cpp models/svm_training.cpp
   subspace/components.cpp subspace/factorization_problem.cpp subspace/projection.cpp subspace/reuse.cpp

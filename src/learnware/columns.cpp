@@ -52,4 +52,10 @@ Matrix select_columns(MatrixView values, std::span<const Index> columns) {
   return selected;
 }
 
+std::vector<Index> spaced_rows(Index rows, Index most) {
+  std::vector<Index> chosen(std::min(rows, most));
+  for (Index k = 0; k < std::ssize(chosen); ++k) chosen[k] = k * rows / std::ssize(chosen);
+  return chosen;
+}
+
 }  // namespace hetra::learnware

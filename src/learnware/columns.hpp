@@ -24,4 +24,7 @@ double default_gamma(MatrixView values);
 Matrix select_columns(MatrixView values, std::span<const Index> columns);
 Matrix select_rows(MatrixView values, std::span<const Index> rows);
 
+/// All of so many rows, or `most` that are evenly spaced.
+std::vector<Index> spaced_rows(Index rows, Index most);
+
 }  // namespace hetra::learnware

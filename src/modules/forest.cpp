@@ -63,4 +63,4 @@ GrowForest prepare(const ForestProblem& problem) {
 }  // namespace
 }  // namespace hetra::modules
 
-extern "C" HETRA_API hetra::modules::PrepareForests* const hetra_trainer = hetra::modules::prepare;
+extern "C" HETRA_API hetra::modules::PrepareForests* const hetra_module = hetra::modules::prepare;

@@ -76,4 +76,4 @@ SvmSolution train(const SvmProblem& problem) {
 }  // namespace
 }  // namespace hetra::modules
 
-extern "C" HETRA_API hetra::modules::TrainSvm* const hetra_trainer = hetra::modules::train;
+extern "C" HETRA_API hetra::modules::TrainSvm* const hetra_module = hetra::modules::train;

@@ -1,8 +1,5 @@
-// The contract with the modules that train models. Each module links its own library, and is opened when a
-// model is first trained, so a program that never trains needs neither library.
+// The contract with the modules that train models.
 #pragma once
-
-#include <dlfcn.h>
 
 #include <functional>
 #include <span>
@@ -10,7 +7,7 @@
 #include <vector>
 
 #include "hetra/matrix.hpp"
-#include "support/module_folder.hpp"
+#include "modules/loading.hpp"
 
 namespace hetra::modules {
 
@@ -46,25 +43,15 @@ using GrowForest = std::function<std::string(std::span<const float> targets)>;
 using TrainSvm = SvmSolution(const SvmProblem&);
 using PrepareForests = GrowForest(const ForestProblem&);
 
-/// The one symbol of a module, which stays loaded.
-template <class Function>
-Function* open_trainer(const std::string& file, const std::string& need) {
-  const auto path = module_folder() / "trainers" / file;
-  if (!std::filesystem::exists(path))
-    throw DataError("this hetra was built without " + need + "; install it and build again");
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (module == nullptr) throw DataError("cannot load " + need + ": " + dlerror());
-  return *static_cast<Function* const*>(dlsym(module, "hetra_trainer"));
-}
-
 /// Each is a DataError if the module or its library is absent.
 inline TrainSvm* libsvm() {
-  static auto* const train = open_trainer<TrainSvm>("svm.so", "LIBSVM, which trains SVMs");
+  static auto* const train = open_module<TrainSvm>("trainers/svm.so", "LIBSVM, which trains SVMs");
   return train;
 }
 
 inline PrepareForests* xgboost() {
-  static auto* const prepare = open_trainer<PrepareForests>("forest.so", "XGBoost, which trains forests");
+  static auto* const prepare =
+      open_module<PrepareForests>("trainers/forest.so", "XGBoost, which trains forests");
   return prepare;
 }
 

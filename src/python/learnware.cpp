@@ -40,9 +40,9 @@ auto train(const AnyTable& table, const Given& given) {
   return std::tuple(trained.file, trained.result(), trained.description());
 }
 
-void add(Market& market, const Context& context, const io::ModelFile& model, const Spec& spec,
-         const Given& given) {
-  market.add(context, spec, model, settings_from<jobs::AddSettings>(given));
+jobs::Result add(Market& market, const Context& context, const io::ModelFile& model, const Spec& spec,
+                 const Given& given) {
+  return market.add(context, spec, model, settings_from<jobs::AddSettings>(given));
 }
 
 /// Python holds the market for the length of the call.
@@ -55,22 +55,46 @@ jobs::Result search(Market& market, const Context& context, const Spec& need, co
   return matching.result();
 }
 
-auto reuse(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
-           const Given& given) {
-  const auto job = jobs::reuse_table(context, borrowed(market), table.input(), optional_input(labelled).get(),
-                                     settings_from<jobs::ReuseSettings>(given));
+/// For each row its outcome, its match, whether it is covered, and then the columns of its doubt.
+auto predictions_of(const jobs::Reused& job) {
   const auto& matches = job.matching.found.matches;
   Names names;
   names.reserve(matches.size());
   for (const auto& match : matches) names.push_back(job.matching.name_of(match.learnware));
-  Matrix rows(0, 3);
-  for (const auto& row : job.found.predictions) {
-    const auto match =
-        std::ranges::find(matches, row.learnware, &learnware::Match::learnware) - matches.begin();
-    rows.append_row(std::array{row.label >= 0 ? static_cast<double>(row.label) : row.value,
-                               static_cast<double>(match), row.covered ? 1.0 : 0.0});
+  Matrix rows(std::ssize(job.found.predictions), 3 + job.doubt.values.columns());
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const learnware::Prediction& row = job.found.predictions[i];
+    rows(i, 0) = row.label >= 0 ? static_cast<double>(row.label) : row.value;
+    rows(i, 1) = static_cast<double>(std::ranges::find(matches, row.learnware, &learnware::Match::learnware) -
+                                     matches.begin());
+    rows(i, 2) = row.covered ? 1 : 0;
+    for (Index j = 3; j < rows.columns(); ++j) rows(i, j) = job.doubt.values(i, j - 3);
   }
-  return std::tuple(to_numpy(std::move(rows)), job.found.classes, std::move(names), job.result());
+  return std::tuple(to_numpy(std::move(rows)), job.found.classes, std::move(names), job.doubt.columns,
+                    job.result());
+}
+
+jobs::Reused reused(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
+                    const Given& given) {
+  return jobs::reuse_table(context, borrowed(market), table.input(), optional_input(labelled).get(),
+                           settings_from<jobs::ReuseSettings>(given));
+}
+
+auto reuse(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
+           const Given& given) {
+  return predictions_of(reused(market, context, table, labelled, given));
+}
+
+auto make_predictor(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
+                    const Given& given) {
+  const auto job = reused(market, context, table, labelled, given);
+  return std::tuple(job.saved(), job.result());
+}
+
+auto apply_saved(const io::SavedPredictor& saved, const Context& context, const AnyTable& table,
+                 const Given& given) {
+  return predictions_of(
+      jobs::apply_predictor(context, saved, table.input(), settings_from<jobs::ApplySettings>(given)));
 }
 
 }  // namespace
@@ -78,6 +102,10 @@ auto reuse(Market& market, const Context& context, const AnyTable& table, const 
 void bind_learnware(nb::module_& module) {
   nb::class_<Spec>(module, "Spec")
       .def_ro("columns", &Spec::columns)
+      .def_ro("categories", &Spec::categories)
+      .def_ro("units", &Spec::units)
+      .def_ro("has_blanks", &Spec::has_blanks)
+      .def_ro("spread", &Spec::spread)
       .def_ro("weights", &Spec::weights)
       .def_ro("scale", &Spec::scale)
       .def_ro("gamma", &Spec::gamma)
@@ -119,7 +147,21 @@ void bind_learnware(nb::module_& module) {
           "check", [](Market& self, const Context& context) { return self.stored().check(context).problems; },
           WithoutGil())
       .def("search", search, WithoutGil())
+      .def("predictor", make_predictor, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())
       .def("reuse", reuse, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+  nb::class_<io::SavedPredictor>(module, "Predictor")
+      .def_prop_ro("classes",
+                   [](const io::SavedPredictor& self) { return self.predictor.possible_classes(); })
+      .def_prop_ro("columns",
+                   [](const io::SavedPredictor& self) {
+                     return source_columns(self.predictor.columns, self.predictor.categories);
+                   })
+      .def_static("load", io::load_predictor, WithoutGil())
+      .def("save", io::save_predictor, WithoutGil())
+      .def_static("from_bytes",
+                  [](const nb::bytes& bytes) { return io::predictor_from_bytes(viewed(bytes)); })
+      .def("to_bytes", [](const io::SavedPredictor& self) { return as_bytes(io::to_bytes(self)); })
+      .def("predict", apply_saved, WithoutGil());
   module.def("train", train, WithoutGil());
 }
 

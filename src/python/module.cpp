@@ -84,6 +84,12 @@ std::string as_keyword(std::string_view option, std::string_view value) {
   std::string text(others.contains(option) ? others.at(option) : option);
   std::ranges::replace(text, '-', '_');
   if (value == "true") return text + "=True";
+  if (const std::size_t sign = value.find('='); sign != std::string_view::npos)
+    return text.append("={'")
+        .append(value.substr(0, sign))
+        .append("': '")
+        .append(value.substr(sign + 1))
+        .append("'}");
   return value.empty() ? text : text.append("='").append(value).append("'");
 }
 

@@ -5,9 +5,11 @@ endif()
 
 hetra_add_layer(storage SEES files)
 hetra_unite(hetra_storage storage
-  json.cpp market/database.cpp market/fits.cpp market/reader.cpp market/schema.cpp market/writer.cpp
-  models/libsvm.cpp models/model_file.cpp models/native.cpp models/onnx.cpp models/xgboost.cpp regression_model.cpp
-  spec_file.cpp)
+  json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
+  market/writer.cpp predictor_file.cpp regression_model.cpp spec_file.cpp)
+hetra_unite(hetra_storage storage_models
+  models/binding.cpp models/bound_model.cpp models/confined.cpp models/libsvm.cpp models/model_file.cpp models/native.cpp
+  models/xgboost.cpp)
 target_link_libraries(hetra_storage PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 # Its time goes to the libraries that it calls, so the highest level would only lengthen the build.
 target_compile_options(hetra_storage PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -13,7 +13,7 @@ namespace {
 using learnware::Spec;
 
 constexpr std::string_view kSpecFormat = "hetra-spec";
-constexpr int kSpecVersion = 1;
+constexpr int kSpecVersion = 2;
 constexpr std::string_view kPeerType = "RKMETableSpecification";
 // What the Python package assumes for a specification without one.
 constexpr double kPeerGamma = 0.1;
@@ -22,9 +22,17 @@ static_assert(std::endian::native == std::endian::little, "packed specifications
 
 Json names_and_kernel(const Spec& spec) {
   spec.validate();
-  return {{"format", kSpecFormat},   {"version", kSpecVersion},       {"type", kPeerType},
-          {"columns", spec.columns}, {"categories", spec.categories}, {"num_points", spec.rows},
-          {"gamma", spec.gamma}};
+  Json json{{"format", kSpecFormat},
+            {"version", kSpecVersion},
+            {"type", kPeerType},
+            {"columns", spec.columns},
+            {"categories", spec.categories},
+            {"num_points", spec.rows},
+            {"gamma", spec.gamma},
+            {"units", spec.units},
+            {"partial_categories", spec.partial_categories}};
+  if (spec.has_blanks) json["has_blanks"] = *spec.has_blanks;
+  return json;
 }
 
 Spec read_names_and_kernel(const Json& json) {
@@ -35,6 +43,9 @@ Spec read_names_and_kernel(const Json& json) {
   Spec spec;
   spec.columns = json.value("columns", spec.columns);
   spec.categories = json.value("categories", spec.categories);
+  spec.units = json.value("units", spec.units);
+  spec.partial_categories = json.value("partial_categories", spec.partial_categories);
+  if (json.contains("has_blanks")) spec.has_blanks = json["has_blanks"].get<bool>();
   spec.gamma = json.value("gamma", kPeerGamma);
   if (json.contains("num_points") && !json["num_points"].is_null()) json["num_points"].get_to(spec.rows);
   return spec;

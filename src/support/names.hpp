@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <string>
@@ -14,6 +16,34 @@ inline std::string lower_case(std::string name) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return name;
+}
+
+/// Any ASCII character but a letter or a digit.
+inline bool is_punctuation(char byte) {
+  return static_cast<unsigned char>(byte) < 128 && !(byte >= '0' && byte <= '9') &&
+         !((byte | 32) >= 'a' && (byte | 32) <= 'z');
+}
+
+/// In lower case and without punctuation, so that "Dep delay" and "dep_delay" agree.
+inline std::string letters_of(std::string name) {
+  std::erase_if(name, is_punctuation);
+  return lower_case(std::move(name));
+}
+
+/// The finite number that a whole label spells, or NaN.
+inline double number_in(const std::string& label) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
+  return error == std::errc() && end == label.data() + label.size() && std::isfinite(value) ? value
+                                                                                            : std::nan("");
+}
+
+/// Numbers by their value, and then words by their bytes.
+inline void sort_labels(std::vector<std::string>& labels) {
+  std::ranges::sort(labels, {}, [](const std::string& label) {
+    const double number = number_in(label);
+    return std::pair<double, std::string_view>(std::isnan(number) ? HUGE_VAL : number, label);
+  });
 }
 
 /// Levenshtein's distance.

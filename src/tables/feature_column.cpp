@@ -37,8 +37,10 @@ void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index>
   }
 }
 
-double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) {
-  if (batch.is_missing(row, place)) return std::numeric_limits<double>::quiet_NaN();
+double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try {
+  if (batch.is_missing(row, place) ||
+      (is_lenient_ && !is_text_ && std::isnan(batch.number_or_nan(row, place))))
+    return std::numeric_limits<double>::quiet_NaN();
   const bool is_number = !is_declared_ && !std::isnan(batch.number_or_nan(row, place));
   if (first_line_ == 0) {
     first_line_ = batch.line(row);
@@ -48,6 +50,9 @@ double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) {
   const std::string text(batch.text(row, place));
   if (is_number) batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
   return static_cast<double>(count_level(text, 1));
+} catch (const DataError&) {
+  if (!is_lenient_) throw;
+  return std::numeric_limits<double>::quiet_NaN();
 }
 
 Index FeatureColumn::count_level(const std::string& name, Index rows) {
@@ -83,7 +88,7 @@ void FeatureColumn::merge(Communicator& ranks) {
 void FeatureColumn::lay_out(Features& features) {
   auto& names = features.table.columns;
   begin_ = end_ = std::ssize(names);
-  if (first_line_ == 0) {
+  if (first_line_ == 0 && !options_->keeps_empty_columns) {
     features.notes.add(NoteKind::DroppedColumn,
                        fmt::format("the column '{}' is empty, and is left out", name_));
     return;
@@ -95,8 +100,14 @@ void FeatureColumn::lay_out(Features& features) {
     levels_[level].column = std::ssize(names);
     names.push_back(column_name(level));
   }
+  // A category needs a column to tell a missing cell from another level.
+  if (is_text_ && kept.empty() && options_->keeps_empty_columns && options_->levels) {
+    const auto places = match_categories(*options_->levels, {&name_, 1});
+    if (const auto own = std::ranges::find(places, 0); own != places.end())
+      names.push_back((*options_->levels)[own - places.begin()]);
+  }
   end_ = std::ssize(names);
-  if (kept.size() < levels_.size()) {
+  if (kept.size() < levels_.size() && !is_lenient_) {
     features.notes.add(NoteKind::DroppedLevels,
                        fmt::format("{} of the {} levels of '{}' are {}, and count as none of the others",
                                    levels_.size() - kept.size(), levels_.size(), name_,

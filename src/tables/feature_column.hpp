@@ -9,11 +9,12 @@ namespace hetra::io {
 /// Reads one column's cells as numbers, or as the numbers of their levels. The options must outlive it.
 class FeatureColumn {
  public:
-  FeatureColumn(std::string name, bool is_declared_category, const FeatureOptions& options)
+  FeatureColumn(std::string name, bool is_declared_category, bool is_lenient, const FeatureOptions& options)
       : name_(std::move(name)),
         options_(&options),
         is_declared_(is_declared_category),
-        is_text_(is_declared_) {}
+        is_text_(is_declared_),
+        is_lenient_(is_lenient) {}
 
   /// Writes these rows' cells to every `stride`-th place, and counts them in `done`, which after a fault in a
   /// cell tells how far it got.
@@ -39,7 +40,7 @@ class FeatureColumn {
 
   std::string name_;
   const FeatureOptions* options_;
-  bool is_declared_, is_text_;
+  bool is_declared_, is_text_, is_lenient_;
   Index first_line_ = 0;  ///< with a value
   std::vector<Level> levels_;
   std::unordered_map<std::string, Index> numbers_;

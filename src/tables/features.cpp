@@ -21,11 +21,12 @@ constexpr std::size_t kMostNumberedClasses = 30;
 class FeatureRows {
  public:
   FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
-              const FeatureOptions& options)
+              const FeatureOptions& options, std::span<const char> is_lenient = {})
       : cells_(0, std::ssize(names)) {
     columns_.reserve(names.size());
     for (std::size_t j = 0; j < names.size(); ++j)
-      columns_.emplace_back(names[j], is_category[j] != 0, options);
+      columns_.emplace_back(names[j], is_category[j] != 0, !is_lenient.empty() && is_lenient[j] != 0,
+                            options);
   }
 
   /// Reads the rows on which `accept(batch, row)` holds.
@@ -83,15 +84,16 @@ class FeatureRows {
 
 bool any_row(const Batch& /*batch*/, Index /*row*/) { return true; }
 
+/// Some columns, and which of them are in a list, such as that of the categories.
 struct Chosen {
   std::vector<std::string> names;
-  std::vector<char> is_category;
+  std::vector<char> is_listed;
 
   Chosen() = default;
-  Chosen(const TableReader& reader, std::span<const Index> places, std::span<const Index> categorical) {
+  Chosen(const TableReader& reader, std::span<const Index> places, std::span<const Index> listed) {
     for (const Index place : places) {
       names.push_back(reader.columns()[place]);
-      is_category.push_back(static_cast<char>(std::ranges::count(categorical, place) > 0));
+      is_listed.push_back(static_cast<char>(std::ranges::count(listed, place) > 0));
     }
   }
 };
@@ -100,7 +102,8 @@ template <class Accept>
 Features read_accepted(TableReader& reader, std::span<const Index> places, const FeatureOptions& options,
                        const Accept& accept) {
   const Chosen chosen(reader, places, options.categorical);
-  FeatureRows rows(chosen.names, chosen.is_category, options);
+  FeatureRows rows(chosen.names, chosen.is_listed, options,
+                   Chosen(reader, places, options.lenient).is_listed);
   rows.read(reader, places, accept);
   Communicator alone;
   return rows.finish(alone, reader.name());
@@ -115,7 +118,7 @@ Features read_share(Communicator& ranks, std::span<const std::string> paths, con
     chosen = {first, choice.places(first), first.select(choice.categorical)};
   }
   const auto names = from_first_rank(ranks, chosen.names);
-  FeatureRows rows(names, from_first_rank(ranks, chosen.is_category), features);
+  FeatureRows rows(names, from_first_rank(ranks, chosen.is_listed), features);
   for (const std::string& path : ranks.share_of(paths)) {
     if (!reader) reader.emplace(path, options);
     rows.read(*reader, reader->select(names), any_row);
@@ -133,6 +136,26 @@ bool are_class_numbers(const std::vector<double>& values) {
 
 Features read_features(TableReader& reader, std::span<const Index> columns, const FeatureOptions& options) {
   return read_accepted(reader, columns, options, any_row);
+}
+
+std::vector<std::string> partial_categories(const Context& context, TableView table) {
+  const auto category = match_categories(table.columns, table.categories);
+  std::vector<std::string> own;
+  std::vector<double> totals(table.categories.size());
+  std::vector<bool> is_partial(totals.size());
+  for (Index i = 0; i < table.values.rows && !totals.empty(); ++i) {
+    std::ranges::fill(totals, 0);
+    for (Index j = 0; j < table.values.columns; ++j) {
+      if (category[j] >= 0) totals[category[j]] += table.values(i, j);
+    }
+    for (std::size_t c = 0; c < totals.size(); ++c) {
+      if (totals[c] == 0 && !is_partial[c]) own.push_back(table.categories[c]);
+      if (totals[c] == 0) is_partial[c] = true;
+    }
+  }
+  const auto all = joined(context.ranks(), own);
+  const std::set distinct(all.begin(), all.end());
+  return {distinct.begin(), distinct.end()};
 }
 
 void ColumnChoice::validate() const {

@@ -29,7 +29,8 @@ struct TableReader::State {
   std::optional<InputFile> file;
   std::function<std::unique_ptr<BatchSource>()> open;
   std::unique_ptr<BatchSource> source;
-  std::vector<std::string> columns;
+  std::vector<std::string> header;                       ///< as the file has it
+  std::vector<std::string> columns;                      ///< after any renaming
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
   Index rows = 0, read = 0;                              ///< of the source's batch
 
@@ -41,14 +42,19 @@ struct TableReader::State {
     rows = read = 0;
     source.reset();
     auto opened = open();
-    if (!columns.empty() && opened->columns != columns) fail(kChanged);
+    if (!header.empty() && opened->columns != header) fail(kChanged);
     source = std::move(opened);
     source->name = name;
   }
 
   void read_header() {
     start();
-    columns = source->columns;
+    columns = header = source->columns;
+    index_columns();
+  }
+
+  void index_columns() {
+    place_of.clear();
     for (Index c = 0; c < std::ssize(columns); ++c) {
       if (!place_of.try_emplace(columns[c], c).second) place_of[columns[c]] = -1;
     }
@@ -137,6 +143,18 @@ std::vector<Index> TableReader::all_except(std::span<const Index> excluded) cons
     places.push_back(state_->unambiguous(c));
   }
   return places;
+}
+
+void TableReader::rename(const std::map<Index, std::string>& names) {
+  std::vector<std::string> renamed = columns();
+  for (const auto& [place, name] : names) renamed.at(place) = name;
+  for (const auto& [place, name] : names) {
+    if (std::ranges::count(renamed, lower_case(name), lower_case) > 1)
+      state_->fail(fmt::format("'{}' cannot be renamed to '{}', since another column has that name",
+                               columns()[place], name));
+  }
+  state_->columns = std::move(renamed);
+  state_->index_columns();
 }
 
 std::optional<Batch> TableReader::next_batch() {

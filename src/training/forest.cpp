@@ -16,16 +16,14 @@ using Trees = std::vector<ForestParameters::Tree>;
 class Grower {
  public:
   Grower(TableView inputs, const ForestOptions& options, double input_share, int least_leaf_rows)
-      : columns_(inputs.columns),
-        grow_(modules::xgboost()({filled_with_means(inputs), options.trees, std::min(input_share, 1.0),
+      : grow_(modules::xgboost()({filled_with_means(inputs), options.trees, std::min(input_share, 1.0),
                                   least_leaf_rows, options.seed})) {}
 
   [[nodiscard]] Trees grow(const std::vector<float>& targets) const {
-    return read_xgboost(grow_(targets), columns_).trees;
+    return read_xgboost_trees(grow_(targets));
   }
 
  private:
-  Names columns_;
   modules::GrowForest grow_;
 };
 

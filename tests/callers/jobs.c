@@ -1,5 +1,5 @@
 /* jobs JOB CONTEXT_OPTIONS OPTIONS FILE...: runs one job through the C API, and prints its JSON and then
- * each prediction. */
+ * each prediction's values. */
 #include <hetra/hetra.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,6 +54,8 @@ static const hetra_result* run(hetra_context* context, const char* job, const ch
   } else if (strcmp(job, "reuse") == 0) {
     check(hetra_reuse_table(context, market_at(files[0]), table_at(files[1]), table_at(files[2]), options,
                             &result));
+  } else if (strcmp(job, "apply") == 0) {
+    check(hetra_predict_table(context, files[0], table_at(files[1]), options, &result));
   } else if (strcmp(job, "add") == 0) {
     check(hetra_market_store(context, files[0], spec_at(files[1]), files[2], options));
     check(hetra_market_list(market_at(files[0]), NULL, &result));
@@ -76,6 +78,9 @@ int main(int argc, char** argv) {
   const hetra_result* result = run(context, argv[1], argv[3], argv + 4);
   const hetra_view values = hetra_result_values(result);
   puts(hetra_result_json(result));
-  for (int64_t row = 0; row < values.rows; ++row) printf("%.17g\n", values.data[row * values.row_stride]);
+  for (int64_t row = 0; row < values.rows; ++row) {
+    for (int64_t j = 0; j < values.columns; ++j) printf("%.17g ", values.data[row * values.row_stride + j]);
+    puts("");
+  }
   return 0;
 }

@@ -11,7 +11,7 @@ program jobs
   type(hetra_matches) :: matches
   character(len=:), allocatable :: options
   real(real64) :: mmd2
-  integer :: stat
+  integer :: row, stat
 
   options = argument(3)
   call context%create(stat, argument(2))
@@ -46,6 +46,8 @@ program jobs
     call market%create(stat, argument(4))
     call market%search(context, spec_at(5), matches, stat, options)
     report = matches%result()
+  case ("apply")
+    call hetra_predict_table(context, argument(4), table_at(5), report, stat, options)
   case ("reuse")
     call market%create(stat, argument(4))
     if (command_argument_count() > 5) then
@@ -56,7 +58,9 @@ program jobs
   end select
   call check()
   print '(a)', report%json
-  if (size(report%values) > 0) print '(es25.17)', report%values(:, 1)
+  do row = 1, size(report%values, 1)
+    print '(*(es26.17))', report%values(row, :)
+  end do
 
 contains
 

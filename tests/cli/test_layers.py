@@ -17,6 +17,7 @@ SEES = {
     "hetra_tables": {"tables", "files"},
     "hetra_storage": {"storage", "files"},
     "hetra_training": {"training", "storage", "modules"},
+    "hetra_units": {"units", "modules"},
     "hetra_jobs": {"jobs"},
     "hetra_cli": {"cli", "jobs"},
     "hetra_c": {"c_api", "jobs"},
@@ -54,7 +55,7 @@ def test_no_library_or_program_loads_the_trainers_libraries():
     for file in [*BUILD.glob("lib/libhetra*.so"), BUILD / "bin/hetra"]:
         loaded = subprocess.check_output(["ldd", file], text=True)
         assert "libhetra" in loaded or file.name == "libhetra.so"
-        assert not re.search("libsvm|xgboost", loaded), file
+        assert not re.search("libsvm|xgboost|udunits|lightgbm", loaded), file
 
 
 def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(hetra, market):

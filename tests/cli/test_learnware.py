@@ -91,8 +91,8 @@ def test_failures_name_their_cause_and_leave_files_alone(hetra, market):
 def test_newer_and_foreign_databases_are_refused(hetra, market):
     add = ["--name", "d", "--model", "model.json", "--spec", "spec.json"]
     with closing(sqlite3.connect(hetra.folder / market)) as database:
-        database.execute("PRAGMA user_version = 4")
-    assert "format version 4" in hetra.error("market", "add", market, *add)
+        database.execute("PRAGMA user_version = 99")
+    assert "format version 99" in hetra.error("market", "add", market, *add)
     with closing(sqlite3.connect(hetra.folder / "other.db")) as database:
         database.execute("CREATE TABLE notes (text)")
     assert "not a hetra market" in hetra.error("market", "add", "other.db", *add)

@@ -58,9 +58,9 @@ def test_labelled_rows_teach_the_users_own_labels(hetra, market):
     rows = [{**row, "word": ["zero", "one"][int(row["digit"])]} for row in read_csv(hetra.folder / "user.csv")]
     write_csv(hetra.folder / "few.csv", rows[::9], sorted(rows[0]))
     same = hetra.json("reuse", market, "user.csv", "--labelled", "few.csv", "--target", "digit")
-    assert same["combination"] == "route"
+    assert same["combination"] == "blend"
     other = hetra.json("reuse", market, "user.csv", "--labelled", "few.csv", "--target", "word")
-    assert (other["combination"], other["labelled_error"]["route"]) == ("stack", 1)
+    assert (other["combination"], other["labelled_error"]["route"]) == ("blend", 1)
     assert share_right(other, rows, "word") >= share_right(same, rows, "digit") > 0.9
     assert "go together" in hetra.error("reuse", market, "user.csv", "--labelled", "few.csv", status=2)
     assert "labelled rows" in hetra.error("reuse", market, "user.csv", "--combine", "stack", status=2)

@@ -100,7 +100,9 @@ def test_a_market_cannot_hide_an_endless_query(hetra):
     assert "m.db" in hetra.error("market", "list", "m.db")
 
 
-@pytest.mark.parametrize("sample", ["spec-1.json", "svm-1.json", "forest-1.json", "diffs-1.json", "diffs-2.json"])
+@pytest.mark.parametrize(
+    "sample", [f"{kind}-{version}.json" for kind in ("spec", "svm", "forest", "diffs") for version in (1, 2)]
+)
 def test_a_cut_off_corrupt_or_newer_document_is_refused_by_name(hetra, sample):
     whole = (SAMPLES / sample).read_text()
     commands = {"spec": add("n", spec="bad"), "diffs": ["diffs", "predict", "bad", GAPMINDER]}

@@ -28,7 +28,7 @@ void expect_sample_model(const learnware::Model& model) {
 }
 
 TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
-  for (const char* name : {"market-1.db", "market-2.db", "market-3.db"}) {
+  for (const char* name : {"market-1.db", "market-2.db", "market-3.db", "market-4.db"}) {
     const std::string stored = read_file(kSamples / name);
     const auto listings = io::MarketReader(io::MarketBytes{stored}).listings();
     EXPECT_EQ(io::to_bytes(listings.at(0).spec),
@@ -125,7 +125,7 @@ TEST(Documents, RefuseWhatTheyCannotUse) {
       {R"({"z": [[1]], "beta": [1], "gamma": -1})", "gamma"},
       {R"({"z": [[1]], "beta": [1], "type": "RKMEImageSpecification"})", "its type"},
       {R"({"z": [[1]], "beta": [1], "support": [0]})", "support"},
-      {R"({"format": "hetra-spec", "version": 2})", "format version 2"},
+      {R"({"format": "hetra-spec", "version": 99})", "format version 99"},
       {R"({"format": "hetra-svm", "version": 1})", "its format is 'hetra-svm'"},
   };
   for (const auto& entry : cases) {

@@ -48,7 +48,7 @@ TEST(Xgboost, DamagedOrUnsupportedFilesAreRefused) {
       {tree + "left_children/1", 0, "cycle"},
       {tree + "right_children/0", 999, "out of range"},
       {tree + "split_indices/0", 3, "an existing input"},
-      {tree + "categories_nodes/0", 0, "categorical"},
+      {tree + "categories_nodes/0", 0, "out of range"},
       {"/learner/gradient_booster/model/tree_info/0", 1, "an output"},
       {"/learner/objective/name", "rank:ndcg", "rank:ndcg"},
       {"/learner/learner_model_param/num_feature", "4", "takes 4 inputs"}};

@@ -60,7 +60,9 @@ TEST(Reuse, RoutesEachRowFillsItsGapsAndMarksStrays) {
   for (Index i = 10; i < 5000; i += 3) table.values(i, i % 4) = std::nan("");
   table.values(0, 0) = 1e9;
   std::fill_n(table.values.row(1).begin(), 5, std::nan(""));
-  const auto rows = reuse(Context(), market, search(Context(), market, quick_spec(table)), table).predictions;
+  const auto rows =
+      reuse(Context(), market, search(Context(), market, quick_spec(table)), table, {Combination::Route})
+          .predictions;
   EXPECT_FALSE(rows[0].covered);
   EXPECT_FALSE(rows[1].covered);
   Index misrouted = 0;
@@ -107,7 +109,7 @@ TEST(Reuse, AveragesAndVotesByTheWeights) {
     return row_by_row(classes, [=](double) { return value; });
   };
   const Twins numbers({constant({}, 10), constant({}, 1), constant({}, 2)}, {0.4, 0.35, 0.25});
-  EXPECT_EQ(numbers.run({}).predictions[0].value, 10);
+  EXPECT_EQ(numbers.run({Combination::Route}).predictions[0].value, 10);
   EXPECT_NEAR(numbers.run({Combination::Average}).predictions[0].value, 4.85, 1e-12);
   EXPECT_EQ(numbers.run({Combination::Vote}).predictions[0].value, 2);
 
@@ -126,50 +128,157 @@ TEST(Reuse, AveragesAndVotesByTheWeights) {
   EXPECT_THAT([&] { return mixed.run({Combination::Vote}); }, fails_with<DataError>("cannot be combined"));
 }
 
-TEST(Reuse, LabelledRowsPruneAWrongModelAndOtherwiseLeaveRoutingAlone) {
+TEST(Reuse, LabelledRowsOverruleAWrongModel) {
   const auto right = row_by_row({"low", "high"}, [](double x) { return x > 0; });
   const auto wrong = row_by_row({"high", "low"}, [](double x) { return x > 0; });
-  for (const bool is_misled : {true, false}) {
+  for (const auto& [combination, is_misled] : {std::pair(Combination::Prune, true),
+                                               {Combination::Prune, false},
+                                               {Combination::Auto, true},
+                                               {Combination::Auto, false}}) {
     const Twins twins({is_misled ? wrong : right, is_misled ? right : wrong}, {0.7, 0.3});
     Names labels;
     for (Index i = 0; i < 40; ++i) labels.emplace_back(twins.known.values(i, 0) > 0 ? "HIGH" : "low");
-    const auto result = twins.run({.labelled = {{twins.known, labels}}});
-    EXPECT_EQ(result.combination, is_misled ? Combination::Prune : Combination::Route);
+    const auto result = twins.run({combination, {{twins.known, labels}}});
+    EXPECT_THAT(result.model_errors, near({is_misled ? 1.0 : 0.0, is_misled ? 0.0 : 1.0}, 0));
     for (Index i = 0; i < 200; ++i) {
       ASSERT_EQ(result.classes[result.predictions[i].label], twins.table.values(i, 0) > 0 ? "high" : "low");
-      ASSERT_EQ(result.predictions[i].learnware, is_misled ? 1 : 0);
+      if (combination == Combination::Prune) {
+        ASSERT_EQ(result.predictions[i].learnware, is_misled ? 1 : 0);
+      }
     }
   }
 }
 
-TEST(Reuse, StackingLearnsOtherUnitsAndOtherLabels) {
-  const Twins numbers({echo(0), echo(1)}, {0.6, 0.4});
-  const auto truth = [](std::span<const double> row) { return 32 + 1.8 * row[0] - row[1]; };
-  std::vector<double> values(40);
-  for (Index i = 0; i < 40; ++i) values[i] = truth(numbers.known.values.row(i));
-  const auto result = numbers.run({.labelled = {{numbers.known, {}, values}}});
-  EXPECT_EQ(result.combination, Combination::Stack);
-  for (Index i = 0; i < 200; ++i)
-    ASSERT_NEAR(result.predictions[i].value, truth(numbers.table.values.row(i)), 1e-3);
+TEST(Reuse, LabelledRowsTeachOtherUnitsAndOtherLabels) {
+  for (const auto combination : {Combination::Stack, Combination::Auto}) {
+    const Twins numbers({echo(0), echo(1)}, {0.6, 0.4});
+    const auto truth = [](std::span<const double> row) { return 32 + 1.8 * row[0] - row[1]; };
+    std::vector<double> values(40);
+    for (Index i = 0; i < 40; ++i) values[i] = truth(numbers.known.values.row(i));
+    const auto result = numbers.run({combination, {{numbers.known, {}, values}}});
+    for (Index i = 0; i < 200; ++i)
+      ASSERT_NEAR(result.predictions[i].value, truth(numbers.table.values.row(i)), 1e-3);
 
-  const Twins classes({row_by_row({"0", "1"}, [](double x) { return x > 0; })}, {1});
-  Names labels;
-  for (Index i = 0; i < 40; ++i) labels.emplace_back(classes.known.values(i, 0) > 0 ? "yes" : "no");
-  const auto renamed = classes.run({.labelled = {{classes.known, labels}}});
-  for (Index i = 0; i < 200; ++i)
-    ASSERT_EQ(renamed.classes[renamed.predictions[i].label], classes.table.values(i, 0) > 0 ? "yes" : "no");
+    const Twins classes({row_by_row({"0", "1"}, [](double x) { return x > 0; })}, {1});
+    Names labels;
+    for (Index i = 0; i < 40; ++i) labels.emplace_back(classes.known.values(i, 0) > 0 ? "yes" : "no");
+    const auto renamed = classes.run({combination, {{classes.known, labels}}});
+    for (Index i = 0; i < 200; ++i)
+      ASSERT_EQ(renamed.classes[renamed.predictions[i].label], classes.table.values(i, 0) > 0 ? "yes" : "no");
+  }
 }
 
-TEST(Reuse, LabelsThatArePureNoiseSeldomDisplaceRouting) {
-  const Twins twins({echo(0), echo(1)}, {0.6, 0.4});
-  int displaced = 0;
-  for (std::uint64_t seed = 0; seed < 100; ++seed) {
-    std::vector<double> values = values_of(normal_matrix(40, 1, 100 + seed));
-    for (Index i = 0; i < 40; ++i) values[i] += twins.known.values(i, 0);
-    displaced += static_cast<int>(twins.run({.labelled = {{twins.known, {}, values}}}).combination !=
-                                  Combination::Route);
+double mean_squared_error(const learnware::Reuse& result, const Table& table,
+                          double (*truth)(std::span<const double>)) {
+  double sum = 0;
+  for (Index i = 0; i < table.values.rows(); ++i)
+    sum += std::pow(result.predictions[i].value - truth(table.values.row(i)), 2);
+  return sum / static_cast<double>(table.values.rows());
+}
+
+/// Reuses the twins with so many labelled rows, whose noise has variance 1.
+learnware::Reuse with_noisy_labels(const Twins& twins, Index count, std::uint64_t seed,
+                                   double (*truth)(std::span<const double>)) {
+  const Table known = named(normal_matrix(count, 2, 500 + seed));
+  std::vector<double> values = values_of(normal_matrix(count, 1, 100 + seed));
+  for (Index i = 0; i < count; ++i) values[i] += truth(known.values.row(i));
+  return twins.run({.labelled = {{known, {}, values}}});
+}
+
+TEST(Reuse, LabelsWithNothingToTeachDoNoHarmAndReportTheirTrueError) {
+  const Twins twins({echo(0)}, {1});
+  const auto truth = [](std::span<const double> row) { return row[0]; };
+  for (const Index count : {3, 10, 40}) {
+    double excess = 0;
+    double worst = 0;
+    double reported = 0;
+    double covered = 0;
+    constexpr int kTrials = 100;
+    for (std::uint64_t seed = 0; seed < kTrials; ++seed) {
+      const auto result = with_noisy_labels(twins, count, seed, truth);
+      const double error = mean_squared_error(result, twins.table, truth);
+      excess += error / kTrials;
+      worst = std::max(worst, error);
+      reported += result.trials.back().error / kTrials;
+      covered += std::erf(result.half_width.value_or(0) / std::sqrt(2 * (1 + error))) / kTrials;
+    }
+    // In units of the noise's variance. Fitting no more than an offset would cost 1 / count.
+    EXPECT_LT(excess, 0.2 / static_cast<double>(count));
+    EXPECT_LT(worst, 0.7);
+    EXPECT_NEAR(reported, 1 + excess, 0.2);
+    EXPECT_NEAR(covered, 0.95, 0.025);
   }
-  EXPECT_LE(displaced, 3);
+}
+
+TEST(Reuse, ManyLabelsReplaceAUselessMarket) {
+  const Twins twins({echo(0)}, {1});
+  const auto truth = [](std::span<const double> row) { return 3 * std::sin(2 * row[1]); };
+  // The second count is past those that the evidence takes.
+  for (const Index count : {250, 1500}) {
+    const auto result = with_noisy_labels(twins, count, 1, truth);
+    const double error = mean_squared_error(result, twins.table, truth);
+    EXPECT_LT(error, 100.0 / static_cast<double>(count));  // the best line leaves 4
+    EXPECT_NEAR(result.trials.back().error, 1 + error, 0.25);
+    EXPECT_NEAR(result.scratch_error.value_or(0), 1 + error, 0.25);
+    EXPECT_GT(result.model_errors[0], 5);
+  }
+}
+
+TEST(Reuse, TheBlendAveragesAlikeSourcesAndRoutesBetweenDistantOnes) {
+  const auto constant = [](double value) { return row_by_row({}, [=](double) { return value; }); };
+  const Twins alike({constant(0), constant(1)}, {0.8, 0.2});
+  const double even = std::pow(0.2, 0.3) / (std::pow(0.2, 0.3) + std::pow(0.8, 0.3));
+  for (const auto& row : alike.run({}).predictions) ASSERT_NEAR(row.value, even, 1e-9);
+
+  const Learnwares market{learnware_of(task_rows({0}, 200, 6, 1), constant(0)),
+                          learnware_of(task_rows({0}, 200, 6, 4), constant(0)),
+                          learnware_of(task_rows({1}, 200, 6, 2), constant(1))};
+  const Table table = task_rows({0, 1}, 300, 6, 3);
+  const auto rows = reuse(Context(), market, search(Context(), market, quick_spec(table)), table).predictions;
+  double squared_error = 0;
+  for (Index i = 0; i < 600; ++i) squared_error += std::pow(rows[i].value - (i < 300 ? 0 : 1), 2) / 600;
+  EXPECT_LT(squared_error, 0.002);
+}
+
+TEST(Reuse, APredictorGivesARowTheSameAnswerAlone) {
+  const auto sign = row_by_row({"low", "high"}, [](double x) { return x > 0; });
+  const Learnwares market{learnware_of(only(task_rows({0}, 200, 6, 1), {"c0", "c1", "c5"}), sign),
+                          learnware_of(task_rows({0, 1}, 200, 6, 2), sign)};
+  Table table = only(task_rows({0, 1}, 20, 6, 3), {"c1", "c2", "c3", "c4"});
+  table.values(3, 1) = std::nan("");
+  Names labels;
+  for (Index i = 0; i < 40; ++i) labels.emplace_back(table.values(i, 0) > 1 ? "high" : "low");
+  const auto found = search(Context(), market, quick_spec(table, 6), {.threshold = 0});
+  for (const auto combination : {Combination::Route, Combination::Average, Combination::Vote,
+                                 Combination::Prune, Combination::Stack, Combination::Blend}) {
+    const auto all = reuse(Context(), market, found, table, {combination, {{table, labels}}, true, true});
+    for (Index i = 0; i < 40; ++i) {
+      const auto alone = predict(Context(), market, found, all.predictor,
+                                 {table.columns, MatrixView(table.values).slice(i, 1)}, {true});
+      ASSERT_EQ(alone.predictions[0].label, all.predictions[i].label);
+      ASSERT_EQ(alone.predictions[0].learnware, all.predictions[i].learnware);
+      ASSERT_NEAR(alone.probabilities(0, 1), all.probabilities(i, 1), 1e-10);
+      ASSERT_NEAR(alone.probabilities(0, 0) + alone.probabilities(0, 1), 1, 1e-12);
+      ASSERT_GE(alone.probabilities(0, alone.predictions[0].label), 0.5);
+    }
+  }
+}
+
+TEST(Reuse, ACategoryIsFilledWithOneLevelAndNeverAnAverage) {
+  Table theirs{{"x", "kind=a", "kind=b"}, normal_matrix(400, 3, 1), {"kind"}};
+  for (Index i = 0; i < 400; ++i) {
+    theirs.values(i, 1) = static_cast<double>(theirs.values(i, 0) + theirs.values(i, 1) / 2 > 0);
+    theirs.values(i, 2) = 1 - theirs.values(i, 1);
+  }
+  const Learnwares market{learnware_of(theirs, echo(1))};
+  const Table table{{"x"}, normal_matrix(200, 1, 2)};
+  const auto rows = reuse(Context(), market, search(Context(), market, quick_spec(table)), table).predictions;
+  for (Index i = 0; i < 200; ++i) {
+    ASSERT_TRUE(rows[i].value == 0 || rows[i].value == 1);
+    if (std::abs(table.values(i, 0)) > 0.6) {
+      ASSERT_EQ(rows[i].value, table.values(i, 0) > 0 ? 1 : 0);
+    }
+  }
 }
 
 TEST(Reuse, NamesAModelThatAnswersWrongly) {

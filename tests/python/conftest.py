@@ -50,3 +50,10 @@ def life():
 @pytest.fixture
 def digits():
     return pd.read_csv(DIGITS)
+
+
+def needs(present, name):
+    """For a dependency that is optional, except in CI."""
+    if not present:
+        assert "CI" not in os.environ, f"CI needs {name}"
+        pytest.skip(f"built without {name}")

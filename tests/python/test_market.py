@@ -1,11 +1,10 @@
 import json
-import os
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import DIGITS, GAPMINDER, Tensor
+from conftest import DIGITS, GAPMINDER, Tensor, needs
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -19,9 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::hetra.Note")
 
 @pytest.fixture
 def onnx(cli):
-    if not cli("info")["models"]["onnx"]:
-        assert "CI" not in os.environ
-        pytest.skip("built without ONNX Runtime")
+    needs(cli("info")["models"]["onnx"], "ONNX Runtime")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from conftest import BUILD
 
 import hetra
@@ -40,7 +41,9 @@ MATCHING = {
     "weight_penalty": (SUBSPACE, 0.5),
     "seed": (SUBSPACE | {"dimension": 5}, 3),
     "force": ({"tolerance": 1e-3}, True),
+    "rename": ({"force": True}, {"x": "Body mass", "Body mass": "x"}),
 }
+BOOSTER = ["m.db", "low.json", "booster.json"]
 CASES = {
     "context": {
         "device": ({}, "cpu"),
@@ -77,6 +80,7 @@ CASES = {
         "exclude": ({"size": 6, "steps": 6}, ["Site", "Body mass"]),
         "categorical": (SPEC, ["code"]),
         "size": (SPEC, 4),
+        "unit": (SPEC | {"columns": ["x", "Body mass"]}, {"Body mass": "kg"}),
         "gamma": (SPEC, 0.25),
         "scale": (SPEC, "none"),
         "weights": (SPEC, "simplex"),
@@ -106,9 +110,19 @@ CASES = {
         "tags": ({"name": "a"}, ["One, Two", "Three"]),
         "description": ({"name": "a"}, "  y ~ X + (1 | Site) "),
         "replace": ({"name": "Low"}, True),
+        "target": ({"name": "a"}, "Net yield"),
+        "classes": ({"name": "a"}, ["No way", "Yes"], BOOSTER),
+        "target_unit": ({"name": "a"}, "EUR/m2"),
+        "licence": ({"name": "a"}, "CC-BY-4.0"),
+        "inputs": ({"name": "a"}, ["x", "Body mass"], BOOSTER),
+        "levels": ({"name": "a"}, {"x": ["3", "0", "1"]}, BOOSTER),
+        "values": ({"name": "a"}, {"x": ["9", "20"]}, BOOSTER),
+        "missing_value": ({"name": "a"}, 0.5, BOOSTER),
+        "fill": ({"name": "a"}, ["x"], BOOSTER),
+        "rounds": ({"name": "a"}, "best", BOOSTER),
     },
     "list": {"tags": ({}, ["High Ground"]), "names": ({}, ["Lo*"])},
-    "search": MATCHING | {"columns": ({}, ["x", "Body mass"], ["m.db", "nameless.json"])},
+    "search": MATCHING | {"target": ({}, "Other"), "columns": ({}, ["x", "Body mass"], ["m.db", "nameless.json"])},
     "reuse": MATCHING
     | {
         "columns": ({"force": True}, ["x"]),
@@ -116,6 +130,15 @@ CASES = {
         "combine": ({}, "average"),
         "target": ({}, "y", ["m.db", "t.csv", "t.csv"]),
         "encoding": ({}, LATIN["encoding"], ["m.db", "header.csv"]),
+        "unit": ({"force": True}, {"Body mass": "lb"}),
+        "probabilities": ({"target": "y"}, True, ["m.db", "t.csv", "t.csv"]),
+        "intervals": ({"target": "y"}, True, ["m.db", "t.csv", "t.csv"]),
+        "save": ({}, "saved file"),
+    },
+    "apply": {
+        "probabilities": ({}, True),
+        "intervals": ({}, True),
+        "encoding": ({}, LATIN["encoding"], ["predictor", "header.csv"]),
     },
 }
 FILES = {
@@ -128,6 +151,7 @@ FILES = {
     "list": ["m.db"],
     "search": ["m.db", "all.json"],
     "reuse": ["m.db", "t.csv"],
+    "apply": ["predictor", "t.csv"],
 }
 FAILED = "failed"
 
@@ -156,7 +180,9 @@ def inputs(tmp_path_factory):
         warnings.simplefilter("ignore", hetra.Note)
         for name, rows, columns in [("Low", site < 6, both), ("High", site >= 6, both), ("High x", site >= 9, ["x"])]:
             model = hetra.train(table[rows], target="y", columns=columns)
-            spec = hetra.spec.create(table[rows], columns=columns, size=8)
+            spec = hetra.spec.create(
+                table[rows], columns=columns, size=8, unit={"Body mass": "kg"} if columns == both else {}
+            )
             market.add(name, model, spec, tags=["High Ground"] if name == "High" else [])
             model.save(folder / f"{name.lower()}.model")
             spec.save(folder / f"{name.lower()}.json")
@@ -164,6 +190,12 @@ def inputs(tmp_path_factory):
         far = table[site < 6].assign(x=table["x"] - 4)
         market.add("Far", hetra.train(far, target="y", columns=both), hetra.spec.create(far, columns=both, size=8))
         hetra.spec.create(table, columns=both, size=10).save(folder / "all.json")
+        market.reuse(table[both], labelled=table[[*both, "y"]], target="y", save=folder / "predictor")
+        booster = xgboost.train(
+            {"objective": "binary:logistic"}, xgboost.DMatrix(table[both].to_numpy(), table["y"] > 4), 4
+        )
+        booster.set_attr(best_iteration="0")
+        booster.save_model(folder / "booster.json")
         hetra.diffs.fit(folder / "t.csv", **FIT).save(folder / "fit.json")
     nameless = json.loads((folder / "low.json").read_text())
     (folder / "nameless.json").write_text(json.dumps(nameless | {"columns": []}))
@@ -176,6 +208,10 @@ def typed(job, options):
         name, kind = JOBS[job][keyword]["name"], JOBS[job][keyword]["type"]
         if kind == "weights":
             yield from ((name, f"{column}={weight}") for column, weight in value.items())
+        elif kind == "pairs":
+            yield from (
+                (name, f"{key}={text if isinstance(text, str) else ','.join(text)}") for key, text in value.items()
+            )
         elif kind == "texts":
             yield from ((name, text) for text in value)
         else:
@@ -196,6 +232,7 @@ def command_line(job, context, options, files):
         "list": ["market", "list", first],
         "search": ["market", "search", *files],
         "reuse": ["reuse", *files[:2], *(f"--labelled={file}" for file in files[2:])],
+        "apply": ["predict", *files],
     }[job]
     done = subprocess.run([BUILD / "bin/hetra", *words, *flags, "--json"], capture_output=True, text=True, check=False)
     if done.returncode != 0:
@@ -203,7 +240,15 @@ def command_line(job, context, options, files):
     if job == "add":
         return command_line("list", {}, {}, [first])
     found = json.loads(done.stdout)
-    return found | {"predictions": [row["prediction"] for row in found.get("predictions", [])]}
+    rows = (
+        found.get("predictions", [])
+        if job != "predict"
+        else [{"prediction": row["prediction"]} for row in found["predictions"]]
+    )
+    return found | {
+        "predictions": [row["prediction"] for row in rows],
+        "doubt": [row["upper"] for row in rows if "upper" in row],
+    }
 
 
 def python(job, context, options, files):
@@ -212,7 +257,10 @@ def python(job, context, options, files):
     market = hetra.Market(first, context=on)
 
     def predicted(frame):
-        return frame.attrs | {"predictions": frame["prediction"].tolist()}
+        return frame.attrs | {
+            "predictions": frame["prediction"].tolist(),
+            "doubt": list(frame.get("upper", [])) if job != "predict" else [],
+        }
 
     def train():
         model = hetra.train(first, **options)
@@ -220,7 +268,8 @@ def python(job, context, options, files):
         return model.details
 
     def listed(**filters):
-        return {"learnwares": market.list(**filters).reset_index().to_dict("records")}
+        frame = market.list(**filters).reset_index().astype(object)
+        return {"learnwares": frame.where(frame.notna(), None).to_dict("records")}
 
     def add():
         market.add(model=others[1], spec=others[0], **options)
@@ -236,6 +285,7 @@ def python(job, context, options, files):
         "list": lambda: listed(**options),
         "search": lambda: market.search(*others, **options).details,
         "reuse": lambda: predicted(market.reuse(others[0], labelled=[*others, None][1], **options)),
+        "apply": lambda: predicted(hetra.predict(first, *others, context=on, **options)),
     }[job]
     try:
         return run()
@@ -254,7 +304,9 @@ def caller(language):
         if done.returncode != 0:
             return FAILED
         printed, *values = done.stdout.splitlines()
-        return json.loads(printed) | {"predictions": [float(value) for value in values]}
+        rows = [[float(value) for value in line.split()] for line in values]
+        doubt = [row[3] for row in rows if len(row) == 4]
+        return json.loads(printed) | {"predictions": [row[0] for row in rows], "doubt": doubt}
 
     return run
 
@@ -262,13 +314,22 @@ def caller(language):
 def outcome(inputs, front_end, job, context, options, files):
     """Without what only some front ends give, and the notes' texts, which name options and files in their own way."""
     shutil.copytree(inputs, ".", dirs_exist_ok=True)
+    saved = Path(options.get("save", "nothing"))
+    saved.unlink(missing_ok=True)
     found = front_end(job, context, options, files)
     if found == FAILED:
         return found
     unlike = {"seconds", "domains", "inner_product", "notes", "stop_reason"}
-    found = {"predictions": []} | {key: value for key, value in found.items() if key not in unlike}
+    found = {"predictions": [], "doubt": []} | {key: value for key, value in found.items() if key not in unlike}
     if job == "add":
         found["weights"] = hetra.Market(files[0]).search("all.json").details["learnwares"]
+        rows = pd.read_csv("t.csv").assign(x=lambda table: table["x"].round().replace({0: 0.5, 1: np.nan}))
+        found["answers"] = (
+            hetra.Market(files[0])
+            .reuse(rows, names=[options["name"]], force=True, probabilities=files == BOOSTER)
+            .to_dict()
+        )
+    found["saved"] = saved.exists() and saved.read_bytes()
     return found | ({"file": Path(files[1]).read_bytes()} if job == "train" else {})
 
 

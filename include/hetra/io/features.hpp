@@ -20,12 +20,20 @@ struct FeatureOptions {
   /// If given, exactly those levels get a column that have their "name=level" here, and only `categorical`
   /// columns may hold text.
   std::optional<std::vector<std::string>> levels;
+  /// Places in the file of columns whose cells are never an error: one that is no value counts as missing.
+  std::vector<Index> lenient = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  /// Whether a column without a value, or a category without one of `levels`, stays as missing cells or
+  /// zeros.
+  bool keeps_empty_columns = false;
 };
 
 struct Features {
   Table table;
   NoteList notes;  ///< on levels and empty columns that were left out
 };
+
+/// The categories of which some row has a level without a column. Collective.
+HETRA_API std::vector<std::string> partial_categories(const Context& context, TableView table);
 
 /// The remaining rows of these columns. There must be at least one.
 HETRA_API Features read_features(TableReader& reader, std::span<const Index> columns,

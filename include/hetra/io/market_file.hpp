@@ -1,6 +1,7 @@
 // A market in one SQLite file.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -16,6 +17,35 @@ struct Listing {
   std::string description;
   std::vector<std::string> tags;
   learnware::Spec spec;
+};
+
+/// What a learnware predicts. Any part may be unknown, and is then empty.
+struct Purpose {
+  enum class Task { Unknown, Regression, Classification };
+
+  std::string target;
+  /// Whether its developer named the target for the market. Otherwise it is only the column that was trained
+  /// on.
+  bool is_declared = false;
+  Task task = Task::Unknown;
+  std::vector<std::string> classes;
+  std::string unit;  ///< of a regression's target
+};
+
+/// What a market keeps about a learnware besides its listing and model.
+struct Details {
+  /// When it is added, the task comes from the model, and so does a target that is not given. Classes that
+  /// are given become the names of the model's numbered ones, from the lowest.
+  Purpose purpose;
+  std::string licence;
+  ModelOptions options;
+};
+
+/// A learnware as it was stored.
+struct Addition {
+  learnware::Spec spec;  ///< with the columns in the order in which the model gets them
+  Details details;
+  NoteList notes;  ///< on what had to be assumed
 };
 
 /// The contents of a market file or bundle, which are copied.
@@ -37,7 +67,8 @@ class HETRA_API MarketWriter {
   /// Creates the market if it is absent. The specification's columns must be the model's inputs: in any order
   /// if both name them, and otherwise in the model's. The model must give an answer for each of its points.
   /// A name that is taken is a DataError unless `replace` is set.
-  void add(const Context& context, const Listing& listing, const ModelFile& model, bool replace = false);
+  Addition add(const Context& context, const Listing& listing, const ModelFile& model, bool replace = false,
+               const Details& details = {});
   void remove(const std::string& name);
   void commit();
   /// Of a market in memory, as it was at the last `commit`.
@@ -66,7 +97,9 @@ class HETRA_API MarketReader {
 
   /// By name.
   [[nodiscard]] std::vector<Listing> listings(const Filter& filter = {}) const;
-  /// The same for searching, without their models, and then a bundle's donors.
+  /// By name. Learnwares that were added before version 4 of the format have none.
+  [[nodiscard]] std::map<std::string, Details> details() const;
+  /// The listings for searching, without their models, and then a bundle's donors.
   [[nodiscard]] std::vector<learnware::Learnware> learnwares(const Filter& filter = {}) const;
   /// Fills in the model of one of those. It is a DataError if that has since been replaced or removed.
   void load_model(learnware::Learnware& learnware) const;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,8 +14,34 @@
 
 namespace hetra::io {
 
+/// What a model's file leaves open. A market keeps these with the model.
+struct ModelOptions {
+  enum class Rounds {
+    All,
+    Best,  ///< those up to the best iteration that early stopping recorded, if it did
+    /// Best if XGBoost's scikit-learn estimator saved the file, since that predicts so; otherwise all.
+    Auto,
+  };
+
+  /// For each of the model's inputs, in its order, the specification's name. A category may stand for all its
+  /// levels. By default names are matched, and a model without names takes the specification's order.
+  std::vector<std::string> inputs;
+  /// For a category that the model takes as the codes 0, 1, ..., its levels in that order.
+  std::map<std::string, std::vector<std::string>> levels;
+  /// For a column of numbers that the model encodes as a category, the values that it knows. A value that was
+  /// filled in then takes the nearest.
+  std::map<std::string, std::vector<std::string>> values;
+  /// New names for the model's classes.
+  std::map<std::string, std::string> class_names;
+  /// A value that stood for a missing cell in training, as 0 does in a sparse matrix.
+  std::optional<double> missing_value;
+  /// Columns whose blanks are filled in although the model would take them.
+  std::vector<std::string> filled;
+  Rounds rounds = Rounds::All;
+};
+
 struct ModelFile {
-  std::string format;  ///< "hetra-svm", "hetra-forest", "onnx", "libsvm" or "xgboost"
+  std::string format;  ///< "hetra-svm", "hetra-forest", "onnx", "libsvm", "xgboost" or "lightgbm"
   std::string bytes;
   std::string source = "the model";  ///< as messages name it
 };
@@ -27,14 +55,18 @@ HETRA_API ModelFile model_file(const learnware::Forest& forest);
 
 struct OpenModel {
   std::shared_ptr<const learnware::Model> model;
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs;  ///< as a specification names them, so with a column for each level
 };
 
-/// A file that does not name its inputs takes `columns`, which must then be as many.
-HETRA_API OpenModel open_model(const ModelFile& file, std::span<const std::string> columns = {});
+/// Matches the file's inputs to a specification's columns, whatever their punctuation. A file that names none
+/// takes the columns in order. Inputs that are text or codes need the specification's `categories`.
+HETRA_API OpenModel open_model(const ModelFile& file, std::span<const std::string> columns = {},
+                               std::span<const std::string> categories = {},
+                               const ModelOptions& options = {});
 
-/// Whether this build has ONNX Runtime, to open ONNX files, and XGBoost, to train forests.
+/// Whether this build has ONNX Runtime and LightGBM, to open their files, and XGBoost, to train forests.
 HETRA_API bool has_onnx();
+HETRA_API bool has_lightgbm();
 HETRA_API bool has_forest_training();
 
 struct HETRA_API ForestOptions {

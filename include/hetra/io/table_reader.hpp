@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,6 +44,8 @@ class HETRA_API TableReader {
   [[nodiscard]] std::vector<Index> select(std::span<const std::string> patterns) const;
   /// All other columns, except R's and pandas' index.
   [[nodiscard]] std::vector<Index> all_except(std::span<const Index> excluded) const;
+  /// Gives the columns at these places other names. One that another column keeps is a DataError.
+  void rename(const std::map<Index, std::string>& names);
 
   /// The next of the rows that have not been read; none at the end.
   std::optional<Batch> next_batch();

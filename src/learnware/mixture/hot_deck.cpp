@@ -75,7 +75,8 @@ std::map<std::vector<Index>, std::vector<Index>> gaps_by_donors(const ColumnAlig
 /// Systematic sampling: a point's imputations take evenly spaced quantiles of its matches. One imputation has
 /// the same quantile in every gap, and so tends to have one donor for all of them.
 void fill_gap(const CommonMetric& metric, const std::map<Index, MatchProbabilities>& matches,
-              std::span<const Index> donors, std::span<const Index> columns, Matrix& imputations) {
+              std::span<const Index> donors, std::span<const Index> columns, Index draws,
+              Matrix& imputations) {
   std::vector<std::vector<Index>> sources;
   for (const Index donor : donors) {
     const auto& known = metric.alignment.members[donor].known;
@@ -85,37 +86,38 @@ void fill_gap(const CommonMetric& metric, const std::map<Index, MatchProbabiliti
   }
 
   std::vector<double> of_donors(donors.size());
-  for (Index a = 0; a < imputations.rows() / kImputations; ++a) {
+  for (Index a = 0; a < imputations.rows() / draws; ++a) {
     for (std::size_t d = 0; d < donors.size(); ++d) of_donors[d] = matches.at(donors[d]).log_totals[a];
     normalise_logarithms(of_donors);
     // Multiples of the golden ratio spread the points' offsets evenly, without a seed.
     const double offset = std::fmod(0.5 + static_cast<double>(a) * std::numbers::phi, 1.0);
-    for (Index draw = 0; draw < kImputations; ++draw) {
-      double position = (static_cast<double>(draw) + offset) / kImputations;
+    for (Index draw = 0; draw < draws; ++draw) {
+      double position = (static_cast<double>(draw) + offset) / static_cast<double>(draws);
       const Index d = locate(of_donors, position);
       const PointMixture& donor = metric.mixtures[donors[d]];
       const Index b = locate(matches.at(donors[d]).probabilities.row(a), position);
       for (std::size_t k = 0; k < columns.size(); ++k)
-        imputations(a * kImputations + draw, columns[k]) = donor.points(b, sources[d][k]);
+        imputations(a * draws + draw, columns[k]) = donor.points(b, sources[d][k]);
     }
   }
 }
 
 }  // namespace
 
-Matrix hot_deck_imputations(backend::Backend& backend, const CommonMetric& metric, Index member) {
+Matrix hot_deck_imputations(backend::Backend& backend, const CommonMetric& metric, Index member,
+                            Index draws) {
   const Matrix& points = metric.mixtures[member].points;
   const auto shared = metric.alignment.members[member].shared_columns();
-  Matrix imputations(points.rows() * kImputations, metric.alignment.user_columns);
+  Matrix imputations(points.rows() * draws, metric.alignment.user_columns);
   for (Index i = 0; i < imputations.rows(); ++i) {
-    for (Index k = 0; k < std::ssize(shared); ++k) imputations(i, shared[k]) = points(i / kImputations, k);
+    for (Index k = 0; k < std::ssize(shared); ++k) imputations(i, shared[k]) = points(i / draws, k);
   }
   std::map<Index, MatchProbabilities> matches;
   for (const auto& [donors, columns] : gaps_by_donors(metric.alignment, member)) {
     for (const Index donor : donors) {
       if (!matches.contains(donor)) matches.emplace(donor, match_points(backend, metric, member, donor));
     }
-    fill_gap(metric, matches, donors, columns, imputations);
+    fill_gap(metric, matches, donors, columns, draws, imputations);
   }
   return imputations;
 }

@@ -11,7 +11,7 @@ namespace hetra::learnware {
 /// D. Several imputations carry the doubt about a point's missing columns. The time grows in proportion.
 constexpr Index kImputations = 8;
 
-/// A member's points in all the user's columns, each `kImputations` times in a row.
-Matrix hot_deck_imputations(backend::Backend& backend, const CommonMetric& metric, Index member);
+/// A member's points in all the user's columns, each `draws` times in a row.
+Matrix hot_deck_imputations(backend::Backend& backend, const CommonMetric& metric, Index member, Index draws);
 
 }  // namespace hetra::learnware

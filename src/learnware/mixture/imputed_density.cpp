@@ -6,7 +6,6 @@
 
 #include "core/operations.hpp"
 #include "learnware/columns.hpp"
-#include "learnware/mixture/hot_deck.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -46,21 +45,23 @@ ArrayXd log_densities(backend::Backend& backend, const Matrix& rows, const Matri
   return as_dense(densities).col(0).array() + flags.rowwise().sum();
 }
 
-ArrayXd of_each_imputation(const ArrayXd& log_shares) {
-  return log_shares.transpose().replicate(kImputations, 1).reshaped() +
-         std::log((1 - kBackgroundShare) / kImputations);
+ArrayXd of_each_imputation(const ArrayXd& log_shares, Index draws) {
+  return log_shares.transpose().replicate(draws, 1).reshaped() +
+         std::log((1 - kBackgroundShare) / static_cast<double>(draws));
 }
 
 }  // namespace
 
-ImputedDensity::ImputedDensity(backend::Backend& backend, const CommonMetric& metric, Index member)
+ImputedDensity::ImputedDensity(backend::Backend& backend, const CommonMetric& metric, Index member,
+                               Index draws)
     : backend_(backend),
       metric_(metric),
       shared_(metric.alignment.members[member].shared_columns()),
+      draws_(draws),
       points_(metric.shared_points(member)),
       log_shares_(as_vector(metric.mixtures[member].shares).array().log()) {
   if (std::ssize(shared_) < metric.alignment.user_columns)
-    imputations_ = hot_deck_imputations(backend, metric, member);
+    imputations_ = hot_deck_imputations(backend, metric, member, draws);
 }
 
 ArrayXd ImputedDensity::log_background(const Matrix& rows) const {
@@ -78,7 +79,8 @@ Eigen::VectorXd ImputedDensity::log_likelihood(const Matrix& rows) const {
   const ArrayXd own = log_densities(backend_, select_columns(rows, shared_), points_, log_shares_);
   if (imputations_.rows() == 0) return kInverseTemperature * own;
   const ArrayXd background = own + log_background(rows);
-  const ArrayXd imputed = log_densities(backend_, rows, imputations_, of_each_imputation(log_shares_));
+  const ArrayXd imputed =
+      log_densities(backend_, rows, imputations_, of_each_imputation(log_shares_, draws_));
   return kInverseTemperature * (imputed.max(background) + (-(imputed - background).abs()).exp().log1p());
 }
 
@@ -87,7 +89,7 @@ Matrix ImputedDensity::point_probabilities(const Matrix& rows) const {
   const Matrix to_imputations =
       squared_distances(backend_, rows, imputations_.rows() > 0 ? imputations_ : Matrix(0, rows.columns()));
   const ArrayXd background = log_background(rows);
-  const ArrayXd log_imputation_shares = of_each_imputation(log_shares_).head(imputations_.rows());
+  const ArrayXd log_imputation_shares = of_each_imputation(log_shares_, draws_).head(imputations_.rows());
   const Index size = points_.rows();
   std::vector<double> all(size + imputations_.rows());
   Eigen::Map<ArrayXd> entries(all.data(), std::ssize(all));
@@ -96,9 +98,32 @@ Matrix ImputedDensity::point_probabilities(const Matrix& rows) const {
         log_imputation_shares - kInverseTemperature * as_vector(to_imputations.row(i)).array();
     normalise_logarithms(all);
     std::copy_n(all.begin(), size, of_points.row(i).begin());
-    for (Index c = 0; c < imputations_.rows(); ++c) of_points(i, c / kImputations) += all[size + c];
+    for (Index c = 0; c < imputations_.rows(); ++c) of_points(i, c / draws_) += all[size + c];
   }
   return of_points;
+}
+
+Matrix ImputedDensity::log_joint(const Matrix& rows) const {
+  Matrix joint = squared_distances(backend_, select_columns(rows, shared_), points_);
+  as_dense(joint) = (-as_dense(joint)).rowwise() + log_shares_.matrix().transpose();
+  if (imputations_.rows() == 0) return joint;
+  std::vector<Index> lacked(rows.columns());
+  std::iota(lacked.begin(), lacked.end(), 0);
+  std::erase_if(lacked, [&](Index j) { return std::ranges::binary_search(shared_, j); });
+  const Matrix distances =
+      squared_distances(backend_, select_columns(rows, lacked), select_columns(imputations_, lacked));
+  const ArrayXd background = log_background(rows);
+  const double each = (1 - kBackgroundShare) / static_cast<double>(draws_);
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const auto own = as_vector(distances.row(i)).array();
+    const double top = std::max(background[i], -own.minCoeff());
+    // The floor keeps subnormal numbers, which are slow, out of the sums.
+    const ArrayXd terms = (-own - top).max(-300).exp();
+    as_dense(joint).row(i).array() +=
+        top +
+        (each * terms.reshaped(draws_, points_.rows()).colwise().sum() + std::exp(background[i] - top)).log();
+  }
+  return joint;
 }
 
 }  // namespace hetra::learnware

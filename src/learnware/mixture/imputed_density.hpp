@@ -9,19 +9,22 @@
 #include <vector>
 
 #include "core/linear_algebra.hpp"
-#include "learnware/mixture/metric.hpp"
+#include "learnware/mixture/hot_deck.hpp"
 
 namespace hetra::learnware {
 
 /// Its functions take rows in the common metric, and use the cells that each row has.
 class ImputedDensity {
  public:
-  ImputedDensity(backend::Backend& backend, const CommonMetric& metric, Index member);
+  ImputedDensity(backend::Backend& backend, const CommonMetric& metric, Index member,
+                 Index draws = kImputations);
 
   /// Each row's log density.
   [[nodiscard]] Eigen::VectorXd log_likelihood(const Matrix& rows) const;
   /// For each row, the probability of each of the learnware's own points.
   [[nodiscard]] Matrix point_probabilities(const Matrix& rows) const;
+  /// For each row and each of those points b, the logarithm of b's term in p(x). It is not tempered.
+  [[nodiscard]] Matrix log_joint(const Matrix& rows) const;
 
  private:
   [[nodiscard]] Eigen::ArrayXd log_background(const Matrix& rows) const;
@@ -29,6 +32,7 @@ class ImputedDensity {
   backend::Backend& backend_;
   const CommonMetric& metric_;
   std::span<const Index> shared_;
+  Index draws_;    ///< D
   Matrix points_;  ///< in the shared columns
   Eigen::ArrayXd log_shares_;
   Matrix imputations_;  ///< in all the user's columns; none if those are all shared

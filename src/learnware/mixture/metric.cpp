@@ -149,7 +149,7 @@ double intrinsic_dimensions(const std::vector<std::vector<ColumnSummary>>& colum
 
 }  // namespace
 
-CommonMetric::CommonMetric(std::span<const Spec* const> specs, ColumnAlignment lined_up)
+CommonMetric::CommonMetric(std::span<const Spec* const> specs, ColumnAlignment lined_up, double precision)
     : alignment(std::move(lined_up)) {
   for (std::size_t l = 0; l < specs.size(); ++l)
     mixtures.push_back(point_mixture_of(*specs[l], alignment.members[l]));
@@ -181,7 +181,7 @@ CommonMetric::CommonMetric(std::span<const Spec* const> specs, ColumnAlignment l
   weigh_columns(variance, std::max(1.0, intrinsic_dimensions(columns, mixtures, variance) / kUserDimensions));
 
   for (Index j = 0; j < alignment.width(); ++j) {
-    whitening.push_back(weight[j] > 0 ? std::sqrt(weight[j] / (2 * variance[j])) : 0);
+    whitening.push_back(weight[j] > 0 ? std::sqrt(precision * weight[j] / (2 * variance[j])) : 0);
     variance_floor[j] *= square(whitening[j]);
     between[j] *= square(whitening[j]);
   }

@@ -26,7 +26,8 @@ struct PointMixture {
 };
 
 struct CommonMetric {
-  CommonMetric(std::span<const Spec* const> specs, ColumnAlignment lined_up);
+  /// `precision` divides every variance v_j.
+  CommonMetric(std::span<const Spec* const> specs, ColumnAlignment lined_up, double precision = 1);
 
   /// A table's values in the user's columns and this metric; NaN where they are missing.
   [[nodiscard]] Matrix transform(TableView table) const;

@@ -39,14 +39,28 @@ class MixtureRouter final : public Router {
   std::vector<ImputedDensity> densities_;
 };
 
+Reuse run_mixture(const Context& context, std::span<const Learnware> learnwares,
+                  const Recommendation& recommendation, TableView table, const ReuseOptions& options,
+                  const Predictor* saved) {
+  return with_fallback(context, [&] {
+    ReuseTask task(context, learnwares, recommendation, table, options, saved);
+    return predict_rows(
+        task, [&] { return std::make_unique<MixtureRouter>(task); }, Combination::Blend);
+  });
+}
+
 }  // namespace
 
 Reuse reuse(const Context& context, std::span<const Learnware> learnwares,
             const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
-  return with_fallback(context, [&] {
-    ReuseTask task(context, learnwares, recommendation, table, options);
-    return predict_rows(task, MixtureRouter(task));
-  });
+  return run_mixture(context, learnwares, recommendation, table, options, nullptr);
+}
+
+Reuse predict(const Context& context, std::span<const Learnware> learnwares,
+              const Recommendation& recommendation, const Predictor& predictor, TableView table,
+              const PredictOptions& options) {
+  return run_mixture(context, learnwares, recommendation, table,
+                     {.force = true, .probabilities = options.probabilities}, &predictor);
 }
 
 }  // namespace hetra::learnware

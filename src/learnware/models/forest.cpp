@@ -10,12 +10,16 @@ namespace {
 
 using Link = ForestParameters::Link;
 
+bool goes_left(const ForestParameters::Tree& tree, const ForestParameters::Node& node, double input) {
+  if (std::isnan(input)) return node.blank_goes_left;
+  if (node.level_set < 0) return static_cast<float>(input) < node.value;
+  return !std::ranges::binary_search(tree.level_sets[node.level_set], std::floor(input), std::less());
+}
+
 double leaf_value(const ForestParameters::Tree& tree, MatrixView rows, Index row) {
   const ForestParameters::Node* node = tree.nodes.data();
-  while (node->input >= 0) {
-    const bool goes_left = static_cast<float>(rows(row, node->input)) < node->value;
-    node = &tree.nodes[node->left + (goes_left ? 0 : 1)];
-  }
+  while (node->input >= 0)
+    node = &tree.nodes[node->left + (goes_left(tree, *node, rows(row, node->input)) ? 0 : 1)];
   return node->value;
 }
 
@@ -58,14 +62,21 @@ Forest::Forest(ForestParameters parameters) : parameters_(std::move(parameters))
       require(std::isfinite(node.value) && (node.input < 0 || (node.input < std::ssize(forest.columns) &&
                                                                node.left > i && node.left < size - 1)),
               "a tree's node needs a finite value, an existing input, and children that follow it");
+      require(node.level_set < std::ssize(tree.level_sets),
+              "a tree's node names a set of levels that it lacks");
     }
+    for (const auto& set : tree.level_sets) require(std::ranges::is_sorted(set), "a set of levels must rise");
   }
 }
 
 Answers Forest::predict(const Context& /*context*/, MatrixView rows) const {
   const ForestParameters& forest = parameters_;
   require(rows.columns == std::ssize(forest.columns), "the rows need a value for each of the model's inputs");
-  require_finite(rows, "the rows", forest.columns);
+  if (!forest.takes_blanks) {
+    require_finite(rows, "the rows", forest.columns);
+  } else if (rows.rows > 0) {
+    require_valid({forest.columns, rows}, MissingCells::Allowed);
+  }
   Matrix outputs(0, std::ssize(forest.biases));
   for (Index i = 0; i < rows.rows; ++i) outputs.append_row(forest.biases);
   for (const auto& tree : forest.trees) {

@@ -20,15 +20,26 @@ double evaluate(const SvmParameters::Decision& decision, std::span<const double>
   return value;
 }
 
-/// The class with the most votes; of equals, the first.
-double vote(const SvmParameters& svm, std::span<const double> features) {
+/// The class with the most votes; of equals, the first. With room for them, it also couples the pairs' odds
+/// into probabilities as Price and others (1994) do: p_i is in proportion to 1 / (1 + sum_j odds of j over
+/// i).
+double vote(const SvmParameters& svm, std::span<const double> features, std::span<double> probabilities) {
   std::vector<Index> votes(svm.classes.size());
+  std::ranges::fill(probabilities, 1);
   auto decision = svm.decisions.begin();
   for (std::size_t first = 0; first < votes.size(); ++first) {
-    for (std::size_t second = first + 1; second < votes.size(); ++second) {
-      ++votes[evaluate(*decision++, features) > 0 ? first : second];
+    for (std::size_t second = first + 1; second < votes.size(); ++second, ++decision) {
+      const double value = evaluate(*decision, features);
+      ++votes[value > 0 ? first : second];
+      if (probabilities.empty()) continue;
+      const double odds = std::exp(std::clamp(decision->slope * value + decision->shift, -30.0, 30.0));
+      probabilities[first] += 1 / odds;
+      probabilities[second] += odds;
     }
   }
+  double total = 0;
+  for (double& probability : probabilities) total += probability = 1 / probability;
+  for (double& probability : probabilities) probability /= total;
   return static_cast<double>(std::max_element(votes.begin(), votes.end()) - votes.begin());
 }
 
@@ -57,6 +68,7 @@ Answers answers_of(const Context& context, const SvmParameters& svm, MatrixView 
                  size_product(rows.rows, svm.support_vectors.rows() + rows.columns, sizeof(double))});
   const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
   std::vector<double> predictions;
+  Matrix probabilities(rows.rows, svm.has_probabilities ? std::ssize(svm.classes) : 0);
   for (Index first = 0; first < rows.rows; first += batch_rows) {
     MatrixView batch = rows;
     batch.data += first * rows.row_stride;
@@ -64,10 +76,11 @@ Answers answers_of(const Context& context, const SvmParameters& svm, MatrixView 
     const Matrix features = features_of(job.backend(), svm, batch);
     for (Index i = 0; i < batch.rows; ++i) {
       predictions.push_back(svm.classes.empty() ? evaluate(svm.decisions[0], features.row(i))
-                                                : vote(svm, features.row(i)));
+                                                : vote(svm, features.row(i), probabilities.row(first + i)));
     }
   }
-  return {svm.classes, std::move(predictions)};
+  return {svm.classes, std::move(predictions),
+          probabilities.columns() > 0 ? std::move(probabilities) : Matrix()};
 }
 
 }  // namespace
@@ -93,7 +106,8 @@ Svm::Svm(SvmParameters parameters) : parameters_(std::move(parameters)) {
           "an SVM needs a decision for each pair of classes, or one for a regression");
   const auto is_feature = [&](Index feature) { return feature >= 0 && feature < feature_count(svm); };
   for (const auto& decision : svm.decisions) {
-    require(decision.features.size() == decision.coefficients.size() && std::isfinite(decision.bias) &&
+    require(decision.features.size() == decision.coefficients.size() &&
+                std::isfinite(decision.bias + decision.slope + decision.shift) &&
                 std::all_of(decision.features.begin(), decision.features.end(), is_feature),
             "an SVM's decision needs a bias, and an existing feature for each coefficient");
     require_finite<double>(decision.coefficients, "the coefficients");

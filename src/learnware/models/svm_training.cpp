@@ -7,6 +7,7 @@
 #include "learnware/columns.hpp"
 #include "modules/trainers.hpp"
 #include "support/classes.hpp"
+#include "support/random.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -124,6 +125,62 @@ class Training {
   modules::SvmSolution solution_;
 };
 
+Svm with_slope(SvmParameters svm, double slope) {
+  svm.has_probabilities = true;
+  for (Decision& decision : svm.decisions) decision.slope = slope;
+  return Svm(std::move(svm));
+}
+
+/// The cross-entropy against Platt's targets, which doubt each of n labels by 1 / (n + 2). Without that,
+/// rows that are all classified rightly would ask for an infinite slope.
+double cross_entropy(const Answers& answers, std::span<const std::string> labels) {
+  const double doubt = 1 / static_cast<double>(labels.size() + 2);
+  double loss = 0;
+  for (Index i = 0; i < std::ssize(labels); ++i) {
+    for (Index c = 0; c < std::ssize(answers.classes); ++c) {
+      const double target = answers.classes[c] == labels[i]
+                                ? 1 - doubt
+                                : doubt / static_cast<double>(answers.classes.size() - 1);
+      loss -= target * std::log(answers.probabilities(i, c));
+    }
+  }
+  return loss;
+}
+
+/// One slope for all sigmoids, from a machine that is trained on four fifths of a sample and tested on the
+/// rest. Small tables get the slope that puts a row on the margin at odds of 7 to 1.
+double held_out_slope(TableView inputs, std::span<const std::string> labels, SvmOptions options) {
+  constexpr std::size_t kMostRows = 2500;
+  constexpr std::size_t kLeastRows = 50;
+  constexpr double kUsualSlope = 2;
+  std::vector<Index> order(labels.size());
+  std::iota(order.begin(), order.end(), 0);
+  Random random = random_stream(0, 0);
+  shuffle_items(order, random);
+  order.resize(std::min(order.size(), kMostRows));
+  std::vector<std::string> sampled;
+  sampled.reserve(order.size());
+  for (const Index row : order) sampled.push_back(labels[row]);
+  const Index tested = std::ssize(order) / 5;
+  const auto taught = std::span(sampled).subspan(tested);
+  if (order.size() < kLeastRows || std::ranges::count(taught, taught[0]) == std::ssize(taught))
+    return kUsualSlope;
+
+  const Matrix rows = select_rows(inputs.values, order);
+  options.probabilities = false;
+  const Svm trial =
+      train_classifier({inputs.columns, MatrixView(rows).slice(tested, std::ssize(taught))}, taught, options);
+  const Context context({.device = Device::Cpu, .threads = 1});
+  std::pair best(std::numeric_limits<double>::infinity(), kUsualSlope);
+  for (int step = -3; step <= 9; ++step) {
+    const double slope = std::exp2(step / 3.0);
+    const Answers answers =
+        with_slope(trial.parameters(), slope).predict(context, MatrixView(rows).slice(0, tested));
+    best = std::min(best, {cross_entropy(answers, std::span(sampled).first(tested)), slope});
+  }
+  return best.second;
+}
+
 }  // namespace
 
 void SvmOptions::validate() const {
@@ -137,8 +194,10 @@ Svm train_classifier(TableView inputs, std::span<const std::string> labels, cons
   options.validate();
   // LIBSVM also orders classes as they first appear, so its class i is ours.
   auto [classes, places] = number_classes(labels);
-  return Training({inputs.columns, filled_with_means(inputs)}, places, true, options)
-      .classifier(std::move(classes));
+  const Matrix rows = filled_with_means(inputs);
+  Svm svm = Training({inputs.columns, rows}, places, true, options).classifier(std::move(classes));
+  if (!options.probabilities) return svm;
+  return with_slope(svm.parameters(), held_out_slope({inputs.columns, rows}, labels, options));
 }
 
 Svm train_regressor(TableView inputs, std::span<const double> targets, const SvmOptions& options) {

@@ -1,33 +1,26 @@
 #include "learnware/reuse/ensemble.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include "learnware/reuse/stacking.hpp"
 
 namespace hetra::learnware {
 namespace {
 
-using Eigen::ArrayXd;
-
 // Labelled rows are few, so each fold should learn from nearly all of them.
 constexpr Index kFolds = 10;
-// Standard errors by which a combination must beat routing. Four are tried, so one is not enough.
-constexpr double kLeastEvidence = 2;
 
-double routed(const Opinions& opinions, Index row, const std::vector<bool>& allowed) {
-  return opinions.of[opinions.route(row, allowed)].outcomes[row];
-}
-
-/// Takes away one learnware after another while that lowers the loss, on the rows outside a fold.
-std::vector<bool> prune(const Opinions& labelled, std::span<const double> truths, Index fold) {
+/// Takes away one learnware after another while that lowers the loss on these rows.
+std::vector<bool> prune(const Opinions& labelled, std::span<const double> truths,
+                        std::span<const Index> rows) {
   std::vector<bool> allowed(labelled.of.size(), true);
   while (std::count(allowed.begin(), allowed.end(), true) > 1) {
     std::vector<double> gains(allowed.size());
-    for (Index i = 0; i < labelled.rows(); ++i) {
-      if (i % kFolds == fold) continue;
+    for (const Index i : rows) {
       const Index match = labelled.route(i, allowed);
       allowed[match] = false;
       gains[match] += labelled.loss(labelled.of[match].outcomes[i], truths[i]) -
-                      labelled.loss(routed(labelled, i, allowed), truths[i]);
+                      labelled.loss(labelled.of[labelled.route(i, allowed)].outcomes[i], truths[i]);
       allowed[match] = true;
     }
     const auto best = std::max_element(gains.begin(), gains.end());
@@ -37,52 +30,60 @@ std::vector<bool> prune(const Opinions& labelled, std::span<const double> truths
   return allowed;
 }
 
-bool is_clear(const ArrayXd& gains) {
-  const auto count = static_cast<double>(gains.size());
-  const double variance = (gains - gains.mean()).square().sum() / (count - 1);
-  return gains.mean() > kLeastEvidence * std::sqrt(variance / count);
+std::vector<bool> allowed_matches(const Predictor& predictor, Index matches) {
+  if (predictor.combination != Combination::Prune) return std::vector<bool>(matches, true);
+  const auto kept = parameter(predictor, "kept", 1, matches).row(0);
+  if (std::ranges::count(kept, 0) == matches) throw DataError("the predictor keeps none of its learnwares");
+  return {kept.begin(), kept.end()};
 }
 
 }  // namespace
 
-Ensemble::Ensemble(Combination combination, Index matches)
-    : combination_(combination), allowed_(matches, true) {}
-
-void Ensemble::learn(const Opinions& labelled, std::span<const double> truths) {
-  stack_.emplace(labelled, truths);
-  std::vector<std::vector<bool>> pruned(kFolds);
-  for (Index fold = 0; fold < kFolds; ++fold) pruned[fold] = prune(labelled, truths, fold);
-
-  const bool may_choose = combination_ == Combination::Auto;
-  ArrayXd of_routing;
-  double least_error = 0;
-  for (const auto combination : {Combination::Route, Combination::Average, Combination::Vote,
-                                 Combination::Prune, Combination::Stack}) {
-    Ensemble trial(combination, std::ssize(allowed_));
-    ArrayXd losses(labelled.rows());
-    for (Index i = 0; i < labelled.rows(); ++i) {
-      if (combination == Combination::Prune) trial.allowed_ = pruned[i % kFolds];
-      losses[i] = labelled.loss(
-          combination == Combination::Stack ? stack_->held_out()[i] : trial.outcome(labelled, i), truths[i]);
-    }
-    trials_.push_back({combination, losses.mean()});
-    if (combination == Combination::Route) {
-      of_routing = losses;
-      least_error = losses.mean();
-    } else if (may_choose && losses.mean() < least_error && is_clear(of_routing - losses)) {
-      combination_ = combination;
-      least_error = losses.mean();
-    }
+void learn_ensemble(const Opinions& labelled, std::span<const double> truths, Predictor& predictor,
+                    Index fold) {
+  std::vector<Index> rows;
+  for (Index i = 0; i < labelled.rows(); ++i) {
+    if (i % kFolds != fold) rows.push_back(i);
   }
-  if (combination_ == Combination::Prune) allowed_ = prune(labelled, truths, -1);
+  if (predictor.combination == Combination::Stack) learn_stack(labelled, truths, rows, predictor);
+  if (predictor.combination != Combination::Prune) return;
+  const auto allowed = prune(labelled, truths, rows);
+  std::ranges::copy(allowed, (predictor.parameters["kept"] = Matrix(1, std::ssize(allowed))).data());
 }
 
-double Ensemble::outcome(const Opinions& opinions, Index row) const {
-  if (combination_ == Combination::Average) return opinions.average(row);
-  if (combination_ == Combination::Vote) return opinions.vote(row);
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): stacking needs labels, and learn() fits it to them.
-  if (combination_ == Combination::Stack) return stack_->predict(opinions, row);
-  return routed(opinions, row, allowed_);
+Combined combine_simply(const Opinions& opinions, const Predictor& predictor) {
+  const auto allowed = allowed_matches(predictor, std::ssize(opinions.of));
+  if (predictor.combination == Combination::Stack)
+    return {stacked_scores(opinions, predictor), opinions.routing.choices};
+  Combined combined{Matrix(opinions.rows(), std::max<Index>(opinions.classes, 1))};
+  for (Index i = 0; i < opinions.rows(); ++i) {
+    const auto scores = combined.scores.row(i);
+    const Index match = combined.choices.emplace_back(opinions.route(i, allowed));
+    if (predictor.combination == Combination::Average) {
+      std::ranges::copy(opinions.mean(i), scores.begin());
+    } else if (predictor.combination == Combination::Vote) {
+      std::ranges::copy(opinions.vote(i), scores.begin());
+    } else if (opinions.classes == 0) {
+      scores[0] = opinions.of[match].outcomes[i];
+    } else {
+      opinions.of[match].add_to(scores, i, 1);
+    }
+  }
+  return combined;
+}
+
+std::vector<double> cross_validate(Combination combination, const Opinions& labelled,
+                                   std::span<const double> truths) {
+  const bool learns = combination == Combination::Prune || combination == Combination::Stack;
+  const Index folds = learns ? std::min(kFolds, labelled.rows()) : 1;
+  std::vector<double> outcomes(labelled.rows());
+  for (Index fold = 0; fold < folds; ++fold) {
+    Predictor trial{.combination = combination};
+    learn_ensemble(labelled, truths, trial, fold);
+    const Matrix scores = combine_simply(labelled, trial).scores;
+    for (Index i = fold; i < labelled.rows(); i += folds) outcomes[i] = labelled.outcome(scores.row(i));
+  }
+  return outcomes;
 }
 
 }  // namespace hetra::learnware

@@ -1,35 +1,30 @@
+// The combinations other than the blend. Their shares are the matcher's own.
 #pragma once
 
-#include <optional>
+#include <array>
 #include <span>
 #include <vector>
 
-#include "learnware/reuse/stacking.hpp"
+#include "learnware/reuse/opinions.hpp"
 
 namespace hetra::learnware {
 
-/// A way to combine opinions, with what it has learnt from labelled rows.
-class Ensemble {
- public:
-  Ensemble(Combination combination, Index matches);
-  /// Cross-validates every combination, and resolves Auto.
-  void learn(const Opinions& labelled, std::span<const double> truths);
+constexpr std::array kSimpleCombinations{Combination::Route, Combination::Average, Combination::Vote,
+                                         Combination::Prune, Combination::Stack};
 
-  [[nodiscard]] Combination combination() const {
-    return combination_ == Combination::Auto ? Combination::Route : combination_;
-  }
-  [[nodiscard]] const std::vector<Reuse::Trial>& trials() const { return trials_; }
-  /// The match that answers for a row.
-  [[nodiscard]] Index match(const Opinions& opinions, Index row) const {
-    return opinions.route(row, allowed_);
-  }
-  [[nodiscard]] double outcome(const Opinions& opinions, Index row) const;
-
- private:
-  Combination combination_;
-  std::vector<bool> allowed_;
-  std::optional<Stack> stack_;
-  std::vector<Reuse::Trial> trials_;
+struct Combined {
+  Matrix scores;               ///< for each row its value, or a score for each class
+  std::vector<Index> choices;  ///< for each row, the match that answers for it
 };
+
+/// Adds what the predictor's combination learns from labelled rows, which are all but those of `fold`.
+void learn_ensemble(const Opinions& labelled, std::span<const double> truths, Predictor& predictor,
+                    Index fold = -1);
+
+Combined combine_simply(const Opinions& opinions, const Predictor& predictor);
+
+/// Each labelled row's outcome, from what the rows of the other folds teach.
+std::vector<double> cross_validate(Combination combination, const Opinions& labelled,
+                                   std::span<const double> truths);
 
 }  // namespace hetra::learnware

@@ -1,221 +1,244 @@
-// Runs the recommended models on a table, a batch of rows at a time.
-#include <fmt/core.h>
-
+// Settles how the recommended models are combined, and runs them on a table, a batch of rows at a time.
 #include <algorithm>
-#include <charconv>
-#include <unordered_map>
+#include <optional>
 
-#include "core/checks.hpp"
+#include "hetra/diffs.hpp"
 #include "learnware/columns.hpp"
-#include "learnware/learnwares.hpp"
 #include "learnware/mixture/coverage.hpp"
+#include "learnware/reuse/blend.hpp"
+#include "learnware/reuse/correction.hpp"
 #include "learnware/reuse/ensemble.hpp"
+#include "learnware/reuse/panel.hpp"
 
 namespace hetra::learnware {
 namespace {
 
-// Bounds the memory of the rows' distances to every point.
-constexpr Index kBatchRows = 4096;
-// A fold must learn from two rows, besides the one that is held out.
-constexpr Index kLeastLabelled = 3;
+// The blend learns from so many of the table's rows, and so many labelled ones. More change it little.
+constexpr Index kSampleRows = 2000;
+constexpr Index kMostLabelled = 20'000;
 
-CommonMetric checked_metric(std::span<const Learnware> learnwares, const Recommendation& found,
-                            TableView table, const ReuseOptions& options) {
-  options.validate();
-  if (found.matches.empty() || !(found.match || options.force))
-    throw DataError("no learnware fits: " + found.reason);
-  require_valid(learnwares);
-  require_valid(table, MissingCells::Allowed);
-  for (const Index place : found.shortlist)
-    require(place >= 0 && place < std::ssize(learnwares), "the shortlist must be among the learnwares");
-  const auto specs = specs_of(learnwares, found.shortlist);
-  ColumnAlignment alignment(specs, table.columns, table.categories, ColumnAlignment::Extent::Overlapping);
-  if (alignment.user_columns == 0) throw DataError("the table has none of the learnwares' columns");
-  return {specs, std::move(alignment)};
+/// Some of a table's rows.
+struct Rows {
+  Rows(TableView table, std::span<const Index> chosen)
+      : of(table), values(select_rows(table.values, chosen)) {}
+  operator TableView() const { return {of.columns, values, of.categories}; }
+
+  TableView of;
+  Matrix values;
+};
+
+/// Of a 95% interval. From 19 rows on it is the conformal quantile of the held-out errors, which assumes no
+/// distribution. Fewer rows do not have that quantile, so the errors are then taken to be normal.
+double half_width(std::span<const double> held_out, std::span<const double> truths) {
+  Eigen::ArrayXd errors = (as_vector(held_out) - as_vector(truths)).cwiseAbs();
+  const Index count = errors.size();
+  const Index rank = (19 * (count + 1) + 19) / 20;
+  if (rank > count)
+    return std::sqrt(errors.square().mean()) * diffs::infer({0, 1}, static_cast<double>(count)).upper;
+  std::sort(errors.begin(), errors.end());
+  return errors[rank - 1];
 }
 
-/// Each row meets some 400 points of each learnware, and their distances come back to the host.
-Work routing_work(MatrixView rows, const Recommendation& found) {
-  const double distances = size_product(rows.rows, found.matches.size(), 400);
-  return {WorkKind::Distances, distances * size_product(kernel_operations(rows.columns)),
-          distances * sizeof(double), size_product(4, found.matches.size(), 1 + rows.rows / kBatchRows)};
+/// A correction can take a score below zero. Such a class keeps the least probability that the labelled rows
+/// could vouch for.
+void to_probabilities(std::span<double> scores, double least) {
+  double total = 0;
+  for (double& score : scores) total += score = std::isinf(score) ? 0 : std::max(score, least);
+  for (double& score : scores) score /= total;
 }
 
-/// The number that a whole label spells, or NaN.
-double number_in(const std::string& label) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
-  return error == std::errc() && end == label.data() + label.size() ? value : std::nan("");
+/// No row has any of the others.
+void keep_classes(std::vector<std::string> kept, Reuse& result) {
+  const auto places = match_columns(result.classes, kept);
+  for (Prediction& row : result.predictions) row.label = places[row.label];
+  if (result.probabilities.rows() > 0)
+    result.probabilities = align_columns({result.classes, result.probabilities}, kept);
+  result.classes = std::move(kept);
 }
 
-class Predictor {
+class Reuser {
  public:
-  Predictor(const ReuseTask& task, const Router& router) : task_(task), router_(router) {}
+  Reuser(ReuseTask& task, const std::function<std::unique_ptr<Router>()>& make_router)
+      : task_(task), predictor_(task.predictor), make_router_(make_router), panel_(task) {}
 
-  [[nodiscard]] Opinions ask_all(TableView rows) {
-    Opinions opinions{router_.route(rows)};
-    opinions.shares = opinions.routing.log_shares;
-    for (Index i = 0; i < opinions.rows(); ++i) normalise_logarithms(opinions.shares.row(i));
+  void settle(Combination usual, Reuse& result) {
+    const auto& labelled = task_.options.labelled;
+    if (predictor_.combination == Combination::Auto)
+      predictor_.combination = labelled                ? Combination::Blend
+                               : panel_.has_one_task() ? usual
+                                                       : Combination::Route;
+    const Rows sample(task_.table, spaced_rows(task_.table.values.rows, kSampleRows));
+    if (blends()) {
+      panel_.require_one_task();
+      blender().learn(sample, panel_.of_points(), predictor_);
+    }
+    if (labelled) {
+      task_.job.stage("labelled rows");
+      learn(*labelled, sample, result);
+    }
+    predictor_.classes = panel_.classes();
+  }
+
+  void predict(Reuse& result) {
+    task_.job.stage("prediction");
+    const Index count = task_.table.values.rows;
+    result.predictions.resize(count);
+    for (Index first = 0; first < count; first += kBatchRows) {
+      task_.job.progress(first, count);
+      TableView batch = task_.table;
+      batch.values = batch.values.slice(first, std::min(kBatchRows, count - first));
+      const auto predictions = std::span(result.predictions).subspan(first, batch.values.rows);
+      Matrix scores = predictor_.combination == Combination::Route ? route(batch, predictions)
+                                                                   : combine(batch, predictions);
+      if (task_.options.probabilities && !panel_.classes().empty())
+        add_probabilities(scores, result.probabilities);
+    }
+    result.classes = panel_.classes();
+    if (auto possible = predictor_.possible_classes(); possible != predictor_.classes)
+      keep_classes(std::move(possible), result);
+    result.combination = predictor_.combination;
+    if (predictor_.parameters.contains("half_width"))
+      result.half_width = parameter(predictor_, "half_width", 1, 1)(0, 0);
     for (Index m = 0; m < task_.size(); ++m) {
-      opinions.of.push_back(ask(m, rows));
-      if (opinions.of[m].classes.empty() == opinions.of[0].classes.empty()) continue;
-      throw DataError(
-          fmt::format("'{}' and '{}' cannot be combined: one is a classifier and the other a regression",
-                      task_.learnware(0).name, task_.learnware(m).name));
+      if (panel_.of_points()[m].is_certain)
+        result.without_probabilities.push_back(task_.recommendation.matches[m].learnware);
     }
-    opinions.classes = std::ssize(classes_);
-    return opinions;
   }
 
-  /// The labelled rows' outcomes. A label is a model's class also if it differs only as "Cat" from "cat", or
-  /// as "1.0" from "1".
-  [[nodiscard]] std::vector<double> truths(const Labelled& labelled, Opinions& opinions) {
+ private:
+  [[nodiscard]] bool blends() const { return predictor_.combination == Combination::Blend; }
+  Blender& blender() { return blender_ ? *blender_ : blender_.emplace(task_); }
+  const Router& router() { return *(router_ ? router_ : router_ = make_router_()); }
+
+  void learn(const Labelled& labelled, TableView sample, Reuse& result) {
+    const auto all_truths = panel_.truths(labelled);
+    Opinions opinions = panel_.ask_all(router(), labelled.inputs);
+    const auto chosen = spaced_rows(std::ssize(all_truths), kMostLabelled);
+    const Rows rows(labelled.inputs, chosen);
+    std::vector<double> truths;
+    for (const Index i : chosen) truths.push_back(all_truths[i]);
+
+    std::vector<double> held_out;
+    for (const Combination combination : kSimpleCombinations) {
+      const auto outcomes = cross_validate(combination, opinions, all_truths);
+      result.trials.push_back({combination, opinions.error(outcomes, all_truths)});
+      if (combination == predictor_.combination) held_out = outcomes;
+    }
+    if (blends()) {
+      Consulted known{rows, panel_.ask_all(blender(), rows)};
+      const Consulted usual{sample, panel_.ask_all(blender(), sample)};
+      predictor_.classes = panel_.classes();
+      known.opinions.classes = usual.opinions.classes;
+      held_out = learn_correction(task_.job, known, truths, usual, predictor_);
+      opinions = std::move(known.opinions);
+      result.trials.push_back({Combination::Blend, opinions.error(held_out, truths)});
+    } else {
+      predictor_.classes = panel_.classes();
+      learn_ensemble(opinions, all_truths, predictor_);
+    }
+    const auto& scored = blends() ? truths : all_truths;
+    for (const Opinion& opinion : opinions.of)
+      result.model_errors.push_back(opinions.error(opinion.outcomes, scored));
+    result.scratch_error = opinions.error(from_scratch(task_.job, rows, truths, sample, predictor_), truths);
     if (opinions.classes == 0) {
-      if (labelled.values.empty())
-        throw DataError("the learnwares predict numbers, so the labelled rows need numbers");
-      return {labelled.values.begin(), labelled.values.end()};
+      (predictor_.parameters["half_width"] = Matrix(1, 1))(0, 0) = half_width(held_out, scored);
+    } else if (blends() || predictor_.combination == Combination::Stack) {
+      (predictor_.parameters["least_probability"] = Matrix(1, 1))(0, 0) =
+          1 / static_cast<double>(opinions.classes * (std::ssize(truths) + 2));
     }
-    if (labelled.labels.empty())
-      throw DataError("the learnwares are classifiers, so the labelled rows need labels");
-    std::vector<double> outcomes;
-    for (const std::string& label : labelled.labels) {
-      Index place = match_columns({&label, 1}, classes_)[0];
-      for (Index c = 0; place < 0 && c < opinions.classes; ++c) {
-        if (number_in(label) == number_in(classes_[c])) place = c;
-      }
-      outcomes.push_back(static_cast<double>(place >= 0 ? place : number_of(label)));
-    }
-    opinions.classes = std::ssize(classes_);
-    return outcomes;
   }
 
-  /// Routing alone needs no more of a model than its own rows.
-  void predict(TableView rows, const Ensemble& ensemble, std::span<Prediction> predictions) {
-    const bool routes = ensemble.combination() == Combination::Route;
-    const Opinions opinions = routes ? Opinions{router_.route(rows)} : ask_all(rows);
+  /// The rows of each match, which it answers for and is tested to cover.
+  std::vector<std::vector<Index>> assign(TableView rows, std::span<const Index> choices,
+                                         std::span<Prediction> predictions) {
     std::vector<std::vector<Index>> routed(task_.size());
-    for (Index i = 0; i < rows.values.rows; ++i) routed[ensemble.match(opinions, i)].push_back(i);
+    for (Index i = 0; i < rows.values.rows; ++i) routed[choices[i]].push_back(i);
     for (Index m = 0; m < task_.size(); ++m) {
       if (routed[m].empty()) continue;
-      const Matrix values = select_rows(rows.values, routed[m]);
-      const TableView own{rows.columns, values, rows.categories};
-      const Opinion opinion = routes ? ask(m, own) : Opinion{};
-      const bool has_classes = !(routes ? opinion : opinions.of[m]).classes.empty();
-      const auto covered =
-          covers(task_.job.backend(), task_.metric, task_.members[m], task_.metric.transform(own));
+      const auto covered = covers(task_.job.backend(), task_.metric, task_.members[m],
+                                  task_.metric.transform(Rows(rows, routed[m])));
       for (std::size_t k = 0; k < routed[m].size(); ++k) {
-        const double outcome = routes ? opinion.outcomes[k] : ensemble.outcome(opinions, routed[m][k]);
         predictions[routed[m][k]] = {.learnware = task_.recommendation.matches[m].learnware,
-                                     .label = has_classes ? static_cast<Index>(outcome) : -1,
-                                     .value = has_classes ? 0 : outcome,
                                      .covered = covered[k] && task_.recommendation.match};
       }
     }
+    return routed;
   }
 
-  [[nodiscard]] const std::vector<std::string>& classes() const { return classes_; }
-
- private:
-  Index number_of(const std::string& label) {
-    const auto [entry, is_new] = numbers_.try_emplace(label, std::ssize(classes_));
-    if (is_new) classes_.push_back(label);
-    return entry->second;
+  static void write_outcome(double outcome, bool is_class, Prediction& prediction) {
+    prediction.label = is_class ? static_cast<Index>(outcome) : -1;
+    prediction.value = is_class ? 0 : outcome;
   }
 
-  [[nodiscard]] Matrix inputs(Index match, TableView rows) const {
-    Matrix values = align_columns(rows, task_.learnware(match).spec.columns);
-    if (as_dense(values).hasNaN())
-      as_dense(values) = as_dense(values).array().isNaN().select(as_dense(router_.guess_inputs(match, rows)),
-                                                                 as_dense(values));
-    return values;
-  }
-
-  [[nodiscard]] Opinion ask(Index match, TableView rows) {
-    const Learnware& learnware = task_.learnware(match);
-    Answers answers;
-    try {
-      answers = checked_answers(task_.context, *learnware.model, inputs(match, rows));
-    } catch (const DataError& error) {
-      throw DataError(fmt::format("'{}': {}", learnware.name, error.what()));
+  /// Routing alone needs no more of a model than its own rows. Both this and `combine` return the classes'
+  /// scores.
+  Matrix route(TableView rows, std::span<Prediction> predictions) {
+    if (task_.options.probabilities) panel_.require_one_task();
+    const auto routed = assign(rows, router().route(rows).choices, predictions);
+    std::vector<Opinion> opinions(task_.size());
+    for (Index m = 0; m < task_.size(); ++m) {
+      const Rows own(rows, routed[m]);
+      if (!routed[m].empty()) opinions[m] = panel_.ask(m, own, [&] { return router().guess_inputs(m, own); });
     }
-    Opinion opinion{std::move(answers.values), {}, std::move(answers.probabilities)};
-    for (const std::string& label : answers.classes) opinion.classes.push_back(number_of(label));
-    if (opinion.classes.empty()) return opinion;
-    const bool is_certain = opinion.probabilities.rows() == 0;
-    if (is_certain) opinion.probabilities = Matrix(rows.values.rows, std::ssize(opinion.classes));
-    for (Index i = 0; i < rows.values.rows; ++i) {
-      const auto place = static_cast<Index>(opinion.outcomes[i]);
-      if (is_certain) opinion.probabilities(i, place) = 1;
-      opinion.outcomes[i] = static_cast<double>(opinion.classes[place]);
+    Matrix scores(rows.values.rows, std::ssize(panel_.classes()));
+    for (Index m = 0; m < task_.size(); ++m) {
+      for (Index k = 0; k < std::ssize(routed[m]); ++k) {
+        write_outcome(opinions[m].outcomes[k], !opinions[m].classes.empty(), predictions[routed[m][k]]);
+        opinions[m].add_to(scores.row(routed[m][k]), k, 1);
+      }
     }
-    return opinion;
+    return scores;
   }
 
-  const ReuseTask& task_;
-  const Router& router_;
-  std::vector<std::string> classes_;
-  std::unordered_map<std::string, Index> numbers_;
+  Matrix combine(TableView rows, std::span<Prediction> predictions) {
+    const Consulted consulted{rows, panel_.ask_all(blends() ? blender() : router(), rows)};
+    const Opinions& opinions = consulted.opinions;
+    const auto [scores, choices] =
+        blends() ? Combined{corrected_scores(task_.job, consulted, predictor_), opinions.routing.choices}
+                 : combine_simply(opinions, predictor_);
+    assign(rows, choices, predictions);
+    for (Index i = 0; i < rows.values.rows; ++i)
+      write_outcome(opinions.outcome(scores.row(i)), opinions.classes > 0, predictions[i]);
+    return scores;
+  }
+
+  void add_probabilities(Matrix& scores, Matrix& all) const {
+    // A model that gives labels alone may show a class late.
+    if (const Index classes = std::ssize(panel_.classes()); all.columns() < classes) {
+      Matrix wider(all.rows(), classes);
+      as_dense(wider).leftCols(all.columns()) = as_dense(all);
+      all = std::move(wider);
+    }
+    const bool has_floor = predictor_.parameters.contains("least_probability");
+    const double least = has_floor ? parameter(predictor_, "least_probability", 1, 1)(0, 0) : 0;
+    const Index first = all.rows();
+    all.resize_rows(first + scores.rows());
+    for (Index i = 0; i < scores.rows(); ++i) {
+      to_probabilities(scores.row(i), least);
+      std::ranges::copy(scores.row(i), all.row(first + i).begin());
+    }
+  }
+
+  ReuseTask& task_;
+  Predictor& predictor_;
+  const std::function<std::unique_ptr<Router>()>& make_router_;
+  Panel panel_;
+  std::optional<Blender> blender_;
+  std::unique_ptr<Router> router_;
 };
 
 }  // namespace
 
-void ReuseOptions::validate() const {
-  if (!labelled) {
-    require(combination != Combination::Prune && combination != Combination::Stack,
-            "pruning and stacking need labelled rows");
-    return;
-  }
-  require_valid(labelled->inputs, MissingCells::Allowed);
-  const Index rows = labelled->inputs.values.rows;
-  require((labelled->labels.empty() || std::ssize(labelled->labels) == rows) &&
-              (labelled->values.empty() || std::ssize(labelled->values) == rows),
-          "each labelled row needs one label or value");
-  require_finite(labelled->values, "the labelled values");
-  if (rows < kLeastLabelled)
-    throw DataError(fmt::format("cross-validation needs {} labelled rows, not {}", kLeastLabelled, rows));
-}
-
-ReuseTask::ReuseTask(const Context& on, std::span<const Learnware> market, const Recommendation& found,
-                     TableView rows, const ReuseOptions& settings)
-    : context(on),
-      learnwares(market),
-      recommendation(found),
-      table(rows),
-      options(settings),
-      metric(checked_metric(market, found, rows, settings)),
-      job(on, routing_work(rows.values, found)) {
-  for (const Match& match : found.matches) {
-    const auto place = std::find(found.shortlist.begin(), found.shortlist.end(), match.learnware);
-    require(place != found.shortlist.end() && market[match.learnware].model && is_positive(match.weight),
-            "each recommended learnware must be on the shortlist, with its model and a positive weight");
-    members.push_back(place - found.shortlist.begin());
-    log_weights.push_back(std::log(match.weight));
-  }
-}
-
-Reuse predict_rows(ReuseTask& task, const Router& router) {
-  Predictor predictor(task, router);
-  Ensemble ensemble(task.options.combination, task.size());
-  if (const auto& labelled = task.options.labelled) {
-    task.job.stage("labelled rows");
-    Opinions opinions = predictor.ask_all(labelled->inputs);
-    const auto truths = predictor.truths(*labelled, opinions);
-    ensemble.learn(opinions, truths);
-  }
-
-  task.job.stage("prediction");
-  const Index count = task.table.values.rows;
-  std::vector<Prediction> predictions(count);
-  for (Index first = 0; first < count; first += kBatchRows) {
-    task.job.progress(first, count);
-    TableView batch = task.table;
-    batch.values.data += first * batch.values.row_stride;
-    batch.values.rows = std::min(kBatchRows, count - first);
-    predictor.predict(batch, ensemble, std::span(predictions).subspan(first, batch.values.rows));
-  }
+Reuse predict_rows(ReuseTask& task, const std::function<std::unique_ptr<Router>()>& make_router,
+                   Combination usual) {
+  Reuse result;
+  Reuser reuser(task, make_router);
+  if (!task.is_settled) reuser.settle(usual, result);
+  reuser.predict(result);
   task.job.stopped(task.recommendation.report.convergence);
-  return {std::move(predictions), predictor.classes(), ensemble.combination(), ensemble.trials(),
-          task.job.finish()};
+  result.report = task.job.finish();
+  result.predictor = std::move(task.predictor);
+  return result;
 }
 
 }  // namespace hetra::learnware

@@ -1,6 +1,8 @@
 // The part of reuse that differs between the matchers, and what they share.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,10 +12,11 @@
 
 namespace hetra::learnware {
 
-/// The checked arguments of one call of `reuse`.
+/// The checked arguments of one call of `reuse` or `predict`.
 struct ReuseTask {
+  /// `saved` is null unless an earlier call has settled how to predict.
   ReuseTask(const Context& on, std::span<const Learnware> market, const Recommendation& found, TableView rows,
-            const ReuseOptions& settings);
+            const ReuseOptions& settings, const Predictor* saved);
 
   [[nodiscard]] Index size() const { return std::ssize(members); }
   [[nodiscard]] const Learnware& learnware(Index match) const {
@@ -25,6 +28,8 @@ struct ReuseTask {
   const Recommendation& recommendation;
   TableView table;
   const ReuseOptions& options;
+  bool is_settled;  ///< whether `predictor` came from an earlier call
+  Predictor predictor;
   CommonMetric metric;         ///< of the shortlist
   std::vector<Index> members;  ///< each match's place in it
   std::vector<double> log_weights;
@@ -34,6 +39,7 @@ struct ReuseTask {
 struct Routing {
   Matrix log_shares;  ///< rows x matches, up to a constant for each row
   std::vector<Index> choices;
+  std::vector<Matrix> guesses;  ///< for each match its `guess_inputs`, if they came at no further cost
 };
 
 class Router {
@@ -44,6 +50,12 @@ class Router {
   [[nodiscard]] virtual Matrix guess_inputs(Index match, TableView rows) const = 0;
 };
 
-Reuse predict_rows(ReuseTask& task, const Router& router);
+/// Settles how to predict, unless the task says so already, and predicts. The matcher's router is made only
+/// if it is needed. Without labels, Auto stands for `usual`.
+Reuse predict_rows(ReuseTask& task, const std::function<std::unique_ptr<Router>()>& make_router,
+                   Combination usual);
+
+/// One of a predictor's arrays, which may have come from a file. -1 allows any number of rows.
+const Matrix& parameter(const Predictor& predictor, const std::string& name, Index rows, Index columns);
 
 }  // namespace hetra::learnware

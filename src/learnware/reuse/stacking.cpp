@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
+#include "core/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -22,69 +23,34 @@ Spectrum row_spectrum(const Dense& features) {
   return kept;
 }
 
-}  // namespace
-
-RowVectorXd Stack::features(const Opinions& opinions, Index row) const {
-  const Index matches = std::ssize(opinions.of);
-  RowVectorXd values = RowVectorXd::Zero(2 * std::ssize(place_of_) + matches + outputs_);
-  const auto add = [&](Index match, Index output, double value) {
-    const auto found = place_of_.find({match, output});
-    if (found == place_of_.end()) return;
-    values[2 * found->second] = value;
-    values[2 * found->second + 1] = opinions.shares(row, match) * value;
-    values[values.size() - outputs_ + output] += opinions.shares(row, match) * value;
-  };
-  for (Index m = 0; m < matches; ++m) {
+/// Each model's outputs, alone and times its share, then the shares, and then the weighted mean. `layout` is
+/// matches x outputs, with 1 where the model has that output. `scaling` has a regression's centre and unit.
+Dense stack_features(const Opinions& opinions, const Matrix& layout, const Matrix& scaling) {
+  const Index outputs = layout.columns();
+  const Index own = (as_dense(layout).array() != 0).count();
+  Dense features = Dense::Zero(opinions.rows(), 2 * own + layout.rows() + outputs);
+  Index next = 0;
+  for (Index m = 0; m < layout.rows(); ++m) {
     const Opinion& opinion = opinions.of[m];
-    values[2 * std::ssize(place_of_) + m] = opinions.shares(row, m);
-    if (opinions.classes == 0) add(m, 0, (opinion.outcomes[row] - centre_) / unit_);
-    for (Index c = 0; c < std::ssize(opinion.classes); ++c)
-      add(m, opinion.classes[c], opinion.probabilities(row, c));
-  }
-  return values;
-}
-
-double Stack::corrected(const Opinions& opinions, Index row, const RowVectorXd& correction) const {
-  std::vector<double> scores = opinions.mean(row);
-  for (Index c = 0; c < outputs_; ++c) scores[c] += correction[c];
-  if (opinions.classes == 0) return scores[0];
-  for (Index c = 0; !is_label_.empty() && c < std::ssize(scores); ++c) {
-    if (c >= outputs_ || !is_label_[c]) scores[c] = -std::numeric_limits<double>::infinity();
-  }
-  return largest_of(scores);
-}
-
-Stack::Stack(const Opinions& labelled, std::span<const double> truths)
-    : outputs_(std::max<Index>(labelled.classes, 1)) {
-  const Index count = labelled.rows();
-  Dense misses(count, outputs_);
-  for (Index i = 0; i < count; ++i) misses.row(i) = -as_vector(labelled.mean(i));
-  if (labelled.classes == 0) {
-    centre_ = -misses.mean();
-    const double deviation = std::sqrt((misses.array() + centre_).square().mean());
-    if (deviation > 1e-12 * std::abs(centre_)) unit_ = deviation;
-    misses += as_vector(truths);
-  } else {
-    is_label_.resize(outputs_);
-    for (Index i = 0; i < count; ++i) {
-      misses(i, static_cast<Index>(truths[i])) += 1;
-      is_label_[static_cast<Index>(truths[i])] = true;
+    const auto shares = as_dense(opinions.shares).col(m);
+    features.col(2 * own + m) = shares;
+    for (Index output = 0; output < outputs; ++output) {
+      if (layout(m, output) == 0) continue;
+      const Index c = std::ranges::find(opinion.classes, output) - opinion.classes.begin();
+      if (opinions.classes == 0)
+        features.col(next) = (as_vector(opinion.outcomes).array() - scaling(0, 0)) / scaling(0, 1);
+      if (c < std::ssize(opinion.classes)) features.col(next) = as_dense(opinion.probabilities).col(c);
+      features.col(next + 1) = shares.cwiseProduct(features.col(next));
+      features.col(features.cols() - outputs + output) += features.col(next + 1);
+      next += 2;
     }
   }
-  for (Index m = 0; m < std::ssize(labelled.of); ++m) {
-    if (labelled.classes == 0) place_of_.try_emplace({m, 0}, m);
-    for (const Index c : labelled.of[m].classes) {
-      place_of_.try_emplace({m, c}, std::ssize(place_of_));
-      if (!is_label_.empty() && is_label_[c]) is_label_.clear();
-    }
-  }
+  return features;
+}
 
-  Dense design(count, features(labelled, 0).size());
-  for (Index i = 0; i < count; ++i) design.row(i) = features(labelled, i);
-  feature_means_ = design.colwise().mean();
-  design.rowwise() -= feature_means_;
-  intercept_ = misses.colwise().mean();
-  const Dense targets = misses.rowwise() - intercept_;
+/// Of centred targets on a centred design.
+Dense ridge_coefficients(const Dense& design, const Dense& targets) {
+  const Index count = design.rows();
   const Spectrum axes = row_spectrum(design);
   const Dense projected = product(axes.vectors.transpose(), targets);
 
@@ -102,13 +68,56 @@ Stack::Stack(const Opinions& labelled, std::span<const double> truths)
     errors = left_out;
     best_inverse = inverse;
   }
-  coefficients_ = product(design.transpose(), product(axes.vectors, best_inverse.asDiagonal() * projected));
-  for (Index i = 0; i < count; ++i)
-    held_out_.push_back(corrected(labelled, i, misses.row(i) - errors.row(i)));
+  return product(design.transpose(), product(axes.vectors, best_inverse.asDiagonal() * projected));
 }
 
-double Stack::predict(const Opinions& opinions, Index row) const {
-  return corrected(opinions, row, intercept_ + (features(opinions, row) - feature_means_) * coefficients_);
+}  // namespace
+
+void learn_stack(const Opinions& labelled, std::span<const double> truths, std::span<const Index> rows,
+                 Predictor& predictor) {
+  const Index outputs = std::max<Index>(labelled.classes, 1);
+  Dense misses(rows.size(), outputs);
+  for (Index k = 0; k < misses.rows(); ++k) misses.row(k) = -as_vector(labelled.mean(rows[k]));
+  Matrix& scaling = predictor.parameters["stack_scaling"] = Matrix(1, 2);
+  scaling(0, 0) = -misses.mean();
+  const double deviation = std::sqrt((misses.array() + scaling(0, 0)).square().mean());
+  scaling(0, 1) = deviation > 1e-12 * std::abs(scaling(0, 0)) ? deviation : 1;
+
+  // If the user's labels are all new, only they may be predicted.
+  RowVectorXd allowed = RowVectorXd::Constant(outputs, labelled.classes == 0 ? 1 : 0);
+  for (Index k = 0; k < misses.rows(); ++k) {
+    const Index output = labelled.classes == 0 ? 0 : static_cast<Index>(truths[rows[k]]);
+    misses(k, output) += labelled.classes == 0 ? truths[rows[k]] : 1;
+    allowed[output] = 1;
+  }
+  Matrix& layout = predictor.parameters["stack_layout"] = Matrix(std::ssize(labelled.of), outputs);
+  for (Index m = 0; m < layout.rows(); ++m) {
+    if (labelled.classes == 0) layout(m, 0) = 1;
+    for (const Index c : labelled.of[m].classes) layout(m, c) = 1;
+  }
+  if (allowed.dot(as_dense(layout).colwise().sum()) > 0) allowed.setOnes();
+
+  const Dense design =
+      stack_features(labelled, layout, scaling)(std::vector(rows.begin(), rows.end()), Eigen::all);
+  const RowVectorXd means = design.colwise().mean();
+  const RowVectorXd intercept = misses.colwise().mean();
+  const Dense coefficients = ridge_coefficients(design.rowwise() - means, misses.rowwise() - intercept);
+  predictor.parameters["stack_coefficients"] = to_matrix(coefficients);
+  predictor.parameters["stack_intercept"] = to_matrix(intercept - product(means, coefficients));
+  predictor.parameters["allowed_classes"] = to_matrix(allowed);
+}
+
+Matrix stacked_scores(const Opinions& opinions, const Predictor& predictor) {
+  const Index outputs =
+      std::max<Index>(predictor.classes.empty() ? opinions.classes : std::ssize(predictor.classes), 1);
+  const Dense features =
+      stack_features(opinions, parameter(predictor, "stack_layout", std::ssize(opinions.of), outputs),
+                     parameter(predictor, "stack_scaling", 1, 2));
+  Dense scores =
+      product(features, as_dense(parameter(predictor, "stack_coefficients", features.cols(), outputs)));
+  scores.rowwise() += as_dense(parameter(predictor, "stack_intercept", 1, outputs)).row(0);
+  scores += opinions.means(outputs);
+  return only_allowed_classes(scores, predictor);
 }
 
 }  // namespace hetra::learnware

@@ -163,6 +163,7 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
             .categories = {categories.begin(), categories.end()}};
   scaled.describe_cells(points, rows.order().numbers, rows.nearest_points(points), spec);
 
+  spec.has_blanks = scaled.missing_cells() > 0;
   job.stage("squared MMD");
   const double mmd2 =
       compared == 0

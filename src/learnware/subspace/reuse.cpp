@@ -61,15 +61,29 @@ class SubspaceRouter final : public Router {
   std::optional<Svm> selector_;
 };
 
+Reuse run_in_subspace(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
+                      const Recommendation& recommendation, TableView table, const ReuseOptions& options,
+                      const Predictor* saved) {
+  require_valid(subspace);
+  return with_fallback(context, [&] {
+    ReuseTask task(context, learnwares, recommendation, table, options, saved);
+    return predict_rows(
+        task, [&] { return std::make_unique<SubspaceRouter>(task, subspace); }, Combination::Route);
+  });
+}
+
 }  // namespace
 
 Reuse reuse(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
             const Recommendation& recommendation, TableView table, const ReuseOptions& options) {
-  require_valid(subspace);
-  return with_fallback(context, [&] {
-    ReuseTask task(context, learnwares, recommendation, table, options);
-    return predict_rows(task, SubspaceRouter(task, subspace));
-  });
+  return run_in_subspace(context, learnwares, subspace, recommendation, table, options, nullptr);
+}
+
+Reuse predict(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
+              const Recommendation& recommendation, const Predictor& predictor, TableView table,
+              const PredictOptions& options) {
+  return run_in_subspace(context, learnwares, subspace, recommendation, table,
+                         {.force = true, .probabilities = options.probabilities}, &predictor);
 }
 
 }  // namespace hetra::learnware

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "storage/json.hpp"
 #include "storage/market/schema.hpp"
 #include "storage/spec_formats.hpp"
 #include "support/hash.hpp"
@@ -19,42 +18,17 @@ std::string settings_key(const learnware::SubspaceOptions& options) {
                      dump(options.component_weights), options.weight_penalty.value_or(0));
 }
 
-std::string to_json(const Subspace& subspace) {
-  return dump({{"columns", subspace.columns},
-               {"component_of", subspace.component_of},
-               {"scale", subspace.scale},
-               {"basis", rows_to_json(subspace.basis)},
-               {"first_objective", subspace.first_objective},
-               {"last_objective", subspace.last_objective},
-               {"step_size", subspace.step_size},
-               {"component_weights", subspace.component_weights},
-               {"converged", subspace.report.convergence.converged},
-               {"stop_reason", subspace.report.convergence.reason}});
-}
-
 /// One that cannot be read is learnt again.
 std::optional<Subspace> from_json(const std::string& text) try {
-  const Json json = parse_json(text);
-  Subspace subspace{.basis = rows_from_json(json.at("basis")),
-                    .report = {"none", "it was kept in the market"}};
-  json.at("columns").get_to(subspace.columns);
-  json.at("component_of").get_to(subspace.component_of);
-  json.at("scale").get_to(subspace.scale);
-  json.at("first_objective").get_to(subspace.first_objective);
-  json.at("last_objective").get_to(subspace.last_objective);
-  json.at("step_size").get_to(subspace.step_size);
-  json.at("component_weights").get_to(subspace.component_weights);
-  subspace.report.convergence = {
-      json.value("converged", false),
-      json.value("stop_reason", "the market does not record whether its subspace converged")};
-  return subspace;
+  return read_subspace(parse_json(text));
 } catch (const std::exception&) {
   return std::nullopt;
 }
 
 void keep(Database& database, const std::string& content, const std::string& settings,
           const Subspace& subspace) {
-  database.query("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", {content, settings, to_json(subspace)});
+  database.query("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)",
+                 {content, settings, dump(subspace_json(subspace))});
   database.execute("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - 16");
 }
 
@@ -71,6 +45,35 @@ void try_to_keep(Database& market, const std::string& content, const std::string
 }
 
 }  // namespace
+
+Json subspace_json(const Subspace& subspace) {
+  return {{"columns", subspace.columns},
+          {"component_of", subspace.component_of},
+          {"scale", subspace.scale},
+          {"basis", rows_to_json(subspace.basis)},
+          {"first_objective", subspace.first_objective},
+          {"last_objective", subspace.last_objective},
+          {"step_size", subspace.step_size},
+          {"component_weights", subspace.component_weights},
+          {"converged", subspace.report.convergence.converged},
+          {"stop_reason", subspace.report.convergence.reason}};
+}
+
+Subspace read_subspace(const Json& json) {
+  Subspace subspace{.basis = rows_from_json(json.at("basis")),
+                    .report = {"none", "it was kept in the market"}};
+  json.at("columns").get_to(subspace.columns);
+  json.at("component_of").get_to(subspace.component_of);
+  json.at("scale").get_to(subspace.scale);
+  json.at("first_objective").get_to(subspace.first_objective);
+  json.at("last_objective").get_to(subspace.last_objective);
+  json.at("step_size").get_to(subspace.step_size);
+  json.at("component_weights").get_to(subspace.component_weights);
+  subspace.report.convergence = {
+      json.value("converged", false),
+      json.value("stop_reason", "the market does not record whether its subspace converged")};
+  return subspace;
+}
 
 std::string content_key(std::span<const learnware::Learnware> learnwares) {
   std::uint64_t digest = 0;

@@ -5,9 +5,13 @@
 #include <string>
 
 #include "hetra/subspace.hpp"
+#include "storage/json.hpp"
 #include "storage/market/database.hpp"
 
 namespace hetra::io {
+
+Json subspace_json(const learnware::Subspace& subspace);
+learnware::Subspace read_subspace(const Json& json);
 
 /// A digest of the specifications, whatever their order.
 std::string content_key(std::span<const learnware::Learnware> learnwares);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "hetra/io/output_file.hpp"
+#include "storage/market/details.hpp"
 #include "storage/market/fits.hpp"
 #include "storage/market/schema.hpp"
 #include "storage/spec_formats.hpp"
@@ -28,6 +29,7 @@ struct MarketReader::State : Database {
   struct Entry {
     Listing listing;
     ModelFile model;
+    Details details;
   };
 
   [[nodiscard]] std::string source(const std::string& name) const {
@@ -44,10 +46,23 @@ struct MarketReader::State : Database {
     return found;
   }
 
+  [[noreturn]] void throw_damaged(const std::string& name) const {
+    throw DataError(source(name) + " is damaged; remove it, or add it again");
+  }
+
+  std::map<std::string, Details> details(const char* sql, Parameters parameters = {}) {
+    std::map<std::string, Details> found;
+    if (market_version(*this) < kDetailsVersion) return found;
+    for (const auto& row : query(sql, parameters)) {
+      if (checksum(row[1]) != row[2]) throw_damaged(row[0]);
+      found[row[0]] = read_details(row[1], source(row[0]));
+    }
+    return found;
+  }
+
   void verify(const Checksums& known, const std::string& name, int part, std::string_view bytes) const {
     const auto found = known.find(name);
-    if (found != known.end() && found->second[part] != checksum(bytes))
-      throw DataError(source(name) + " is damaged; remove it, or add it again");
+    if (found != known.end() && found->second[part] != checksum(bytes)) throw_damaged(name);
   }
 
   Entry entry(const std::string& name) {
@@ -59,6 +74,8 @@ struct MarketReader::State : Database {
     verify(known, name, 1, rows[0][3]);
     Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
                 {rows[0][2], std::move(rows[0][3]), source(name)}};
+    found.details =
+        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name})[name];
     for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
       found.listing.tags.push_back(tag[0]);
     return found;
@@ -109,6 +126,10 @@ std::vector<Listing> MarketReader::listings(const Filter& filter) const {
   return found;
 }
 
+std::map<std::string, Details> MarketReader::details() const {
+  return state_->details("SELECT learnware, details, checksum FROM details");
+}
+
 std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
   std::vector<Learnware> found;
   for (Listing& listing : listings(filter))
@@ -119,7 +140,9 @@ std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
 }
 
 void MarketReader::load_model(Learnware& learnware) const {
-  learnware.model = open_model(state_->unchanged_entry(learnware).model, learnware.spec.columns).model;
+  const auto entry = state_->unchanged_entry(learnware);
+  learnware.model =
+      open_model(entry.model, learnware.spec.columns, learnware.spec.categories, entry.details.options).model;
 }
 
 learnware::Subspace MarketReader::subspace(const Context& context, std::span<const Learnware> learnwares,
@@ -145,7 +168,7 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
     const auto is_this = [&](const learnware::Match& match) { return match.learnware == place; };
     if (std::any_of(recommendation.matches.begin(), recommendation.matches.end(), is_this)) {
       const auto entry = state_->unchanged_entry(learnwares[place]);
-      insert_learnware(bundle, entry.listing, entry.model);
+      insert_learnware(bundle, entry.listing, entry.model, entry.details);
     } else {
       bundle.query("INSERT INTO donors VALUES (CAST(? AS BLOB))", {pack_spec(learnwares[place].spec)});
     }
@@ -185,7 +208,8 @@ MarketReader::Checkup MarketReader::check(const Context& context) const {
     ++checkup.learnwares;
     attempt([&] {
       const auto entry = state_->entry(name[0]);
-      if (checked_against(context, entry.listing.spec, entry.model).points != entry.listing.spec.points)
+      if (checked_against(context, entry.listing.spec, entry.model, entry.details.options).points !=
+          entry.listing.spec.points)
         throw DataError(entry.model.source + " has its columns in another order than its model");
     });
   }

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "hetra/io/output_file.hpp"
+#include "storage/market/details.hpp"
 #include "storage/spec_formats.hpp"
 
 namespace hetra::io {
@@ -42,6 +43,12 @@ CREATE TABLE checksums (
   learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
   spec TEXT NOT NULL,
   model TEXT NOT NULL
+);)",
+                                 R"(
+CREATE TABLE details (
+  learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
+  details TEXT NOT NULL,
+  checksum TEXT NOT NULL
 );)"};
 
 }  // namespace
@@ -97,12 +104,15 @@ void upgrade(Database& database) {
   }
 }
 
-void insert_learnware(Database& database, const Listing& listing, const ModelFile& model) {
+void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
+                      const Details& details) {
   const std::string spec = pack_spec(listing.spec);
   database.query("INSERT INTO learnwares VALUES (?, ?, CAST(? AS BLOB), ?, CAST(? AS BLOB))",
                  {listing.name, listing.description, spec, model.format, model.bytes});
   database.query("INSERT INTO checksums VALUES (?, ?, ?)",
                  {listing.name, checksum(spec), checksum(model.bytes)});
+  const std::string text = details_text(details);
+  database.query("INSERT INTO details VALUES (?, ?, ?)", {listing.name, text, checksum(text)});
   for (const std::string& tag : listing.tags)
     database.query("INSERT OR IGNORE INTO tags VALUES (?, ?)", {listing.name, tag});
 }

@@ -15,14 +15,21 @@ Index market_version(Database& database);
 /// Makes a blank database or an older market a current one, inside the caller's transaction.
 void upgrade(Database& database);
 
-void insert_learnware(Database& database, const Listing& listing, const ModelFile& model);
+void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
+                      const Details& details);
 
 /// The specification with the model's inputs as its columns, once the model has answered for its points.
-learnware::Spec checked_against(const Context& context, learnware::Spec spec, const ModelFile& file);
+learnware::Spec checked_against(const Context& context, learnware::Spec spec, const ModelFile& file,
+                                const ModelOptions& options);
+
+/// That check, and those that only a new learnware must pass. It completes the details from the model.
+Addition admit(const Context& context, const learnware::Spec& spec, const ModelFile& file,
+               const Details& details);
 
 [[noreturn]] void throw_unknown(const std::string& market, const std::string& name);
 
 constexpr Index kChecksumVersion = 3;
+constexpr Index kDetailsVersion = 4;
 
 /// CRC-32, in hexadecimal.
 std::string checksum(std::string_view bytes);

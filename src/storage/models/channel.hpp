@@ -1,4 +1,4 @@
-// Messages over a socket, between hetra and the process in which an ONNX model runs. A reply starts with the
+// Messages over a socket, between hetra and the process in which a model runs. A reply starts with the
 // text of its error, which is empty if there is none.
 #pragma once
 
@@ -8,10 +8,13 @@
 #include <optional>
 #include <string>
 
+#include "storage/models/formats.hpp"
+#include "support/packet.hpp"
+
 namespace hetra::io {
 
 /// What a model may take to open, or to answer before the time that it gets for each row.
-constexpr unsigned kOnnxSeconds = 30;
+constexpr unsigned kModelSeconds = 30;
 
 /// Calls step(bytes done) until all are. False if the other side has gone.
 template <class Step>
@@ -42,6 +45,25 @@ inline std::optional<std::string> receive_message(int socket) {
   std::string message(size, '\0');
   if (!receive_all(message.data(), size)) return std::nullopt;
   return message;
+}
+
+/// The reply to a model's file.
+inline void pack_description(std::string& reply, const RawModel& raw) {
+  pack_all(reply, raw.vocabularies, raw.gives_scores, raw.is_regression);
+  for (const ModelInput& input : raw.inputs)
+    pack_all(reply, input.name, input.kind, input.levels, input.blank, input.other_level, input.least_levels);
+}
+
+inline RawModel take_description(Unpacker reply) {
+  using Texts = std::vector<std::string>;
+  RawModel raw{.vocabularies = reply.take<std::vector<Texts>>(),
+               .gives_scores = reply.take<bool>(),
+               .is_regression = reply.take<bool>()};
+  while (reply.has_more()) {
+    raw.inputs.push_back({reply.take<std::string>(), reply.take<ModelInput::Kind>(), reply.take<Texts>(),
+                          reply.take<Takes>(), reply.take<Takes>(), reply.take<Index>()});
+  }
+  return raw;
 }
 
 }  // namespace hetra::io

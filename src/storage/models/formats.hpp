@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,20 +14,62 @@ namespace hetra::io {
 
 using Names = std::span<const std::string>;
 
+constexpr const char* kNoNames = "neither it nor the specification names the columns";
+
+/// Whether an input takes some unusual value. Where the file cannot tell, the model is tried on it.
+enum class Takes : char { No, Yes, IfItAnswers };
+
+/// One input as the model's file describes it. Whatever its kind, the model is given a number for it.
+struct ModelInput {
+  enum class Kind : char {
+    Number,
+    Code,  ///< a level's place in `levels`; NaN for a blank or another level
+    Text,  ///< the same, but -1 for another level; the model turns it into the level's name
+  };
+
+  std::string name;  ///< empty if it has none
+  Kind kind = Kind::Number;
+  std::vector<std::string> levels;  ///< if the file lists them
+  Takes blank = Takes::No;
+  Takes other_level = Takes::No;
+  Index least_levels = 0;  ///< one more than the highest code that the model tests for
+  Index thresholds = 0;    ///< the distinct values that its trees compare it with
+};
+
+/// A model with its own inputs, before they are matched to a specification's columns.
+struct RawModel {
+  std::shared_ptr<const learnware::Model> model;
+  std::vector<ModelInput> inputs;
+  /// Lists of texts that the model knows, where the file does not say of which input.
+  std::vector<std::vector<std::string>> vocabularies;
+  /// Tells a model with text inputs the levels that its codes stand for.
+  std::function<void(const std::vector<ModelInput>&)> take_levels;
+  std::string target;
+  bool has_seen_blanks = false;  ///< in training, as far as the file shows
+  bool gives_scores = false;     ///< its output is numbers, which are scores of classes if a row has several
+  bool is_regression = false;    ///< the file shows that they are not
+  NoteList notes;
+};
+
 learnware::Svm read_hetra_svm(std::string_view bytes);
 learnware::Forest read_hetra_forest(std::string_view bytes);
-learnware::Svm read_libsvm(std::string_view bytes, Names columns);
-/// From XGBoost's JSON or UBJSON.
-learnware::ForestParameters read_xgboost(std::string_view bytes, Names columns);
-OpenModel read_onnx(std::string_view bytes, Names columns);
+RawModel read_libsvm(std::string_view bytes, Index width);
 
-/// The inputs of a model that takes `count` and names none.
-inline std::vector<std::string> positional_inputs(Index count, Names columns) {
-  if (columns.empty()) throw DataError("neither it nor the specification names the columns");
-  if (count != std::ssize(columns))
-    throw DataError(
-        fmt::format("it takes {} inputs, and the specification has {} columns", count, columns.size()));
-  return {columns.begin(), columns.end()};
+/// These take XGBoost's JSON or UBJSON.
+bool is_xgboost(std::string_view bytes);
+RawModel read_xgboost(std::string_view bytes, ModelOptions::Rounds rounds);
+std::vector<learnware::ForestParameters::Tree> read_xgboost_trees(std::string_view bytes);
+
+/// `width` serves for a graph whose one matrix has no fixed width.
+RawModel read_onnx(std::string_view bytes, Index width);
+RawModel read_lightgbm(std::string_view bytes, Names categories);
+
+/// "0", "1", ...
+inline std::vector<std::string> numbered_names(Index count) {
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (Index k = 0; k < count; ++k) names.push_back(std::to_string(k));
+  return names;
 }
 
 }  // namespace hetra::io

@@ -45,6 +45,7 @@ class Header {
       throw DataError(fmt::format("its line '{}' is absent or has the wrong length", key));
     return found->second;
   }
+  [[nodiscard]] bool has(const std::string& key) const { return entries_.contains(key); }
   [[nodiscard]] const std::string& word(const std::string& key) const { return words(key, 1)[0]; }
 
  private:
@@ -68,8 +69,18 @@ void read_kernel(const Header& header, SvmParameters& svm) {
   if (kernel == "polynomial") svm.degree = count(header.word("degree"));
 }
 
-/// Returns each support vector's coefficients.
-Matrix read_vectors(std::istream& text, Index coefficients_each, SvmParameters& svm) {
+/// LIBSVM's sigmoid is 1 / (1 + exp(A f + B)).
+void read_sigmoids(const Header& header, SvmParameters& svm) {
+  svm.has_probabilities = true;
+  const Index pairs = std::ssize(svm.decisions);
+  for (Index k = 0; k < pairs; ++k) {
+    svm.decisions[k].slope = -number(header.words("probA", pairs)[k]);
+    svm.decisions[k].shift = -number(header.words("probB", pairs)[k]);
+  }
+}
+
+/// Returns each support vector's coefficients. The inputs are numbered from `origin`.
+Matrix read_vectors(std::istream& text, Index coefficients_each, Index origin, SvmParameters& svm) {
   const Index width = std::ssize(svm.columns);
   Matrix coefficients(0, coefficients_each);
   svm.support_vectors = Matrix(0, width);
@@ -83,12 +94,12 @@ Matrix read_vectors(std::istream& text, Index coefficients_each, SvmParameters& 
     row.assign(width, 0);
     for (const std::string_view entry : std::span(words).subspan(coefficients_each)) {
       const std::size_t colon = entry.find(':');
-      const Index input = colon == std::string_view::npos ? 0 : count(entry.substr(0, colon));
-      if (input < 1 || input > width) {
-        throw DataError(fmt::format("it has the entry '{:.40}', and the specification's columns are 1 to {}",
-                                    entry, width));
+      const Index input = colon == std::string_view::npos ? -1 : count(entry.substr(0, colon)) - origin;
+      if (input < 0 || input >= width) {
+        throw DataError(fmt::format("it has the entry '{:.40}', and the specification's columns are {} to {}",
+                                    entry, origin, origin + width - 1));
       }
-      row[input - 1] = number(entry.substr(colon + 1));
+      row[input] = number(entry.substr(colon + 1));
     }
     svm.support_vectors.append_row(row);
   }
@@ -97,7 +108,7 @@ Matrix read_vectors(std::istream& text, Index coefficients_each, SvmParameters& 
 
 }  // namespace
 
-learnware::Svm read_libsvm(std::string_view bytes, Names columns) {
+RawModel read_libsvm(std::string_view bytes, Index width) {
   std::istringstream text{std::string(bytes)};
   const Header header(text);
   const std::string& type = header.word("svm_type");
@@ -105,13 +116,16 @@ learnware::Svm read_libsvm(std::string_view bytes, Names columns) {
   if (!classifies && type != "epsilon_svr" && type != "nu_svr")
     throw DataError(fmt::format("its type is '{}', not a classifier or a regression", type));
   // The format is sparse, so it does not say how many inputs there are.
-  SvmParameters svm{.columns = positional_inputs(std::ssize(columns), columns),
-                    .offset = std::vector<double>(columns.size(), 0),
-                    .scale = std::vector<double>(columns.size(), 1)};
+  if (width == 0) throw DataError(kNoNames);
+  SvmParameters svm{.columns = numbered_names(width),
+                    .offset = std::vector<double>(width, 0),
+                    .scale = std::vector<double>(width, 1)};
   read_kernel(header, svm);
   const Index classes = classifies ? std::max<Index>(1, count(header.word("nr_class"))) : 2;
   const Words& offsets = header.words("rho", classes * (classes - 1) / 2);
-  const Matrix coefficients = read_vectors(text, classes - 1, svm);
+  // LIBSVM's tools number inputs from 1, and scikit-learn's dump_svmlight_file from 0.
+  const Index origin = bytes.find(" 0:") == std::string_view::npos ? 1 : 0;
+  const Matrix coefficients = read_vectors(text, classes - 1, origin, svm);
 
   // Support vectors are grouped by class. In the decision between i and j, class i's have their coefficients
   // in column j - 1, and class j's in column i.
@@ -136,7 +150,8 @@ learnware::Svm read_libsvm(std::string_view bytes, Names columns) {
       svm.decisions.push_back(std::move(decision));
     }
   }
-  return learnware::Svm(std::move(svm));
+  if (classifies && header.has("probA")) read_sigmoids(header, svm);
+  return {std::make_shared<learnware::Svm>(std::move(svm)), std::vector<ModelInput>(width)};
 }
 
 }  // namespace hetra::io

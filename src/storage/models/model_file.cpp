@@ -1,7 +1,7 @@
 #include "files/input_file.hpp"
 #include "hetra/io/output_file.hpp"
 #include "storage/json.hpp"
-#include "storage/models/formats.hpp"
+#include "storage/models/binding.hpp"
 
 namespace hetra::io {
 namespace {
@@ -10,21 +10,44 @@ std::string format_of(std::string_view bytes) {
   if (bytes.starts_with("svm_type")) return "libsvm";
   // An ONNX file starts with its version, which is field 1 of a protocol buffer.
   if (bytes.starts_with('\x08')) return "onnx";
-  if (bytes.starts_with("{L")) return "xgboost";
+  if (bytes.starts_with("tree\n") || bytes.starts_with("tree\r\n")) return "lightgbm";
   const std::size_t start = bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   if (start != std::string_view::npos && bytes[start] == '{') {
+    if (is_xgboost(bytes)) return "xgboost";
     const Json json = parse_json(bytes);
-    return json.contains("learner") ? "xgboost" : json.at("format").get<std::string>();
+    if (json.contains("tree_info"))
+      throw DataError("it is from LightGBM's dump_model, which LightGBM cannot load; use save_model");
+    return json.at("format").get<std::string>();
   }
   if (bytes.starts_with('\x80') || bytes.starts_with("PK"))
     throw DataError("it is a pickle or an archive, which would run code; convert the model to ONNX");
-  throw DataError("it is not from hetra train, nor ONNX, LIBSVM, or XGBoost's JSON or UBJSON");
+  throw DataError(
+      "it is not from hetra train, nor ONNX, LIBSVM, LightGBM's text, or XGBoost's JSON or UBJSON");
 }
 
+bool takes_blanks(const learnware::SvmParameters& /*svm*/) { return false; }
+bool takes_blanks(const learnware::ForestParameters& forest) { return forest.takes_blanks; }
+
 template <class Model>
-OpenModel with_own_columns(Model model) {
-  auto columns = model.parameters().columns;
-  return {std::make_shared<Model>(std::move(model)), std::move(columns)};
+RawModel with_own_names(Model read) {
+  const auto model = std::make_shared<Model>(std::move(read));
+  RawModel raw{.model = model, .target = model->parameters().target};
+  for (const std::string& name : model->parameters().columns)
+    raw.inputs.push_back({.name = name, .blank = takes_blanks(model->parameters()) ? Takes::Yes : Takes::No});
+  return raw;
+}
+
+RawModel read_model(const ModelFile& file, const SpecColumns& spec, const ModelOptions& options) {
+  if (file.format == "hetra-svm") return with_own_names(read_hetra_svm(file.bytes));
+  if (file.format == "hetra-forest") return with_own_names(read_hetra_forest(file.bytes));
+  if (file.format == "xgboost") return read_xgboost(file.bytes, options.rounds);
+  if (file.format == "lightgbm") return read_lightgbm(file.bytes, spec.categories);
+  // These two formats need not say how many inputs they have.
+  const Index width =
+      options.inputs.empty() ? std::ssize(spec.columns) : std::ssize(spec.expanded(options.inputs));
+  if (file.format == "libsvm") return read_libsvm(file.bytes, width);
+  if (file.format == "onnx") return read_onnx(file.bytes, width);
+  throw DataError(fmt::format("its format is '{}'", file.format));
 }
 
 }  // namespace
@@ -43,16 +66,14 @@ void save_model(const ModelFile& file, const std::string& path) {
   output.commit();
 }
 
-OpenModel open_model(const ModelFile& file, std::span<const std::string> columns) {
-  return naming_source(file.source, "model", [&] {
-    if (file.format == "hetra-svm") return with_own_columns(read_hetra_svm(file.bytes));
-    if (file.format == "hetra-forest") return with_own_columns(read_hetra_forest(file.bytes));
-    if (file.format == "libsvm") return with_own_columns(read_libsvm(file.bytes, columns));
-    if (file.format == "xgboost")
-      return with_own_columns(learnware::Forest(read_xgboost(file.bytes, columns)));
-    if (file.format == "onnx") return read_onnx(file.bytes, columns);
-    throw DataError(fmt::format("its format is '{}'", file.format));
-  });
+RawModel open_raw(const ModelFile& file, const SpecColumns& spec, const ModelOptions& options) {
+  return naming_source(file.source, "model", [&] { return read_model(file, spec, options); });
+}
+
+OpenModel open_model(const ModelFile& file, std::span<const std::string> columns,
+                     std::span<const std::string> categories, const ModelOptions& options) {
+  const SpecColumns spec{columns, categories};
+  return bind_model(open_raw(file, spec, options), file.source, spec, options).open;
 }
 
 }  // namespace hetra::io

@@ -15,7 +15,7 @@ using learnware::SvmParameters;
 
 constexpr const char* kSvmFormat = "hetra-svm";
 constexpr const char* kForestFormat = "hetra-forest";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
 // In the order of their enumerations.
 constexpr std::array<std::string_view, 4> kKernels{"gaussian", "linear", "polynomial", "sigmoid"};
@@ -37,9 +37,11 @@ ModelFile model_file(const Svm& svm) {
   for (const auto& decision : parameters.decisions) {
     decisions.push_back(
         {{"bias", decision.bias}, {"features", decision.features}, {"coefficients", decision.coefficients}});
+    if (parameters.has_probabilities) decisions.back()["sigmoid"] = {decision.slope, decision.shift};
   }
   return {kSvmFormat, dump({{"format", kSvmFormat},
                             {"version", kVersion},
+                            {"target", parameters.target},
                             {"columns", parameters.columns},
                             {"classes", parameters.classes},
                             {"kernel", kKernels[static_cast<std::size_t>(parameters.kernel)]},
@@ -63,6 +65,7 @@ Svm read_hetra_svm(std::string_view bytes) {
   json.at("gamma").get_to(parameters.gamma);
   json.at("offset").get_to(parameters.offset);
   json.at("scale").get_to(parameters.scale);
+  parameters.target = json.value("target", "");
   parameters.constant = json.value("constant", parameters.constant);
   parameters.degree = json.value("degree", parameters.degree);
   for (const Json& stored : json.at("decisions")) {
@@ -70,6 +73,9 @@ Svm read_hetra_svm(std::string_view bytes) {
     stored.at("bias").get_to(decision.bias);
     stored.at("features").get_to(decision.features);
     stored.at("coefficients").get_to(decision.coefficients);
+    if (!stored.contains("sigmoid")) continue;
+    std::tie(decision.slope, decision.shift) = stored["sigmoid"].get<std::pair<double, double>>();
+    parameters.has_probabilities = true;
   }
   return Svm(std::move(parameters));
 }
@@ -79,14 +85,22 @@ ModelFile model_file(const Forest& forest) {
   Json trees = Json::array();
   for (const auto& tree : parameters.trees) {
     Json nodes = Json::array();
-    for (const auto& node : tree.nodes) nodes.push_back({node.input, node.left, node.value});
+    for (const auto& node : tree.nodes) {
+      nodes.push_back({node.input, node.left, node.value});
+      if (!(parameters.takes_blanks && node.blank_goes_left) && node.level_set < 0) continue;
+      nodes.back().push_back(node.blank_goes_left);
+      nodes.back().push_back(node.level_set);
+    }
     trees.push_back({{"output", tree.output}, {"nodes", std::move(nodes)}});
+    if (!tree.level_sets.empty()) trees.back()["level_sets"] = tree.level_sets;
   }
   return {kForestFormat, dump({{"format", kForestFormat},
                                {"version", kVersion},
+                               {"target", parameters.target},
                                {"columns", parameters.columns},
                                {"classes", parameters.classes},
                                {"link", kLinks[static_cast<std::size_t>(parameters.link)]},
+                               {"takes_blanks", parameters.takes_blanks},
                                {"biases", parameters.biases},
                                {"trees", std::move(trees)}}) +
                              "\n"};
@@ -98,13 +112,20 @@ Forest read_hetra_forest(std::string_view bytes) {
   ForestParameters parameters{.link = read_word<ForestParameters::Link>(json, "link", kLinks)};
   json.at("columns").get_to(parameters.columns);
   json.at("classes").get_to(parameters.classes);
+  parameters.target = json.value("target", "");
+  parameters.takes_blanks = json.value("takes_blanks", false);
   json.at("biases").get_to(parameters.biases);
   for (const Json& stored : json.at("trees")) {
     auto& tree = parameters.trees.emplace_back();
     stored.at("output").get_to(tree.output);
-    for (const Json& node : stored.at("nodes"))
-      tree.nodes.push_back(
-          {node.at(0).get<std::int32_t>(), node.at(1).get<std::int32_t>(), node.at(2).get<float>()});
+    tree.level_sets = stored.value("level_sets", tree.level_sets);
+    for (const Json& node : stored.at("nodes")) {
+      auto& read = tree.nodes.emplace_back(ForestParameters::Node{
+          node.at(0).get<std::int32_t>(), node.at(1).get<std::int32_t>(), node.at(2).get<float>()});
+      if (node.size() == 3) continue;
+      node.at(3).get_to(read.blank_goes_left);
+      node.at(4).get_to(read.level_set);
+    }
   }
   return Forest(std::move(parameters));
 }

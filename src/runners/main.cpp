@@ -1,10 +1,10 @@
-// The process in which one ONNX model runs. io/models/onnx.cpp starts it, and says why.
+// The process in which one model runs. storage/models/confined.cpp starts it, and says why.
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 
-#include "onnx_runner/model.hpp"
+#include "runners/library.hpp"
 #include "storage/models/channel.hpp"
 #include "support/memory.hpp"
 #include "support/packet.hpp"
@@ -24,20 +24,24 @@ class Runner {
     std::string reply;
     pack(reply, std::string());
     if (!opened_.model) {
-      alarm(kOnnxSeconds);
-      start_onnx_runtime();
+      alarm(kModelSeconds);
+      start_library();
       limit(RLIMIT_CORE, 0);
       limit(RLIMIT_AS, machine_memory() / 4 * 3);
       limit(RLIMIT_NOFILE, 0);
       const auto bytes = request.take<std::string>();
-      opened_ = open_in_onnx_runtime(bytes, request.take<std::vector<std::string>>());
-      pack(reply, opened_.inputs);
+      const auto width = request.take<Index>();
+      opened_ = open_in_library(bytes, width, request.take<std::vector<std::string>>());
+      pack_description(reply, opened_);
       return reply;
     }
+    auto levels = request.take<std::vector<std::vector<std::string>>>();
+    for (std::size_t k = 0; k < levels.size(); ++k) opened_.inputs.at(k).levels = std::move(levels[k]);
+    if (opened_.take_levels) opened_.take_levels(opened_.inputs);
     const auto values = request.take<std::vector<double>>();
     const Index width = std::ssize(opened_.inputs);
     const Index rows = std::ssize(values) / width;
-    alarm(kOnnxSeconds + static_cast<unsigned>(rows / 100));
+    alarm(kModelSeconds + static_cast<unsigned>(rows / 100));
     const auto answers = opened_.model->predict(context_, MatrixView::row_major(values.data(), rows, width));
     const Matrix& probabilities = answers.probabilities;
     pack_all(reply, answers.classes, answers.values,
@@ -47,7 +51,7 @@ class Runner {
 
  private:
   const Context context_{{.device = Device::Cpu, .threads = 1}};
-  OpenModel opened_;
+  RawModel opened_;
 };
 
 void serve() {

@@ -1,5 +1,4 @@
-#include "onnx_runner/model.hpp"
-
+// ONNX graphs, run by ONNX Runtime.
 #include <dlfcn.h>
 
 #define ORT_API_MANUAL_INIT
@@ -9,7 +8,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "storage/models/formats.hpp"
+#include "runners/library.hpp"
+#include "runners/onnx_graph.hpp"
 
 namespace hetra::io {
 namespace {
@@ -20,7 +20,7 @@ using Labels = std::vector<std::string>;
 Ort::Env& environment() {
   // It is never destroyed: at exit the library's own statics may have gone first.
   static Ort::Env* const shared = [] {
-    void* library = dlopen(HETRA_ONNX_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    void* library = dlopen(HETRA_LIBRARY_FILE, RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) throw DataError(fmt::format("ONNX Runtime cannot be loaded: {}", dlerror()));
     const auto api_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
     const OrtApi* api = api_base != nullptr ? api_base()->GetApi(ORT_API_VERSION) : nullptr;
@@ -56,7 +56,8 @@ auto with_type(ONNXTensorElementDataType type, const Visit& visit) {
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64) return visit(std::int64_t{});
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32) return visit(std::int32_t{});
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL) return visit(bool{});
-  throw DataError("its inputs and scores must be tensors of numbers; encode text before the model");
+  throw DataError(
+      "its inputs must be tensors of text or of 32- or 64-bit numbers, and its scores of numbers");
 }
 
 std::vector<double> numbers_in(const Ort::Value& tensor) {
@@ -64,6 +65,10 @@ std::vector<double> numbers_in(const Ort::Value& tensor) {
   return with_type(info.GetElementType(), [&]<class T>(T) {
     return std::vector<double>(tensor.GetTensorData<T>(), tensor.GetTensorData<T>() + info.GetElementCount());
   });
+}
+
+bool is_real(ONNXTensorElementDataType type) {
+  return type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT || type == ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE;
 }
 
 /// The labels in a tensor of text or whole numbers; none for any other.
@@ -74,7 +79,7 @@ Labels labels_in(const Ort::Value& tensor) {
   if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) {
     for (std::size_t i = 0; i < info.GetElementCount(); ++i)
       labels.push_back(tensor.GetStringTensorElement(i));
-  } else if (type != ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT && type != ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE) {
+  } else if (!is_real(type)) {
     for (const double label : numbers_in(tensor)) labels.push_back(fmt::format("{:.0f}", label));
   }
   return labels;
@@ -88,8 +93,10 @@ bool are_probabilities(std::span<const double> scores) {
 /// Gathers the answers to one batch after another.
 class Collector {
  public:
+  explicit Collector(const Labels& listed) : listed_(listed) {}
+
   /// The first output holds labels, a regression's values, or a score for each of the classes 0, 1, ...
-  /// Labels may be followed by a map of probabilities for each row, as skl2onnx writes them.
+  /// Labels may be followed by probabilities, as a map for each row or as a matrix.
   void add(const std::vector<Ort::Value>& outputs, Index rows) {
     if (!outputs[0].IsTensor()) throw DataError("the model's first output is not a tensor");
     const Labels labels = labels_in(outputs[0]);
@@ -99,7 +106,15 @@ class Collector {
     }
     if (outputs.size() > 1 && outputs[1].GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE)
       add_maps(outputs[1]);
+    if (outputs.size() > 1 && outputs[1].IsTensor()) add_matrix(outputs[1], labels);
+    if (answers_.classes.empty() && std::ranges::count(listed_, labels[0]) > 0) answers_.classes = listed_;
     for (const std::string& label : labels) answers_.values.push_back(place_of(label));
+  }
+
+  /// A classifier that cannot take a blank still gives a label, beside scores that are not numbers.
+  [[nodiscard]] bool has_finite_scores() const {
+    return std::ranges::all_of(
+        scores_, [](const auto& row) { return std::isfinite(std::accumulate(row.begin(), row.end(), 0.0)); });
   }
 
   Answers finish() {
@@ -136,6 +151,24 @@ class Collector {
     }
   }
 
+  /// Its columns are the classes that the graph lists, or else 0, 1, ... if the labels bear that out.
+  void add_matrix(const Ort::Value& tensor, const Labels& labels) {
+    if (!is_real(tensor.GetTensorTypeAndShapeInfo().GetElementType())) return;
+    const auto scores = numbers_in(tensor);
+    const Index width = std::ssize(scores) / std::ssize(labels);
+    if (width < 2) return;
+    const bool is_listed = std::ssize(listed_) == width;
+    const Labels classes = is_listed ? listed_ : numbered_names(width);
+    std::vector<std::vector<double>> rows;
+    for (Index i = 0; i < std::ssize(labels); ++i) {
+      const auto& row = rows.emplace_back(scores.begin() + i * width, scores.begin() + (i + 1) * width);
+      const auto own = std::ranges::find(classes, labels[i]);
+      if (own == classes.end() || (!is_listed && row[own - classes.begin()] < std::ranges::max(row))) return;
+    }
+    if (answers_.classes.empty()) answers_.classes = classes;
+    scores_.insert(scores_.end(), rows.begin(), rows.end());
+  }
+
   void add_maps(const Ort::Value& maps) {
     const Ort::AllocatorWithDefaultOptions allocator;
     for (int i = 0; i < static_cast<int>(maps.GetCount()); ++i) {
@@ -146,6 +179,7 @@ class Collector {
     }
   }
 
+  const Labels& listed_;
   Answers answers_;
   std::vector<std::vector<double>> scores_;
 };
@@ -153,7 +187,7 @@ class Collector {
 /// Takes one matrix, or one named input for each column.
 class OnnxModel final : public learnware::Model {
  public:
-  OnnxModel(std::string_view bytes, Names columns) : session_(open_session(bytes)) {
+  explicit OnnxModel(std::string_view bytes) : session_(open_session(bytes)), facts_(read_graph(bytes)) {
     const Ort::AllocatorWithDefaultOptions allocator;
     for (std::size_t k = 0; k < session_.GetInputCount(); ++k) {
       const auto type = session_.GetInputTypeInfo(k);
@@ -167,21 +201,36 @@ class OnnxModel final : public learnware::Model {
         throw DataError("it takes a fixed number of rows; export it with a dynamic batch size");
       if (session_.GetInputCount() > 1 && input.shape.size() == 2 && input.shape[1] > 1)
         throw DataError("it must take one matrix, or one input for each column");
-      columns_.push_back(input.name);
     }
     for (std::size_t k = 0; k < std::min<std::size_t>(session_.GetOutputCount(), 2); ++k)
       outputs_.emplace_back(session_.GetOutputNameAllocated(k, allocator).get());
     if (inputs_.empty() || outputs_.empty()) throw DataError("it has no input or no output");
-    if (inputs_.size() > 1) return;
-    const Index width = inputs_[0].shape.size() == 2 ? inputs_[0].shape[1] : 1;
-    columns_ = positional_inputs(width > 0 ? width : std::ssize(columns), columns);
   }
 
-  [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
+  /// One matrix without a fixed width has `width` columns.
+  [[nodiscard]] RawModel describe(Index width) {
+    const auto output = session_.GetOutputTypeInfo(0);
+    RawModel raw{.vocabularies = facts_.vocabularies,
+                 .take_levels = [this](const std::vector<ModelInput>& bound) { columns_ = bound; },
+                 .gives_scores = output.GetONNXType() == ONNX_TYPE_TENSOR &&
+                                 is_real(output.GetTensorTypeAndShapeInfo().GetElementType()),
+                 .is_regression = facts_.is_regression};
+    for (const Input& input : inputs_) {
+      const bool is_text = input.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
+      raw.inputs.push_back(
+          {.name = inputs_.size() > 1 ? input.name : "",
+           .kind = is_text ? ModelInput::Kind::Text : ModelInput::Kind::Number,
+           .blank = facts_.treats_blanks && is_real(input.type) ? Takes::IfItAnswers : Takes::No,
+           .other_level = is_text ? Takes::IfItAnswers : Takes::No});
+    }
+    if (inputs_.size() > 1 || inputs_[0].shape.size() < 2) return raw;
+    if (inputs_[0].shape[1] > 0) width = inputs_[0].shape[1];
+    if (width == 0) throw DataError(kNoNames);
+    raw.inputs.resize(width, raw.inputs[0]);
+    return raw;
+  }
 
   [[nodiscard]] Answers predict(const Context& /*context*/, MatrixView rows) const override try {
-    if (rows.columns != std::ssize(columns_))
-      throw InvalidArgument("the rows need a value for each of the model's inputs");
     std::vector<const char*> input_names;
     std::vector<const char*> output_names;
     input_names.reserve(inputs_.size());
@@ -189,19 +238,23 @@ class OnnxModel final : public learnware::Model {
     for (const Input& input : inputs_) input_names.push_back(input.name.c_str());
     for (const std::string& name : outputs_) output_names.push_back(name.c_str());
     const Index batch = inputs_[0].shape[0] == 1 ? 1 : rows.rows;
-    Collector collector;
+    Collector collector(facts_.classes);
     for (Index first = 0; first < rows.rows; first += batch) {
       std::vector<Ort::Value> tensors;
       tensors.reserve(inputs_.size());
       const Index width = rows.columns / std::ssize(inputs_);
       for (Index k = 0; k < std::ssize(inputs_); ++k) {
-        tensors.push_back(tensor_of(inputs_[k], {rows.data + first * rows.row_stride + k * rows.column_stride,
-                                                 batch, width, rows.row_stride, rows.column_stride}));
+        tensors.push_back(tensor_of(k, {rows.data + first * rows.row_stride + k * rows.column_stride, batch,
+                                        width, rows.row_stride, rows.column_stride}));
       }
       collector.add(session_.Run(Ort::RunOptions(), input_names.data(), tensors.data(), tensors.size(),
                                  output_names.data(), output_names.size()),
                     batch);
     }
+    const auto is_blank = [](double value) { return std::isnan(value); };
+    if (!collector.has_finite_scores() &&
+        std::any_of(rows.data, rows.data + rows.rows * rows.columns, is_blank))
+      throw DataError("the model has no answer for a blank");
     return collector.finish();
   } catch (const Ort::Exception& error) {
     rethrow(error);
@@ -214,10 +267,25 @@ class OnnxModel final : public learnware::Model {
     std::vector<std::int64_t> shape;
   };
 
-  static Ort::Value tensor_of(const Input& input, MatrixView values) {
+  /// A blank is the empty text, and another level is a text that no encoder knows.
+  static const char* text_of(const ModelInput& column, double code) {
+    if (std::isnan(code)) return "";
+    return code < 0 ? "(another level)" : column.levels.at(static_cast<std::size_t>(code)).c_str();
+  }
+
+  [[nodiscard]] Ort::Value tensor_of(Index k, MatrixView values) const {
+    const Input& input = inputs_[k];
     const std::vector<std::int64_t> shape{values.rows, values.columns};
     auto tensor = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(),
                                            input.shape.size(), input.type);
+    if (input.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) {
+      std::vector<const char*> texts;
+      for (Index i = 0; i < values.rows; ++i) {
+        for (Index j = 0; j < values.columns; ++j) texts.push_back(text_of(columns_.at(k + j), values(i, j)));
+      }
+      tensor.FillStringTensor(texts.data(), texts.size());
+      return tensor;
+    }
     with_type(input.type, [&]<class T>(T) {
       T* entry = tensor.GetTensorMutableData<T>();
       for (Index i = 0; i < values.rows; ++i) {
@@ -230,18 +298,21 @@ class OnnxModel final : public learnware::Model {
   }
 
   mutable Ort::Session session_;
+  GraphFacts facts_;
   std::vector<Input> inputs_;
   std::vector<std::string> outputs_;
-  std::vector<std::string> columns_;
+  std::vector<ModelInput> columns_;
 };
 
 }  // namespace
 
-void start_onnx_runtime() { environment(); }
+void start_library() { environment(); }
 
-OpenModel open_in_onnx_runtime(std::string_view bytes, Names columns) try {
-  const auto model = std::make_shared<OnnxModel>(bytes, columns);
-  return {model, model->columns()};
+RawModel open_in_library(const std::string& bytes, Index width, Names /*categories*/) try {
+  const auto model = std::make_shared<OnnxModel>(bytes);
+  RawModel raw = model->describe(width);
+  raw.model = model;
+  return raw;
 } catch (const Ort::Exception& error) {
   rethrow(error);
 }

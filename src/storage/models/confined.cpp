@@ -1,10 +1,12 @@
-// ONNX models, each in a process of its own. A graph can loop for ever, take all memory, name other files or
-// crash ONNX Runtime. That process has limits on time and memory, and can open no file.
+// Models that another library runs, each in a process of its own. An ONNX graph can loop for ever, take all
+// memory or name other files, and a damaged file can crash its library. That process has limits on time and
+// memory, and can open no file.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -18,11 +20,19 @@
 namespace hetra::io {
 namespace {
 
-std::filesystem::path runner_path() { return module_folder() / "onnx-runner"; }
+struct Runner {
+  const char* program;
+  const char* library;
+
+  [[nodiscard]] std::filesystem::path path() const { return module_folder() / program; }
+};
+
+constexpr Runner kOnnx{"onnx-runner", "ONNX Runtime"};
+constexpr Runner kLightgbm{"lightgbm-runner", "LightGBM"};
 
 class Process {
  public:
-  Process() {
+  explicit Process(Runner runner) : runner_(runner) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start(errno);
     posix_spawn_file_actions_t actions;
@@ -34,7 +44,7 @@ class Process {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    std::string program = runner_path();
+    std::string program = runner_.path();
     const std::array<char*, 2> arguments{program.data(), nullptr};
     const int error = posix_spawn(&id_, program.c_str(), &actions, &attributes, arguments.data(), environ);
     posix_spawnattr_destroy(&attributes);
@@ -59,8 +69,8 @@ class Process {
     if (!reply) {
       const int status = wait();
       throw DataError(WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM
-                          ? fmt::format("it gave no answer within {} seconds", kOnnxSeconds)
-                          : "it crashed ONNX Runtime");
+                          ? fmt::format("it gave no answer within {} seconds", kModelSeconds)
+                          : fmt::format("it crashed {}", runner_.library));
     }
     reply_ = std::move(*reply);
     Unpacker from(reply_);
@@ -69,8 +79,8 @@ class Process {
   }
 
  private:
-  [[noreturn]] static void fail_to_start(int error) {
-    throw DataError(fmt::format("cannot start {}: {}", runner_path().string(), std::strerror(error)));
+  [[noreturn]] void fail_to_start(int error) const {
+    throw DataError(fmt::format("cannot start {}: {}", runner_.path().string(), std::strerror(error)));
   }
 
   int wait() {
@@ -80,26 +90,30 @@ class Process {
     return status;
   }
 
+  Runner runner_;
   pid_t id_ = 0;
   int socket_ = -1;
   std::string reply_;
 };
 
-class OnnxModel final : public learnware::Model {
+class ConfinedModel final : public learnware::Model {
  public:
-  OnnxModel(std::string_view bytes, Names columns) {
+  explicit ConfinedModel(Runner runner) : process_(runner) {}
+
+  RawModel open(std::string_view bytes, Index width, Names categories) {
     std::string request;
-    pack_all(request, bytes, columns);
-    inputs_ = process_.ask(request).take<std::vector<std::string>>();
+    pack_all(request, bytes, width, categories);
+    RawModel raw = take_description(process_.ask(request));
+    levels_.resize(raw.inputs.size());
+    raw.take_levels = [this](const std::vector<ModelInput>& inputs) {
+      std::ranges::transform(inputs, levels_.begin(), &ModelInput::levels);
+    };
+    return raw;
   }
 
-  [[nodiscard]] const std::vector<std::string>& inputs() const { return inputs_; }
-
   [[nodiscard]] learnware::Answers predict(const Context& /*context*/, MatrixView rows) const override {
-    if (rows.columns != std::ssize(inputs_))
-      throw InvalidArgument("the rows need a value for each of the model's inputs");
     std::string request;
-    pack(request, std::span(Matrix(rows).data(), rows.rows * rows.columns));
+    pack_all(request, levels_, std::span(Matrix(rows).data(), rows.rows * rows.columns));
     const std::lock_guard lock(asking_);
     Unpacker reply = process_.ask(request);
     learnware::Answers answers{reply.take<std::vector<std::string>>(), reply.take<std::vector<double>>()};
@@ -114,17 +128,28 @@ class OnnxModel final : public learnware::Model {
  private:
   mutable std::mutex asking_;
   mutable Process process_;
-  std::vector<std::string> inputs_;
+  std::vector<std::vector<std::string>> levels_;  ///< for each input
 };
+
+RawModel open_confined(Runner runner, std::string_view bytes, Index width, Names categories) {
+  if (!std::filesystem::exists(runner.path()))
+    throw DataError(
+        fmt::format("this hetra was built without {}; install it and build again", runner.library));
+  const auto model = std::make_shared<ConfinedModel>(runner);
+  RawModel raw = model->open(bytes, width, categories);
+  raw.model = model;
+  return raw;
+}
 
 }  // namespace
 
-bool has_onnx() { return std::filesystem::exists(runner_path()); }
+bool has_onnx() { return std::filesystem::exists(kOnnx.path()); }
+bool has_lightgbm() { return std::filesystem::exists(kLightgbm.path()); }
 
-OpenModel read_onnx(std::string_view bytes, Names columns) {
-  if (!has_onnx()) throw DataError("this hetra was built without ONNX Runtime; install it and build again");
-  const auto model = std::make_shared<OnnxModel>(bytes, columns);
-  return {model, model->inputs()};
+RawModel read_onnx(std::string_view bytes, Index width) { return open_confined(kOnnx, bytes, width, {}); }
+
+RawModel read_lightgbm(std::string_view bytes, Names categories) {
+  return open_confined(kLightgbm, bytes, 0, categories);
 }
 
 }  // namespace hetra::io

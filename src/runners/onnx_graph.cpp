@@ -1,0 +1,74 @@
+#include "runners/onnx_graph.hpp"
+
+#include <algorithm>
+#include <protozero/pbf_reader.hpp>
+
+namespace hetra::io {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
+// The fields' numbers in onnx.proto.
+constexpr unsigned kModelGraph = 7;
+constexpr unsigned kGraphNode = 1;
+constexpr unsigned kNodeOutput = 2;
+constexpr unsigned kNodeType = 4;
+constexpr unsigned kNodeAttribute = 5;
+constexpr unsigned kAttributeName = 1;
+constexpr unsigned kAttributeIntegers = 8;
+constexpr unsigned kAttributeTexts = 9;
+
+std::vector<std::string_view> parts(std::string_view message, unsigned field) {
+  std::vector<std::string_view> found;
+  for (pbf_reader reader(message.data(), message.size());
+       reader.next(field, pbf_wire_type::length_delimited);) {
+    const auto view = reader.get_view();
+    found.emplace_back(view.data(), view.size());
+  }
+  return found;
+}
+
+std::string_view text(std::string_view message, unsigned field) {
+  const auto found = parts(message, field);
+  return found.empty() ? "" : found[0];
+}
+
+/// An attribute's texts, or its integers as text.
+std::vector<std::string> values_of(std::string_view attribute) {
+  const auto texts = parts(attribute, kAttributeTexts);
+  std::vector<std::string> values(texts.begin(), texts.end());
+  for (pbf_reader reader(attribute.data(), attribute.size()); reader.next(kAttributeIntegers);) {
+    if (reader.wire_type() == pbf_wire_type::varint) {
+      values.push_back(std::to_string(reader.get_int64()));
+    } else if (reader.wire_type() == pbf_wire_type::length_delimited) {
+      for (const std::int64_t value : reader.get_packed_int64()) values.push_back(std::to_string(value));
+    } else {
+      reader.skip();
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+GraphFacts read_graph(std::string_view bytes) {
+  GraphFacts facts;
+  for (const std::string_view node : parts(text(bytes, kModelGraph), kGraphNode)) {
+    const std::string_view type = text(node, kNodeType);
+    facts.treats_blanks |= type == "Imputer" || type == "IsNaN";
+    // skl2onnx gives every regressor's output this name, also where it builds one from plain operators.
+    facts.is_regression |= type.ends_with("Regressor") || text(node, kNodeOutput) == "variable";
+    for (const std::string_view attribute : parts(node, kNodeAttribute)) {
+      const std::string_view name = text(attribute, kAttributeName);
+      if (name.starts_with("classlabels_")) facts.classes = values_of(attribute);
+      if (name == "cats_strings" || name == "keys_strings")
+        facts.vocabularies.push_back(values_of(attribute));
+      if (name == "nodes_missing_value_tracks_true")
+        facts.treats_blanks |= std::ranges::count(values_of(attribute), "1") > 0;
+    }
+  }
+  return facts;
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,19 @@
+// What an ONNX file says about its graph, and ONNX Runtime does not pass on.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hetra::io {
+
+struct GraphFacts {
+  std::vector<std::string> classes;  ///< of its classifier, in the order of its probabilities
+  std::vector<std::vector<std::string>> vocabularies;  ///< the texts that each encoder knows
+  bool treats_blanks = false;  ///< it has an imputer, or trees with a branch for blanks
+  bool is_regression = false;
+};
+
+GraphFacts read_graph(std::string_view bytes);
+
+}  // namespace hetra::io

@@ -1,0 +1,55 @@
+#include "storage/market/details.hpp"
+
+#include "storage/json.hpp"
+
+namespace hetra::io {
+
+using Task = Purpose::Task;
+
+std::string details_text(const Details& details) {
+  const auto& [purpose, licence, options] = details;
+  Json json{{"target", purpose.target},
+            {"declared", purpose.is_declared},
+            {"classes", purpose.classes},
+            {"unit", purpose.unit},
+            {"licence", licence},
+            {"inputs", options.inputs},
+            {"levels", options.levels},
+            {"values", options.values},
+            {"class_names", options.class_names},
+            {"filled", options.filled},
+            {"rounds", options.rounds == ModelOptions::Rounds::All    ? "all"
+                       : options.rounds == ModelOptions::Rounds::Best ? "best"
+                                                                      : "auto"}};
+  if (purpose.task != Task::Unknown)
+    json["task"] = purpose.task == Task::Regression ? "regression" : "classification";
+  if (options.missing_value && !std::isnan(*options.missing_value))
+    json["missing_value"] = *options.missing_value;
+  return dump(json);
+}
+
+Details read_details(std::string_view text, std::string_view source) {
+  return read_document(text, source, "learnware", [&](const Json& json) {
+    Details details;
+    auto& [purpose, licence, options] = details;
+    json.at("target").get_to(purpose.target);
+    json.at("declared").get_to(purpose.is_declared);
+    json.at("classes").get_to(purpose.classes);
+    json.at("unit").get_to(purpose.unit);
+    if (json.contains("task"))
+      purpose.task = json["task"] == "regression" ? Task::Regression : Task::Classification;
+    json.at("licence").get_to(licence);
+
+    json.at("inputs").get_to(options.inputs);
+    json.at("levels").get_to(options.levels);
+    json.at("values").get_to(options.values);
+    json.at("class_names").get_to(options.class_names);
+    json.at("filled").get_to(options.filled);
+    if (json.at("rounds") == "best") options.rounds = ModelOptions::Rounds::Best;
+    if (json["rounds"] == "auto") options.rounds = ModelOptions::Rounds::Auto;
+    if (json.contains("missing_value")) options.missing_value = json["missing_value"].get<double>();
+    return details;
+  });
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,108 @@
+"""Other programs' files give their own library's predictions, or are refused for the true cause."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from conftest import needs, read_csv, write_csv
+
+
+@pytest.fixture
+def case(hetra, shared):
+    """Makes the specification of one folder, and returns the folder and the command that adds its model."""
+
+    def prepare(name):
+        folder = shared / "inputs/models" / name
+        needs(not name.startswith("onnx") or hetra.json("info")["models"]["onnx"], "ONNX Runtime")
+        hetra("spec", "create", folder / "train.csv", "-o", "s.json")
+        return folder, [
+            "market",
+            "add",
+            "m.db",
+            "--name",
+            "n",
+            "--replace",
+            "--spec",
+            "s.json",
+            "--model",
+            *folder.glob("model.*"),
+        ]
+
+    return prepare
+
+
+def wrong_rows(hetra, folder):
+    found = hetra.json("reuse", "m.db", folder / "user.csv")["predictions"]
+    pairs = zip(found, read_csv(folder / "expected.csv"), strict=True)
+    return sum(abs(float(row["prediction"]) - float(right["0"])) > 1e-5 for row, right in pairs)
+
+
+@pytest.mark.parametrize(
+    ("name", "noted"),
+    [
+        ("libsvm-index-zero", "their order is taken to be: a, b, c, d"),
+        ("onnx-renamed-inputs", ""),
+        ("onnx-text-input", ""),
+        ("xgboost-best-iteration", "18 of 68 rounds"),
+        ("xgboost-categorical", "taken to stand for: clay, loam, sand"),
+        ("xgboost-dummy-names", ""),
+        ("xgboost-missing-branch", ""),
+    ],
+)
+def test_a_file_gives_its_librarys_predictions(hetra, case, name, noted):
+    folder, add = case(name)
+    notes = hetra.json(*add)["notes"]
+    assert [noted in note for note in notes] == [True] * bool(noted)
+    assert wrong_rows(hetra, folder) == 0
+    assert hetra.json("market", "check", "m.db")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "remedy"),
+    [
+        ("xgboost-sparse-zeros", "sparse matrix", ["--missing-value", 0]),
+        ("xgboost-unnamed-inputs", "not in the specification's order", ["--inputs", "a,b,c,d,soil"]),
+        ("onnx-two-targets", "a regression of 2 targets", None),
+    ],
+)
+def test_a_file_that_would_mislead_is_refused(hetra, case, name, cause, remedy):
+    folder, add = case(name)
+    message = hetra.error(*add)
+    assert cause in message
+    if remedy:
+        assert remedy[0] in message
+        hetra(*add, *remedy)
+        hetra("market", "search", "m.db", "s.json", "-o", "b.db")
+        (hetra.folder / "b.db").replace(hetra.folder / "m.db")
+        assert wrong_rows(hetra, folder) == 0
+
+
+def test_a_market_from_before_the_options_keeps_all_trees(hetra, case):
+    folder, add = case("xgboost-best-iteration")
+    hetra(*add, "--rounds", "all")
+    expected = hetra("reuse", "m.db", folder / "user.csv")
+    assert wrong_rows(hetra, folder) > 150
+    hetra(*add)
+    with closing(sqlite3.connect(hetra.folder / "m.db")) as database:
+        database.executescript("DROP TABLE details; PRAGMA user_version = 3")
+    assert hetra("reuse", "m.db", folder / "user.csv") == expected
+
+
+def test_codes_are_not_guessed_when_a_level_is_left_out(hetra, case):
+    folder, add = case("xgboost-categorical")
+    rows = read_csv(folder / "train.csv")
+    clay = [row for row in rows if row["soil"] == "clay"]
+    write_csv(hetra.folder / "t.csv", [row for row in rows if row not in clay[2:]], list(rows[0]))
+    hetra("spec", "create", "t.csv", "-o", "s.json")
+    assert json.loads((hetra.folder / "s.json").read_text())["partial_categories"] == ["soil"]
+    assert "--levels soil=" in hetra.error(*add)
+    hetra(*add, "--levels", "soil=clay,loam,sand")
+    assert wrong_rows(hetra, folder) == 0
+
+
+def test_blanks_can_be_filled_although_the_model_takes_them(hetra, case):
+    folder, add = case("xgboost-missing-branch")
+    hetra(*add, "--fill", "a,b,c,d")
+    assert wrong_rows(hetra, folder) == sum("" in row.values() for row in read_csv(folder / "user.csv")) > 0
+    assert "none of its inputs" in hetra.error(*add, "--fill", "e")
