@@ -146,6 +146,10 @@ class ReuseJob {
     auto known = io::read_training(reader, inputs, target_place,
                                    classifies ? io::Task::Classification : io::Task::Regression,
                                    vocabulary_.options(reader));
+    for (const Note& note : notes_of(known.inputs.notes)) {
+      if (note.kind == NoteKind::FilledCells)
+        matching_.notes.push_back({note.kind, "in the labelled rows, " + note.text});
+    }
     if (known.dropped_rows > 0) {
       matching_.notes.push_back({NoteKind::DroppedRows,
                                  counted(known.dropped_rows, "labelled row") + " without a target left out"});

@@ -15,17 +15,19 @@ constexpr std::size_t kMostOwnLevels = 30;
 struct OwnColumn {
   std::string name;
   Index place = -1;
-  bool has_words = false;
+  Index words = 0, numbers = 0;  ///< cells of each kind
   bool is_readable = true;
   std::map<std::string, Index> counts;  ///< of each text, in lower case
 
   void add(const io::TableReader& reader) try {
     if (!is_readable || reader.is_missing(place)) return;
-    has_words = has_words || !reader.try_number(place);
+    ++(reader.try_number(place) ? numbers : words);
     ++counts[lower_case(std::string(reader.text(place)))];
   } catch (const DataError&) {
     is_readable = false;
   }
+
+  [[nodiscard]] bool has_words() const { return words > numbers; }
 
   /// The most frequent, of those that occur twice.
   [[nodiscard]] std::vector<std::string> levels() const {
@@ -77,28 +79,16 @@ void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string>
     if (places[k] >= 0 && std::ranges::count(labelled.columns(), labelled.columns()[places[k]]) == 1)
       found.push_back({candidates[k], places[k]});
   }
-  const std::size_t unknown = found.size();
-  const auto known = match_columns(categories_, labelled.columns());
-  for (std::size_t k = 0; k < known.size(); ++k) {
-    if (known[k] >= 0) found.push_back({categories_[k], known[k]});
-  }
   if (found.empty()) return;
   while (labelled.next()) {
     for (OwnColumn& column : found) column.add(labelled);
   }
   labelled.rewind();
-  for (const OwnColumn& column : std::span(found).subspan(unknown)) {
-    const auto names = column.levels();
-    const auto is_known = match_columns(names, columns_);
-    for (std::size_t k = 0; k < names.size(); ++k) {
-      if (is_known[k] < 0) columns_.push_back(names[k]);
-    }
-  }
-  for (const OwnColumn& column : std::span(found).first(unknown)) {
-    const auto names = column.has_words ? column.levels() : std::vector{column.name};
+  for (const OwnColumn& column : found) {
+    const auto names = column.has_words() ? column.levels() : std::vector{column.name};
     if (!column.is_readable || column.counts.size() < 2 || names.empty()) continue;
     columns_.insert(columns_.end(), names.begin(), names.end());
-    if (column.has_words) categories_.push_back(column.name);
+    if (column.has_words()) categories_.push_back(column.name);
     own_.push_back(column.name);
   }
 }

@@ -18,7 +18,7 @@ class Vocabulary {
   [[nodiscard]] std::vector<std::string> sources() const { return source_columns(columns_, categories_); }
 
   /// Adds those of these columns that the labelled rows can teach something about: numbers, and the levels
-  /// that they have twice. Such levels of the learnwares' own categories are added too. It leaves the reader
+  /// that they have twice. It leaves the reader
   /// at its first row.
   void add_own(io::TableReader& labelled, std::span<const std::string> candidates);
   /// Adds what a predictor was made with.

@@ -38,9 +38,8 @@ void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index>
 }
 
 double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try {
-  if (batch.is_missing(row, place) ||
-      (is_lenient_ && !is_text_ && std::isnan(batch.number_or_nan(row, place))))
-    return std::numeric_limits<double>::quiet_NaN();
+  if (batch.is_missing(row, place)) return std::numeric_limits<double>::quiet_NaN();
+  if (is_lenient_ && !is_text_ && std::isnan(batch.number_or_nan(row, place))) return skip();
   const bool is_number = !is_declared_ && !std::isnan(batch.number_or_nan(row, place));
   if (first_line_ == 0) {
     first_line_ = batch.line(row);
@@ -52,6 +51,11 @@ double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try 
   return static_cast<double>(count_level(text, 1));
 } catch (const DataError&) {
   if (!is_lenient_) throw;
+  return skip();
+}
+
+double FeatureColumn::skip() {
+  ++skipped_;
   return std::numeric_limits<double>::quiet_NaN();
 }
 
@@ -88,6 +92,12 @@ void FeatureColumn::merge(Communicator& ranks) {
 void FeatureColumn::lay_out(Features& features) {
   auto& names = features.table.columns;
   begin_ = end_ = std::ssize(names);
+  if (skipped_ > 0) {
+    features.notes.add(
+        NoteKind::FilledCells,
+        fmt::format("'{}' has text in place of a value in {} of its cells, which count as blank", name_,
+                    skipped_));
+  }
   if (first_line_ == 0 && !options_->keeps_empty_columns) {
     features.notes.add(NoteKind::DroppedColumn,
                        fmt::format("the column '{}' is empty, and is left out", name_));

@@ -34,6 +34,7 @@ class FeatureColumn {
   };
 
   double read_cell(const Batch& batch, Index row, Index place);
+  double skip();
   Index count_level(const std::string& name, Index rows);
   [[nodiscard]] std::string column_name(Index level) const { return name_ + "=" + levels_[level].name; }
   [[nodiscard]] std::vector<Index> kept_levels() const;
@@ -44,6 +45,7 @@ class FeatureColumn {
   Index first_line_ = 0;  ///< with a value
   std::vector<Level> levels_;
   std::unordered_map<std::string, Index> numbers_;
+  Index skipped_ = 0;  ///< cells of a lenient column that were no value
   Index begin_ = 0, end_ = 0;
 };
 

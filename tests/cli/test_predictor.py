@@ -70,6 +70,7 @@ def test_labels_use_the_users_own_columns_and_give_intervals(hetra, shops):
     pairs = list(zip(found["predictions"], shops, strict=True))[5:]
     error = statistics.fmean((p["prediction"] - row["sales"]) ** 2 for p, row in pairs)
     assert found["own_columns"] == ["rating"]
+    assert any("'rating' has text in place of a value in 1 of its cells" in note for note in found["notes"])
     assert error < 0.4  # the noise has 0.25, and without `rating` there is 4 more
     assert found["labelled_error"]["blend"] == pytest.approx(error, rel=0.4)
     assert min(found["model_errors"].values()) > 3 > found["scratch_error"]

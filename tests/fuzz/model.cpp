@@ -1,4 +1,6 @@
+#include "hetra/io/market_file.hpp"
 #include "hetra/io/model_file.hpp"
+#include "hetra/io/predictor_file.hpp"
 #include "hetra/io/regression.hpp"
 #include "input.hpp"
 
@@ -9,6 +11,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     Matrix rows(2, std::ssize(opened.inputs));
     rows(1, 0) = 1e3;
     learnware::checked_answers(context, *opened.model, rows);
+  });
+  fuzz::try_file(bytes, size, [](const Context& context, const std::string& path) {
+    const auto saved = io::load_predictor(path);
+    const io::MarketReader bundle(io::MarketBytes{saved.bundle});
+    auto learnwares = bundle.learnwares();
+    for (auto& each : learnwares) {
+      if (!each.donor) bundle.load_model(each);
+    }
+    const learnware::Predictor& predictor = saved.predictor;
+    learnware::predict(context, learnwares, saved.recommendation, predictor,
+                       {predictor.columns, Matrix(2, std::ssize(predictor.columns)), predictor.categories},
+                       {true});
   });
   return fuzz::try_file(bytes, size, [](const Context& /*context*/, const std::string& path) {
     diffs::Predictor predictor(io::load_regression(path).model);

@@ -224,6 +224,15 @@ TEST(Reuse, ManyLabelsReplaceAUselessMarket) {
   }
 }
 
+TEST(Reuse, AnExactLineInTheUsersColumnsIsFoundBesideAWobblyModel) {
+  const Twins twins({row_by_row({}, [](double x) { return 10 * x + std::sin(9 * x); })}, {1});
+  const auto truth = [](std::span<const double> row) { return 5 + 10 * row[0] + 3 * row[1]; };
+  std::vector<double> values(40);
+  for (Index i = 0; i < 40; ++i) values[i] = truth(twins.known.values.row(i));
+  EXPECT_LT(mean_squared_error(twins.run({.labelled = {{twins.known, {}, values}}}), twins.table, truth),
+            1e-6);
+}
+
 TEST(Reuse, TheBlendAveragesAlikeSourcesAndRoutesBetweenDistantOnes) {
   const auto constant = [](double value) { return row_by_row({}, [=](double) { return value; }); };
   const Twins alike({constant(0), constant(1)}, {0.8, 0.2});

@@ -19,12 +19,14 @@ constexpr double kBackgroundShare = 0.05;
 // likelihood keeps a small share of the task from being explained away by a large one nearby.
 constexpr double kInverseTemperature = 1.5;
 
+// Each row's log density under each run of `each` points.
+//
 // A column with missing cells gets a second one, in which a row has 1 if its cell is missing and a point has
 // z^2 / 2. That adds z^2 to the exponent, which cancels the distance from a missing cell set to zero.
-ArrayXd log_densities(backend::Backend& backend, const Matrix& rows, const Matrix& points,
-                      const ArrayXd& log_shares) {
+Dense log_densities(backend::Backend& backend, const Matrix& rows, const Matrix& points,
+                    const ArrayXd& log_shares, Index each) {
   const Index width = rows.columns();
-  if (width == 0) return ArrayXd::Zero(rows.rows());
+  if (width == 0) return Dense::Zero(rows.rows(), points.rows() / each);
   std::vector<Index> columns(width);
   std::iota(columns.begin(), columns.end(), 0);
   for (Index j = 0; j < width; ++j) {
@@ -40,9 +42,10 @@ ArrayXd log_densities(backend::Backend& backend, const Matrix& rows, const Matri
   auto halves = as_dense(right).rightCols(extra).array();
   halves = halves.square() / 2;
   const ArrayXd weights = log_shares + halves.square().rowwise().sum();
-  const Matrix densities = mixture_densities(
-      backend, left, {std::move(right), {weights.begin(), weights.end()}, {0, points.rows()}});
-  return as_dense(densities).col(0).array() + flags.rowwise().sum();
+  PointSets sets{std::move(right), {weights.begin(), weights.end()}};
+  while (sets.offsets.back() < points.rows()) sets.offsets.push_back(sets.offsets.back() + each);
+  const Matrix densities = mixture_densities(backend, left, sets);
+  return as_dense(densities).colwise() + flags.rowwise().sum().matrix().eval();
 }
 
 ArrayXd of_each_imputation(const ArrayXd& log_shares, Index draws) {
@@ -76,11 +79,13 @@ ArrayXd ImputedDensity::log_background(const Matrix& rows) const {
 }
 
 Eigen::VectorXd ImputedDensity::log_likelihood(const Matrix& rows) const {
-  const ArrayXd own = log_densities(backend_, select_columns(rows, shared_), points_, log_shares_);
+  const ArrayXd own =
+      log_densities(backend_, select_columns(rows, shared_), points_, log_shares_, points_.rows()).col(0);
   if (imputations_.rows() == 0) return kInverseTemperature * own;
   const ArrayXd background = own + log_background(rows);
-  const ArrayXd imputed =
-      log_densities(backend_, rows, imputations_, of_each_imputation(log_shares_, draws_));
+  const ArrayXd imputed = log_densities(backend_, rows, imputations_, of_each_imputation(log_shares_, draws_),
+                                        imputations_.rows())
+                              .col(0);
   return kInverseTemperature * (imputed.max(background) + (-(imputed - background).abs()).exp().log1p());
 }
 
@@ -110,18 +115,15 @@ Matrix ImputedDensity::log_joint(const Matrix& rows) const {
   std::vector<Index> lacked(rows.columns());
   std::iota(lacked.begin(), lacked.end(), 0);
   std::erase_if(lacked, [&](Index j) { return std::ranges::binary_search(shared_, j); });
-  const Matrix distances =
-      squared_distances(backend_, select_columns(rows, lacked), select_columns(imputations_, lacked));
+  const Dense imputed =
+      log_densities(backend_, select_columns(rows, lacked), select_columns(imputations_, lacked),
+                    of_each_imputation(ArrayXd::Zero(points_.rows()), draws_), draws_);
   const ArrayXd background = log_background(rows);
-  const double each = (1 - kBackgroundShare) / static_cast<double>(draws_);
   for (Index i = 0; i < rows.rows(); ++i) {
-    const auto own = as_vector(distances.row(i)).array();
-    const double top = std::max(background[i], -own.minCoeff());
-    // The floor keeps subnormal numbers, which are slow, out of the sums.
-    const ArrayXd terms = (-own - top).max(-300).exp();
+    const auto own = imputed.row(i).array();
+    // The floor keeps subnormal numbers, which are slow, out of the sum.
     as_dense(joint).row(i).array() +=
-        top +
-        (each * terms.reshaped(draws_, points_.rows()).colwise().sum() + std::exp(background[i] - top)).log();
+        own.max(background[i]) + (1 + (-(own - background[i]).abs()).max(-40).exp()).log();
   }
   return joint;
 }

@@ -20,6 +20,7 @@ constexpr double kDistrustCost = 4;  // of the prior's logarithm, for no trust a
 constexpr double kBonusForNone = 3;  // for leaving the blend as it is
 // A standardised value is clipped here, so that a line is not followed far beyond the labelled rows.
 constexpr double kFarthestInput = 6;
+constexpr double kFarthestError = 3;  // of a regression's labelled row, in root mean squares
 // The smooth part's kernel is exp(-1.5 |x - y|^2 / mean |x|^2).
 constexpr double kSmoothness = 1.5;
 
@@ -136,6 +137,21 @@ RowVectorXd allowed_classes(const Opinions& opinions, const Dense& targets) {
   return labelled;
 }
 
+/// One step of Huber's method: a label whose held-out error is large is moved in, and the process is fitted
+/// again. The errors that it returns are still those against the true labels.
+ProcessFit fit_robustly(const Job& job, std::span<const KernelPart> parts, std::vector<Residuals> candidates,
+                        const ProcessPrior& prior) {
+  ProcessFit fit = fit_process(job, parts, candidates, prior);
+  const Eigen::ArrayXd errors = fit.held_out_errors.col(0);
+  const double limit = kFarthestError * std::sqrt(errors.square().mean());
+  const Dense excess = (errors - errors.max(-limit).min(limit)).matrix();
+  if (excess.isZero(0)) return fit;
+  for (Residuals& candidate : candidates) candidate.values -= excess;
+  fit = fit_process(job, parts, candidates, prior);
+  fit.held_out_errors += excess;
+  return fit;
+}
+
 std::string coefficients_name(std::size_t part) { return "coefficients_" + std::to_string(part); }
 
 }  // namespace
@@ -171,7 +187,9 @@ std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
     const Dense residuals = (targets - blend + (1 - trust) * own[2]).rowwise() - start;
     candidates.push_back({residuals * allowed.asDiagonal(), -kDistrustCost * (1 - trust)});
   }
-  ProcessFit fit = fit_process(job, parts, candidates, {std::max(1.0, allowed.sum() - 1), kBonusForNone});
+  const ProcessPrior prior{std::max(1.0, allowed.sum() - 1), kBonusForNone};
+  ProcessFit fit = classes == 0 ? fit_robustly(job, parts, std::move(candidates), prior)
+                                : fit_process(job, parts, candidates, prior);
 
   fit.coefficients[1] += start;
   for (std::size_t c = 0; c < kTrusts.size(); ++c)

@@ -51,6 +51,14 @@ class Posterior {
     // About a fifth of a second of factorisations.
     const auto most = static_cast<std::size_t>(std::clamp(1.2e9 / std::pow(size(), 3), 100.0, 600.0));
     visit(least_);
+    // Where there is little noise, no part pays unless the others are large too.
+    for (const int step : {3, 6, 9, kTopStep}) {
+      Steps together = least_;
+      for (std::size_t k = 0; k < parts_.size(); ++k) {
+        if (!parts_[k].is_kernel && parts_[k].first_variance > 0) together[k] = step;
+      }
+      visit(together);
+    }
     for (Steps start; start != ranked().front();) {
       start = ranked().front();
       for (std::size_t k = 0; k < parts_.size(); ++k) climb(k);
