@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """The learnware paper's market on a table of many classes and few columns. Needs the hetra package.
 
-The columns are cut into thirds and the classes into six groups. Each of six developers has two thirds and two groups, and
-trains hetra's SVM on 70% of the rows. The users have the first two thirds, and the other rows of one to three developers.
+The columns are cut into thirds and the classes into six groups. Each of six developers has two thirds and two groups,
+and trains hetra's SVM on 70% of the rows. The users have the first two thirds, and the other rows of one to three
+developers.
 """
 
 import argparse

@@ -2,9 +2,9 @@
 """Whether the market helps a new site. Needs the hetra package, scikit-learn and XGBoost.
 
 Each TABLE has the columns site and y, and then the inputs. A site keeps the first two inputs and a random 70% of the
-rest, and puts an XGBoost model of them into the market. Each of the eight largest sites then uses all the others' models,
-with 0, 10, 50 and 200 labelled rows. Errors are root mean squares or shares of wrong labels, on rows that are never
-labelled, over that of the plain average of all the models with their missing columns at the mean.
+rest, and puts an XGBoost model of them into the market. Each of the eight largest sites then uses all the others'
+models, with 0, 10, 50 and 200 labelled rows. Errors are root mean squares or shares of wrong labels, on rows that are
+never labelled, over that of the plain average of all the models with their missing columns at the mean.
 """
 
 import argparse
@@ -59,7 +59,8 @@ class Developer:
         self.classes = classes
         inputs = encoded(rows, self.columns)
         self.means = inputs.mean()
-        objective = {0: {"objective": "reg:squarederror"}, 2: {"objective": "binary:logistic"}}.get(classes)
+        simple: dict[int, Record] = {0: {"objective": "reg:squarederror"}, 2: {"objective": "binary:logistic"}}
+        objective = simple.get(classes)
         settings = {
             "max_depth": 3,
             "eta": 0.1,

@@ -62,6 +62,7 @@ void Reused::finish(const DoubtSettings& settings) {
     doubt = found.classes.empty() ? intervals_of(found) : probabilities_of(found);
   if (settings.probabilities && !found.without_probabilities.empty()) {
     std::vector<std::string> names;
+    names.reserve(found.without_probabilities.size());
     for (const Index place : found.without_probabilities) names.push_back(matching.name_of(place));
     notes.push_back({NoteKind::NoProbabilities,
                      "these models give labels alone, which count as certain: " + first_few(names, 5)});
@@ -90,6 +91,7 @@ io::SavedPredictor Reused::saved() const {
   // A bundle has the recommended learnwares by name, and then the rest of the shortlist in its order.
   auto& matches = file.recommendation.matches;
   std::vector<std::string> names;
+  names.reserve(matches.size());
   for (const auto& match : matches) names.push_back(matching.name_of(match.learnware));
   std::ranges::sort(names);
   const auto place_in_bundle = [&](Index place) {

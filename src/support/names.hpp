@@ -20,8 +20,8 @@ inline std::string lower_case(std::string name) {
 
 /// Any ASCII character but a letter or a digit.
 inline bool is_punctuation(char byte) {
-  return static_cast<unsigned char>(byte) < 128 && !(byte >= '0' && byte <= '9') &&
-         !((byte | 32) >= 'a' && (byte | 32) <= 'z');
+  const bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+  return static_cast<unsigned char>(byte) < 128 && !is_letter && (byte < '0' || byte > '9');
 }
 
 /// In lower case and without punctuation, so that "Dep delay" and "dep_delay" agree.

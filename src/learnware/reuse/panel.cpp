@@ -35,9 +35,13 @@ std::vector<InputGroup> input_groups(const Spec& spec, const Predictor& predicto
 
 /// A model has never seen a mean of levels, so it gets the most probable one. What the guess leaves of 1 is
 /// the probability of a level without a column.
-void fill_level(const InputGroup& group, std::span<const double> guess, bool takes_other,
+void fill_group(const InputGroup& group, std::span<const double> guess, bool takes_other,
                 std::span<double> row) {
   Index best = group.inputs[0];
+  if (!group.is_category) {
+    row[best] = guess[best];
+    return;
+  }
   double other = 1;
   for (const Index j : group.inputs) {
     if (guess[j] > guess[best]) best = j;
@@ -127,11 +131,7 @@ Matrix Panel::inputs(Index match, TableView rows, const std::function<Matrix()>&
       if (!tolerance) tolerance = learnware.model->tolerance(task_.context, group.inputs[0]);
       if (!group.is_lacked && (is_other ? tolerance->other_level : tolerance->blank)) continue;
       if (!guessed) guessed = guess();
-      if (group.is_category) {
-        fill_level(group, guessed->row(i), tolerance->other_level, values.row(i));
-      } else {
-        values(i, group.inputs[0]) = (*guessed)(i, group.inputs[0]);
-      }
+      fill_group(group, guessed->row(i), tolerance->other_level, values.row(i));
     }
   }
   return values;

@@ -116,6 +116,7 @@ class Reuser {
     const auto chosen = spaced_rows(std::ssize(all_truths), kMostLabelled);
     const Rows rows(labelled.inputs, chosen);
     std::vector<double> truths;
+    truths.reserve(chosen.size());
     for (const Index i : chosen) truths.push_back(all_truths[i]);
 
     std::vector<double> held_out;

@@ -55,13 +55,13 @@ inline void pack_description(std::string& reply, const RawModel& raw) {
 }
 
 inline RawModel take_description(Unpacker reply) {
-  using Texts = std::vector<std::string>;
-  RawModel raw{.vocabularies = reply.take<std::vector<Texts>>(),
+  RawModel raw{.vocabularies = reply.take<std::vector<std::vector<std::string>>>(),
                .gives_scores = reply.take<bool>(),
                .is_regression = reply.take<bool>()};
   while (reply.has_more()) {
-    raw.inputs.push_back({reply.take<std::string>(), reply.take<ModelInput::Kind>(), reply.take<Texts>(),
-                          reply.take<Takes>(), reply.take<Takes>(), reply.take<Index>()});
+    raw.inputs.push_back({reply.take<std::string>(), reply.take<ModelInput::Kind>(),
+                          reply.take<std::vector<std::string>>(), reply.take<Takes>(), reply.take<Takes>(),
+                          reply.take<Index>()});
   }
   return raw;
 }
