@@ -20,7 +20,8 @@ constexpr double kDistrustCost = 4;  // of the prior's logarithm, for no trust a
 constexpr double kBonusForNone = 3;  // for leaving the blend as it is
 // A standardised value is clipped here, so that a line is not followed far beyond the labelled rows.
 constexpr double kFarthestInput = 6;
-constexpr double kFarthestError = 3;  // of a regression's labelled row, in root mean squares
+constexpr double kPriorSquares = 0.1;  // a twentieth of those of one wrong row
+constexpr double kFarthestError = 3;   // of a regression's labelled row, in root mean squares
 // The smooth part's kernel is exp(-1.5 |x - y|^2 / mean |x|^2).
 constexpr double kSmoothness = 1.5;
 
@@ -137,6 +138,16 @@ RowVectorXd allowed_classes(const Opinions& opinions, const Dense& targets) {
   return labelled;
 }
 
+/// A good classifier's residuals are zero but for a few wrong rows, and a normal model would trust any
+/// pattern in those. So the outputs count only as many as the residuals' effective rank, (tr R'R)^2 / tr
+/// (R'R)^2, and the prior keeps the noise above zero.
+ProcessPrior prior_for(const Dense& residuals, Index classes, double bonus_for_none) {
+  if (classes == 0) return {.bonus_for_none = bonus_for_none};
+  const Dense gram = product(residuals.transpose(), residuals);
+  const double rank = std::max(1.0, gram.trace() * gram.trace() / std::max(gram.squaredNorm(), 1e-300));
+  return {rank, bonus_for_none, kPriorSquares};
+}
+
 /// One step of Huber's method: a label whose held-out error is large is moved in, and the process is fitted
 /// again. The errors that it returns are still those against the true labels.
 ProcessFit fit_robustly(const Job& job, std::span<const KernelPart> parts, std::vector<Residuals> candidates,
@@ -187,7 +198,7 @@ std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
     const Dense residuals = (targets - blend + (1 - trust) * own[2]).rowwise() - start;
     candidates.push_back({residuals * allowed.asDiagonal(), -kDistrustCost * (1 - trust)});
   }
-  const ProcessPrior prior{std::max(1.0, allowed.sum() - 1), kBonusForNone};
+  const ProcessPrior prior = prior_for(candidates[0].values, classes, kBonusForNone);
   ProcessFit fit = classes == 0 ? fit_robustly(job, parts, std::move(candidates), prior)
                                 : fit_process(job, parts, candidates, prior);
 
@@ -228,8 +239,8 @@ std::vector<double> from_scratch(const Job& job, TableView labelled, std::span<c
                          linear_part(values[1], usual[1], kFirstVariances[4]),
                          KernelPart{values[2], true, kFirstVariances[5]}};
   const Residuals centred{targets.rowwise() - targets.colwise().mean()};
-  const double outputs = static_cast<double>((targets.colwise().maxCoeff().array() > 0).count() - 1);
-  const ProcessFit fit = fit_process(job, parts, {&centred, 1}, {std::max(1.0, outputs)});
+  const ProcessFit fit =
+      fit_process(job, parts, {&centred, 1}, prior_for(centred.values, std::ssize(predictor.classes), 0));
   return outcomes_of(targets - fit.held_out_errors, std::ssize(predictor.classes));
 }
 

@@ -179,9 +179,9 @@ class Posterior {
     double log_prior = candidates_[candidate].log_prior +
                        (candidate == 0 && steps == least_ ? caution * prior_.bonus_for_none : 0);
     for (const int step : steps) log_prior -= step + caution * std::max(0, 2 * step - 3);
-    return log_prior -
-           prior_.outputs / 2 *
-               (static_cast<double>(rows) * std::log(std::max(squares, 1e-300)) + log_determinant);
+    return log_prior - prior_.outputs / 2 *
+                           (static_cast<double>(rows) * std::log(std::max(squares + prior_.squares, 1e-300)) +
+                            log_determinant);
   }
 
   /// For each candidate.

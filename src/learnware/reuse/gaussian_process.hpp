@@ -36,6 +36,9 @@ struct ProcessPrior {
   double outputs = 1;  ///< how many of the residuals' columns are free
   /// Added for the first residuals with all variances at their least.
   double bonus_for_none = 0;
+  /// Added to r'C^-1 r, as an inverse-gamma prior on sigma^2 does, so that the noise cannot be explained
+  /// away.
+  double squares = 0;
 };
 
 struct ProcessFit {
