@@ -13,7 +13,7 @@ namespace {
 using Eigen::ArrayXd;
 using Eigen::VectorXd;
 
-// docs/learnware.md lists the tables on which these were chosen.
+// docs/reuse.md lists the tables on which these were chosen.
 // The search's metric is wide, since it compares points that each stand for many rows. In up to 10 columns,
 // single rows are told apart better at half its variance. From 20 on, the points are too sparse for that.
 constexpr double kMostPrecision = 2;
@@ -25,7 +25,7 @@ constexpr double kPriorRows = 50;
 // a and b: the exponents of a learnware's weight and density, where it overlaps with the others.
 constexpr double kWeightExponent = 0.3;
 constexpr double kDensityExponent = 0.075;
-// Two clusters 4 deviations apart then have the separation 0.1, and at 6 deviations 0.8.
+// Two normal clusters 4 deviations apart then have the separation 0.1, and at 6 deviations 0.8.
 constexpr double kSeparationPower = 16;
 // A model knows a class if it gives one of its points this probability of it. Two are wholly separate if the
 // second of these shares of one's rows have classes that the other does not know.

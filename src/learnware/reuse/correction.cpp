@@ -12,7 +12,7 @@ namespace {
 
 using Eigen::RowVectorXd;
 
-// docs/learnware.md lists the tables on which these were chosen.
+// docs/reuse.md lists the tables on which these were chosen.
 // Each part's least variance over the noise's, in the order of `Features::of`.
 constexpr std::array kFirstVariances{0.05, 0.1, 0.1, 0.1, 0.1, 0.3};
 constexpr std::array kTrusts{1.0, 0.5, 0.0};
@@ -139,8 +139,8 @@ RowVectorXd allowed_classes(const Opinions& opinions, const Dense& targets) {
 }
 
 /// A good classifier's residuals are zero but for a few wrong rows, and a normal model would trust any
-/// pattern in those. So the outputs count only as many as the residuals' effective rank, (tr R'R)^2 / tr
-/// (R'R)^2, and the prior keeps the noise above zero.
+/// pattern in those. So the outputs count only as many as the residuals' effective rank, which is
+/// (tr R'R)^2 / tr (R'R)^2, and the prior keeps the noise above zero.
 ProcessPrior prior_for(const Dense& residuals, Index classes, double bonus_for_none) {
   if (classes == 0) return {.bonus_for_none = bonus_for_none};
   const Dense gram = product(residuals.transpose(), residuals);
