@@ -185,6 +185,8 @@ learnware::Reuse with_noisy_labels(const Twins& twins, Index count, std::uint64_
   return twins.run({.labelled = {{known, {}, values}}});
 }
 
+// The default always blends, so there is no count of how often noise displaces one rule by another. What
+// such a count would guard against is the error that noisy labels add, and that is bounded here.
 TEST(Reuse, LabelsWithNothingToTeachDoNoHarmAndReportTheirTrueError) {
   const Twins twins({echo(0)}, {1});
   const auto truth = [](std::span<const double> row) { return row[0]; };
