@@ -8,7 +8,7 @@ build_packages=(
   g++ gfortran cmake ninja-build ccache libopenmpi-dev openmpi-bin
   libeigen3-dev libboost-dev liblbfgs-dev libsvm-dev libfmt-dev
   libxgboost-dev libcsv-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
-  libprotozero-dev libudunits2-dev
+  libprotozero-dev libudunits2-dev libutf8proc-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
 )
 
@@ -36,10 +36,13 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_runtimes FOLDER: ONNX Runtime and LightGBM, as the distribution's packages or else as copies under that folder.
+# install_runtimes FOLDER: the optional libraries for other programs' models and tables, as the distribution's packages
+# or else as copies under that folder.
 install_runtimes() {
   install_packages python3-venv
+  install_packages libzip-dev libpugixml-dev libfreexl-dev libreadstat-dev || true
   scripts/fetch-lightgbm "$1/lightgbm"
+  scripts/fetch-arrow "$1/arrow"
   if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then
     install_packages libonnxruntime-dev || true
   else

@@ -3,6 +3,7 @@ find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_path(BOOST_MATH_INCLUDE_DIR boost/math/distributions/chi_squared.hpp REQUIRED)
 hetra_find_plain_library(LIBLBFGS::lbfgs lbfgs.h lbfgs)
+hetra_find_plain_library(UTF8PROC::utf8proc utf8proc.h utf8proc)
 
 # hetra_add_library(TARGET ALIAS SOURCE... [EXPORTS VERSION_SCRIPT]); without a script it is a C++ API.
 function(hetra_add_library target alias)
@@ -27,7 +28,7 @@ endfunction()
 
 hetra_layer(support)
 target_include_directories(hetra_see_support INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(hetra_see_support INTERFACE fmt::fmt)
+target_link_libraries(hetra_see_support INTERFACE fmt::fmt UTF8PROC::utf8proc)
 find_package(nlohmann_json REQUIRED)
 
 foreach(layer modules core diffs learnware files tables storage training units)
@@ -43,7 +44,7 @@ target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tab
 if(TARGET hetra_svm_plugin)
   add_dependencies(hetra hetra_svm_plugin)
 endif()
-foreach(module hetra_forest_plugin hetra_units_plugin)
+foreach(module hetra_forest_plugin hetra_units_plugin hetra_arrow_plugin hetra_xlsx_plugin hetra_xls_plugin hetra_readstat_plugin)
   if(TARGET ${module})
     add_dependencies(hetra_io ${module})
   endif()

@@ -58,6 +58,9 @@ class HETRA_API Summaries {
   void add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
                  std::span<const double> times);
 
+  /// Throws a DataError unless the context has the memory for so many domains. `add` checks this too.
+  void require_room(const Context& context, Index domains) const;
+
   /// Changes the terms, matching them by name. A new term counts as zero in the rows so far, as the indicator
   /// of a newly seen category is.
   void set_terms(Terms terms);

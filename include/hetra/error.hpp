@@ -1,6 +1,8 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
+#include <string>
 
 /// Marks what the shared libraries export; every other symbol is hidden.
 #define HETRA_API __attribute__((visibility("default")))
@@ -29,6 +31,16 @@ class HETRA_API DataError : public Error {
 class HETRA_API DeviceError : public Error {
  public:
   using Error::Error;
+};
+
+/// A `std::bad_alloc` that says what was too large, and what to do.
+class HETRA_API OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& message) : message_(message) {}
+  [[nodiscard]] const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  std::runtime_error message_;  ///< which, unlike a string, is copied without allocating
 };
 
 /// The progress callback returned false.

@@ -45,6 +45,8 @@ enum class NoteKind {
   FarValues,      ///< a column's values are unlike the learnwares'
   NoProbabilities,
   UnhelpfulMarket,  ///< a model of the labelled rows alone does better
+  AssumedMissing,   ///< a cell such as NA could be a name or a missing value
+  AssumedNotation,  ///< how a column's amounts, marks or dates were read
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

@@ -33,7 +33,8 @@ HETRA_API std::vector<Index> match_categories(std::span<const std::string> colum
                                               std::span<const std::string> categories);
 
 /// For each wanted name its place among the available ones, or -1. An exact match comes first; failing
-/// that, the only unclaimed name that differs in ASCII letter case alone. All of hetra matches columns so.
+/// that, the only unclaimed name that differs in ASCII letter case or in Unicode's form alone. All of hetra
+/// matches columns so.
 HETRA_API std::vector<Index> match_columns(std::span<const std::string> wanted,
                                            std::span<const std::string> available);
 

@@ -27,7 +27,7 @@ ANNOTATIONS = {
 def keyword_of(option: dict[str, Any]) -> str:
     """One that the command line repeats, such as --tag, is a plural here."""
     name: str = option["name"].replace("-", "_")
-    if option["type"] in ("texts", "weights"):
+    if option["type"] in ("texts", "weights") and name != "na":
         return name + "s"
     return name + "_" if keyword.iskeyword(name) else name
 

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ import pandas as pd
 from hetra import _core
 
 Table = Any
-"""A pandas frame, a mapping from names to columns, a 2-D array or tensor, or the path of a file."""
+"""A pandas frame, a table with Arrow's stream interface, a mapping from names to columns, a 2-D array or tensor, or
+the path of a file."""
 
 Names = str | int | Sequence[str | int]
 Path = str | os.PathLike[str]
@@ -28,12 +30,36 @@ def is_on_device(values: object) -> bool:
 def name_list(names: Names | None) -> list[str]:
     if names is None:
         return []
-    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
+    return [str(names)] if isinstance(names, str | int | float) else [str(name) for name in names]
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def letters(name: str) -> str:
     """In lower case and without punctuation, which converters replace."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return re.sub(r"[\W_]", "", folded(name))
+
+
+def is_arrow(values: object) -> bool:
+    """Such as a table or column of polars, pyarrow or DuckDB. pandas has that interface only through pyarrow."""
+    has_interface = hasattr(type(values), "__arrow_c_stream__") or hasattr(type(values), "__arrow_c_array__")
+    return has_interface and not isinstance(values, pd.DataFrame | pd.Series)
+
+
+def held(table: Table) -> Table:
+    """An Arrow table as the library's own copy, since a stream may give its rows only once. Others as they are."""
+    if hasattr(type(table), "collect") and not is_arrow(table):
+        raise _core.InvalidArgument("a lazy table has no rows yet; collect() it first")
+    return _core.Table.from_arrow(table.__arrow_c_stream__()) if is_arrow(table) else table
+
+
+def pandas_column(cells: Any, levels: list[str] | None, is_category: bool) -> Any:
+    if levels is None:
+        return cells[:, 0]
+    labels = pd.Categorical.from_codes(cells[:, 0].astype(int), levels)
+    return labels if is_category else labels.astype(object)
 
 
 def detached(values: Any) -> Any:
@@ -42,10 +68,16 @@ def detached(values: Any) -> Any:
 
 
 def host_array(values: Any) -> Any:
-    """A tensor's own memory, seen as a NumPy array."""
+    """A tensor's own memory, seen as a NumPy array. Masked cells become missing ones."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        if values.dtype.kind in "mM":
+            return values.filled(np.array("NaT", dtype=values.dtype))
+        # A float would lose the last digits of long ids.
+        is_exact = values.dtype.kind in "bf" or (values.dtype.kind in "iu" and np.abs(values).max() < 2**53)
+        return np.where(values.mask, np.nan, values.data.astype(float if is_exact else object))
     if is_on_device(values):
         raise _core.InvalidArgument("this call needs its rows in host memory")
-    if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray):
+    if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray) and not is_arrow(values):
         return np.from_dlpack(detached(values))
     return np.asarray(values)
 
@@ -59,8 +91,13 @@ def matrix(values: Any) -> Any:
 
 
 def as_frame(table: Table) -> Any:
+    table = held(table)
     if isinstance(table, pd.DataFrame):
         return table
+    if isinstance(table, _core.Table):
+        return pd.DataFrame({name: pandas_column(*rest) for name, *rest in table.columns()}, copy=False)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        table = {name: table[name] for name in table.dtype.names}
     if isinstance(table, Mapping):
         columns = {
             name: host_array(column) if hasattr(column, "__dlpack__") else column for name, column in table.items()
@@ -72,7 +109,8 @@ def as_frame(table: Table) -> Any:
 
 def named(table: Table, columns: Sequence[str]) -> Table:
     """A 2-D array or tensor as a frame with these columns, if there are any. Other tables have their own names."""
-    if not columns or isinstance(table, pd.DataFrame | Mapping | str | os.PathLike):
+    table = held(table)
+    if not columns or isinstance(table, pd.DataFrame | Mapping | str | os.PathLike | _core.Table):
         return table
     return as_frame(table).set_axis(columns, axis="columns")
 
@@ -95,22 +133,36 @@ def open_table(table: Table, *, labels: Iterable[str] = (), used: Sequence[str] 
     """`labels` are columns whose values are names, whatever their type. Those that are not `used` are not read."""
     if isinstance(table, str | os.PathLike):
         return _core.Table(os.fspath(table))
+    table = held(table)
+    if isinstance(table, _core.Table):
+        return table
     frame = as_frame(table)
-    labels = {label.lower() for label in labels}
+    labels = {folded(label) for label in labels}
     opened = _core.Table(len(frame))
     for key, column in frame.items():
         name = str(key)
         if used is not None and not any(
-            name.lower() == u.lower() or fnmatch.fnmatchcase(name.lower(), u.lower()) for u in used
+            folded(name) == folded(u) or fnmatch.fnmatchcase(folded(name), folded(u)) for u in used
         ):
             opened.add_numbers(name, np.broadcast_to(np.nan, len(frame)))
-        elif name.lower() in labels or not pd.api.types.is_numeric_dtype(column):
-            opened.add_levels(name, *levels_of(column))
+        elif pd.api.types.is_complex_dtype(column):
+            opened.add_unreadable(name, "complex numbers")
+        elif folded(name) in labels or not pd.api.types.is_numeric_dtype(column):
+            add_text(opened, name, column)
         elif column.dtype in (np.float64, np.float32):
             opened.add_numbers(name, column.to_numpy())
         else:
             opened.add_numbers(name, column.to_numpy(np.float64, na_value=np.nan))
     return opened
+
+
+def add_text(table: _core.Table, name: str, column: Any) -> None:
+    try:
+        codes, levels = levels_of(column)
+    except (TypeError, NotImplementedError):  # lists and dictionaries cannot be hashed
+        table.add_unreadable(name, "nested values")
+    else:
+        table.add_levels(name, codes, levels, isinstance(column.dtype, pd.CategoricalDtype))
 
 
 def declared_categories(table: Table) -> list[str]:

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from hetra import _core
-from hetra._context import reported
+from hetra._context import Context, reported, started
 from hetra._options import given, takes
 from hetra._tables import Path, Table, declared_categories, name_list, open_table
 
@@ -33,12 +33,14 @@ class Trained:
 
 
 @takes("train")
-def train(table: Table, **options: Any) -> Trained:
+def train(table: Table, *, context: Context | None = None, **options: Any) -> Trained:
     """`hetra train`, whose flags the arguments are. It needs a `target`."""
     target = name_list(options.get("target"))
     categories = name_list(options.get("categorical")) + declared_categories(table)
     opened = open_table(table, labels=categories)
     if target and target[0] in categories:
         options["task"] = options.get("task") or "classification"
-    file, result, description = _core.train(opened, given("train", options | {"categorical": categories}))
+    file, result, description = _core.train(
+        started(context), opened, given("train", options | {"categorical": categories})
+    )
     return Trained(file.to_bytes(), reported(result), description)

@@ -11,12 +11,13 @@ import pandas as pd
 from hetra import _core, _plots
 from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
-from hetra._options import given, takes
+from hetra._options import JOBS, given, takes
 from hetra._tables import (
     Names,
     Path,
     Table,
     declared_categories,
+    held,
     host_array,
     index_of,
     levels_of,
@@ -45,6 +46,14 @@ class Summaries:
         """A row has the global terms, the varying terms and the response. An intercept is a column of ones."""
         values, context = handed_over(matrix(rows), context)
         self._core.add(started(context), values, *levels_of(pd.Series(host_array(domains))))
+
+    def __copy__(self) -> "Summaries":
+        other = Summaries.__new__(Summaries)
+        other._core = self._core.copy()
+        return other
+
+    def __deepcopy__(self, memo: object) -> "Summaries":
+        return self.__copy__()
 
 
 class Model:
@@ -76,10 +85,13 @@ class Model:
         result.attrs = reported(report)
         return result
 
-    def residuals(self, table: Table, *, encoding: str = "", context: Context | None = None) -> pd.DataFrame:
+    @takes("predict")
+    def residuals(self, table: Table, *, context: Context | None = None, **options: Any) -> pd.DataFrame:
         """For each row its `prediction`, and the `residual` that the row's response leaves."""
-        found = self.predict(table, encoding=encoding or None, context=context)[["prediction"]]
-        return found.assign(residual=self._model.response(open_table(table), encoding)[:, 0] - found["prediction"])
+        table = held(table)
+        found = self.predict(table, context=context, **options)[["prediction"]]
+        response = self._model.response(started(context), open_table(table), given("predict", options))
+        return found.assign(residual=response[:, 0] - found["prediction"])
 
     def save(self, path: Path) -> None:
         self._model.save(os.fspath(path))
@@ -112,7 +124,7 @@ class Summary(str):
 
 
 class Fit(Model):
-    """The result of `fit`. It pickles as its `Model`."""
+    """The result of `fit`. A pickle or a copy has all of it but the table that was fitted."""
 
     def __init__(self, core: _core.Fit, details: dict[str, Any], notes: list[tuple[str, str]]) -> None:
         self._core = core
@@ -130,7 +142,7 @@ class Fit(Model):
         """Of the noise in two rows that are one unit of `time` apart."""
         self.held_out: dict[str, Any] | None = details.get("held_out")
         """The errors with and without the subgroups on held-out rows, and which model `predicts`."""
-        self._fitted_rows: tuple[Table, str] | None = None
+        self._fitted_rows: tuple[Table, dict[str, Any]] | None = None
         self.converged: bool = details["converged"]
         self.stop_reason: str = details["stop_reason"]
         self.notes = [text for _, text in notes]
@@ -140,6 +152,10 @@ class Fit(Model):
     @cached_property
     def _model(self) -> _core.Model:
         return self._core.model()
+
+    @cached_property
+    def _text(self) -> str:
+        return self._core.text()
 
     @cached_property
     def global_(self) -> pd.DataFrame:
@@ -209,7 +225,7 @@ class Fit(Model):
 
     def summary(self) -> Summary:
         """What `hetra diffs fit` prints."""
-        return Summary(self._core.text())
+        return Summary(self._text)
 
     def plot(self, kind: Plot = "subgroups", *, terms: Names | None = None, table: Table | None = None) -> Any:
         """A matplotlib figure.
@@ -226,10 +242,10 @@ class Fit(Model):
                 raise _core.InvalidArgument("only the mixture search has a BIC for each number of subgroups")
             return _plots.bic(self.search, len(self.subgroups))
         if kind == "residuals":
-            source = self._fitted_rows if table is None else (table, "")
+            source = self._fitted_rows if table is None else (table, {})
             if source is None:
-                raise _core.InvalidArgument("summaries hold no rows, so a plot of residuals needs a table")
-            return _plots.residuals(self.residuals(source[0], encoding=source[1]).dropna())
+                raise _core.InvalidArgument("this fit holds no rows, so a plot of residuals needs a table")
+            return _plots.residuals(self.residuals(source[0], **source[1]).dropna())
         if kind == "domains":
             return _plots.domains(
                 self.domains.iloc[:, 2:][chosen[:2]], self.domains.iloc[:, 0], self._by_subgroup("estimate")
@@ -249,8 +265,21 @@ class Fit(Model):
             values, pd.Index([subgroup["name"] for subgroup in subgroups], name="subgroup"), self.varying
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # These three are all that `_core` is needed for, besides the model.
+        state = {name: getattr(self, name) for name in ("_text", "domains", "probabilities")} | vars(self)
+        state = {name: value for name, value in state.items() if name not in ("_core", "_model")}
+        return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None}
+
     def __repr__(self) -> str:
         return "<" + ": ".join(self.summary().splitlines()[:2]) + ">"
+
+
+def _fit_from_bytes(content: bytes) -> Fit:
+    """A fit that has only its model, until `pickle` or `copy` fills in the rest."""
+    found = Fit.__new__(Fit)
+    vars(found)["_model"] = _core.Model.from_bytes(content)
+    return found
 
 
 @takes("fit")
@@ -260,6 +289,7 @@ def fit(table: Table | Summaries, *, context: Context | None = None, **options: 
     def named(*roles: str) -> list[str]:
         return [name for role in roles for name in name_list(options.get(role))]
 
+    table = held(table)
     terms, labels = named("global_", "varying"), named("domain", "subgroups")
     if isinstance(table, Summaries):
         if terms or labels or named("response", "categorical", "intercept", "time"):
@@ -279,7 +309,7 @@ def fit(table: Table | Summaries, *, context: Context | None = None, **options: 
     result = core.result()
     found = Fit(core, reported(result), result.notes)
     if not isinstance(table, Summaries):
-        found._fitted_rows = table, options.get("encoding") or ""
+        found._fitted_rows = table, {name: value for name, value in options.items() if name in JOBS["predict"]}
     return found
 
 

@@ -1,13 +1,12 @@
 """DiffS, and the reuse of a market, as scikit-learn estimators."""
 
-import warnings
 from typing import Any
 
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hetra import diffs
-from hetra._context import Context, Note
+from hetra._context import Context
 from hetra._market_estimators import MarketClassifier, MarketRegressor, load
 from hetra._tables import Names, as_frame, host_array, name_list
 
@@ -20,8 +19,8 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
     """One column of X names each row's domain; in an array, columns go by number.
 
     By default the columns that are not that, the `time` or in `global_terms` vary; scikit-learn keeps names such as
-    `global_` for results. A domain that `fit` never saw gets the population's prediction, so folds may cut through
-    domains or between them.
+    `global_` for results. A domain that `fit` never saw gets the population's prediction, with a `Note`, so folds may
+    cut through domains or between them.
     """
 
     def __init__(
@@ -91,11 +90,4 @@ class Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc, unused-ign
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            found = self.fit_.predict(X, level=self.level, context=self.context)
-        # Folds hold new domains by design.
-        for each in caught:
-            if not isinstance(each.message, Note) or each.message.kind != "new_domains":
-                warnings.warn(each.message, stacklevel=2)
-        return found["prediction"].to_numpy()
+        return self.fit_.predict(X, level=self.level, context=self.context)["prediction"].to_numpy()

@@ -45,6 +45,9 @@ class Spec:
         scale = pd.Series(self._core.scale, self.points.columns)
         return _plots.specification(points, self.weights, scale, rows)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_bytes, (self.to_bytes(),), {name: value for name, value in vars(self).items() if name != "_core"}
+
     def __repr__(self) -> str:
         return f"<Spec of {self._core.rows} rows: {len(self.points)} points in {self.points.shape[1]} columns>"
 

@@ -4,6 +4,7 @@
 
 #include "c_api/handles.hpp"
 #include "jobs/hardware.hpp"
+#include "support/unicode.hpp"
 
 using namespace hetra;
 using namespace hetra::c;
@@ -13,8 +14,15 @@ namespace {
 // Of a fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 2048> last_message{};
 
-hetra_status note(hetra_status status, const char* message) {
-  std::snprintf(last_message.data(), last_message.size(), "%s", message);
+hetra_status note(hetra_status status, const char* message) noexcept {
+  const auto keep = [](const char* text) {
+    std::snprintf(last_message.data(), last_message.size(), "%s", text);
+  };
+  try {
+    keep(printable(message).c_str());
+  } catch (const std::exception&) {
+    keep(message);
+  }
   return status;
 }
 
@@ -31,8 +39,11 @@ hetra_status hetra::c::record_failure() noexcept {
     return note(HETRA_CANCELLED, error.what());
   } catch (const Error& error) {
     return note(HETRA_DATA_ERROR, error.what());
+  } catch (const OutOfMemory& error) {
+    return note(HETRA_OUT_OF_MEMORY, error.what());
   } catch (const std::bad_alloc&) {
-    return note(HETRA_OUT_OF_MEMORY, "out of memory");
+    return note(HETRA_OUT_OF_MEMORY,
+                "out of memory: this call's arrays are too large; give it fewer rows or columns");
   } catch (const std::exception& error) {
     return note(HETRA_INTERNAL_ERROR, error.what());
   } catch (...) {

@@ -47,8 +47,8 @@ hetra_status hetra_train(const hetra_table* table, const char* model_path, const
                          hetra_result** result) {
   return created(result, [&] {
     present(model_path, "the path");
-    const auto trained =
-        jobs::train(present(table, "the table")->input(), settings_from<jobs::TrainSettings>(options));
+    const auto trained = jobs::train(Context({.device = Device::Cpu}), present(table, "the table")->input(),
+                                     settings_from<jobs::TrainSettings>(options));
     io::save_model(trained.file, model_path);
     return hetra_result(trained.result());
   });

@@ -8,7 +8,10 @@
 #include <cstdio>
 #include <new>
 
+#include "cli/slips.hpp"
 #include "hetra/spelling.hpp"
+#include "support/memory.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -58,16 +61,6 @@ void add_flag(CLI::App& app, const Option& option, Given& given) {
     flag->take_all();
 }
 
-/// The chosen command with its parents, such as "hetra market add".
-std::string chosen_command(const CLI::App& root) {
-  std::string path = root.get_name();
-  for (const CLI::App* app = &root; !app->get_subcommands().empty();) {
-    app = app->get_subcommands().front();
-    path += " " + app->get_name();
-  }
-  return path;
-}
-
 void parse_and_run(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
                    Common& common) {
   CLI::App app("hetra: transfer between data sets that differ", name);
@@ -78,17 +71,32 @@ void parse_and_run(const std::string& name, int argc, char** argv, void (*declar
   } catch (const CLI::Success& request) {
     if (common.speaks()) app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw InvalidArgument(std::string(error.what()) + " (see " + chosen_command(app) + " --help)");
+    throw InvalidArgument(explain_mistake(app, error.what()));
   }
 }
 
 /// Always one line, whatever the names in it hold. On a terminal it replaces the progress line.
-int fail(const Common& common, std::string message, int status) {
-  std::replace_if(
-      message.begin(), message.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
+int fail(const Common& common, std::string_view message, int status) {
   if (common.speaks())
-    std::fprintf(stderr, "%shetra: %s\n", isatty(STDERR_FILENO) != 0 ? "\033[K" : "", message.c_str());
+    std::fprintf(stderr, "%shetra: %s\n", isatty(STDERR_FILENO) != 0 ? "\033[K" : "",
+                 printable(message).c_str());
   return status;
+}
+
+/// Memory can also run out where no exception may pass: in a parallel loop, or in a destructor.
+void end_without_memory() {
+  static const std::string message = fmt::format("hetra: {}\n", shortage_message(std::bad_alloc()));
+  static const std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      std::fputs(message.c_str(), stderr);
+      std::_Exit(1);
+    } catch (...) {
+      usual();
+    }
+    usual();
+  });
 }
 
 }  // namespace
@@ -144,13 +152,14 @@ int run_program(const std::string& name, int argc, char** argv, void (*declare)(
   common.ranks = std::move(ranks);
   // A write past the limit on a file's size then fails with a message, as on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  end_without_memory();
   try {
     common.ranks->together([&] { parse_and_run(name, argc, argv, declare, common); });
     return 0;
   } catch (const InvalidArgument& error) {
     return fail(common, error.what(), 2);
-  } catch (const std::bad_alloc&) {
-    return fail(common, "out of memory", 1);
+  } catch (const std::bad_alloc& error) {
+    return fail(common, shortage_message(error), 1);
   } catch (const std::exception& error) {
     return fail(common, error.what(), 1);
   }

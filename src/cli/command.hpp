@@ -79,7 +79,10 @@ struct NoSettings {
   void validate() const {}
 };
 
-constexpr const char* kTableHelp = "Delimited text or .npy, plain or gzip, or -";
+constexpr const char* kTableHelp =
+    "Delimited text, Parquet, a workbook or another format that hetra info lists, or -";
+constexpr const char* kPredictionsHelp =
+    "The file to write: CSV, or .parquet or .arrow; by default standard output";
 
 /// Runs the command that the arguments name, among those that `declare` adds, and returns the exit status.
 int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "cli/command.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -59,7 +60,7 @@ void Common::clear_progress() const {
 void Common::note(const Notes& notes) const {
   clear_progress();
   if (quiet || !speaks()) return;
-  for (const Note& each : notes) fmt::print(stderr, "hetra: {}\n", each.text);
+  for (const Note& each : notes) fmt::print(stderr, "hetra: {}\n", printable(each.text));
 }
 
 }  // namespace hetra::cli

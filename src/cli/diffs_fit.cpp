@@ -12,7 +12,7 @@ struct FitFiles {
 
 void run_fit(const Common& common, const FitSettings& settings, const FitFiles& files) {
   require_one_output(common, files.output);
-  for (const std::string& table : files.tables) require_distinct_files(files.output, table);
+  require_output(files.output, files.tables);
   const Context context = common.context();
   const Fitted job = fit_table(context, {files.tables}, settings);
   const diffs::Summaries& summaries = *job.summaries;

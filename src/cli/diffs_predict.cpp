@@ -3,7 +3,9 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "hetra/io/output_file.hpp"
+#include "hetra/io/table_writer.hpp"
 #include "jobs/predict.hpp"
+#include "jobs/waiting.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -27,6 +29,20 @@ void write_csv(const std::string& path, const Predicted& found) {
   file.commit();
 }
 
+void write_columns(const std::string& path, const Predicted& found) {
+  std::array<io::OutputColumn, 4> columns{
+      {{"prediction"},
+       {"lower"},
+       {"upper"},
+       {"subgroup", io::OutputColumn::Type::Labels, {}, found.subgroups}}};
+  for (const diffs::Prediction& row : found.rows) {
+    const std::array values{row.value, row.lower, row.upper,
+                            row.subgroup < 0 ? NAN : static_cast<double>(row.subgroup)};
+    for (std::size_t j = 0; j < values.size(); ++j) columns[j].values.push_back(values[j]);
+  }
+  io::write_columnar(path, columns);
+}
+
 Json predictions_json(const Predicted& found) {
   Json list = Json::array();
   for (const diffs::Prediction& row : found.rows) {
@@ -40,19 +56,24 @@ Json predictions_json(const Predicted& found) {
 }
 
 void run_predict(const Common& common, const PredictSettings& settings, const PredictFiles& files) {
-  for (const auto& input : {files.model, files.table, files.calibration})
-    require_distinct_files(files.output, input);
+  const bool is_columnar = require_table_output(files.output, {files.model, files.table, files.calibration});
   const Context context = common.context();
   const Input calibration{{files.calibration}};
+  auto model = while_pulsing(context, "reading the model", [&] { return io::load_regression(files.model); });
   // All rows are predicted before any is written, so that a bad one leaves no partial output.
-  const Predicted found = predict(context, io::load_regression(files.model), {{files.table}},
+  const Predicted found = predict(context, std::move(model), {{files.table}},
                                   files.calibration.empty() ? nullptr : &calibration, settings);
 
   Json object = found.json();
   const bool is_inline = common.json && files.output == "-";
   if (is_inline) object["predictions"] = predictions_json(found);
   common.clear_progress();
-  if (!is_inline) write_csv(files.output, found);
+  if (files.output != "-") {
+    while_pulsing(context, "writing",
+                  [&] { is_columnar ? write_columns(files.output, found) : write_csv(files.output, found); });
+  } else if (!is_inline) {
+    write_csv(files.output, found);
+  }
   common.note(found.notes);
   if (is_inline || files.output != "-") {
     print_result(common, object,
@@ -69,7 +90,7 @@ void declare_diffs_predict(const Command& diffs) {
   command.path("TABLE", files.table, kTableHelp, Presence::Required);
   command.path("--calibrate", files.calibration,
                "Rows with a response that the fit has not seen; they place new domains");
-  command.path("-o,--output", files.output, "The CSV file to write; by default standard output");
+  command.path("-o,--output", files.output, kPredictionsHelp);
 }
 
 }  // namespace hetra::cli

@@ -4,6 +4,8 @@
 #include "cli/output.hpp"
 #include "hetra/diffs.hpp"
 #include "hetra/io/output_file.hpp"
+#include "hetra/io/table_writer.hpp"
+#include "support/memory.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -45,7 +47,25 @@ void write_table(const diffs::Simulation& simulation, const std::function<void(s
   }
 }
 
+std::vector<io::OutputColumn> columns_of(const diffs::Simulation& simulation) {
+  std::vector<io::OutputColumn> columns{{"domain"}, {"subgroup"}, {"y"}};
+  for (const auto* terms : {&simulation.terms.global, &simulation.terms.varying}) {
+    for (const std::string& term : *terms) columns.push_back({term});
+  }
+  for (Index domain = 0; domain < simulation.options.domains; ++domain) {
+    const Matrix rows = simulation.rows(domain);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      columns[0].values.push_back(static_cast<double>(domain));
+      columns[1].values.push_back(static_cast<double>(simulation.subgroup_of[domain]));
+      columns[2].values.push_back(rows.row(i).back());
+      for (Index j = 0; j + 1 < rows.columns(); ++j) columns[3 + j].values.push_back(rows(i, j));
+    }
+  }
+  return columns;
+}
+
 void run_simulate(const Common& common, const SimulateSettings& settings, const SimulateFiles& files) {
+  const bool is_columnar = require_table_output(files.output, {});
   const diffs::SimulationOptions& options = settings.simulation;
   const diffs::Simulation simulation = diffs::simulate(options);
   Json truth{{"rows", options.domains * options.rows},
@@ -62,6 +82,9 @@ void run_simulate(const Common& common, const SimulateSettings& settings, const 
     std::string table;
     write_table(simulation, [&](std::string_view lines) { table += lines; });
     truth["csv"] = std::move(table);
+  } else if (is_columnar) {
+    naming_shortage("the simulated table", "write it as CSV",
+                    [&] { io::write_columnar(files.output, columns_of(simulation)); });
   } else {
     io::OutputFile file(files.output);
     write_table(simulation, [&](std::string_view lines) { file.write(lines); });

@@ -61,7 +61,7 @@ void remove(const Common& common, const NoSettings& /*settings*/, const Removal&
 }
 
 void check(const Common& common, const NoSettings& /*settings*/, const std::string& market) {
-  const auto [learnwares, problems] = io::MarketReader(market).check(common.context());
+  const auto [learnwares, problems] = Market(market).frozen().stored().check(common.context());
   std::string text =
       problems.empty() ? fmt::format("{} is sound, with {}\n", market, counted(learnwares, "learnware")) : "";
   for (const std::string& problem : problems) text += problem + "\n";
@@ -78,10 +78,12 @@ struct SearchFiles {
 };
 
 void search_file(const Common& common, const SearchSettings& settings, const SearchFiles& files) {
-  require_distinct_files(files.bundle, files.spec);
+  require_output(files.bundle, {files.spec, files.market});
   const auto market = std::make_shared<Market>(files.market);
   market->stored();  // a file that is no market is reported before the specification's faults
-  Matching matching = search(common.context(), market, io::load_spec(files.spec), settings, files.spec);
+  learnware::Spec need = io::load_spec(files.spec);
+  if (!files.bundle.empty()) market->frozen();
+  Matching matching = search(common.context(), market, std::move(need), settings, files.spec);
   const bool has_bundle = !files.bundle.empty() && matching.write_bundle(files.bundle);
 
   const auto& found = matching.found;

@@ -1,8 +1,9 @@
 #include "cli/output.hpp"
 
-#include <filesystem>
-
 #include "hetra/io/output_file.hpp"
+#include "hetra/io/table_writer.hpp"
+#include "jobs/outputs.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::cli {
 
@@ -10,14 +11,17 @@ void print_result(const Common& common, const Json& object, const std::string& t
   common.clear_progress();
   io::OutputFile out("-");
 
-  out.write(common.json ? json_text(object) + "\n" : text);
+  out.write(common.json ? json_text(object) + "\n" : printable(text, Lines::Kept));
   out.commit();
 }
 
-void require_distinct_files(const std::string& output, const std::string& input) {
-  std::error_code absent;
-  if (output != "-" && std::filesystem::equivalent(output, input, absent))
-    throw InvalidArgument("-o would replace the input " + input);
+void require_output(const std::string& output, const std::vector<std::string>& inputs) {
+  require_safe_output("-o", output, inputs);
+}
+
+bool require_table_output(const std::string& output, const std::vector<std::string>& inputs) {
+  require_output(output, inputs);
+  return io::is_columnar(output);
 }
 
 void require_one_output(const Common& common, const std::string& path) {

@@ -17,7 +17,10 @@ void print_result(const Common& common, const Json& object, const std::string& t
 /// Throws if --json and an output file would both write to standard output.
 void require_one_output(const Common& common, const std::string& path);
 
-/// Throws if writing the output would replace this input.
-void require_distinct_files(const std::string& output, const std::string& input);
+/// Before the work: `require_safe_output` for -o.
+void require_output(const std::string& output, const std::vector<std::string>& inputs);
+
+/// The same for a table, which may also need Apache Arrow. Returns whether it does.
+bool require_table_output(const std::string& output, const std::vector<std::string>& inputs);
 
 }  // namespace hetra::cli

@@ -5,7 +5,9 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "hetra/io/output_file.hpp"
+#include "hetra/io/table_writer.hpp"
 #include "jobs/reuse.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -35,6 +37,26 @@ void write_csv(const std::string& path, const Reused& job) {
   file.commit();
 }
 
+void write_columns(const std::string& path, const Reused& job) {
+  using enum io::OutputColumn::Type;
+  std::vector<io::OutputColumn> columns{
+      {"prediction", job.found.classes.empty() ? Numbers : Labels, {}, job.found.classes},
+      {"learnware", Labels},
+      {"covered", Truths}};
+  for (const learnware::Learnware& each : *job.matching.learnwares) columns[1].levels.push_back(each.name);
+  for (const Prediction& row : job.found.predictions) {
+    columns[0].values.push_back(row.label < 0 ? row.value : static_cast<double>(row.label));
+    columns[1].values.push_back(static_cast<double>(row.learnware));
+    columns[2].values.push_back(row.covered ? 1 : 0);
+  }
+  for (Index j = 0; j < job.doubt.values.columns(); ++j) {
+    columns.push_back({job.doubt.columns[j]});
+    for (Index i = 0; i < job.doubt.values.rows(); ++i)
+      columns.back().values.push_back(job.doubt.values(i, j));
+  }
+  io::write_columnar(path, columns);
+}
+
 Json predictions_json(const Reused& job) {
   Json list;
   for (Index i = 0; i < std::ssize(job.found.predictions); ++i) {
@@ -54,7 +76,7 @@ void write_predictions(const Common& common, const Reused& job, const std::strin
     object["predictions"] = predictions_json(job);
   } else {
     common.clear_progress();
-    write_csv(output, job);
+    io::is_columnar(output) ? write_columns(output, job) : write_csv(output, job);
   }
   common.note(job.matching.notes);
   if (common.json || output != "-") {
@@ -63,29 +85,30 @@ void write_predictions(const Common& common, const Reused& job, const std::strin
                              counted(std::ssize(job.found.predictions), "prediction"), job.text()));
   } else if (job.found.scratch_error && !common.quiet) {
     // The predictions have standard output.
-    fmt::print(stderr, "{}", job.text());
+    fmt::print(stderr, "{}", printable(job.text(), Lines::Kept));
   }
 }
 
 void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseFiles& files) {
   if (files.labelled == "-" && files.table == "-")
     throw InvalidArgument("only one table can come from standard input");
-  for (const std::string& input : {files.table, files.source, files.labelled})
-    require_distinct_files(files.output, input);
+  require_table_output(files.output, {files.table, files.source, files.labelled});
   const auto resolved = [](const std::string& path) {
     return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
   };
   if (!settings.save.empty() && files.output != "-" && resolved(settings.save) == resolved(files.output))
     throw InvalidArgument("-o and --save need two files");
   const Input labelled{{files.labelled}};
+  const auto market = std::make_shared<Market>(files.source);
+  market->frozen();
   write_predictions(common,
-                    reuse_table(common.context(), std::make_shared<Market>(files.source), {{files.table}},
+                    reuse_table(common.context(), market, {{files.table}},
                                 files.labelled.empty() ? nullptr : &labelled, settings),
                     files.output);
 }
 
 void run_predictor(const Common& common, const ApplySettings& settings, const ReuseFiles& files) {
-  for (const std::string& input : {files.table, files.source}) require_distinct_files(files.output, input);
+  require_table_output(files.output, {files.table, files.source});
   write_predictions(common,
                     apply_predictor(common.context(), io::load_predictor(files.source), {{files.table}},
                                     settings, files.source),
@@ -94,7 +117,7 @@ void run_predictor(const Common& common, const ApplySettings& settings, const Re
 
 void declare_table_and_output(const Command& command, ReuseFiles& files) {
   command.path("TABLE", files.table, kTableHelp, Presence::Required);
-  command.path("-o,--output", files.output, "The CSV file to write; by default standard output");
+  command.path("-o,--output", files.output, kPredictionsHelp);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ std::string audit_text(const learnware::Audit& audit, Index min_support) {
 
 void create(const Common& common, const SpecSettings& settings, const CreateFiles& files) {
   require_one_output(common, files.output);
-  for (const std::string& table : files.tables) require_distinct_files(files.output, table);
+  require_output(files.output, files.tables);
   const Specified job = specify_table(common.context(), {files.tables}, settings);
   if (!common.speaks()) return;
   const learnware::SpecResult& result = job.found;

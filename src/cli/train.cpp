@@ -14,8 +14,8 @@ struct TrainFiles {
 
 void run_train(const Common& common, const TrainSettings& settings, const TrainFiles& files) {
   require_one_output(common, files.output);
-  require_distinct_files(files.output, files.table);
-  const Trained trained = train({{files.table}}, settings);
+  require_output(files.output, {files.table});
+  const Trained trained = train(common.context(), {{files.table}}, settings);
   io::save_model(trained.file, files.output);
   common.note(trained.notes);
   if (files.output != "-")

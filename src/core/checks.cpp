@@ -8,6 +8,7 @@
 
 #include "core/job.hpp"
 #include "core/staging.hpp"
+#include "hetra/spelling.hpp"
 
 namespace hetra {
 namespace {
@@ -100,14 +101,12 @@ void require_valid(TableView table, MissingCells missing) {
   require_bounded_on_host(table.values, "the table", table.columns, missing);
 }
 
-void require_memory(double bytes, std::string_view purpose, std::size_t available) {
+void require_memory(double bytes, std::string_view purpose, std::size_t available, std::string_view remedy) {
   if (bytes <= static_cast<double>(available)) return;
-  const auto in_units = [](double size) {
-    return size < 0x1p30 ? fmt::format("{:.1f} MiB", size / 0x1p20)
-                         : fmt::format("{:.1f} GiB", size / 0x1p30);
-  };
-  throw DataError(fmt::format("{} would take {} of memory, and there is {}", purpose, in_units(bytes),
-                              in_units(static_cast<double>(available))));
+  throw DataError(fmt::format(
+      "{} would take {} of memory, and there is {}; {}, or {}", purpose, memory_text(bytes),
+      memory_text(static_cast<double>(available)), remedy,
+      available < machine_memory() ? "raise " + spelt("memory") : "give the process more memory"));
 }
 
 }  // namespace hetra

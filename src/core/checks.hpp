@@ -53,6 +53,7 @@ void require_names(std::span<const std::string> columns, Index width);
 void require_valid(TableView table, MissingCells missing = MissingCells::Refused);
 
 /// Throws a DataError if there is less memory. The system would grant it, and kill the process later.
-void require_memory(double bytes, std::string_view purpose, std::size_t available = machine_memory());
+void require_memory(double bytes, std::string_view purpose, std::size_t available = machine_memory(),
+                    std::string_view remedy = "make it smaller");
 
 }  // namespace hetra

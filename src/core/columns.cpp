@@ -13,11 +13,11 @@ std::vector<Index> match_categories(std::span<const std::string> columns,
   std::vector<Index> places(columns.size(), -1);
   if (categories.empty()) return places;
   std::unordered_map<std::string, Index> place_of;
-  for (Index c = 0; c < std::ssize(categories); ++c) place_of.try_emplace(lower_case(categories[c]), c);
+  for (Index c = 0; c < std::ssize(categories); ++c) place_of.try_emplace(folded(categories[c]), c);
   for (std::size_t j = 0; j < columns.size(); ++j) {
     // Both the name and the level may hold the sign too.
     for (auto end = columns[j].find('='); end != std::string::npos; end = columns[j].find('=', end + 1)) {
-      const auto found = place_of.find(lower_case(columns[j].substr(0, end)));
+      const auto found = place_of.find(folded(columns[j].substr(0, end)));
       if (found != place_of.end()) places[j] = found->second;
     }
   }
@@ -39,11 +39,11 @@ std::vector<Index> match_columns(std::span<const std::string> wanted,
 
   std::unordered_multimap<std::string, Index> unclaimed;
   for (Index j = 0; j < std::ssize(available); ++j) {
-    if (!claimed[j]) unclaimed.emplace(lower_case(available[j]), j);
+    if (!claimed[j]) unclaimed.emplace(folded(available[j]), j);
   }
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (places[i] >= 0 || unclaimed.count(lower_case(wanted[i])) != 1) continue;
-    places[i] = unclaimed.extract(lower_case(wanted[i])).mapped();
+    if (places[i] >= 0 || unclaimed.count(folded(wanted[i])) != 1) continue;
+    places[i] = unclaimed.extract(folded(wanted[i])).mapped();
   }
   return places;
 }

@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "support/hash.hpp"
+#include "support/memory.hpp"
 
 namespace hetra {
 namespace {
@@ -25,8 +26,8 @@ std::string describe_failure() {
     return std::string("G").append(error.what());
   } catch (const Cancelled& error) {
     return std::string("C").append(error.what());
-  } catch (const std::bad_alloc&) {
-    return "M";
+  } catch (const std::bad_alloc& error) {
+    return "M" + shortage_message(error);
   } catch (const std::exception& error) {
     return std::string("D").append(error.what());
   } catch (...) {
@@ -44,7 +45,7 @@ std::exception_ptr rebuild_failure(const std::string& description) {
     case 'G':
       return std::make_exception_ptr(DeviceError(message));
     case 'M':
-      return std::make_exception_ptr(std::bad_alloc());
+      return std::make_exception_ptr(OutOfMemory(message));
     case 'C':
       return std::make_exception_ptr(Cancelled(message));
     default:

@@ -6,6 +6,7 @@
 #include "check/check.hpp"
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
+#include "core/forking.hpp"
 #include "core/job.hpp"
 #include "core/staging.hpp"
 #include "loader.hpp"
@@ -27,6 +28,7 @@ Context::Context(const ContextOptions& options) : state_(std::make_unique<Contex
   if (options.threads == 0)
     state_->options.threads =
         ranks().size() == 1 ? omp_get_max_threads() : std::clamp(cores, 1, omp_get_max_threads());
+  if (!may_use_threads()) state_->options.threads = 1;
   state_->cpu = backend::open_cpu(module_folder(), backend::chosen_cpu_level(module_folder()), threads());
   state_->cpu->budget = options.memory_budget > 0 ? options.memory_budget : machine_memory();
   if (options.device == Device::Cuda && !cuda().available)
@@ -45,6 +47,13 @@ Communicator& Context::ranks() const { return *state_->options.communicator; }
 
 void Context::pulse(std::string_view stage, double fraction) const {
   if (state_->options.progress && !state_->options.progress(stage, fraction)) throw Cancelled("cancelled");
+}
+
+void Context::require_memory(double bytes, std::string_view purpose, std::string_view remedy) const {
+  // A tiny budget is a way to make the parts of the work small, and the program itself takes more.
+  constexpr std::size_t kLeastForData = std::size_t{64} << 20;
+  hetra::require_memory(bytes, purpose,
+                        std::min(machine_memory(), std::max(state_->cpu->budget, kLeastForData)), remedy);
 }
 
 std::unique_ptr<backend::Backend> ContextState::open_gpu() const {

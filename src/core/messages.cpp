@@ -34,8 +34,8 @@ std::string_view name_of(NoteKind kind) {
       "outliers",           "unstable",        "fewer_subgroups", "discrete_response",
       "varying_global",     "assumed_inputs",  "assumed_units",   "assumed_target",
       "mixed_targets",      "filled_columns",  "far_values",      "no_probabilities",
-      "unhelpful_market"};
-  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::UnhelpfulMarket) + 1);
+      "unhelpful_market",   "assumed_missing", "assumed_notation"};
+  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::AssumedNotation) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

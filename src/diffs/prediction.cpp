@@ -18,6 +18,7 @@
 #include "core/checks.hpp"
 #include "core/linear_algebra.hpp"
 #include "diffs/model.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -93,7 +94,7 @@ struct Predictor::State {
   Index p, q;
   std::vector<Model::Subgroup> plain;  ///< one, if the model has it
   std::unordered_set<std::string> outliers;
-  std::unordered_map<std::string, Index> place_of;
+  std::unordered_map<std::string, Index> place_of;  ///< by the composed name
   std::optional<Placement> last;
 
   [[nodiscard]] Predicting choose(bool subgroups_win) const {
@@ -131,7 +132,7 @@ struct Predictor::State {
   }
 
   [[nodiscard]] Placement place(const std::string& domain) const {
-    const auto found = place_of.find(domain);
+    const auto found = place_of.find(composed(domain));
     if (found == place_of.end() || level == Level::Population) {
       const Predicting by = choose(model.subgroups_predict_known);
       return {domain, by, Dense::Zero(q, p + q + 1), shares_of(by)};
@@ -145,7 +146,7 @@ struct Predictor::State {
     if (!model.series.empty()) placement.series = &model.series[place];
     const bool subgroups_win =
         model.subgroup_of[place] >= 0 ? model.subgroups_predict_known : model.subgroups_predict_new;
-    if (model.plain && (!subgroups_win || outliers.contains(domain))) {
+    if (model.plain && (!subgroups_win || outliers.contains(model.domains[place]))) {
       placement.by = choose(false);
       placement.weighted = weighted_products(place, *placement.by.variances);
       placement.probability = VectorXd::Ones(1);
@@ -184,7 +185,7 @@ Predictor::Predictor(Model model, Level level) {
   const Index q = std::ssize(model.terms.varying);
   state_ = std::make_unique<State>(State{std::move(model), level, p, q, {}, {}, {}, {}});
   const Model& own = state_->model;
-  for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(own.domains[i], i);
+  for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(composed(own.domains[i]), i);
   state_->outliers.insert(own.outliers.begin(), own.outliers.end());
   if (own.plain) {
     const auto coefficients = own.plain->coefficients.row(0);
@@ -206,7 +207,8 @@ void Predictor::calibrate(const Summaries& rows) {
           "the model's noise is serially correlated, so calibration rows need their times");
   state_->last.reset();
   for (Index i = 0; i < rows.domains(); ++i) {
-    const auto [entry, is_new] = state_->place_of.try_emplace(rows.names()[i], model.products.rows());
+    const auto [entry, is_new] =
+        state_->place_of.try_emplace(composed(rows.names()[i]), model.products.rows());
     if (is_new) {
       model.domains.push_back(rows.names()[i]);
       model.subgroup_of.push_back(-1);

@@ -107,6 +107,7 @@ struct Summaries::State : Sums {
             added.location);
     require_bounded(job, added, "the rows", columns);
     if (added.rows == 0) return;
+    require_room(context, size());
     job.stage("summarising rows");
     is_shared_out = false;
     const bool is_on_host = added.location == Location::Host;
@@ -123,6 +124,12 @@ struct Summaries::State : Sums {
                  });
     folds.add(job, added, segments, centring.origin,
               is_on_host ? Folds::Dealing::ByValues : Folds::Dealing::InTurn);
+  }
+
+  void require_room(const Context& context, Index domains) const {
+    context.require_memory(size_product(domains, width(), width(), sizeof(double)),
+                           fmt::format("the summaries of {} domains with {} terms", domains, terms.size()),
+                           "use fewer terms or levels, or spread the domains over ranks");
   }
 
   void move_to(const Centring& next) {
@@ -263,6 +270,10 @@ void Summaries::set_terms(Terms terms) {
   state_->rearrange(source, std::ssize(terms.global));
   state_->columns = std::move(columns);
   state_->terms = std::move(terms);
+}
+
+void Summaries::require_room(const Context& context, Index domains) const {
+  state_->require_room(context, domains);
 }
 
 Summaries::Summaries(Summaries&&) noexcept = default;

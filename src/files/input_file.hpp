@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include <cstdio>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,6 +24,8 @@ class InputFile {
  public:
   /// With `keeps_stream`, what comes through a pipe is kept in memory, so that it too can be rewound.
   explicit InputFile(const std::string& path, bool keeps_stream = false);
+  /// Text in memory, which messages call by this name.
+  static InputFile of_text(std::string name, std::string_view text);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Valid until the next call; empty at the end.
@@ -29,16 +33,26 @@ class InputFile {
   void rewind();
   /// For a document, which takes several times its size once it is parsed.
   std::string read_all();
+  /// For a library that opens files itself and seeks in them. A pipe or a gzip file is copied into memory,
+  /// and that copy lasts as long as this object. `start` is the first piece, which has been read already.
+  std::string plain_path(std::string_view start);
   /// Throws a DataError about the file.
   [[noreturn]] void fail(std::string_view problem) const;
 
  private:
   struct Close {
     void operator()(gzFile file) const { gzclose(file); }
+    void operator()(std::FILE* file) const { std::fclose(file); }
   };
+
+  InputFile() = default;
+  /// Calls `take` with each piece from this one on, as long as they fit into memory together.
+  void take_all(std::string_view piece, const std::function<void(std::string_view)>& take);
 
   std::string name_;
   std::unique_ptr<gzFile_s, Close> file_;
+  std::unique_ptr<std::FILE, Close> copy_;
+  bool is_regular_ = false;
   std::string piece_;
   bool keeps_ = false;
   std::deque<std::string> kept_;

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "files/numbers.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::io {
 
@@ -22,6 +23,7 @@ struct OutputFile::State {
   std::string target;     ///< empty when writing directly
   std::string temporary;  ///< the file's name, for as long as it has another than the target
   int descriptor = -1;
+  bool is_terminal = false;
   gzFile file = nullptr;  ///< on a duplicate, so that the descriptor can be synced after it is closed
 
   ~State() {
@@ -41,6 +43,7 @@ struct OutputFile::State {
       descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
       return;
     }
+    require_writable(path);
     // Beside the file itself, so that the rename stays on one file system and a link keeps pointing at it.
     target = exists ? std::filesystem::canonical(path).string() : path;
     // A file without a name vanishes however the process ends. Network file systems have no such files.
@@ -94,6 +97,7 @@ OutputFile::OutputFile(const std::string& path) : state_(std::make_unique<State>
     state_->open_path(path);
   }
   state_->check(state_->descriptor >= 0);
+  state_->is_terminal = isatty(state_->descriptor) != 0;
   state_->file = gzdopen(dup(state_->descriptor), path.ends_with(".gz") ? "wb1" : "wbT");
   state_->check(state_->file != nullptr);
 }
@@ -101,12 +105,22 @@ OutputFile::OutputFile(const std::string& path) : state_(std::make_unique<State>
 OutputFile::~OutputFile() = default;
 
 void OutputFile::write(std::string_view text) {
+  std::string shown;
+  if (state_->is_terminal) text = shown = printable(text, Lines::Kept);
   state_->check(gzfwrite(text.data(), 1, text.size(), state_->file) == text.size());
 }
 
 void OutputFile::commit() { state_->put_in_place(true); }
 
 bool OutputFile::commit_unless_present() { return state_->put_in_place(false); }
+
+void require_writable(const std::string& path) {
+  struct stat existing {};
+  if (stat(path.c_str(), &existing) != 0 || !S_ISREG(existing.st_mode)) return;
+  if ((existing.st_mode & 0222) == 0 || (access(path.c_str(), W_OK) != 0 && errno == EACCES))
+    throw DataError(
+        fmt::format("cannot write {}: it is read-only; make it writable, or choose another name", path));
+}
 
 std::string csv_cell(std::string_view text) {
   const bool looks_like_formula =

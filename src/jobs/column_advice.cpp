@@ -22,7 +22,7 @@ constexpr double kFarFactor = 3;
 
 std::vector<std::string> words_in(const std::string& name) {
   std::vector<std::string> words{""};
-  for (const char byte : lower_case(name)) {
+  for (const char byte : folded(name)) {
     if (!is_punctuation(byte)) words.back() += byte;
     if (is_punctuation(byte) && !words.back().empty()) words.emplace_back();
   }
@@ -96,7 +96,7 @@ std::vector<std::string> lacked_columns(const learnware::Recommendation& found) 
   std::set<std::string> seen;
   for (const auto& match : found.matches) {
     for (const std::string& name : match.missing_columns) {
-      if (seen.insert(lower_case(name)).second) names.push_back(name);
+      if (seen.insert(folded(name)).second) names.push_back(name);
     }
   }
   return names;

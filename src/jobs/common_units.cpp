@@ -33,11 +33,11 @@ Units checked_units(const Units& given, std::span<const std::string> columns,
 Units common_units(const Learnwares& all, const learnware::Spec& need, Notes& notes) {
   std::map<std::string, std::map<std::string, Index>> counts;
   for (const learnware::Learnware& each : all) {
-    for (const auto& [column, unit] : each.spec.units) ++counts[lower_case(column)][unit];
+    for (const auto& [column, unit] : each.spec.units) ++counts[folded(column)][unit];
   }
   Units units;
   for (const auto& [column, unit] : need.units) {
-    if (counts.erase(lower_case(column)) > 0) units[lower_case(column)] = unit;
+    if (counts.erase(folded(column)) > 0) units[folded(column)] = unit;
   }
   std::vector<std::string> assumed;
   for (const auto& [column, tally] : counts) {
@@ -58,7 +58,7 @@ std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, c
                                           Notes& notes) {
   const auto has_other = [&](const learnware::Learnware& each) {
     return std::ranges::any_of(each.spec.units, [&](const auto& entry) {
-      const auto wanted = units.find(lower_case(entry.first));
+      const auto wanted = units.find(folded(entry.first));
       return wanted != units.end() && wanted->second != entry.second;
     });
   };
@@ -92,7 +92,7 @@ void note_undeclared_units(const Learnwares& all, const learnware::Recommendatio
     std::vector<std::string> names;
     for (const auto& match : found.matches) {
       const learnware::Spec& spec = all[match.learnware].spec;
-      const auto is_it = [&](const auto& own) { return lower_case(own.first) == lower_case(column); };
+      const auto is_it = [&](const auto& own) { return folded(own.first) == folded(column); };
       if (match_columns({&column, 1}, spec.columns)[0] >= 0 && std::ranges::none_of(spec.units, is_it))
         names.push_back(all[match.learnware].name);
     }

@@ -16,6 +16,8 @@ using diffs::Covariance;
 using diffs::Errors;
 using io::Intercept;
 
+constexpr std::string_view kFewerTerms = "use fewer terms or levels, or spread the domains over ranks";
+
 diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varying_terms) {
   diffs::MixtureOptions options = settings.mixture;
   options.subgroup_count = settings.subgroup_count.value_or(0);
@@ -52,7 +54,7 @@ diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
 }
 
 void fit_into(Fitted& fitted, const Context& context, const std::vector<std::string>& subgroups,
-              const MethodSettings& settings) {
+              const MethodSettings& settings) try {
   const diffs::Summaries& summaries = *fitted.summaries;
   const auto options = with_variances(settings, std::ssize(summaries.terms().varying));
   if (context.ranks().total(std::ssize(subgroups)) > 0) {
@@ -65,6 +67,10 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
     fitted.method = "mixture";
     fitted.fit = diffs::fit_mixture(context, summaries, options);
   }
+} catch (const std::bad_alloc&) {
+  throw shortage(fmt::format("the fit of {} domains with {} terms", fitted.summaries->domains(),
+                             fitted.summaries->terms().size()),
+                 kFewerTerms);
 }
 
 }  // namespace
@@ -145,16 +151,19 @@ io::Design Fitted::stored_design() const {
 
 Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
   table.require_shareable(context);
-  io::RegressionData data =
-      table.frame != nullptr ? io::read_regression(context, *table.frame, settings.columns)
-                             : io::read_regression(context, table.paths, settings.columns, settings.tables);
+  io::RegressionData data = table.naming_shortage("the domains' summaries", kFewerTerms, [&] {
+    return table.frame != nullptr
+               ? io::read_regression(context, *table.frame, settings.columns, settings.tables)
+               : io::read_regression(context, table.paths, settings.columns, settings.tables);
+  });
   auto aliased = io::drop_aliased(context, data);
   Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)),
                 data.design,
                 std::move(aliased),
                 data.dropped_rows,
                 data.incomplete_columns,
-                data.whole_response};
+                data.whole_response,
+                notes_of(data.notes)};
   fit_into(fitted, context, data.subgroups, settings.method);
   return fitted;
 }

@@ -2,6 +2,7 @@
 
 #include "hetra/io/regression.hpp"
 #include "jobs/input.hpp"
+#include "support/notes.hpp"
 
 namespace hetra::jobs {
 
@@ -34,6 +35,7 @@ struct Fitted {
   Index dropped_rows = 0;
   std::vector<std::string> incomplete_columns;
   std::optional<io::WholeNumbers> whole_response;
+  Notes on_reading;
   std::string method;
   diffs::Fit fit;
 

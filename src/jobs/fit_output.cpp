@@ -87,8 +87,12 @@ void note_discrete_response(const Fitted& data, Notes& notes) {
   }
 }
 
+/// Those that the JSON has no other key for.
 Notes notes_on_model(const FitResult& result) {
-  Notes notes;
+  Notes notes = result.job.on_reading;
+  for (const auto& variable : result.job.design.variables)
+    note_similar_names(variable.levels, "levels of " + variable.column, notes);
+  note_similar_names(result.domains, "domains", notes);
   note_discrete_response(result.job, notes);
   for (Note& note : notes_of(result.fit.notes)) notes.push_back(std::move(note));
   return notes;
@@ -169,9 +173,6 @@ Notes fit_notes(const FitResult& result) {
         {NoteKind::DroppedTerms, "dropped as zero or, within rounding, a combination of other terms: " +
                                      first_few(result.job.aliased, 20)});
   }
-  for (const auto& variable : data.design.variables)
-    note_similar_names(variable.levels, "levels of " + variable.column, notes);
-  note_similar_names(result.domains, "domains", notes);
   for (Note& note : notes_on_model(result)) notes.push_back(std::move(note));
   return notes;
 }

@@ -6,6 +6,7 @@
 
 #include "hetra/spelling.hpp"
 #include "jobs/fit_output.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -157,21 +158,22 @@ std::string held_out_text(const diffs::Fit& fit) {
 
 std::string fit_text(const FitResult& result) {
   const diffs::Summaries& summaries = *result.job.summaries;
-  std::string text =
-      fmt::format("Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
-                  result.job.design.response, counted(std::ssize(result.fit.subgroups), "subgroup"),
-                  result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
-                  counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
-                  result.fit.reml_log_likelihood);
+  std::string text = fmt::format(
+      "Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
+      printable(result.job.design.response), counted(std::ssize(result.fit.subgroups), "subgroup"),
+      result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
+      counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
+      result.fit.reml_log_likelihood);
   for (const auto& variable : result.job.design.variables) {
     if (!variable.levels.empty())
-      text += fmt::format("Levels of {}: {}\n", variable.column, first_few(variable.levels, 6));
+      text += fmt::format("Levels of {}: {}\n", printable(variable.column), first_few(variable.levels, 6));
   }
   text += effects_text(result) + serial_text(result);
   if (!summaries.terms().global.empty())
     text += "\nFixed effects of all domains\n" +
             coefficients_text(summaries.terms().global, result.fit.global, result.fit.global_freedom);
-  return text + subgroups_text(result) + search_text(result.fit) + held_out_text(result.fit);
+  return printable(text + subgroups_text(result) + search_text(result.fit) + held_out_text(result.fit),
+                   Lines::Kept);
 }
 
 }  // namespace hetra::jobs

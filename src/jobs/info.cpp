@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "hetra/io/model_file.hpp"
+#include "hetra/io/table_writer.hpp"
 #include "hetra/io/units.hpp"
 
 namespace hetra::jobs {
@@ -72,6 +73,7 @@ Json info_json(const Context& context, const std::optional<DeviceCheck>& check) 
   object["models"] = {{"onnx", io::has_onnx()},
                       {"lightgbm", io::has_lightgbm()},
                       {"forest_training", io::has_forest_training()}};
+  object["table_formats"] = io::table_formats();
   object["units"] = io::has_units();
   for (const Json& rank : ranks) {
     if (rank.contains("check") && !rank["check"]["ok"]) object["check"]["ok"] = false;
@@ -90,11 +92,12 @@ std::string info_text(const Json& info) {
     if (ranks[r].contains("check"))
       checks += (heading.empty() ? "" : "\n" + heading) + check_text(ranks[r]["check"]);
   }
+  const std::vector<std::string> formats = info["table_formats"];
   return fmt::format(
-      "hetra {}\n{}Models  ONNX {}, LightGBM {}, forest training {}\nUnits   conversion {}\n{}",
+      "hetra {}\n{}Models  ONNX {}, LightGBM {}, forest training {}\nUnits   conversion {}\nTables  {}\n{}",
       info["version"].get<std::string>(), hardware, info["models"]["onnx"] ? "yes" : "no",
       info["models"]["lightgbm"] ? "yes" : "no", info["models"]["forest_training"] ? "yes" : "no",
-      info["units"] ? "yes" : "no", checks);
+      info["units"] ? "yes" : "no", first_few(formats, formats.size()), checks);
 }
 
 }  // namespace hetra::jobs

@@ -3,6 +3,7 @@
 
 #include "hetra/io/features.hpp"
 #include "jobs/options.hpp"
+#include "support/memory.hpp"
 
 namespace hetra::jobs {
 
@@ -11,10 +12,20 @@ struct Input {
   std::vector<std::string> paths;
   const io::Frame* frame = nullptr;
 
-  [[nodiscard]] io::TableReader open(const io::TableOptions& options) const {
-    if (frame != nullptr) return io::TableReader(*frame);
-    if (paths.size() != 1) throw InvalidArgument("this job takes one file");
-    return io::TableReader(paths[0], options);
+  /// The reader reports its progress to the context, which must outlive it.
+  [[nodiscard]] io::TableReader open(const Context& context, const io::TableOptions& options) const {
+    if (frame == nullptr && paths.size() != 1) throw InvalidArgument("this job takes one file");
+    auto reader = frame != nullptr ? io::TableReader(*frame, 0, frame->rows, options)
+                                   : io::TableReader(paths[0], options);
+    reader.watch([&context] { context.pulse("reading"); });
+    return reader;
+  }
+
+  /// Calls `work`, and names the table if the memory runs out. `remedy` says how to need less.
+  template <class Work>
+  auto naming_shortage(std::string_view held, std::string_view remedy, const Work& work) const {
+    const std::string name = paths.empty() ? "the table" : paths[0] == "-" ? "standard input" : paths[0];
+    return hetra::naming_shortage(fmt::format("{} of {}", held, name), remedy, work);
   }
 
   /// Ranks share out files. Frames of their own could disagree on the columns' kinds and levels.

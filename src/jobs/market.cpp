@@ -79,6 +79,12 @@ const io::MarketReader& Market::stored() {
   return *reader_;
 }
 
+Market& Market::frozen() {
+  stored();
+  reader_->freeze();
+  return *this;
+}
+
 std::shared_ptr<Learnwares> Market::learnwares(const io::Filter& filter) {
   const bool admits_all = filter.tags.empty() && filter.names.empty();
   if (admits_all && all_) return all_;

@@ -35,6 +35,8 @@ class Market {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_file() const { return !bytes_; }
   const io::MarketReader& stored();
+  /// As `MarketReader::freeze`, for a job that reads it more than once.
+  Market& frozen();
   /// Those that the filter admits. Models are loaded into them as they are needed.
   std::shared_ptr<Learnwares> learnwares(const io::Filter& filter = {});
   Result list(const ListSettings& settings);

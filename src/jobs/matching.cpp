@@ -1,7 +1,6 @@
 #include "jobs/matching.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -9,6 +8,7 @@
 #include "hetra/spelling.hpp"
 #include "jobs/column_advice.hpp"
 #include "jobs/common_units.hpp"
+#include "jobs/outputs.hpp"
 #include "jobs/text.hpp"
 #include "jobs/user_table.hpp"
 #include "support/names.hpp"
@@ -157,9 +157,9 @@ void Matching::judge_loaded_classes(const Context& context) {
 
 bool Matching::is_target(const std::string& name) const {
   const auto predicts_it = [&](const learnware::Learnware& each) {
-    return lower_case(purposes.of(each).target) == lower_case(name);
+    return folded(purposes.of(each).target) == folded(name);
   };
-  return lower_case(name) == lower_case(settings.target) || std::ranges::any_of(*learnwares, predicts_it);
+  return folded(name) == folded(settings.target) || std::ranges::any_of(*learnwares, predicts_it);
 }
 
 const Learnwares& Matching::with_models() {
@@ -209,10 +209,8 @@ std::string Matching::bundle_bytes() const {
 }
 
 bool Matching::write_bundle(const std::string& path) {
-  std::error_code absent;
   if (path == "-" || path.ends_with(".gz")) throw InvalidArgument("a bundle needs a plain file");
-  if (market->is_file() && std::filesystem::equivalent(path, market->name(), absent))
-    throw InvalidArgument("the bundle would replace the input " + market->name());
+  require_safe_output("the bundle", path, {&market->name(), market->is_file() ? 1U : 0U});
   if (found.matches.empty() || !(found.match || force)) {
     notes.push_back({NoteKind::NoMatch, "without a match, " + path + " is not written"});
     return false;

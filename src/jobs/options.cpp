@@ -164,6 +164,16 @@ void Options::add_seed(std::uint64_t& seed) { add("seed", seed, "Seed of the ran
 
 void Options::add_reading(io::TableOptions& tables) {
   add("encoding", tables.encoding, "Of the tables' files, such as windows-1252 or utf-16; by default UTF-8");
+  add("na", tables.missing,
+      "A spelling of missing values; those given, and the empty cell, are then the only ones");
+  add("decimal", tables.decimal_mark, Words<char>{{".", '.'}, {",", ','}},
+      "The decimal mark; the other mark, or a space, may then group thousands");
+  using enum io::DateOrder;
+  add("date-order", tables.date_order,
+      {{"auto", Auto}, {"dmy", DayFirst}, {"mdy", MonthFirst}, {"ymd", YearFirst}},
+      "Of dates such as 01/02/20");
+  add("numeric-ids", tables.numeric_ids, "Names that spell one number, such as 1 and 1.0, are one name");
+  add("sheet", tables.sheet, "Of a workbook; by default the first");
 }
 
 const Option* Options::find(std::string name) const {

@@ -2,9 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "support/unicode.hpp"
+
 namespace hetra::jobs {
 
-std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+// JSON allows some control characters in a string, and reads their escapes alike.
+std::string json_text(const Json& json) {
+  return printable(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 void add_convergence(Json& object, const Convergence& convergence) {
   object["converged"] = convergence.converged;
@@ -33,6 +38,7 @@ void note_convergence(const Convergence& convergence, Notes& notes) {
 
 Result::Result(const Json& object, Notes its_notes) : json(json_text(object)), notes(std::move(its_notes)) {
   if (object.contains("converged")) convergence = {object["converged"], object["stop_reason"]};
+  for (Note& note : notes) note.text = printable(note.text);
 }
 
 }  // namespace hetra::jobs

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
 #include "jobs/column_advice.hpp"
 #include "jobs/common_units.hpp"
+#include "jobs/outputs.hpp"
 #include "jobs/text.hpp"
 #include "jobs/user_table.hpp"
 #include "support/names.hpp"
@@ -23,6 +23,8 @@ const Words<Combination> kCombinations{{"auto", Combination::Auto},       {"rout
                                        {"average", Combination::Average}, {"vote", Combination::Vote},
                                        {"prune", Combination::Prune},     {"stack", Combination::Stack},
                                        {"blend", Combination::Blend}};
+
+constexpr std::string_view kInParts = "save a predictor from a sample of the rows, and predict them in parts";
 
 /// An error, with the advice on columns that its notes would have given.
 [[noreturn]] void refuse(std::string message, const Notes& notes) {
@@ -47,13 +49,15 @@ learnware::Spec summarise(const Context& context, const Table& table, std::uint6
 /// One run of `hetra reuse`, from its files to the rows that the library takes.
 class ReuseJob {
  public:
-  ReuseJob(std::shared_ptr<Market> market, const Input& table, const Input* labelled,
+  ReuseJob(const Context& context, std::shared_ptr<Market> market, const Input& table, const Input* labelled,
            const ReuseSettings& settings)
       : settings_(settings),
         matching_(std::move(market), settings.matching, true, labelled != nullptr),
-        reader_(table.open(settings.tables)),
+        reader_(table.open(context, settings.tables)),
         vocabulary_(*matching_.learnwares) {
-    if (labelled != nullptr) labelled_ = labelled->open({settings.tables.encoding, true});
+    io::TableOptions rewinding = settings.tables;
+    rewinding.keeps_stream = true;
+    if (labelled != nullptr) labelled_ = labelled->open(context, rewinding);
     if (matching_.learnwares->empty()) throw DataError(matching_.why_empty());
   }
 
@@ -147,7 +151,10 @@ class ReuseJob {
                                    classifies ? io::Task::Classification : io::Task::Regression,
                                    vocabulary_.options(reader));
     for (const Note& note : notes_of(known.inputs.notes)) {
-      if (note.kind == NoteKind::FilledCells)
+      const bool is_new = std::ranges::count(matching_.notes, note.text, &Note::text) == 0;
+      const bool is_assumption =
+          note.kind == NoteKind::AssumedMissing || note.kind == NoteKind::AssumedNotation;
+      if (note.kind == NoteKind::FilledCells || (is_assumption && is_new))
         matching_.notes.push_back({note.kind, "in the labelled rows, " + note.text});
     }
     if (known.dropped_rows > 0) {
@@ -171,11 +178,7 @@ void require_room_for_predictor(const std::string& path, const Market& market, c
   std::vector<std::string> inputs = table.paths;
   if (labelled != nullptr) inputs.insert(inputs.end(), labelled->paths.begin(), labelled->paths.end());
   if (market.is_file()) inputs.push_back(market.name());
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(path, input, absent))
-      throw InvalidArgument(fmt::format("{} would replace the input {}", spelt("save"), input));
-  }
+  require_safe_output(spelt("save"), path, inputs);
 }
 
 }  // namespace
@@ -230,19 +233,21 @@ Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const
   if (labelled == nullptr && settings.doubt.intervals)
     throw InvalidArgument(fmt::format("{} needs {}", spelt("intervals"), spelt("labelled")));
   require_room_for_predictor(settings.save, *market, table, labelled);
-  Reused job = ReuseJob(std::move(market), table, labelled, settings).run(context);
+  Reused job = table.naming_shortage("the rows and predictions", kInParts, [&] {
+    return ReuseJob(context, std::move(market), table, labelled, settings).run(context);
+  });
   job.finish(settings.doubt);
   if (!settings.save.empty()) io::save_predictor(job.saved(), settings.save);
   return job;
 }
 
 Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, const Input& table,
-                       const ApplySettings& settings, const std::string& source) {
+                       const ApplySettings& settings, const std::string& source) try {
   const learnware::Predictor& predictor = saved.predictor;
   Matching matching(saved, source);
   Vocabulary vocabulary(*matching.learnwares);
   vocabulary.add_own(saved);
-  io::TableReader reader = table.open(settings.tables);
+  io::TableReader reader = table.open(context, settings.tables);
   rename_columns(reader, saved.reading.renames, false);
   std::vector<Index> places;
   for (const std::string& name : source_columns(predictor.columns, predictor.categories)) {
@@ -266,6 +271,10 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
   Reused job{std::move(matching), std::move(result), saved.reading};
   job.finish(settings.doubt);
   return job;
+} catch (const OutOfMemory&) {
+  throw;
+} catch (const std::bad_alloc&) {
+  throw shortage("the table's rows and their predictions", "predict them in parts");
 }
 
 std::string name_of(Combination combination) { return word_for(combination, kCombinations); }

@@ -21,7 +21,7 @@ io::Features read_features(const Context& context, const Input& table, const Spe
   const Index least_rows = settings.reduction.spec.min_support;
   if (table.frame == nullptr)
     return io::read_features(context, table.paths, settings.choice, least_rows, settings.tables);
-  io::TableReader reader = table.open(settings.tables);
+  io::TableReader reader = table.open(context, settings.tables);
   const auto places = settings.choice.places(reader);
   return io::read_features(
       reader, places,
@@ -104,12 +104,15 @@ Result Specified::result() const { return {json(), notes}; }
 
 Specified specify_table(const Context& context, const Input& table, const SpecSettings& settings) {
   table.require_shareable(context);
-  const io::Features features = read_features(context, table, settings);
-  checked_units(settings.reduction.units, features.table.columns,
-                features.table.categories);  // before the long part
-  auto reduced = learnware::create_spec(context, features.table, settings.reduction.spec);
-  reduced.spec.partial_categories = io::partial_categories(context, features.table);
-  return {std::move(reduced), settings.reduction, notes_of(features.notes)};
+  return table.naming_shortage(
+      "the rows", "use a sample of them or fewer columns, or spread them over ranks", [&] {
+        const io::Features features = read_features(context, table, settings);
+        checked_units(settings.reduction.units, features.table.columns,
+                      features.table.categories);  // before the long part
+        auto reduced = learnware::create_spec(context, features.table, settings.reduction.spec);
+        reduced.spec.partial_categories = io::partial_categories(context, features.table);
+        return Specified(std::move(reduced), settings.reduction, notes_of(features.notes));
+      });
 }
 
 void CompareSettings::declare(Options& options) {
@@ -124,7 +127,7 @@ learnware::Comparison compare(const Context& context, const learnware::Spec& fir
 
 std::string renamed(const std::string& name, const std::map<std::string, std::string>& renames) {
   for (const auto& [mine, theirs] : renames) {
-    if (lower_case(mine) == lower_case(name)) return theirs;
+    if (folded(mine) == folded(name)) return theirs;
   }
   return name;
 }
@@ -139,7 +142,7 @@ learnware::Spec renamed(learnware::Spec spec, const std::map<std::string, std::s
   }
   for (std::string& name : sources) name = renamed(name, renames);
   for (const auto& [mine, theirs] : renames) {
-    if (std::ranges::count(sources, lower_case(theirs), lower_case) > 1)
+    if (std::ranges::count(sources, folded(theirs), folded) > 1)
       throw DataError(fmt::format("{}: '{}' cannot be renamed to '{}', since another column has that name",
                                   source, mine, theirs));
   }

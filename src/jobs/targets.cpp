@@ -30,7 +30,7 @@ const io::Purpose& Purposes::of(const learnware::Learnware& learnware) const {
 
 Learnwares Purposes::select(const Learnwares& all, const std::string& target, bool has_labels) const {
   const auto has_it = [&](const learnware::Learnware& each) {
-    return lower_case(of(each).target) == lower_case(target);
+    return folded(of(each).target) == folded(target);
   };
   const bool is_known = std::ranges::any_of(all, has_it);
   Learnwares chosen;
@@ -59,8 +59,8 @@ void Purposes::judge(const Learnwares& all, const learnware::Recommendation& fou
   for (const auto& match : found.matches) {
     const io::Purpose& purpose = of(all[matched.emplace_back(match.learnware)]);
     if (purpose.target.empty()) silent.push_back(all[match.learnware].name);
-    if (!purpose.target.empty()) targets.insert(lower_case(purpose.target));
-    if (purpose.is_declared) declared.insert(lower_case(purpose.target));
+    if (!purpose.target.empty()) targets.insert(folded(purpose.target));
+    if (purpose.is_declared) declared.insert(folded(purpose.target));
   }
   const std::string remedy = spelt("target") + " selects one";
   if (declared.size() > 1)
@@ -81,7 +81,7 @@ void Purposes::judge(const Learnwares& all, const learnware::Recommendation& fou
   // match.
   std::vector<Index> rivals;
   for (const Index place : found.shortlist) {
-    const std::string other = lower_case(of(all[place]).target);
+    const std::string other = folded(of(all[place]).target);
     if (!other.empty() && !targets.contains(other)) rivals.push_back(place);
   }
   if (rivals.empty() || targets.size() != 1) return;
@@ -104,7 +104,7 @@ bool judge_classes(std::span<const std::string> names, std::span<const std::vect
     are_numbers.insert(!std::isnan(number_in(sorted.back())));
     for (const std::string& name : sorted) {
       spellings.insert(name);
-      meanings.insert(std::isnan(number_in(name)) ? lower_case(name) : fmt::format("{}", number_in(name)));
+      meanings.insert(std::isnan(number_in(name)) ? folded(name) : fmt::format("{}", number_in(name)));
     }
     groups[first_few(sorted, 4)].push_back(names[m]);
   }

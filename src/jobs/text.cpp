@@ -5,14 +5,18 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "hetra/spelling.hpp"
 #include "support/names.hpp"
 
 namespace hetra::jobs {
 
-std::string aligned(const TextRows& rows, std::string_view alignment) {
+std::string aligned(TextRows rows, std::string_view alignment) {
   std::vector<std::size_t> widths(alignment.size());
-  for (const auto& row : rows) {
-    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+  for (auto& row : rows) {
+    for (std::size_t c = 0; c < row.size(); ++c) {
+      row[c] = printable(row[c]);
+      widths[c] = std::max(widths[c], row[c].size());
+    }
   }
   std::string text;
   for (const auto& row : rows) {
@@ -27,8 +31,9 @@ std::string aligned(const TextRows& rows, std::string_view alignment) {
 }
 
 std::string first_few(const std::vector<std::string>& names, std::size_t shown) {
-  if (names.size() <= shown + 1) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(std::span(names).first(shown), ", "), names.size() - shown);
+  if (names.size() <= shown + 1) return printable(fmt::format("{}", fmt::join(names, ", ")));
+  return printable(
+      fmt::format("{} and {} more", fmt::join(std::span(names).first(shown), ", "), names.size() - shown));
 }
 
 std::string counted(Index count, std::string_view noun) {
@@ -37,12 +42,17 @@ std::string counted(Index count, std::string_view noun) {
 
 void note_similar_names(std::span<const std::string> names, const std::string& kind, Notes& notes) {
   std::unordered_map<std::string, const std::string*> first_spelling;
-  int notes_left = 5;
+  int cases_left = 5;
+  int numbers_left = 1;
   for (const std::string& name : names) {
-    const auto [entry, is_new] = first_spelling.try_emplace(lower_case(name), &name);
-    if (!is_new && notes_left-- > 0)
-      notes.push_back({NoteKind::SimilarNames,
-                       fmt::format("'{}' and '{}' are taken as two {}", *entry->second, name, kind)});
+    const auto [entry, is_new] = first_spelling.try_emplace(folded(plain_id(name)), &name);
+    if (is_new) continue;
+    const bool is_number = !std::isnan(number_in(name)) && plain_id(name) == plain_id(*entry->second);
+    if ((is_number ? numbers_left : cases_left)-- <= 0) continue;
+    notes.push_back(
+        {NoteKind::SimilarNames,
+         fmt::format("'{}' and '{}' are taken as two {}{}", *entry->second, name, kind,
+                     is_number ? "; " + spelt("numeric-ids", "true") + " joins all such pairs" : "")});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "jobs/text.hpp"
+#include "jobs/waiting.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 const Words<Learner> kLearners{
     {"svm", Learner::Svm}, {"linear-svm", Learner::LinearSvm}, {"forest", Learner::Forest}};
 
-io::TrainingData read_rows(const Input& table, const TrainSettings& settings) {
-  io::TableReader reader = table.open(settings.tables);
+io::TrainingData read_rows(const Context& context, const Input& table, const TrainSettings& settings) {
+  io::TableReader reader = table.open(context, settings.tables);
   const Index target = reader.find(settings.target);
   auto inputs = settings.choice.places(reader);
   if (settings.choice.columns.empty()) std::erase(inputs, target);
@@ -94,10 +95,14 @@ std::string Trained::description() const {
                      classes.empty() ? "regression" : "the classes " + first_few(classes, 10));
 }
 
-Trained train(const Input& table, const TrainSettings& settings) {
-  const io::TrainingData data = read_rows(table, settings);
+Trained train(const Context& context, const Input& table, const TrainSettings& settings) {
+  constexpr std::string_view kRemedy = "use a sample of the rows, or fewer columns";
+  const auto data =
+      table.naming_shortage("the rows", kRemedy, [&] { return read_rows(context, table, settings); });
   const Table& inputs = data.inputs.table;
-  Trained trained = learn(data, settings);
+  Trained trained = table.naming_shortage("the model", kRemedy, [&] {
+    return while_pulsing(context, "training", [&] { return learn(data, settings); });
+  });
   trained.learner = settings.learner;
   trained.rows = inputs.values.rows();
   trained.dropped_rows = data.dropped_rows;

@@ -36,6 +36,6 @@ struct Trained {
   [[nodiscard]] std::string description() const;
 };
 
-Trained train(const Input& table, const TrainSettings& settings);
+Trained train(const Context& context, const Input& table, const TrainSettings& settings);
 
 }  // namespace hetra::jobs

@@ -22,7 +22,7 @@ struct OwnColumn {
   void add(const io::TableReader& reader) try {
     if (!is_readable || reader.is_missing(place)) return;
     ++(reader.try_number(place) ? numbers : words);
-    ++counts[lower_case(std::string(reader.text(place)))];
+    ++counts[folded(std::string(reader.text(place)))];
   } catch (const DataError&) {
     is_readable = false;
   }

@@ -3,6 +3,7 @@
 #include "jobs/fit_output.hpp"
 #include "jobs/predict.hpp"
 #include "python/support.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::python {
 namespace {
@@ -21,7 +22,8 @@ Fitted fit_summaries(const diffs::Summaries& summaries, const Context& context, 
 
 template <class T>
 void add_rows(diffs::Summaries& summaries, const Context& context, const Array<T>& rows, const Codes& codes,
-              const Names& names) {
+              Names names) {
+  for (std::string& name : names) name = composed(std::move(name));
   Names domains;
   domains.reserve(codes.size());
   for (const Index code : std::span(codes.data(), codes.size())) {
@@ -46,8 +48,9 @@ auto predict(const io::RegressionModel& stored, const Context& context, const An
 }
 
 /// NaN where a row lacks it.
-auto response_of(const io::RegressionModel& stored, const AnyTable& table, const std::string& encoding) {
-  io::TableReader reader = table.input().open({encoding});
+auto response_of(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
+                 const Given& given) {
+  io::TableReader reader = table.input().open(context, settings_from<jobs::PredictSettings>(given).tables);
   const Index column = reader.find(stored.design.response);
   Matrix values(0, 1);
   while (reader.next()) values.append_row(std::array{reader.number_or_nan(column)});
@@ -93,6 +96,7 @@ void bind_diffs(nb::module_& module) {
            })
       .def("add", add_rows<double>, WithoutGil())
       .def("add", add_rows<float>, WithoutGil())
+      .def("copy", &diffs::Summaries::copy)
       .def("fit", fit_summaries, WithoutGil());
   module.def("fit", fit_table, WithoutGil());
 }

@@ -35,8 +35,8 @@ auto compare(const Spec& first, const Context& context, const Spec& second, cons
   return std::tuple(found.inner_product, found.mmd2);
 }
 
-auto train(const AnyTable& table, const Given& given) {
-  const auto trained = jobs::train(table.input(), settings_from<jobs::TrainSettings>(given));
+auto train(const Context& context, const AnyTable& table, const Given& given) {
+  const auto trained = jobs::train(context, table.input(), settings_from<jobs::TrainSettings>(given));
   return std::tuple(trained.file, trained.result(), trained.description());
 }
 
@@ -50,6 +50,7 @@ std::shared_ptr<Market> borrowed(Market& market) { return {std::shared_ptr<void>
 
 jobs::Result search(Market& market, const Context& context, const Spec& need, const std::string& bundle,
                     const Given& given) {
+  if (!bundle.empty()) market.frozen();
   auto matching = jobs::search(context, borrowed(market), need, settings_from<jobs::SearchSettings>(given));
   if (!bundle.empty()) matching.write_bundle(bundle);
   return matching.result();
@@ -76,7 +77,7 @@ auto predictions_of(const jobs::Reused& job) {
 
 jobs::Reused reused(Market& market, const Context& context, const AnyTable& table, const AnyTable* labelled,
                     const Given& given) {
-  return jobs::reuse_table(context, borrowed(market), table.input(), optional_input(labelled).get(),
+  return jobs::reuse_table(context, borrowed(market.frozen()), table.input(), optional_input(labelled).get(),
                            settings_from<jobs::ReuseSettings>(given));
 }
 
@@ -144,7 +145,8 @@ void bind_learnware(nb::module_& module) {
           },
           WithoutGil())
       .def(
-          "check", [](Market& self, const Context& context) { return self.stored().check(context).problems; },
+          "check",
+          [](Market& self, const Context& context) { return self.frozen().stored().check(context).problems; },
           WithoutGil())
       .def("search", search, WithoutGil())
       .def("predictor", make_predictor, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())

@@ -5,6 +5,7 @@
 #include "jobs/hardware.hpp"
 #include "jobs/info.hpp"
 #include "python/support.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::python {
 namespace {
@@ -62,17 +63,71 @@ void add_numbers(AnyTable& table, const std::string& name,
       {name, BasicMatrixView<T>{values.data(), static_cast<Index>(values.size()), 1, values.stride(0), 1}});
 }
 
-void add_levels(AnyTable& table, const std::string& name, const Codes& codes, Names levels) {
+void add_levels(AnyTable& table, const std::string& name, const Codes& codes, Names levels,
+                bool is_category) {
   table.owners.emplace_back(codes);
-  table.frame.columns.push_back({name, io::Frame::Text{{codes.data(), codes.size()}, std::move(levels)}});
+  table.frame.columns.push_back(
+      {name, io::Frame::Text{{codes.data(), codes.size()}, std::move(levels), true, is_category}});
+}
+
+void add_unreadable(AnyTable& table, const std::string& name, const std::string& held) {
+  static constexpr double kBlank = NAN;
+  table.frame.columns.push_back({name, MatrixView{&kBlank, table.frame.rows, 1, 0, 1}, held});
+}
+
+/// The capsule of `__arrow_c_stream__`. Its maker may need the GIL, on threads of its own.
+AnyTable from_arrow(const nb::capsule& capsule) {
+  auto* stream = static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nb::python_error();
+  const nb::gil_scoped_release released;
+  return {.frame = naming_shortage("the table", "select fewer rows or columns",
+                                   [&] { return io::read_arrow_stream(*stream); })};
+}
+
+/// For each column its name, its numbers or codes, its levels if it has any, and whether it is a category.
+auto columns_of(const AnyTable& table) {
+  std::vector<std::tuple<std::string, nb::ndarray<nb::numpy, double>, std::optional<Names>, bool>> columns;
+  for (const io::Frame::Column& column : table.frame.columns) {
+    if (!column.unreadable.empty()) continue;
+    const auto* text = std::get_if<io::Frame::Text>(&column.cells);
+    Matrix cells = text != nullptr ? Matrix(table.frame.rows, 1) : Matrix(std::get<MatrixView>(column.cells));
+    if (text != nullptr) std::ranges::copy(text->codes, cells.data());
+    columns.emplace_back(column.name, to_numpy(std::move(cells)),
+                         text != nullptr ? std::optional(text->levels) : std::nullopt,
+                         text != nullptr && text->is_category);
+  }
+  return columns;
+}
+
+/// Python shows a message on the terminal, so the control characters in its names are escaped.
+template <class Kind>
+nb::object bind_error(nb::module_& module, const char* name, nb::handle bases) {
+  const nb::exception<Kind> type(module, name, bases);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& failure, void* raised) {
+        try {
+          std::rethrow_exception(failure);
+        } catch (const Kind& error) {
+          PyErr_SetString(static_cast<PyObject*>(raised), printable(error.what()).c_str());
+        }
+      },
+      type.ptr());
+  return nb::borrow(type);
 }
 
 void bind_errors(nb::module_& module) {
-  const nb::exception<Error> base(module, "Error");
+  const auto base = bind_error<Error>(module, "Error", PyExc_Exception);
   const auto also = [&](PyObject* builtin) { return nb::make_tuple(base, nb::handle(builtin)); };
-  const nb::exception<InvalidArgument> invalid(module, "InvalidArgument", also(PyExc_ValueError));
-  const nb::exception<DataError> data(module, "DataError", also(PyExc_ValueError));
-  const nb::exception<DeviceError> device(module, "DeviceError", also(PyExc_RuntimeError));
+  bind_error<InvalidArgument>(module, "InvalidArgument", also(PyExc_ValueError));
+  bind_error<DataError>(module, "DataError", also(PyExc_ValueError));
+  bind_error<DeviceError>(module, "DeviceError", also(PyExc_RuntimeError));
+  nb::register_exception_translator([](const std::exception_ptr& failure, void* /*unused*/) {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const std::bad_alloc& error) {
+      PyErr_SetString(PyExc_MemoryError, printable(shortage_message(error)).c_str());
+    }
+  });
 }
 
 }  // namespace
@@ -125,10 +180,13 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   module.def("info", info, WithoutGil());
   nb::class_<AnyTable>(module, "Table")
       .def("__init__", [](AnyTable* self, const std::string& path) { new (self) AnyTable{path}; })
-      .def("__init__", [](AnyTable* self, Index rows) { new (self) AnyTable{.frame = {rows}}; })
+      .def("__init__", [](AnyTable* self, Index rows) { (new (self) AnyTable)->frame.rows = rows; })
       .def("add_numbers", add_numbers<double>)
       .def("add_numbers", add_numbers<float>)
-      .def("add_levels", add_levels);
+      .def("add_levels", add_levels)
+      .def("add_unreadable", add_unreadable)
+      .def_static("from_arrow", from_arrow)
+      .def("columns", columns_of);
   bind_diffs(module);
   bind_learnware(module);
 }

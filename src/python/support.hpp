@@ -43,7 +43,7 @@ Settings settings_from(const Given& given) {
 /// A file, or columns that Python owns.
 struct AnyTable {
   std::optional<std::string> path;
-  io::Frame frame;
+  io::OwnedFrame frame;
   std::vector<nb::ndarray<nb::ro>> owners;
 
   [[nodiscard]] jobs::Input input() const { return path ? jobs::Input{{*path}} : jobs::Input{{}, &frame}; }

@@ -15,32 +15,46 @@ class ShapeCheck {
       throw DataError(
           fmt::format("it is nested more than {} deep, as no such file is; write it again", kMostNesting));
     keys_.push_back(0);
+    bytes_ += kContainerBytes;
   }
   void close() {
     if (!keys_.empty()) keys_.pop_back();
   }
+  void add_values(std::size_t count) { bytes_ += count * kValueBytes; }
+  /// A document that runs out of memory half built ends the process, since its destructor allocates.
+  void require_room() const {
+    if (bytes_ > (1 << 20) && bytes_ > unused_memory()) throw std::bad_alloc();
+  }
   void add_key() {
+    bytes_ += kContainerBytes;
     if (!keys_.empty() && ++keys_.back() > kMostKeys)
       throw DataError(fmt::format(
           "an object in it has more than {} keys, as no such file has; write it again", kMostKeys));
   }
 
  private:
+  // An array that has just doubled holds each value three times.
+  static constexpr std::size_t kValueBytes = 3 * sizeof(Json);
+  static constexpr std::size_t kContainerBytes = 96;
+
+  std::size_t bytes_ = 0;  ///< that the document may take
   std::vector<std::size_t> keys_;
 };
 
 /// UBJSON can declare any number of values that take no bytes.
-class BinaryCheck final : public nlohmann::json_sax<Json>, ShapeCheck {
+class BinaryCheck final : public nlohmann::json_sax<Json>, public ShapeCheck {
  public:
   explicit BinaryCheck(std::size_t bytes) : values_left_(bytes) {}
 
   bool null() override { return add_value(); }
   bool boolean(bool /*value*/) override { return add_value(); }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return add_values(1), true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return add_values(1), true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override {
+    return add_values(1), true;
+  }
+  bool string(string_t& /*value*/) override { return add_values(1), true; }
+  bool binary(binary_t& /*value*/) override { return add_values(1), true; }
   bool start_object(std::size_t /*size*/) override { return open(), true; }
   bool key(string_t& /*name*/) override { return add_key(), true; }
   bool end_object() override { return close(), true; }
@@ -70,7 +84,9 @@ Json parse_json(std::string_view text, const Json::parser_callback_t& keep) {
     if (byte == '[' || byte == '{') check.open();
     if (byte == ']' || byte == '}') check.close();
     if (byte == ':') check.add_key();
+    if (byte == ',') check.add_values(1);
   }
+  if (!keep) check.require_room();
   return Json::parse(text, keep);
 }
 
@@ -78,6 +94,7 @@ Json parse_ubjson(std::string_view bytes) {
   BinaryCheck check(bytes.size());
   if (!Json::sax_parse(bytes, &check, Json::input_format_t::ubjson))
     throw DataError("it is not UBJSON, or it is cut off");
+  check.require_room();
   return Json::from_ubjson(bytes);
 }
 

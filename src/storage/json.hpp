@@ -7,6 +7,7 @@
 
 #include "hetra/error.hpp"
 #include "hetra/matrix.hpp"
+#include "support/memory.hpp"
 
 namespace hetra::io {
 
@@ -48,7 +49,7 @@ template <class Read>
 auto naming_source(std::string_view source, std::string_view kind, const Read& read) {
   std::string problem;
   try {
-    return read();
+    return naming_shortage(fmt::format("the {} in {}", kind, source), "use a smaller one", read);
   } catch (const Json::parse_error& error) {
     problem = fmt::format("it is not JSON, or it is cut off (at byte {})", error.byte);
   } catch (const Json::exception& error) {

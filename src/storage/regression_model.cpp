@@ -19,6 +19,7 @@ Json design_to_json(const Design& design) {
   for (const auto& variable : design.variables) {
     variables.push_back(
         {{"column", variable.column}, {"varying", variable.varying}, {"levels", variable.levels}});
+    if (!variable.unit.empty()) variables.back()["unit"] = variable.unit;
   }
   return {{"domain", design.domain},
           {"response", design.response},
@@ -40,7 +41,8 @@ Design design_from_json(const Json& json) {
                 json.value("dates", "")};
   for (const Json& variable : json.at("variables")) {
     design.variables.push_back({variable.at("column").get<std::string>(), variable.at("varying").get<bool>(),
-                                variable.at("levels").get<std::vector<std::string>>()});
+                                variable.at("levels").get<std::vector<std::string>>(),
+                                variable.value("unit", "")});
   }
   return design;
 }

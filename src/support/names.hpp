@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/unicode.hpp"
+
 namespace hetra {
 
 /// Of ASCII letters alone, so that the locale does not matter.
@@ -16,6 +18,24 @@ inline std::string lower_case(std::string name) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
   return name;
+}
+
+/// What names are compared by: neither ASCII letter case nor Unicode's form counts.
+inline std::string folded(std::string name) { return lower_case(composed(std::move(name))); }
+
+/// A name that spells a number, without the zeros that do not count: 7 for 007 and 7.0. It works on the text,
+/// since an id may have more digits than a double.
+inline std::string plain_id(std::string_view name) {
+  const std::string_view sign = name.substr(0, name.starts_with('-') ? 1 : 0);
+  std::string_view digits = name.substr(sign.size());
+  const auto points = std::count(digits.begin(), digits.end(), '.');
+  if (digits.empty() || digits[0] == '.' || points > 1 ||
+      digits.find_first_not_of("0123456789.") != std::string_view::npos)
+    return std::string(name);
+  if (points == 1) digits = digits.substr(0, digits.find_last_not_of('0') + 1);
+  if (digits.ends_with('.')) digits.remove_suffix(1);
+  while (digits.size() > 1 && digits[0] == '0' && digits[1] != '.') digits.remove_prefix(1);
+  return std::string(sign).append(digits);
 }
 
 /// Any ASCII character but a letter or a digit.
@@ -27,7 +47,7 @@ inline bool is_punctuation(char byte) {
 /// In lower case and without punctuation, so that "Dep delay" and "dep_delay" agree.
 inline std::string letters_of(std::string name) {
   std::erase_if(name, is_punctuation);
-  return lower_case(std::move(name));
+  return folded(std::move(name));
 }
 
 /// The finite number that a whole label spells, or NaN.

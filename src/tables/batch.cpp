@@ -1,10 +1,7 @@
 #include "hetra/io/batch.hpp"
 
-#include <fmt/core.h>
-
 #include "files/numbers.hpp"
-#include "files/utf8.hpp"
-#include "tables/sources/source.hpp"
+#include "tables/typed_source.hpp"
 
 namespace hetra::io {
 
@@ -21,17 +18,25 @@ std::span<const double> Batch::numbers_in_place(Index column) const {
 
 Labels Batch::labels(Index column) const { return source_->labels(column, first_, rows_); }
 
-Index Batch::line(Index row) const { return source_->line(first_ + row); }
+bool Batch::is_category(Index column) const { return source_->is_category(column); }
 
-std::string_view Batch::text(Index row, Index column) const {
-  const std::string_view cell = source_->cell(first_ + row, column);
-  if (!is_utf8(cell)) reject(row, column, "the text is " + not_utf8());
-  return cell;
+std::optional<std::string_view> Batch::unit(Index column) const {
+  if (!source_->has_values(column)) return std::nullopt;
+  return source_->notation(column).unit();
 }
 
-bool Batch::is_missing(Index row, Index column) const {
-  return spells_missing(source_->cell(first_ + row, column));
+bool Batch::is_level(Index row, Index column) const {
+  return is_category(column) || (!source_->has_values(column) && std::isnan(number_or_nan(row, column)) &&
+                                 is_word(text(row, column)));
 }
+
+Index Batch::line(Index row) const { return source_->raw().line(first_ + row); }
+
+std::string_view Batch::text(Index row, Index column) const { return source_->text(first_ + row, column); }
+
+Presence Batch::presence(Index row, Index column) const { return source_->presence(first_ + row, column); }
+
+bool Batch::is_missing(Index row, Index column) const { return presence(row, column) != Presence::Value; }
 
 double Batch::number_or_nan(Index row, Index column) const {
   double value = 0;
@@ -42,20 +47,11 @@ double Batch::number_or_nan(Index row, Index column) const {
 double Batch::number(Index row, Index column) const {
   if (const double value = number_or_nan(row, column); !std::isnan(value)) return value;
   if (is_missing(row, column)) reject(row, column, "the value is missing");
-  const std::string_view cell = text(row, column);
-  const bool uses_points = source_->decimal_mark == '.';
-  if (parse_number(cell, uses_points ? ',' : '.')) {
-    reject(row, column,
-           fmt::format(
-               "'{:.60}' is ambiguous where the decimal mark is a {}; use one mark, and none for thousands",
-               cell, uses_points ? "point" : "comma"));
-  }
-  reject(row, column, fmt::format("'{:.60}' is not a finite number", cell));
+  reject(row, column, source_->notation(column).complaint(text(row, column)));
 }
 
 void Batch::reject(Index row, Index column, std::string_view problem) const {
-  throw DataError(fmt::format("{}: {} {}, column '{:.200}': {}", source_->name, source_->line_word, line(row),
-                              source_->columns[column], problem));
+  source_->reject(first_ + row, column, problem);
 }
 
 }  // namespace hetra::io

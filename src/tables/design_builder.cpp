@@ -9,6 +9,7 @@
 #include "files/limits.hpp"
 #include "files/numbers.hpp"
 #include "support/packet.hpp"
+#include "tables/notation.hpp"
 #include "tables/variables.hpp"
 
 namespace hetra::io {
@@ -18,6 +19,14 @@ std::string too_many_levels() {
   return fmt::format(
       "a category may have at most {} levels; join the rare ones, or make this column the domain",
       kMostLevels);
+}
+
+void agree_on_unit(Communicator& ranks, Design::Variable& variable, bool has_numbers) {
+  const auto units = joined(ranks, has_numbers ? std::vector{variable.unit} : std::vector<std::string>());
+  for (const std::string& unit : units) {
+    const std::string problem = unit_conflict(variable.unit = units[0], unit);
+    if (!problem.empty()) throw DataError(fmt::format("column '{}': {}", variable.column, problem));
+  }
 }
 
 diffs::Terms terms_of(const Design& design, bool with_references) {
@@ -91,20 +100,27 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
 void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const Index> columns) {
   first_line_ = batch.line(row);
   if (!design_.time.empty()) {
-    const bool is_number = !std::isnan(batch.number_or_nan(row, columns.back()));
-    if (!is_number || !std::isnan(days_or_nan(batch.text(row, columns.back())))) design_.dates = design_.time;
+    // A time that is no number is taken for a date, so that the complaint about it says how to write one.
+    const Index time = columns.back();
+    if (batch.unit(time).value_or(kDates) == kDates ||
+        !std::isnan(compact_days_or_nan(batch.text(row, time))))
+      design_.dates = design_.time;
   }
   for (Index v = 0; v < std::ssize(design_.variables); ++v) {
-    const bool is_date = design_.variables[v].column == design_.dates;
-    if (declared_[v] || (!is_date && std::isnan(batch.number_or_nan(row, columns[v])) &&
-                         is_word(batch.text(row, columns[v]))))
+    Design::Variable& variable = design_.variables[v];
+    const bool is_date = variable.column == design_.dates;
+    declared_[v] = declared_[v] || (!is_date && batch.is_category(columns[v]));
+    if (declared_[v] || (!is_date && batch.is_level(row, columns[v]))) {
       add_level(batch, row, v, columns[v]);
+    } else {
+      variable.unit = is_date ? kDates : batch.unit(columns[v]).value_or("");
+    }
   }
 }
 
 void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Index column) {
   auto& levels = design_.variables[variable].levels;
-  if (!declared_[variable] && !std::isnan(batch.number_or_nan(row, column)))
+  if (!declared_[variable] && !batch.is_category(column) && !std::isnan(batch.number_or_nan(row, column)))
     batch.reject(row, column, number_among_words(batch.text(row, column), levels[0], first_line_));
   if (levels.size() == kMostLevels) batch.reject(row, column, too_many_levels());
   levels.emplace_back(batch.text(row, column));
@@ -121,6 +137,7 @@ diffs::Terms DesignBuilder::final_terms(Communicator& ranks) {
   }
   for (auto& variable : design_.variables) {
     const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
+    agree_on_unit(ranks, variable, has_kinds() && variable.levels.empty());
     variable.levels = joined(ranks, variable.levels);
     if (has_numbers && !variable.levels.empty())
       throw DataError(files_disagree(variable.column, variable.levels[0]));

@@ -12,6 +12,7 @@
 #include "files/numbers.hpp"
 #include "support/names.hpp"
 #include "support/packet.hpp"
+#include "tables/notation.hpp"
 
 namespace hetra::io {
 
@@ -20,6 +21,7 @@ void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index>
   for (done = 0; done < rows.size() && first_line_ == 0; ++done)
     out[done * stride] = read_cell(batch, rows[done], place);
   if (!is_text_) {
+    require_same_unit(batch, place);
     const auto numbers = batch.numbers(place);
     for (; done < rows.size(); ++done)
       out[done * stride] =
@@ -40,18 +42,27 @@ void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index>
 double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try {
   if (batch.is_missing(row, place)) return std::numeric_limits<double>::quiet_NaN();
   if (is_lenient_ && !is_text_ && std::isnan(batch.number_or_nan(row, place))) return skip();
-  const bool is_number = !is_declared_ && !std::isnan(batch.number_or_nan(row, place));
   if (first_line_ == 0) {
     first_line_ = batch.line(row);
-    is_text_ = is_declared_ || (!is_number && !options_->levels && is_word(batch.text(row, place)));
+    is_text_ = is_declared_ || (!options_->levels && batch.is_level(row, place));
+    has_numbered_levels_ = is_declared_ || batch.is_category(place);
   }
   if (!is_text_) return batch.number(row, place);
   const std::string text(batch.text(row, place));
-  if (is_number) batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
+  if (!has_numbered_levels_ && !batch.is_category(place) && !std::isnan(batch.number_or_nan(row, place)))
+    batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
   return static_cast<double>(count_level(text, 1));
 } catch (const DataError&) {
   if (!is_lenient_) throw;
   return skip();
+}
+
+void FeatureColumn::require_same_unit(const Batch& batch, Index place) {
+  const auto unit = batch.unit(place);
+  if (!unit_) unit_ = unit;
+  if (!unit_ || !unit) return;
+  if (const std::string problem = unit_conflict(*unit_, *unit); !problem.empty())
+    batch.reject(0, place, problem);
 }
 
 double FeatureColumn::skip() {
@@ -60,7 +71,7 @@ double FeatureColumn::skip() {
 }
 
 Index FeatureColumn::count_level(const std::string& name, Index rows) {
-  const auto [entry, is_new] = numbers_.try_emplace(lower_case(name), std::ssize(levels_));
+  const auto [entry, is_new] = numbers_.try_emplace(folded(name), std::ssize(levels_));
   if (is_new) levels_.push_back({name, 0});
   Level& level = levels_[entry->second];
   level.name = std::min(level.name, name);
@@ -70,7 +81,7 @@ Index FeatureColumn::count_level(const std::string& name, Index rows) {
 
 void FeatureColumn::merge(Communicator& ranks) {
   std::string own;
-  pack_all(own, first_line_, is_text_);
+  pack_all(own, first_line_, is_text_, unit_.value_or(""));
   for (const Level& level : levels_) pack_all(own, level.name, level.rows);
   const auto everyones = ranks.all_gather(std::move(own));
   bool has_numbers = false;
@@ -78,6 +89,10 @@ void FeatureColumn::merge(Communicator& ranks) {
     Unpacker from(everyones[r]);
     const auto line = from.take<Index>();
     const bool has_text = from.take<bool>();
+    if (const auto unit = from.take<std::string>(); line > 0 && !has_text && unit_) {
+      const std::string problem = unit_conflict(unit, *unit_);
+      if (!problem.empty()) throw DataError(fmt::format("column '{}': {}", name_, problem));
+    }
     first_line_ = std::max(first_line_, line);
     is_text_ = is_text_ || has_text;
     has_numbers = has_numbers || (line > 0 && !has_text);
@@ -139,8 +154,8 @@ std::vector<Index> FeatureColumn::kept_levels() const {
   const auto by_name = [&](Index a, Index b) { return levels_[a].name < levels_[b].name; };
   if (options_->levels) {
     std::set<std::string> wanted;
-    for (const std::string& name : *options_->levels) wanted.insert(lower_case(name));
-    std::erase_if(kept, [&](Index level) { return !wanted.contains(lower_case(column_name(level))); });
+    for (const std::string& name : *options_->levels) wanted.insert(folded(name));
+    std::erase_if(kept, [&](Index level) { return !wanted.contains(folded(column_name(level))); });
   } else {
     std::erase_if(kept, [&](Index level) { return levels_[level].rows < options_->least_level_rows; });
     std::sort(kept.begin(), kept.end(), by_name);

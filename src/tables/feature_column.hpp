@@ -20,6 +20,7 @@ class FeatureColumn {
   /// cell tells how far it got.
   void read(const Batch& batch, Index place, std::span<const Index> rows, double* out, Index stride,
             std::size_t& done);
+  [[nodiscard]] ColumnUse use() const { return is_text_ ? ColumnUse::Levels : ColumnUse::Values; }
   /// Takes in what the other ranks have seen of the column. Collective.
   void merge(Communicator& ranks);
   /// Appends its columns' names, and gives each level that is kept its place among them.
@@ -34,6 +35,7 @@ class FeatureColumn {
   };
 
   double read_cell(const Batch& batch, Index row, Index place);
+  void require_same_unit(const Batch& batch, Index place);
   double skip();
   Index count_level(const std::string& name, Index rows);
   [[nodiscard]] std::string column_name(Index level) const { return name_ + "=" + levels_[level].name; }
@@ -42,7 +44,9 @@ class FeatureColumn {
   std::string name_;
   const FeatureOptions* options_;
   bool is_declared_, is_text_, is_lenient_;
-  Index first_line_ = 0;  ///< with a value
+  Index first_line_ = 0;             ///< with a value
+  std::optional<std::string> unit_;  ///< as `Batch::unit` first gave it
+  bool has_numbered_levels_ = false;
   std::vector<Level> levels_;
   std::unordered_map<std::string, Index> numbers_;
   Index skipped_ = 0;  ///< cells of a lenient column that were no value

@@ -6,10 +6,12 @@
 #include <cmath>
 #include <set>
 
+#include "files/amounts.hpp"
 #include "files/input_file.hpp"
 #include "hetra/spelling.hpp"
 #include "support/packet.hpp"
 #include "tables/feature_column.hpp"
+#include "tables/reading_notes.hpp"
 
 namespace hetra::io {
 namespace {
@@ -56,11 +58,12 @@ class FeatureRows {
       }
       if (fault) std::rethrow_exception(fault);
     }
+    for (std::size_t j = 0; j < columns_.size(); ++j) assumed_.add(reader, places[j], columns_[j].use());
   }
 
   Features finish(Communicator& ranks, const std::string& source) {
     if (ranks.total(cells_.rows()) == 0) throw DataError(source + ": there are no rows below the header");
-    Features features;
+    Features features{.notes = assumed_.joined(ranks)};
     for (FeatureColumn& column : columns_) {
       column.merge(ranks);
       column.lay_out(features);
@@ -80,6 +83,7 @@ class FeatureRows {
  private:
   std::vector<FeatureColumn> columns_;
   Matrix cells_;
+  ReadingNotes assumed_;
 };
 
 bool any_row(const Batch& /*batch*/, Index /*row*/) { return true; }
@@ -109,8 +113,9 @@ Features read_accepted(TableReader& reader, std::span<const Index> places, const
   return rows.finish(alone, reader.name());
 }
 
-Features read_share(Communicator& ranks, std::span<const std::string> paths, const ColumnChoice& choice,
+Features read_share(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
                     const FeatureOptions& features, const TableOptions& options) {
+  Communicator& ranks = context.ranks();
   std::optional<TableReader> reader;
   Chosen chosen;
   if (ranks.rank() == 0) {
@@ -121,6 +126,7 @@ Features read_share(Communicator& ranks, std::span<const std::string> paths, con
   FeatureRows rows(names, from_first_rank(ranks, chosen.is_listed), features);
   for (const std::string& path : ranks.share_of(paths)) {
     if (!reader) reader.emplace(path, options);
+    reader->watch([&] { context.pulse("reading"); });
     rows.read(*reader, reader->select(names), any_row);
     reader.reset();
   }
@@ -171,9 +177,8 @@ std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
 Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
                        Index least_level_rows, const TableOptions& options) {
   require_readable_list(context.ranks(), paths);
-  return context.ranks().together([&] {
-    return read_share(context.ranks(), paths, choice, {.least_level_rows = least_level_rows}, options);
-  });
+  return context.ranks().together(
+      [&] { return read_share(context, paths, choice, {.least_level_rows = least_level_rows}, options); });
 }
 
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,
@@ -181,20 +186,26 @@ TrainingData read_training(TableReader& reader, std::span<const Index> inputs, I
   if (std::find(inputs.begin(), inputs.end(), target) != inputs.end()) {
     throw InvalidArgument(fmt::format("the target '{}' cannot also be an input", reader.columns()[target]));
   }
+  if (task == Task::Auto && std::ranges::count(options.categorical, target) > 0) task = Task::Classification;
   TrainingData data;
   const auto read_target = [&](const Batch& batch, Index row) {
     if (batch.is_missing(row, target)) {
       ++data.dropped_rows;
       return false;
     }
-    data.labels.emplace_back(batch.text(row, target));
-    const double value =
-        task == Task::Regression ? batch.number(row, target) : batch.number_or_nan(row, target);
+    if (task == Task::Auto && batch.is_category(target)) task = Task::Classification;
+    const std::string& label = data.labels.emplace_back(batch.text(row, target));
+    double value = batch.number_or_nan(row, target);
+    // An amount or a date that cannot be read has a fault, and is no class.
+    const auto unit = task == Task::Auto && std::isnan(value) ? batch.unit(target) : std::nullopt;
+    if (task == Task::Regression || (unit && (!unit->empty() || parse_amount(label))))
+      value = batch.number(row, target);
     if (!std::isnan(value)) data.values.push_back(value);
     if (task == Task::Auto && !data.values.empty() && data.values.size() != data.labels.size()) {
-      batch.reject(
-          row, target,
-          "the target mixes numbers and text; if they are all labels, set the task to classification");
+      batch.reject(row, target,
+                   fmt::format("the target mixes numbers and text; if they are all labels, set the task to "
+                               "classification, and if the text stands for a missing value, give it with {}",
+                               spelt("na")));
     }
     return true;
   };
@@ -209,6 +220,7 @@ TrainingData read_training(TableReader& reader, std::span<const Index> inputs, I
   if (data.values.size() != data.labels.size()) data.values.clear();
   if (task == Task::Regression || (task == Task::Auto && !are_class_numbers(data.values)))
     data.labels.clear();
+  reader.add_notes(target, data.labels.empty() ? ColumnUse::Values : ColumnUse::Levels, data.inputs.notes);
   return data;
 }
 

@@ -2,17 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "files/dates.hpp"
 #include "files/utf8.hpp"
+#include "support/time_text.hpp"
 
 namespace hetra::io {
 namespace {
 
-/// For each level. Only an empty name is missing: NA is also Namibia.
+/// For each level. A doubtful one counts, since NA is also Namibia.
 std::vector<bool> are_names(const Labels& labels) {
   std::vector<bool> found;
   found.reserve(labels.levels.size());
-  for (const std::string& level : labels.levels) found.push_back(!level.empty() && is_utf8(level));
+  for (std::size_t k = 0; k < labels.levels.size(); ++k)
+    found.push_back(labels.presence[k] != Presence::Missing && is_utf8(labels.levels[k]));
   return found;
 }
 
@@ -24,8 +25,13 @@ void RegressionReader::read(TableReader& reader) {
   domain_column_ = reader.find(design_.domain);
   columns_.push_back(reader.find(design_.response));
   subgroup_column_ = subgroup_.empty() ? domain_column_ : reader.find(subgroup_);
-  adopt_terms();
+  if (!backlog_) adopt_terms();
+  reader.watch([&context = context_] { context.pulse("reading"); });
   while (const auto batch = reader.next_batch()) read(*batch);
+  for (const Index column : {domain_column_, subgroup_column_})
+    assumed_.add(reader, column, ColumnUse::Domains);
+  assumed_.add(reader, columns_.back(), ColumnUse::Values);
+  add_notes(assumed_, design_, reader, columns_);
 }
 
 void RegressionReader::read(const Batch& batch) {
@@ -42,7 +48,10 @@ void RegressionReader::read(const Batch& batch) {
     if (!is_plain && !admit(rows, row)) continue;
     if (has_subgroups) note_subgroup(rows, row);
     rows.complete.push_back(row);
+    if (backlog_ && std::ssize(rows.complete) == backlog_->room()) summarise(rows);
   }
+  // Summaries of no rows cost nothing, and know the limits on terms.
+  if (std::exchange(has_new_levels_, false)) std::ignore = diffs::Summaries(builder_->all_terms());
   summarise(rows);
 }
 
@@ -58,6 +67,8 @@ Index RegressionReader::decide_kinds(const Batch& batch) {
     }
     builder_->decide_kinds(batch, row, variables);
     adopt_terms();
+    if (std::ranges::any_of(design_.variables, [](const auto& variable) { return !variable.levels.empty(); }))
+      backlog_.emplace(std::ssize(columns_));
     return row;
   }
   return batch.rows();
@@ -73,9 +84,8 @@ bool RegressionReader::admit(Rows& rows, Index row) {
     }
     if (unknown < 0) break;
     if (builder_ == nullptr) rows.variables.reject_unknown_level(row, unknown);
-    summarise(rows);
     builder_->add_level(rows.batch, row, unknown, columns_[unknown]);
-    adopt_terms();
+    has_new_levels_ = true;
     rows.variables.number_levels(unknown);
   }
   std::ignore = rows.batch.number(row, columns_.back());
@@ -84,7 +94,7 @@ bool RegressionReader::admit(Rows& rows, Index row) {
 
 bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
   for (const Index column : {domain_column_, subgroup_column_}) {
-    if (!batch.text(row, column).empty()) continue;
+    if (!batch.text(row, column).empty() && batch.presence(row, column) != Presence::Missing) continue;
     drop(column);
     return false;
   }
@@ -116,9 +126,27 @@ void RegressionReader::summarise(Rows& rows) {
   is_whole_ = is_whole_ && std::ranges::all_of(rows.complete, [&](Index row) {
                 return response[row] == std::floor(response[row]);
               });
-  summariser_.add(cells, rows.domains, rows.complete,
-                  design_.time.empty() ? Cells() : cells[cells.size() - 2]);
+  if (backlog_) {
+    backlog_->add(cells, rows.domains, rows.complete);
+    if (backlog_->room() == 0) work_off_backlog();
+  } else {
+    summarise(cells, rows.domains, rows.complete);
+  }
   rows.complete.clear();
+}
+
+void RegressionReader::summarise(std::span<const Cells> cells, const Labels& domains,
+                                 std::span<const Index> rows) {
+  summariser_.add(cells, domains, rows, design_.time.empty() ? Cells() : cells[cells.size() - 2]);
+}
+
+void RegressionReader::work_off_backlog() {
+  if (!backlog_) return;
+  const Backlog waiting = std::exchange(*backlog_, Backlog(std::ssize(columns_)));
+  diffs::Summaries(builder_->all_terms())
+      .require_room(context_, std::max(data_.summaries.domains(), std::ssize(waiting.domains().levels)));
+  adopt_terms();
+  summarise(waiting.cells(), waiting.domains(), waiting.rows());
 }
 
 void RegressionReader::adopt_terms() {
@@ -130,7 +158,9 @@ void RegressionReader::adopt_terms() {
 }
 
 RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source) {
+  work_off_backlog();
   summariser_.flush();
+  data_.notes = assumed_.joined(ranks);
   data_.dropped_rows = ranks.total(data_.dropped_rows);
   for (const std::string& column : joined(ranks, std::exchange(data_.incomplete_columns, {})))
     note_incomplete(column);
@@ -170,7 +200,7 @@ void RegressionReader::require_distinct_times() const {
       "domain '{}' has two rows at the same time, {} {}. Serial correlation needs one row for each time: "
       "average such rows, or give a finer time",
       repeat->domain, design_.time,
-      design_.dates.empty() ? fmt::to_string(repeat->time) : date_text(repeat->time)));
+      design_.dates.empty() ? fmt::to_string(repeat->time) : date_text(repeat->time * kSecondsInDay)));
 }
 
 void RegressionReader::find_offsets(Communicator& ranks) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/given_subgroups.hpp"
+#include "tables/backlog.hpp"
 #include "tables/design_builder.hpp"
 #include "tables/summariser.hpp"
 #include "tables/variables.hpp"
@@ -45,6 +46,8 @@ class RegressionReader {
   void note_incomplete(const std::string& column);
   void note_subgroup(const Rows& rows, Index row);
   void summarise(Rows& rows);
+  void summarise(std::span<const Cells> cells, const Labels& domains, std::span<const Index> rows);
+  void work_off_backlog();
   void adopt_terms();
   ValueRange range_of(Communicator& ranks, Index variable);
   void find_offsets(Communicator& ranks);
@@ -57,6 +60,9 @@ class RegressionReader {
   std::string subgroup_;
   RegressionData data_;
   Summariser summariser_;
+  std::optional<Backlog> backlog_;  ///< while a design with categories is being built
+  bool has_new_levels_ = false;     ///< since the terms were last counted
+  ReadingNotes assumed_;
   GivenSubgroups subgroup_of_;
   bool is_whole_ = true;  ///< every response so far
 

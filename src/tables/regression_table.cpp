@@ -24,9 +24,10 @@ RegressionData read_regression(const Context& context, std::span<const std::stri
   });
 }
 
-RegressionData read_regression(const Context& context, const Frame& frame, const RegressionColumns& columns) {
+RegressionData read_regression(const Context& context, const Frame& frame, const RegressionColumns& columns,
+                               const TableOptions& options) {
   Communicator alone;
-  TableReader reader(frame);
+  TableReader reader(frame, 0, frame.rows, options);
   DesignBuilder builder(alone, &reader, columns);
   RegressionReader regression(context, builder.design(), builder.all_terms(), &builder, columns.subgroup);
   regression.read(reader);
@@ -57,8 +58,8 @@ RegressionData read_calibration(const Context& context, TableReader reader, cons
   return regression.finish(alone, reader.name());
 }
 
-void predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor, bool by_domain,
-                   const std::function<void(const std::optional<diffs::Prediction>&)>& emit) {
+NoteList predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor, bool by_domain,
+                       const std::function<void(const std::optional<diffs::Prediction>&)>& emit) {
   Design used = design;
   if (!by_domain) used.time.clear();
   const auto columns = columns_of(used, reader);
@@ -76,11 +77,16 @@ void predict_table(TableReader reader, const Design& design, diffs::Predictor& p
       if (missing >= 0) {
         emit(std::nullopt);
       } else {
-        emit(predictor.predict(std::string(by_domain ? batch->text(row, domain) : ""), values.row(row),
+        const bool is_named = by_domain && batch->presence(row, domain) != Presence::Missing;
+        emit(predictor.predict(std::string(is_named ? batch->text(row, domain) : ""), values.row(row),
                                used.time.empty() ? NAN : variables.cells().back()[row]));
       }
     }
   }
+  ReadingNotes assumed;
+  add_notes(assumed, design, reader, columns);
+  Communicator alone;
+  return assumed.joined(alone);
 }
 
 }  // namespace hetra::io

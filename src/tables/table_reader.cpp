@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "support/names.hpp"
-#include "tables/sources/source.hpp"
+#include "tables/typed_source.hpp"
 
 namespace hetra::io {
 namespace {
@@ -19,16 +19,19 @@ constexpr std::string_view kChanged = "the file has changed since it was opened"
 
 /// An index has no name when R or pandas writes it, and one of the others once they have read it back.
 bool is_index(const std::string& name) {
-  return name.empty() || name.starts_with("Unnamed: ") || name == "...1";
+  return name.empty() || name.starts_with("Unnamed: ") || name == "...1" ||
+         name.starts_with("__index_level_");
 }
 
 }  // namespace
 
 struct TableReader::State {
   std::string name = "the table";
+  TableOptions options;
   std::optional<InputFile> file;
   std::function<std::unique_ptr<BatchSource>()> open;
-  std::unique_ptr<BatchSource> source;
+  std::function<void()> on_batch;
+  std::unique_ptr<TypedSource> source;
   std::vector<std::string> header;                       ///< as the file has it
   std::vector<std::string> columns;                      ///< after any renaming
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
@@ -43,13 +46,12 @@ struct TableReader::State {
     source.reset();
     auto opened = open();
     if (!header.empty() && opened->columns != header) fail(kChanged);
-    source = std::move(opened);
-    source->name = name;
+    source = std::make_unique<TypedSource>(std::move(opened), name, options);
   }
 
   void read_header() {
     start();
-    columns = header = source->columns;
+    columns = header = source->raw().columns;
     index_columns();
   }
 
@@ -64,6 +66,7 @@ struct TableReader::State {
   Index take(Index most) {
     if (!source) fail(kChanged);
     if (read == rows) {
+      if (on_batch) on_batch();
       rows = source->next();
       read = 0;
     }
@@ -91,14 +94,16 @@ struct TableReader::State {
 TableReader::TableReader(const std::string& path, const TableOptions& options)
     : state_(std::make_unique<State>()) {
   state_->name = file_name(path);
-  state_->open = [&file = state_->file.emplace(path, options.keeps_stream), encoding = options.encoding] {
-    const std::string_view start = file.next_piece();
-    return start.starts_with(kNpyMagic) ? npy_source(file, start) : delimited_source(file, start, encoding);
+  state_->options = options;
+  state_->open = [&file = state_->file.emplace(path, options.keeps_stream), &own = state_->options] {
+    return file_source(file, own);
   };
   state_->read_header();
 }
 
-TableReader::TableReader(const Frame& frame, Index first, Index end) : state_(std::make_unique<State>()) {
+TableReader::TableReader(const Frame& frame, Index first, Index end, const TableOptions& options)
+    : state_(std::make_unique<State>()) {
+  state_->options = options;
   state_->open = [&frame, first, end] { return frame_source(frame, first, end); };
   state_->read_header();
 }
@@ -149,7 +154,7 @@ void TableReader::rename(const std::map<Index, std::string>& names) {
   std::vector<std::string> renamed = columns();
   for (const auto& [place, name] : names) renamed.at(place) = name;
   for (const auto& [place, name] : names) {
-    if (std::ranges::count(renamed, lower_case(name), lower_case) > 1)
+    if (std::ranges::count(renamed, folded(name), folded) > 1)
       state_->fail(fmt::format("'{}' cannot be renamed to '{}', since another column has that name",
                                columns()[place], name));
   }
@@ -165,6 +170,12 @@ std::optional<Batch> TableReader::next_batch() {
 void TableReader::rewind() {
   if (state_->file) state_->file->rewind();
   state_->start();
+}
+
+void TableReader::watch(std::function<void()> on_batch) { state_->on_batch = std::move(on_batch); }
+
+void TableReader::add_notes(Index column, ColumnUse use, NoteList& notes) const {
+  if (state_->source) state_->source->add_notes(column, columns().at(column), use, notes);
 }
 
 bool TableReader::next() { return state_->take(1) > 0; }

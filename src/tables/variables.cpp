@@ -7,7 +7,8 @@
 #include <tuple>
 
 #include "files/dates.hpp"
-#include "files/numbers.hpp"
+#include "support/unicode.hpp"
+#include "tables/notation.hpp"
 
 namespace hetra::io {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms) {
   std::map<std::string, Term> known;
   if (design.intercept != Intercept::None) known.emplace(kInterceptName, Term{});
   for (Index v = 0; v < std::ssize(design.variables); ++v) {
-    const auto& [column, varying, levels] = design.variables[v];
+    const auto& [column, varying, levels, unit] = design.variables[v];
     if (levels.empty()) known.emplace(column, Term{{v}});
     for (Index k = 0; k < std::ssize(levels); ++k) known.emplace(level_term(column, levels[k]), Term{{v, k}});
   }
@@ -54,6 +55,12 @@ std::vector<Index> columns_of(const Design& design, const TableReader& reader) {
   return columns;
 }
 
+void add_notes(ReadingNotes& notes, const Design& design, const TableReader& reader,
+               std::span<const Index> columns) {
+  for (std::size_t v = 0; v < design.variables.size(); ++v)
+    notes.add(reader, columns[v], design.variables[v].levels.empty() ? ColumnUse::Values : ColumnUse::Levels);
+}
+
 Variables::Variables(const Batch& batch, const Design& design, std::span<const Index> columns, int threads)
     : batch_(batch),
       design_(design),
@@ -62,11 +69,12 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
       copies_(columns.size()),
       labels_(columns.size()),
       is_plain_(batch.rows(), 1) {
+  require_same_units();
   const Index count = std::ssize(columns);
   std::vector<char> may_have_gaps(count, 1);
 #pragma omp parallel for num_threads(threads)
   for (Index v = 0; v < count; ++v) {
-    if (is_category(v) || is_date(v)) continue;
+    if (is_category(v) || is_compact_date(v)) continue;
     cells_[v] = batch.numbers_in_place(columns[v]);
     const bool is_usable = !cells_[v].empty() && are_finite(cells_[v]);
     if (!is_usable) cells_[v] = copies_[v] = batch.numbers(columns[v]);
@@ -78,7 +86,7 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
     if (is_category(v)) {
       labels_[v] = batch.labels(columns[v]);
       number_levels(v);
-    } else if (is_date(v)) {
+    } else if (is_compact_date(v)) {
       read_dates(v);
     }
     for (Index i = 0; i < batch.rows(); ++i) {
@@ -101,34 +109,50 @@ bool Variables::is_date(Index variable) const {
          (variable < std::ssize(design_.variables) ? design_.variables[variable].column : design_.time);
 }
 
+bool Variables::is_compact_date(Index variable) const {
+  return is_date(variable) && batch_.unit(columns_[variable]) != kDates;
+}
+
+void Variables::require_same_units() const {
+  for (Index v = 0; v < inputs(); ++v) {
+    const auto unit = batch_.unit(columns_[v]);
+    if (!unit || is_category(v) || is_date(v)) continue;
+    const bool is_time = v == std::ssize(design_.variables);
+    if (is_time && *unit != kDates) continue;
+    const std::string problem = unit_conflict(is_time ? "" : design_.variables[v].unit, *unit);
+    if (!problem.empty()) batch_.reject(0, columns_[v], problem);
+  }
+}
+
 void Variables::read_dates(Index variable) {
   const Labels labels = batch_.labels(columns_[variable]);
   std::vector<double> days;
   days.reserve(labels.levels.size());
-  for (const std::string& level : labels.levels) days.push_back(days_or_nan(level));
+  for (std::size_t k = 0; k < labels.levels.size(); ++k)
+    days.push_back(labels.presence[k] == Presence::Value ? compact_days_or_nan(labels.levels[k]) : NAN);
   for (const Index code : labels.codes) copies_[variable].push_back(days[code]);
   cells_[variable] = copies_[variable];
 }
 
 void Variables::reject_cell(Index row, Index variable) const {
   const Index column = columns_[variable];
-  if (!is_date(variable)) std::ignore = batch_.number(row, column);
+  if (!is_compact_date(variable)) std::ignore = batch_.number(row, column);
   batch_.reject(row, column,
-                fmt::format("'{:.60}' is not a date like 2020-01-31, with or without a time like 13:45:00. A "
-                            "date with its year last "
-                            "must name its month, since 01/02/2020 has two readings",
+                fmt::format("'{:.60}' is not a date like 2020-01-31, with or without a time like 13:45:00",
                             batch_.text(row, column)));
 }
 
 void Variables::number_levels(Index variable) {
-  std::map<std::string_view, double> number_of;
+  std::map<std::string, double> number_of;
   const auto& known = design_.variables[variable].levels;
-  for (std::size_t k = 0; k < known.size(); ++k) number_of.emplace(known[k], k);
+  // A stored model's levels need not be composed.
+  for (std::size_t k = 0; k < known.size(); ++k) number_of.emplace(composed(known[k]), k);
+  const Labels& labels = labels_[variable];
   std::vector<double> numbers;
-  for (const std::string& level : labels_[variable].levels) {
-    const auto found = number_of.find(level);
+  for (std::size_t k = 0; k < labels.levels.size(); ++k) {
+    const auto found = number_of.find(labels.levels[k]);
     numbers.push_back(found != number_of.end() ? found->second : -1);
-    if (spells_missing(level)) numbers.back() = NAN;
+    if (labels.presence[k] != Presence::Value) numbers.back() = NAN;
   }
   copies_[variable].clear();
   for (const Index code : labels_[variable].codes) copies_[variable].push_back(numbers[code]);

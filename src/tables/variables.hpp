@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hetra/io/regression.hpp"
+#include "tables/reading_notes.hpp"
 #include "tables/terms.hpp"
 
 namespace hetra::io {
@@ -15,6 +16,10 @@ std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms);
 
 /// The table's column for each of the design's variables, and then for its time if it has one.
 std::vector<Index> columns_of(const Design& design, const TableReader& reader);
+
+/// Adds what was assumed about the design's variables, which are these columns.
+void add_notes(ReadingNotes& notes, const Design& design, const TableReader& reader,
+               std::span<const Index> columns);
 
 /// One batch's variables. The arguments must outlive it.
 class Variables {
@@ -42,6 +47,9 @@ class Variables {
   [[nodiscard]] Index inputs() const;
   [[nodiscard]] bool is_category(Index variable) const;
   [[nodiscard]] bool is_date(Index variable) const;
+  /// Such as 20200131, which is a date only as the rows' time.
+  [[nodiscard]] bool is_compact_date(Index variable) const;
+  void require_same_units() const;
   void read_dates(Index variable);
   [[noreturn]] void reject_cell(Index row, Index variable) const;
 

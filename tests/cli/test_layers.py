@@ -14,7 +14,7 @@ SEES = {
     "hetra_diffs": {"diffs", "core"},
     "hetra_learnware": {"learnware", "core", "modules"},
     "hetra_files": {"files"},
-    "hetra_tables": {"tables", "files"},
+    "hetra_tables": {"tables", "files", "modules"},
     "hetra_storage": {"storage", "files"},
     "hetra_training": {"training", "storage", "modules"},
     "hetra_units": {"units", "modules"},
@@ -55,7 +55,7 @@ def test_no_library_or_program_loads_the_trainers_libraries():
     for file in [*BUILD.glob("lib/libhetra*.so"), BUILD / "bin/hetra"]:
         loaded = subprocess.check_output(["ldd", file], text=True)
         assert "libhetra" in loaded or file.name == "libhetra.so"
-        assert not re.search("libsvm|xgboost|udunits|lightgbm", loaded), file
+        assert not re.search("libsvm|xgboost|udunits|lightgbm|arrow|pugixml|freexl|readstat", loaded), file
 
 
 def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(hetra, market):

@@ -141,6 +141,26 @@ CASES = {
         "encoding": ({}, LATIN["encoding"], ["predictor", "header.csv"]),
     },
 }
+# Each table is readable, or reads otherwise, only with its option.
+READING = {
+    "na": (["?"], "gaps.csv"),
+    "decimal": (".", "grouped.csv"),
+    "date_order": ("mdy", "dates.csv"),
+    "sheet": ("Data", "book.xlsx"),
+}
+for name, (value, file) in READING.items():
+    CASES["fit"][name] = (FIT, value, [file])
+    CASES["predict"][name] = ({}, value, ["t.csv", file])
+    CASES["spec"][name] = (SPEC, value, [file])
+    CASES["train"][name] = (TRAIN, value, [file, "out.json"])
+    CASES["reuse"][name] = ({"force": True, "target": "y"}, value, ["m.db", file, file])
+    CASES["apply"][name] = ({}, value, ["predictor", file])
+CASES["fit"]["numeric_ids"] = (FIT, True, ["ids.csv"])
+CASES["predict"]["numeric_ids"] = ({}, True, ["numbered.csv", "ids.csv"])
+CASES["spec"]["numeric_ids"] = (SPEC | {"categorical": ["code"]}, True, ["ids.csv"])
+CASES["train"]["numeric_ids"] = (TRAIN | {"categorical": ["code"]}, True, ["ids.csv", "out.json"])
+CASES["reuse"]["numeric_ids"] = ({"force": True}, True, ["codes.db", "ids.csv"])
+CASES["apply"]["numeric_ids"] = ({}, True, ["codes.predictor", "ids.csv"])
 FILES = {
     "fit": ["t.csv"],
     "predict": ["t.csv", "t.csv"],
@@ -169,6 +189,19 @@ def inputs(tmp_path_factory):
     table.to_csv(folder / "t.csv", index=False)
     table.assign(Site=table["Site"] + "é").to_csv(folder / "latin.csv", index=False, encoding="cp1252")
     table.rename(columns={"Region": "Région"}).to_csv(folder / "header.csv", index=False, encoding="cp1252")
+    for name, cell in [("gaps", "?"), ("grouped", "1,000")]:
+        table.assign(x=[cell, *table["x"][1:]]).to_csv(folder / f"{name}.csv", index=False)
+    table.assign(x=[f"{1 + k % 11:02}/{1 + k % 2:02}/1970" for k in range(180)]).to_csv(
+        folder / "dates.csv", index=False
+    )
+    with pd.ExcelWriter(folder / "book.xlsx") as book:
+        table[["y"]].to_excel(book, sheet_name="Cover", index=False)
+        table.to_excel(book, sheet_name="Data", index=False)
+    numbered = table.assign(Site=site)
+    numbered.to_csv(folder / "numbered.csv", index=False)
+    pd.concat([numbered[::2].astype(str), numbered[1::2].astype({"Site": float, "code": float}).astype(str)]).to_csv(
+        folder / "ids.csv", index=False
+    )
     # A seed only chooses the sample, which takes over 2,000 domains.
     many = np.repeat(np.arange(2400), 3)
     y = 4 * (many % 2) + random.normal(size=2400)[many] + random.normal(size=7200)
@@ -196,7 +229,12 @@ def inputs(tmp_path_factory):
         )
         booster.set_attr(best_iteration="0")
         booster.save_model(folder / "booster.json")
-        hetra.diffs.fit(folder / "t.csv", **FIT).save(folder / "fit.json")
+        for name in ("t", "numbered"):
+            hetra.diffs.fit(folder / f"{name}.csv", **FIT).save(folder / f"{name}.csv.json")
+        coded = {"columns": ["x", "code"], "categorical": ["code"]}
+        codes = hetra.Market(folder / "codes.db")
+        codes.add("Codes", hetra.train(table, target="y", **coded), hetra.spec.create(table, size=8, **coded))
+        codes.reuse(table, save=folder / "codes.predictor")
     nameless = json.loads((folder / "low.json").read_text())
     (folder / "nameless.json").write_text(json.dumps(nameless | {"columns": []}))
     return folder
@@ -224,7 +262,7 @@ def command_line(job, context, options, files):
     first, *others = files
     words = {
         "fit": ["diffs", "fit", first],
-        "predict": ["diffs", "predict", "fit.json", *others],
+        "predict": ["diffs", "predict", f"{first}.json", *others],
         "spec": ["spec", "create", first, "-o", "out.json"],
         "compare": ["spec", "compare", *files],
         "train": ["train", first, "-o", *others],
@@ -277,7 +315,7 @@ def python(job, context, options, files):
 
     run = {
         "fit": lambda: hetra.diffs.fit(first, context=on, **options).details,
-        "predict": lambda: predicted(hetra.diffs.load("fit.json").predict(*others, **options)),
+        "predict": lambda: predicted(hetra.diffs.load(f"{first}.json").predict(*others, **options)),
         "spec": lambda: hetra.spec.create(first, context=on, **options).details,
         "compare": lambda: hetra.spec.compare(*map(hetra.spec.load, files), **options),
         "train": train,

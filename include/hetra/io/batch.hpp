@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,39 +10,59 @@
 
 namespace hetra::io {
 
-class BatchSource;
+class TypedSource;
+
+enum class Presence {
+  Value,
+  Missing,
+  Doubtful,  ///< such as a bare NA among bare names. It is a domain's name, and anywhere else it is missing.
+};
 
 /// A column as text, with each spelling stored once.
 struct Labels {
-  std::vector<Index> codes;         ///< for each row a place in `levels`
-  std::vector<std::string> levels;  ///< as they first appear; they need not be UTF-8
+  std::vector<Index> codes;  ///< for each row a place in `levels`
+  /// As they first appear, in Unicode's composed form. They need not be UTF-8, and two spellings may give one
+  /// text.
+  std::vector<std::string> levels;
+  std::vector<Presence> presence = {};  ///< of each level  NOLINT(readability-redundant-member-init)
 };
+
+/// What a column is read as.
+enum class ColumnUse { Values, Levels, Domains };
 
 /// Consecutive rows of a table, from which whole columns are taken as numbers or as labels. It is valid until
 /// its reader moves on. Rows count from its own first.
 class HETRA_API Batch {
  public:
-  Batch(const BatchSource& source, Index first, Index rows) : source_(&source), first_(first), rows_(rows) {}
+  Batch(const TypedSource& source, Index first, Index rows) : source_(&source), first_(first), rows_(rows) {}
 
   [[nodiscard]] Index rows() const { return rows_; }
-  /// NaN where a cell is not a finite number. TRUE and FALSE are 1 and 0. Several threads may call this at
-  /// once.
+  /// NaN where a cell is not a finite number. TRUE and FALSE are 1 and 0, dates are days since 1970-01-01,
+  /// and durations are seconds. Several threads may call this at once, each for other columns.
   [[nodiscard]] std::vector<double> numbers(Index column) const;
   /// The column where it lies, if the table holds it as consecutive doubles, which may then be infinite.
   /// Otherwise it is empty.
   [[nodiscard]] std::span<const double> numbers_in_place(Index column) const;
   [[nodiscard]] Labels labels(Index column) const;
+  /// Whether the file declares it a category, or its cells are bands such as 18-24.
+  [[nodiscard]] bool is_category(Index column) const;
+  /// None unless most of its cells are values. Then it is "dates", "durations", the unit that stands in the
+  /// cells, or empty.
+  [[nodiscard]] std::optional<std::string_view> unit(Index column) const;
+  /// Whether a column that starts with this value is a category.
+  [[nodiscard]] bool is_level(Index row, Index column) const;
 
   // Single cells, for the rows that need a closer look. `TableReader` documents them.
   [[nodiscard]] Index line(Index row) const;
   [[nodiscard]] std::string_view text(Index row, Index column) const;
+  [[nodiscard]] Presence presence(Index row, Index column) const;
   [[nodiscard]] bool is_missing(Index row, Index column) const;
   [[nodiscard]] double number_or_nan(Index row, Index column) const;
   [[nodiscard]] double number(Index row, Index column) const;
   [[noreturn]] void reject(Index row, Index column, std::string_view problem) const;
 
  private:
-  const BatchSource* source_;
+  const TypedSource* source_;
   Index first_, rows_;
 };
 

@@ -11,8 +11,8 @@
 
 namespace hetra::io {
 
-/// A column whose first value is a word becomes a category: see `Table::categories`. Its levels are sorted,
-/// and those that differ only in ASCII letter case are one.
+/// A column of words or bands becomes a category: see `Table::categories`. Its levels are sorted, and those
+/// that differ only in ASCII letter case or in Unicode's form are one.
 struct FeatureOptions {
   std::vector<Index> categorical;  ///< more categories, such as numbered ones, as places in the file
   /// A level in fewer rows gets no column, and nor does any past the 200 most frequent.
@@ -29,7 +29,7 @@ struct FeatureOptions {
 
 struct Features {
   Table table;
-  NoteList notes;  ///< on levels and empty columns that were left out
+  NoteList notes;  ///< on what was assumed, and on levels and empty columns that were left out
 };
 
 /// The categories of which some row has a level without a column. Collective.

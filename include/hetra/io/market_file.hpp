@@ -86,6 +86,9 @@ struct HETRA_API Filter {
   [[nodiscard]] bool admits(const std::string& name, std::span<const std::string> its_tags) const;
 };
 
+/// Whether the file is a market, and not just a bundle from a search.
+HETRA_API bool is_market(const std::string& path);
+
 /// Each call sees the market whole, and holds writers up only while it lasts.
 class HETRA_API MarketReader {
  public:
@@ -94,6 +97,10 @@ class HETRA_API MarketReader {
   MarketReader(const MarketReader&) = delete;
   MarketReader& operator=(const MarketReader&) = delete;
   ~MarketReader();
+
+  /// From now on, all calls see the market as it is now. One of up to 64 MiB is copied into memory. A larger
+  /// one holds writers up for as long as this reader lives.
+  void freeze();
 
   /// By name.
   [[nodiscard]] std::vector<Listing> listings(const Filter& filter = {}) const;

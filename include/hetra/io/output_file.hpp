@@ -10,7 +10,7 @@ namespace hetra::io {
 
 /// A file that appears whole or not at all: until `commit`, whatever was at the path is untouched.
 /// A name that ends in ".gz" is compressed. "-" is standard output; it, pipes and devices are written
-/// directly.
+/// directly. A read-only file is refused, and a terminal gets control characters as escapes.
 class HETRA_API OutputFile {
  public:
   explicit OutputFile(const std::string& path);
@@ -27,6 +27,10 @@ class HETRA_API OutputFile {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Throws a DataError if there is a read-only file at the path. That holds for root too, whom the system
+/// would not stop.
+HETRA_API void require_writable(const std::string& path);
 
 /// Text as one CSV cell: quoted if need be, and behind an apostrophe if a spreadsheet would run it as a
 /// formula.

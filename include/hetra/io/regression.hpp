@@ -23,7 +23,7 @@ struct RegressionColumns {
   Intercept intercept = Intercept::Varying;  ///< comes first among its terms, as "(Intercept)"
   std::string subgroup;                      ///< a column with each domain's subgroup, or empty
   std::vector<std::string> categorical;      ///< columns that are categories even if they hold numbers
-  /// A column of numbers or dates, or empty. With it the summaries keep the rows.
+  /// A column of numbers, dates or durations, or empty. With it the summaries keep the rows.
   // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out, even with -Wextra.
   std::string time = {};
 };
@@ -35,6 +35,8 @@ struct Design {
     bool varying = false;
     /// Empty for a number, whose term is `column`. A level's term is `column[level]`, if the model has it.
     std::vector<std::string> levels;
+    std::string unit =
+        {};  ///< of a number, as `Batch::unit` gives it  NOLINT(readability-redundant-member-init)
   };
 
   std::string domain;
@@ -43,7 +45,7 @@ struct Design {
   std::vector<Variable> variables;
   // NOLINTBEGIN(readability-redundant-member-init): as above
   std::string time = {};   ///< the column of the rows' times, or empty
-  std::string dates = {};  ///< a column that holds dates, or empty. They count as days since 1970-01-01.
+  std::string dates = {};  ///< that column if it holds dates, which count as days since 1970-01-01
   // NOLINTEND(readability-redundant-member-init)
 };
 
@@ -62,6 +64,7 @@ struct RegressionData {
   std::map<std::string, double>
       offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
   std::optional<WholeNumbers> whole_response;
+  NoteList notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
 };
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
@@ -73,7 +76,7 @@ HETRA_API RegressionData read_regression(const Context& context, std::span<const
 
 /// The same for rows in memory, on this rank alone.
 HETRA_API RegressionData read_regression(const Context& context, const Frame& frame,
-                                         const RegressionColumns& columns);
+                                         const RegressionColumns& columns, const TableOptions& options = {});
 
 /// `Summaries::drop_aliased`. A term that only its huge offset makes look like a multiple of another is a
 /// DataError, which can happen only where the model has no intercept to centre it on. Collective.
@@ -98,9 +101,10 @@ HETRA_API RegressionData read_calibration(const Context& context, TableReader re
                                           const diffs::Terms& terms);
 
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
-/// domain column is not read. A category that the fit never saw is a DataError.
-HETRA_API void predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,
-                             bool by_domain,
-                             const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
+/// domain column is not read. A category that the fit never saw is a DataError. Returns the notes on
+/// what was assumed.
+HETRA_API NoteList predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,
+                                 bool by_domain,
+                                 const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
 
 }  // namespace hetra::io

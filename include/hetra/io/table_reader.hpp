@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -12,25 +13,23 @@
 
 #include "hetra/io/batch.hpp"
 #include "hetra/io/frame.hpp"
+#include "hetra/io/table_options.hpp"
+#include "hetra/note.hpp"
 #include "hetra/table.hpp"
 
 namespace hetra::io {
 
-struct TableOptions {
-  std::string encoding;  ///< of text, by any name that iconv knows; empty for UTF-8
-  /// Keeps what comes through a pipe in memory, so that `TableReader::rewind` works for that too.
-  bool keeps_stream = false;
-};
-
-/// Reads delimited text with a header, or a NumPy .npy matrix, a batch or a row at a time. The separator,
-/// the decimal mark and any title above the header are worked out from the start of the file. Every failure
-/// is a DataError that names the file, and the line and column where there is one.
+/// Reads a table a batch or a row at a time: delimited text with a header, a NumPy .npy matrix, or one of
+/// `table_formats`. The separator, the decimal mark, any title above the header and each column's notation
+/// are worked out from the start of the file. Every failure is a DataError that names the file, and the line
+/// and column where there is one.
 class HETRA_API TableReader {
  public:
   /// The file may be plain or gzip; "-" is standard input.
   explicit TableReader(const std::string& path, const TableOptions& options = {});
   /// These rows of a frame, which must outlive the reader.
-  explicit TableReader(const Frame& frame, Index first = 0, Index end = std::numeric_limits<Index>::max());
+  explicit TableReader(const Frame& frame, Index first = 0, Index end = std::numeric_limits<Index>::max(),
+                       const TableOptions& options = {});
   TableReader(TableReader&&) noexcept;
   TableReader& operator=(TableReader&&) noexcept;
   ~TableReader();
@@ -51,6 +50,10 @@ class HETRA_API TableReader {
   std::optional<Batch> next_batch();
   /// Starts again at the first row. For a pipe that is not kept, this is a DataError.
   void rewind();
+  /// Has this called before each batch is read, as for `Context::pulse`.
+  void watch(std::function<void()> on_batch);
+  /// Adds what had to be assumed about the column in the rows so far.
+  void add_notes(Index column, ColumnUse use, NoteList& notes) const;
 
   /// Moves to the next row that is not empty; false at the end.
   bool next();

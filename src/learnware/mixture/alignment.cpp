@@ -21,7 +21,7 @@ class Numbering {
     }
     for (std::size_t j = 0; j < more.size(); ++j) {
       if (numbers[j] >= 0) continue;
-      auto& alike = by_lower_case_[lower_case(more[j])];
+      auto& alike = by_folded_name_[folded(more[j])];
       if (alike.size() != 1 || claimed_by_[alike[0]] == list_) {
         alike.push_back(std::ssize(names_));
         exact_.emplace(more[j], alike.back());
@@ -38,7 +38,7 @@ class Numbering {
  private:
   std::vector<std::string> names_;
   std::unordered_map<std::string, Index> exact_;
-  std::unordered_map<std::string, std::vector<Index>> by_lower_case_;
+  std::unordered_map<std::string, std::vector<Index>> by_folded_name_;
   std::vector<Index> claimed_by_;
   Index list_ = 0;
 };

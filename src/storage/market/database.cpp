@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "hetra/error.hpp"
+#include "support/memory.hpp"
 
 namespace hetra::io {
 namespace {
@@ -87,14 +88,22 @@ void Database::for_each_row(const char* sql, Parameters parameters, const std::f
   check(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
   const std::unique_ptr<sqlite3_stmt, Close> owner(statement);
   int place = 0;
-  for (const std::string_view text : parameters) {
-    check(sqlite3_bind_text64(statement, ++place, text.data(), text.size(), nullptr, SQLITE_UTF8));
+  for (const auto& parameter : parameters) {
+    const auto* blob = std::get_if<Blob>(&parameter);
+    const std::string_view bytes = blob != nullptr ? blob->bytes : std::get<std::string_view>(parameter);
+    // SQLite takes a null pointer for NULL.
+    const char* data = bytes.empty() ? "" : bytes.data();
+    ++place;
+    check(blob != nullptr ? sqlite3_bind_blob64(statement, place, data, bytes.size(), nullptr)
+                          : sqlite3_bind_text64(statement, place, data, bytes.size(), nullptr, SQLITE_UTF8));
   }
   std::vector<std::string_view> cells(sqlite3_column_count(statement));
   int status = SQLITE_OK;
   while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
     for (int column = 0; column < std::ssize(cells); ++column) {
-      const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement, column));
+      const auto* bytes = static_cast<const char*>(sqlite3_column_type(statement, column) == SQLITE_BLOB
+                                                       ? sqlite3_column_blob(statement, column)
+                                                       : sqlite3_column_text(statement, column));
       cells[column] = {bytes, bytes + sqlite3_column_bytes(statement, column)};
     }
     visit(cells);
@@ -103,6 +112,7 @@ void Database::for_each_row(const char* sql, Parameters parameters, const std::f
 }
 
 void Database::check(int status, int expected) const {
+  if (status == SQLITE_NOMEM) throw shortage("what " + path_ + " holds", "keep smaller models in it");
   if (status != expected)
     throw DataError(fmt::format("cannot use {} as a market: {}", path_, sqlite3_errmsg(connection_.get())));
 }

@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace hetra::io {
@@ -21,15 +22,19 @@ class Database {
   using Row = std::vector<std::string>;
 
   using Cells = std::span<const std::string_view>;
-  using Parameters = std::initializer_list<std::string_view>;
+  /// Bytes that are not text.
+  struct Blob {
+    std::string_view bytes;
+  };
+  using Parameters = std::initializer_list<std::variant<std::string_view, Blob>>;
 
-  /// While it lasts, all queries see the database in one state.
+  /// While it lasts, all queries see the database in the state that the first one saw. They may be nested.
   class Snapshot {
    public:
-    explicit Snapshot(Database& database) : database_(database) { database.execute("BEGIN"); }
+    explicit Snapshot(Database& database) : database_(database) { database.execute("SAVEPOINT snapshot"); }
     Snapshot(const Snapshot&) = delete;
     Snapshot& operator=(const Snapshot&) = delete;
-    ~Snapshot() { sqlite3_exec(database_.connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
+    ~Snapshot() { sqlite3_exec(database_.connection_.get(), "RELEASE snapshot", nullptr, nullptr, nullptr); }
 
    private:
     Database& database_;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "hetra/io/output_file.hpp"
 #include "storage/market/schema.hpp"
 #include "storage/spec_formats.hpp"
 #include "support/hash.hpp"
@@ -25,26 +26,23 @@ std::optional<Subspace> from_json(const std::string& text) try {
   return std::nullopt;
 }
 
-void keep(Database& database, const std::string& content, const std::string& settings,
-          const Subspace& subspace) {
-  database.query("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)",
-                 {content, settings, dump(subspace_json(subspace))});
+void keep(Database& database, const KeptFit& kept) {
+  database.query("INSERT OR REPLACE INTO fits VALUES (?, ?, ?)", {kept.content, kept.settings, kept.fit});
   database.execute("DELETE FROM fits WHERE rowid <= (SELECT max(rowid) FROM fits) - 16");
 }
 
-/// A search must not fail, or wait long, because the market is read-only or busy.
-void try_to_keep(Database& market, const std::string& content, const std::string& settings,
-                 const Subspace& subspace) try {
-  if (!market.is_file()) return keep(market, content, settings, subspace);
-  Database database(market.path(), false);
-  database.execute("PRAGMA busy_timeout = 200; BEGIN IMMEDIATE");
-  keep(database, content, settings, subspace);
-  database.execute("COMMIT");
-} catch (const DataError&) {
-  return;  // it will be learnt again
-}
-
 }  // namespace
+
+void try_to_keep(const std::string& market, std::span<const KeptFit> fits) noexcept try {
+  if (fits.empty()) return;
+  require_writable(market);
+  Database database(market, false);
+  database.execute("PRAGMA busy_timeout = 200; BEGIN IMMEDIATE");
+  for (const KeptFit& fit : fits) keep(database, fit);
+  database.execute("COMMIT");
+} catch (const std::exception&) {
+  return;  // they will be learnt again
+}
 
 Json subspace_json(const Subspace& subspace) {
   return {{"columns", subspace.columns},
@@ -83,7 +81,7 @@ std::string content_key(std::span<const learnware::Learnware> learnwares) {
 
 Subspace cached_subspace(const Context& context, Database& database,
                          std::span<const learnware::Learnware> learnwares,
-                         const learnware::SubspaceOptions& options) {
+                         const learnware::SubspaceOptions& options, std::vector<KeptFit>& learnt) {
   if (market_version(database) < kPackedVersion) return learn_subspace(context, learnwares, options);
   const std::string content = content_key(learnwares);
   const std::string settings = settings_key(options);
@@ -91,7 +89,8 @@ Subspace cached_subspace(const Context& context, Database& database,
       database.query("SELECT fit FROM fits WHERE content = ? AND settings = ?", {content, settings});
   if (auto kept = rows.empty() ? std::nullopt : from_json(rows[0][0])) return std::move(*kept);
   Subspace subspace = learn_subspace(context, learnwares, options);
-  try_to_keep(database, content, settings, subspace);
+  learnt.push_back({content, settings, dump(subspace_json(subspace))});
+  if (!database.is_file()) keep(database, learnt.back());
   return subspace;
 }
 

@@ -10,6 +10,7 @@
 #include "storage/market/fits.hpp"
 #include "storage/market/schema.hpp"
 #include "storage/spec_formats.hpp"
+#include "support/memory.hpp"
 
 namespace hetra::io {
 
@@ -24,7 +25,25 @@ bool Filter::admits(const std::string& name, std::span<const std::string> its_ta
 }
 
 struct MarketReader::State : Database {
-  explicit State(Database opened) : Database(std::move(opened)) { market_version(*this); }
+  explicit State(Database opened) : Database(std::move(opened)), has_file(is_file()) {
+    market_version(*this);
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    lock.reset();
+    keep_learnt();
+  }
+
+  bool has_file;
+  std::optional<Snapshot> lock;  ///< of a large market that is frozen
+  std::vector<KeptFit> learnt;   ///< and not yet in the file
+
+  void keep_learnt() {
+    if (lock) return;
+    if (has_file) try_to_keep(path(), learnt);
+    learnt.clear();
+  }
 
   struct Entry {
     Listing listing;
@@ -107,6 +126,17 @@ MarketReader::MarketReader(const MarketBytes& market)
 
 MarketReader::~MarketReader() = default;
 
+void MarketReader::freeze() {
+  constexpr std::uintmax_t kMostCopied = std::uintmax_t{64} << 20;
+  if (!state_->is_file() || state_->lock) return;
+  state_->lock.emplace(*state_);
+  market_version(*state_);  // the first read takes the lock
+  if (state_->stored_bytes() > std::min<std::uintmax_t>(kMostCopied, machine_memory() / 16)) return;
+  Database copy = Database::in_memory(state_->path(), state_->image());
+  state_->lock.reset();
+  static_cast<Database&>(*state_) = std::move(copy);
+}
+
 std::vector<Listing> MarketReader::listings(const Filter& filter) const {
   const Database::Snapshot snapshot(*state_);
   std::map<std::string, std::vector<std::string>> tags;
@@ -127,10 +157,12 @@ std::vector<Listing> MarketReader::listings(const Filter& filter) const {
 }
 
 std::map<std::string, Details> MarketReader::details() const {
+  const Database::Snapshot snapshot(*state_);
   return state_->details("SELECT learnware, details, checksum FROM details");
 }
 
 std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
+  const Database::Snapshot snapshot(*state_);
   std::vector<Learnware> found;
   for (Listing& listing : listings(filter))
     found.push_back({std::move(listing.name), std::move(listing.spec)});
@@ -147,11 +179,14 @@ void MarketReader::load_model(Learnware& learnware) const {
 
 learnware::Subspace MarketReader::subspace(const Context& context, std::span<const Learnware> learnwares,
                                            const learnware::SubspaceOptions& options) const {
-  return cached_subspace(context, *state_, learnwares, options);
+  auto found = cached_subspace(context, *state_, learnwares, options, state_->learnt);
+  state_->keep_learnt();
+  return found;
 }
 
 void MarketReader::write_bundle(const std::string& path, std::span<const Learnware> learnwares,
                                 const learnware::Recommendation& recommendation) const {
+  if (is_market(path)) throw InvalidArgument("the bundle would replace the market " + path);
   const std::string bundle = bundle_bytes(learnwares, recommendation);
   OutputFile file(path);
   file.write(bundle);
@@ -162,6 +197,8 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
                                        const learnware::Recommendation& recommendation) const {
   Database bundle = Database::in_memory("the bundle");
   upgrade(bundle);
+  mark_as_bundle(bundle, true);
+  const Database::Snapshot snapshot(*state_);
   for (const Index place : recommendation.shortlist) {
     if (place < 0 || place >= std::ssize(learnwares))
       throw InvalidArgument("the shortlist must be among the learnwares");
@@ -170,7 +207,7 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
       const auto entry = state_->unchanged_entry(learnwares[place]);
       insert_learnware(bundle, entry.listing, entry.model, entry.details);
     } else {
-      bundle.query("INSERT INTO donors VALUES (CAST(? AS BLOB))", {pack_spec(learnwares[place].spec)});
+      bundle.query("INSERT INTO donors VALUES (?)", {Database::Blob{pack_spec(learnwares[place].spec)}});
     }
   }
   if (recommendation.shortlist.size() == learnwares.size() && market_version(*state_) >= kPackedVersion) {
@@ -188,6 +225,7 @@ std::string MarketReader::bytes() const {
 }
 
 MarketReader::Checkup MarketReader::check(const Context& context) const {
+  const Database::Snapshot snapshot(*state_);
   Checkup checkup;
   const auto attempt = [&](const auto& step) {
     try {

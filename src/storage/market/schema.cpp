@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
 
 #include "hetra/io/output_file.hpp"
 #include "storage/market/details.hpp"
@@ -80,6 +81,7 @@ void create_if_absent(const std::string& path) {
 }
 
 Index market_version(Database& database) {
+  const Database::Snapshot snapshot(database);  // in which no writer is halfway through a page
   if (database.number("PRAGMA application_id") != kApplicationId ||
       database.number("PRAGMA user_version") < 1)
     throw DataError(database.path() + " is not a hetra market");
@@ -92,6 +94,30 @@ Index market_version(Database& database) {
   if (database.stored_bytes() % database.number("PRAGMA page_size") != 0)
     throw DataError(database.path() + " is cut off");
   return version;
+}
+
+void mark_as_bundle(Database& database, bool is_bundle) {
+  database.execute(is_bundle ? "CREATE TABLE bundle (unused)" : "DROP TABLE IF EXISTS bundle");
+}
+
+bool is_market(const std::string& path) {
+  // SQLite's header has its count of changes at byte 24, and the application's number at byte 68.
+  std::string header(72, '\0');
+  std::ifstream(path, std::ios::binary).read(header.data(), std::ssize(header));
+  if (!header.starts_with("SQLite format 3") || !header.ends_with("HETR")) return false;
+  try {
+    Database database(path, false);
+    const Database::Snapshot snapshot(database);
+    if (database.number("SELECT count(*) FROM sqlite_master WHERE name = 'bundle'") > 0) return false;
+    // Earlier versions have no such mark. Their bundles have donors, or have not changed since they were
+    // written.
+    const Index version = market_version(database);
+    if (version >= kDetailsVersion || version < kPackedVersion) return true;
+    return header.substr(24, 4) != std::string(4, '\0') &&
+           database.number("SELECT count(*) FROM donors") == 0;
+  } catch (const DataError&) {
+    return true;  // a damaged or newer one is still somebody's market
+  }
 }
 
 void upgrade(Database& database) {
@@ -107,8 +133,9 @@ void upgrade(Database& database) {
 void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
                       const Details& details) {
   const std::string spec = pack_spec(listing.spec);
-  database.query("INSERT INTO learnwares VALUES (?, ?, CAST(? AS BLOB), ?, CAST(? AS BLOB))",
-                 {listing.name, listing.description, spec, model.format, model.bytes});
+  database.query(
+      "INSERT INTO learnwares VALUES (?, ?, ?, ?, ?)",
+      {listing.name, listing.description, Database::Blob{spec}, model.format, Database::Blob{model.bytes}});
   database.query("INSERT INTO checksums VALUES (?, ?, ?)",
                  {listing.name, checksum(spec), checksum(model.bytes)});
   const std::string text = details_text(details);

@@ -15,6 +15,9 @@ Index market_version(Database& database);
 /// Makes a blank database or an older market a current one, inside the caller's transaction.
 void upgrade(Database& database);
 
+/// A bundle may be replaced by the next search, until somebody changes it as a market.
+void mark_as_bundle(Database& database, bool is_bundle);
+
 void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
                       const Details& details);
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "files/utf8.hpp"
+#include "hetra/io/output_file.hpp"
 #include "storage/market/details.hpp"
 #include "storage/market/schema.hpp"
 
@@ -19,6 +20,7 @@ struct MarketWriter::State {
   Database& begin(bool create) {
     if (is_spoilt) throw DataError("an earlier change to " + path + " failed, so none is made");
     if (database) return *database;
+    if (!image) require_writable(path);
     if (create && !image) create_if_absent(path);
     Database opened = image ? Database::in_memory(path, *image) : Database(path, create);
     opened.execute("BEGIN IMMEDIATE");
@@ -26,6 +28,7 @@ struct MarketWriter::State {
     require_sound(opened, "PRAGMA quick_check(1)");
     upgrade(opened);
     opened.execute("DELETE FROM fits");
+    mark_as_bundle(opened, false);
     return database.emplace(std::move(opened));
   }
 };

@@ -22,7 +22,7 @@ class Spellings {
     for (const Names names : {spec.columns, spec.categories}) {
       for (const std::string& name : names) {
         exact_.insert(name);
-        by_case_.emplace(lower_case(name), name);
+        by_case_.emplace(folded(name), name);
         by_letters_.emplace(letters_of(name), name);
         by_underscores_.emplace(underscored(name), name);
       }
@@ -32,7 +32,7 @@ class Spellings {
   /// The specification's name for an input, or else the input's own.
   [[nodiscard]] std::string of(const std::string& name) const {
     if (exact_.contains(name) || match_categories({&name, 1}, spec_.categories)[0] >= 0) return name;
-    for (const auto& [known, key] : {std::pair(&by_case_, lower_case(name)),
+    for (const auto& [known, key] : {std::pair(&by_case_, folded(name)),
                                      {&by_underscores_, underscored(name)},
                                      {&by_letters_, letters_of(name)}}) {
       if (known->count(key) == 1) return known->find(key)->second;
@@ -51,7 +51,7 @@ class Spellings {
  private:
   static std::string underscored(std::string name) {
     std::ranges::replace_if(name, is_punctuation, '_');
-    return lower_case(std::move(name));
+    return folded(std::move(name));
   }
 
   const SpecColumns& spec_;
@@ -144,9 +144,9 @@ void choose_levels(const RawModel& raw, const SpecColumns& spec, BoundInput& bou
   }
   if (input.levels.empty())
     throw DataError(fmt::format("the specification has no level of '{}'", input.name));
-  std::set<std::string> folded;
+  std::set<std::string> spellings;
   for (const std::string& level : input.levels) {
-    if (!folded.insert(lower_case(level)).second)
+    if (!spellings.insert(folded(level)).second)
       throw DataError(fmt::format("it has two levels '{}' of '{}' that differ at most in letter case", level,
                                   input.name));
   }
@@ -155,12 +155,12 @@ void choose_levels(const RawModel& raw, const SpecColumns& spec, BoundInput& bou
 BoundInput bind_input(const RawModel& raw, ModelInput input, const ModelOptions& options,
                       const SpecColumns& spec) {
   for (const auto& [name, levels] : options.levels) {
-    if (lower_case(name) != lower_case(input.name) || input.kind == Kind::Text) continue;
+    if (folded(name) != folded(input.name) || input.kind == Kind::Text) continue;
     input.kind = Kind::Code;
     input.levels = levels;
   }
   for (const auto& [name, values] : options.values) {
-    if (lower_case(name) != lower_case(input.name) || input.kind != Kind::Number) continue;
+    if (folded(name) != folded(input.name) || input.kind != Kind::Number) continue;
     if (!are_numbers(values))
       throw DataError(fmt::format("{} takes numbers for '{}'", spelt("values"), name));
     input.levels = values;

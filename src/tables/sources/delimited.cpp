@@ -6,6 +6,7 @@
 #include "files/limits.hpp"
 #include "files/numbers.hpp"
 #include "files/utf8.hpp"
+#include "hetra/spelling.hpp"
 #include "support/names.hpp"
 #include "tables/sources/decoder.hpp"
 #include "tables/sources/layout.hpp"
@@ -41,40 +42,32 @@ class DelimitedSource final : public BatchSource {
  public:
   DelimitedSource(InputFile& file, std::string_view start, const std::string& encoding)
       : file_(file), encoding_(encoding) {
-    if (start.starts_with("PK\x03\x04"))
-      file_.fail("this is a workbook or an archive; save the table as CSV");
     if (!encoding.empty()) decoder_.emplace(encoding);
     start = decoded(start);
     if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
     if (start.find('\0') != std::string_view::npos) file_.fail("this is " + not_utf8());
-    const Layout layout = detect_layout(start);
-    decimal_mark = layout.decimal_mark;
-    records_ = std::make_unique<Records>(layout.delimiter);
-    records_->parse(start);
-    for (Index skipped = 0; skipped <= layout.title_records; ++skipped) {
-      if (!advance()) file_.fail("the file is empty");
-    }
-    require_few_columns(records_->filled(record_));
-    if (layout.has_row_names) columns.emplace_back();
-    for (Index c = 0; c < records_->filled(record_); ++c) columns.emplace_back(records_->cell(record_, c));
-    if (!std::all_of(columns.begin(), columns.end(), is_utf8)) file_.fail("the header is " + not_utf8());
-    if (is_data(columns, decimal_mark))
-      file_.fail("the first row has only numbers; a header with the columns' names is needed");
+    read_header(start, detect_layout(start));
+  }
+
+  explicit DelimitedSource(InputFile sheet) : sheet_(std::move(sheet)), file_(*sheet_) {
+    line_word = "row";
+    const std::string_view start = file_.next_piece();
+    read_header(start, sheet_layout(start));
   }
 
   Index next() override {
     if (!advance()) {
       if (totals_ == 1 && total_line_ > 0) {
-        file_.fail(fmt::format(
-            "line {}, the last, looks like a row of totals; delete it, or move it up if it is data",
-            total_line_));
+        file_.fail(
+            fmt::format("{} {}, the last, looks like a row of totals; delete it, or move it up if it is data",
+                        line_word, total_line_));
       }
       return 0;
     }
     const Index width = std::ssize(columns);
     first_ = record_;
     if (const Index cells = cells_of(first_); cells != width)
-      file_.fail(fmt::format("line {} has {} cell{}, but the header has {}", line(0), cells,
+      file_.fail(fmt::format("{} {} has {} cell{}, but the header has {}", line_word, line(0), cells,
                              cells == 1 ? "" : "s", width));
     // A ragged row starts the next batch, so that the faults above it come first.
     while (record_ + 1 < records_->size() && cells_of(record_ + 1) == width) ++record_;
@@ -90,16 +83,38 @@ class DelimitedSource final : public BatchSource {
   [[nodiscard]] std::string_view cell(Index row, Index column) const override {
     return records_->cell(first_ + row, column);
   }
-
-  void numbers(Index column, Index first, std::span<double> out) const override {
-    for (Index i = 0; i < std::ssize(out); ++i) out[i] = value_or_nan(cell(first + i, column), decimal_mark);
+  [[nodiscard]] bool is_text(Index /*column*/) const override { return true; }
+  [[nodiscard]] bool is_quoted(Index row, Index column) const override {
+    return records_->is_quoted(first_ + row, column);
   }
 
-  [[nodiscard]] Labels labels(Index column, Index first, Index count) const override {
+  void numbers(Index column, Index first, std::span<double> out) const override {
+    for (Index i = 0; i < std::ssize(out); ++i) out[i] = value_or_nan(cell(first + i, column), decimal.mark);
+  }
+
+  [[nodiscard]] SpeltLabels labels(Index column, Index first, Index count) const override {
     return labels_of(*this, column, first, count);
   }
 
  private:
+  void read_header(std::string_view start, const Layout& layout) {
+    decimal = layout.decimal;
+    quotes_numbers = layout.quotes_numbers;
+    records_ = std::make_unique<Records>(layout.delimiter);
+    records_->parse(start);
+    for (Index skipped = 0; skipped <= layout.title_records; ++skipped) {
+      if (!advance())
+        file_.fail(sheet_ ? "the sheet is empty; choose another with " + spelt("sheet")
+                          : "the file is empty");
+    }
+    require_few_columns(records_->filled(record_));
+    if (layout.has_row_names) columns.emplace_back();
+    for (Index c = 0; c < records_->filled(record_); ++c) columns.emplace_back(records_->cell(record_, c));
+    if (!std::all_of(columns.begin(), columns.end(), is_utf8)) file_.fail("the header is " + not_utf8());
+    if (is_data(columns, decimal.mark))
+      file_.fail("the first row has only numbers; a header with the columns' names is needed");
+  }
+
   /// Empty cells past the header's do not count.
   [[nodiscard]] Index cells_of(Index record) const {
     return std::max(std::min(records_->cells(record), std::ssize(columns)), records_->filled(record));
@@ -136,6 +151,7 @@ class DelimitedSource final : public BatchSource {
     return record_ < records_->size();
   }
 
+  std::optional<InputFile> sheet_;
   InputFile& file_;
   std::string encoding_;
   std::optional<Decoder> decoder_;
@@ -150,6 +166,10 @@ class DelimitedSource final : public BatchSource {
 std::unique_ptr<BatchSource> delimited_source(InputFile& file, std::string_view start,
                                               const std::string& encoding) {
   return std::make_unique<DelimitedSource>(file, start, encoding);
+}
+
+std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text) {
+  return std::make_unique<DelimitedSource>(InputFile::of_text(name, text));
 }
 
 }  // namespace hetra::io

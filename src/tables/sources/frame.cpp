@@ -8,7 +8,9 @@
 namespace hetra::io {
 namespace {
 
-bool has_rows(const Frame::Text& text, Index rows) { return std::ssize(text.codes) == rows; }
+bool has_rows(const Frame::Text& text, Index rows) {
+  return std::ssize(text.codes) == rows && (text.values.empty() || text.values.size() == text.levels.size());
+}
 
 template <class T>
 bool has_rows(BasicMatrixView<T> view, Index rows) {
@@ -29,18 +31,23 @@ void copy_finite(BasicMatrixView<T> column, Index first, std::span<double> out) 
 class FrameSource final : public BatchSource {
  public:
   FrameSource(const Frame& frame, Index first, Index end)
-      : frame_(frame), first_(first), end_(std::min(end, frame.rows)), texts_(frame.columns.size()) {
+      : frame_(frame), first_(first), end_(std::min(end, frame.rows)) {
     if (first < 0) throw InvalidArgument("a frame's rows start at 0");
-    line_word = "row";
-    for (const Frame::Column& column : frame.columns) {
-      columns.push_back(column.name);
-      if (!std::visit([&](const auto& cells) { return has_rows(cells, frame.rows); }, column.cells))
-        throw InvalidArgument(
-            fmt::format("the column '{}' needs one cell for each row, in host memory", column.name));
-    }
+    read_header();
+  }
+
+  FrameSource(OwnedFrame first, std::function<OwnedFrame()> next)
+      : owned_(std::move(first)), next_frame_(std::move(next)), frame_(owned_), end_(frame_.rows) {
+    read_header();
   }
 
   Index next() override {
+    if (next_frame_ && first_ + count_ == end_) {
+      earlier_rows_ += end_;
+      owned_ = next_frame_();
+      first_ = count_ = 0;
+      end_ = owned_.rows;
+    }
     // The columns lie apart, so many that are not read must not make the batches short.
     constexpr Index kLeastRows = 256;
     first_ += count_;
@@ -54,7 +61,7 @@ class FrameSource final : public BatchSource {
     return count_;
   }
 
-  [[nodiscard]] Index line(Index row) const override { return first_ + row + 1; }
+  [[nodiscard]] Index line(Index row) const override { return earlier_rows_ + first_ + row + 1; }
 
   [[nodiscard]] std::string_view cell(Index row, Index column) const override {
     const auto& cells = frame_.columns[column].cells;
@@ -71,7 +78,13 @@ class FrameSource final : public BatchSource {
     if (const auto* wide = std::get_if<MatrixView>(&cells)) return copy_finite(*wide, first_ + first, out);
     if (const auto* narrow = std::get_if<FloatMatrixView>(&cells))
       return copy_finite(*narrow, first_ + first, out);
-    for (Index i = 0; i < std::ssize(out); ++i) out[i] = value_or_nan(cell(first + i, column), '.');
+    const auto& text = std::get<Frame::Text>(cells);
+    for (Index i = 0; i < std::ssize(out); ++i) {
+      const Index code = text.codes[first_ + first + i];
+      out[i] = code < 0              ? NAN
+               : text.values.empty() ? value_or_nan(text.levels[code], decimal.mark)
+                                     : text.values[code];
+    }
   }
 
   [[nodiscard]] const double* doubles(Index column) const override {
@@ -79,13 +92,45 @@ class FrameSource final : public BatchSource {
     return view != nullptr && view->row_stride == 1 ? view->data + first_ : nullptr;
   }
 
-  [[nodiscard]] Labels labels(Index column, Index first, Index count) const override {
+  [[nodiscard]] SpeltLabels labels(Index column, Index first, Index count) const override {
     return labels_of(*this, column, first, count);
   }
 
+  [[nodiscard]] bool is_text(Index column) const override { return text_of(column) != nullptr; }
+  [[nodiscard]] bool is_quoted(Index /*row*/, Index column) const override {
+    return is_text(column) && text_of(column)->is_exact;
+  }
+  [[nodiscard]] bool is_category(Index column) const override {
+    return is_text(column) && text_of(column)->is_category;
+  }
+  [[nodiscard]] bool is_coded(Index column) const override {
+    return is_text(column) && !text_of(column)->values.empty();
+  }
+  [[nodiscard]] std::string_view unreadable(Index column) const override {
+    return frame_.columns[column].unreadable;
+  }
+
  private:
+  void read_header() {
+    line_word = "row";
+    texts_.resize(frame_.columns.size());
+    for (const Frame::Column& column : frame_.columns) {
+      columns.push_back(column.name);
+      if (!std::visit([&](const auto& cells) { return has_rows(cells, frame_.rows); }, column.cells))
+        throw InvalidArgument(
+            fmt::format("the column '{}' needs one cell for each row, in host memory", column.name));
+    }
+  }
+
+  [[nodiscard]] const Frame::Text* text_of(Index column) const {
+    return std::get_if<Frame::Text>(&frame_.columns[column].cells);
+  }
+
+  OwnedFrame owned_;
+  std::function<OwnedFrame()> next_frame_;
   const Frame& frame_;
-  Index first_, count_ = 0;  ///< of the batch
+  Index earlier_rows_ = 0;       ///< of the frames before this
+  Index first_ = 0, count_ = 0;  ///< of the batch
   Index end_;
   mutable std::vector<std::string> texts_;
 };
@@ -94,6 +139,10 @@ class FrameSource final : public BatchSource {
 
 std::unique_ptr<BatchSource> frame_source(const Frame& frame, Index first, Index end) {
   return std::make_unique<FrameSource>(frame, first, end);
+}
+
+std::unique_ptr<BatchSource> frames_source(OwnedFrame first, std::function<OwnedFrame()> next) {
+  return std::make_unique<FrameSource>(std::move(first), std::move(next));
 }
 
 }  // namespace hetra::io

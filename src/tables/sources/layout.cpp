@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "files/amounts.hpp"
 #include "files/numbers.hpp"
 #include "tables/sources/records.hpp"
 
@@ -62,22 +63,45 @@ Index agreeing_records(const Records& records, Index header) {
   return count;
 }
 
-/// The mark that more cells need. 1,234 and 1.234 prove nothing, except that a file with semicolons and no
-/// better evidence has them because its commas are decimal.
-char decimal_mark(const Records& records, const Layout& layout) {
+/// The mark that more numbers need, or failing those more amounts, as 1.234,50 € does. 1,234 and 1.234 prove
+/// nothing, except that a file with semicolons and no better evidence has them because its commas are
+/// decimal.
+DecimalMark decimal_mark(const Records& records, const Layout& layout) {
+  using enum DecimalMark::Evidence;
   std::map<char, Index> votes;
+  std::map<char, Index> amount_votes;
   bool any_comma = false;
   for (Index r = layout.title_records + 1; r < records.size(); ++r) {
     for (Index c = 0; c < records.cells(r); ++c) {
       const std::string_view cell = records.cell(r, c);
       const std::size_t at = cell.find_first_of(".,");
-      if (at == std::string_view::npos || !parse_number(cell, cell[at])) continue;
+      if (at == std::string_view::npos) continue;
+      if (parse_number(cell, cell[at])) {
+        if (!may_group_thousands(cell, cell[at])) ++votes[cell[at]];
+      } else if (const auto amount = votes.empty() ? parse_amount(cell) : std::nullopt) {
+        // Points alone, as in 192.168.100.200, are too little to overrule a file's separator.
+        const bool counts = layout.delimiter != ',' || cell.find(',') != std::string_view::npos;
+        if (counts && amount->proven_mark() != 0) ++amount_votes[amount->proven_mark()];
+      } else {
+        continue;
+      }
       any_comma = any_comma || cell[at] == ',';
-      if (!may_group_thousands(cell, cell[at])) ++votes[cell[at]];
     }
   }
-  if (votes.empty()) return layout.delimiter == ';' && any_comma ? ',' : '.';
-  return votes[','] > votes['.'] ? ',' : '.';
+  if (votes.empty()) votes = amount_votes;
+  if (!votes.empty()) return {votes[','] > votes['.'] ? ',' : '.', Cells};
+  if (layout.delimiter == ';') return {any_comma ? ',' : '.', Semicolons};
+  return {'.', layout.delimiter == ',' ? Commas : None};
+}
+
+bool quotes_all(const Records& records, Index header) {
+  // The last record may be cut off.
+  for (Index r = header + 1; r < std::min(records.size(), std::max(header + 2, records.size() - 1)); ++r) {
+    for (Index c = 0; c < records.cells(r); ++c) {
+      if (!records.is_quoted(r, c) && !records.cell(r, c).empty()) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -98,9 +122,17 @@ Layout detect_layout(std::string_view start) {
     if (agreement <= best_agreement || unlikely_spaces) continue;
     best_agreement = agreement;
     best = {.delimiter = delimiter, .title_records = header, .has_row_names = row_names};
-    best.decimal_mark = decimal_mark(records, best);
+    best.decimal = decimal_mark(records, best);
+    best.quotes_numbers = quotes_all(records, header);
   }
   return best;
+}
+
+Layout sheet_layout(std::string_view start) {
+  Records records('\t');
+  records.parse(start);
+  records.finish();
+  return {'\t', records.size() > 0 ? header_record(records) : 0, {'.', DecimalMark::Evidence::Commas}};
 }
 
 }  // namespace hetra::io

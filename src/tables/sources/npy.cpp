@@ -102,7 +102,7 @@ class NpySource final : public BatchSource {
     }
   }
 
-  [[nodiscard]] Labels labels(Index column, Index first, Index count) const override {
+  [[nodiscard]] SpeltLabels labels(Index column, Index first, Index count) const override {
     return labels_of(*this, column, first, count);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 namespace hetra::io {
 
@@ -40,9 +41,14 @@ void Records::parse(std::string_view piece) {
 }
 
 void Records::parse_quoted(std::string_view text) {
-  // Outside strict mode, only a failed allocation stops libcsv.
-  if (!text.empty() && csv_parse(&parser_, text.data(), text.size(), on_cell, on_record, this) != text.size())
-    throw std::bad_alloc();
+  // libcsv does not tell its callback whether a cell had quotes, but its state after each quote does.
+  while (!text.empty()) {
+    const std::size_t size = std::min(text.find('"'), text.size() - 1) + 1;
+    // Outside strict mode, only a failed allocation stops it.
+    if (csv_parse(&parser_, text.data(), size, on_cell, on_record, this) != size) throw std::bad_alloc();
+    is_quoted_ = parser_.quoted != 0;
+    text.remove_prefix(size);
+  }
 }
 
 void Records::parse_plain(std::string_view lines) {
@@ -66,7 +72,7 @@ void Records::add_cell(std::size_t start, std::size_t end) {
   const auto is_blank = [](char byte) { return byte == ' ' || byte == '\t'; };
   while (start < end && is_blank(text_[start])) ++start;
   while (start < end && is_blank(text_[end - 1])) --end;
-  cells_.emplace_back() = {start, end - start};
+  cells_.emplace_back() = {start, static_cast<std::uint32_t>(end - start), std::exchange(is_quoted_, false)};
   ++open_.cells;
   if (start < end) open_.filled = open_.cells;
 }

@@ -2,6 +2,7 @@
 
 #include <csv.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,10 @@ class Records {
     return {text_.data() + found.start, found.size};
   }
 
+  [[nodiscard]] bool is_quoted(Index record, Index column) const {
+    return cells_[records_[record].first_cell + column].is_quoted;
+  }
+
  private:
   struct Record {
     Index first_cell = 0;
@@ -47,7 +52,9 @@ class Records {
   };
 
   struct Cell {
-    std::size_t start, size;
+    std::size_t start;
+    std::uint32_t size;
+    bool is_quoted;
   };
 
   void parse_quoted(std::string_view text);
@@ -64,6 +71,7 @@ class Records {
   Record open_;
   Index line_ = 1;
   int last_terminator_ = 0;
+  bool is_quoted_ = false;  ///< the unfinished cell
   std::size_t open_bytes_ = 0;
   std::size_t ended_ = 0;  ///< records so far, empty ones too
 };

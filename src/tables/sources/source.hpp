@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,8 +13,17 @@
 #include "files/input_file.hpp"
 #include "hetra/io/batch.hpp"
 #include "hetra/io/frame.hpp"
+#include "tables/notation.hpp"
 
 namespace hetra::io {
+
+/// A column's cells as they are spelt, with each spelling stored once.
+struct SpeltLabels {
+  std::vector<Index> codes;
+  std::vector<std::string> levels;
+  std::vector<bool>
+      are_quoted;  ///< for each level. One text is two levels if it stands with and without quotes.
+};
 
 /// Rows count from the first of the current batch.
 class BatchSource {
@@ -25,30 +36,46 @@ class BatchSource {
   [[nodiscard]] virtual Index line(Index row) const = 0;
   /// Valid until the next call for that column.
   [[nodiscard]] virtual std::string_view cell(Index row, Index column) const = 0;
-  /// As `Batch::numbers`, from row `first` on.
+  /// The plain numbers and truth values from row `first` on, and NaN for any other cell.
   virtual void numbers(Index column, Index first, std::span<double> out) const = 0;
   /// Null unless the batch's column is stored as consecutive doubles.
   [[nodiscard]] virtual const double* doubles(Index /*column*/) const { return nullptr; }
-  [[nodiscard]] virtual Labels labels(Index column, Index first, Index count) const = 0;
+  [[nodiscard]] virtual SpeltLabels labels(Index column, Index first, Index count) const = 0;
 
-  std::string name = "the table";
+  /// Whether the batch's column is stored as text, rather than as numbers.
+  [[nodiscard]] virtual bool is_text(Index /*column*/) const { return false; }
+  /// Whether the file marks the cell as text.
+  [[nodiscard]] virtual bool is_quoted(Index /*row*/, Index /*column*/) const { return false; }
+  // As in `Frame`: whether it is declared a category, whether its levels label numbers, and what else it
+  // holds.
+  [[nodiscard]] virtual bool is_category(Index /*column*/) const { return false; }
+  [[nodiscard]] virtual bool is_coded(Index /*column*/) const { return false; }
+  [[nodiscard]] virtual std::string_view unreadable(Index /*column*/) const { return {}; }
+
   std::vector<std::string> columns;
-  char decimal_mark = '.';
+  DecimalMark decimal;
+  std::string_view blanks_may_be;       ///< what else an empty cell could be, with the remedy
+  bool quotes_numbers = false;          ///< as it does every cell
   std::string_view line_word = "line";  ///< in messages
 };
 
 /// For a final class, whose cells are then read without a virtual call.
 template <class Source>
-Labels labels_of(const Source& source, Index column, Index first, Index count) {
-  Labels labels{std::vector<Index>(count)};
-  std::unordered_map<std::string, Index> code_of;
+SpeltLabels labels_of(const Source& source, Index column, Index first, Index count) {
+  SpeltLabels labels{std::vector<Index>(count)};
+  std::array<std::unordered_map<std::string, Index>, 2> code_of;
   Index code = -1;
   for (Index i = 0; i < count; ++i) {
     const std::string_view text = source.cell(first + i, column);
+    const bool is_quoted = source.is_quoted(first + i, column);
     // Labels mostly come in runs.
-    if (code < 0 || text != labels.levels[code]) {
-      const auto [entry, is_new] = code_of.try_emplace(std::string(text), std::ssize(labels.levels));
-      if (is_new) labels.levels.emplace_back(text);
+    if (code < 0 || text != labels.levels[code] || is_quoted != labels.are_quoted[code]) {
+      const auto [entry, is_new] =
+          code_of[is_quoted ? 1 : 0].try_emplace(std::string(text), std::ssize(labels.levels));
+      if (is_new) {
+        labels.levels.emplace_back(text);
+        labels.are_quoted.push_back(is_quoted);
+      }
       code = entry->second;
     }
     labels.codes[i] = code;
@@ -59,12 +86,19 @@ Labels labels_of(const Source& source, Index column, Index first, Index count) {
 /// For tables of numbers: about a megabyte, which stays in the cache while its columns are taken.
 inline Index rows_of_batch(Index columns) { return 1 + (Index{1} << 17) / std::max<Index>(columns, 1); }
 
+/// In whichever format the file's signature names. The arguments must outlive the result.
+std::unique_ptr<BatchSource> file_source(InputFile& file, const TableOptions& options);
+
 /// `start` is the file's first piece, which has been read already. The file must outlive the result.
 std::unique_ptr<BatchSource> delimited_source(InputFile& file, std::string_view start,
                                               const std::string& encoding);
 std::unique_ptr<BatchSource> npy_source(InputFile& file, std::string_view start);
 
 std::unique_ptr<BatchSource> frame_source(const Frame& frame, Index first, Index end);
+/// This frame, and then any that `next` gives, up to one without rows. `next` may be null.
+std::unique_ptr<BatchSource> frames_source(OwnedFrame first, std::function<OwnedFrame()> next);
+/// From the text of `modules::ReadSheet`.
+std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text);
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+
+#include "hetra/context.hpp"
+
+namespace hetra::jobs {
+
+/// For work that cannot report its own progress, such as a library's. It runs on another thread while this
+/// one pulses. It cannot be stopped either, so a cancellation waits for it.
+template <class Work>
+auto while_pulsing(const Context& context, std::string_view stage, const Work& work) {
+  // It is deferred only if no thread can be started.
+  auto result = std::async(std::launch::async | std::launch::deferred, work);
+  while (result.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) context.pulse(stage);
+  return result.get();
+}
+
+}  // namespace hetra::jobs

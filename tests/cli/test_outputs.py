@@ -1,0 +1,122 @@
+"""No command destroys a file that it should not, and readers of a market are not upset by a writer."""
+
+import shutil
+import sqlite3
+import subprocess
+import threading
+from contextlib import closing
+
+import pytest
+from conftest import GAPMINDER, GAPMINDER_FIT, ROOT
+
+SAMPLES = ROOT / "tests/formats"
+SPEC, MODEL = SAMPLES / "spec-1.json", SAMPLES / "svm-1.json"
+COMMANDS = {
+    "fit": ["diffs", "fit", "TABLE", *GAPMINDER_FIT, "--max-subgroups", "1", "-o"],
+    "predict": ["diffs", "predict", "fit.json", "TABLE", "-o"],
+    "spec": ["spec", "create", "TABLE", "--columns", "log_gdp,decades", "--size", "5", "-o"],
+    "train": ["train", "TABLE", "--columns", "log_gdp,decades", "--target", "life_expectancy", "-o"],
+    "reuse": ["reuse", "m.db", "TABLE", "-o"],
+    "save": ["reuse", "m.db", "TABLE", "--save"],
+    "search": ["market", "search", "m.db", "spec.json", "-o"],
+    "simulate": ["diffs", "simulate", "--domains", "5", "-o"],
+}
+
+
+def command(name, output, table="t.csv"):
+    return [*(table if word == "TABLE" else word for word in COMMANDS[name]), output]
+
+
+def add(hetra, name, *flags, market="m.db", model=MODEL, spec=SPEC):
+    hetra("market", "add", market, "--name", name, "--model", model, "--spec", spec, *flags)
+
+
+@pytest.fixture
+def files(hetra):
+    (hetra.folder / "t.csv").write_text("".join(GAPMINDER.read_text().splitlines(keepends=True)[:121]))
+    for name in ("fit", "spec", "train"):
+        hetra(*command(name, f"{name}.json"))
+    add(hetra, "a", model="train.json", spec="spec.json")
+
+
+@pytest.mark.usefixtures("files")
+def test_standard_input_is_not_replaced(hetra):
+    before = hetra.files()
+    for name in (name for name, words in COMMANDS.items() if "TABLE" in words):
+        with open(hetra.folder / "t.csv") as table:
+            words = [hetra.program, *command(name, "t.csv", "-")]
+            done = subprocess.run(words, cwd=hetra.folder, stdin=table, capture_output=True, text=True, check=False)
+        assert (done.returncode, "would replace the input" in done.stderr) == (2, True), name
+    assert hetra.files() == before
+
+
+@pytest.mark.usefixtures("files")
+def test_neither_a_market_nor_a_read_only_file_is_replaced(hetra):
+    add(hetra, "b", market="other.db")
+    shutil.copy(SAMPLES / "market-3.db", hetra.folder / "older.db")
+    (hetra.folder / "kept").write_text("kept")
+    (hetra.folder / "kept").chmod(0o444)
+    for name in COMMANDS:
+        assert "would replace the market" in hetra.error(*command(name, "other.db"), status=2)
+        assert "would replace the market" in hetra.error(*command(name, "older.db"), status=2)
+        assert "read-only" in hetra.error(*command(name, "kept"))
+
+
+@pytest.mark.usefixtures("files")
+def test_a_bundle_is_replaced_until_it_becomes_a_market(hetra):
+    for _ in range(2):
+        hetra(*command("search", "b.db"))
+        hetra("market", "search", "b.db", "spec.json", "--method", "subspace", "--dimension", 1)
+    add(hetra, "mine", market="b.db")
+    assert "would replace the market" in hetra.error(*command("search", "b.db"), status=2)
+
+
+@pytest.mark.usefixtures("files")
+def test_a_read_only_market_is_searched_and_never_changed(hetra):
+    (hetra.folder / "m.db").chmod(0o444)
+    before = hetra.files()
+    hetra("market", "search", "m.db", "spec.json", "--method", "subspace", "--dimension", 1)
+    assert "read-only" in hetra.error("market", "remove", "m.db", "a")
+    assert hetra.files() == before
+
+
+@pytest.mark.parametrize("padding", [0, 65 << 20])
+def test_readers_see_one_state_beside_a_writer(hetra, padding):
+    """A small market is copied, and a large one is locked."""
+    (hetra.folder / "large.json").write_text(MODEL.read_text() + " " * padding)
+    add(hetra, "kept", model="large.json")
+    stop = threading.Event()
+
+    def churn():
+        while not stop.is_set():
+            add(hetra, "passing", "--tag", "passing")
+            hetra("market", "remove", "m.db", "passing")
+
+    writer = threading.Thread(target=churn)
+    writer.start()
+    try:
+        for _ in range(2 if padding else 25):
+            assert hetra.json("market", "check", "m.db")["ok"]
+            for _ in range(3):
+                found = hetra.json("market", "search", "m.db", SPEC, "--tag", "passing", "--force", "-o", "b.db")
+                assert ("bundle" in found) == bool(found["learnwares"])
+        assert writer.is_alive()
+    finally:
+        stop.set()
+        writer.join()
+
+
+def test_binary_data_survive_in_a_database_of_another_encoding(hetra):
+    """There, SQLite would convert what is bound as text."""
+    with (
+        closing(sqlite3.connect(hetra.folder / "m.db")) as database,
+        closing(sqlite3.connect(SAMPLES / "market-4.db")) as sample,
+    ):
+        database.execute("PRAGMA encoding = 'UTF-16le'")
+        for (statement,) in sample.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"):
+            database.execute(statement)
+        database.executescript("PRAGMA application_id = 1212503122; PRAGMA user_version = 4")
+        add(hetra, "a")
+        assert database.execute("SELECT typeof(spec), model FROM learnwares").fetchall() == [
+            ("blob", MODEL.read_bytes())
+        ]
