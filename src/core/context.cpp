@@ -52,8 +52,9 @@ void Context::pulse(std::string_view stage, double fraction) const {
 void Context::require_memory(double bytes, std::string_view purpose, std::string_view remedy) const {
   // A tiny budget is a way to make the parts of the work small, and the program itself takes more.
   constexpr std::size_t kLeastForData = std::size_t{64} << 20;
-  hetra::require_memory(bytes, purpose,
-                        std::min(machine_memory(), std::max(state_->cpu->budget, kLeastForData)), remedy);
+  // Whoever insists on the GPU sets the budget for that, and may well have a larger table on the host.
+  const std::size_t budget = state_->options.device == Device::Cuda ? SIZE_MAX : state_->cpu->budget;
+  hetra::require_memory(bytes, purpose, std::min(machine_memory(), std::max(budget, kLeastForData)), remedy);
 }
 
 std::unique_ptr<backend::Backend> ContextState::open_gpu() const {

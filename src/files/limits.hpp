@@ -1,4 +1,4 @@
-// What the readers refuse. docs/formats.md lists these.
+// What the readers refuse. docs/tables.md and docs/formats.md list these.
 #pragma once
 
 #include <cstddef>

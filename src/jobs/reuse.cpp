@@ -62,7 +62,7 @@ class ReuseJob {
   }
 
   Reused run(const Context& context) {
-    const Table rows = read_rows();
+    const Table rows = read_rows(context);
     find_learnwares(context, rows);
     learnware::ReuseOptions options = settings_.combining.reuse;
     options.probabilities = settings_.doubt.probabilities;
@@ -80,7 +80,7 @@ class ReuseJob {
  private:
   [[nodiscard]] const std::string& target() const { return matching_.settings.target; }
 
-  Table read_rows() {
+  Table read_rows(const Context& context) {
     // The choice of columns goes by the user's own names.
     auto chosen = settings_.choice.places(reader_);
     rename_columns(reader_, renames_of(reader_), true);
@@ -102,7 +102,7 @@ class ReuseJob {
     if (labelled_ && (combination == Combination::Auto || combination == Combination::Blend))
       vocabulary_.add_own(*labelled_, unused_);
     auto features =
-        io::read_features(reader_, vocabulary_.known(reader_, chosen), vocabulary_.options(reader_));
+        io::read_features(reader_, vocabulary_.known(reader_, chosen), vocabulary_.options(context, reader_));
     matching_.notes = notes_of(features.notes);
     return std::move(features.table);
   }
@@ -149,7 +149,7 @@ class ReuseJob {
       inputs.push_back(reader.find(name));
     auto known = io::read_training(reader, inputs, target_place,
                                    classifies ? io::Task::Classification : io::Task::Regression,
-                                   vocabulary_.options(reader));
+                                   vocabulary_.options(context, reader));
     for (const Note& note : notes_of(known.inputs.notes)) {
       const bool is_new = std::ranges::count(matching_.notes, note.text, &Note::text) == 0;
       const bool is_assumption =
@@ -257,7 +257,7 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
     const bool is_absent = match_columns({&name, 1}, reader.columns())[0] < 0;
     places.push_back(reader.find(is_absent && given != saved.reading.renames.end() ? given->first : name));
   }
-  io::FeatureOptions reading = vocabulary.options(reader);
+  io::FeatureOptions reading = vocabulary.options(context, reader);
   reading.keeps_empty_columns = true;
   const auto features = io::read_features(reader, places, reading);
   matching.notes = notes_of(features.notes);

@@ -25,7 +25,7 @@ io::Features read_features(const Context& context, const Input& table, const Spe
   const auto places = settings.choice.places(reader);
   return io::read_features(
       reader, places,
-      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = least_rows});
+      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = least_rows, .budget = &context});
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ io::TrainingData read_rows(const Context& context, const Input& table, const Tra
   // A level that occurs once, such as a name, teaches nothing.
   return io::read_training(
       reader, inputs, target, settings.task,
-      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = 2});
+      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = 2, .budget = &context});
 }
 
 /// The model's file, which names its target.

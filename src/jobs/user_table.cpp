@@ -66,10 +66,10 @@ std::vector<Index> Vocabulary::known(const io::TableReader& reader, std::vector<
   return chosen;
 }
 
-io::FeatureOptions Vocabulary::options(const io::TableReader& reader) const {
+io::FeatureOptions Vocabulary::options(const Context& context, const io::TableReader& reader) const {
   return {.categorical = match_columns(categories_, reader.columns()),
           .levels = columns_,
-          .lenient = match_columns(own_, reader.columns())};
+          .lenient = match_columns(own_, reader.columns()), .budget = &context};
 }
 
 void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string> candidates) {

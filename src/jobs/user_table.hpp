@@ -13,7 +13,7 @@ class Vocabulary {
 
   /// Those of the chosen columns that are read.
   [[nodiscard]] std::vector<Index> known(const io::TableReader& reader, std::vector<Index> chosen) const;
-  [[nodiscard]] io::FeatureOptions options(const io::TableReader& reader) const;
+  [[nodiscard]] io::FeatureOptions options(const Context& context, const io::TableReader& reader) const;
   /// The names that it knows, with one for each category.
   [[nodiscard]] std::vector<std::string> sources() const { return source_columns(columns_, categories_); }
 

@@ -24,7 +24,7 @@ class FeatureRows {
  public:
   FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
               const FeatureOptions& options, std::span<const char> is_lenient = {})
-      : cells_(0, std::ssize(names)) {
+      : budget_(options.budget), cells_(0, std::ssize(names)) {
     columns_.reserve(names.size());
     for (std::size_t j = 0; j < names.size(); ++j)
       columns_.emplace_back(names[j], is_category[j] != 0, !is_lenient.empty() && is_lenient[j] != 0,
@@ -46,6 +46,7 @@ class FeatureRows {
         fault = std::current_exception();
       }
       const Index top = cells_.rows();
+      require_room(reader.name(), top + std::ssize(rows), cells_.columns());
       cells_.resize_rows(top + std::ssize(rows));
       for (Index j = 0; j < cells_.columns() && !rows.empty(); ++j) {
         std::size_t done = 0;
@@ -73,6 +74,7 @@ class FeatureRows {
       table.values = std::move(cells_);
       return features;
     }
+    require_room(source, cells_.rows(), std::ssize(table.columns));
     table.values = Matrix(cells_.rows(), std::ssize(table.columns));
     for (Index i = 0; i < cells_.rows(); ++i) {
       for (Index j = 0; j < cells_.columns(); ++j) columns_[j].write(cells_(i, j), table.values.row(i));
@@ -81,6 +83,14 @@ class FeatureRows {
   }
 
  private:
+  void require_room(const std::string& source, Index rows, Index columns) const {
+    if (budget_ == nullptr) return;
+    budget_->require_memory(2. * sizeof(double) * static_cast<double>(rows) * static_cast<double>(columns),
+                            fmt::format("{}: work on {} rows of {} columns", source, rows, columns),
+                            "use fewer columns or levels, or fewer rows at a time");
+  }
+
+  const Context* budget_;
   std::vector<FeatureColumn> columns_;
   Matrix cells_;
   ReadingNotes assumed_;
@@ -178,7 +188,7 @@ Features read_features(const Context& context, std::span<const std::string> path
                        Index least_level_rows, const TableOptions& options) {
   require_readable_list(context.ranks(), paths);
   return context.ranks().together(
-      [&] { return read_share(context, paths, choice, {.least_level_rows = least_level_rows}, options); });
+      [&] { return read_share(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context}, options); });
 }
 
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,

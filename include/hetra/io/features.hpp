@@ -25,6 +25,8 @@ struct FeatureOptions {
   /// Whether a column without a value, or a category without one of `levels`, stays as missing cells or
   /// zeros.
   bool keeps_empty_columns = false;
+  /// If given, rows that would not fit its memory budget twice are refused: jobs work on a copy of them.
+  const Context* budget = nullptr;
 };
 
 struct Features {
