@@ -74,6 +74,20 @@ def test_wrong_usage_is_status_2(hetra, arguments, named):
     assert named in hetra.error(*arguments.split(), status=2)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("difs fit t.csv --domain d", "there is no command 'difs'; the nearest name is 'diffs'"),
+        ("market serach m.db s.json", "there is no command 'serach'; the nearest name is 'search'"),
+        ("fit t.csv", "the nearest name is 'diffs fit'"),
+        ("spec xyzzy", "the commands are create, compare"),
+        ("train t.csv -o m --target y --modle forest", "the nearest name is '--model'"),
+    ],
+)
+def test_a_slip_gets_the_nearest_name(hetra, arguments, message):
+    assert message in hetra.error(*arguments.split(), status=2)
+
+
 def test_a_failed_write_is_an_error(hetra):
     assert "nowhere/t.csv" in hetra.error("diffs", "simulate", "-o", "nowhere/t.csv")
     assert "No space left" in hetra.error("diffs", "simulate", "-o", "/dev/full")

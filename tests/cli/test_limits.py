@@ -23,6 +23,22 @@ CASES = {
         lambda: b"d,y,k\n" + b"".join(b"1,2,k%d\n" % i for i in range(999)),
         "join the rare",
     ),
+    "terms": (
+        f"{FIT} --global k*",
+        lambda: b"d,y," + b",".join(b"k%d" % j for j in range(20)) + b"\n" + b"".join(b"%d,1" % i + b",k%d" % (i % 199) * 20 + b"\n" for i in range(9999)),
+        "at most 2000",
+    ),
+    "late levels": (
+        f"{FIT} --global k",
+        lambda: b"d,y,k\n" + b"".join(b"%d,2,k%d\n" % (i % 5000, i // 1000) for i in range(202_000)),
+        "join the rare",
+    ),
+    "summaries": (
+        f"{FIT} --global k --memory 0.1",
+        lambda: b"d,y,k\n" + b"".join(b"%d,2,k%d\n" % (i % 2000, i % 199) for i in range(9999)),
+        "raise --memory",
+    ),
+    "rows": (f"{CREATE} --memory 0.1", lambda: b"k\n" + b"".join(b"k%d\n" % (i % 199) for i in range(99_999)), "raise --memory"),
     "classes": (
         "train input --target y -o m",
         lambda: b"x,y\n" + b"".join(b"1,k%d\n" % i for i in range(9999)),
@@ -53,6 +69,15 @@ def test_refused(hetra, name):
     (hetra.folder / "input").write_bytes(content())
     hetra.limits = {resource.RLIMIT_AS: 1 << 30}
     assert remedy in hetra.error(*command.split(), "--threads", 1)
+
+
+def test_a_model_that_outgrows_the_memory_once_parsed(hetra):
+    model = json.loads((ROOT / "tests/formats/diffs-2.json").read_text())
+    (hetra.folder / "m.json").write_text(json.dumps(model)[:-1] + ',"more":[' + "[1]," * 15_000_000 + "1]}")
+    hetra.limits = {resource.RLIMIT_AS: 256 << 20}
+    message = hetra.error("diffs", "predict", "m.json", ROOT / "tests/formats/rows.csv", "--threads", 1)
+    assert "m.json" in message
+    assert "more memory" in message
 
 
 def test_the_subspace_keeps_to_a_small_budget(hetra):

@@ -135,6 +135,16 @@ def test_so_is_one_of_a_long_table_with_repeated_rows_text_and_gaps(hetra, mpiru
     assert (made["rows"], made["filled_cells"], made["mmd2_exact"]) == (21_000, 420, False)
 
 
+@pytest.mark.parametrize("command", ["diffs fit --domain d --response y --varying x", "spec create"])
+def test_ranks_share_their_notes_on_a_column_and_must_agree_on_its_unit(hetra, mpirun, command):
+    words = command.split()
+    words[2:2] = PARTS
+    deal(hetra, [{"d": f"d{i % 9}", "y": i * 7 % 11, "x": f"{i} €"} for i in range(90)])
+    assert assert_same_on_all_ranks(hetra, mpirun, *words)["note_kinds"].count("assumed_notation") == 1
+    (hetra.folder / PARTS[2]).write_text((hetra.folder / PARTS[2]).read_text().replace("€", "£"))
+    assert "write both in one way" in mpirun(3, *words, "-o", "out.json", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("last", "message"),
     [

@@ -138,6 +138,15 @@ def test_errors_have_the_command_lines_messages(cli, life):
         hetra.diffs.fit(life, **LIFE)
 
 
+def test_training_and_prediction_report_progress(life):
+    stages = []
+    context = hetra.Context(progress=lambda stage, _fraction: stages.append(stage))
+    hetra.diffs.fit(life, **LIFE).predict(life, context=context)
+    assert "predicting" in stages
+    hetra.train(life, target="life_expectancy", columns=["log_gdp"], context=context)
+    assert "training" in stages
+
+
 def test_a_long_call_releases_the_gil_shows_progress_and_stops_on_ctrl_c():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     rows = np.random.default_rng(0).normal(size=(50_000, 30))
