@@ -1,3 +1,4 @@
+find_package(fmt REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 set(readers market model spec table)
