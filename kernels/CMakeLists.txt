@@ -19,7 +19,7 @@ function(hetra_add_module target file)
 endfunction()
 
 function(hetra_add_cpu_sources target level)
-  set(sources cpu_backend domain_gls domain_tasks factorization gaussian pair_distances product segment_gram
+  set(sources cholesky cpu_backend domain_gls domain_tasks factorization gaussian pair_distances product segment_gram
               spreads table_tasks)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cpu/\\0.cpp")
   target_sources(${target} PRIVATE ${sources})
@@ -63,7 +63,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 # These are mostly element-wise steps, and Thrust's headers take most of their time to compile.
-set(light_sources cuda/distances.cu cuda/factorization.cu cuda/part_sums.cu cuda/table_tasks.cu)
+set(light_sources cuda/cholesky.cu cuda/distances.cu cuda/factorization.cu cuda/part_sums.cu cuda/table_tasks.cu)
 set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp handles.cpp pinned_stage.cpp
                  domain_tasks.cu domains.cu kernel_sums.cu pair_distances.cu spreads.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "shared/information_task.hpp"
+#include "shared/reweighting.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
 #include "shared/table_tasks.hpp"
@@ -65,9 +66,9 @@ TaskShape shape_of(const std::variant<Tasks...>& task) {
   return std::visit([](const auto& chosen) { return chosen.shape(); }, task);
 }
 
-using TableTask =
-    std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
-                 SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses, FindNeighbours, NarrowCells>;
+using TableTask = std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>,
+                               FindExtremes, SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses,
+                               FindNeighbours, NarrowCells, ReweighRows, EliminateLevels>;
 
 /// Segment s has the domains members[offsets[s]] to members[offsets[s + 1] - 1].
 struct DomainSegments {
@@ -117,6 +118,9 @@ class Factorization {
   [[nodiscard]] virtual Factors factors() = 0;
 };
 
+/// What `cholesky` leaves in place of a matrix.
+enum class Leave { Factor, Inverse };
+
 enum class Operation {
   Copy,
   KernelMatrix,
@@ -132,12 +136,13 @@ enum class Operation {
   MapDomains,
   SumDomains,
   RunGrid,
+  Cholesky,
 };
 
 /// As much of a call as decides which of a GPU's kernels run.
 struct Usage {
   Operation operation;
-  std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision
+  std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision or an inverse
   Index size = 0;  ///< the columns, the terms, a task's cells, or the slices of the longest component
 };
 
@@ -214,6 +219,11 @@ class Backend : public Memory {
   /// is not positive definite gets infinity.
   virtual void pair_distances(Rows<const double> estimates, const double* covariances, Index leading,
                               double* out) = 0;
+
+  /// Replaces the lower triangle of a positive definite matrix L L' by that of L or of the matrix's inverse,
+  /// and writes the diagonal of L. If the matrix is not definite, the last of those is NaN. What lies above
+  /// the diagonal is not read, and may be overwritten.
+  virtual void cholesky(Rows<double> matrix, Leave result, double* diagonal) = 0;
 
   /// out[i] is the task's result for rows[i].
   virtual void map_domains(const DomainMap& task, Rows<const double> rows, double* out) = 0;

@@ -79,7 +79,8 @@ class HETRA_API Context {
   /// Calls the progress callback for a stage of your own, and throws Cancelled if it says so.
   void pulse(std::string_view stage, double fraction = 0) const;
   /// Throws a DataError if these bytes of data are past the budget, which counts as at least 64 MiB, and with
-  /// `Device::Cuda` as all of the memory. The message says that `purpose` would take them, and gives the `remedy`.
+  /// `Device::Cuda` as all of the memory. The message says that `purpose` would take them, and gives the
+  /// `remedy`.
   void require_memory(double bytes, std::string_view purpose, std::string_view remedy) const;
   /// Starts CUDA and checks a first kernel, if that has not been tried yet.
   [[nodiscard]] CudaStatus cuda() const;

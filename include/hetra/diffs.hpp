@@ -88,6 +88,7 @@ class HETRA_API Summaries {
   [[nodiscard]] std::optional<RepeatedTime> repeated_time() const;
   /// For the library's own use.
   [[nodiscard]] const Sums& sums() const;
+  explicit Summaries(Sums&& sums);
 
  private:
   struct State;
@@ -176,6 +177,23 @@ struct Comparison {
   bool subgroups_win = false;
 };
 
+/// The response's distribution, with its canonical link: the identity, the logit or the logarithm.
+enum class Family { Gaussian, Binomial, Poisson };
+
+/// The effects of a further grouping factor, or the coefficients of a category that is stored sparsely.
+struct LevelEffects {
+  std::string name;
+  std::vector<std::string> levels;  ///< of a category, the names of its terms
+  std::vector<Coefficient>
+      effects;                     ///< a random effect's error is the one that it has given all other effects
+  std::optional<double> variance;  ///< of random effects
+  std::vector<double> conditional_variances;  ///< of each effect, given all others
+  // Of a category.
+  Index place = 0;  ///< the number of global terms that come before it
+  double freedom = 0;
+  double chi_square = 0;  ///< of Wald's test that all its coefficients are zero
+};
+
 struct Fit {
   std::vector<Coefficient> global;
   std::vector<Subgroup> subgroups;  ///< largest first; equals go by their domains' names
@@ -217,6 +235,14 @@ struct Fit {
   /// Only if a column's offset is so large that predictions would lose digits. `centred` is this fit there.
   Centring centring;
   std::optional<Regression> centred;
+
+  Index parameters = 0;  ///< that `log_likelihood` was maximised over
+  // From `fit_rows`.
+  Family family = Family::Gaussian;  ///< the others have the noise variance 1
+  bool is_restricted = true;  ///< whether REML gave the variances; if not, `reml_log_likelihood` is NaN
+  std::vector<LevelEffects> factors;
+  /// Pearson's chi-square over its degrees of freedom, for counts. It is near 1 if the family suits them.
+  std::optional<double> dispersion;
 
   /// Whether predictions go through the subgroups: for the fitted domains, and for new ones that calibration
   /// places.

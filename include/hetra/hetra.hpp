@@ -11,6 +11,7 @@
 #include "hetra/kernel.hpp"
 #include "hetra/market.hpp"
 #include "hetra/matrix.hpp"
+#include "hetra/mixed.hpp"
 #include "hetra/model.hpp"
 #include "hetra/note.hpp"
 #include "hetra/prediction.hpp"

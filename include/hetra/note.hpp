@@ -47,6 +47,11 @@ enum class NoteKind {
   UnhelpfulMarket,  ///< a model of the labelled rows alone does better
   AssumedMissing,   ///< a cell such as NA could be a name or a missing value
   AssumedNotation,  ///< how a column's amounts, marks or dates were read
+  Overdispersion,   ///< counts vary more than their family allows
+  Separation,       ///< some terms predict some rows perfectly, so their estimates are infinite
+  AssumedSuccess,   ///< which of a response's two words counts as 1
+  NewLevels,        ///< of a grouping factor other than the domain
+  AssumedWeights,   ///< the rows to predict have none
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

@@ -1,12 +1,13 @@
 // Predictions from a DiffS fit, for its own domains and for new ones.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "hetra/diffs.hpp"
+#include "hetra/mixed.hpp"
 
 namespace hetra::diffs {
 
@@ -43,6 +44,17 @@ struct HETRA_API Model {
   std::vector<Matrix> series;    ///< and then each domain's rows [time X Z y], by rising time
   double forecast_widening = 1;  ///< as in `Fit`
 
+  /// For the other families the products are those of the last reweighted rows.
+  Family family = Family::Gaussian;
+  struct Factor {
+    std::string name;
+    std::vector<std::string> levels;
+    std::vector<double> effects;
+    std::vector<double> errors;      ///< the variance of each, given all other effects
+    std::optional<double> variance;  ///< of a new level's effect; none for a category's terms
+  };
+  std::vector<Factor> factors;  ///< the random ones first
+
   void validate() const;
 };
 
@@ -58,12 +70,26 @@ enum class Level {
 };
 
 /// With a 95% interval for the response. It allows for the noise, the effect, the coefficients' errors and
-/// doubt about the subgroup, but takes the variances as known.
+/// doubt about the subgroup, but takes the variances as known. For a binomial response all three numbers are
+/// probabilities, and the interval is that of the probability.
 struct Prediction {
   double value = 0;
   double lower = 0;
   double upper = 0;
   Index subgroup = -1;  ///< the domain's own, or a new one's most probable; -1 if nothing is known of it
+};
+
+/// What a row has besides its domain and its terms.
+struct RowDetails {
+  struct Entry {
+    Index level = -1;  ///< -1 for a new level of a random factor, or for none of a category's terms
+    double value = 1;
+  };
+
+  double time = NAN;
+  double offset = 0;
+  double weight = 1;               ///< divides a Gaussian row's noise variance
+  std::span<const Entry> factors;  ///< one for each of the model's; empty stands for the level -1 in all
 };
 
 class HETRA_API Predictor {
@@ -75,10 +101,13 @@ class HETRA_API Predictor {
 
   /// With the calibrated domains added.
   [[nodiscard]] const Model& model() const;
+  [[nodiscard]] Level level() const;
 
   /// Takes rows that the fit has not seen, with the model's terms. They place a new domain, whose prediction
   /// is then averaged over the subgroups by their probability, and sharpen a known one's effect.
   void calibrate(const Summaries& rows);
+  /// The same for any model of `fit_rows`. Their factors are the model's, but may have other levels.
+  void calibrate(const Observations& rows);
 
   /// `terms` is one row of [X Z]. A domain that is neither known nor calibrated gets the population's
   /// prediction. Rows of one domain are fastest one after another.
@@ -86,6 +115,7 @@ class HETRA_API Predictor {
   /// The same at a time. Under serial correlation the domain level then also uses the noise in the domain's
   /// nearest rows before and after that time; a row at the time itself is passed over.
   Prediction predict(const std::string& domain, std::span<const double> terms, double time);
+  Prediction predict(const std::string& domain, std::span<const double> terms, const RowDetails& details);
 
  private:
   struct State;

@@ -114,6 +114,18 @@ Answers probe_pair_distances(Backend& backend, const Usage& usage) {
   return {out.to_host()};
 }
 
+Answers probe_cholesky(Backend& backend, const Usage& usage) {
+  constexpr Index kOrder = 101;
+  const Buffer matrix(backend, Numbers().definite(1, kOrder));
+  const Buffer<double> diagonal(backend, kOrder);
+  backend.cholesky({matrix.data(), kOrder, kOrder}, static_cast<Leave>(usage.variant), diagonal.data());
+  auto lower = matrix.to_host();
+  for (Index at = 0; at < kOrder * kOrder; ++at) {
+    if (at % kOrder > at / kOrder) lower[at] = 0;
+  }
+  return {lower, diagonal.to_host()};
+}
+
 Answers probe_map_domains(Backend& backend, const Usage& usage) {
   const TaskInputs given(backend, TaskInputs::terms_for(usage));
   const DomainMap task = given.map(usage.variant);

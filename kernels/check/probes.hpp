@@ -57,6 +57,7 @@ Answers probe_factorization(Backend& backend, const Usage& usage);
 Answers probe_segment_gram(Backend& backend, const Usage& usage);
 Answers probe_domain_gls(Backend& backend, const Usage& usage);
 Answers probe_pair_distances(Backend& backend, const Usage& usage);
+Answers probe_cholesky(Backend& backend, const Usage& usage);
 Answers probe_map_domains(Backend& backend, const Usage& usage);
 Answers probe_sum_domains(Backend& backend, const Usage& usage);
 Answers probe_run_grid(Backend& backend, const Usage& usage);

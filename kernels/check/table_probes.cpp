@@ -10,6 +10,7 @@ namespace {
 constexpr Index kTableRows = 41;
 constexpr Index kTableWidth = 35;
 constexpr Index kTablePoints = 3;
+constexpr Index kTerms = 5;
 constexpr Chunks kChunks{kTableRows, 16};
 // No task writes more.
 constexpr Index kResults = kTableRows * kTableWidth;
@@ -45,6 +46,11 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const Buffer narrow_out(backend, std::vector<float>(kResults));
   const Buffer places(backend, std::vector<Index>(kResults));
 
+  const Buffer shares(backend, numbers.between(0, 1, kTableRows * kTerms));
+  const Buffer grams(backend, numbers.definite(kTableRows, kTerms));
+  const Buffer expansions(backend, std::vector<Expansion>(kTableRows));
+  double* second_out = out.data() + kResults / 2;
+
   const Picked<double> table{cells.data(), kTableWidth, 1, order.data()};
   const Picked<float> narrow_table{narrow_cells.data(), kTableWidth, 1, order.data()};
   const Rows<const double> points{cells.data(), kTablePoints, kTableWidth};
@@ -69,10 +75,27 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
       {FindNeighbours{cells.rows(kTableWidth), points, kChunks, results(4 * kTablePoints)}, chunks,
        kTablePoints},
       {NarrowCells{cells.rows(kTableWidth), 0.5, narrow_out.data()}, kTableRows, kTableWidth},
+      {ReweighRows{Link::Logit,
+                   false,
+                   shares.rows(kTerms),
+                   shares.data(),
+                   cells.data(),
+                   low.data(),
+                   {1, 2},
+                   point_of.data(),
+                   high.data(),
+                   results(kTerms),
+                   second_out,
+                   expansions.data()},
+       kTableRows, 1},
+      {EliminateLevels{grams.data(), kTerms, {1, 3}, cells.data(), shares.data(), out.data(), second_out},
+       kTableRows, 1},
   }};
   const Grid& grid = grids.at(usage.variant);
   backend.run_grid(grid.task, grid.rows, grid.columns);
-  return {out.to_host(), as_doubles(narrow_out), as_doubles(places)};
+  std::vector<double> deviances;
+  for (const Expansion& row : expansions.to_host()) deviances.push_back(row.deviance);
+  return {out.to_host(), as_doubles(narrow_out), as_doubles(places), deviances};
 }
 
 }  // namespace hetra::backend::check

@@ -64,6 +64,9 @@ class CpuBackend final : public Backend {
                       double* out) override {
     cpu::pair_distances(threads_, estimates, covariances, leading, out);
   }
+  void cholesky(Rows<double> matrix, Leave result, double* diagonal) override {
+    cpu::cholesky(threads_, matrix, result, diagonal);
+  }
   void map_domains(const DomainMap& task, Rows<const double> rows, double* out) override {
     cpu::map_domains(threads_, task, rows, out);
   }

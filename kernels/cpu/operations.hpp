@@ -30,6 +30,8 @@ void domain_gls(int threads, const DomainGrams& domains, DomainEstimates out);
 void pair_distances(int threads, Rows<const double> estimates, const double* covariances, Index leading,
                     double* out);
 
+void cholesky(int threads, Rows<double> matrix, Leave result, double* diagonal);
+
 void map_domains(int threads, const DomainMap& task, Rows<const double> rows, double* out);
 
 void sum_domains(int threads, const DomainSum& task, Rows<const double> rows, const DomainSegments& segments,

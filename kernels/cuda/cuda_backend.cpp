@@ -63,6 +63,10 @@ class CudaBackend final : public Device {
     const Scope scope = begin({Operation::PairDistances, 0, estimates.width});
     cuda::pair_distances(*this, estimates, covariances, leading, out);
   }
+  void cholesky(Rows<double> matrix, Leave result, double* diagonal) override {
+    const Scope scope = begin({Operation::Cholesky, static_cast<std::size_t>(result)});
+    cuda::cholesky(*this, matrix, result, diagonal);
+  }
   void map_domains(const DomainMap& task, Rows<const double> rows, double* out) override {
     const Scope scope = begin({Operation::MapDomains, task.index(), shape_of(task).cells()});
     cuda::map_domains(*this, task, rows, out);

@@ -31,6 +31,8 @@ void domain_gls(Device& device, const DomainGrams& domains, DomainEstimates out)
 void pair_distances(Device& device, Rows<const double> estimates, const double* covariances, Index leading,
                     double* out);
 
+void cholesky(Device& device, Rows<double> matrix, Leave result, double* diagonal);
+
 void map_domains(Device& device, const DomainMap& task, Rows<const double> rows, double* out);
 
 void sum_domains(Device& device, const DomainSum& task, Rows<const double> rows,

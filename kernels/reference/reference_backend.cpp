@@ -129,6 +129,32 @@ class ReferenceBackend final : public Backend {
                 leading_pair_count(leading, estimates.count), out);
   }
 
+  void cholesky(Rows<double> matrix, Leave result, double* diagonal) override {
+    const Index n = matrix.count;
+    std::vector<double> lower(n * n);
+    for (Index i = 0; i < n; ++i) {
+      for (Index j = 0; j <= i; ++j) {
+        double rest = matrix[i][j];
+        for (Index k = 0; k < j; ++k) rest -= lower[i * n + k] * lower[j * n + k];
+        lower[i * n + j] = j < i ? rest / diagonal[j] : (diagonal[i] = rest > 0 ? std::sqrt(rest) : NAN);
+      }
+    }
+    write(lower, matrix.data);
+    // Row j of the inverse solves L L'x = e_j.
+    for (Index j = 0; j < n && result == Leave::Inverse; ++j) {
+      double* x = matrix[j];
+      for (Index i = 0; i < n; ++i) {
+        x[i] = i == j ? 1 : 0;
+        for (Index k = 0; k < i; ++k) x[i] -= lower[i * n + k] * x[k];
+        x[i] /= diagonal[i];
+      }
+      for (Index i = n - 1; i >= 0; --i) {
+        for (Index k = i + 1; k < n; ++k) x[i] -= lower[k * n + i] * x[k];
+        x[i] /= diagonal[i];
+      }
+    }
+  }
+
   void map_domains(const DomainMap& task, Rows<const double> rows, double* out) override {
     for (Index i = 0; i < rows.count; ++i) run_task(task, 0, rows[i], out + i * shape_of(task).outputs);
   }

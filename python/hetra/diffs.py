@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
+from hetra._comparison import LikelihoodRatio, likelihood_ratio_test
 from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
 from hetra._options import JOBS, given, takes
@@ -26,12 +27,13 @@ from hetra._tables import (
     open_table,
 )
 
-__all__ = ["Fit", "Model", "Summaries", "fit", "from_bytes", "load"]
+__all__ = ["Fit", "LikelihoodRatio", "Model", "Summaries", "fit", "from_bytes", "likelihood_ratio_test", "load"]
 
 Level = Literal["domain", "subgroup", "population"]
 Intercept = Literal["varying", "global", "none"]
 Method = Literal["mixture", "pairwise"]
 Covariance = Literal["auto", "isotropic", "diagonal", "unstructured"]
+Family = Literal["gaussian", "binomial", "poisson"]
 Errors = Literal["auto", "independent", "ar1"]
 Plot = Literal["subgroups", "domains", "effects", "residuals", "bic"]
 
@@ -131,9 +133,11 @@ class Fit(Model):
         self.details = details
         """The command line's JSON, without the domains."""
         self.noise_variance: float = self.details["noise_variance"]
-        self.reml_log_likelihood: float = self.details["reml_log_likelihood"]
+        self.reml_log_likelihood: float = self.details.get("reml_log_likelihood", np.nan)
+        self.family: Family = details["family"]
         self.log_likelihood: float = details["log_likelihood"]
-        """After a search the mixture's, and otherwise the REML one."""
+        """After a search the mixture's, and otherwise what R's `logLik` gives."""
+        self.aic: float = details["aic"]
         self.bic: float = details["bic"]
         self.stability: float | None = details.get("stability")
         """How well two halves of the domains agree on the subgroups: 1 is fully, and 0 by chance."""
@@ -143,6 +147,7 @@ class Fit(Model):
         self.held_out: dict[str, Any] | None = details.get("held_out")
         """The errors with and without the subgroups on held-out rows, and which model `predicts`."""
         self._fitted_rows: tuple[Table, dict[str, Any]] | None = None
+        self._fitted_options: dict[str, Any] = {}
         self.converged: bool = details["converged"]
         self.stop_reason: str = details["stop_reason"]
         self.notes = [text for _, text in notes]
@@ -223,6 +228,32 @@ class Fit(Model):
     def effect_covariance(self) -> pd.DataFrame:
         return pd.DataFrame(self.details["effect_covariance"], index=self.varying, columns=self.varying)
 
+    @cached_property
+    def other_effects(self) -> pd.DataFrame:
+        """By further grouping factor: the number of its `levels`, and the `variance` of their effects."""
+        return pd.DataFrame(self.details["other_effects"], columns=["factor", "levels", "variance"]).set_index("factor")
+
+    @cached_property
+    def level_effects(self) -> dict[str, pd.Series]:
+        """For each further grouping factor, its levels' predicted effects."""
+        return {
+            each["factor"]: pd.Series(each["effects"], pd.Index(each["names"], name=each["factor"]), name="effect")
+            for each in self.details["level_effects"]
+        }
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """By term, Wald's test that all its coefficients are zero: `chi_square`, `df` and `p_value`.
+
+        A term that varies between several subgroups has a row for each `subgroup`. That is "all" for any other.
+        """
+        rows = [{"subgroup": "all"} | test for test in self.details["tests"]]
+        return pd.DataFrame(rows, columns=["term", "subgroup", "chi_square", "df", "p_value"]).set_index("term")
+
+    def _refitted(self, **changes: Any) -> "Fit | None":
+        """None if the fit holds no rows."""
+        return self._fitted_rows and fit(self._fitted_rows[0], **self._fitted_options | changes)
+
     def summary(self) -> Summary:
         """What `hetra diffs fit` prints."""
         return Summary(self._text)
@@ -269,7 +300,7 @@ class Fit(Model):
         # These three are all that `_core` is needed for, besides the model.
         state = {name: getattr(self, name) for name in ("_text", "domains", "probabilities")} | vars(self)
         state = {name: value for name, value in state.items() if name not in ("_core", "_model")}
-        return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None}
+        return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None, "_fitted_options": {}}
 
     def __repr__(self) -> str:
         return "<" + ": ".join(self.summary().splitlines()[:2]) + ">"
@@ -283,33 +314,46 @@ def _fit_from_bytes(content: bytes) -> Fit:
 
 
 @takes("fit")
-def fit(table: Table | Summaries, *, context: Context | None = None, **options: Any) -> Fit:
-    """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*"."""
+def fit(table: Table | Summaries, formula: str | None = None, *, context: Context | None = None, **options: Any) -> Fit:
+    """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*".
+
+    A `formula` such as "y ~ x + (1 + t | station)" stands in place of the domain, the response and the terms.
+    """
 
     def named(*roles: str) -> list[str]:
         return [name for role in roles for name in name_list(options.get(role))]
 
     table = held(table)
-    terms, labels = named("global_", "varying"), named("domain", "subgroups")
+    options["formula"] = formula
+    values, groups = _core.formula_columns(formula) if formula is not None else ([], [])
+    terms, labels = named("global_", "varying"), named("domain", "subgroups") + groups
     if isinstance(table, Summaries):
-        if terms or labels or named("response", "categorical", "intercept", "time"):
+        if terms or labels or named("response", "categorical", "intercept", "time", "weights"):
             raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
+        if options.pop("family", None) not in (None, "gaussian") or options.pop("likelihood", None) not in (
+            None,
+            "reml",
+        ):
+            raise _core.InvalidArgument("another family, or maximum likelihood, needs the rows and not their summaries")
         core = table._core.fit(started(context), given("fit", options))
-    elif not named("domain") or not named("response"):
-        raise _core.InvalidArgument("a fit needs the domain and the response")
+    elif formula is None and not (named("domain") and named("response")):
+        raise _core.InvalidArgument("a fit needs the domain and the response, or a formula")
     else:
         declared = [
             name
             for name in declared_categories(table)
-            if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms)
+            if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms) or name in values
         ]
         categories = list(dict.fromkeys(named("categorical") + declared))
-        opened = open_table(table, labels=labels + categories, used=labels + terms + named("response", "time"))
+        opened = open_table(
+            table, labels=labels + categories, used=labels + terms + values + named("response", "time", "weights")
+        )
         core = _core.fit(started(context), opened, given("fit", options | {"categorical": categories}))
     result = core.result()
     found = Fit(core, reported(result), result.notes)
     if not isinstance(table, Summaries):
         found._fitted_rows = table, {name: value for name, value in options.items() if name in JOBS["predict"]}
+        found._fitted_options = options | {"context": context}
     return found
 
 

@@ -16,11 +16,13 @@ struct hetra_summaries {
 
 namespace {
 
-/// Each of the kept names' place among all.
+/// Each of the kept names' place among all, or -1.
 std::vector<Index> places_among(const std::vector<std::string>& all, const std::vector<std::string>& kept) {
   std::vector<Index> places;
   places.reserve(kept.size());
-  for (const std::string& name : kept) places.push_back(std::ranges::find(all, name) - all.begin());
+  std::unordered_map<std::string_view, Index> place_of;
+  for (const std::string& name : all) place_of.emplace(name, std::ssize(place_of));
+  for (const std::string& name : kept) places.push_back(place_of.contains(name) ? place_of.at(name) : -1);
   return places;
 }
 
@@ -46,9 +48,16 @@ struct hetra_fit {
       errors.append_row(spread(subgroup.coefficients, &diffs::Coefficient::std_error, NAN));
     }
     for (Index k = 0; k < global.rows(); ++k) global(k, 1) = NAN;
-    for (std::size_t k = 0; k < global_places.size(); ++k)
-      std::ranges::copy(std::array{value.global[k].estimate, value.global[k].std_error},
-                        global.row(global_places[k]).begin());
+    const auto listed = places_among(all.global, job.global.names);
+    for (std::size_t k = 0; k < listed.size(); ++k) {
+      global(listed[k], 0) = job.global.coefficients[k].estimate;
+      global(listed[k], 1) = job.global.coefficients[k].std_error;
+    }
+    for (const diffs::LevelEffects& factor : value.factors) {
+      if (!factor.variance)
+        std::ranges::copy(places_among(all.global, factor.levels), std::back_inserter(sparse_places));
+    }
+    std::erase(sparse_places, -1);
     const Matrix covariances = widened(value.variances.effect_covariance);
     for (Index k = 0; k < covariances.rows(); ++k)
       std::ranges::copy(covariances.row(k), effect_covariance.row(varying_places[k]).begin());
@@ -76,16 +85,23 @@ struct hetra_fit {
     if (std::ssize(row) != terms.size()) throw InvalidArgument("a row needs a value for each term");
     std::vector<double> kept;
     kept.reserve(row.size());
-    for (const Index place : global_places) kept.push_back(row[place]);
+    for (const Index place : global_places) kept.push_back(place < 0 ? 0 : row[place]);
     for (const Index place : varying_places) kept.push_back(row[terms.global.size() + place]);
     return kept;
+  }
+
+  /// What the terms that are stored sparsely add to a row's predictor.
+  [[nodiscard]] double sparse_part(std::span<const double> row) const {
+    double sum = 0;
+    for (const Index place : sparse_places) sum += row[place] * global(place, 0);
+    return sum;
   }
 
   hetra_result result;
   io::Design design;
   diffs::Predictor predictor;
   diffs::Terms terms;
-  std::vector<Index> global_places, varying_places;  ///< of the kept terms
+  std::vector<Index> global_places, varying_places, sparse_places;  ///< of the kept terms
   diffs::Fit value;
   Matrix centres, errors, global, domain_coefficients, effect_covariance;
 };
@@ -215,7 +231,8 @@ hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* tab
       const auto settings = settings_from<WithLevel<jobs::FitSettings>>(options);
       auto job = jobs::fit_table(context->get(), present(table, "the table")->input(), settings);
       const auto summaries = job.summaries;
-      return hetra_fit(std::move(job), summaries->terms(), context->ranks().total(summaries->total_rows()),
+      const diffs::Terms terms{job.global.names, summaries->terms().varying};
+      return hetra_fit(std::move(job), terms, context->ranks().total(summaries->total_rows()),
                        settings.level);
     });
   });
@@ -245,7 +262,8 @@ double hetra_fit_noise_variance(const hetra_fit* fit) {
 }
 
 double hetra_fit_log_likelihood(const hetra_fit* fit) {
-  return fit != nullptr ? fit->value.reml_log_likelihood : NAN;
+  if (fit == nullptr) return NAN;
+  return fit->value.is_restricted ? fit->value.reml_log_likelihood : fit->value.log_likelihood;
 }
 
 const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit) {
@@ -279,7 +297,7 @@ hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view te
     const Matrix rows = host_copy(terms);
     for (Index i = 0; i < rows.rows(); ++i) {
       const auto kept = present(fit, "the fit")->kept_terms(rows.row(i));
-      const auto prediction = fit->predictor.predict(name, kept);
+      const auto prediction = fit->predictor.predict(name, kept, {.offset = fit->sparse_part(rows.row(i))});
       std::ranges::copy(std::array{prediction.value, prediction.lower, prediction.upper},
                         present(out, "out") + 3 * i);
     }

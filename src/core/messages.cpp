@@ -26,16 +26,17 @@ std::string spelt(std::string_view option, std::string_view value) { return curr
 std::string_view name_of(NoteKind kind) {
   // In the order of the kinds.
   constexpr std::array kNames{
-      "not_converged",      "dropped_rows",    "dropped_terms",   "dropped_column",
-      "dropped_levels",     "filled_cells",    "similar_names",   "held_term",
-      "boundary",           "unidentified",    "subgroup_limit",  "multiple_comparisons",
-      "borrowed_variances", "incomplete_rows", "new_domains",     "fewer_points",
-      "assumed_columns",    "no_match",        "uncovered_rows",  "fallback",
-      "outliers",           "unstable",        "fewer_subgroups", "discrete_response",
-      "varying_global",     "assumed_inputs",  "assumed_units",   "assumed_target",
-      "mixed_targets",      "filled_columns",  "far_values",      "no_probabilities",
-      "unhelpful_market",   "assumed_missing", "assumed_notation"};
-  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::AssumedNotation) + 1);
+      "not_converged",      "dropped_rows",    "dropped_terms",    "dropped_column",
+      "dropped_levels",     "filled_cells",    "similar_names",    "held_term",
+      "boundary",           "unidentified",    "subgroup_limit",   "multiple_comparisons",
+      "borrowed_variances", "incomplete_rows", "new_domains",      "fewer_points",
+      "assumed_columns",    "no_match",        "uncovered_rows",   "fallback",
+      "outliers",           "unstable",        "fewer_subgroups",  "discrete_response",
+      "varying_global",     "assumed_inputs",  "assumed_units",    "assumed_target",
+      "mixed_targets",      "filled_columns",  "far_values",       "no_probabilities",
+      "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
+      "separation",         "assumed_success", "new_levels",       "assumed_weights"};
+  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::AssumedWeights) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -9,4 +9,8 @@ hetra_unite(hetra_diffs diffs_fit
 hetra_unite(hetra_diffs diffs
   distributions.cpp domain_gls.cpp forecast_test.cpp gathering.cpp merging.cpp model.cpp pairwise.cpp prediction.cpp simulation.cpp
   variances.cpp)
+hetra_unite(hetra_diffs diffs_equations
+  rows/blocked_cholesky.cpp rows/dense_blocks.cpp rows/design.cpp rows/reweighting.cpp rows/sparsity.cpp)
+hetra_unite(hetra_diffs diffs_rows
+  rows/estimation.cpp rows/findings.cpp rows/fit_rows.cpp rows/likelihood.cpp rows/working_model.cpp)
 target_include_directories(hetra_diffs SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

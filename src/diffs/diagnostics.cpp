@@ -54,9 +54,9 @@ void note_varying_globals(const ReducedDomains& domains, const Eigen::VectorXd& 
   notes.add(NoteKind::VaryingGlobal,
             fmt::format("a global term differs between domains: a coefficient for each domain would lower a "
                         "typical domain's "
-                        "squared error, for {}. Try it under {}{}",
+                        "squared error, for {}. Try it under {}, or before the bar of a formula{}",
                         fmt::join(named, ", "), spelt("varying"),
-                        domains.serial_log_determinant() == 0
+                        domains.serial_log_determinant() == 0 && !domains.sums().is_weighted
                             ? "; serial correlation can look the same, so if the rows have an order, try " +
                                   spelt("time")
                             : ""));

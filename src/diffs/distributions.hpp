@@ -10,6 +10,9 @@ namespace hetra::diffs {
 double chi_square_upper_quantile(Index freedom, double probability);
 double normal_upper_quantile(double probability);
 
+/// The least k with P(Y <= k) >= Phi(z), where Y is Poisson and the logarithm of its mean is normal.
+double count_quantile(double log_mean, double log_variance, double z);
+
 /// Where the function is least between the bounds, by Brent's method, to so many bits.
 double brent_minimum(const std::function<double(double)>& function, double low, double high, int bits);
 

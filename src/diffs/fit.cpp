@@ -68,12 +68,14 @@ class Fitting {
         search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Paper).membership.labels);
   }
 
-  Fit with_search() {
+  Search with_search() {
     FoundSubgroups found = search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Robust);
     const auto outliers = outlier_names(found);
     const auto& labels = found.membership.labels;
-    Estimates estimates =
-        found.grouping.count == 1 ? pooled(domains_, labels) : subgroup_estimates(found, !outliers.empty());
+    Regression of_partition;
+    Estimates estimates = found.grouping.count == 1
+                              ? pooled(domains_, labels)
+                              : subgroup_estimates(found, !outliers.empty(), of_partition);
     SelfTest test;
     if (found.grouping.count > 1) {
       job_.stage("held-out rows");
@@ -85,6 +87,7 @@ class Fitting {
     Fit fit = make_fit(domains_.all, Partition(domains_.all, labels), estimates);
     fit.log_likelihood = found.log_likelihood;
     fit.bic = found.bic;
+    fit.parameters = found.parameters;
     fit.search = found.tried;
     fit.outliers = in_name_order(outliers);
     fit.stability = found.stability;
@@ -92,9 +95,12 @@ class Fitting {
     fit.noise_freedom = found.noise.freedom;
     fit.held_out = test.known;
     fit.held_out_new = test.placed;
-    note_search(fit,
-                std::ranges::find(found.tried, found.grouping.count, &TriedCount::subgroups)->components);
-    return finish(std::move(fit), estimates);
+    const Index components =
+        std::ranges::find(found.tried, found.grouping.count, &TriedCount::subgroups)->components;
+    note_search(fit, components);
+    fit = finish(std::move(fit), estimates);
+    return {std::move(fit),   components,           labels,
+            found.is_outlier, std::move(estimates), std::move(of_partition)};
   }
 
  private:
@@ -149,13 +155,14 @@ class Fitting {
 
   /// Outliers take no part. If the other domains' subgroups are in doubt, the mixture's estimates replace the
   /// partition's.
-  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers) {
+  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers, Regression& of_partition) {
     const auto is_member = [&](Index i) { return !found.is_outlier[i]; };
     std::optional<Sampled> without_outliers;
     const Sampled& members =
         has_outliers ? without_outliers.emplace(job_, domains_.all.set().where(is_member), options_)
                      : domains_;
     Estimates estimates = pooled(members, found.membership.labels);
+    of_partition = estimates.regression;
 
     const Index count = found.grouping.count;
     const auto size = static_cast<double>(members.all.size());
@@ -238,7 +245,10 @@ class Fitting {
     if (options_.variances) fit.variances = *options_.variances;
     fit.correlation_time = serial_.time;
     if (serial_.time > 0) {
-      if (fit.search.empty()) fit.bic += std::log(domains_.all.rows());
+      if (fit.search.empty()) {
+        fit.bic += std::log(domains_.all.rows());
+        ++fit.parameters;
+      }
       fit.forecast_widening =
           forecast_widening(job_.ranks(), {&given_, domains_.sample.set().chosen, {}}, fit);
     }
@@ -272,10 +282,7 @@ Fit run_fitting(const Context& context, const Summaries& summaries, const Mixtur
                       options.variances ? options.variances->noise : 0, options.subgroup_count,
                       options.errors);
     require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
-    if (options.subgroup_count > std::max<Index>(1, domains / 2)) {
-      throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
-                                  domains, options.subgroup_count));
-    }
+    require_enough_domains(domains, options);
     Fitting fitting(context, summaries.sums(), options, labels, isotropic);
     return method(fitting);
   });
@@ -297,12 +304,23 @@ Fit fit_mixture(const Context& context, const Summaries& summaries, const Mixtur
   const std::vector<Index> together(summaries.domains());
   return run_fitting(context, summaries, options, together, Covariance::ScaledIsotropic,
                      [&](Fitting& fitting) {
-                       if (options.max_subgroups > 1) return fitting.with_search();
+                       if (options.max_subgroups > 1) return fitting.with_search().fit;
                        Fit fit = fitting.with_labels(together);
                        fit.probability.assign(together.size(), 1);
                        fit.stability = 1;
                        return fit;
                      });
+}
+
+Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options) {
+  return Fitting(context, sums, options, std::vector<Index>(sums.size()), Covariance::ScaledIsotropic)
+      .with_search();
+}
+
+void require_enough_domains(Index domains, const MixtureOptions& options) {
+  if (options.subgroup_count <= std::max<Index>(1, domains / 2)) return;
+  throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
+                              domains, options.subgroup_count));
 }
 
 Fit fit_paper_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {

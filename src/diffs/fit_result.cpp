@@ -188,7 +188,8 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
       .reml_log_likelihood = estimates.reml_log_likelihood,
       .notes = estimates.components.notes,
       .log_likelihood = estimates.reml_log_likelihood,
-      .bic = static_cast<double>(parameters) * std::log(domains.rows()) - 2 * estimates.reml_log_likelihood};
+      .bic = static_cast<double>(parameters) * std::log(domains.rows()) - 2 * estimates.reml_log_likelihood,
+      .parameters = parameters};
   note_held_terms(sums.terms.global, fit.global, "", fit.notes);
   std::vector<Index> place(partition.size());
   for (const Index s : order) {

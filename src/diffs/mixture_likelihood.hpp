@@ -23,6 +23,9 @@ struct Mixture {
   bool has_converged = false;
 
   [[nodiscard]] Index size() const { return centres.rows(); }
+  [[nodiscard]] Index parameters() const {
+    return size() * (centres.cols() + 1) - 1 + covariance_parameters + static_cast<Index>(tail_freedom > 0);
+  }
 };
 
 /// The fewest domains that make a subgroup: five, but less where five would be much of all domains.

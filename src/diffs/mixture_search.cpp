@@ -110,8 +110,7 @@ void move_centres(const MixtureSums& sums, Mixture& mixture) {
 double MixtureSearch::penalty(const Mixture& mixture) const {
   const auto domains = static_cast<double>(likelihood_.domains());
   const Index q = mixture.centres.cols();
-  const auto parameters = static_cast<double>(mixture.size() * (q + 1) - 1 + mixture.covariance_parameters +
-                                              static_cast<Index>(mixture.tail_freedom > 0));
+  const auto parameters = static_cast<double>(mixture.parameters());
   const double effects = domains * static_cast<double>(q);
   double sum = (parameters + static_cast<double>(likelihood_.other_parameters())) * std::log(domains) +
                2 * parameters * (parameters + 1) / std::max(1.0, effects - parameters - 1);

@@ -23,6 +23,18 @@ void require_coefficients(const Model& model, std::span<const double> coefficien
   require_finite<double>(covariance, "the covariance");
 }
 
+void require_factors(const Model& model) {
+  for (const Model::Factor& factor : model.factors) {
+    require(factor.effects.size() == factor.levels.size() && factor.errors.size() == factor.levels.size(),
+            "each level of a factor needs an effect and its error");
+    require_finite<double>(factor.effects, "a factor's effects");
+    require(std::ranges::all_of(factor.errors, is_nonnegative) && is_nonnegative(factor.variance.value_or(0)),
+            "a factor's variances must not be negative");
+  }
+  require(model.correlation_time == 0 || (model.factors.empty() && model.family == Family::Gaussian),
+          "only a linear model of the domains alone has serial correlation");
+}
+
 void require_series(const Model& model) {
   require(is_nonnegative(model.correlation_time), "the correlation time must not be negative");
   require(is_positive(model.forecast_widening), "the widening of forecasts must be positive");
@@ -64,6 +76,7 @@ void Model::validate() const {
           "centred columns need an origin each, and an intercept");
   require_finite<double>(centring.origin, "the origin");
   require_series(*this);
+  require_factors(*this);
 }
 
 void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
@@ -95,7 +108,12 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
               .outliers = fit.plain ? fit.outliers : std::vector<std::string>(),
               .centring = fit.centring,
               .correlation_time = fit.correlation_time,
-              .forecast_widening = fit.forecast_widening};
+              .forecast_widening = fit.forecast_widening,
+              .family = fit.family};
+  for (const LevelEffects& factor : fit.factors) {
+    model.factors.push_back({factor.name, factor.levels, {}, factor.conditional_variances, factor.variance});
+    for (const Coefficient& effect : factor.effects) model.factors.back().effects.push_back(effect.estimate);
+  }
   Index domains = 0;
   for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
   for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {

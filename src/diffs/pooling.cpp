@@ -20,7 +20,8 @@ Pooled pool(const ReducedDomains& domains, const Partition& partition, const Den
   const auto weighted = domains.weighted(ratio, partition);
   Pooled pooled{.information = Dense::Zero(q, q),
                 .log_determinants = weighted.log_determinant,
-                .freedom = static_cast<double>(domains.rows())};
+                .freedom = static_cast<double>(domains.rows()),
+                .has_unit_noise = domains.sums().has_unit_noise};
   const auto invert = [&](const Dense& block, const VectorXd& sums_of_squares) {
     PartialInverse result = invert_independent(block, sums_of_squares);
     pooled.log_determinants += result.log_determinant;

@@ -24,8 +24,9 @@ struct Pooled {
   double squares = 0;           ///< the weighted residual sum of squares
   double log_determinants = 0;  ///< of the rows' covariance and of the normal matrix
   double freedom = 0;           ///< rows less estimated coefficients
+  bool has_unit_noise = false;
 
-  [[nodiscard]] double best_noise() const { return squares / freedom; }
+  [[nodiscard]] double best_noise() const { return has_unit_noise ? 1 : squares / freedom; }
   /// Minus twice the REML log-likelihood.
   [[nodiscard]] double deviance(double noise) const;
 };

@@ -8,6 +8,9 @@
 //   likewise.
 // So the row less l_1 and l_2 times its neighbours is predicted as above, with the noise variance times
 // (1 - a^2) (1 - b^2) / (1 - a^2 b^2).
+//
+// For a binomial or Poisson model all this is on the link's scale, with H from the reweighted rows and no
+// noise.
 #include "hetra/prediction.hpp"
 
 #include <algorithm>
@@ -17,7 +20,9 @@
 
 #include "core/checks.hpp"
 #include "core/linear_algebra.hpp"
+#include "diffs/distributions.hpp"
 #include "diffs/model.hpp"
+#include "diffs/rows/design.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::diffs {
@@ -26,6 +31,7 @@ namespace {
 using Eigen::VectorXd;
 
 constexpr double kNormalQuantile = 1.959963984540054;  // at 0.975
+constexpr int kMostCalibrationRounds = 50;
 
 /// The model with its subgroups, or the plain one.
 struct Predicting {
@@ -80,6 +86,70 @@ Neighbours neighbours_at(const Matrix& series, double time, const Model& model) 
   return found;
 }
 
+/// A row's linear predictor: its mean in each subgroup, their average, and the variance about that.
+struct Predictors {
+  VectorXd means, probability;
+  double mean = 0;
+  double variance = 0;
+};
+
+/// The mean and the variance of what the offset and the factors add.
+std::pair<double, double> other_effects(const Model& model, const RowDetails& details) {
+  require(details.factors.empty() || details.factors.size() == model.factors.size(),
+          "a row needs a level of each of the model's factors");
+  require(std::isfinite(details.offset) && is_positive(details.weight),
+          "a row's offset must be finite, and its weight positive");
+  double mean = details.offset;
+  double variance = 0;
+  for (std::size_t k = 0; k < model.factors.size(); ++k) {
+    const Model::Factor& factor = model.factors[k];
+    const auto [level, value] = details.factors.empty() ? RowDetails::Entry() : details.factors[k];
+    require(level < std::ssize(factor.levels), "a row's level must be one of its factor's");
+    mean += level < 0 ? 0 : value * factor.effects[level];
+    variance += level < 0 ? factor.variance.value_or(0) : value * value * factor.errors[level];
+  }
+  return {mean, variance};
+}
+
+double inverse_link(Family family, double predictor) {
+  return family == Family::Poisson ? std::exp(predictor) : 1 / (1 + std::exp(-predictor));
+}
+
+Prediction on_response_scale(Family family, const Predictors& found) {
+  Prediction prediction;
+  for (Index s = 0; s < found.means.size(); ++s)
+    prediction.value += found.probability[s] * inverse_link(family, found.means[s]);
+  const auto bound = [&](double z) {
+    return family == Family::Poisson ? count_quantile(found.mean, found.variance, z)
+                                     : inverse_link(family, found.mean + z * std::sqrt(found.variance));
+  };
+  if (family == Family::Binomial) prediction.value = std::min(prediction.value, 1.0);
+  prediction.lower = std::min(bound(-kNormalQuantile), prediction.value);
+  prediction.upper = std::max(bound(kNormalQuantile), prediction.value);
+  return prediction;
+}
+
+/// Each row's offset, with its effects of the model's factors.
+std::vector<double> known_parts(const Model& model, const Observations& rows) {
+  require(rows.factors.size() + rows.sparse.size() == model.factors.size(),
+          "calibration rows need the model's factors");
+  std::vector<double> sums = rows.offsets;
+  sums.resize(rows.rows.rows());
+  for (std::size_t k = 0; k < model.factors.size(); ++k) {
+    const SparseTerms* sparse = k < rows.factors.size() ? nullptr : &rows.sparse[k - rows.factors.size()];
+    const Levels& levels = sparse != nullptr ? sparse->terms : rows.factors[k];
+    std::unordered_map<std::string_view, double> effect_of;
+    for (std::size_t level = 0; level < model.factors[k].levels.size(); ++level)
+      effect_of.emplace(model.factors[k].levels[level], model.factors[k].effects[level]);
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      if (levels.of_row[i] < 0) continue;
+      sums[i] += effect_of[levels.names[levels.of_row[i]]] *
+                 (sparse == nullptr || sparse->values.empty() ? 1 : sparse->values[i]);
+    }
+  }
+  return sums;
+}
+
 VectorXd shares_of(const Predicting& by) {
   VectorXd shares(by.subgroups.size());
   for (Index s = 0; s < shares.size(); ++s) shares[s] = by.subgroups[s].share;
@@ -109,7 +179,7 @@ struct Predictor::State {
   }
 
   /// Through the subgroups.
-  [[nodiscard]] Placement among_subgroups(const std::string& domain, Index place) const {
+  [[nodiscard]] Placement among_subgroups(const std::string& domain, Index place, Level wanted) const {
     Placement placement{domain, choose(true), weighted_products(place, model.variances),
                         shares_of(choose(true))};
     VectorXd& probability = placement.probability;
@@ -127,19 +197,19 @@ struct Predictor::State {
     if (is_fitted && !model.uncertain_membership)
       probability = VectorXd::Unit(probability.size(), placement.subgroup);
     probability /= probability.sum();
-    placement.keeps_to_subgroup = is_fitted && (!model.plain || level == Level::Subgroup);
+    placement.keeps_to_subgroup = is_fitted && (!model.plain || wanted == Level::Subgroup);
     return placement;
   }
 
-  [[nodiscard]] Placement place(const std::string& domain) const {
+  [[nodiscard]] Placement place(const std::string& domain, Level wanted) const {
     const auto found = place_of.find(composed(domain));
-    if (found == place_of.end() || level == Level::Population) {
+    if (found == place_of.end() || wanted == Level::Population) {
       const Predicting by = choose(model.subgroups_predict_known);
       return {domain, by, Dense::Zero(q, p + q + 1), shares_of(by)};
     }
     const Index place = found->second;
-    Placement placement = among_subgroups(domain, place);
-    if (level == Level::Subgroup) {
+    Placement placement = among_subgroups(domain, place, wanted);
+    if (wanted == Level::Subgroup) {
       placement.weighted.setZero();
       return placement;
     }
@@ -155,27 +225,73 @@ struct Predictor::State {
   }
 
   /// `row` is [X Z 0], less the origin and what its neighbours say.
-  [[nodiscard]] Prediction predict(const Placement& placement, const VectorXd& row, double noise_share,
-                                   double widening) const {
+  [[nodiscard]] Predictors predict(const Placement& placement, const VectorXd& row) const {
     const auto& [variances, subgroups] = placement.by;
     const auto z = row.segment(p, q);
     const VectorXd k = as_dense(variances->effect_covariance).lazyProduct(z);
     const VectorXd w = placement.weighted.transpose().lazyProduct(k);
     const VectorXd d = row.head(p + q) - w.head(p + q);
-    VectorXd means(placement.probability.size());
+    Predictors found{VectorXd(placement.probability.size()), placement.probability};
+    VectorXd& means = found.means;
     for (Index s = 0; s < means.size(); ++s)
       means[s] = d.dot(as_vector(subgroups[s].coefficients)) + w[p + q];
-    const double mean =
-        placement.keeps_to_subgroup ? means[placement.subgroup] : placement.probability.dot(means);
-    double variance = noise_share * variances->noise + std::max(0.0, k.dot(z - w.segment(p, q)));
+    if (placement.keeps_to_subgroup) found.probability = VectorXd::Unit(means.size(), placement.subgroup);
+    const double mean = found.probability.dot(means);
+    found.variance = std::max(0.0, k.dot(z - w.segment(p, q)));
     for (Index s = 0; s < means.size(); ++s) {
       if (placement.probability[s] < 1e-15) continue;
       const double estimation = std::max(0.0, d.dot(as_dense(subgroups[s].covariance).lazyProduct(d)));
-      variance += placement.probability[s] * (estimation + (means[s] - mean) * (means[s] - mean));
+      found.variance += placement.probability[s] * (estimation + (means[s] - mean) * (means[s] - mean));
     }
-    const double value = mean - row[p + q];
-    const double half_width = widening * kNormalQuantile * std::sqrt(variance);
-    return {value, value - half_width, value + half_width, placement.subgroup};
+    found.mean = mean - row[p + q];
+    means.array() -= row[p + q];
+    return found;
+  }
+
+  [[nodiscard]] VectorXd centred(std::span<const double> terms) const {
+    VectorXd row(terms.size() + 1);
+    row << as_vector(terms), 0;
+    if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
+    return row;
+  }
+
+  /// A new domain gets no subgroup.
+  Index place_for(const std::string& domain) {
+    const auto [entry, is_new] = place_of.try_emplace(composed(domain), std::ssize(model.domains));
+    if (is_new) {
+      model.domains.push_back(domain);
+      model.subgroup_of.push_back(-1);
+    }
+    return entry->second;
+  }
+
+  /// Adds the products of a domain's reweighted rows, and reweighs them until their predictors settle.
+  void calibrate(const std::string& domain, const Observations& rows, std::span<const Index> chosen,
+                 std::span<const double> known) {
+    const Index own = place_for(domain);
+    model.products.resize_rows(std::ssize(model.domains));
+    Eigen::Map<Dense> products(model.products.row(own).data(), q, p + q + 1);
+    const Dense before = products;
+    std::vector<double> predictors(chosen.size());
+    const int rounds = model.family == Family::Gaussian ? 1 : kMostCalibrationRounds;
+    double largest = HUGE_VAL;
+    for (int round = 0; round < rounds && largest > 1e-9; ++round) {
+      const Placement placement = place(domain, Level::Domain);
+      products = before;
+      largest = round == 0 ? HUGE_VAL : 0;
+      for (std::size_t k = 0; k < chosen.size(); ++k) {
+        const auto given = rows.rows.row(chosen[k]);
+        VectorXd row = centred(given.first(p + q));
+        const double step = predict(placement, row).mean + known[chosen[k]] - predictors[k];
+        // From afar, Newton's method overshoots.
+        predictors[k] += round == 0 ? step : std::clamp(step, -1.0, 1.0);
+        largest = std::max(largest, std::abs(step));
+        const auto [deviance, score, weight] =
+            backend::expand(link_of(model.family), given.back(), prior_of(rows, chosen[k]), predictors[k]);
+        row[p + q] += predictors[k] - known[chosen[k]] + score / weight;
+        products += weight * row.segment(p, q).lazyProduct(row.transpose());
+      }
+    }
   }
 };
 
@@ -198,6 +314,7 @@ Predictor& Predictor::operator=(Predictor&&) noexcept = default;
 Predictor::~Predictor() = default;
 
 const Model& Predictor::model() const { return state_->model; }
+Level Predictor::level() const { return state_->level; }
 
 void Predictor::calibrate(const Summaries& rows) {
   Model& model = state_->model;
@@ -205,36 +322,67 @@ void Predictor::calibrate(const Summaries& rows) {
           "calibration rows need the model's terms");
   require(model.correlation_time == 0 || std::ssize(rows.sums().series) == rows.domains(),
           "the model's noise is serially correlated, so calibration rows need their times");
+  require(model.family == Family::Gaussian && model.factors.empty(),
+          "summaries cannot calibrate a model with a binomial or Poisson response, further factors or a "
+          "category of "
+          "many levels; give it the rows");
   state_->last.reset();
-  for (Index i = 0; i < rows.domains(); ++i) {
-    const auto [entry, is_new] =
-        state_->place_of.try_emplace(composed(rows.names()[i]), model.products.rows());
-    if (is_new) {
-      model.domains.push_back(rows.names()[i]);
-      model.subgroup_of.push_back(-1);
-    }
-    add_domain(model, rows.sums(), i, entry->second);
-  }
+  for (Index i = 0; i < rows.domains(); ++i)
+    add_domain(model, rows.sums(), i, state_->place_for(rows.names()[i]));
+}
+
+void Predictor::calibrate(const Observations& rows) {
+  const Model& model = state_->model;
+  require(rows.terms.global == model.terms.global && rows.terms.varying == model.terms.varying,
+          "calibration rows need the model's terms");
+  require(model.correlation_time == 0,
+          "the model's noise is serially correlated, so calibration rows need their times");
+  rows.validate(model.family);
+  const auto known = known_parts(model, rows);
+  std::vector<std::vector<Index>> rows_of(rows.domains.names.size());
+  for (Index i = 0; i < rows.rows.rows(); ++i) rows_of[rows.domains.of_row[i]].push_back(i);
+  state_->last.reset();
+  for (std::size_t d = 0; d < rows_of.size(); ++d)
+    state_->calibrate(rows.domains.names[d], rows, rows_of[d], known);
 }
 
 Prediction Predictor::predict(const std::string& domain, std::span<const double> terms) {
-  return predict(domain, terms, NAN);
+  return predict(domain, terms, RowDetails());
 }
 
 Prediction Predictor::predict(const std::string& domain, std::span<const double> terms, double time) {
+  return predict(domain, terms, RowDetails{.time = time});
+}
+
+Prediction Predictor::predict(const std::string& domain, std::span<const double> terms,
+                              const RowDetails& details) {
   const Model& model = state_->model;
   require(std::ssize(terms) == model.terms.size(), "a row needs a value for each term");
   require_finite(terms, "the row");
-  if (!state_->last || state_->last->domain != domain) state_->last = state_->place(domain);
+  if (!state_->last || state_->last->domain != domain) state_->last = state_->place(domain, state_->level);
   const Placement& placement = *state_->last;
 
-  VectorXd row(terms.size() + 1);
-  row << as_vector(terms), 0;
-  if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
-  if (placement.series == nullptr || std::isnan(time)) return state_->predict(placement, row, 1, 1);
-  const Neighbours neighbours = neighbours_at(*placement.series, time, model);
-  return state_->predict(placement, row - neighbours.row, neighbours.noise_share,
-                         neighbours.is_forecast ? model.forecast_widening : 1);
+  VectorXd row = state_->centred(terms);
+  Neighbours neighbours;
+  if (placement.series != nullptr && !std::isnan(details.time)) {
+    neighbours = neighbours_at(*placement.series, details.time, model);
+    row -= neighbours.row;
+  }
+  const auto [shift, doubt] = other_effects(model, details);
+  row[terms.size()] -= shift;
+  Predictors found = state_->predict(placement, row);
+  found.variance += doubt;
+  Prediction prediction;
+  if (model.family == Family::Gaussian) {
+    const double noise = neighbours.noise_share * placement.by.variances->noise / details.weight;
+    const double half_width = (neighbours.is_forecast ? model.forecast_widening : 1) * kNormalQuantile *
+                              std::sqrt(noise + found.variance);
+    prediction = {found.mean, found.mean - half_width, found.mean + half_width};
+  } else {
+    prediction = on_response_scale(model.family, found);
+  }
+  prediction.subgroup = placement.subgroup;
+  return prediction;
 }
 
 }  // namespace hetra::diffs

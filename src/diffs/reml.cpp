@@ -247,6 +247,7 @@ bool is_constant(const ReducedDomains& domains) {
 Components without_effects(const ReducedDomains& domains, const Partition& partition, Covariance form) {
   const Dense zero = Dense::Zero(domains.varying(), domains.varying());
   const Pooled pooled = pool(domains, partition, zero);
+  if (pooled.has_unit_noise) return {zero, 1, form};
   if (pooled.freedom < 1)
     throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
   const double total = domains.total().bottomRightCorner(1, 1).sum();
@@ -259,6 +260,10 @@ Components without_effects(const ReducedDomains& domains, const Partition& parti
 }
 
 }  // namespace
+
+void require_noise(const ReducedDomains& domains) {
+  without_effects(domains, Partition(domains), Covariance::Given);
+}
 
 Components estimate_components(const Job& job, const ReducedDomains& domains, const Partition& partition,
                                Covariance form, Covariance isotropic) {

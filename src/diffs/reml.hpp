@@ -11,6 +11,9 @@
 
 namespace hetra::diffs {
 
+/// Throws a DataError unless the terms leave a noise variance to estimate.
+void require_noise(const ReducedDomains& domains);
+
 /// From scratch. Auto compares `isotropic`, Diagonal and Unstructured by BIC.
 Components estimate_components(const Job& job, const ReducedDomains& domains, const Partition& partition,
                                Covariance form, Covariance isotropic);

@@ -133,7 +133,8 @@ class SubgroupSearch {
         .grouping = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
         .weights = on_all_->domains.reduced().set().weights,
         .log_likelihood = mixture_.log_likelihood,
-        .bic = mixture_.bic};
+        .bic = mixture_.bic,
+        .parameters = mixture_.parameters() + likelihood.other_parameters()};
     found.membership = place_domains(likelihood, found.grouping);
     found.is_outlier.resize(all.own_size());
     if (shape_ == Shape::Paper) return found;
@@ -175,7 +176,8 @@ class SubgroupSearch {
     if (options_.variances)
       return pooled_parts(sample_, together, given_components(sample_, *options_.variances).ratio);
     FixedParts fixed = pooled_parts(sample_, together, rough_ratio(job_, sample_, together));
-    for (int round = 0; round < kAlternations && shape_ == Shape::Robust; ++round) {
+    const bool may_differ = shape_ == Shape::Robust && !sample_.sums().has_unit_noise;
+    for (int round = 0; round < kAlternations && may_differ; ++round) {
       const auto noise = unequal_noise(job_.ranks(), Residuals(sample_, fixed.global));
       if (!noise) break;
       const double before = std::exchange(fixed.noise, *noise).variance;

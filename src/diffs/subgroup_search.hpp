@@ -20,6 +20,7 @@ struct FoundSubgroups {
 
   double log_likelihood = 0;
   double bic = 0;
+  Index parameters = 0;
   std::vector<TriedCount> tried;
   double stability = 1;  ///< one subgroup divides nothing, so it cannot be unstable
 };

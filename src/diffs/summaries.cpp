@@ -243,6 +243,15 @@ struct Summaries::State : Sums {
 
 Summaries::Summaries(Terms terms) : state_(std::make_unique<State>()) { set_terms(std::move(terms)); }
 
+Summaries::Summaries(Sums&& sums) : Summaries(sums.terms) {
+  static_cast<Sums&>(*state_) = std::move(sums);
+  state_->origins.give_up();
+  for (const std::string& name : state_->names) {
+    state_->index_of.emplace(name, state_->arrived);
+    state_->arrivals.push_back(state_->arrived++);
+  }
+}
+
 void Summaries::set_terms(Terms terms) {
   require(!terms.varying.empty(), "there must be at least one varying term");
   if (terms.size() > kMostTerms || std::ssize(terms.varying) > kMostVaryingTerms) {

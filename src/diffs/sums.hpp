@@ -19,10 +19,12 @@ struct Sums {
   /// For each domain its rows [time X Z y] as they came; empty if the rows have no times.
   std::vector<Matrix> series;
 
-  // Of rows whose serial correlation has been removed.
-  /// For each domain, of its rows' correlation matrix; empty for independent rows.
+  // Of rows whose serial correlation has been removed, or that are scaled by the roots of their weights.
+  /// For each domain, of its rows' covariance over the noise variance; empty for plain rows.
   std::vector<double> log_determinants;
   Index intercept = -1;  ///< among the varying terms, the one that was a column of ones
+  bool is_weighted = false;
+  bool has_unit_noise = false;  ///< as the reweighted rows of a binomial or Poisson model have
 
   [[nodiscard]] Index size() const { return std::ssize(names); }
   [[nodiscard]] Index global() const { return std::ssize(terms.global); }

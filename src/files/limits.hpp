@@ -10,6 +10,8 @@ constexpr std::size_t kMostRowBytes = std::size_t{16} << 20;
 constexpr std::size_t kMostColumns = 100'000;
 /// Of a category. Each level is a column or a term, and a domain's summary grows with the square of those.
 constexpr std::size_t kMostLevels = 200;
+/// Of a global category that a fit stores sparsely. Its time is cubic in them.
+constexpr std::size_t kMostSparseLevels = 10'000;
 constexpr std::size_t kMostNesting = 64;
 /// Of one JSON object, whose keys are kept in order and searched one by one.
 constexpr std::size_t kMostKeys = 10'000;

@@ -2,7 +2,8 @@
 hetra_layer(jobs)
 add_library(hetra_jobs STATIC)
 hetra_unite(hetra_jobs jobs
-  catalogue.cpp fit.cpp fit_output.cpp fit_text.cpp hardware.cpp info.cpp options.cpp outputs.cpp predict.cpp result.cpp text.cpp)
+  catalogue.cpp fit.cpp fit_output.cpp fit_text.cpp hardware.cpp info.cpp options.cpp outputs.cpp predict.cpp result.cpp
+  term_tests.cpp text.cpp)
 hetra_unite(hetra_jobs jobs_learnware
   column_advice.cpp common_units.cpp market.cpp matching.cpp reuse.cpp reuse_output.cpp spec.cpp targets.cpp train.cpp
   user_table.cpp)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "hetra/spelling.hpp"
@@ -14,7 +15,14 @@ namespace {
 using diffs::Correction;
 using diffs::Covariance;
 using diffs::Errors;
+using diffs::Family;
 using io::Intercept;
+
+const Words<Family>& families() {
+  static const Words<Family> words{
+      {"gaussian", Family::Gaussian}, {"binomial", Family::Binomial}, {"poisson", Family::Poisson}};
+  return words;
+}
 
 constexpr std::string_view kFewerTerms = "use fewer terms or levels, or spread the domains over ranks";
 
@@ -33,8 +41,10 @@ diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varyi
   return options;
 }
 
-diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
-                     const std::vector<std::string>& subgroups, const diffs::MixtureOptions& options) {
+/// Calls fit(labels), and names the subgroups of its result.
+template <class Method>
+diffs::Fit fit_given(const Context& context, const std::vector<std::string>& subgroups,
+                     const Method& method) {
   const std::set<std::string> own(subgroups.begin(), subgroups.end());
   auto names = joined(context.ranks(), std::vector(own.begin(), own.end()));
   std::ranges::sort(names);
@@ -42,7 +52,7 @@ diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
   labels.reserve(subgroups.size());
   for (const std::string& name : subgroups)
     labels.push_back(std::ranges::lower_bound(names, name) - names.begin());
-  diffs::Fit fit = diffs::fit_given_partition(context, summaries, options, labels);
+  diffs::Fit fit = method(labels);
   std::vector<Index> label_of(fit.subgroups.size(), -1);
   for (std::size_t i = 0; i < labels.size(); ++i) label_of[fit.subgroup_of[i]] = labels[i];
   for (const auto& known : all_values(context.ranks(), label_of)) {
@@ -53,13 +63,80 @@ diffs::Fit fit_given(const Context& context, const diffs::Summaries& summaries,
   return fit;
 }
 
+/// What can only fit summaries; empty if there is nothing of the kind.
+std::string summaries_only(const FitSettings& settings, int ranks) {
+  if (ranks > 1) return "several MPI ranks";
+  if (!settings.columns.time.empty()) return spelt("time");
+  if (settings.method.is_pairwise) return spelt("method", "pairwise");
+  return settings.method.noise_variance ? spelt("noise-variance") : "";
+}
+
+void refuse_together(std::string_view need, std::string_view limit) {
+  if (need.empty() || limit.empty()) return;
+  throw InvalidArgument(fmt::format("{} cannot be combined with {}", need, limit));
+}
+
+/// What the options alone show to need the rows.
+std::string need_of_rows(const FitSettings& settings) {
+  if (settings.columns.family != Family::Gaussian)
+    return spelt("family", family_name(settings.columns.family));
+  if (!settings.columns.weights.empty()) return spelt("weights");
+  return settings.is_restricted ? "" : spelt("likelihood", "ml");
+}
+
+/// A formula's covariance holds unless an option narrows it.
+MethodSettings with_covariance(MethodSettings settings, Covariance of_formula) {
+  Covariance& chosen = settings.mixture.covariance;
+  if (of_formula == Covariance::Diagonal && chosen == Covariance::Unstructured)
+    refuse_together("a formula of uncorrelated effects", spelt("covariance", "unstructured"));
+  if (chosen == Covariance::Auto && !settings.noise_variance) chosen = of_formula;
+  return settings;
+}
+
+/// A fit of rows holds at zero the terms that summaries would have dropped, and these are reported alike.
+void list_global_terms(Fitted& fitted, bool drops_held) {
+  const diffs::Fit& fit = fitted.fit;
+  const auto& dense = fitted.summaries->terms().global;
+  const auto add = [&](const std::string& name, const diffs::Coefficient& coefficient, double freedom) {
+    if (drops_held && std::isnan(coefficient.std_error)) return fitted.aliased.push_back(name);
+    fitted.global.names.push_back(name);
+    fitted.global.coefficients.push_back(coefficient);
+    fitted.global.freedom.push_back(freedom);
+  };
+  for (Index k = 0; k <= std::ssize(dense); ++k) {
+    for (const diffs::LevelEffects& sparse : fit.factors) {
+      for (std::size_t level = 0; !sparse.variance && sparse.place == k && level < sparse.levels.size();
+           ++level)
+        add(sparse.levels[level], sparse.effects[level], sparse.freedom);
+    }
+    if (k < std::ssize(dense)) add(dense[k], fit.global[k], fit.global_freedom[k]);
+  }
+}
+
+void fit_rows_into(Fitted& fitted, const Context& context, io::RegressionRows& rows,
+                   const std::vector<std::string>& subgroups, const MethodSettings& settings) {
+  rows.options.mixture = with_variances(settings, 0);
+  const auto fit = [&](std::span<const Index> labels) {
+    diffs::RowFit found = naming_shortage(
+        fmt::format("the fit of {} rows", rows.observations.rows.rows()), "use fewer rows, terms or levels",
+        [&] { return diffs::fit_rows(context, rows.observations, rows.options, labels); });
+    fitted.summaries = std::make_shared<diffs::Summaries>(std::move(found.summaries));
+    return std::move(found.fit);
+  };
+  fitted.method = subgroups.empty() ? "mixture" : "given";
+  fitted.fit = subgroups.empty() ? fit({}) : fit_given(context, subgroups, fit);
+  list_global_terms(fitted, true);
+}
+
 void fit_into(Fitted& fitted, const Context& context, const std::vector<std::string>& subgroups,
               const MethodSettings& settings) try {
   const diffs::Summaries& summaries = *fitted.summaries;
   const auto options = with_variances(settings, std::ssize(summaries.terms().varying));
   if (context.ranks().total(std::ssize(subgroups)) > 0) {
     fitted.method = "given";
-    fitted.fit = fit_given(context, summaries, subgroups, options);
+    fitted.fit = fit_given(context, subgroups, [&](std::span<const Index> labels) {
+      return diffs::fit_given_partition(context, summaries, options, labels);
+    });
   } else if (settings.is_pairwise) {
     fitted.method = "pairwise";
     fitted.fit = diffs::fit_pairwise(context, summaries, options, settings.pairwise);
@@ -67,6 +144,7 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
     fitted.method = "mixture";
     fitted.fit = diffs::fit_mixture(context, summaries, options);
   }
+  list_global_terms(fitted, false);
 } catch (const std::bad_alloc&) {
   throw shortage(fmt::format("the fit of {} domains with {} terms", fitted.summaries->domains(),
                              fitted.summaries->terms().size()),
@@ -74,6 +152,8 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
 }
 
 }  // namespace
+
+std::string family_name(Family family) { return word_for(family, families()); }
 
 void MethodSettings::declare(Options& options) {
   options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
@@ -116,14 +196,23 @@ void MethodSettings::validate() const {
 }
 
 void FitSettings::declare(Options& options) {
-  options.add("domain", columns.domain, "The column that names each row's domain").is_required = true;
-  options.add("response", columns.response, "The column to explain").is_required = true;
+  options.add(
+      "formula", columns.formula,
+      "As lme4 writes it, such as 'y ~ x + (1 + t | domain)'; in place of the next four and the intercept");
+  options.add("domain", columns.domain, "The column that names each row's domain");
+  options.add("response", columns.response, "The column to explain");
   options.add_columns("global", columns.global, "Columns with one coefficient for all domains");
   options.add_columns("varying", columns.varying, "Columns whose coefficients differ between subgroups");
   declare_categorical(options, columns.categorical);
   options.add("intercept", columns.intercept,
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
               "Where the intercept goes");
+  options.add("family", columns.family, families(),
+              "The response's distribution; the links are identity, logit and log");
+  options.add("weights", columns.weights,
+              "A column of prior weights, as in lme4; for a binomial share, its trials");
+  options.add("likelihood", is_restricted, {{"reml", true}, {"ml", false}},
+              "Of a Gaussian fit; ml lets fits with different terms be compared");
   options.add("subgroups", columns.subgroup, "Take the partition from this column; no search");
   options.add("time", columns.time,
               "The column of numbers or dates that orders a domain's rows; it may also be a term");
@@ -133,6 +222,22 @@ void FitSettings::declare(Options& options) {
 
 void FitSettings::validate() const {
   method.validate();
+  if (columns.formula.empty()) {
+    if (columns.domain.empty() || columns.response.empty()) {
+      throw InvalidArgument(fmt::format("{} is required, unless {} is given",
+                                        spelt(columns.domain.empty() ? "domain" : "response"),
+                                        spelt("formula")));
+    }
+  } else {
+    std::ignore = io::formula_columns(columns.formula);
+    for (const auto& [name, is_given] :
+         {std::pair("domain", !columns.domain.empty()), std::pair("response", !columns.response.empty()),
+          std::pair("global", !columns.global.empty()), std::pair("varying", !columns.varying.empty()),
+          std::pair("intercept", columns.intercept != Intercept::Varying)}) {
+      if (is_given) refuse_together(spelt("formula"), spelt(name));
+    }
+  }
+  refuse_together(need_of_rows(*this), summaries_only(*this, 1));
   if (method.mixture.errors == Errors::Ar1 && columns.time.empty())
     throw InvalidArgument(fmt::format("{} needs {}", spelt("errors", "ar1"), spelt("time")));
   if (method.is_pairwise && !columns.time.empty() && method.mixture.errors != Errors::Independent)
@@ -151,12 +256,16 @@ io::Design Fitted::stored_design() const {
 
 Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
   table.require_shareable(context);
+  const std::string limit = summaries_only(settings, context.ranks().size());
+  refuse_together(need_of_rows(settings), limit);
+  io::RegressionColumns columns = settings.columns;
+  if (limit.empty())
+    columns.keep_rows = settings.is_restricted ? io::KeepRows::IfSmaller : io::KeepRows::Always;
   io::RegressionData data = table.naming_shortage("the domains' summaries", kFewerTerms, [&] {
-    return table.frame != nullptr
-               ? io::read_regression(context, *table.frame, settings.columns, settings.tables)
-               : io::read_regression(context, table.paths, settings.columns, settings.tables);
+    return table.frame != nullptr ? io::read_regression(context, *table.frame, columns, settings.tables)
+                                  : io::read_regression(context, table.paths, columns, settings.tables);
   });
-  auto aliased = io::drop_aliased(context, data);
+  auto aliased = data.rows ? std::vector<std::string>() : io::drop_aliased(context, data);
   Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)),
                 data.design,
                 std::move(aliased),
@@ -164,7 +273,14 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
                 data.incomplete_columns,
                 data.whole_response,
                 notes_of(data.notes)};
-  fit_into(fitted, context, data.subgroups, settings.method);
+  const MethodSettings method = with_covariance(settings.method, data.covariance);
+  if (data.rows) {
+    refuse_together(data.rows->need, limit);
+    data.rows->options.is_restricted = settings.is_restricted;
+    fit_rows_into(fitted, context, *data.rows, data.subgroups, method);
+  } else {
+    fit_into(fitted, context, data.subgroups, method);
+  }
   return fitted;
 }
 

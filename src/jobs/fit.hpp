@@ -6,6 +6,8 @@
 
 namespace hetra::jobs {
 
+std::string family_name(diffs::Family family);
+
 /// Of a fit to summaries, whose terms are settled.
 struct MethodSettings {
   bool is_pairwise = false;
@@ -23,13 +25,22 @@ struct FitSettings {
   io::RegressionColumns columns;
   io::TableOptions tables;
   MethodSettings method;
+  bool is_restricted = true;
 
   void declare(Options& options);
   void validate() const;
 };
 
+/// A fit's global terms as they are reported, with those that it stores sparsely in their places.
+struct GlobalTerms {
+  std::vector<std::string> names;
+  std::vector<diffs::Coefficient> coefficients;
+  std::vector<double> freedom;
+};
+
 struct Fitted {
-  std::shared_ptr<const diffs::Summaries> summaries;  ///< without the aliased terms
+  std::shared_ptr<const diffs::Summaries>
+      summaries;  ///< without the aliased terms, unless the rows were kept
   io::Design design;
   std::vector<std::string> aliased;
   Index dropped_rows = 0;
@@ -38,6 +49,7 @@ struct Fitted {
   Notes on_reading;
   std::string method;
   diffs::Fit fit;
+  GlobalTerms global;
 
   /// Without the time, unless predictions need it.
   [[nodiscard]] io::Design stored_design() const;

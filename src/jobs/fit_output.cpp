@@ -1,4 +1,6 @@
 #include "jobs/fit_output.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/term_tests.hpp"
 
 #include <fmt/core.h>
 
@@ -66,6 +68,37 @@ void add_serial_correlation(Json& object, const diffs::Fit& fit) {
   object["forecast_widening"] = fit.forecast_widening;
 }
 
+void add_factors(Json& object, const diffs::Fit& fit) {
+  object["other_effects"] = object["level_effects"] = Json::array();
+  for (const diffs::LevelEffects& factor : fit.factors) {
+    if (!factor.variance) continue;
+    object["other_effects"].push_back(
+        {{"factor", factor.name}, {"levels", factor.levels.size()}, {"variance", *factor.variance}});
+    std::vector<double> effects;
+    for (const Coefficient& effect : factor.effects) effects.push_back(effect.estimate);
+    object["level_effects"].push_back(
+        {{"factor", factor.name}, {"names", factor.levels}, {"effects", effects}});
+  }
+}
+
+void add_comparison(Json& object, const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
+  if (!result.job.design.formula.empty()) object["formula"] = result.job.design.formula;
+  object["response"] = result.job.design.response;
+  object["family"] = family_name(fit.family);
+  object["likelihood"] = fit.is_restricted && fit.search.empty() ? "reml" : "ml";
+  object["parameters"] = fit.parameters;
+  object["aic"] = aic_of(fit);
+  if (!fit.is_restricted) object.erase("reml_log_likelihood");
+  if (fit.dispersion) object["dispersion"] = *fit.dispersion;
+  object["tests"] = Json::array();
+  for (const auto& [term, subgroup, test] : term_tests(result.job, fit)) {
+    object["tests"].push_back(
+        {{"term", term}, {"chi_square", test.chi_square}, {"df", test.terms}, {"p_value", test.p_value}});
+    if (subgroup >= 0) object["tests"].back()["subgroup"] = fit.subgroups[subgroup].name;
+  }
+}
+
 void note_discrete_response(const Fitted& data, Notes& notes) {
   if (!data.whole_response) return;
   const auto [least, most] = *data.whole_response;
@@ -75,15 +108,15 @@ void note_discrete_response(const Fitted& data, Notes& notes) {
         {NoteKind::DiscreteResponse, fmt::format("the response '{}' is 0 or 1, but the model takes its noise "
                                                  "as normal. Predictions can leave that "
                                                  "range, and subgroups may only sort the domains by their "
-                                                 "share of ones; a logistic model suits it better",
-                                                 name)});
+                                                 "share of ones; a logistic model suits it better: {}",
+                                                 name, spelt("family", "binomial"))});
   } else if (least >= 0 && least < kSmallCount && 3 * least <= most) {
     notes.push_back(
         {NoteKind::DiscreteResponse,
          fmt::format("the response '{}' looks like counts, as it has only whole numbers from {} to {}. The "
                      "model takes "
-                     "its noise as normal; a Poisson model, or the square root, may suit it better",
-                     name, least, most)});
+                     "its noise as normal; the square root, or a Poisson model, may suit it better: {}",
+                     name, least, most, spelt("family", "poisson"))});
   }
 }
 
@@ -102,6 +135,7 @@ Json subgroups_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const diffs::Summaries& summaries = *result.job.summaries;
   const diffs::Terms& terms = summaries.terms();
+  const GlobalTerms& global = result.job.global;
   Json object{{"method", result.job.method},
               {"rows", result.rows},
               {"dropped_rows", result.job.dropped_rows},
@@ -112,7 +146,9 @@ Json subgroups_json(const FitResult& result) {
               {"reml_log_likelihood", fit.reml_log_likelihood},
               {"log_likelihood", fit.log_likelihood},
               {"bic", fit.bic},
-              {"global", coefficients_json(terms.global, fit.global, fit.global_freedom)}};
+              {"global", coefficients_json(global.names, global.coefficients, global.freedom)}};
+  add_comparison(object, result);
+  add_factors(object, fit);
   add_search(object, fit);
   add_serial_correlation(object, fit);
   add_report(object, fit.report);

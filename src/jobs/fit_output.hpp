@@ -15,6 +15,9 @@ struct FitResult {
 };
 
 std::string covariance_name(diffs::Covariance form);
+inline double aic_of(const diffs::Fit& fit) {
+  return 2 * (static_cast<double>(fit.parameters) - fit.log_likelihood);
+}
 
 Json fit_json(const FitResult& result);
 std::string fit_text(const FitResult& result);

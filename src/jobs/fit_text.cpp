@@ -6,6 +6,7 @@
 
 #include "hetra/spelling.hpp"
 #include "jobs/fit_output.hpp"
+#include "jobs/term_tests.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::jobs {
@@ -19,7 +20,9 @@ std::string p_value_text(double p) { return p < 1e-4 ? "<0.0001" : fmt::format("
 std::string coefficients_text(const std::vector<std::string>& terms,
                               const std::vector<diffs::Coefficient>& coefficients,
                               const std::vector<double>& freedom) {
-  TextRows rows{{"", "Estimate", "Std. error", "t value", "p value", "95% from", "to"}};
+  const bool is_normal = std::isinf(freedom.front());
+  TextRows rows{
+      {"", "Estimate", "Std. error", is_normal ? "z value" : "t value", "p value", "95% from", "to"}};
   for (std::size_t k = 0; k < terms.size(); ++k) {
     const auto [estimate, error] = coefficients[k];
     if (std::isnan(error)) {
@@ -51,9 +54,72 @@ std::string effects_text(const FitResult& result) {
           product > 0 ? fmt::format("{:5.2f} ", covariance(i, j) / std::sqrt(product)) : "    . ";
     }
   }
-  rows.push_back(line("Residual", result.fit.variances.noise));
+  for (const diffs::LevelEffects& factor : result.fit.factors) {
+    if (factor.variance)
+      rows.push_back(line(fmt::format("{} ({})", factor.name, counted(std::ssize(factor.levels), "level")),
+                          *factor.variance));
+  }
+  if (result.fit.family == diffs::Family::Gaussian)
+    rows.push_back(line("Residual", result.fit.variances.noise));
   return fmt::format("\nRandom effects of {} ({})\n{}", result.job.design.domain,
                      covariance_name(result.fit.covariance), aligned(rows, "<>><"));
+}
+
+std::string global_text(const FitResult& result) {
+  GlobalTerms shown;
+  std::string sparse;
+  const auto& dense = result.job.summaries->terms().global;
+  const GlobalTerms& all = result.job.global;
+  for (std::size_t k = 0; k < all.names.size(); ++k) {
+    if (std::ranges::count(dense, all.names[k]) == 0) continue;
+    shown.names.push_back(all.names[k]);
+    shown.coefficients.push_back(all.coefficients[k]);
+    shown.freedom.push_back(all.freedom[k]);
+  }
+  for (const diffs::LevelEffects& factor : result.fit.factors) {
+    if (!factor.variance)
+      sparse += fmt::format("{} lists the {} of {}.\n", spelt("json"),
+                            counted(std::ssize(factor.levels), "coefficient"), factor.name);
+  }
+  if (all.names.empty()) return {};
+  return "\nFixed effects of all domains\n" +
+         (shown.names.empty() ? "" : coefficients_text(shown.names, shown.coefficients, shown.freedom)) +
+         sparse;
+}
+
+/// A term of one coefficient has its test beside that.
+std::string tests_text(const FitResult& result) {
+  TextRows rows{{"Wald tests", "Chi-square", "Df", "p value"}};
+  for (const auto& [term, subgroup, test] : term_tests(result.job, result.fit)) {
+    if (test.terms < 2 || subgroup >= kSubgroupsShown) continue;
+    rows.push_back(
+        {subgroup < 0 ? term : fmt::format("{} in subgroup {}", term, result.fit.subgroups[subgroup].name),
+         fmt::format("{:.2f}", test.chi_square), std::to_string(test.terms), p_value_text(test.p_value)});
+  }
+  return rows.size() > 1 ? "\n" + aligned(rows, "<>>>") : "";
+}
+
+std::string heading(const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
+  const io::Design& design = result.job.design;
+  const bool is_gaussian = fit.family == diffs::Family::Gaussian;
+  std::string text =
+      fmt::format("{} mixed model of {}, with {} {}\n{} in {}; {}log-likelihood {:.2f}",
+                  is_gaussian                             ? "Linear"
+                  : fit.family == diffs::Family::Binomial ? "Logistic"
+                                                          : "Poisson",
+                  printable(design.response), counted(std::ssize(fit.subgroups), "subgroup"),
+                  result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
+                  counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
+                  fit.is_restricted ? "REML "
+                  : is_gaussian     ? ""
+                                    : "Laplace ",
+                  fit.is_restricted ? fit.reml_log_likelihood : fit.log_likelihood);
+  text += fit.search.empty() ? fmt::format(", AIC {:.2f}, BIC {:.2f}\n", aic_of(fit), fit.bic) : "\n";
+  if (!design.formula.empty()) text += fmt::format("Formula: {}\n", printable(design.formula));
+  if (!design.weights.empty()) text += fmt::format("Weights: {}\n", printable(design.weights));
+  if (fit.dispersion) text += fmt::format("Dispersion {:.3g}, where the model expects 1\n", *fit.dispersion);
+  return text;
 }
 
 std::string serial_text(const FitResult& result) {
@@ -151,28 +217,22 @@ std::string held_out_text(const diffs::Fit& fit) {
   return "\n" + aligned(rows, "<>>><") +
          (fit.correlation_time > 0
               ? "These errors are those of the rows once their serial correlation is removed.\n"
+          : fit.family != diffs::Family::Gaussian
+              ? "These errors are in units of the variance that the model gives a row.\n"
               : "");
 }
 
 }  // namespace
 
 std::string fit_text(const FitResult& result) {
-  const diffs::Summaries& summaries = *result.job.summaries;
-  std::string text = fmt::format(
-      "Linear mixed model of {}, with {} {}\n{} in {}; REML log-likelihood {:.2f}\n",
-      printable(result.job.design.response), counted(std::ssize(result.fit.subgroups), "subgroup"),
-      result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
-      counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
-      result.fit.reml_log_likelihood);
+  std::string text = heading(result);
   for (const auto& variable : result.job.design.variables) {
     if (!variable.levels.empty())
       text += fmt::format("Levels of {}: {}\n", printable(variable.column), first_few(variable.levels, 6));
   }
   text += effects_text(result) + serial_text(result);
-  if (!summaries.terms().global.empty())
-    text += "\nFixed effects of all domains\n" +
-            coefficients_text(summaries.terms().global, result.fit.global, result.fit.global_freedom);
-  return printable(text + subgroups_text(result) + search_text(result.fit) + held_out_text(result.fit),
+  return printable(text + global_text(result) + subgroups_text(result) + tests_text(result) +
+                       search_text(result.fit) + held_out_text(result.fit),
                    Lines::Kept);
 }
 

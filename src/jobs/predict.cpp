@@ -53,13 +53,15 @@ Predicted predict(const Context& context, io::RegressionModel stored, const Inpu
       stored.model.domains, [](const std::string& name) { return !std::isnan(number_in(name)); });
   if (settings.tables.numeric_ids) {
     for (auto* names : {&stored.model.domains, &stored.model.outliers}) respell_ids(*names);
+    for (auto& factor : stored.model.factors) {
+      if (factor.variance) respell_ids(factor.levels);
+    }
   }
   for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
   diffs::Predictor predictor(std::move(stored.model), settings.level);
   if (calibration != nullptr) {
-    const auto rows = io::read_calibration(context, calibration->open(context, settings.tables),
-                                           stored.design, predictor.model().terms);
-    predictor.calibrate(rows.summaries);
+    const auto rows =
+        io::calibrate(context, calibration->open(context, settings.tables), stored.design, predictor);
     for (const Note& note : notes_of(rows.notes))
       found.notes.push_back({note.kind, "among the calibration rows, " + note.text});
     if (rows.dropped_rows > 0) {

@@ -23,9 +23,10 @@ io::Features read_features(const Context& context, const Input& table, const Spe
     return io::read_features(context, table.paths, settings.choice, least_rows, settings.tables);
   io::TableReader reader = table.open(context, settings.tables);
   const auto places = settings.choice.places(reader);
-  return io::read_features(
-      reader, places,
-      {.categorical = reader.select(settings.choice.categorical), .least_level_rows = least_rows, .budget = &context});
+  return io::read_features(reader, places,
+                           {.categorical = reader.select(settings.choice.categorical),
+                            .least_level_rows = least_rows,
+                            .budget = &context});
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ std::vector<Index> Vocabulary::known(const io::TableReader& reader, std::vector<
 io::FeatureOptions Vocabulary::options(const Context& context, const io::TableReader& reader) const {
   return {.categorical = match_columns(categories_, reader.columns()),
           .levels = columns_,
-          .lenient = match_columns(own_, reader.columns()), .budget = &context};
+          .lenient = match_columns(own_, reader.columns()),
+          .budget = &context};
 }
 
 void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string> candidates) {

@@ -50,15 +50,15 @@ auto predict(const io::RegressionModel& stored, const Context& context, const An
 /// NaN where a row lacks it.
 auto response_of(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
                  const Given& given) {
-  io::TableReader reader = table.input().open(context, settings_from<jobs::PredictSettings>(given).tables);
-  const Index column = reader.find(stored.design.response);
-  Matrix values(0, 1);
-  while (reader.next()) values.append_row(std::array{reader.number_or_nan(column)});
-  return to_numpy(std::move(values));
+  const auto values =
+      io::read_response(table.input().open(context, settings_from<jobs::PredictSettings>(given).tables),
+                        stored.design, stored.model.family);
+  return to_numpy(Matrix(MatrixView::row_major(values.data(), std::ssize(values), 1)));
 }
 
 Names label_columns(const io::RegressionModel& stored) {
-  Names labels{stored.design.domain};
+  Names labels = stored.design.groups;
+  labels.push_back(stored.design.domain);
   if (!stored.design.dates.empty()) labels.push_back(stored.design.dates);
   for (const auto& variable : stored.design.variables) {
     if (!variable.levels.empty()) labels.push_back(variable.column);
@@ -99,6 +99,13 @@ void bind_diffs(nb::module_& module) {
       .def("copy", &diffs::Summaries::copy)
       .def("fit", fit_summaries, WithoutGil());
   module.def("fit", fit_table, WithoutGil());
+  module.def("formula_columns", [](const std::string& formula) {
+    io::FormulaColumns columns = io::formula_columns(formula);
+    return std::tuple(std::move(columns.values), std::move(columns.labels));
+  });
+  module.def("chi_square_p_value", [](double chi_square, Index freedom) {
+    return diffs::wald_p_value(chi_square, freedom, HUGE_VAL);
+  });
 }
 
 }  // namespace hetra::python

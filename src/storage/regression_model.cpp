@@ -10,9 +10,10 @@ namespace hetra::io {
 namespace {
 
 constexpr std::string_view kModelFormat = "hetra-diffs";
-constexpr int kModelVersion = 2;
+constexpr int kModelVersion = 3;
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 3> kIntercepts{"varying", "global", "none"};
+constexpr std::array<std::string_view, 3> kFamilies{"gaussian", "binomial", "poisson"};
 
 Json design_to_json(const Design& design) {
   Json variables = Json::array();
@@ -20,13 +21,18 @@ Json design_to_json(const Design& design) {
     variables.push_back(
         {{"column", variable.column}, {"varying", variable.varying}, {"levels", variable.levels}});
     if (!variable.unit.empty()) variables.back()["unit"] = variable.unit;
+    if (variable.is_outcome) variables.back()["outcome"] = true;
   }
   return {{"domain", design.domain},
           {"response", design.response},
           {"intercept", kIntercepts.at(static_cast<std::size_t>(design.intercept))},
           {"variables", variables},
           {"time", design.time},
-          {"dates", design.dates}};
+          {"dates", design.dates},
+          {"weights", design.weights},
+          {"formula", design.formula},
+          {"groups", design.groups},
+          {"bases", design.bases}};
 }
 
 Design design_from_json(const Json& json) {
@@ -38,12 +44,19 @@ Design design_from_json(const Json& json) {
                 static_cast<Intercept>(intercept - kIntercepts.begin()),
                 {},
                 json.value("time", ""),
-                json.value("dates", "")};
+                json.value("dates", ""),
+                json.value("weights", ""),
+                json.value("formula", ""),
+                json.value("groups", std::vector<std::string>()),
+                json.value("bases", decltype(Design::bases)())};
   for (const Json& variable : json.at("variables")) {
     design.variables.push_back({variable.at("column").get<std::string>(), variable.at("varying").get<bool>(),
                                 variable.at("levels").get<std::vector<std::string>>(),
-                                variable.value("unit", "")});
+                                variable.value("unit", ""), variable.value("outcome", false)});
   }
+  if (!std::ranges::is_sorted(design.variables, {}, &Design::Variable::is_outcome) ||
+      (!design.weights.empty() && (design.variables.empty() || !design.variables.back().is_outcome)))
+    throw DataError("its response and weights are not its last variables");
   return design;
 }
 
@@ -105,9 +118,34 @@ void read_prediction(const Json& json, diffs::Model& model) {
   }
 }
 
+Json factors_to_json(const diffs::Model& model) {
+  Json factors = Json::array();
+  for (const auto& [name, levels, effects, errors, variance] : model.factors) {
+    factors.push_back({{"name", name}, {"levels", levels}, {"effects", effects}, {"errors", errors}});
+    if (variance) factors.back()["variance"] = *variance;
+  }
+  return factors;
+}
+
+/// What version 3 added.
+void read_family_and_factors(const Json& json, diffs::Model& model) {
+  const auto* family = std::ranges::find(kFamilies, json.at("family").get<std::string>());
+  if (family == kFamilies.end()) throw DataError("its family is of an unknown kind");
+  model.family = static_cast<diffs::Family>(family - kFamilies.begin());
+  for (const Json& factor : json.at("factors")) {
+    auto& read = model.factors.emplace_back();
+    factor.at("name").get_to(read.name);
+    factor.at("levels").get_to(read.levels);
+    factor.at("effects").get_to(read.effects);
+    factor.at("errors").get_to(read.errors);
+    if (factor.contains("variance")) read.variance = factor.at("variance").get<double>();
+  }
+}
+
 diffs::Model model_from_json(const Json& json, diffs::Model model) {
   model.variances = variances_from_json(json);
   if (json.at("version") > 1) read_prediction(json.at("prediction"), model);
+  if (json.at("version") > 2) read_family_and_factors(json, model);
   json.at("global_terms").get_to(model.terms.global);
   json.at("varying_terms").get_to(model.terms.varying);
   json.at("uncertain_membership").get_to(model.uncertain_membership);
@@ -142,6 +180,8 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"effect_covariance", rows_to_json(model.variances.effect_covariance)},
                                  {"uncertain_membership", model.uncertain_membership},
                                  {"prediction", prediction_to_json(model)},
+                                 {"family", kFamilies.at(static_cast<std::size_t>(model.family))},
+                                 {"factors", factors_to_json(model)},
                                  {"subgroups", subgroups},
                                  {"domains", Json::array()}});
   // The domains go into the closing "[]}" one by one: as a document, a million would take gigabytes.

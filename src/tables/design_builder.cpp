@@ -4,21 +4,41 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "files/dates.hpp"
 #include "files/limits.hpp"
 #include "files/numbers.hpp"
+#include "hetra/spelling.hpp"
+#include "support/names.hpp"
 #include "support/packet.hpp"
+#include "tables/model_terms.hpp"
 #include "tables/notation.hpp"
 #include "tables/variables.hpp"
 
 namespace hetra::io {
 namespace {
 
-std::string too_many_levels() {
+std::string too_many_levels(const Design::Variable& variable, std::size_t most) {
+  if (variable.is_outcome) return "a response or a weight must be a number, or one of two words";
+  const bool could_be_sparse = !variable.varying && most < kMostSparseLevels;
   return fmt::format(
-      "a category may have at most {} levels; join the rare ones, or make this column the domain",
-      kMostLevels);
+      "a category may have at most {} levels; join the rare ones, or make this column the domain{}", most,
+      could_be_sparse ? fmt::format(". With {} a global one may have {}", spelt("formula"), kMostSparseLevels)
+                      : "");
+}
+
+/// A formula sorts numbers by their value, as R does.
+void sort_levels(std::vector<std::string>& levels, bool by_value) {
+  if (by_value &&
+      std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); })) {
+    sort_labels(levels);
+  } else {
+    std::ranges::sort(levels, [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+  }
+  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
 }
 
 void agree_on_unit(Communicator& ranks, Design::Variable& variable, bool has_numbers) {
@@ -35,6 +55,7 @@ diffs::Terms terms_of(const Design& design, bool with_references) {
     (design.intercept == Intercept::Global ? terms.global : terms.varying).emplace_back(kInterceptName);
   bool has_constant = design.intercept != Intercept::None;
   for (const auto& variable : design.variables) {
+    if (variable.is_outcome) break;
     auto& list = variable.varying ? terms.varying : terms.global;
     if (variable.levels.empty()) {
       list.push_back(variable.column);
@@ -52,19 +73,32 @@ diffs::Terms terms_of(const Design& design, bool with_references) {
 
 DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
     : design_{.intercept = columns.intercept} {
-  if (first != nullptr) choose_variables(*first, columns);
+  if (first != nullptr) {
+    if (!columns.time.empty()) design_.time = first->columns()[first->find(columns.time)];
+    if (!columns.weights.empty()) design_.weights = first->columns()[first->find(columns.weights)];
+    columns.formula.empty() ? choose_variables(*first, columns) : take_formula(*first, columns);
+    if (!design_.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
+      throw InvalidArgument(
+          fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
+    if (!design_.weights.empty()) add_outcome(design_.weights);
+  }
   std::string own;
-  pack_all(own, design_.domain, design_.response, design_.time);
+  pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
+           design_.groups);
   for (std::size_t v = 0; v < declared_.size(); ++v)
-    pack_all(own, design_.variables[v].column, design_.variables[v].varying, bool{declared_[v]});
+    pack_all(own, design_.variables[v].column, design_.variables[v].varying, design_.variables[v].is_outcome,
+             bool{declared_[v]});
   const std::string chosen = from_first_rank(ranks, own);
   if (first != nullptr) return;
   Unpacker from(chosen);
   design_.domain = from.take<std::string>();
   design_.response = from.take<std::string>();
   design_.time = from.take<std::string>();
+  design_.weights = from.take<std::string>();
+  design_.formula = from.take<std::string>();
+  design_.groups = from.take<std::vector<std::string>>();
   while (from.has_more()) {
-    design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}});
+    design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}, "", from.take<bool>()});
     declared_.push_back(from.take<bool>());
   }
 }
@@ -72,10 +106,6 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
 void DesignBuilder::choose_variables(const TableReader& first, const RegressionColumns& columns) {
   design_.domain = first.columns()[first.find(columns.domain)];
   design_.response = first.columns()[first.find(columns.response)];
-  if (!columns.time.empty()) design_.time = first.columns()[first.find(columns.time)];
-  if (!columns.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
-    throw InvalidArgument(
-        fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
   auto categorical = first.select(columns.categorical);
   std::vector<Index> used;
   // Varying columns come first, so that without an intercept it is one of theirs that keeps all its levels.
@@ -95,6 +125,44 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
     throw InvalidArgument(fmt::format("the categorical column '{}' is neither global nor varying",
                                       first.columns()[categorical[0]]));
   }
+  if (!columns.weights.empty() || columns.family != diffs::Family::Gaussian ||
+      columns.keep_rows == KeepRows::Always)
+    add_outcome(design_.response);
+}
+
+void DesignBuilder::take_formula(const TableReader& first, const RegressionColumns& columns) {
+  if (!columns.domain.empty() || !columns.response.empty() || !columns.global.empty() ||
+      !columns.varying.empty() || columns.intercept != Intercept::Varying)
+    throw InvalidArgument(
+        "a formula stands in place of the domain, the response, the terms and the intercept");
+  const Formula formula = parse_formula(
+      columns.formula, [&](const std::string& name) { return first.columns()[first.find(name)]; });
+  design_.formula = formula.text;
+  design_.groups = formula.groups;
+  std::vector<std::string_view> parts;
+  for (const Index group : formula.groupings[0]) parts.emplace_back(formula.groups[group]);
+  design_.domain = combined_name(parts);
+  design_.response = formula.response.input >= 0 ? formula.response.text : to_text(formula.response);
+  std::set<std::string> categorical;
+  for (const Index column : first.select(columns.categorical)) categorical.insert(first.columns()[column]);
+  for (const auto& [column, is_factor, is_outcome] : formula.inputs) {
+    design_.variables.push_back({column, false, {}, "", is_outcome});
+    declared_.push_back(is_factor || categorical.contains(column));
+  }
+  for (const Design::Variable& variable : design_.variables) categorical.erase(variable.column);
+  for (const std::string& group : formula.groups) categorical.erase(group);
+  if (!categorical.empty())
+    throw InvalidArgument(
+        fmt::format("the categorical column '{}' is not in the formula", *categorical.begin()));
+}
+
+void DesignBuilder::add_outcome(const std::string& column) {
+  design_.variables.push_back({column, false, {}, "", true});
+  declared_.push_back(false);
+}
+
+std::size_t DesignBuilder::most_levels(const Design::Variable& variable) const {
+  return allows_sparse_ && !variable.varying && !variable.is_outcome ? kMostSparseLevels : kMostLevels;
 }
 
 void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const Index> columns) {
@@ -122,13 +190,14 @@ void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Ind
   auto& levels = design_.variables[variable].levels;
   if (!declared_[variable] && !batch.is_category(column) && !std::isnan(batch.number_or_nan(row, column)))
     batch.reject(row, column, number_among_words(batch.text(row, column), levels[0], first_line_));
-  if (levels.size() == kMostLevels) batch.reject(row, column, too_many_levels());
+  if (const std::size_t most = most_levels(design_.variables[variable]); levels.size() >= most)
+    batch.reject(row, column, too_many_levels(design_.variables[variable], most));
   levels.emplace_back(batch.text(row, column));
 }
 
 diffs::Terms DesignBuilder::all_terms() const { return terms_of(design_, true); }
 
-diffs::Terms DesignBuilder::final_terms(Communicator& ranks) {
+void DesignBuilder::settle(Communicator& ranks) {
   if (ranks.total(static_cast<Index>(!design_.dates.empty())) > 0) {
     if (ranks.total(static_cast<Index>(has_kinds() && design_.dates.empty())) > 0)
       throw DataError(
@@ -141,13 +210,13 @@ diffs::Terms DesignBuilder::final_terms(Communicator& ranks) {
     variable.levels = joined(ranks, variable.levels);
     if (has_numbers && !variable.levels.empty())
       throw DataError(files_disagree(variable.column, variable.levels[0]));
-    std::sort(variable.levels.begin(), variable.levels.end(), [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) < 0;
-    });
-    variable.levels.erase(std::unique(variable.levels.begin(), variable.levels.end()), variable.levels.end());
-    if (variable.levels.size() > kMostLevels)
-      throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels()));
+    sort_levels(variable.levels, !design_.formula.empty());
+    if (const std::size_t most = most_levels(variable); variable.levels.size() > most)
+      throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels(variable, most)));
   }
+}
+
+diffs::Terms DesignBuilder::final_terms() const {
   diffs::Terms terms = terms_of(design_, false);
   if (terms.varying.empty())
     throw DataError("the varying categories have one level each, so no varying term is left");

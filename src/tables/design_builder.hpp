@@ -22,13 +22,22 @@ class DesignBuilder {
 
   /// While reading, every level has a term: the reference is known only at the end.
   [[nodiscard]] diffs::Terms all_terms() const;
-  /// Joins the ranks' levels, sorts them, and leaves the references out.
-  diffs::Terms final_terms(Communicator& ranks);
+  /// Joins the ranks' levels, and sorts them.
+  void settle(Communicator& ranks);
+  /// Without the reference levels.
+  [[nodiscard]] diffs::Terms final_terms() const;
+
+  /// While the rows are at hand, a global category may have many more levels.
+  void allow_sparse(bool allows) { allows_sparse_ = allows; }
 
  private:
   void choose_variables(const TableReader& first, const RegressionColumns& columns);
+  void take_formula(const TableReader& first, const RegressionColumns& columns);
+  void add_outcome(const std::string& column);
+  [[nodiscard]] std::size_t most_levels(const Design::Variable& variable) const;
 
   Design design_;
+  bool allows_sparse_ = false;
   std::vector<bool> declared_;
   Index first_line_ = 0;
 };

@@ -187,8 +187,10 @@ std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
 Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
                        Index least_level_rows, const TableOptions& options) {
   require_readable_list(context.ranks(), paths);
-  return context.ranks().together(
-      [&] { return read_share(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context}, options); });
+  return context.ranks().together([&] {
+    return read_share(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context},
+                      options);
+  });
 }
 
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,

@@ -19,44 +19,73 @@ std::vector<bool> are_names(const Labels& labels) {
 
 }  // namespace
 
+RegressionReader::RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms)
+    : context_(context),
+      design_(design),
+      keeps_rows_(has_outcomes(design)),
+      groups_(design.formula.empty() ? std::vector{design.domain} : design.groups),
+      domain_parts_(design.formula.empty() ? 1 : parse_formula(design.formula).groupings[0].size()),
+      data_{diffs::Summaries(terms)},
+      summariser_(context, data_.summaries) {
+  const auto columns = std::ssize(design.variables) + static_cast<Index>(!design.time.empty());
+  if (keeps_rows_) backlog_.emplace(columns, std::ssize(groups_));
+}
+
+RegressionReader::RegressionReader(const Context& context, DesignBuilder& builder,
+                                   const RegressionColumns& columns)
+    : RegressionReader(
+          context, builder.design(),
+          has_outcomes(builder.design()) ? diffs::Terms{{}, {kInterceptName}} : builder.all_terms()) {
+  builder_ = &builder;
+  subgroup_ = columns.subgroup;
+  family_ = columns.family;
+  wish_ = columns.keep_rows;
+  may_keep_ = !keeps_rows_ && wish_ == KeepRows::IfSmaller && design_.time.empty();
+  builder.allow_sparse(keeps_rows_ || may_keep_);
+}
+
 void RegressionReader::read(TableReader& reader) {
   header_ = reader.columns();
   columns_ = columns_of(design_, reader);
-  domain_column_ = reader.find(design_.domain);
-  columns_.push_back(reader.find(design_.response));
-  subgroup_column_ = subgroup_.empty() ? domain_column_ : reader.find(subgroup_);
+  name_columns_.clear();
+  for (const std::string& group : groups_) name_columns_.push_back(reader.find(group));
+  if (reads_response()) columns_.push_back(reader.find(design_.response));
+  if (!subgroup_.empty()) name_columns_.push_back(reader.find(subgroup_));
   if (!backlog_) adopt_terms();
   reader.watch([&context = context_] { context.pulse("reading"); });
   while (const auto batch = reader.next_batch()) read(*batch);
-  for (const Index column : {domain_column_, subgroup_column_})
-    assumed_.add(reader, column, ColumnUse::Domains);
-  assumed_.add(reader, columns_.back(), ColumnUse::Values);
+  for (const Index column : name_columns_) assumed_.add(reader, column, ColumnUse::Domains);
+  if (reads_response()) assumed_.add(reader, columns_.back(), ColumnUse::Values);
   add_notes(assumed_, design_, reader, columns_);
 }
 
 void RegressionReader::read(const Batch& batch) {
   const Index first = builder_ != nullptr && !builder_->has_kinds() ? decide_kinds(batch) : 0;
   if (first == batch.rows()) return;
-  const bool has_subgroups = !subgroup_.empty();
-  Rows rows{batch, Variables(batch, design_, columns_, context_.threads()), batch.labels(domain_column_),
-            has_subgroups ? batch.labels(subgroup_column_) : Labels()};
-  const auto is_domain = are_names(rows.domains);
-  const auto is_subgroup = are_names(rows.subgroups);
-  for (Index row = first; row < batch.rows(); ++row) {
-    const bool is_plain = rows.variables.is_plain(row) && is_domain[rows.domains.codes[row]] &&
-                          (!has_subgroups || is_subgroup[rows.subgroups.codes[row]]);
-    if (!is_plain && !admit(rows, row)) continue;
-    if (has_subgroups) note_subgroup(rows, row);
-    rows.complete.push_back(row);
-    if (backlog_ && std::ssize(rows.complete) == backlog_->room()) summarise(rows);
+  Rows rows{batch, Variables(batch, design_, columns_, context_.threads())};
+  std::vector<char> is_named(batch.rows(), 1);
+  for (const Index column : name_columns_) {
+    const Labels& labels = rows.names.emplace_back(batch.labels(column));
+    const auto is_name = are_names(labels);
+    if (std::ranges::count(is_name, false) == 0) continue;
+    for (Index row = first; row < batch.rows(); ++row) {
+      if (!is_name[labels.codes[row]]) is_named[row] = 0;
+    }
   }
-  // Summaries of no rows cost nothing, and know the limits on terms.
-  if (std::exchange(has_new_levels_, false)) std::ignore = diffs::Summaries(builder_->all_terms());
+  for (Index row = first; row < batch.rows(); ++row) {
+    if (!(rows.variables.is_plain(row) && is_named[row] != 0) && !admit(rows, row)) continue;
+    if (!subgroup_.empty()) note_subgroup(rows, row);
+    rows.complete.push_back(row);
+    if (backlog_ && !keeps_rows_ && std::ssize(rows.complete) == backlog_->room()) summarise(rows);
+  }
   summarise(rows);
+  // Summaries of no rows cost nothing, and know the limits on terms.
+  if (std::exchange(has_new_levels_, false) && !keeps_rows_)
+    std::ignore = diffs::Summaries(builder_->all_terms());
 }
 
 Index RegressionReader::decide_kinds(const Batch& batch) {
-  const auto variables = std::span(columns_).first(columns_.size() - 1);
+  const auto variables = std::span(columns_).first(columns_.size() - (reads_response() ? 1 : 0));
   for (Index row = 0; row < batch.rows(); ++row) {
     if (!has_names_and_response(batch, row)) continue;
     const auto gap =
@@ -66,9 +95,10 @@ Index RegressionReader::decide_kinds(const Batch& batch) {
       continue;
     }
     builder_->decide_kinds(batch, row, variables);
+    if (keeps_rows_) return row;
     adopt_terms();
     if (std::ranges::any_of(design_.variables, [](const auto& variable) { return !variable.levels.empty(); }))
-      backlog_.emplace(std::ssize(columns_));
+      backlog_.emplace(std::ssize(columns_), 1);
     return row;
   }
   return batch.rows();
@@ -86,19 +116,19 @@ bool RegressionReader::admit(Rows& rows, Index row) {
     if (builder_ == nullptr) rows.variables.reject_unknown_level(row, unknown);
     builder_->add_level(rows.batch, row, unknown, columns_[unknown]);
     has_new_levels_ = true;
-    rows.variables.number_levels(unknown);
+    rows.variables.learn_level(unknown);
   }
-  std::ignore = rows.batch.number(row, columns_.back());
+  if (reads_response()) std::ignore = rows.batch.number(row, columns_.back());
   return true;
 }
 
 bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
-  for (const Index column : {domain_column_, subgroup_column_}) {
+  for (const Index column : name_columns_) {
     if (!batch.text(row, column).empty() && batch.presence(row, column) != Presence::Missing) continue;
     drop(column);
     return false;
   }
-  if (!batch.is_missing(row, columns_.back())) return true;
+  if (!reads_response() || !batch.is_missing(row, columns_.back())) return true;
   drop(columns_.back());
   return false;
 }
@@ -113,26 +143,42 @@ void RegressionReader::note_incomplete(const std::string& column) {
 }
 
 void RegressionReader::note_subgroup(const Rows& rows, Index row) {
-  const std::string& domain = rows.domains.levels[rows.domains.codes[row]];
-  const std::string& subgroup = rows.subgroups.levels[rows.subgroups.codes[row]];
+  std::vector<std::string_view> parts;
+  for (const Labels& labels : rows.names) parts.emplace_back(labels.levels[labels.codes[row]]);
+  const std::string domain = combined_name(std::span(parts).first(domain_parts_));
+  const std::string subgroup(parts.back());
   const std::string& earlier = subgroup_of_.try_emplace(domain, subgroup).first->second;
   if (earlier != subgroup)
-    rows.batch.reject(row, subgroup_column_, in_two_subgroups(domain, earlier, subgroup));
+    rows.batch.reject(row, name_columns_.back(), in_two_subgroups(domain, earlier, subgroup));
 }
 
 void RegressionReader::summarise(Rows& rows) {
   const auto cells = rows.variables.cells();
-  const Cells response = cells.back();
-  is_whole_ = is_whole_ && std::ranges::all_of(rows.complete, [&](Index row) {
-                return response[row] == std::floor(response[row]);
+  is_whole_ = is_whole_ && reads_response() && std::ranges::all_of(rows.complete, [&](Index row) {
+                return cells.back()[row] == std::floor(cells.back()[row]);
               });
   if (backlog_) {
-    backlog_->add(cells, rows.domains, rows.complete);
-    if (backlog_->room() == 0) work_off_backlog();
+    backlog_->add(cells, rows.names, rows.complete);
+    consider_keeping();
+    if (!keeps_rows_ && backlog_->room() == 0) work_off_backlog();
   } else {
-    summarise(cells, rows.domains, rows.complete);
+    summarise(cells, rows.names[0], rows.complete);
   }
   rows.complete.clear();
+}
+
+void RegressionReader::consider_keeping() {
+  const auto is_large = [&](const Design::Variable& variable) {
+    return !variable.varying &&
+           is_smaller_sparse(std::ssize(variable.levels), std::ssize(backlog_->names(0).levels));
+  };
+  keeps_rows_ = keeps_rows_ || (may_keep_ && std::ranges::any_of(design_.variables, is_large));
+  if (!keeps_rows_) return;
+  // A growing list may have twice the room that it uses.
+  context_.require_memory(2.0 * sizeof(double) *
+                              static_cast<double>(backlog_->size() * std::ssize(columns_) +
+                                                  backlog_->size() * std::ssize(groups_)),
+                          fmt::format("keeping {} rows", backlog_->size()), "use fewer rows or columns");
 }
 
 void RegressionReader::summarise(std::span<const Cells> cells, const Labels& domains,
@@ -142,11 +188,12 @@ void RegressionReader::summarise(std::span<const Cells> cells, const Labels& dom
 
 void RegressionReader::work_off_backlog() {
   if (!backlog_) return;
-  const Backlog waiting = std::exchange(*backlog_, Backlog(std::ssize(columns_)));
+  const Backlog waiting = std::exchange(*backlog_, Backlog(std::ssize(columns_), 1));
+  builder_->allow_sparse(may_keep_ = false);
   diffs::Summaries(builder_->all_terms())
-      .require_room(context_, std::max(data_.summaries.domains(), std::ssize(waiting.domains().levels)));
+      .require_room(context_, std::max(data_.summaries.domains(), std::ssize(waiting.names(0).levels)));
   adopt_terms();
-  summarise(waiting.cells(), waiting.domains(), waiting.rows());
+  summarise(waiting.cells(), waiting.names(0), waiting.rows());
 }
 
 void RegressionReader::adopt_terms() {
@@ -157,27 +204,59 @@ void RegressionReader::adopt_terms() {
   summariser_.use(std::move(terms));
 }
 
-RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source) {
-  work_off_backlog();
+void RegressionReader::finish_kept(Communicator& ranks, const diffs::Model* model) {
+  if (builder_ != nullptr) {
+    const auto unsorted = design_.variables;
+    builder_->settle(ranks);
+    for (Index v = 0; v < std::ssize(unsorted); ++v)
+      backlog_->renumber(v, unsorted[v].levels, design_.variables[v].levels);
+  }
+  data_.design = design_;
+  if (reads_response()) data_.design.variables.push_back({design_.response, false, {}, "", true});
+  KeptRows kept(context_, *backlog_, data_, model != nullptr ? model->family : family_,
+                builder_ != nullptr ? &ranks : nullptr);
+  if (builder_ != nullptr) {
+    kept.prepare_fit(wish_);
+  } else if (model != nullptr) {
+    data_.rows = RegressionRows{kept.observations(*model)};
+  } else {
+    kept.summarise(diffs::Terms(data_.summaries.terms()));
+  }
+}
+
+RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source,
+                                        const diffs::Model* model) {
+  if (!keeps_rows_) work_off_backlog();
   summariser_.flush();
   data_.notes = assumed_.joined(ranks);
   data_.dropped_rows = ranks.total(data_.dropped_rows);
   for (const std::string& column : joined(ranks, std::exchange(data_.incomplete_columns, {})))
     note_incomplete(column);
-  if (ranks.total(data_.summaries.domains()) == 0) {
+  if (ranks.total(keeps_rows_ ? backlog_->size() : data_.summaries.domains()) == 0) {
     if (data_.dropped_rows == 0) throw DataError(source + ": there are no rows below the header");
     throw DataError(fmt::format("{}: every row has a missing value in '{}'", source,
                                 fmt::join(data_.incomplete_columns, "' or '")));
   }
-  if (builder_ != nullptr) {
-    data_.summaries.set_terms(builder_->final_terms(ranks));
-    if (&ranks == &context_.ranks()) data_.summaries.share_out(context_);
+  if (keeps_rows_) {
+    finish_kept(ranks, model);
+  } else {
+    if (builder_ != nullptr) {
+      builder_->settle(ranks);
+      data_.summaries.set_terms(builder_->final_terms());
+      describe_response(ranks);
+    }
+    data_.design = design_;
+    find_offsets(ranks);
   }
-  data_.design = design_;
-  find_offsets(ranks);
-  if (builder_ != nullptr) describe_response(ranks);
+  if (builder_ != nullptr && &ranks == &context_.ranks()) data_.summaries.share_out(context_);
   require_distinct_times();
-  if (!subgroup_.empty()) data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
+  if (subgroup_.empty()) return std::move(data_);
+  if (data_.rows) {
+    for (const std::string& domain : data_.rows->observations.domains.names)
+      data_.subgroups.push_back(subgroup_of_.at(domain));
+  } else {
+    data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
+  }
   return std::move(data_);
 }
 

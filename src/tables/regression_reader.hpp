@@ -3,35 +3,35 @@
 #include "support/given_subgroups.hpp"
 #include "tables/backlog.hpp"
 #include "tables/design_builder.hpp"
+#include "tables/kept_rows.hpp"
 #include "tables/summariser.hpp"
 #include "tables/variables.hpp"
 
 namespace hetra::io {
 
 /// Streams tables into summaries. With a builder the design grows as it must; without one it is fixed.
+/// The rows are kept instead if the design has outcomes, or if a category turns out to have many levels
+/// before any row is summarised.
 ///
 /// A batch's columns are typed whole. Only the rows in which that leaves a gap are then looked at one by one,
 /// in their order, so that the first fault in the table is the one that is reported.
 class RegressionReader {
  public:
-  RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms,
-                   DesignBuilder* builder, std::string subgroup)
-      : context_(context),
-        design_(design),
-        builder_(builder),
-        subgroup_(std::move(subgroup)),
-        data_{diffs::Summaries(terms)},
-        summariser_(context, data_.summaries) {}
+  /// For a fit.
+  RegressionReader(const Context& context, DesignBuilder& builder, const RegressionColumns& columns);
+  /// For a fitted model's terms.
+  RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms);
 
   void read(TableReader& reader);
-  RegressionData finish(Communicator& ranks, const std::string& source);
+  /// With a model, the result has the rows as observations for it.
+  RegressionData finish(Communicator& ranks, const std::string& source, const diffs::Model* model = nullptr);
 
  private:
   /// A batch, while it is being read.
   struct Rows {
     const Batch& batch;
     Variables variables;
-    Labels domains, subgroups;
+    std::vector<Labels> names;    ///< of the columns that name groups
     std::vector<Index> complete;  ///< and not yet summarised
   };
 
@@ -49,6 +49,10 @@ class RegressionReader {
   void summarise(std::span<const Cells> cells, const Labels& domains, std::span<const Index> rows);
   void work_off_backlog();
   void adopt_terms();
+  /// Starts to keep all rows, if that is still possible and takes less memory.
+  void consider_keeping();
+  void finish_kept(Communicator& ranks, const diffs::Model* model);
+  [[nodiscard]] bool reads_response() const { return !has_outcomes(design_); }
   ValueRange range_of(Communicator& ranks, Index variable);
   void find_offsets(Communicator& ranks);
   void describe_response(Communicator& ranks);
@@ -56,8 +60,14 @@ class RegressionReader {
 
   const Context& context_;
   const Design& design_;
-  DesignBuilder* builder_;
+  DesignBuilder* builder_ = nullptr;
   std::string subgroup_;
+  diffs::Family family_ = diffs::Family::Gaussian;
+  KeepRows wish_ = KeepRows::IfNeeded;
+  bool keeps_rows_;
+  bool may_keep_ = false;
+  std::vector<std::string> groups_;  ///< the domain's columns come first
+  std::size_t domain_parts_;
   RegressionData data_;
   Summariser summariser_;
   std::optional<Backlog> backlog_;  ///< while a design with categories is being built
@@ -68,9 +78,9 @@ class RegressionReader {
 
   // Of the current table.
   std::span<const std::string> header_;
-  std::vector<Index> columns_;  ///< each variable's, the time's if there is one, and the response's
-  Index domain_column_ = 0;
-  Index subgroup_column_ = 0;  ///< the domain's if there is none
+  std::vector<Index>
+      columns_;  ///< each variable's, the time's if there is one, and the response's if it is none
+  std::vector<Index> name_columns_;  ///< the groups', and the subgroup's if there is one
 };
 
 }  // namespace hetra::io

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "files/input_file.hpp"
 #include "tables/regression_reader.hpp"
@@ -15,7 +14,7 @@ RegressionData read_regression(const Context& context, std::span<const std::stri
   return ranks.together([&] {
     auto reader = ranks.rank() == 0 ? std::make_unique<TableReader>(paths.front(), options) : nullptr;
     DesignBuilder builder(ranks, reader.get(), columns);
-    RegressionReader regression(context, builder.design(), builder.all_terms(), &builder, columns.subgroup);
+    RegressionReader regression(context, builder, columns);
     for (const std::string& path : ranks.share_of(paths)) {
       if (!reader) reader = std::make_unique<TableReader>(path, options);
       regression.read(*std::exchange(reader, nullptr));
@@ -29,7 +28,7 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
   Communicator alone;
   TableReader reader(frame, 0, frame.rows, options);
   DesignBuilder builder(alone, &reader, columns);
-  RegressionReader regression(context, builder.design(), builder.all_terms(), &builder, columns.subgroup);
+  RegressionReader regression(context, builder, columns);
   regression.read(reader);
   return regression.finish(alone, reader.name());
 }
@@ -52,41 +51,27 @@ std::vector<std::string> drop_aliased(const Context& context, RegressionData& da
 
 RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
                                 const diffs::Terms& terms) {
-  RegressionReader regression(context, design, terms, nullptr, "");
+  if (!design.weights.empty()) throw InvalidArgument("summaries cannot hold weights; use io::calibrate");
+  RegressionReader regression(context, design, terms);
   regression.read(reader);
   Communicator alone;
   return regression.finish(alone, reader.name());
 }
 
-NoteList predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor, bool by_domain,
-                       const std::function<void(const std::optional<diffs::Prediction>&)>& emit) {
-  Design used = design;
-  if (!by_domain) used.time.clear();
-  const auto columns = columns_of(used, reader);
-  const auto terms = factors_of(design, predictor.model().terms);
-  const Index domain = by_domain ? reader.find(design.domain) : -1;
-  while (const auto batch = reader.next_batch()) {
-    const Variables variables(*batch, used, columns, 1);
-    std::vector<Index> rows(batch->rows());
-    std::iota(rows.begin(), rows.end(), 0);
-    Matrix values(batch->rows(), std::ssize(terms));
-    evaluate_terms(terms, variables.cells(), rows, values.data(), 1);
-    for (const Index row : rows) {
-      const auto [missing, unknown] = variables.is_plain(row) ? Variables::Gaps() : variables.inspect(row);
-      if (unknown >= 0) variables.reject_unknown_level(row, unknown);
-      if (missing >= 0) {
-        emit(std::nullopt);
-      } else {
-        const bool is_named = by_domain && batch->presence(row, domain) != Presence::Missing;
-        emit(predictor.predict(std::string(is_named ? batch->text(row, domain) : ""), values.row(row),
-                               used.time.empty() ? NAN : variables.cells().back()[row]));
-      }
-    }
-  }
-  ReadingNotes assumed;
-  add_notes(assumed, design, reader, columns);
+RegressionData calibrate(const Context& context, TableReader reader, const Design& design,
+                         diffs::Predictor& predictor) {
+  const diffs::Model& model = predictor.model();
+  const bool needs_rows = has_outcomes(design) && model.correlation_time == 0;
+  RegressionReader regression(context, design, model.terms);
+  regression.read(reader);
   Communicator alone;
-  return assumed.joined(alone);
+  RegressionData data = regression.finish(alone, reader.name(), needs_rows ? &model : nullptr);
+  if (data.rows) {
+    predictor.calibrate(data.rows->observations);
+  } else {
+    predictor.calibrate(data.summaries);
+  }
+  return data;
 }
 
 }  // namespace hetra::io

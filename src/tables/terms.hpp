@@ -14,6 +14,8 @@ namespace hetra::io {
 struct Factor {
   Index variable = 0;
   Index level = -1;  ///< -1 for a number
+
+  bool operator==(const Factor&) const = default;
 };
 
 using Term = std::vector<Factor>;

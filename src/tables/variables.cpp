@@ -32,7 +32,8 @@ std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms) {
   std::map<std::string, Term> known;
   if (design.intercept != Intercept::None) known.emplace(kInterceptName, Term{});
   for (Index v = 0; v < std::ssize(design.variables); ++v) {
-    const auto& [column, varying, levels, unit] = design.variables[v];
+    const std::string& column = design.variables[v].column;
+    const auto& levels = design.variables[v].levels;
     if (levels.empty()) known.emplace(column, Term{{v}});
     for (Index k = 0; k < std::ssize(levels); ++k) known.emplace(level_term(column, levels[k]), Term{{v, k}});
   }
@@ -68,6 +69,7 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
       cells_(columns.size()),
       copies_(columns.size()),
       labels_(columns.size()),
+      number_of_(columns.size()),
       is_plain_(batch.rows(), 1) {
   require_same_units();
   const Index count = std::ssize(columns);
@@ -143,7 +145,7 @@ void Variables::reject_cell(Index row, Index variable) const {
 }
 
 void Variables::number_levels(Index variable) {
-  std::map<std::string, double> number_of;
+  auto& number_of = number_of_[variable];
   const auto& known = design_.variables[variable].levels;
   // A stored model's levels need not be composed.
   for (std::size_t k = 0; k < known.size(); ++k) number_of.emplace(composed(known[k]), k);
@@ -154,14 +156,22 @@ void Variables::number_levels(Index variable) {
     numbers.push_back(found != number_of.end() ? found->second : -1);
     if (labels.presence[k] != Presence::Value) numbers.back() = NAN;
   }
-  copies_[variable].clear();
   for (const Index code : labels_[variable].codes) copies_[variable].push_back(numbers[code]);
   cells_[variable] = copies_[variable];
 }
 
-Variables::Gaps Variables::inspect(Index row) const {
+void Variables::learn_level(Index variable) {
+  const auto& known = design_.variables[variable].levels;
+  number_of_[variable].emplace(composed(known.back()), known.size() - 1);
+}
+
+Variables::Gaps Variables::inspect(Index row) {
   Gaps gaps;
   for (Index v = 0; v < inputs(); ++v) {
+    if (is_category(v) && cells_[v][row] < 0) {
+      const auto learnt = number_of_[v].find(labels_[v].levels[labels_[v].codes[row]]);
+      if (learnt != number_of_[v].end()) copies_[v][row] = learnt->second;
+    }
     const double cell = cells_[v][row];
     if (std::isnan(cell)) {
       if (!batch_.is_missing(row, columns_[v])) reject_cell(row, v);

@@ -1,6 +1,8 @@
 // A design applied to a table: its variables as typed columns, and its terms as products of those.
 #pragma once
 
+#include <unordered_map>
+
 #include "hetra/io/regression.hpp"
 #include "tables/reading_notes.hpp"
 #include "tables/terms.hpp"
@@ -11,8 +13,13 @@ constexpr const char* kInterceptName = "(Intercept)";
 
 std::string level_term(const std::string& column, const std::string& level);
 
-/// The factors of each global and then each varying term.
+/// The factors of each global and then each varying term, where a reference level may have a term too.
 std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms);
+
+/// Whether the response is among the variables, as it is wherever all rows are kept.
+inline bool has_outcomes(const Design& design) {
+  return !design.formula.empty() || (!design.variables.empty() && design.variables.back().is_outcome);
+}
 
 /// The table's column for each of the design's variables, and then for its time if it has one.
 std::vector<Index> columns_of(const Design& design, const TableReader& reader);
@@ -37,9 +44,9 @@ class Variables {
     Index unknown = -1;  ///< a category with a level that the design lacks
   };
   /// Text where a number belongs is a DataError, also in a variable that has no term.
-  [[nodiscard]] Gaps inspect(Index row) const;
-  /// After the design has gained a level of this category.
-  void number_levels(Index variable);
+  [[nodiscard]] Gaps inspect(Index row);
+  /// After the design has gained a level of this category. `inspect` then gives it to the rows that have it.
+  void learn_level(Index variable);
   [[noreturn]] void reject_unknown_level(Index row, Index variable) const;
 
  private:
@@ -50,6 +57,7 @@ class Variables {
   /// Such as 20200131, which is a date only as the rows' time.
   [[nodiscard]] bool is_compact_date(Index variable) const;
   void require_same_units() const;
+  void number_levels(Index variable);
   void read_dates(Index variable);
   [[noreturn]] void reject_cell(Index row, Index variable) const;
 
@@ -59,6 +67,7 @@ class Variables {
   std::vector<Cells> cells_;
   std::vector<std::vector<double>> copies_;  ///< of those that cannot be read in place
   std::vector<Labels> labels_;
+  std::vector<std::unordered_map<std::string, double>> number_of_;  ///< each level of each category
   std::vector<char> is_plain_;
 };
 

@@ -25,7 +25,12 @@ CASES = {
     ),
     "terms": (
         f"{FIT} --global k*",
-        lambda: b"d,y," + b",".join(b"k%d" % j for j in range(20)) + b"\n" + b"".join(b"%d,1" % i + b",k%d" % (i % 199) * 20 + b"\n" for i in range(9999)),
+        lambda: (
+            b"d,y,"
+            + b",".join(b"k%d" % j for j in range(20))
+            + b"\n"
+            + b"".join(b"%d,1" % i + b",k%d" % (i % 199) * 20 + b"\n" for i in range(9999))
+        ),
         "at most 2000",
     ),
     "late levels": (
@@ -38,7 +43,11 @@ CASES = {
         lambda: b"d,y,k\n" + b"".join(b"%d,2,k%d\n" % (i % 2000, i % 199) for i in range(9999)),
         "raise --memory",
     ),
-    "rows": (f"{CREATE} --memory 0.1", lambda: b"k\n" + b"".join(b"k%d\n" % (i % 199) for i in range(99_999)), "raise --memory"),
+    "rows": (
+        f"{CREATE} --memory 0.1",
+        lambda: b"k\n" + b"".join(b"k%d\n" % (i % 199) for i in range(99_999)),
+        "raise --memory",
+    ),
     "classes": (
         "train input --target y -o m",
         lambda: b"x,y\n" + b"".join(b"1,k%d\n" % i for i in range(9999)),

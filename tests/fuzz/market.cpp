@@ -23,10 +23,11 @@ std::string with_valid_checksums(const std::uint8_t* bytes, std::size_t size) {
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   sqlite3_create_function(opened, "crc", 1, SQLITE_UTF8, nullptr, checksum, nullptr, nullptr);
-  sqlite3_exec(opened,
-               "UPDATE checksums SET (spec, model) = (SELECT crc(spec), crc(model) FROM learnwares WHERE name = "
-               "learnware); UPDATE details SET checksum = crc(details)",
-               nullptr, nullptr, nullptr);
+  sqlite3_exec(
+      opened,
+      "UPDATE checksums SET (spec, model) = (SELECT crc(spec), crc(model) FROM learnwares WHERE name = "
+      "learnware); UPDATE details SET checksum = crc(details)",
+      nullptr, nullptr, nullptr);
   sqlite3_close(opened);
   return image;
 }
@@ -36,7 +37,8 @@ std::string with_valid_checksums(const std::uint8_t* bytes, std::size_t size) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   using namespace hetra;
   const std::string image = with_valid_checksums(bytes, size);
-  fuzz::attempt([&](const Context& context) { std::ignore = io::MarketReader(io::MarketBytes{image}).check(context); });
+  fuzz::attempt(
+      [&](const Context& context) { std::ignore = io::MarketReader(io::MarketBytes{image}).check(context); });
   fuzz::attempt([&](const Context& context) {
     const io::MarketReader market(io::MarketBytes{image});
     std::ignore = market.details();
@@ -44,7 +46,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     if (learnwares.empty()) return;
     const auto found = learnware::search(context, learnwares, learnwares[0].spec);
     std::ignore = market.bundle_bytes(learnwares, found);
-    learnware::search(context, learnwares, market.subspace(context, learnwares, {.sweeps = 2}), learnwares[0].spec);
+    learnware::search(context, learnwares, market.subspace(context, learnwares, {.sweeps = 2}),
+                      learnwares[0].spec);
   });
   fuzz::attempt([&](const Context& /*context*/) {
     const auto listings = io::MarketReader(io::MarketBytes{image}).listings();

@@ -21,7 +21,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     auto names = io::TableReader(path, options).columns();
     names.resize(4);
     io::read_regression(context, {&path, 1},
-                        {.domain = names[0], .response = names[1], .global = {names[2]}, .time = size % 2 == 0 ? names[3] : ""},
+                        {.domain = names[0],
+                         .response = names[1],
+                         .global = {names[2]},
+                         .time = size % 2 == 0 ? names[3] : ""},
                         options);
   });
 }

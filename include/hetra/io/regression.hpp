@@ -14,6 +14,13 @@ namespace hetra::io {
 
 enum class Intercept { Varying, Global, None };
 
+/// When a reader keeps the rows, for `diffs::fit_rows`, and does not only summarise them.
+enum class KeepRows {
+  IfNeeded,   ///< for weights, a family other than the Gaussian, and some formulas
+  IfSmaller,  ///< also for a global category of many levels
+  Always,
+};
+
 /// Which columns play which part in a regression. Lists take what `TableReader::select` takes.
 struct RegressionColumns {
   std::string domain;
@@ -24,8 +31,14 @@ struct RegressionColumns {
   std::string subgroup;                      ///< a column with each domain's subgroup, or empty
   std::vector<std::string> categorical;      ///< columns that are categories even if they hold numbers
   /// A column of numbers, dates or durations, or empty. With it the summaries keep the rows.
-  // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out, even with -Wextra.
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out, even with -Wextra.
   std::string time = {};
+  /// As lme4 writes it. It stands in place of the domain, the response, the terms and the intercept.
+  std::string formula = {};
+  std::string weights = {};  ///< a column, or empty
+  // NOLINTEND(readability-redundant-member-init)
+  diffs::Family family = diffs::Family::Gaussian;
+  KeepRows keep_rows = KeepRows::IfNeeded;
 };
 
 /// How a table's columns became terms.
@@ -37,6 +50,7 @@ struct Design {
     std::vector<std::string> levels;
     std::string unit =
         {};  ///< of a number, as `Batch::unit` gives it  NOLINT(readability-redundant-member-init)
+    bool is_outcome = false;  ///< only the response or the weights read it. Such variables come last.
   };
 
   std::string domain;
@@ -46,6 +60,12 @@ struct Design {
   // NOLINTBEGIN(readability-redundant-member-init): as above
   std::string time = {};   ///< the column of the rows' times, or empty
   std::string dates = {};  ///< that column if it holds dates, which count as days since 1970-01-01
+  std::string weights = {};
+  /// With the columns spelt as the table has them. `domain` and `response` are then parts of it.
+  std::string formula = {};
+  std::vector<std::string> groups = {};  ///< the columns that its bars group by
+  /// For each call of `poly` or `scale`, the constants that the fitted rows gave it.
+  std::map<std::string, std::vector<double>> bases = {};
   // NOLINTEND(readability-redundant-member-init)
 };
 
@@ -55,8 +75,14 @@ struct WholeNumbers {
   double most = 0;
 };
 
+struct RegressionRows {
+  diffs::Observations observations;
+  diffs::RowOptions options;  ///< the family, and what a formula says of the varying terms
+  std::string need;           ///< what summaries could not have held, such as "weights"; may be empty
+};
+
 struct RegressionData {
-  diffs::Summaries summaries;
+  diffs::Summaries summaries;  ///< of no domains, if the rows are kept
   Design design;
   Index dropped_rows = 0;                       ///< those with a missing value in a column that is used
   std::vector<std::string> incomplete_columns;  ///< where those values were missing
@@ -65,7 +91,26 @@ struct RegressionData {
       offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
   std::optional<WholeNumbers> whole_response;
   NoteList notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
+  std::optional<RegressionRows> rows = std::nullopt;
+  diffs::Covariance covariance = diffs::Covariance::Auto;  ///< that a formula asks for
 };
+
+/// The columns that a formula names. A fault in it is an InvalidArgument that gives its place.
+struct FormulaColumns {
+  std::vector<std::string> values;
+  std::vector<std::string> labels;  ///< those that it groups by, or takes as factors
+};
+
+HETRA_API FormulaColumns formula_columns(const std::string& formula);
+
+/// A column or a formula's term, with the model's terms that it became.
+struct TermGroup {
+  std::string name;
+  std::vector<std::string> terms;
+};
+
+/// Those that have coefficients, without the intercept.
+HETRA_API std::vector<TermGroup> term_groups(const Design& design);
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
 /// A column of words is a category. Its first level in sorted order is the reference and gets no term, except
@@ -99,6 +144,14 @@ HETRA_API std::string to_bytes(const RegressionModel& stored);
 /// Summarises more rows in a model's terms, for `Predictor::calibrate`.
 HETRA_API RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
                                           const diffs::Terms& terms);
+
+/// Calibrates a predictor of any model with the table's rows. The result says what was dropped and assumed.
+HETRA_API RegressionData calibrate(const Context& context, TableReader reader, const Design& design,
+                                   diffs::Predictor& predictor);
+
+/// Each row's response as the model takes it, which for a binomial one is the share of successes; NaN if it
+/// is missing.
+HETRA_API std::vector<double> read_response(TableReader reader, const Design& design, diffs::Family family);
 
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError. Returns the notes on

@@ -1,0 +1,84 @@
+#include "diffs/rows/working_model.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "diffs/segment_grams.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+/// The varying term that is 1 in all rows, or -1.
+Index column_of_ones(const MixedDesign& design) {
+  for (Index k = 0; k < design.q; ++k) {
+    if ((as_dense(design.rows).col(design.p + k).array() == 1).all()) return k;
+  }
+  return -1;
+}
+
+}  // namespace
+
+Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, const Point& point,
+                  std::span<const Index> labels, std::span<const double> weight_slopes) {
+  const MixedDesign& design = likelihood.design();
+  const Index terms = design.p + design.q;
+  const auto& domain_of = design.random[0].level_of;
+  sums.intercept = column_of_ones(design);
+  sums.is_weighted = true;
+  sums.has_unit_noise = !likelihood.is_gaussian();
+  sums.rows.assign(sums.size(), 0);
+  sums.log_determinants.assign(sums.size(), 0);
+  for (const Index domain : domain_of) ++sums.rows[domain];
+  std::vector<Index> offsets(sums.size() + 1);
+  std::partial_sum(sums.rows.begin(), sums.rows.end(), offsets.begin() + 1);
+
+  const Eigen::VectorXd global = point.effects.fixed(std::span(design.dense_at).first(design.p));
+  Dense own = product(point.effects.spherical[0], point.factors[0].transpose());
+  for (Index i = 0; i < own.rows(); ++i)
+    own.row(i) += point.effects.fixed.segment(labels[i] * design.q, design.q);
+  Matrix scaled(design.size(), terms + 1);
+  auto next = offsets;
+  for (Index i = 0; i < design.size(); ++i) {
+    const auto row = as_vector(design.rows.row(i).first(terms));
+    const auto [deviance, score, weight] = likelihood.rows().expansions()[i];
+    const double residual = (score - (weight_slopes.empty() ? 0 : weight_slopes[i] / 2)) / weight;
+    auto out = as_dense(scaled).row(next[domain_of[i]]++);
+    out << row.transpose(),
+        row.head(design.p).dot(global) + row.tail(design.q).dot(own.row(domain_of[i])) + residual;
+    out *= std::sqrt(weight);
+    sums.log_determinants[domain_of[i]] -= std::log(weight);
+  }
+
+  job.require_memory(size_product(sums.size(), terms + 1, terms + 1, sizeof(double)),
+                     fmt::format("the summaries of {} domains with {} terms", sums.size(), terms));
+  sums.grams = Matrix(sums.size(), (terms + 1) * (terms + 1));
+  Index done = 0;
+  sum_segments(job, job.backend(), centred_rows(MatrixView(scaled), {}, {}), offsets, done,
+               [&](Index domain, Index /*rows*/, std::span<const double> gram) {
+                 add_to(sums.grams.row(domain), gram);
+               });
+  // The values depend on the fit, so they cannot choose the folds.
+  if (!weight_slopes.empty())
+    sums.folds.add(job, MatrixView(scaled), {{}, offsets, sums.names}, {}, Folds::Dealing::InTurn);
+  return sums;
+}
+
+double working_deviance(const ReducedDomains& domains, std::span<const Index> labels,
+                        const Regression& regression) {
+  const Components components = components_of(regression.variances);
+  const auto weighted = domains.weighted(components.ratio, Partition(domains, labels));
+  double squares = 0;
+  for (Index s = 0; s < std::ssize(weighted.grams); ++s) {
+    Dense residual(1, domains.total().rows());
+    residual << -as_dense(regression.coefficients).row(s), 1;
+    squares +=
+        sandwich(residual, s == 0 ? Dense(weighted.grams[s] + domains.within()) : weighted.grams[s])(0, 0);
+  }
+  return weighted.log_determinant + squares / components.noise +
+         static_cast<double>(domains.rows()) * std::log(2 * std::numbers::pi * components.noise);
+}
+
+}  // namespace hetra::diffs
