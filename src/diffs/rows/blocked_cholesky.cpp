@@ -312,12 +312,15 @@ void BlockedCholesky::add_influence(Index level, Unknowns unknowns, Influence& i
   }
   std::vector<double> pulled(v.size());  // C V'
   for (Index i = 0; i < std::ssize(all); ++i) {
+    const double* row = cells_.data() + sparsity_.row_starts[all[i]];
     for (Index k = 0; k < r_; ++k) {
-      double sum = cell(all[i], all[i]) * v[i * r_ + k];
+      const double own = v[i * r_ + k];
+      double sum = row[all[i]] * own;
       for (Index j = 0; j < i; ++j) {
-        const double entry = cell(all[i], all[j]);
+        // The sparse unknowns rise, but a dense one may lie among them.
+        const double entry = i < sparse ? row[all[j]] : cell(all[i], all[j]);
         sum += entry * v[j * r_ + k];
-        pulled[j * r_ + k] += entry * v[i * r_ + k];
+        pulled[j * r_ + k] += entry * own;
       }
       pulled[i * r_ + k] += sum;
     }

@@ -15,6 +15,8 @@ namespace {
 using Eigen::VectorXd;
 
 constexpr int kMostRescalings = 12;
+// Within about three standard errors of the optimum, L-BFGS is faster.
+constexpr double kLargeGain = 10;
 constexpr int kMostSteps = 500;
 // At a curvature of 1 a gradient of this norm leaves 5e-5 of the deviance to gain.
 constexpr double kFlatGradient = 1e-2;
@@ -94,9 +96,10 @@ class Estimation {
     if (!x.empty())
       minimum = minimise(function, x, std::max(2e-5, 3e-7 * std::sqrt(std::abs(deviance_))), kMostSteps);
     std::vector<double> gradient(x.size());
-    const double deviance = value_at(minimum.x, gradient);
-    if (!std::isfinite(deviance)) fail();
-    MixedEstimate estimate{best_, deviance,  likelihood_.noise(),
+    // The likelihood must be left at the best point.
+    if (!likelihood_.is_gaussian() || last_x_ != minimum.x || x.empty()) minimum.value = value_at(minimum.x, gradient);
+    if (!std::isfinite(minimum.value)) fail();
+    MixedEstimate estimate{best_, minimum.value,  likelihood_.noise(),
                            {},    infinite_, convergence_of_descent(minimum)};
     estimate.covariance = likelihood_.is_gaussian()
                               ? Dense(estimate.noise * likelihood_.equations().covariance())
@@ -130,22 +133,24 @@ class Estimation {
     }
   }
 
-  /// The root of `rescale_covariance` for the spherical effects, within limits. Zero is a stationary point of
-  /// a factor, so a direction is not shrunk below a twentieth of its levels' sampling variance.
+  /// The root of the scores' spread over their information, for the spherical effects. That is MacKay's step, which
+  /// goes only part of the way where a level's own rows say little, so it is lengthened there. Zero is a stationary
+  /// point of a factor, so no direction is shrunk below a twentieth of its levels' sampling variance.
   [[nodiscard]] Dense rescaling(Index term, const Slopes& slopes) const {
     const Index width = design_.random[term].columns.width;
     Dense pattern = Dense::Zero(width, width);
     for (const Entry& entry : entries_) {
       if (entry.term == term) pattern(entry.row, entry.column) = pattern(entry.column, entry.row) = 1;
     }
-    const Dense information = slopes.information[term].cwiseProduct(pattern);
-    Spectrum next = spectrum(rescale_covariance(term == 0 ? shape_.form : Covariance::Diagonal,
-                                                Dense::Identity(width, width),
-                                                slopes.spread[term].cwiseProduct(pattern), information));
-    Eigen::ArrayXd known = sandwich(next.vectors.transpose(), information).diagonal() /
-                           static_cast<double>(design_.random[term].levels);
-    if (term == 0 && is_isotropic(shape_.form)) known.setConstant(known.mean());
-    next.values = next.values.array().max((0.05 / known.max(0.05))).min(100).sqrt();
+    const auto in_form = [&](const Dense& sums) -> Dense {
+      if (term > 0 || !is_isotropic(shape_.form)) return sums.cwiseProduct(pattern);
+      return sums.diagonal().mean() * pattern;
+    };
+    const Dense information = in_form(slopes.information[term]);
+    Spectrum next = spectrum(sandwich(matrix_power(information, -0.5), in_form(slopes.spread[term])));
+    const Eigen::ArrayXd known =
+        sandwich(next.vectors.transpose(), information).diagonal() / static_cast<double>(design_.random[term].levels);
+    next.values = next.values.array().max(0).pow(known.max(0.25).rsqrt()).max(0.05 / known.max(0.05)).min(100).sqrt();
     return sandwich(next.vectors, next.values.asDiagonal()).cwiseProduct(pattern);
   }
 
@@ -165,7 +170,7 @@ class Estimation {
     }
     origin_ = std::move(next);
     slopes = likelihood_.slopes(origin_);
-    return std::exchange(deviance_, reached) - reached > 1;
+    return std::exchange(deviance_, reached) - reached > kLargeGain;
   }
 
   /// By Fisher's information, an entry of D has the curvature 2 g_i g_j / levels, and twice that on the
@@ -192,6 +197,7 @@ class Estimation {
   }
 
   double value_at(std::span<const double> x, std::span<double> gradient) {
+    last_x_.assign(x.begin(), x.end());
     Factors moves;
     for (const Dense& factor : origin_.factors)
       moves.emplace_back(Dense::Identity(factor.rows(), factor.rows()));
@@ -261,6 +267,7 @@ class Estimation {
   Dense root_;  ///< takes variables to coefficients; empty for a Gaussian model
   VectorXd reach_;
   std::vector<Index> infinite_;
+  std::vector<double> last_x_;
   Point best_;
   double least_ = HUGE_VAL;
 };
