@@ -64,7 +64,9 @@ class Setting:
 def misassigned(found: Any, truth: Any) -> float:
     counts = pd.crosstab(found, truth).to_numpy()
     counts = np.pad(counts, [(0, max(counts.shape) - side) for side in counts.shape])
-    return float(100 - 100 * max(counts[list(order)].trace() for order in permutations(range(len(counts)))) / len(truth))
+    return float(
+        100 - 100 * max(counts[list(order)].trace() for order in permutations(range(len(counts)))) / len(truth)
+    )
 
 
 THREE = ((-1.2, 1.0), (1.2, 1.0), (0.0, -1.0))

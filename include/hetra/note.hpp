@@ -44,14 +44,15 @@ enum class NoteKind {
   FilledColumns,  ///< that the table lacks
   FarValues,      ///< a column's values are unlike the learnwares'
   NoProbabilities,
-  UnhelpfulMarket,  ///< a model of the labelled rows alone does better
-  AssumedMissing,   ///< a cell such as NA could be a name or a missing value
-  AssumedNotation,  ///< how a column's amounts, marks or dates were read
-  Overdispersion,   ///< counts vary more than their family allows
-  Separation,       ///< some terms predict some rows perfectly, so their estimates are infinite
-  AssumedSuccess,   ///< which of a response's two words counts as 1
-  NewLevels,        ///< of a grouping factor other than the domain
-  AssumedWeights,   ///< the rows to predict have none
+  UnhelpfulMarket,    ///< a model of the labelled rows alone does better
+  AssumedMissing,     ///< a cell such as NA could be a name or a missing value
+  AssumedNotation,    ///< how a column's amounts, marks or dates were read
+  Overdispersion,     ///< counts vary more than their family allows
+  Separation,         ///< some terms predict some rows perfectly, so their estimates are infinite
+  AssumedSuccess,     ///< which of a response's two words counts as 1
+  NewLevels,          ///< of a grouping factor other than the domain
+  AssumedWeights,     ///< the rows to predict have none
+  PoorApproximation,  ///< the Laplace approximation does not suit the data
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

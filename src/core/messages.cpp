@@ -35,8 +35,9 @@ std::string_view name_of(NoteKind kind) {
       "varying_global",     "assumed_inputs",  "assumed_units",    "assumed_target",
       "mixed_targets",      "filled_columns",  "far_values",       "no_probabilities",
       "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
-      "separation",         "assumed_success", "new_levels",       "assumed_weights"};
-  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::AssumedWeights) + 1);
+      "separation",         "assumed_success", "new_levels",       "assumed_weights",
+      "poor_approximation"};
+  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::PoorApproximation) + 1);
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -12,5 +12,5 @@ hetra_unite(hetra_diffs diffs
 hetra_unite(hetra_diffs diffs_equations
   rows/blocked_cholesky.cpp rows/dense_blocks.cpp rows/design.cpp rows/reweighting.cpp rows/sparsity.cpp)
 hetra_unite(hetra_diffs diffs_rows
-  rows/estimation.cpp rows/findings.cpp rows/fit_rows.cpp rows/likelihood.cpp rows/working_model.cpp)
+  rows/estimation.cpp rows/findings.cpp rows/fit_rows.cpp rows/laplace_mixture.cpp rows/likelihood.cpp rows/working_model.cpp)
 target_include_directories(hetra_diffs SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

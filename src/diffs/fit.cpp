@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
+#include "diffs/covariance_forms.hpp"
 #include "diffs/diagnostics.hpp"
 #include "diffs/fit_result.hpp"
 #include "diffs/forecast_test.hpp"
@@ -68,14 +69,15 @@ class Fitting {
         search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Paper).membership.labels);
   }
 
-  Search with_search() {
-    FoundSubgroups found = search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Robust);
+  Search with_search(const TrueMixture* truth = nullptr) {
+    FoundSubgroups found =
+        search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Robust, truth);
     const auto outliers = outlier_names(found);
     const auto& labels = found.membership.labels;
     Regression of_partition;
     Estimates estimates = found.grouping.count == 1
                               ? pooled(domains_, labels)
-                              : subgroup_estimates(found, !outliers.empty(), of_partition);
+                              : subgroup_estimates(found, !outliers.empty(), truth, of_partition);
     SelfTest test;
     if (found.grouping.count > 1) {
       job_.stage("held-out rows");
@@ -155,7 +157,8 @@ class Fitting {
 
   /// Outliers take no part. If the other domains' subgroups are in doubt, the mixture's estimates replace the
   /// partition's.
-  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers, Regression& of_partition) {
+  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers, const TrueMixture* truth,
+                               Regression& of_partition) {
     const auto is_member = [&](Index i) { return !found.is_outlier[i]; };
     std::optional<Sampled> without_outliers;
     const Sampled& members =
@@ -176,6 +179,7 @@ class Fitting {
     if (sums.back() < std::max(kNegligibleDoubt, kNegligibleShare * size)) return estimates;
 
     job_.stage("standard errors");
+    if (truth != nullptr) return with_true_mixture(std::move(estimates), *truth, members.all, found);
     std::optional<ReducedDomains> weighed;
     if (found.noise.freedom > 0)
       weighed.emplace(job_, job_.backend(),
@@ -192,6 +196,26 @@ class Fitting {
     }
     estimates.regression = std::move(soft.regression);
     estimates.regression.variances = variances_of(components);
+    return estimates;
+  }
+
+  /// With a component for each subgroup, from the partition's estimates.
+  Estimates with_true_mixture(Estimates estimates, const TrueMixture& truth, const ReducedDomains& domains,
+                              const FoundSubgroups& found) {
+    Components& components = estimates.components;
+    const Dense basis = standard_basis(domains, components.form);
+    Mixture start = as_mixture(estimates.regression, estimates.shares, components, basis);
+    start.form = components.form;
+    // A partition understates the effects, and a variance of zero could not grow.
+    start.covariance.diagonal().array() +=
+        static_cast<double>(domains.size()) / static_cast<double>(domains.rows()) / 4;
+    const auto soft = truth.fit(global_coefficients(estimates.regression, domains.global()), start, basis,
+                                found.is_outlier);
+    if (!std::isfinite(soft.mixture.log_likelihood)) return estimates;
+    if (!soft.mixture.has_converged)
+      job_.stopped({false, "Newton's method on the mixture stopped at its limit"});
+    estimates.regression = soft.regression;
+    components.ratio = as_dense(soft.regression.variances.effect_covariance);
     return estimates;
   }
 
@@ -312,9 +336,10 @@ Fit fit_mixture(const Context& context, const Summaries& summaries, const Mixtur
                      });
 }
 
-Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options) {
+Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options,
+                   const TrueMixture* truth) {
   return Fitting(context, sums, options, std::vector<Index>(sums.size()), Covariance::ScaledIsotropic)
-      .with_search();
+      .with_search(truth);
 }
 
 void require_enough_domains(Index domains, const MixtureOptions& options) {

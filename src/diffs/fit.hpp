@@ -1,6 +1,7 @@
 #pragma once
 
 #include "diffs/fit_result.hpp"
+#include "diffs/true_mixture.hpp"
 
 namespace hetra::diffs {
 
@@ -21,7 +22,9 @@ struct Search {
   Regression of_partition;  ///< the estimates before any allowance for doubt about the subgroups
 };
 
-/// `fit_mixture` for sums on one rank, with options that are valid and allow several subgroups.
-Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options);
+/// `fit_mixture` for sums on one rank, with options that are valid and allow several subgroups. `truth` is
+/// null unless the sums only approximate the likelihood.
+Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options,
+                   const TrueMixture* truth);
 
 }  // namespace hetra::diffs

@@ -138,8 +138,10 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
   return grouping;
 }
 
-Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping) {
+Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping,
+                         const Matrix& probabilities) {
   Assignment assignment = likelihood.assign(grouping.mixture, grouping.mixture.covariance);
+  if (probabilities.rows() > 0) assignment.probabilities = probabilities;
   Membership membership{
       Matrix(std::ssize(assignment.labels), grouping.count), {}, std::move(assignment.distances)};
   for (Index i = 0; i < membership.probabilities.rows(); ++i) {

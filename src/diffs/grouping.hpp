@@ -26,7 +26,9 @@ Grouping as_subgroups(Mixture mixture);
 /// Joins the components that have no valley between them.
 Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture);
 
-Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping);
+/// `probabilities`, of each component, stand in place of the likelihood's own unless they are empty.
+Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping,
+                         const Matrix& probabilities = {});
 
 /// Collective. Removes the subgroups with too few of these labels, and returns whether each was kept.
 std::vector<bool> remove_strays(Communicator& ranks, Grouping& grouping, std::span<const Index> labels);

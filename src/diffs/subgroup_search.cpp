@@ -121,6 +121,39 @@ class SubgroupSearch {
     take_tried(searcher);
   }
 
+  /// Refits the chosen mixture, and then those with fewer or more components for as long as BIC falls. Heavy
+  /// tails have no true likelihood here, so a mixture with those is only tested against a single component.
+  void judge_by(const TrueMixture& truth, const ReducedDomains& all) {
+    if (!on_all_) on_all_ = std::make_unique<Footing>(all, basis_, on_sample_->fixed);
+    const bool has_choice = options_.subgroup_count == 0;
+    const auto rival = tried_.upper_bound(1);
+    if (mixture_.size() == 1 && (!has_choice || mixture_.tail_freedom > 0 || rival == tried_.end())) return;
+    const auto proposed = std::exchange(tried_, {});
+    const bool has_tails = mixture_.tail_freedom > 0;
+    const Index chosen = mixture_.size();
+    const auto wins = [&](Mixture start) {
+      const double penalty = start.bic + 2 * start.log_likelihood;
+      const double nu = std::exchange(start.tail_freedom, 0);
+      if (nu > 0) start.covariance *= nu / (nu - 2);
+      auto found = truth.fit(on_all_->fixed.global, start, basis_, {});
+      found.mixture.bic = penalty - 2 * found.mixture.log_likelihood;
+      const bool is_best = tried_.empty() || found.mixture.bic < mixture_.bic;
+      tried_[start.size()] = found.mixture;
+      if (!is_best) return false;
+      mixture_ = found.mixture;
+      true_probabilities_ = std::move(found.probabilities);
+      return true;
+    };
+    wins(mixture_);
+    for (const Index step : {-1, 1}) {
+      if (!has_choice || has_tails || mixture_.size() != chosen) break;
+      for (Index count = chosen + step; proposed.contains(count) && wins(proposed.at(count));) count += step;
+    }
+    if (has_choice && !tried_.contains(1) && proposed.contains(1)) wins(proposed.at(1));
+    if (!std::isfinite(mixture_.bic))
+      throw DataError("the subgroups' likelihood cannot be evaluated; use " + spelt("max-subgroups", "1"));
+  }
+
   FoundSubgroups finish(const ReducedDomains& all) {
     if (!on_all_) on_all_ = std::make_unique<Footing>(all, basis_, on_sample_->fixed);
     job_.stopped(convergence_of(mixture_));
@@ -135,7 +168,7 @@ class SubgroupSearch {
         .log_likelihood = mixture_.log_likelihood,
         .bic = mixture_.bic,
         .parameters = mixture_.parameters() + likelihood.other_parameters()};
-    found.membership = place_domains(likelihood, found.grouping);
+    found.membership = place_domains(likelihood, found.grouping, true_probabilities_);
     found.is_outlier.resize(all.own_size());
     if (shape_ == Shape::Paper) return found;
     found.is_outlier =
@@ -235,13 +268,27 @@ class SubgroupSearch {
     return labels;
   }
 
+  /// For some of the chosen mixture's components.
+  [[nodiscard]] Matrix true_probabilities_of(const Mixture& fewer) const {
+    Matrix kept(true_probabilities_.rows(), fewer.size());
+    for (Index s = 0; s < fewer.size() && kept.rows() > 0; ++s) {
+      Index own = 0;
+      (mixture_.centres.rowwise() - fewer.centres.row(s)).rowwise().squaredNorm().minCoeff(&own);
+      as_dense(kept).col(s) = as_dense(true_probabilities_).col(own);
+    }
+    for (Index i = 0; i < kept.rows(); ++i) as_dense(kept).row(i) /= as_dense(kept).row(i).sum();
+    return kept;
+  }
+
   void dissolve_strays(FoundSubgroups& found) const {
     const Index before = found.grouping.count;
     const auto is_kept = remove_strays(job_.ranks(), found.grouping, labels_without_outliers(found));
     for (std::size_t i = 0; i < found.is_outlier.size(); ++i) {
       if (!is_kept[found.membership.labels[i]]) found.is_outlier[i] = true;
     }
-    if (found.grouping.count < before) found.membership = place_domains(on_all_->likelihood, found.grouping);
+    if (found.grouping.count == before) return;
+    found.membership =
+        place_domains(on_all_->likelihood, found.grouping, true_probabilities_of(found.grouping.mixture));
   }
 
   /// A subgroup that was asked for may be the most probable of no domain. It takes the one that suits it
@@ -274,12 +321,13 @@ class SubgroupSearch {
   std::unique_ptr<Footing> on_sample_, on_all_;
   Mixture mixture_;
   std::map<Index, Mixture> tried_;
+  Matrix true_probabilities_;  ///< of its components; empty without a true likelihood
 };
 
 }  // namespace
 
 FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
-                                const MixtureOptions& options, Shape shape) {
+                                const MixtureOptions& options, Shape shape, const TrueMixture* truth) {
   job.stage("search");
   SubgroupSearch search(job, sample, options, shape);
   search.search_sample();
@@ -287,6 +335,7 @@ FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const Re
     job.stage("all domains");
     search.extend_to(all);
   }
+  if (truth != nullptr) search.judge_by(*truth, all);
   return search.finish(all);
 }
 

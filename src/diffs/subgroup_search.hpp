@@ -4,6 +4,7 @@
 
 #include "diffs/grouping.hpp"
 #include "diffs/mixture_search.hpp"
+#include "diffs/true_mixture.hpp"
 
 namespace hetra::diffs {
 
@@ -25,8 +26,10 @@ struct FoundSubgroups {
   double stability = 1;  ///< one subgroup divides nothing, so it cannot be unstable
 };
 
-/// Collective. `sample` is some or all of `all`.
+/// Collective. `sample` is some or all of `all`. If there is a true likelihood, it has the last word on the
+/// number of components and on each domain's place.
 FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
-                                const MixtureOptions& options, Shape shape);
+                                const MixtureOptions& options, Shape shape,
+                                const TrueMixture* truth = nullptr);
 
 }  // namespace hetra::diffs

@@ -184,7 +184,9 @@ std::string search_text(const diffs::Fit& fit) {
   std::string text = fmt::format("\nThe search: log-likelihood {:.2f}, BIC {:.2f}, with {} effects and {}\n",
                                  fit.log_likelihood, fit.bic,
                                  fit.tail_freedom > 0 ? fmt::format("t({:.0f})", fit.tail_freedom) : "normal",
-                                 fit.noise_freedom > 0 ? "each domain's own noise" : "one noise variance");
+                                 fit.family != diffs::Family::Gaussian ? "the family's own noise"
+                                 : fit.noise_freedom > 0               ? "each domain's own noise"
+                                                                       : "one noise variance");
   text += counts_text(fit);
   if (!fit.outliers.empty()) text += fmt::format("Outliers: {}\n", first_few(fit.outliers, 8));
   if (fit.subgroups.size() == 1)

@@ -1,7 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
-set(readers market model spec table)
+set(readers formula market model spec table)
 set(libraries hetra::io fmt::fmt ${SQLite3_LIBRARIES} ZLIB::ZLIB)
 if(NOT HETRA_SANITIZE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # Listed all the same, for the linter.

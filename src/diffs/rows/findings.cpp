@@ -13,6 +13,8 @@ namespace {
 // Standard errors are then a tenth too small.
 constexpr double kOverdispersed = 1.2;
 constexpr double kDispersionZ = 3;
+constexpr double kMostlyFlat = 0.5;
+constexpr double kWideEffects = 2;
 constexpr std::size_t kInfiniteNamed = 8;
 
 std::vector<double> level_weights(const MixedLikelihood& likelihood, const RandomTerm& term) {
@@ -145,6 +147,35 @@ void add_dispersion(MixedLikelihood& likelihood, Fit& fit) {
           *fit.dispersion, fit.family == Family::Binomial ? "binomial" : "Poisson"));
 }
 
+/// A domain with only zeros, or only ones, has a likelihood without a peak. Under wide effects its posterior
+/// is then far from normal.
+void note_poor_approximation(const FittedRows& fitted, Fit& fit) {
+  const MixedDesign& design = fitted.likelihood.design();
+  const RandomTerm& domains = design.random[0];
+  std::vector<double> successes(domains.levels);
+  std::vector<double> rows(domains.levels);
+  for (Index i = 0; i < design.size(); ++i) {
+    successes[domains.level_of[i]] += design.rows.row(i).back();
+    ++rows[domains.level_of[i]];
+  }
+  double flat = 0;
+  for (Index d = 0; d < domains.levels; ++d)
+    flat += successes[d] == 0 || (fit.family == Family::Binomial && successes[d] == rows[d]) ? 1 : 0;
+  flat /= static_cast<double>(domains.levels);
+  const double squares = as_dense(design.rows)
+                             .middleCols(design.p, design.q)
+                             .lazyProduct(fitted.estimate.point.factors[0])
+                             .squaredNorm();
+  const double deviation = std::sqrt(squares / static_cast<double>(design.size()));
+  if (flat < kMostlyFlat || deviation < kWideEffects) return;
+  fit.notes.add(
+      NoteKind::PoorApproximation,
+      fmt::format(
+          "the Laplace approximation is poor here: {:.0f}% of the domains have only {}, and the effects "
+          "have the standard deviation {:.1f}. The variances and the intercept may be far off",
+          100 * flat, fit.family == Family::Binomial ? "one outcome" : "zeros", deviation));
+}
+
 void note_separation(const FittedRows& fitted, NoteList& notes) {
   if (fitted.estimate.infinite.empty()) return;
   const MixedDesign& design = fitted.likelihood.design();
@@ -195,7 +226,9 @@ void add_findings(const Job& job, const FittedRows& fitted, Fit& fit) {
   for (std::size_t s = 0; s < fitted.observations.sparse.size(); ++s)
     fit.factors.push_back(sparse_coefficients(job, fitted, s));
   set_freedom(fitted, fit);
-  if (fit.family != Family::Gaussian) add_dispersion(fitted.likelihood, fit);
+  if (fit.family == Family::Gaussian) return;
+  add_dispersion(fitted.likelihood, fit);
+  note_poor_approximation(fitted, fit);
   note_separation(fitted, fit.notes);
 }
 

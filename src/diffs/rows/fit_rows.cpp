@@ -14,6 +14,7 @@
 #include "diffs/reml.hpp"
 #include "diffs/rows/dense_blocks.hpp"
 #include "diffs/rows/findings.hpp"
+#include "diffs/rows/laplace_mixture.hpp"
 #include "diffs/rows/working_model.hpp"
 #include "diffs/stability.hpp"
 
@@ -80,8 +81,11 @@ Regression regression_of(const MixedDesign& design, const MixedEstimate& estimat
 /// partition did the reverse. So the fit gains what that allowance changed.
 void allow_for_doubt(const Search& search, const MixedDesign& design, Stage& stage) {
   const Regression& soft = search.estimates.regression;
-  const Regression& hard = search.of_partition;
   Regression& own = stage.estimates.regression;
+  const bool has_doubt = soft.coefficients != search.of_partition.coefficients;
+  // Without other effects there is nothing to add to the search's estimates.
+  const Regression hard =
+      has_doubt && design.random.size() == 1 && design.sparse_at.empty() ? own : search.of_partition;
   for (Index s = 0; s < design.subgroups; ++s) {
     const Eigen::VectorXd is_free = (as_dense(own.covariances[s]).diagonal().array() > 0).cast<double>();
     as_dense(own.coefficients).row(s) +=
@@ -92,7 +96,7 @@ void allow_for_doubt(const Search& search, const MixedDesign& design, Stage& sta
   }
   stage.estimates.shares = search.estimates.shares;
   stage.estimates.probabilities = search.estimates.probabilities;
-  if (soft.variances.effect_covariance == hard.variances.effect_covariance) return;
+  if (!has_doubt) return;
   stage.estimates.components.ratio = as_dense(soft.variances.effect_covariance) / stage.estimate.noise;
 }
 
@@ -208,7 +212,8 @@ class RowFitting {
   const ReducedDomains& first_domains(const Problem& problem, std::span<const Index> labels) {
     if (first_domains_) return *first_domains_;
     const Point zero{{Dense::Zero(frame_.varying(), frame_.varying())}, Effects::zero(problem.design)};
-    first_sums_ = working_sums(job_, frame_, problem.likelihood, zero, labels);
+    first_sums_ =
+        working_sums(job_, frame_, problem.likelihood, rows_by_domain(problem.likelihood, zero, labels));
     require_noise(first_domains_.emplace(job_, first_sums_));
     if (problem.likelihood.is_gaussian() && problem.design.size() <= problem.likelihood.coefficients())
       throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
@@ -285,12 +290,19 @@ class RowFitting {
     MixedLikelihood& likelihood = stage.problem->likelihood;
     const auto slopes = likelihood.is_gaussian() ? std::vector<double>(likelihood.design().size())
                                                  : likelihood.weight_slopes().first;
-    const Sums sums = working_sums(job_, frame_, likelihood, stage.estimate.point, stage.labels, slopes);
+    DomainRows rows = rows_by_domain(likelihood, stage.estimate.point, stage.labels);
+    const Sums sums = working_sums(job_, frame_, likelihood, rows, slopes);
     const double working =
         working_deviance(ReducedDomains(job_, sums), stage.labels, stage.estimates.regression);
     MixtureOptions options = options_.mixture;
     if (has_blocks()) options.covariance = Covariance::Diagonal;
-    return {search_sums(context_, sums, options), (working - likelihood.deviance(stage.estimate.noise)) / 2};
+    std::optional<LaplaceMixture> truth;
+    if (!likelihood.is_gaussian()) {
+      truth.emplace(job_, context_.threads(), likelihood.design(), std::move(rows))
+          .set_scale(stage.labels, stage.estimates.regression, stage.estimate.point.factors[0], -working / 2);
+    }
+    return {search_sums(context_, sums, options, truth ? &*truth : nullptr),
+            (working - likelihood.deviance(stage.estimate.noise)) / 2};
   }
 
   /// Without the notes on terms that the model itself holds at zero, or that no subgroup can estimate.
@@ -313,7 +325,8 @@ class RowFitting {
     job_.stage("pooling");
     job_.stopped(stage.estimate.convergence);
     if (!stage.estimate.infinite.empty()) job_.stopped({false, "some estimates are infinite"});
-    Sums sums = working_sums(job_, frame_, stage.problem->likelihood, stage.estimate.point, stage.labels);
+    Sums sums = working_sums(job_, frame_, stage.problem->likelihood,
+                             rows_by_domain(stage.problem->likelihood, stage.estimate.point, stage.labels));
     const ReducedDomains domains(job_, sums);
     // The plain model must go with the last effects of the other factors.
     if (auto& plain = stage.estimates.plain)

@@ -21,35 +21,53 @@ Index column_of_ones(const MixedDesign& design) {
 
 }  // namespace
 
-Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, const Point& point,
-                  std::span<const Index> labels, std::span<const double> weight_slopes) {
+DomainRows rows_by_domain(const MixedLikelihood& likelihood, const Point& point,
+                          std::span<const Index> labels) {
   const MixedDesign& design = likelihood.design();
-  const Index terms = design.p + design.q;
   const auto& domain_of = design.random[0].level_of;
-  sums.intercept = column_of_ones(design);
-  sums.is_weighted = true;
-  sums.has_unit_noise = !likelihood.is_gaussian();
-  sums.rows.assign(sums.size(), 0);
-  sums.log_determinants.assign(sums.size(), 0);
-  for (const Index domain : domain_of) ++sums.rows[domain];
-  std::vector<Index> offsets(sums.size() + 1);
-  std::partial_sum(sums.rows.begin(), sums.rows.end(), offsets.begin() + 1);
+  DomainRows rows{std::vector<Index>(labels.size() + 1), std::vector<Index>(design.size()),
+                  Matrix(design.size(), design.p + design.q)};
+  for (const Index domain : domain_of) ++rows.starts[domain + 1];
+  std::partial_sum(rows.starts.begin(), rows.starts.end(), rows.starts.begin());
+  auto next = rows.starts;
+  for (Index i = 0; i < design.size(); ++i) rows.sources[next[domain_of[i]]++] = i;
 
   const Eigen::VectorXd global = point.effects.fixed(std::span(design.dense_at).first(design.p));
   Dense own = product(point.effects.spherical[0], point.factors[0].transpose());
   for (Index i = 0; i < own.rows(); ++i)
     own.row(i) += point.effects.fixed.segment(labels[i] * design.q, design.q);
-  Matrix scaled(design.size(), terms + 1);
-  auto next = offsets;
-  for (Index i = 0; i < design.size(); ++i) {
-    const auto row = as_vector(design.rows.row(i).first(terms));
-    const auto [deviance, score, weight] = likelihood.rows().expansions()[i];
-    const double residual = (score - (weight_slopes.empty() ? 0 : weight_slopes[i] / 2)) / weight;
-    auto out = as_dense(scaled).row(next[domain_of[i]]++);
-    out << row.transpose(),
-        row.head(design.p).dot(global) + row.tail(design.q).dot(own.row(domain_of[i])) + residual;
-    out *= std::sqrt(weight);
-    sums.log_determinants[domain_of[i]] -= std::log(weight);
+  for (Index k = 0; k < design.size(); ++k) {
+    const Index i = rows.sources[k];
+    const auto terms = as_vector(design.rows.row(i).first(design.p + design.q));
+    as_dense(rows.terms).row(k) = terms;
+    rows.responses.push_back(design.rows.row(i).back());
+    rows.priors.push_back(design.priors[i]);
+    rows.known.push_back(likelihood.rows().predictors()[i] - terms.head(design.p).dot(global) -
+                         terms.tail(design.q).dot(own.row(domain_of[i])));
+  }
+  return rows;
+}
+
+Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, const DomainRows& rows,
+                  std::span<const double> weight_slopes) {
+  const Index terms = rows.terms.columns();
+  const auto& offsets = rows.starts;
+  sums.intercept = column_of_ones(likelihood.design());
+  sums.is_weighted = true;
+  sums.has_unit_noise = !likelihood.is_gaussian();
+  sums.log_determinants.assign(sums.size(), 0);
+  Matrix scaled(rows.terms.rows(), terms + 1);
+  for (Index domain = 0; domain < sums.size(); ++domain) {
+    sums.rows.push_back(offsets[domain + 1] - offsets[domain]);
+    for (Index k = offsets[domain]; k < offsets[domain + 1]; ++k) {
+      const Index i = rows.sources[k];
+      const auto [deviance, score, weight] = likelihood.rows().expansions()[i];
+      const double residual = (score - (weight_slopes.empty() ? 0 : weight_slopes[i] / 2)) / weight;
+      auto out = as_dense(scaled).row(k);
+      out << as_dense(rows.terms).row(k), likelihood.rows().predictors()[i] - rows.known[k] + residual;
+      out *= std::sqrt(weight);
+      sums.log_determinants[domain] -= std::log(weight);
+    }
   }
 
   job.require_memory(size_product(sums.size(), terms + 1, terms + 1, sizeof(double)),

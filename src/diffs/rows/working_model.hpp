@@ -12,10 +12,23 @@
 
 namespace hetra::diffs {
 
+/// A design's rows, grouped by domain.
+struct DomainRows {
+  std::vector<Index> starts;
+  std::vector<Index> sources;  ///< each row's place in the design
+  Matrix terms;                ///< [X Z]
+  std::vector<double> responses, priors;
+  std::vector<double> known;  ///< the offset and all effects that are not the domains' model's
+};
+
+/// At the likelihood's last modes, which are the point's. Its design must have all domains.
+DomainRows rows_by_domain(const MixedLikelihood& likelihood, const Point& point,
+                          std::span<const Index> labels);
+
 /// `sums` has the terms, the domains' names and the centring. With `weight_slopes`, which are each row's g,
-/// the result is for a search and has folds. The likelihood's design must have all domains.
-Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, const Point& point,
-                  std::span<const Index> labels, std::span<const double> weight_slopes = {});
+/// the result is for a search and has folds.
+Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, const DomainRows& rows,
+                  std::span<const double> weight_slopes = {});
 
 /// Minus twice the log-likelihood of such a model, at these estimates.
 double working_deviance(const ReducedDomains& domains, std::span<const Index> labels,
