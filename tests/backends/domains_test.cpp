@@ -47,6 +47,47 @@ std::vector<double> distances_on(Backend& backend, const std::vector<double>& es
   return out.to_host();
 }
 
+TEST_P(Contract, CholeskyGivesTheFactorOrTheInverse) {
+  for (const Index n : {1, 2, 7, 95, 96, 97, 193, 230}) {
+    const auto matrix = covariances(1, n);
+    for (const Leave result : {Leave::Factor, Leave::Inverse}) {
+      auto found = matrix;
+      const auto each_above = [&](const auto& value_at) {
+        for (Index at = 0; at < n * n; ++at)
+          found[at] = at % n > at / n ? value_at(at % n * n + at / n) : found[at];
+      };
+      each_above([](Index /*mirror*/) { return NAN; });
+      const Buffer staged(backend(), found);
+      const Buffer<double> diagonal(backend(), n);
+      backend().cholesky({staged.data(), n, n}, result, diagonal.data());
+      found = staged.to_host();
+      each_above([&](Index mirror) { return result == Leave::Inverse ? found[mirror] : 0; });
+      // L L' is the matrix, and the inverse times the matrix is the identity.
+      std::vector<double> transposed(n * n);
+      std::vector<double> identity(n * n);
+      for (Index at = 0; at < n * n; ++at) transposed[at] = found[at % n * n + at / n];
+      for (Index k = 0; k < n; ++k) identity[k * n + k] = 1;
+      const bool is_factor = result == Leave::Factor;
+      EXPECT_TRUE(close(reference::product(rows_of(found, n), rows_of(is_factor ? transposed : matrix, n)),
+                        is_factor ? matrix : identity, 1e-10))
+          << n;
+      EXPECT_NEAR(diagonal.to_host()[0], std::sqrt(matrix[0]), 1e-12);
+    }
+  }
+}
+
+TEST_P(Contract, CholeskySaysWhenAMatrixIsNotDefinite) {
+  constexpr Index kOrder = 120;
+  for (const Index wrong : {0, 100}) {
+    auto matrix = covariances(1, kOrder);
+    matrix[wrong * (kOrder + 1)] = -1;
+    const Buffer staged(backend(), matrix);
+    const Buffer<double> diagonal(backend(), kOrder);
+    backend().cholesky({staged.data(), kOrder, kOrder}, Leave::Inverse, diagonal.data());
+    EXPECT_TRUE(std::isnan(diagonal.to_host().back()));
+  }
+}
+
 TEST_P(Contract, SegmentGram) {
   const std::vector<Index> offsets{0, 1, 1, 66, 83, 400};
   for (const Index width : {1, 8, 9, 17, 21, 25, 32, 33, 101}) {

@@ -36,6 +36,18 @@ def test_diffs_fit(on_both, flags):
         assert found["coefficients"] == pytest.approx(expected["coefficients"], abs=1e-8 if flags else 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("response", "flags"), [("life_expectancy", []), ("life_expectancy > 60", ["--family", "binomial"])]
+)
+def test_a_fit_of_rows(hetra, on_both, response, flags):
+    rows = read_csv(GAPMINDER)[:360]
+    write_csv(hetra.folder / "t.csv", rows, list(rows[0]))
+    formula = f"{response} ~ log_gdp + (1 | country) + (1 | year)"
+    cpu, cuda = on_both("diffs", "fit", "t.csv", "--formula", formula, "--max-subgroups", 1, *flags)
+    assert cuda["log_likelihood"] == pytest.approx(cpu["log_likelihood"], abs=1e-7)
+    assert cuda["global"][0] == pytest.approx(cpu["global"][0], rel=1e-4, abs=1e-6)
+
+
 def test_spec_create(hetra, on_both, tmp_path):
     hetra("diffs", "simulate", "--domains", 5, "--rows", 20, "--varying", 1, "--global", 2, "-o", "t.csv")
     # The steps magnify rounding, so only a few can be compared digit for digit.

@@ -230,3 +230,14 @@ def test_c_callers_work_on_their_own_communicators(mpirun):
 def test_fortran_callers(mpirun):
     needs((BUILD / "bin/hetra_test_sections").exists(), "Fortran")
     assert mpirun(2, program=BUILD / "bin/hetra_test_sections").stdout == "passed\npassed\n"
+
+
+def test_a_formula_has_the_levels_and_polynomials_of_all_ranks(hetra, mpirun):
+    deal(hetra, read_csv(GAPMINDER))
+    formula = "log(life_expectancy) ~ poly(log_gdp, 2) * continent + decades + (decades | continent:country)"
+    assert_same_on_all_ranks(
+        hetra, mpirun, "diffs", "fit", *PARTS, "--formula", formula, "--max-subgroups", 1, tolerance=1e-6
+    )
+    for more in ([formula + " + (1 | year)"], [formula, "--weights", "year"]):
+        refusal = mpirun(2, "diffs", "fit", *PARTS, "--formula", *more, status=2).stderr
+        assert refusal.count("cannot be combined with several MPI ranks") == 1

@@ -101,7 +101,8 @@ def test_a_market_cannot_hide_an_endless_query(hetra):
 
 
 @pytest.mark.parametrize(
-    "sample", [f"{kind}-{version}.json" for kind in ("spec", "svm", "forest", "diffs") for version in (1, 2)]
+    "sample",
+    [f"{kind}-{version}.json" for kind in ("spec", "svm", "forest", "diffs") for version in (1, 2)] + ["diffs-3.json"],
 )
 def test_a_cut_off_corrupt_or_newer_document_is_refused_by_name(hetra, sample):
     whole = (SAMPLES / sample).read_text()

@@ -25,9 +25,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
                        {true});
   });
   return fuzz::try_file(bytes, size, [](const Context& /*context*/, const std::string& path) {
-    diffs::Predictor predictor(io::load_regression(path).model);
+    const io::RegressionModel stored = io::load_regression(path);
+    diffs::Predictor predictor(stored.model);
     const diffs::Model& model = predictor.model();
     predictor.predict(model.domains.empty() ? "" : model.domains[0],
                       std::vector<double>(model.terms.size(), 1));
+    io::predict_table(io::TableReader("tests/formats/diffs-3.csv"), stored.design, predictor, true,
+                      [](const auto& /*row*/) {});
   });
 }

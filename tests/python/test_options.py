@@ -53,6 +53,10 @@ CASES = {
         "memory_budget": ({}, 100),
     },
     "fit": {
+        "formula": ({}, "y ~ x * log(`Body mass` + 9) + (1 | Site) + (1 | code)"),
+        "family": (FIT | {"response": "code"}, "poisson"),
+        "weights": (FIT, "code"),
+        "likelihood": (FIT | {"max_subgroups": 1}, "ml"),
         "domain": (FIT, "code"),
         "response": (FIT, "Body mass"),
         "global_": (FIT, ["Body mass", "code"]),
