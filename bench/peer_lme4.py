@@ -23,7 +23,8 @@ SCRIPT = """
 given <- commandArgs(TRUE)
 table <- read.csv(given[1])
 formula <- as.formula(given[2])
-seconds <- system.time(fit <- if (given[3] == "gaussian") lme4::lmer(formula, table) else lme4::glmer(formula, table, given[3]))
+library(lme4, quietly = TRUE)
+seconds <- system.time(fit <- if (given[3] == "gaussian") lmer(formula, table) else glmer(formula, table, given[3]))
 cat(seconds[["elapsed"]], format(as.numeric(logLik(fit)), digits = 15))
 """
 

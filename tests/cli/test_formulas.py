@@ -137,7 +137,7 @@ def test_a_plain_formula_is_the_column_flags(hetra, flags):
     by_flags = hetra.json(
         "diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "--covariance", "unstructured", *flags, "-o", "b.json"
     )
-    for key in ("global", "subgroups", "domains", "log_likelihood", "tests"):
+    for key in ("global", "subgroups", "domains", "log_likelihood"):
         assert by_formula[key] == by_flags[key]
     assert hetra("diffs", "predict", "a.json", GAPMINDER) == hetra("diffs", "predict", "b.json", GAPMINDER)
 

@@ -138,14 +138,15 @@ def test_calibration_places_a_domain_where_the_fit_did(family):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_intervals_cover_new_rows_of_known_and_new_schools(family):
-    table = simulated(family, domains=1500).assign(lift=2)
+    table = simulated(family, domains=1500)
     table["y"] = np.random.default_rng(1).poisson(np.exp(table["rest"] + 2)) if family == "poisson" else table["y"]
     is_new, is_held = table["school"] % 2 == 0, table.index % 4 == 0
     found = plain(table[~is_new & ~is_held], NESTED, family=family)
     for rows in (table[is_new], table[~is_new & is_held]):
         predicted = found.predict(rows)
-        # The bounds of a count are whole numbers, so they cover somewhat more.
-        assert 0.93 < rows["y"].between(predicted["lower"], predicted["upper"]).mean() < 0.98
+        # A count can lie on a bound, so 95% falls between the shares with and without the bounds.
+        assert rows["y"].between(predicted["lower"], predicted["upper"]).mean() > 0.93
+        assert rows["y"].between(predicted["lower"], predicted["upper"], inclusive="neither").mean() < 0.97
     assert "new_levels" in found.predict(table[is_new]).attrs["note_kinds"]
 
 
