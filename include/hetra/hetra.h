@@ -133,6 +133,7 @@ HETRA_C_API hetra_view hetra_fit_centre_errors(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_global(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_effect_covariance(const hetra_fit* fit);
 HETRA_C_API double hetra_fit_noise_variance(const hetra_fit* fit);
+/* The REML one; for a fit by maximum likelihood, that. */
 HETRA_C_API double hetra_fit_log_likelihood(const hetra_fit* fit);
 /* These three have an entry or a row for each domain of the summaries. */
 HETRA_C_API const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit);
@@ -143,7 +144,7 @@ HETRA_C_API const char* hetra_fit_notes(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A domain that the fit
- * does not have on this rank gets the population's prediction. */
+ * does not have on this rank gets the population's prediction. An offset and further grouping factors count as 0 here, and need hetra_fit_predict_table. */
 HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view terms, double* out);
 /* The same three values for each row of a table, or NaN if it is incomplete, with its subgroup as the source.
  * `calibration` may be NULL. After a fit of summaries, the columns are domain, x0..., z0... and response. */
