@@ -15,18 +15,20 @@ class ShapeCheck {
       throw DataError(
           fmt::format("it is nested more than {} deep, as no such file is; write it again", kMostNesting));
     keys_.push_back(0);
-    bytes_ += kContainerBytes;
+    add_bytes(kContainerBytes);
   }
   void close() {
     if (!keys_.empty()) keys_.pop_back();
   }
-  void add_values(std::size_t count) { bytes_ += count * kValueBytes; }
+  void add_values(std::size_t count) { add_bytes(count * kValueBytes); }
   /// A document that runs out of memory half built ends the process, since its destructor allocates.
   void require_room() const {
     if (bytes_ > (1 << 20) && bytes_ > unused_memory()) throw std::bad_alloc();
   }
-  void add_key() {
-    bytes_ += kContainerBytes;
+  /// What lies under an outermost key that `is_taken` takes no room.
+  void add_key(bool is_taken = false) {
+    if (keys_.size() == 1) is_taken_ = is_taken;
+    add_bytes(kContainerBytes);
     if (!keys_.empty() && ++keys_.back() > kMostKeys)
       throw DataError(fmt::format(
           "an object in it has more than {} keys, as no such file has; write it again", kMostKeys));
@@ -37,6 +39,9 @@ class ShapeCheck {
   static constexpr std::size_t kValueBytes = 3 * sizeof(Json);
   static constexpr std::size_t kContainerBytes = 96;
 
+  void add_bytes(std::size_t bytes) { bytes_ += is_taken_ ? 0 : bytes; }
+
+  bool is_taken_ = false;
   std::size_t bytes_ = 0;  ///< that the document may take
   std::vector<std::size_t> keys_;
 };
@@ -73,7 +78,8 @@ class BinaryCheck final : public nlohmann::json_sax<Json>, public ShapeCheck {
 
 }  // namespace
 
-Json parse_json(std::string_view text, const Json::parser_callback_t& keep) {
+Json parse_json(std::string_view text, std::string_view taken, const Json::parser_callback_t& keep) {
+  const std::string quoted = fmt::format("\"{}\"", taken);
   ShapeCheck check;
   bool is_quoted = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -83,10 +89,10 @@ Json parse_json(std::string_view text, const Json::parser_callback_t& keep) {
     if (is_quoted) continue;
     if (byte == '[' || byte == '{') check.open();
     if (byte == ']' || byte == '}') check.close();
-    if (byte == ':') check.add_key();
+    if (byte == ':') check.add_key(keep && text.substr(0, at).ends_with(quoted));
     if (byte == ',') check.add_values(1);
   }
-  if (!keep) check.require_room();
+  check.require_room();
   return Json::parse(text, keep);
 }
 

@@ -13,8 +13,10 @@ namespace hetra::io {
 
 using Json = nlohmann::ordered_json;
 
-/// Within the limits on nesting and keys. `keep` may take values out of the document as they are read.
-Json parse_json(std::string_view text, const Json::parser_callback_t& keep = nullptr);
+/// Within the limits on nesting and keys. `keep` takes the entries of the key `taken` out of the document as
+/// they are read.
+Json parse_json(std::string_view text, std::string_view taken = {},
+                const Json::parser_callback_t& keep = nullptr);
 Json parse_ubjson(std::string_view bytes);
 
 inline Json rows_to_json(const Matrix& matrix) {

@@ -64,7 +64,7 @@ Design design_from_json(const Json& json) {
 Json parse_taking_domains(std::string_view text, diffs::Model& model) {
   using Event = Json::parse_event_t;
   bool in_domains = false;
-  return parse_json(text, [&](int depth, Event event, const Json& json) {
+  return parse_json(text, "domains", [&](int depth, Event event, const Json& json) {
     if (depth == 1 && event == Event::key) in_domains = json == "domains";
     // A later version may hold its domains otherwise.
     if (!in_domains || depth != 2 || event != Event::object_end || !json.contains("products")) return true;

@@ -56,9 +56,9 @@ def test_terms_keep_their_order_after_the_intercept(hetra):
         ("site,y,x\na,1,2\na,1\n", "t.csv: line 3 has 2 cells"),
         ("site,y,x\na,1,2\na,two,3\n", "t.csv: line 3, column 'y': 'two'"),
         ("site,y,x\na,1,2\na,2,3\n007,1,5\n007,2,5\n", "domain '007' is singular: within it, 'x'"),
-        ('site,y,x\n"two\nlines",1,2\nb,1,3\nb,2,4\n', "domain 'two lines' is singular"),
-        ("site,y,x\na,1,oops\na,2,3\n", "line 3, column 'x': '3' is a number, but the column began with 'oops'"),
-        ("site,y,x\na,1,12%\n", "line 2, column 'x': '12%' is not a finite number"),
+        ('site,y,x\n"two\nlines",1,2\nb,1,3\nb,2,4\n', r"domain 'two\u000alines' is singular"),
+        ("site,y,x\na,1,oops\na,2,3\n", "line 2, column 'x': 'oops' is not a finite number"),
+        ("site,y,x\na,1,12%\na,2,3\na,3,4\n", "line 2, column 'x': '12%' has the unit '%'"),
         ("site,y,x\na,NA,2\n", "every row has a missing value in 'y'"),
     ],
 )

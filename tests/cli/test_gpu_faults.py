@@ -51,7 +51,9 @@ def test_the_check_fails_with_a_report(hetra, cause, device):
     computed = [operation for operation in check["operations"] if operation["name"] != "copy"]
     assert len(computed) > 25
     assert [operation["name"] for operation in computed if operation["ok"]] == []
-    assert all(cause in operation["failure"] for operation in computed if operation["name"] != "apply_map")
+    # cuBLAS and cuSOLVER have messages of their own.
+    own = [operation for operation in computed if not operation["name"].startswith(("apply_map", "cholesky"))]
+    assert all(cause in operation["failure"] for operation in own)
     text = hetra.run("info", "--check", "--device", device).stdout
     assert all(word in text for word in ("host emulation", "driver", "sm_90", "FAILED", cause))
 

@@ -20,11 +20,26 @@ CASES = {
     "commas": (CREATE, lambda: gzip.compress(b"x,y\n1,2\n" + b"," * (50 << 20), 1), "more than 100000 cells"),
     "levels": (
         f"{FIT} --global k",
+        lambda: b"d,y,k\n" + b"".join(b"1,2,k%d\n" % i for i in range(10_001)),
+        "at most 10000 levels; join the rare",
+    ),
+    "varying levels": (
+        f"{FIT} --varying k",
         lambda: b"d,y,k\n" + b"".join(b"1,2,k%d\n" % i for i in range(999)),
-        "join the rare",
+        "at most 200 levels; join the rare",
+    ),
+    "coefficients": (
+        "diffs fit input --formula y~a*b+(1|d)",
+        lambda: b"d,y,a,b\n" + b"".join(b"%d,1,a%d,b%d\n" % (i % 9, i % 199, i % 197) for i in range(9999)),
+        "more than 20000 coefficients",
+    ),
+    "crossed levels": (
+        "diffs fit input --formula y~(1|d)+(1|e)",
+        lambda: b"d,e,y\n" + b"".join(b"%d,%d,%d\n" % (i // 2, (i + 1) // 2, i % 7) for i in range(50_000)),
+        "at most 20000",
     ),
     "terms": (
-        f"{FIT} --global k*",
+        f"{FIT} --global k* --method pairwise",
         lambda: (
             b"d,y,"
             + b",".join(b"k%d" % j for j in range(20))
@@ -34,12 +49,12 @@ CASES = {
         "at most 2000",
     ),
     "late levels": (
-        f"{FIT} --global k",
+        f"{FIT} --global k --method pairwise",
         lambda: b"d,y,k\n" + b"".join(b"%d,2,k%d\n" % (i % 5000, i // 1000) for i in range(202_000)),
         "join the rare",
     ),
     "summaries": (
-        f"{FIT} --global k --memory 0.1",
+        f"{FIT} --varying k --memory 0.1",
         lambda: b"d,y,k\n" + b"".join(b"%d,2,k%d\n" % (i % 2000, i % 199) for i in range(9999)),
         "raise --memory",
     ),

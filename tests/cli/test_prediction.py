@@ -100,8 +100,8 @@ def test_version_1_of_the_model_opens_and_others_are_refused(hetra):
         *predict, stdin="site,kind\na,large\na,huge\n"
     )
     assert "no column 'site'" in hetra.error(*predict, stdin="kind,x\nlarge,1\n")
-    (hetra.folder / "newer.json").write_text(model.read_text().replace('"version":1', '"version":3'))
-    assert "format version 3" in hetra.error("diffs", "predict", "newer.json", "-")
+    (hetra.folder / "newer.json").write_text(model.read_text().replace('"version":1', '"version":99'))
+    assert "format version 99" in hetra.error("diffs", "predict", "newer.json", "-")
 
 
 def test_version_2_of_the_model_opens(hetra):

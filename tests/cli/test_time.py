@@ -66,8 +66,8 @@ def test_dates_are_days_and_may_be_a_term(hetra, spelling):
 
 
 def test_doubtful_times_are_refused_with_the_cause(hetra):
-    write_dated(hetra, lambda date: date.strftime("%d/%m/%Y"))
-    assert "01/02/2020 has two readings" in hetra.error("diffs", "fit", *DATED)
+    write_dated(hetra, lambda date: date.replace(day=1 + date.day % 12).strftime("%d/%m/%Y"))
+    assert "give --date-order dmy" in hetra.error("diffs", "fit", *DATED)
     write_dated(hetra, str, [{"d": 3, "when": "2021-02-30", "y": 1}])
     assert "line 146, column 'when': '2021-02-30' is not a date" in hetra.error("diffs", "fit", *DATED)
     write_dated(hetra, str, [{"d": 3, "when": "2019-12-04", "y": 1}])

@@ -94,10 +94,10 @@ TEST(TableReader, ReadsLongGzipFilesAndNoticesACut) {
 
 TEST(RegressionTable, JoinsFilesKeepsNamesAndCountsDroppedRows) {
   const Scratch scratch;
-  const Names paths{scratch.write("a.csv", "site,y,x\n0101,2,1\nNA,3,1\n0101,NA,1\n,1,1\n"),
-                    scratch.write("b.csv", "X;Site;y\n3;0101;4\n")};
+  const Names paths{scratch.write("a.csv", "site,y,x\n0101a,2,1\nNA,3,1\n0101a,NA,1\n,1,1\n"),
+                    scratch.write("b.csv", "X;Site;y\n3;0101a;4\n")};
   const auto data = io::read_regression(Context(), paths, {"site", "y", {"x"}});
-  EXPECT_EQ(data.summaries.names(), (Names{"0101", "NA"}));
+  EXPECT_EQ(data.summaries.names(), (Names{"0101a", "NA"}));
   EXPECT_EQ(data.summaries.terms().varying, Names{"(Intercept)"});
   EXPECT_EQ(data.dropped_rows, 2);
   EXPECT_EQ(data.incomplete_columns, (Names{"y", "site"}));
@@ -149,10 +149,11 @@ TEST(Features, GiveEachCommonLevelAColumnAndKeepMissingCells) {
 
 TEST(Features, AStrayWordOrNumberNeverChangesAColumnsKind) {
   const Scratch scratch;
-  for (const char* text : {"x,y\n1,1\noops,1\n3,1\n", "x,y\noops,1\n2,1\n3,1\n"}) {
+  for (const auto& [text, line] :
+       {std::pair("x,y\n1,1\noops,1\n3,1\n", "line 3"), std::pair("x,y\noops,1\n2,1\n3,1\n", "line 2")}) {
     io::TableReader reader(scratch.write("t.csv", text));
     EXPECT_THAT([&] { io::read_features(reader, reader.all_except({})); },
-                fails_with<DataError>("line 3, column 'x'"));
+                fails_with<DataError>(line + std::string(", column 'x': 'oops'")));
   }
 }
 

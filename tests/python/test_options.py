@@ -159,6 +159,7 @@ for name, (value, file) in READING.items():
     CASES["train"][name] = (TRAIN, value, [file, "out.json"])
     CASES["reuse"][name] = ({"force": True, "target": "y"}, value, ["m.db", file, file])
     CASES["apply"][name] = ({}, value, ["predictor", file])
+CASES["predict"]["date_order"] = ({}, "mdy", ["dated.csv", "dates.csv"])
 CASES["fit"]["numeric_ids"] = (FIT, True, ["ids.csv"])
 CASES["predict"]["numeric_ids"] = ({}, True, ["numbered.csv", "ids.csv"])
 CASES["spec"]["numeric_ids"] = (SPEC | {"categorical": ["code"]}, True, ["ids.csv"])
@@ -198,6 +199,7 @@ def inputs(tmp_path_factory):
     table.assign(x=[f"{1 + k % 11:02}/{1 + k % 2:02}/1970" for k in range(180)]).to_csv(
         folder / "dates.csv", index=False
     )
+    table.assign(x=pd.date_range("1970-01-01", periods=180)).to_csv(folder / "dated.csv", index=False)
     with pd.ExcelWriter(folder / "book.xlsx") as book:
         table[["y"]].to_excel(book, sheet_name="Cover", index=False)
         table.to_excel(book, sheet_name="Data", index=False)
@@ -233,7 +235,7 @@ def inputs(tmp_path_factory):
         )
         booster.set_attr(best_iteration="0")
         booster.save_model(folder / "booster.json")
-        for name in ("t", "numbered"):
+        for name in ("t", "numbered", "dated"):
             hetra.diffs.fit(folder / f"{name}.csv", **FIT).save(folder / f"{name}.csv.json")
         coded = {"columns": ["x", "code"], "categorical": ["code"]}
         codes = hetra.Market(folder / "codes.db")
@@ -363,6 +365,7 @@ def outcome(inputs, front_end, job, context, options, files):
         return found
     unlike = {"seconds", "domains", "inner_product", "notes", "stop_reason"}
     found = {"predictions": [], "doubt": []} | {key: value for key, value in found.items() if key not in unlike}
+    found["predictions"] = [None if pd.isna(value) else value for value in found["predictions"]]
     if job == "add":
         found["weights"] = hetra.Market(files[0]).search("all.json").details["learnwares"]
         rows = pd.read_csv("t.csv").assign(x=lambda table: table["x"].round().replace({0: 0.5, 1: np.nan}))

@@ -28,11 +28,10 @@ def test_prediction_notes_incomplete_calibration_rows(life):
     assert kinds(caught) == ["new_domains"]
 
 
-def test_the_estimator_expects_new_domains(life):
+def test_the_estimator_warns_of_new_domains(life):
     columns = ["country", "decades"]
     estimator = hetra.diffs.Regressor("country", max_subgroups=1).fit(life[columns][12:], life["life_expectancy"][12:])
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
+    with pytest.warns(hetra.Note, match="12 rows of new domains"):
         assert len(estimator.predict(life[columns][:12])) == 12
 
 
