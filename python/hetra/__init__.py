@@ -1,6 +1,6 @@
 """Transfer between data sets that differ: `hetra.diffs` for regressions, `hetra.spec` and `Market` for models."""
 
-from hetra import diffs, spec
+from hetra import diffs, embed, spec
 from hetra._context import Context, Note
 from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
 from hetra._info import info
@@ -21,6 +21,7 @@ __all__ = [
     "Trained",
     "__version__",
     "diffs",
+    "embed",
     "info",
     "predict",
     "spec",

@@ -8,6 +8,7 @@ import pandas as pd
 from hetra import _core, _plots
 from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
+from hetra._encoders import encoder_of
 from hetra._options import given, takes
 from hetra._tables import Names, Path, Table, as_frame, declared_categories, matrix, name_list, open_table
 
@@ -23,6 +24,8 @@ class Spec:
         self.weights = pd.Series(core.weights, name="weight")
         self.gamma: float = core.gamma
         self.units: dict[str, str] = core.units
+        self.encoder = encoder_of(core.columns)
+        """The name of the encoder from `hetra.embed` that made its columns, if one did."""
         self.details = details or {}
         """The command line's JSON, with the privacy audit. A file does not keep it."""
         self.mmd2: float | None = self.details.get("mmd2")
