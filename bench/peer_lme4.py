@@ -42,7 +42,7 @@ MODELS = {
     "InstEval": ("y ~ service + (1 | s) + (1 | d) + (1 | dept)", "gaussian"),
     "intercepts": ("yes ~ x + t + (1 | d)", "binomial"),
     "slopes": ("yes ~ x + t + (t | d)", "binomial"),
-    "counts": ("count ~ x + t + (t | d)", "poisson"),
+    "counts": ("count ~ x + t + (1 | d)", "poisson"),
 }
 
 
@@ -60,7 +60,8 @@ def compare(name: str, path: Path, repeats: int) -> str:
     theirs, log_likelihood = map(float, printed.split())
     own = statistics.median(times)
     gap = fit.log_likelihood - log_likelihood
-    return f"| `{formula}` | {family} | {own:.2f} | {theirs:.0f} | {theirs / own:.0f} | {gap:+.1e} |"
+    cell = formula.replace("|", r"\|")
+    return f"| `{cell}` | {family} | {own:.2f} | {theirs:.0f} | {theirs / own:.0f} | {gap:+.1e} |"
 
 
 def main() -> None:
