@@ -36,11 +36,11 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# install_runtimes FOLDER: the optional libraries for other programs' models and tables, as the distribution's packages
-# or else as copies under that folder.
+# install_runtimes FOLDER: the optional libraries for other programs' models and tables and for HTTP, as the
+# distribution's packages or else as copies under that folder.
 install_runtimes() {
   install_packages python3-venv
-  install_packages libzip-dev libpugixml-dev libfreexl-dev libreadstat-dev || true
+  install_packages libzip-dev libpugixml-dev libfreexl-dev libreadstat-dev libmicrohttpd-dev libcurl4-openssl-dev || true
   scripts/fetch-lightgbm "$1/lightgbm"
   scripts/fetch-arrow "$1/arrow"
   if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then

@@ -31,7 +31,7 @@ target_include_directories(hetra_see_support INTERFACE ${PROJECT_SOURCE_DIR}/inc
 target_link_libraries(hetra_see_support INTERFACE fmt::fmt UTF8PROC::utf8proc)
 find_package(nlohmann_json REQUIRED)
 
-foreach(layer modules core diffs learnware files tables storage training units)
+foreach(layer modules core diffs learnware files tables storage training units http)
   add_subdirectory(${layer})
 endforeach()
 
@@ -39,12 +39,13 @@ hetra_add_library(hetra hetra)
 target_link_libraries(hetra PRIVATE hetra_core hetra_diffs hetra_learnware hetra_numerics ${CMAKE_DL_LIBS})
 
 hetra_add_library(hetra_io io)
-target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_storage hetra_training hetra_units ${CMAKE_DL_LIBS})
+target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_storage hetra_training hetra_units hetra_http ${CMAKE_DL_LIBS})
 
 if(TARGET hetra_svm_plugin)
   add_dependencies(hetra hetra_svm_plugin)
 endif()
-foreach(module hetra_forest_plugin hetra_units_plugin hetra_arrow_plugin hetra_xlsx_plugin hetra_xls_plugin hetra_readstat_plugin)
+foreach(module hetra_forest_plugin hetra_units_plugin hetra_arrow_plugin hetra_xlsx_plugin hetra_xls_plugin hetra_readstat_plugin
+               hetra_client_plugin hetra_server_plugin)
   if(TARGET ${module})
     add_dependencies(hetra_io ${module})
   endif()
@@ -58,6 +59,7 @@ endif()
 if(SKBUILD)
   return()
 endif()
+add_subdirectory(server)
 add_subdirectory(cli)
 add_subdirectory(c_api)
 if(HETRA_HAVE_FORTRAN)

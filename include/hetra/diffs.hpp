@@ -33,6 +33,19 @@ struct RepeatedTime {
   double time = 0;
 };
 
+/// One domain's share of some summaries, which can be stored or sent in place of its rows.
+struct DomainSums {
+  struct Part {
+    Index rows = 0;
+    std::vector<double> gram;  ///< of the centred [X Z y], row by row
+  };
+
+  std::string name;
+  Part all;
+  /// None, or the three parts into which its rows were dealt for a fit's test on held-out rows.
+  std::vector<Part> thirds;
+};
+
 struct Sums;
 
 /// Each domain's row count and Gram matrix of [X Z y], which is all that a fit of independent rows reads.
@@ -57,6 +70,13 @@ class HETRA_API Summaries {
   /// rows have times, or none has.
   void add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
                  std::span<const double> times);
+
+  /// Adds rows that were summed elsewhere, in these terms and with that centring.
+  void add(const DomainSums& sums, const Centring& centring);
+  /// A centring that keeps the sums' digits and tells of no single row, since its origins are means.
+  [[nodiscard]] Centring mean_centring() const;
+  /// `centring` is the one above.
+  [[nodiscard]] DomainSums sums_of(Index domain, const Centring& centring) const;
 
   /// Throws a DataError unless the context has the memory for so many domains. `add` checks this too.
   void require_room(const Context& context, Index domains) const;

@@ -54,8 +54,39 @@ struct Recommendation {
   Report report;
 };
 
+/// A first, rough pass over a large market, which takes each learnware for one normal distribution with
+/// independent columns. It holds two numbers for each learnware and column, and several searches may use it
+/// at once.
+class HETRA_API Sieve {
+ public:
+  /// A market of more learnwares than this is sieved. Eight times the shortlist pass.
+  static constexpr Index kLeastLearnwares = 2000;
+
+  explicit Sieve(std::span<const Learnware> learnwares);
+
+  [[nodiscard]] Index size() const { return std::ssize(starts_) - 1; }
+  /// The places, rising, of about so many learnwares under which the user's points are most likely.
+  [[nodiscard]] std::vector<Index> candidates(const Spec& need, Index count, int threads) const;
+
+ private:
+  /// Of one learnware in one column, in the units of that column's spread over the market.
+  struct Entry {
+    std::int32_t column;
+    float mean, half_precision, log_deviation;
+  };
+
+  std::vector<std::string> columns_;
+  std::vector<double> means_, deviations_;  ///< of each column over the market
+  std::vector<Entry> entries_;
+  std::vector<Index> starts_{0};  ///< of each learnware's entries
+};
+
 /// Fits the user's specification as a mixture of learnwares. Time and memory are linear in the market.
 HETRA_API Recommendation search(const Context& context, std::span<const Learnware> learnwares,
                                 const Spec& need, const SearchOptions& options = {});
+
+/// The same result, with a sieve that was made of these learnwares and is kept between searches.
+HETRA_API Recommendation search(const Context& context, std::span<const Learnware> learnwares,
+                                const Sieve& sieve, const Spec& need, const SearchOptions& options = {});
 
 }  // namespace hetra::learnware

@@ -1,6 +1,7 @@
 // What a result tells its reader besides its numbers.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -53,10 +54,13 @@ enum class NoteKind {
   NewLevels,          ///< of a grouping factor other than the domain
   AssumedWeights,     ///< the rows to predict have none
   PoorApproximation,  ///< the Laplace approximation does not suit the data
+  SmallDomains,       ///< were left out of a file of summaries
+  RareLevels,         ///< in such a file, the sums of a level tell of very few rows
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".
 HETRA_API std::string_view name_of(NoteKind kind);
+HETRA_API std::optional<NoteKind> kind_named(std::string_view name);
 
 /// The texts of a result's notes, with the kind of each beside them.
 struct NoteList : std::vector<std::string> {

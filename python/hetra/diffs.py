@@ -27,7 +27,17 @@ from hetra._tables import (
     open_table,
 )
 
-__all__ = ["Fit", "LikelihoodRatio", "Model", "Summaries", "fit", "from_bytes", "likelihood_ratio_test", "load"]
+__all__ = [
+    "Fit",
+    "LikelihoodRatio",
+    "Model",
+    "Summaries",
+    "fit",
+    "from_bytes",
+    "likelihood_ratio_test",
+    "load",
+    "summarise",
+]
 
 Level = Literal["domain", "subgroup", "population"]
 Intercept = Literal["varying", "global", "none"]
@@ -313,48 +323,78 @@ def _fit_from_bytes(content: bytes) -> Fit:
     return found
 
 
+def _named(options: dict[str, Any], *roles: str) -> list[str]:
+    return [name for role in roles for name in name_list(options.get(role))]
+
+
+def _opened(table: Table, options: dict[str, Any]) -> tuple[_core.Table, list[tuple[str, str]]]:
+    """With the options as the library takes them, which then also name the frame's own categories."""
+    values, groups = _core.formula_columns(options["formula"]) if options["formula"] is not None else ([], [])
+    terms, labels = _named(options, "global_", "varying"), _named(options, "domain", "subgroups") + groups
+    declared = [
+        name
+        for name in declared_categories(table)
+        if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms) or name in values
+    ]
+    categories = list(dict.fromkeys(_named(options, "categorical") + declared))
+    used = labels + terms + values + _named(options, "response", "time", "weights")
+    return open_table(table, labels=labels + categories, used=used), given("fit", options | {"categorical": categories})
+
+
+def _fit_summaries(summaries: Summaries, context: Context | None, options: dict[str, Any]) -> _core.Fit:
+    columns = "formula domain response global_ varying categorical intercept subgroups time weights"
+    if _named(options, *columns.split()):
+        raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
+    if (options.pop("family", None) or "gaussian", options.pop("likelihood", None) or "reml") != ("gaussian", "reml"):
+        raise _core.InvalidArgument("another family, or maximum likelihood, needs the rows and not their summaries")
+    return summaries._core.fit(started(context), given("fit", options))
+
+
 @takes("fit")
-def fit(table: Table | Summaries, formula: str | None = None, *, context: Context | None = None, **options: Any) -> Fit:
+def fit(
+    table: Table | Summaries | list[Path], formula: str | None = None, *, context: Context | None = None, **options: Any
+) -> Fit:
     """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*".
 
-    A `formula` such as "y ~ x + (1 + t | station)" stands in place of the domain, the response and the terms.
+    A `formula` such as "y ~ x + (1 + t | station)" stands in place of the domain, the response and the terms. A list
+    of paths counts as one table. Files from `summarise` may be among them, and then give the columns.
     """
-
-    def named(*roles: str) -> list[str]:
-        return [name for role in roles for name in name_list(options.get(role))]
-
-    table = held(table)
     options["formula"] = formula
-    values, groups = _core.formula_columns(formula) if formula is not None else ([], [])
-    terms, labels = named("global_", "varying"), named("domain", "subgroups") + groups
+    table = held(table)
+    is_files = isinstance(table, list | tuple) and all(isinstance(each, str | os.PathLike) for each in table)
     if isinstance(table, Summaries):
-        if terms or labels or named("response", "categorical", "intercept", "time", "weights"):
-            raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
-        if options.pop("family", None) not in (None, "gaussian") or options.pop("likelihood", None) not in (
-            None,
-            "reml",
-        ):
-            raise _core.InvalidArgument("another family, or maximum likelihood, needs the rows and not their summaries")
-        core = table._core.fit(started(context), given("fit", options))
-    elif formula is None and not (named("domain") and named("response")):
-        raise _core.InvalidArgument("a fit needs the domain and the response, or a formula")
+        core = _fit_summaries(table, context, options)
+    elif is_files:
+        core = _core.fit_files(started(context), list(map(os.fspath, table)), given("fit", options))
+    elif isinstance(table, str | os.PathLike) or formula is not None or {"domain", "response"} <= set(options):
+        core = _core.fit(started(context), *_opened(table, options))
     else:
-        declared = [
-            name
-            for name in declared_categories(table)
-            if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms) or name in values
-        ]
-        categories = list(dict.fromkeys(named("categorical") + declared))
-        opened = open_table(
-            table, labels=labels + categories, used=labels + terms + values + named("response", "time", "weights")
-        )
-        core = _core.fit(started(context), opened, given("fit", options | {"categorical": categories}))
+        raise _core.InvalidArgument("a fit needs the domain and the response, or a formula")
     result = core.result()
     found = Fit(core, reported(result), result.notes)
-    if not isinstance(table, Summaries):
+    if not isinstance(table, Summaries) and not is_files:
         found._fitted_rows = table, {name: value for name, value in options.items() if name in JOBS["predict"]}
         found._fitted_options = options | {"context": context}
     return found
+
+
+def summarise(
+    table: Table,
+    path: Path,
+    formula: str | None = None,
+    *,
+    min_rows: int | None = None,
+    context: Context | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """`hetra diffs summarise`: writes each domain's sums to a file that `fit` takes, and returns the counts.
+
+    The other arguments are those of `fit` on columns and on reading. Domains of under `min_rows` rows, by default 5,
+    are left out, since their sums would reveal them.
+    """
+    opened, typed = _opened(held(table), options | {"formula": formula})
+    least = [] if min_rows is None else [("min-rows", str(min_rows))]
+    return reported(_core.summarise(started(context), opened, os.fspath(path), typed + least))
 
 
 def __getattr__(name: str) -> Any:

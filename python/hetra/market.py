@@ -46,7 +46,7 @@ class Search:
 
 
 class Market:
-    """A market file or a bundle. The first `add` creates it, and each call opens it anew."""
+    """A market file, a bundle or a server's URL. The first `add` creates a file, and each call opens it anew."""
 
     _content: bytes | None = None  # of a market in memory
 

@@ -72,7 +72,12 @@ hetra_status hetra_market_create(const char* path, hetra_market** market) {
   return created(market, [&] {
     hetra_market opened{path != nullptr ? std::make_shared<jobs::Market>(path)
                                         : std::make_shared<jobs::Market>(io::MarketBytes())};
-    opened.value->learnwares();
+    // A search's matches can predict, so a server must send their bundle with it.
+    if (opened.value->is_served()) {
+      opened.value->frozen();
+    } else {
+      opened.value->learnwares();
+    }
     return opened;
   });
 }

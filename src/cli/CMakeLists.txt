@@ -15,7 +15,9 @@ function(hetra_add_program target name)
 endfunction()
 
 hetra_add_program(hetra_cli hetra)
-hetra_unite(hetra_cli program diffs_predict.cpp diffs_simulate.cpp main.cpp market.cpp reuse.cpp train.cpp)
+hetra_unite(hetra_cli program diffs_predict.cpp diffs_simulate.cpp diffs_summarise.cpp main.cpp market.cpp market_serve.cpp
+  reuse.cpp train.cpp)
+target_link_libraries(hetra_cli PRIVATE hetra_server)
 
 if(HETRA_HAVE_MPI)
   hetra_add_program(hetra_mpi_cli hetra-mpi mpi_main.cpp)

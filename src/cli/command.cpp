@@ -19,13 +19,6 @@ namespace {
 using jobs::Given;
 using jobs::Option;
 
-std::string as_flag(std::string_view option, std::string_view value) {
-  std::string text = std::string("--").append(option);
-  if (value.empty() || value == "true") return text;
-  const char* quote = value.find_first_of(" ()") == std::string_view::npos ? "" : "'";
-  return text.append(" ").append(quote).append(value).append(quote);
-}
-
 std::string placeholder(const Option& option) {
   if (!option.form.empty()) return option.form;
   switch (option.type) {
@@ -147,7 +140,7 @@ void Command::on_run(const jobs::Options& options, std::function<void(const Give
 
 int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
                 std::shared_ptr<Communicator> ranks) {
-  const Spelling spelling(as_flag);
+  const Spelling spelling(jobs::as_flag);
   Common common;
   common.ranks = std::move(ranks);
   // A write past the limit on a file's size then fails with a message, as on a full disk.

@@ -33,7 +33,7 @@ void run_fit(const Common& common, const FitSettings& settings, const FitFiles& 
 void declare_diffs_fit(const Command& diffs) {
   const Command command = diffs.subcommand("fit", "Find subgroups of domains and pool their regressions");
   FitFiles& files = command.runs(run_fit);
-  command.paths("TABLE", files.tables, kTableHelp);
+  command.paths("TABLE", files.tables, std::string(kTableHelp) + "; or files from hetra diffs summarise");
   command.path("-o,--output", files.output, "The model file to write, for hetra diffs predict");
 }
 

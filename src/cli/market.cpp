@@ -80,7 +80,8 @@ struct SearchFiles {
 void search_file(const Common& common, const SearchSettings& settings, const SearchFiles& files) {
   require_output(files.bundle, {files.spec, files.market});
   const auto market = std::make_shared<Market>(files.market);
-  market->stored();  // a file that is no market is reported before the specification's faults
+  if (market->is_file())
+    market->stored();  // a file that is no market is reported before the specification's faults
   learnware::Spec need = io::load_spec(files.spec);
   if (!files.bundle.empty()) market->frozen();
   Matching matching = search(common.context(), market, std::move(need), settings, files.spec);
@@ -106,19 +107,20 @@ void search_file(const Common& common, const SearchSettings& settings, const Sea
 
 void declare_add(const Command& command) {
   AddFiles& files = command.runs(add);
-  command.path("MARKET", files.market, "The market file; created if absent", Presence::Required);
+  command.path("MARKET", files.market, "The market file, which is created if absent, or a URL",
+               Presence::Required);
   command.path("--model", files.model,
                "A file from hetra train, or an ONNX, LIBSVM, XGBoost or LightGBM file", Presence::Required);
   command.path("--spec", files.spec, "The specification of the model's inputs", Presence::Required);
 }
 
 void declare_list(const Command& command) {
-  command.path("MARKET", command.runs(list), "The market file", Presence::Required);
+  command.path("MARKET", command.runs(list), "The market file or URL", Presence::Required);
 }
 
 void declare_remove(const Command& command) {
   Removal& removal = command.runs(remove);
-  command.path("MARKET", removal.market, "The market file", Presence::Required);
+  command.path("MARKET", removal.market, "The market file or URL", Presence::Required);
   command.path("NAME", removal.name, "The learnware's name", Presence::Required);
 }
 
@@ -128,7 +130,7 @@ void declare_check(const Command& command) {
 
 void declare_search(const Command& command) {
   SearchFiles& files = command.runs(search_file);
-  command.path("MARKET", files.market, "The market file, or a bundle", Presence::Required);
+  command.path("MARKET", files.market, "The market file or URL, or a bundle", Presence::Required);
   command.path("SPEC", files.spec, "The specification of your table", Presence::Required);
   command.path("-o,--output", files.bundle,
                "A bundle to write: what you need to predict on your own machine");
@@ -143,6 +145,7 @@ void declare_market(const Command& root) {
   declare_remove(market.subcommand("remove", "Remove a learnware"));
   declare_check(market.subcommand("check", "Check the file, and each model against its specification"));
   declare_search(market.subcommand("search", "Find the learnwares that fit a specification"));
+  declare_market_serve(market);
 }
 
 }  // namespace hetra::cli

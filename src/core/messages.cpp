@@ -14,6 +14,21 @@ std::string as_member(std::string_view option, std::string_view value) {
   return value.empty() ? text : text.append(" = ").append(value);
 }
 
+// In the order of the kinds.
+constexpr std::array kKindNames{
+    "not_converged",      "dropped_rows",    "dropped_terms",    "dropped_column",
+    "dropped_levels",     "filled_cells",    "similar_names",    "held_term",
+    "boundary",           "unidentified",    "subgroup_limit",   "multiple_comparisons",
+    "borrowed_variances", "incomplete_rows", "new_domains",      "fewer_points",
+    "assumed_columns",    "no_match",        "uncovered_rows",   "fallback",
+    "outliers",           "unstable",        "fewer_subgroups",  "discrete_response",
+    "varying_global",     "assumed_inputs",  "assumed_units",    "assumed_target",
+    "mixed_targets",      "filled_columns",  "far_values",       "no_probabilities",
+    "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
+    "separation",         "assumed_success", "new_levels",       "assumed_weights",
+    "poor_approximation", "small_domains",   "rare_levels"};
+static_assert(kKindNames.size() == static_cast<std::size_t>(NoteKind::RareLevels) + 1);
+
 thread_local Speller current_speller = as_member;
 
 }  // namespace
@@ -23,22 +38,12 @@ Spelling::~Spelling() { current_speller = former_; }
 
 std::string spelt(std::string_view option, std::string_view value) { return current_speller(option, value); }
 
-std::string_view name_of(NoteKind kind) {
-  // In the order of the kinds.
-  constexpr std::array kNames{
-      "not_converged",      "dropped_rows",    "dropped_terms",    "dropped_column",
-      "dropped_levels",     "filled_cells",    "similar_names",    "held_term",
-      "boundary",           "unidentified",    "subgroup_limit",   "multiple_comparisons",
-      "borrowed_variances", "incomplete_rows", "new_domains",      "fewer_points",
-      "assumed_columns",    "no_match",        "uncovered_rows",   "fallback",
-      "outliers",           "unstable",        "fewer_subgroups",  "discrete_response",
-      "varying_global",     "assumed_inputs",  "assumed_units",    "assumed_target",
-      "mixed_targets",      "filled_columns",  "far_values",       "no_probabilities",
-      "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
-      "separation",         "assumed_success", "new_levels",       "assumed_weights",
-      "poor_approximation"};
-  static_assert(kNames.size() == static_cast<std::size_t>(NoteKind::PoorApproximation) + 1);
-  return kNames.at(static_cast<std::size_t>(kind));
+std::string_view name_of(NoteKind kind) { return kKindNames.at(static_cast<std::size_t>(kind)); }
+
+std::optional<NoteKind> kind_named(std::string_view name) {
+  const auto* found = std::ranges::find(kKindNames, name);
+  return found == kKindNames.end() ? std::nullopt
+                                   : std::optional(static_cast<NoteKind>(found - kKindNames.begin()));
 }
 
 void Convergence::include(const Convergence& other) {

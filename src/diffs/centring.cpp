@@ -65,14 +65,23 @@ void Origins::agree(Communicator& ranks) {
   const auto origins = all_values(ranks, origin_);
   *this = {};
   for (std::size_t rank = 0; rank < seen.size(); ++rank) {
-    if (seen[rank] == 0) continue;
-    const auto& theirs = origins[rank];
-    if (!std::exchange(has_seen_rows_, true)) origin_ = theirs;
-    if (theirs.empty()) origin_.clear();
-    for (std::size_t j = 0; j < origin_.size(); ++j) {
-      if (!suits(origin_[j], theirs[j])) origin_[j] = 0;
-    }
+    if (seen[rank] != 0) include(origins[rank]);
   }
+}
+
+void Origins::include(const std::vector<double>& origin) {
+  if (!std::exchange(has_seen_rows_, true)) origin_ = origin;
+  if (origin.empty()) origin_.clear();
+  for (std::size_t j = 0; j < origin_.size(); ++j) {
+    if (!suits(origin_[j], origin[j])) origin_[j] = 0;
+  }
+}
+
+void Origins::include(const Centring& centring) {
+  auto origin = centring.origin;
+  std::ranges::replace(origin, kOnes, 0.0);
+  if (!origin.empty()) origin[centring.intercept] = kOnes;
+  include(origin);
 }
 
 Centring Origins::centring(Index global_terms) const {

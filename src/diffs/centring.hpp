@@ -23,6 +23,8 @@ class Origins {
   void give_up();
   /// Column k was column source[k], or is new if that is -1.
   void rearrange(std::span<const Index> source);
+  /// Takes in rows that were summed with this centring.
+  void include(const Centring& centring);
   /// Collective. Keeps only what holds for the rows of all ranks.
   void agree(Communicator& ranks);
 
@@ -30,6 +32,8 @@ class Origins {
   [[nodiscard]] Centring centring(Index global_terms) const;
 
  private:
+  void include(const std::vector<double>& origin);
+
   bool has_seen_rows_ = false;
   std::vector<double> origin_;  ///< 1 marks a column of ones; empty once nothing is centred
 };

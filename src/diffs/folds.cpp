@@ -93,6 +93,29 @@ void Folds::add(const Job& job, BasicMatrixView<T> rows, const Segments& segment
 template void Folds::add(const Job&, MatrixView, const Segments&, std::span<const double>, Dealing);
 template void Folds::add(const Job&, FloatMatrixView, const Segments&, std::span<const double>, Dealing);
 
+void Folds::add(const std::string& name, std::span<const DomainSums::Part> thirds, Index width) {
+  if (thirds.empty() || !takes(name)) return;
+  Domain& domain = domains[name];
+  if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, width * width);
+  for (Index third = 0; third < kThirds; ++third) {
+    domain.rows.at(third) += thirds[third].rows;
+    add_to(domain.grams.row(third), thirds[third].gram);
+  }
+  make_room(width);
+}
+
+std::vector<DomainSums::Part> Folds::thirds_of(const std::string& name) const {
+  const auto found = domains.find(name);
+  if (found == domains.end()) return {};
+  const auto& [rows, grams] = found->second;
+  std::vector<DomainSums::Part> thirds;
+  for (Index third = 0; third < kThirds; ++third)
+    thirds.push_back({rows.at(third), {grams.row(third).begin(), grams.row(third).end()}});
+  thirds[0].rows += rows[kFew];
+  add_to(thirds[0].gram, grams.row(kFew));
+  return thirds;
+}
+
 void Folds::share_out(Communicator& ranks, Index width) {
   require_zeros(std::ranges::max(all_values(ranks, zeros_)));
   std::vector<std::string> parts(ranks.size());

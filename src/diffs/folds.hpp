@@ -8,7 +8,7 @@
 #include <string>
 
 #include "hetra/communicator.hpp"
-#include "hetra/matrix.hpp"
+#include "hetra/diffs.hpp"
 
 namespace hetra {
 class Job;
@@ -47,6 +47,10 @@ class Folds {
   template <class T>
   void add(const Job& job, BasicMatrixView<T> rows, const Segments& segments, std::span<const double> origin,
            Dealing dealing);
+  /// Adds a domain's thirds, if it is among those that take part.
+  void add(const std::string& name, std::span<const DomainSums::Part> thirds, Index width);
+  /// Empty if it takes no part.
+  [[nodiscard]] std::vector<DomainSums::Part> thirds_of(const std::string& name) const;
   /// Drops domains until Gram matrices of this width are within the limits.
   void make_room(Index width);
   /// Collective. Gives each domain to its owner.

@@ -31,6 +31,7 @@ class HeldOut {
   /// Predicts the chosen folds from the others, with each of the two models.
   void predict(const FoldChoice& is_held, bool refits, const std::array<const Regression*, 2>& models,
                std::span<const double> shares) {
+    if (job_.ranks().total(std::ssize(tested_)) == 0) return;
     const Sums seen = part(is_held, false);
     const Sums held = part(is_held, true);
     const ReducedDomains domains(job_, job_.host(), DomainSet::all(seen));

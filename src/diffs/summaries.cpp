@@ -330,6 +330,54 @@ void Summaries::add_timed(const Context& context, MatrixView rows, std::span<con
   }
 }
 
+void Summaries::add(const DomainSums& sums, const Centring& centring) {
+  State& state = *state_;
+  const Index width = state.width();
+  require(state.series.empty(), "sums have no times, so they cannot join rows that have");
+  require(centring.origin.empty() || (std::ssize(centring.origin) == width && centring.intercept >= 0 &&
+                                      centring.intercept < width - 1),
+          "centred columns need an origin each, and an intercept");
+  require_finite<double>(centring.origin, "the origin");
+  require(sums.all.rows > 0 && (sums.thirds.empty() || sums.thirds.size() == Folds::kThirds),
+          "a domain's sums need rows, and three thirds or none");
+  auto parts = sums.thirds;
+  parts.push_back(sums.all);
+  for (const auto& [rows, gram] : parts) {
+    require(rows >= 0 && rows < Index{1} << 40 && std::ssize(gram) == width * width &&
+                std::ranges::all_of(gram, [](double sum) { return std::isfinite(sum); }),
+            "a domain's sums need a finite product for each two columns");
+  }
+  state.is_shared_out = false;
+  state.origins.include(centring);
+  state.move_to(state.origins.centring(state.global()));
+  for (auto& part : parts) recentre(part.gram, centring, state.centring);
+  state.add_gram(sums.name, sums.all.rows, parts.back().gram, state.arrived++);
+  state.folds.add(sums.name, std::span(parts).first(sums.thirds.size()), width);
+}
+
+Centring Summaries::mean_centring() const {
+  Centring means = state_->centring;
+  for (Index j = 0; j < std::ssize(means.origin); ++j) {
+    if (means.origin[j] == 0) continue;
+    double sum = 0;
+    for (Index i = 0; i < domains(); ++i) sum += state_->grams(i, means.intercept * state_->width() + j);
+    means.origin[j] += sum / static_cast<double>(total_rows());
+  }
+  return means;
+}
+
+DomainSums Summaries::sums_of(Index domain, const Centring& centring) const {
+  require(domain >= 0 && domain < domains() && centring.origin.size() == state_->centring.origin.size(),
+          "the domain and the centring must be the summaries' own");
+  const auto gram = state_->grams.row(domain);
+  DomainSums sums{names()[domain],
+                  {rows()[domain], {gram.begin(), gram.end()}},
+                  state_->folds.thirds_of(names()[domain])};
+  recentre(sums.all.gram, state_->centring, centring);
+  for (auto& third : sums.thirds) recentre(third.gram, state_->centring, centring);
+  return sums;
+}
+
 void Summaries::share_out(const Context& context) {
   Communicator& ranks = context.ranks();
   if (ranks.size() > 1) ranks.together([&] { state_->share_out(ranks); });

@@ -3,9 +3,9 @@ hetra_layer(jobs)
 add_library(hetra_jobs STATIC)
 hetra_unite(hetra_jobs jobs
   catalogue.cpp fit.cpp fit_output.cpp fit_text.cpp hardware.cpp info.cpp options.cpp outputs.cpp predict.cpp result.cpp
-  term_tests.cpp text.cpp)
+  summarise.cpp term_tests.cpp text.cpp)
 hetra_unite(hetra_jobs jobs_learnware
-  column_advice.cpp common_units.cpp market.cpp matching.cpp reuse.cpp reuse_output.cpp spec.cpp targets.cpp train.cpp
-  user_table.cpp)
+  column_advice.cpp common_units.cpp market.cpp matching.cpp reuse.cpp reuse_output.cpp served_market.cpp spec.cpp
+  stock.cpp targets.cpp train.cpp user_table.cpp)
 target_link_libraries(hetra_jobs PUBLIC hetra_see_jobs hetra_see_support hetra::io nlohmann_json::nlohmann_json)
 target_compile_options(hetra_jobs PUBLIC ${HETRA_QUICK_COMPILE})

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <set>
 
+#include "hetra/io/parts.hpp"
 #include "hetra/spelling.hpp"
+#include "jobs/summarise.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::jobs {
@@ -66,7 +68,7 @@ diffs::Fit fit_given(const Context& context, const std::vector<std::string>& sub
 /// What can only fit summaries; empty if there is nothing of the kind.
 std::string summaries_only(const FitSettings& settings, int ranks) {
   if (ranks > 1) return "several MPI ranks";
-  if (!settings.columns.time.empty()) return spelt("time");
+  if (!settings.model.columns.time.empty()) return spelt("time");
   if (settings.method.is_pairwise) return spelt("method", "pairwise");
   return settings.method.noise_variance ? spelt("noise-variance") : "";
 }
@@ -78,9 +80,9 @@ void refuse_together(std::string_view need, std::string_view limit) {
 
 /// What the options alone show to need the rows.
 std::string need_of_rows(const FitSettings& settings) {
-  if (settings.columns.family != Family::Gaussian)
-    return spelt("family", family_name(settings.columns.family));
-  if (!settings.columns.weights.empty()) return spelt("weights");
+  if (settings.model.columns.family != Family::Gaussian)
+    return spelt("family", family_name(settings.model.columns.family));
+  if (!settings.model.columns.weights.empty()) return spelt("weights");
   return settings.is_restricted ? "" : spelt("likelihood", "ml");
 }
 
@@ -195,7 +197,7 @@ void MethodSettings::validate() const {
   }
 }
 
-void FitSettings::declare(Options& options) {
+void ModelSettings::declare(Options& options) {
   options.add(
       "formula", columns.formula,
       "As lme4 writes it, such as 'y ~ x + (1 + t | domain)'; in place of the next four and the intercept");
@@ -211,24 +213,33 @@ void FitSettings::declare(Options& options) {
               "The response's distribution; the links are identity, logit and log");
   options.add("weights", columns.weights,
               "A column of prior weights, as in lme4; for a binomial share, its trials");
-  options.add("likelihood", is_restricted, {{"reml", true}, {"ml", false}},
-              "Of a Gaussian fit; ml lets fits with different terms be compared");
   options.add("subgroups", columns.subgroup, "Take the partition from this column; no search");
   options.add("time", columns.time,
               "The column of numbers or dates that orders a domain's rows; it may also be a term");
-  method.declare(options);
   options.add_reading(tables);
 }
 
-void FitSettings::validate() const {
-  method.validate();
-  if (columns.formula.empty()) {
-    if (columns.domain.empty() || columns.response.empty()) {
-      throw InvalidArgument(fmt::format("{} is required, unless {} is given",
-                                        spelt(columns.domain.empty() ? "domain" : "response"),
-                                        spelt("formula")));
-    }
-  } else {
+bool ModelSettings::has_columns() const {
+  return !columns.formula.empty() || !columns.domain.empty() || !columns.response.empty() ||
+         !columns.global.empty() || !columns.varying.empty() || columns.intercept != Intercept::Varying;
+}
+
+void ModelSettings::require_columns() const {
+  if (!columns.formula.empty() || (!columns.domain.empty() && !columns.response.empty())) return;
+  throw InvalidArgument(fmt::format("{} is required, unless {} is given",
+                                    spelt(columns.domain.empty() ? "domain" : "response"), spelt("formula")));
+}
+
+io::RegressionData ModelSettings::read(const Context& context, const Input& table) const {
+  require_columns();
+  return table.naming_shortage("the domains' summaries", kFewerTerms, [&] {
+    return table.frame != nullptr ? io::read_regression(context, *table.frame, columns, tables)
+                                  : io::read_regression(context, table.paths, columns, tables);
+  });
+}
+
+void ModelSettings::validate() const {
+  if (!columns.formula.empty()) {
     std::ignore = io::formula_columns(columns.formula);
     for (const auto& [name, is_given] :
          {std::pair("domain", !columns.domain.empty()), std::pair("response", !columns.response.empty()),
@@ -237,6 +248,19 @@ void FitSettings::validate() const {
       if (is_given) refuse_together(spelt("formula"), spelt(name));
     }
   }
+}
+
+void FitSettings::declare(Options& options) {
+  model.declare(options);
+  options.add("likelihood", is_restricted, {{"reml", true}, {"ml", false}},
+              "Of a Gaussian fit; ml lets fits with different terms be compared");
+  method.declare(options);
+}
+
+void FitSettings::validate() const {
+  const io::RegressionColumns& columns = model.columns;
+  method.validate();
+  model.validate();
   refuse_together(need_of_rows(*this), summaries_only(*this, 1));
   if (method.mixture.errors == Errors::Ar1 && columns.time.empty())
     throw InvalidArgument(fmt::format("{} needs {}", spelt("errors", "ar1"), spelt("time")));
@@ -258,13 +282,14 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
   table.require_shareable(context);
   const std::string limit = summaries_only(settings, context.ranks().size());
   refuse_together(need_of_rows(settings), limit);
-  io::RegressionColumns columns = settings.columns;
+  ModelSettings model = settings.model;
   if (limit.empty())
-    columns.keep_rows = settings.is_restricted ? io::KeepRows::IfSmaller : io::KeepRows::Always;
-  io::RegressionData data = table.naming_shortage("the domains' summaries", kFewerTerms, [&] {
-    return table.frame != nullptr ? io::read_regression(context, *table.frame, columns, settings.tables)
-                                  : io::read_regression(context, table.paths, columns, settings.tables);
-  });
+    model.columns.keep_rows = settings.is_restricted ? io::KeepRows::IfSmaller : io::KeepRows::Always;
+  const bool is_pooled = has_parts(table);
+  if (is_pooled) refuse_together(need_of_rows(settings), "summaries in place of rows");
+  io::RegressionData data =
+      is_pooled ? pooled_parts(context, table, settings.model) : model.read(context, table);
+  if (is_pooled) io::drop_references(data);
   auto aliased = data.rows ? std::vector<std::string>() : io::drop_aliased(context, data);
   Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)),
                 data.design,

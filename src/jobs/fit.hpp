@@ -21,9 +21,21 @@ struct MethodSettings {
   void validate() const;
 };
 
-struct FitSettings {
+/// Which columns a regression reads, and how.
+struct ModelSettings {
   io::RegressionColumns columns;
   io::TableOptions tables;
+
+  void declare(Options& options);
+  void validate() const;
+  /// Parts have their columns, and tables need them.
+  [[nodiscard]] bool has_columns() const;
+  void require_columns() const;
+  [[nodiscard]] io::RegressionData read(const Context& context, const Input& table) const;
+};
+
+struct FitSettings {
+  ModelSettings model;
   MethodSettings method;
   bool is_restricted = true;
 

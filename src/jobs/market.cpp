@@ -1,4 +1,5 @@
 #include "jobs/market.hpp"
+#include "hetra/io/spec_file.hpp"
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
 
@@ -25,11 +26,17 @@ void add_details(Json& object, const io::Details& details) {
 }  // namespace
 
 void ListSettings::declare(Options& options) {
-  options.add("tag", filter.tags, "Only learnwares with all such tags");
-  options.add("name", filter.names, "Only learnwares with one such name, which may be a pattern");
+  options.recording(given, [&] {
+    options.add("tag", filter.tags, "Only learnwares with all such tags");
+    options.add("name", filter.names, "Only learnwares with one such name, which may be a pattern");
+  });
 }
 
 void AddSettings::declare(Options& options) {
+  options.recording(given, [&] { declare_each(options); });
+}
+
+void AddSettings::declare_each(Options& options) {
   options.add("name", listing.name, "The learnware's name").is_required = true;
   columns.declare(options);
   options.add("tag", listing.tags, "A tag to find it by");
@@ -72,6 +79,9 @@ void AddSettings::validate() {
 }
 
 const io::MarketReader& Market::stored() {
+  if (is_served())
+    throw InvalidArgument(
+        fmt::format("this needs the market's file, which only the server at {} has", name_));
   if (!reader_) {
     reader_ = bytes_ ? std::make_unique<io::MarketReader>(io::MarketBytes{*bytes_, name_})
                      : std::make_unique<io::MarketReader>(name_);
@@ -80,6 +90,8 @@ const io::MarketReader& Market::stored() {
 }
 
 Market& Market::frozen() {
+  is_frozen_ = true;
+  if (is_served()) return *this;
   stored();
   reader_->freeze();
   return *this;
@@ -97,6 +109,7 @@ std::shared_ptr<Learnwares> Market::learnwares(const io::Filter& filter) {
 }
 
 Result Market::list(const ListSettings& settings) {
+  if (is_served()) return {answer_in(ask(name_, {"GET", "learnwares", settings.given}), name_), {}};
   auto details = stored().details();
   Json entries = Json::array();
   for (const io::Listing& listing : stored().listings(settings.filter)) {
@@ -115,6 +128,13 @@ Result Market::add(const Context& context, learnware::Spec spec, const io::Model
                    const AddSettings& settings, const std::string& source) {
   io::Listing listing = settings.listing;
   listing.spec = settings.columns.given_to(std::move(spec), source);
+  if (is_served()) {
+    Call call{"POST", "learnwares", settings.given, io::to_bytes(listing.spec), model.bytes};
+    std::erase_if(call.options.values, [](const auto& option) { return option.first == "columns"; });
+    call.options.values.emplace_back("format", model.format);
+    const Json object = answer_in(ask(name_, call), name_);
+    return {object, notes_in(object)};
+  }
   io::Addition added;
   change([&](io::MarketWriter& writer) {
     added = writer.add(context, listing, model, settings.replaces, settings.details);
@@ -126,6 +146,7 @@ Result Market::add(const Context& context, learnware::Spec spec, const io::Model
 }
 
 void Market::remove(const std::string& name) {
+  if (is_served()) return static_cast<void>(ask(name_, {"DELETE", "learnwares", {{{"name", name}}}}));
   change([&](io::MarketWriter& writer) { writer.remove(name); });
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "hetra/io/spec_file.hpp"
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
 #include "jobs/column_advice.hpp"
@@ -16,6 +17,10 @@
 namespace hetra::jobs {
 
 void MatchingSettings::declare(Options& options) {
+  options.recording(given, [&] { declare_each(options); });
+}
+
+void MatchingSettings::declare_each(Options& options) {
   options.add("method", uses_subspace, {{"mixture", false}, {"subspace", true}},
               "The matcher; subspace is the paper's");
   among.declare(options);
@@ -52,21 +57,25 @@ Matching::Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bo
     : settings(std::move(chosen)),
       force(forced),
       market(std::move(searched)),
-      purposes(market->stored().details()),
-      learnwares(market->learnwares(settings.among.filter)) {
+      learnwares(std::make_shared<Learnwares>()),
+      has_labels_(has_labels) {
   settings.target = renamed(settings.target, settings.renames);
-  if (!settings.target.empty())
-    learnwares = std::make_shared<Learnwares>(purposes.select(*learnwares, settings.target, has_labels));
+  if (!market->is_served()) learnwares = stock().learnwares;
   converted_ = learnwares;
-  has_labels_ = has_labels;
 }
 
 Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
-    : Matching(std::make_shared<Market>(io::MarketBytes{saved.bundle, source}),
-               {.uses_subspace = saved.subspace.has_value()}, true) {
+    : settings{.uses_subspace = saved.subspace.has_value()}, force(true) {
+  adopt(saved, source);
+}
+
+void Matching::adopt(const io::SavedPredictor& saved, const std::string& source) {
+  market = std::make_shared<Market>(io::MarketBytes{saved.bundle, source});
+  stock_ = stock_of(*market, {});
+  learnwares = stock_->learnwares;
   found = saved.recommendation;
   units = saved.units;
-  target_unit = saved.target_unit;
+  if (target_unit.empty()) target_unit = saved.target_unit;
   if (saved.subspace) subspace = *saved.subspace;
   converted_ = convert_specs(learnwares, units, notes);
   const auto is_stored = [&](const learnware::Match& match) {
@@ -76,23 +85,66 @@ Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
     throw DataError(source + " names a learnware that it does not hold");
 }
 
-std::string Matching::why_empty() const {
-  const io::Filter& filter = settings.among.filter;
-  if (const auto admitted = market->learnwares(filter); !admitted->empty()) {
-    std::vector<Index> places(admitted->size());
-    std::iota(places.begin(), places.end(), 0);
-    return fmt::format("no learnware of {} predicts '{}'; they predict {}", market->name(), settings.target,
-                       purposes.listed(*admitted, places));
+const Stock& Matching::stock() {
+  if (!stock_) stock_ = stock_of(*market, {settings.among.filter, settings.target, has_labels_});
+  return *stock_;
+}
+
+// The names of the table's other columns stay here, so it is the client that suggests what they stand for.
+void Matching::search_served(const learnware::Spec& need, std::vector<std::string> unused) {
+  const std::string url = market->name();
+  Call call{"POST", market->is_frozen() ? "match" : "search", settings.given, io::to_bytes(need)};
+  auto& options = call.options.values;
+  std::erase_if(options,
+                [](const auto& option) { return option.first == "rename" || option.first == "target"; });
+  options.insert(options.end(), {{"target", settings.target},
+                                 {"force", force ? "true" : "false"},
+                                 {"labelled", has_labels_ ? "true" : "false"}});
+  const std::string body = ask(url, call);
+  const Json object = answer_in(body, url);
+  served_ = json_text(object);
+  found = {object.at("match"), object.at("reason")};
+  for (const Json& match : object.at(found.match || force ? "learnwares" : "nearest")) {
+    found.matches.push_back({std::ssize(*learnwares), match.at("weight"), match.at("missing_columns")});
+    learnwares->push_back({match.at("name")});
   }
-  return market->name() + " has no learnwares" +
-         (filter.tags.empty() ? "" : " tagged " + first_few(filter.tags, filter.tags.size())) +
-         (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
+  if (!unused.empty()) suggest_names(need, std::move(unused));
+  // The callers make that note from the report.
+  std::ranges::copy_if(notes_in(object), std::back_inserter(notes),
+                       [](const Note& note) { return note.kind != NoteKind::NotConverged; });
+  has_class_note_ = std::ranges::count(notes, NoteKind::MixedTargets, &Note::kind) > 0;
+  if (const std::size_t end = body.find('\n'); end != std::string::npos && end + 1 < body.size())
+    adopt(io::predictor_from_bytes(std::string_view(body).substr(end + 1), url), url);
+  found.report.convergence = {object.at("converged"), object.at("stop_reason")};
+}
+
+io::SavedPredictor Matching::saved() const {
+  io::SavedPredictor file{
+      .bundle = bundle_bytes(), .recommendation = found, .units = units, .target_unit = target_unit};
+  file.predictor.combination = learnware::Combination::Route;
+  if (settings.uses_subspace) file.subspace = subspace;
+  // A bundle has the recommended learnwares by name, and then the rest of the shortlist in its order.
+  auto& matches = file.recommendation.matches;
+  std::vector<std::string> names;
+  names.reserve(matches.size());
+  for (const auto& match : matches) names.push_back(name_of(match.learnware));
+  std::ranges::sort(names);
+  const auto place_in_bundle = [&](Index place) {
+    return std::ranges::find(names, name_of(place)) - names.begin();
+  };
+  Index next_donor = std::ssize(names);
+  for (Index& place : file.recommendation.shortlist)
+    place = std::ranges::count(matches, place, &learnware::Match::learnware) > 0 ? place_in_bundle(place)
+                                                                                 : next_donor++;
+  for (auto& match : matches) match.learnware = place_in_bundle(match.learnware);
+  return file;
 }
 
 void Matching::search(const Context& context, learnware::Spec need, const std::string& source,
                       std::vector<std::string> unused) {
+  if (market->is_served()) return search_served(need, std::move(unused));
   if (learnwares->empty()) {
-    found.reason = why_empty();
+    found.reason = stock_->why_empty;
     return;
   }
   if (need.columns.empty()) {
@@ -110,13 +162,14 @@ void Matching::search(const Context& context, learnware::Spec need, const std::s
   const Learnwares& all = *converted_;
   if (settings.uses_subspace) subspace = market->stored().subspace(context, all, settings.subspace);
   found = settings.uses_subspace ? learnware::search(context, all, subspace, need, settings.search)
-                                 : learnware::search(context, all, need, settings.search);
+          : stock_->sieve && converted_ == stock_->learnwares
+              ? learnware::search(context, all, *stock_->sieve, need, settings.search)
+              : learnware::search(context, all, need, settings.search);
   advise(need, std::move(unused));
 }
 
-void Matching::advise(const learnware::Spec& need, std::vector<std::string> unused) {
-  const Learnwares& all = *converted_;
-  const auto taken = Vocabulary(all).sources();
+void Matching::suggest_names(const learnware::Spec& need, std::vector<std::string> unused) {
+  const auto taken = stock().vocabulary.sources();
   const auto own = source_columns(need.columns, need.categories);
   const auto places = match_columns(own, taken);
   for (std::size_t j = 0; j < own.size(); ++j) {
@@ -129,11 +182,16 @@ void Matching::advise(const learnware::Spec& need, std::vector<std::string> unus
     if (is_own[j] < 0) lacked.push_back(taken[j]);
   }
   suggest_renames(lacked, unused, notes);
+}
+
+void Matching::advise(const learnware::Spec& need, std::vector<std::string> unused) {
+  const Learnwares& all = *converted_;
+  suggest_names(need, std::move(unused));
   note_far_values(all, found, need, notes);
   note_undeclared_units(all, found, need, notes);
   if (!found.match && !force) return;
-  purposes.judge(all, found, has_labels_ ? "" : settings.target, notes);
-  judge_match_classes([&](const learnware::Learnware& each) { return purposes.of(each).classes; });
+  purposes().judge(all, found, has_labels_ ? "" : settings.target, notes);
+  judge_match_classes([&](const learnware::Learnware& each) { return purposes().of(each).classes; });
 }
 
 void Matching::judge_match_classes(
@@ -149,24 +207,22 @@ void Matching::judge_match_classes(
 
 void Matching::judge_loaded_classes(const Context& context) {
   judge_match_classes([&](const learnware::Learnware& each) {
-    const io::Purpose& purpose = purposes.of(each);
+    const io::Purpose& purpose = purposes().of(each);
     return purpose.task == io::Purpose::Task::Unknown ? each.model->predict(context, each.spec.points).classes
                                                       : purpose.classes;
   });
 }
 
-bool Matching::is_target(const std::string& name) const {
-  const auto predicts_it = [&](const learnware::Learnware& each) {
-    return folded(purposes.of(each).target) == folded(name);
-  };
-  return folded(name) == folded(settings.target) || std::ranges::any_of(*learnwares, predicts_it);
+bool Matching::is_target(const std::string& name) {
+  const auto is_it = [&](const std::string& target) { return folded(target) == folded(name); };
+  return is_it(settings.target) || std::ranges::any_of(stock().targets, is_it);
 }
 
 const Learnwares& Matching::with_models() {
   for (const auto& match : found.matches) {
     learnware::Learnware& stored = (*learnwares)[match.learnware];
     if (!stored.model) market->stored().load_model(stored);
-    const std::string& own = purposes.of(stored).unit;
+    const std::string& own = purposes().of(stored).unit;
     if (target_unit.empty()) target_unit = own;
     io::Conversion output;
     try {
@@ -182,7 +238,7 @@ const Learnwares& Matching::with_models() {
 }
 
 void Matching::move_to(std::shared_ptr<Market> other) {
-  if (other == market) return;
+  if (other == market || (other->is_served() && other->name() == market->name())) return;
   Matching moved(std::move(other), settings, force);
   moved.converted_ = convert_specs(moved.learnwares, units, moved.notes);
   for (const auto& match : found.matches) {
@@ -221,6 +277,11 @@ bool Matching::write_bundle(const std::string& path) {
 }
 
 Json Matching::json() const {
+  if (!served_.empty()) {
+    Json object = Json::parse(served_);
+    add_notes(object, notes);
+    return object;
+  }
   Json object{{"match", found.match},
               {"reason", found.reason},
               {"method", settings.uses_subspace ? "subspace" : "mixture"},
@@ -234,7 +295,7 @@ Json Matching::json() const {
     list.push_back({{"name", name_of(match.learnware)},
                     {"weight", match.weight},
                     {"missing_columns", match.missing_columns}});
-    if (const std::string& target = purposes.of((*learnwares)[match.learnware]).target; !target.empty())
+    if (const std::string& target = purposes().of((*learnwares)[match.learnware]).target; !target.empty())
       list.back()["target"] = target;
   }
   add_convergence(object, found.report.convergence);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hetra/io/predictor_file.hpp"
-#include "jobs/targets.hpp"
+#include "jobs/stock.hpp"
 
 namespace hetra::jobs {
 
@@ -13,9 +13,13 @@ struct MatchingSettings {
   std::map<std::string, std::string> renames;  ///< from the user's names to the learnwares'
   learnware::SubspaceOptions subspace;
   learnware::SearchOptions search;
+  Given given;
 
   void declare(Options& options);
   void validate() const;
+
+ private:
+  void declare_each(Options& options);
 };
 
 struct SearchSettings {
@@ -46,21 +50,23 @@ class Matching {
   /// The search knows only the classes that the market has kept. This asks the models that have none there.
   void judge_loaded_classes(const Context& context);
   /// Whether it is the name that was asked for, or some learnware's target.
-  [[nodiscard]] bool is_target(const std::string& name) const;
+  [[nodiscard]] bool is_target(const std::string& name);
   [[nodiscard]] std::string bundle_bytes() const;
   /// Writes nothing, and returns false, without a match that is real or forced.
   bool write_bundle(const std::string& path);
   /// Without a match the nearest learnwares are listed apart, unless they are forced into use.
   [[nodiscard]] Json json() const;
   [[nodiscard]] Result result() const;
-  [[nodiscard]] std::string why_empty() const;
+  /// With its bundle, and with a predictor that is still to be filled in.
+  [[nodiscard]] io::SavedPredictor saved() const;
+  /// What is searched. For a served market this asks the server.
+  const Stock& stock();
   /// By its place among those searched.
   [[nodiscard]] const std::string& name_of(Index learnware) const { return (*learnwares)[learnware].name; }
 
   MatchingSettings settings;
   bool force;
   std::shared_ptr<Market> market;
-  Purposes purposes;
   std::shared_ptr<Learnwares> learnwares;  ///< as they are stored
   learnware::Units units;                  ///< in which they are compared
   std::string target_unit;       ///< of the predictions; by default that of the heaviest which declares one
@@ -69,13 +75,19 @@ class Matching {
   Notes notes;
 
  private:
+  void search_served(const learnware::Spec& need, std::vector<std::string> unused);
+  void adopt(const io::SavedPredictor& saved, const std::string& source);
+  [[nodiscard]] const Purposes& purposes() const { return stock_->purposes; }
   void advise(const learnware::Spec& need, std::vector<std::string> unused);
+  void suggest_names(const learnware::Spec& need, std::vector<std::string> unused);
   void judge_match_classes(
       const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of);
   void require_stored() const;
 
   std::shared_ptr<Learnwares>
       converted_;  ///< in `units`; the stored ones themselves if they need no conversion
+  std::shared_ptr<const Stock> stock_;
+  std::string served_;  ///< a server's JSON of the search
   bool has_labels_ = false;
   bool has_class_note_ = false;
 };

@@ -160,6 +160,25 @@ Option& Options::add_columns(const std::string& name, std::vector<std::string>& 
   return option;
 }
 
+std::string as_flag(std::string_view option, std::string_view value) {
+  std::string text = std::string("--").append(option);
+  if (value.empty() || value == "true") return text;
+  const char* quote = value.find_first_of(" ()") == std::string_view::npos ? "" : "'";
+  return text.append(" ").append(quote).append(value).append(quote);
+}
+
+void Options::recording(Given& record, const std::function<void()>& declare) {
+  const std::size_t first = list_.size();
+  declare();
+  record.has_comma_lists = false;
+  for (Option& option : std::span(list_).subspan(first)) {
+    option.set = [&record, name = option.name, set = std::move(option.set)](const std::string& value) {
+      set(value);
+      record.values.emplace_back(name, value);
+    };
+  }
+}
+
 void Options::add_seed(std::uint64_t& seed) { add("seed", seed, "Seed of the random numbers"); }
 
 void Options::add_reading(io::TableOptions& tables) {

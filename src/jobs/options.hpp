@@ -46,6 +46,9 @@ struct Given {
   static Given parse(const char* text);
 };
 
+/// A `Speller` for the command line.
+std::string as_flag(std::string_view option, std::string_view value);
+
 /// The entries of "a, b,c".
 std::vector<std::string> list_entries(const std::string& list);
 
@@ -84,6 +87,9 @@ class Options {
   // Those that several jobs have.
   void add_seed(std::uint64_t& seed);
   void add_reading(io::TableOptions& tables);
+
+  /// Declares options that also add what they are given to `record`, so that a server can be given the same.
+  void recording(Given& record, const std::function<void()>& declare);
 
   [[nodiscard]] const std::vector<Option>& list() const { return list_; }
   /// Null if there is none. Letter case does not matter, and an underscore stands for a hyphen.

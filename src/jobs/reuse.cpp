@@ -34,13 +34,19 @@ constexpr std::string_view kInParts = "save a predictor from a sample of the row
   throw DataError(message);
 }
 
-/// As `spec create` makes it, so that both find the same. It never leaves this process, so a table that is
-/// too small or plain for the privacy guard does without.
-learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed) {
+/// As `spec create` makes it, so that both find the same. Unless it goes to a server, a table that is too
+/// small or plain for the privacy guard does without.
+learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed, bool is_sent) {
   learnware::SpecOptions options{.exact_rows = 0, .seed = seed};
   try {
     return learnware::create_spec(context, table, options).spec;
-  } catch (const DataError&) {
+  } catch (const DataError& error) {
+    if (is_sent) {
+      throw DataError(fmt::format(
+          "no specification of the table is sent, since it would reveal rows: {}. Predict these rows "
+          "with a bundle or a saved predictor from a larger table",
+          error.what()));
+    }
     options.min_support = 1;
     return learnware::create_spec(context, table, options).spec;
   }
@@ -54,11 +60,11 @@ class ReuseJob {
       : settings_(settings),
         matching_(std::move(market), settings.matching, true, labelled != nullptr),
         reader_(table.open(context, settings.tables)),
-        vocabulary_(*matching_.learnwares) {
+        vocabulary_(matching_.stock().vocabulary) {
     io::TableOptions rewinding = settings.tables;
     rewinding.keeps_stream = true;
     if (labelled != nullptr) labelled_ = labelled->open(context, rewinding);
-    if (matching_.learnwares->empty()) throw DataError(matching_.why_empty());
+    if (!matching_.stock().why_empty.empty()) throw DataError(matching_.stock().why_empty);
   }
 
   Reused run(const Context& context) {
@@ -91,11 +97,9 @@ class ReuseJob {
       if (std::ranges::count(known, place) == 0) unused_.push_back(reader_.columns()[place]);
     }
     if (known.empty()) {
-      const Learnware& example = matching_.learnwares->front();
       suggest_renames(vocabulary_.sources(), unused_, matching_.notes);
-      refuse(fmt::format("no match: no learnware takes any of the columns of {}; '{}', for one, takes {}",
-                         reader_.name(), example.name,
-                         first_few(source_columns(example.spec.columns, example.spec.categories), 3)),
+      refuse(fmt::format("no match: no learnware takes any of the columns of {}; {}", reader_.name(),
+                         matching_.stock().example),
              matching_.notes);
     }
     const Combination combination = settings_.combining.reuse.combination;
@@ -120,8 +124,9 @@ class ReuseJob {
 
   void find_learnwares(const Context& context, const Table& rows) {
     const std::uint64_t seed = settings_.matching.subspace.seed;
-    learnware::Spec need =
-        labelled_ ? summarise(context, vocabulary_.without_own(rows), seed) : summarise(context, rows, seed);
+    const bool is_sent = matching_.market->is_served();
+    learnware::Spec need = labelled_ ? summarise(context, vocabulary_.without_own(rows), seed, is_sent)
+                                     : summarise(context, rows, seed, is_sent);
     learnware::Units of_inputs;
     for (const auto& [mine, unit] : settings_.units) {
       const std::string name = renamed(mine, settings_.matching.renames);
@@ -245,7 +250,7 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
                        const ApplySettings& settings, const std::string& source) try {
   const learnware::Predictor& predictor = saved.predictor;
   Matching matching(saved, source);
-  Vocabulary vocabulary(*matching.learnwares);
+  Vocabulary vocabulary = matching.stock().vocabulary;
   vocabulary.add_own(saved);
   io::TableReader reader = table.open(context, settings.tables);
   rename_columns(reader, saved.reading.renames, false);

@@ -81,27 +81,9 @@ void Reused::finish(const DoubtSettings& settings) {
 }
 
 io::SavedPredictor Reused::saved() const {
-  io::SavedPredictor file{.bundle = matching.bundle_bytes(),
-                          .recommendation = matching.found,
-                          .predictor = found.predictor,
-                          .reading = reading,
-                          .units = matching.units,
-                          .target_unit = matching.target_unit};
-  if (matching.settings.uses_subspace) file.subspace = matching.subspace;
-  // A bundle has the recommended learnwares by name, and then the rest of the shortlist in its order.
-  auto& matches = file.recommendation.matches;
-  std::vector<std::string> names;
-  names.reserve(matches.size());
-  for (const auto& match : matches) names.push_back(matching.name_of(match.learnware));
-  std::ranges::sort(names);
-  const auto place_in_bundle = [&](Index place) {
-    return std::ranges::find(names, matching.name_of(place)) - names.begin();
-  };
-  Index next_donor = std::ssize(names);
-  for (Index& place : file.recommendation.shortlist)
-    place = std::ranges::count(matches, place, &learnware::Match::learnware) > 0 ? place_in_bundle(place)
-                                                                                 : next_donor++;
-  for (auto& match : matches) match.learnware = place_in_bundle(match.learnware);
+  io::SavedPredictor file = matching.saved();
+  file.predictor = found.predictor;
+  file.reading = reading;
   return file;
 }
 

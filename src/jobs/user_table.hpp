@@ -10,6 +10,11 @@ namespace hetra::jobs {
 class Vocabulary {
  public:
   explicit Vocabulary(std::span<const learnware::Learnware> learnwares);
+  Vocabulary(std::vector<std::string> columns, std::vector<std::string> categories)
+      : columns_(std::move(columns)), categories_(std::move(categories)), market_columns_(columns_.size()) {}
+
+  [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
+  [[nodiscard]] const std::vector<std::string>& categories() const { return categories_; }
 
   /// Those of the chosen columns that are read.
   [[nodiscard]] std::vector<Index> known(const io::TableReader& reader, std::vector<Index> chosen) const;

@@ -4,7 +4,7 @@ hetra_unite(hetra_learnware learnware_spec
   spec/neighbours.cpp spec/privacy.cpp spec/reduced_set.cpp spec/row_order.cpp spec/scaled_rows.cpp spec/spec.cpp)
 hetra_unite(hetra_learnware learnware_mixture
   mixture/alignment.cpp mixture/coverage.cpp mixture/hot_deck.cpp mixture/imputed_density.cpp mixture/metric.cpp
-  mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp)
+  mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp mixture/sieve.cpp)
 hetra_unite(hetra_learnware learnware_reuse
   reuse/blend.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/opinions.cpp reuse/panel.cpp
   reuse/prediction.cpp reuse/stacking.cpp reuse/task.cpp)

@@ -27,6 +27,8 @@ hetra_add_plugin(trainers/forest HETRA_XGBOOST xgboost/c_api.h xgboost "Building
 hetra_add_plugin(converters/units HETRA_UDUNITS udunits2.h udunits2 "Building without UDUNITS-2: units cannot be converted")
 hetra_add_plugin(tables/readstat HETRA_READSTAT readstat.h readstat "Building without ReadStat: Stata, SPSS and SAS files cannot be read")
 hetra_add_plugin(tables/xls HETRA_EXCEL freexl.h freexl "Building without FreeXL: .xls workbooks cannot be read")
+hetra_add_plugin(http/client HETRA_HTTP curl/curl.h curl "Building without libcurl: a market's URL cannot be used")
+hetra_add_plugin(http/server HETRA_HTTP microhttpd.h microhttpd "Building without libmicrohttpd: a market cannot be served")
 
 find_package(pugixml QUIET)
 set(reads_xlsx OFF)

@@ -2,6 +2,7 @@
 
 #include "jobs/fit_output.hpp"
 #include "jobs/predict.hpp"
+#include "jobs/summarise.hpp"
 #include "python/support.hpp"
 #include "support/unicode.hpp"
 
@@ -99,6 +100,18 @@ void bind_diffs(nb::module_& module) {
       .def("copy", &diffs::Summaries::copy)
       .def("fit", fit_summaries, WithoutGil());
   module.def("fit", fit_table, WithoutGil());
+  module.def(
+      "fit_files",
+      [](const Context& context, const Names& paths, const Given& given) {
+        return jobs::fit_table(context, {paths}, settings_from<jobs::FitSettings>(given));
+      },
+      WithoutGil());
+  module.def(
+      "summarise",
+      [](const Context& context, const AnyTable& table, const std::string& path, const Given& given) {
+        return jobs::summarise(context, table.input(), settings_from<jobs::SummariseSettings>(given), path);
+      },
+      WithoutGil());
   module.def("formula_columns", [](const std::string& formula) {
     io::FormulaColumns columns = io::formula_columns(formula);
     return std::tuple(std::move(columns.values), std::move(columns.labels));

@@ -43,6 +43,20 @@ function(hetra_add_runner name found)
 endfunction()
 
 # A runner limits its address space, of which AddressSanitizer takes terabytes.
+if(NOT HETRA_SANITIZE)
+  add_executable(hetra_plain_runner main.cpp plain.cpp)
+  set_target_properties(hetra_plain_runner PROPERTIES OUTPUT_NAME plain-runner RUNTIME_OUTPUT_DIRECTORY ${HETRA_MODULE_DIR}
+    INSTALL_RPATH "$ORIGIN/..")
+  target_compile_options(hetra_plain_runner PRIVATE ${HETRA_QUICK_COMPILE})
+  # The shared library hides the readers, so it has their objects too.
+  target_link_libraries(hetra_plain_runner PRIVATE hetra_see_runners hetra_see_storage hetra_see_support hetra_storage hetra_files
+    hetra::hetra ${CMAKE_DL_LIBS})
+  add_dependencies(hetra_io hetra_plain_runner)
+  if(HETRA_INSTALL)
+    install(TARGETS hetra_plain_runner DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetra)
+  endif()
+endif()
+
 hetra_find_runtime(ONNXRUNTIME_LIBRARY onnxruntime onnxruntime HETRA_ONNX)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h HINTS ${PROJECT_BINARY_DIR}/onnxruntime/include
   PATH_SUFFIXES onnxruntime onnxruntime/core/session)

@@ -8,7 +8,8 @@ namespace hetra::io {
 /// Loads the library, which reads the files that it needs then.
 void start_library();
 
-/// `width` and `categories` are the specification's, for what the file leaves open.
-RawModel open_in_library(const std::string& bytes, Index width, Names categories);
+/// `width` is the specification's, for a file that leaves it open. `settings` are each runner's own:
+/// LightGBM's are the specification's categories.
+RawModel open_in_library(const std::string& bytes, Index width, Names settings);
 
 }  // namespace hetra::io

@@ -5,7 +5,8 @@ hetra_unite(hetra_tables tables
   batch.cpp design_builder.cpp feature_column.cpp features.cpp reading_notes.cpp regression_reader.cpp regression_table.cpp
   summariser.cpp table_reader.cpp terms.cpp variables.cpp)
 hetra_unite(hetra_tables formulas
-  formula/arithmetic.cpp formula/formula.cpp formula/syntax.cpp kept_rows.cpp model_terms.cpp response.cpp table_prediction.cpp)
+  formula/arithmetic.cpp formula/formula.cpp formula/syntax.cpp kept_rows.cpp model_terms.cpp parts.cpp response.cpp
+  table_prediction.cpp)
 hetra_unite(hetra_tables sources
   notation.cpp sources/arrow_stream.cpp sources/decoder.cpp sources/delimited.cpp sources/formats.cpp sources/frame.cpp
   sources/layout.cpp sources/npy.cpp sources/records.cpp typed_source.cpp)

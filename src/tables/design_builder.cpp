@@ -28,19 +28,6 @@ std::string too_many_levels(const Design::Variable& variable, std::size_t most) 
                       : "");
 }
 
-/// A formula sorts numbers by their value, as R does.
-void sort_levels(std::vector<std::string>& levels, bool by_value) {
-  if (by_value &&
-      std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); })) {
-    sort_labels(levels);
-  } else {
-    std::ranges::sort(levels, [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) < 0;
-    });
-  }
-  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
-}
-
 void agree_on_unit(Communicator& ranks, Design::Variable& variable, bool has_numbers) {
   const auto units = joined(ranks, has_numbers ? std::vector{variable.unit} : std::vector<std::string>());
   for (const std::string& unit : units) {
@@ -70,6 +57,18 @@ diffs::Terms terms_of(const Design& design, bool with_references) {
 }
 
 }  // namespace
+
+void sort_levels(std::vector<std::string>& levels, bool by_value) {
+  if (by_value &&
+      std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); })) {
+    sort_labels(levels);
+  } else {
+    std::ranges::sort(levels, [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+  }
+  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
+}
 
 DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
     : design_{.intercept = columns.intercept} {

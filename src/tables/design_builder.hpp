@@ -4,6 +4,10 @@
 
 namespace hetra::io {
 
+/// And removes repeats. With `by_value`, as under a formula, levels that are all numbers go by those, as in
+/// R.
+void sort_levels(std::vector<std::string>& levels, bool by_value);
+
 /// Works out, as the rows go by, which columns are categories and what levels they have.
 class DesignBuilder {
  public:

@@ -15,13 +15,6 @@ constexpr Index kFewLevels = 32;
 // Of the part of all domains' summaries that a category takes: 16 MiB.
 constexpr Index kMostDenseCells = Index{1} << 21;
 
-/// A formula's terms are diagonal if each has a block of its own.
-diffs::Covariance covariance_of(const std::vector<Index>& blocks) {
-  return blocks.size() > 1 && std::ranges::adjacent_find(blocks) == blocks.end()
-             ? diffs::Covariance::Diagonal
-             : diffs::Covariance::Unstructured;
-}
-
 }  // namespace
 
 bool is_smaller_sparse(Index levels, Index domains) {
@@ -29,13 +22,13 @@ bool is_smaller_sparse(Index levels, Index domains) {
 }
 
 KeptRows::KeptRows(const Context& context, const Backlog& rows, RegressionData& data, diffs::Family family,
-                   Communicator* ranks)
+                   Communicator* ranks, bool with_references)
     : context_(context),
       rows_(rows),
       data_(data),
       family_(family),
       ranks_(ranks),
-      terms_(data.design),
+      terms_(data.design, with_references),
       variables_(rows.cells()) {
   Arithmetic arithmetic(data.design, variables_, rows.size(), data.design.bases, ranks);
   response_ = response_of(terms_, variables_, arithmetic, family);
@@ -144,17 +137,6 @@ void KeptRows::summarise(const diffs::Terms& terms) {
   summariser.flush();
 }
 
-std::string KeptRows::need_of_rows(const diffs::RowOptions& options) const {
-  if (family_ != diffs::Family::Gaussian) return "a binomial or Poisson response";
-  if (!data_.design.weights.empty()) return "weights";
-  if (terms_.formula().groupings.size() > 1) return "a further grouping factor";
-  if (!options.zero_mean.empty())
-    return fmt::format("the effect of '{}', which is not also a term outside the bar,", options.zero_mean[0]);
-  if (options.blocks.back() > 0 && covariance_of(options.blocks) != diffs::Covariance::Diagonal)
-    return "effects of which only some are correlated";
-  return {};
-}
-
 void KeptRows::describe_response() {
   note_success(terms_, data_.notes);
   if (family_ != diffs::Family::Gaussian) return;
@@ -168,21 +150,12 @@ void KeptRows::describe_response() {
 
 void KeptRows::prepare_fit(KeepRows wish) {
   describe_response();
-  diffs::Terms terms;
-  diffs::RowOptions options{family_};
-  std::unordered_set<std::string> fixed;
-  for (const ModelTerms::Group& group : terms_.fixed()) fixed.insert(group.terms.begin(), group.terms.end());
-  for (const ModelTerms::Group& group : terms_.varying()) {
-    for (const std::string& term : group.terms) {
-      terms.varying.push_back(term);
-      options.blocks.push_back(group.block);
-      if (fixed.erase(term) == 0) options.zero_mean.push_back(term);
-    }
-  }
-  if (terms.varying.empty())
-    throw DataError("the varying categories have one level each, so no varying term is left");
-  if (!data_.design.formula.empty()) data_.covariance = covariance_of(options.blocks);
-  std::string need = need_of_rows(options);
+  auto [terms, options, covariance, need] = terms_.layout();
+  options.family = family_;
+  data_.covariance = covariance;
+  if (family_ != diffs::Family::Gaussian) need = "a binomial or Poisson response";
+  const std::unordered_set<std::string> fixed(terms.global.begin(), terms.global.end());
+  terms.global.clear();
 
   std::vector<diffs::SparseTerms> sparse;
   const bool keeps_anyway = !need.empty() || wish == KeepRows::Always;

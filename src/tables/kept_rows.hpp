@@ -15,7 +15,7 @@ bool is_smaller_sparse(Index levels, Index domains);
 class KeptRows {
  public:
   KeptRows(const Context& context, const Backlog& rows, RegressionData& data, diffs::Family family,
-           Communicator* ranks);
+           Communicator* ranks, bool with_references);
 
   /// Chooses the terms and their storage. Collective.
   void prepare_fit(KeepRows wish);
@@ -27,7 +27,6 @@ class KeptRows {
   [[nodiscard]] diffs::Levels levels_of(std::size_t grouping) const;
   [[nodiscard]] diffs::Observations observations(const diffs::Terms& terms,
                                                  std::vector<diffs::SparseTerms> sparse) const;
-  [[nodiscard]] std::string need_of_rows(const diffs::RowOptions& options) const;
   [[nodiscard]] std::vector<double> picked(const std::vector<double>& values) const;
   void describe_response();
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "tables/variables.hpp"
 
@@ -23,7 +24,8 @@ std::vector<Index> variables_of(const Term& term, bool of_levels) {
 
 }  // namespace
 
-ModelTerms::ModelTerms(const Design& design) : design_(design) {
+ModelTerms::ModelTerms(const Design& design, bool with_references)
+    : design_(design), with_references_(with_references) {
   if (design.formula.empty()) {
     from_variables();
   } else {
@@ -52,7 +54,7 @@ void ModelTerms::from_variables() {
     }
     Group& group = fixed_.emplace_back(Group{variable.column});
     if (variable.levels.empty()) add_term(group, variable.column, {{v}});
-    for (Index k = has_constant ? 1 : 0; k < std::ssize(variable.levels); ++k)
+    for (Index k = has_constant && !with_references_ ? 1 : 0; k < std::ssize(variable.levels); ++k)
       add_term(group, level_term(variable.column, variable.levels[k]), {{v, k}});
     has_constant = has_constant || !variable.levels.empty();
     if (variable.varying) varying_.push_back(group);
@@ -92,7 +94,7 @@ std::vector<ModelTerms::Choice> ModelTerms::choices_of(Index atom, bool has_refe
   std::vector<Choice> choices;
   if (category_of(atom) >= 0) {
     const auto& levels = design_.variables[cell].levels;
-    for (Index k = has_reference ? 1 : 0; k < std::ssize(levels); ++k)
+    for (Index k = has_reference && !with_references_ ? 1 : 0; k < std::ssize(levels); ++k)
       choices.push_back({level_term(name, levels[k]), {cell, k}});
     return choices;
   }
@@ -137,6 +139,40 @@ void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vecto
     for (auto& [name, factors] : columns) add_term(group, std::move(name), std::move(factors));
     groups.push_back(std::move(group));
   }
+}
+
+ModelTerms::Layout ModelTerms::layout() const {
+  Layout found;
+  auto& [terms, options, covariance, need] = found;
+  std::unordered_set<std::string_view> global;
+  for (const Group& group : fixed_) global.insert(group.terms.begin(), group.terms.end());
+  for (const Group& group : varying_) {
+    for (const std::string& term : group.terms) {
+      terms.varying.push_back(term);
+      options.blocks.push_back(group.block);
+      if (global.erase(term) == 0) options.zero_mean.push_back(term);
+    }
+  }
+  if (terms.varying.empty())
+    throw DataError("the varying categories have one level each, so no varying term is left");
+  for (const Group& group : fixed_)
+    std::ranges::copy_if(group.terms, std::back_inserter(terms.global),
+                         [&](const std::string& term) { return global.contains(term); });
+
+  const bool is_diagonal =
+      options.blocks.size() > 1 && std::ranges::adjacent_find(options.blocks) == options.blocks.end();
+  if (!design_.formula.empty())
+    covariance = is_diagonal ? diffs::Covariance::Diagonal : diffs::Covariance::Unstructured;
+  if (!design_.weights.empty()) {
+    need = "weights";
+  } else if (formula_.groupings.size() > 1) {
+    need = "a further grouping factor";
+  } else if (!options.zero_mean.empty()) {
+    need = fmt::format("the effect of '{}', which is not also a term outside the bar,", options.zero_mean[0]);
+  } else if (options.blocks.back() != options.blocks.front() && !is_diagonal) {
+    need = "a mix of correlated and uncorrelated effects";
+  }
+  return found;
 }
 
 std::vector<Term> ModelTerms::factors_of(std::span<const std::string> terms) const {

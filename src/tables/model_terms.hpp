@@ -25,7 +25,16 @@ class ModelTerms {
     Index block = 0;  ///< of varying terms
   };
 
-  explicit ModelTerms(const Design& design);
+  /// All terms, with what they ask of a fit.
+  struct Layout {
+    diffs::Terms terms;
+    diffs::RowOptions options;
+    diffs::Covariance covariance = diffs::Covariance::Auto;
+    std::string need;  ///< what in them summaries cannot hold
+  };
+
+  /// `with_references` gives every level a term, in every product.
+  explicit ModelTerms(const Design& design, bool with_references = false);
 
   [[nodiscard]] const Design& design() const { return design_; }
   /// Without a formula it has only the domain's grouping, and the response if that is a variable.
@@ -33,6 +42,7 @@ class ModelTerms {
   /// Those with a coefficient, which for a varying term is its subgroup's.
   [[nodiscard]] const std::vector<Group>& fixed() const { return fixed_; }
   [[nodiscard]] const std::vector<Group>& varying() const { return varying_; }
+  [[nodiscard]] Layout layout() const;
 
   /// For `evaluate_terms` on a `TermValues`' cells.
   [[nodiscard]] std::vector<Term> factors_of(std::span<const std::string> terms) const;
@@ -55,6 +65,7 @@ class ModelTerms {
   void add_term(Group& group, std::string name, Term factors);
 
   const Design& design_;
+  bool with_references_;
   Formula formula_;
   std::vector<Index> first_cells_;  ///< of each atom
   std::vector<Group> fixed_, varying_;

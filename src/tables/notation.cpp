@@ -89,7 +89,7 @@ Notation::Notation(DecimalMark decimal, const TableOptions& options)
       has_short_years_(options.date_order != DateOrder::Auto),
       groups_thousands_(decimal.evidence == Evidence::Given) {}
 
-Notation::Notation(Cells cells, DecimalMark decimal, const TableOptions& options)
+Notation::Notation(Texts cells, DecimalMark decimal, const TableOptions& options)
     : Notation(decimal, options) {
   const bool is_settled = decimal.evidence != Evidence::None && decimal.evidence != Evidence::Semicolons;
   const auto is_plain = [&](std::string_view cell) {
@@ -103,7 +103,7 @@ Notation::Notation(Cells cells, DecimalMark decimal, const TableOptions& options
   example_ = may_be_numbers ? *std::ranges::find_if(cells, starts_with_digit) : "";
 }
 
-bool Notation::infer_bands(Cells cells) {
+bool Notation::infer_bands(Texts cells) {
   // 2010-11 is a month, unless 2012-13 stands beside it, and ($1,500) is a debt.
   const auto band = std::ranges::find_if(
       cells, [](auto cell) { return is_band(cell) && !resembles_date(cell) && !parse_amount(cell); });
@@ -119,7 +119,7 @@ bool Notation::infer_bands(Cells cells) {
   return is_category_ = true;
 }
 
-bool Notation::infer_dates(Cells cells) {
+bool Notation::infer_dates(Texts cells) {
   if (!most_of(cells,
                [&](auto cell) { return resembles_date(cell) || is_date_in(cell, order_, has_short_years_); }))
     return false;
@@ -137,7 +137,7 @@ bool Notation::infer_dates(Cells cells) {
   return true;
 }
 
-bool Notation::infer_durations(Cells cells) {
+bool Notation::infer_durations(Texts cells) {
   const auto first = std::ranges::find_if(cells, is_duration);
   if (first == cells.end() || !most_of(cells, [](auto cell) { return !std::isnan(seconds_or_nan(cell)); }))
     return false;
@@ -148,7 +148,7 @@ bool Notation::infer_durations(Cells cells) {
   return true;
 }
 
-bool Notation::infer_numbers(Cells cells) {
+bool Notation::infer_numbers(Texts cells) {
   std::vector<Amount> amounts;
   for (const std::string_view cell : cells) {
     if (auto amount = parse_amount(cell)) {
@@ -211,7 +211,7 @@ void Notation::infer_grouping(std::span<const Amount> amounts) {
   }
   // Where other columns show the decimal mark, a column with the other mark before three digits throughout
   // has thousands. Points could also be a second decimal mark, but would then not stand beside 979.
-  if (decimal_.evidence == Evidence::Cells && as_thousands >= kManyTwoReadings &&
+  if (decimal_.evidence == Evidence::Numbers && as_thousands >= kManyTwoReadings &&
       (mark == '.' || has_small_whole))
     groups_thousands_ = true;
   groups_thousands_ = groups_thousands_ && !is_contradicted;

@@ -18,7 +18,7 @@ struct DecimalMark {
     None,
     Commas,      ///< they separate its cells, so they are hardly its decimal mark
     Semicolons,  ///< they separate its cells, as is usual beside either mark
-    Cells,       ///< some can be read in only this way
+    Numbers,     ///< some can be read in only this way
     Given,
   };
 
@@ -60,13 +60,13 @@ class Notation {
 
  private:
   enum class Kind { Words, Numbers, Dates, Durations };
-  using Cells = std::span<const std::string_view>;
+  using Texts = std::span<const std::string_view>;
 
   // Each says whether the column is of its kind.
-  bool infer_dates(Cells cells);
-  bool infer_durations(Cells cells);
-  bool infer_bands(Cells cells);
-  bool infer_numbers(Cells cells);
+  bool infer_dates(Texts cells);
+  bool infer_durations(Texts cells);
+  bool infer_bands(Texts cells);
+  bool infer_numbers(Texts cells);
   bool infer_unit(std::span<const Amount> amounts, std::size_t cells);
   void infer_grouping(std::span<const Amount> amounts);
 

@@ -40,6 +40,7 @@ RegressionReader::RegressionReader(const Context& context, DesignBuilder& builde
   subgroup_ = columns.subgroup;
   family_ = columns.family;
   wish_ = columns.keep_rows;
+  keeps_references_ = columns.keeps_references;
   may_keep_ = !keeps_rows_ && wish_ == KeepRows::IfSmaller && design_.time.empty();
   builder.allow_sparse(keeps_rows_ || may_keep_);
 }
@@ -214,7 +215,7 @@ void RegressionReader::finish_kept(Communicator& ranks, const diffs::Model* mode
   data_.design = design_;
   if (reads_response()) data_.design.variables.push_back({design_.response, false, {}, "", true});
   KeptRows kept(context_, *backlog_, data_, model != nullptr ? model->family : family_,
-                builder_ != nullptr ? &ranks : nullptr);
+                builder_ != nullptr ? &ranks : nullptr, keeps_references_);
   if (builder_ != nullptr) {
     kept.prepare_fit(wish_);
   } else if (model != nullptr) {
@@ -242,7 +243,7 @@ RegressionData RegressionReader::finish(Communicator& ranks, const std::string& 
   } else {
     if (builder_ != nullptr) {
       builder_->settle(ranks);
-      data_.summaries.set_terms(builder_->final_terms());
+      data_.summaries.set_terms(keeps_references_ ? builder_->all_terms() : builder_->final_terms());
       describe_response(ranks);
     }
     data_.design = design_;

@@ -66,6 +66,7 @@ class RegressionReader {
   KeepRows wish_ = KeepRows::IfNeeded;
   bool keeps_rows_;
   bool may_keep_ = false;
+  bool keeps_references_ = false;
   std::vector<std::string> groups_;  ///< the domain's columns come first
   std::size_t domain_parts_;
   RegressionData data_;

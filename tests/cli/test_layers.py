@@ -19,7 +19,9 @@ SEES = {
     "hetra_training": {"training", "storage", "modules"},
     "hetra_units": {"units", "modules"},
     "hetra_jobs": {"jobs"},
-    "hetra_cli": {"cli", "jobs"},
+    "hetra_http": {"http", "modules"},
+    "hetra_server": {"server", "jobs"},
+    "hetra_cli": {"cli", "jobs", "server"},
     "hetra_c": {"c_api", "jobs"},
 }
 
@@ -55,7 +57,9 @@ def test_no_library_or_program_loads_the_trainers_libraries():
     for file in [*BUILD.glob("lib/libhetra*.so"), BUILD / "bin/hetra"]:
         loaded = subprocess.check_output(["ldd", file], text=True)
         assert "libhetra" in loaded or file.name == "libhetra.so"
-        assert not re.search("libsvm|xgboost|udunits|lightgbm|arrow|pugixml|freexl|readstat", loaded), file
+        assert not re.search("libsvm|xgboost|udunits|lightgbm|arrow|pugixml|freexl|readstat|curl|microhttpd", loaded), (
+            file
+        )
 
 
 def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(hetra, market):

@@ -1,5 +1,6 @@
 #include "hetra/io/market_file.hpp"
 #include "hetra/io/model_file.hpp"
+#include "hetra/io/parts.hpp"
 #include "hetra/io/predictor_file.hpp"
 #include "hetra/io/regression.hpp"
 #include "input.hpp"
@@ -23,6 +24,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     learnware::predict(context, learnwares, saved.recommendation, predictor,
                        {predictor.columns, Matrix(2, std::ssize(predictor.columns)), predictor.categories},
                        {true});
+  });
+  fuzz::try_file(bytes, size, [](const Context& context, const std::string& path) {
+    io::RegressionData part = io::load_part(path);
+    if (!io::need_of_rows(part).empty()) return;
+    io::pool(context, part, io::load_part(path), path);
+    io::withhold_small_domains(part, 5);
+    io::drop_references(part);
   });
   return fuzz::try_file(bytes, size, [](const Context& /*context*/, const std::string& path) {
     const io::RegressionModel stored = io::load_regression(path);

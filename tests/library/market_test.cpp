@@ -60,6 +60,26 @@ TEST(Search, KeepsAllOfTwentyTasksAndASmallOneBesideALargeOne) {
   EXPECT_EQ(search(Context(), market, need, {.threshold = 0.1}).matches.size(), 1);
 }
 
+TEST(Search, FindsInASievedMarketWhatItFindsInASmallOne) {
+  Learnwares market = patchy_market(12);
+  const auto need = quick_spec(task_rows({3, 7, 7}, 100, 12, 99));
+  const auto expected = weights_of(search(Context(), market, need));
+  ASSERT_THAT(expected, testing::ElementsAre(weighs(3, 1.0 / 3, 0.02), weighs(7, 2.0 / 3, 0.02)));
+  // The rest are the other ten, each moved by a small step of its own.
+  for (Index k = 0; std::ssize(market) <= learnware::Sieve::kLeastLearnwares; ++k) {
+    if (expected.contains(k % 12)) continue;
+    auto moved = market[k % 12];
+    for (Index i = 0; i < moved.spec.points.rows(); ++i)
+      moved.spec.points(i, 0) += 1e-3 * static_cast<double>(k);
+    market.push_back(std::move(moved));
+  }
+  const auto found = weights_of(search(Context(), market, need));
+  EXPECT_THAT(found, testing::ElementsAre(weighs(3, expected.at(3), 0.01), weighs(7, expected.at(7), 0.01)));
+  EXPECT_EQ(weights_of(search(Context(), market, learnware::Sieve(market), need)), found);
+  EXPECT_THROW(search(Context(), market, learnware::Sieve(std::span(market).first(5)), need),
+               InvalidArgument);
+}
+
 TEST(Search, TellsLookalikesApartThroughAThirdLearnwaresColumns) {
   // The first two are alike in the user's c0. Only the others show that c1 goes with her c2.
   const auto rows = [](double sign, std::uint64_t seed) {

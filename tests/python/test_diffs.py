@@ -193,3 +193,13 @@ def test_plots_show_the_fits_numbers(life):
     assert bar.get_segments()[0][:, 0] == pytest.approx([lower, upper])
     clouds = fit.plot("domains").axes[0].collections[::2]
     assert [len(cloud.get_offsets()) for cloud in clouds] == fit.subgroups["size"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::hetra.Note")
+def test_files_of_summaries_give_the_fit_of_their_rows(life):
+    formula = "life_expectancy ~ continent + decades + (decades | country)"
+    counts = [hetra.diffs.summarise(rows, name, formula, min_rows=12) for name, rows in life[1:].groupby("continent")]
+    assert sum(each["withheld_rows"] for each in counts) == 11
+    found = hetra.diffs.fit(list(life["continent"].unique()), max_subgroups=1)
+    pooled = hetra.diffs.fit(life[12:], formula, max_subgroups=1)
+    pd.testing.assert_frame_equal(found.coefficients, pooled.coefficients, rtol=1e-6)

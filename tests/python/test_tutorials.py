@@ -1,7 +1,9 @@
 """The manual's tutorials run as they are written, and print what they show."""
 
+import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 
@@ -20,7 +22,15 @@ def agrees(shown, printed):
     return found == pytest.approx(expected, rel=0.02)
 
 
-@pytest.mark.parametrize("page", ["tutorial-diffs.md", "tutorial-learnware.md"])
+def check(language, code, shown, environment):
+    command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    for line in shown.splitlines():
+        assert any(agrees(line, printed) for printed in ["...", *result.stdout.splitlines()]), (line, result.stdout)
+
+
+@pytest.mark.parametrize("page", ["tutorial-diffs.md", "tutorial-learnware.md", "tutorial-sites.md"])
 def test_tutorial(page, tmp_path, cli):
     if not cli("info")["models"]["onnx"] and "CI" not in os.environ:
         pytest.skip("built without ONNX Runtime")
@@ -28,9 +38,11 @@ def test_tutorial(page, tmp_path, cli):
     environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
     assert len(blocks) > 3
-    for language, code, shown in blocks:
-        command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
-        result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stderr
-        for line in shown.splitlines():
-            assert any(agrees(line, printed) for printed in ["...", *result.stdout.splitlines()]), (line, result.stdout)
+    try:
+        for block in blocks:
+            check(*block, environment)
+    except BaseException:
+        for started in tmp_path.glob("*.pid"):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(started.read_text()), signal.SIGTERM)
+        raise

@@ -44,6 +44,9 @@ struct ModelFile {
   std::string format;  ///< "hetra-svm", "hetra-forest", "onnx", "libsvm", "xgboost" or "lightgbm"
   std::string bytes;
   std::string source = "the model";  ///< as messages name it
+  /// Whether it comes from a stranger, so that even the formats that hetra reads itself are opened only in a
+  /// confined process. `format` is then a claim, which that process checks.
+  bool is_foreign = false;
 };
 
 /// Tells the format from the contents.

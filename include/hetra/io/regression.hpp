@@ -39,6 +39,9 @@ struct RegressionColumns {
   // NOLINTEND(readability-redundant-member-init)
   diffs::Family family = diffs::Family::Gaussian;
   KeepRows keep_rows = KeepRows::IfNeeded;
+  /// Gives the reference levels terms too, as a part (parts.hpp) needs: another table may have an earlier
+  /// level.
+  bool keeps_references = false;
 };
 
 /// How a table's columns became terms.

@@ -38,6 +38,7 @@ constexpr double kMatchingShare = 0.4;
 // A point is an outlier at this multiple of the largest distance that is a match. One point's distance is
 // noisier than the table's, so it gets more room.
 constexpr double kOutlying = 2;
+constexpr Index kSievedShortlists = 8;
 
 /// Data of a learnware's own kind have a distance near 1, and the limit leaves a margin above that. Its
 /// second term is the sampling error of few rows. docs/learnware.md has the rates of wrong verdicts.
@@ -173,11 +174,11 @@ std::string explain(const Recommendation& found, Index searched) {
                      found.matches.size() == 1 ? "s" : "", 100 * found.coverage);
 }
 
-Recommendation recommend(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
-                         const SearchOptions& options) {
+Recommendation recommend(const Context& context, std::span<const Learnware> learnwares,
+                         std::span<const Index> candidates, const Spec& need, const SearchOptions& options) {
   double values = 0;
-  for (const Learnware& learnware : learnwares)
-    values += size_product(learnware.spec.points.rows(), kernel_operations(learnware.spec.points.columns()));
+  for (const Spec* spec : specs_of(learnwares, candidates))
+    values += size_product(spec->points.rows(), kernel_operations(spec->points.columns()));
   // Each shortlisted learnware is matched with each other, for the imputations.
   const Index compared = std::min(options.shortlist, std::ssize(learnwares));
   Job job(context, {WorkKind::Distances, values * size_product(need.points.rows()), values * sizeof(double),
@@ -185,7 +186,7 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
 
   job.stage("shortlist");
   Recommendation found{.limit = options.tolerance * calibrated_limit(need),
-                       .shortlist = shortlist(job, learnwares, need, options.shortlist)};
+                       .shortlist = shortlist(job, learnwares, candidates, need, options.shortlist)};
   const auto specs = specs_of(learnwares, found.shortlist);
   const CommonMetric metric(
       specs, ColumnAlignment(specs, need.columns, need.categories, ColumnAlignment::Extent::Overlapping));
@@ -217,6 +218,21 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   return found;
 }
 
+Recommendation search_with(const Context& context, std::span<const Learnware> learnwares, const Sieve* sieve,
+                           const Spec& need, const SearchOptions& options) {
+  need.validate();
+  if (need.columns.empty()) throw DataError("the specification has no column names");
+  std::vector<Index> candidates(learnwares.size());
+  std::iota(candidates.begin(), candidates.end(), 0);
+  if (sieve != nullptr && sieve->size() > Sieve::kLeastLearnwares &&
+      options.shortlist < sieve->size() / kSievedShortlists) {
+    // The sieve knows a category only by the levels that both sides have.
+    auto passed = sieve->candidates(need, kSievedShortlists * options.shortlist, context.threads());
+    if (!passed.empty()) candidates = std::move(passed);
+  }
+  return with_fallback(context, [&] { return recommend(context, learnwares, candidates, need, options); });
+}
+
 }  // namespace
 
 void SearchOptions::validate() const {
@@ -229,10 +245,17 @@ void SearchOptions::validate() const {
 Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
                       const SearchOptions& options) {
   options.validate();
+  if (std::ssize(learnwares) > Sieve::kLeastLearnwares)
+    return search(context, learnwares, Sieve(learnwares), need, options);
   require_valid(learnwares);
-  need.validate();
-  if (need.columns.empty()) throw DataError("the specification has no column names");
-  return with_fallback(context, [&] { return recommend(context, learnwares, need, options); });
+  return search_with(context, learnwares, nullptr, need, options);
+}
+
+Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Sieve& sieve,
+                      const Spec& need, const SearchOptions& options) {
+  options.validate();
+  require(sieve.size() == std::ssize(learnwares), "the sieve was made of other learnwares");
+  return search_with(context, learnwares, &sieve, need, options);
 }
 
 }  // namespace hetra::learnware

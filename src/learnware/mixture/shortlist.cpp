@@ -46,8 +46,6 @@ void write_log_ratios(const Job& job, const CommonMetric& metric, const PointMix
   }
 }
 
-/// Each of the user's points ranks the members twice: by the log ratio, which favours many shared columns,
-/// and by that for each dimension, which favours few. Ranks are admitted in turn, and the first always.
 std::vector<Index> best_members(const Job& job, const CommonMetric& metric, const Spec& need, Index size) {
   const PointMixture user = metric.transform(need);
   std::vector<Index> members;
@@ -63,40 +61,56 @@ std::vector<Index> best_members(const Job& job, const CommonMetric& metric, cons
   Matrix ratios(user.points.rows(), std::ssize(dimensions));
   for (const auto& [columns, alike] : by_columns) write_log_ratios(job, metric, user, alike, ratios);
 
-  std::vector<std::vector<Index>> rankings;
-  for (const bool for_each_dimension : {false, true}) {
-    for (Index u = 0; u < ratios.rows(); ++u) {
-      const auto key = [&](Index l) {
-        return std::pair(-ratios(u, l) / (for_each_dimension ? dimensions[l] : 1), l);
-      };
-      auto& ranking = rankings.emplace_back(size);
-      std::partial_sort_copy(members.begin(), members.end(), ranking.begin(), ranking.end(),
-                             [&](Index a, Index b) { return key(a) < key(b); });
-    }
+  return best_ranked(ratios.rows(), dimensions, size, 1,
+                     [&](Index u, std::span<double> row) { std::ranges::copy(ratios.row(u), row.begin()); });
+}
+
+}  // namespace
+
+std::vector<Index> best_ranked(Index points, std::span<const double> dimensions, Index size, int threads,
+                               const std::function<void(Index, std::span<double>)>& write_ratios) {
+  std::vector<Index> members;
+  for (Index l = 0; l < std::ssize(dimensions); ++l) {
+    if (dimensions[l] > 0) members.push_back(l);
+  }
+  if (std::ssize(members) <= size) return members;
+  // With the same columns in all, the second ranking is the first.
+  const bool are_alike =
+      std::ranges::all_of(members, [&](Index l) { return dimensions[l] == dimensions[members[0]]; });
+  std::vector<std::vector<std::pair<double, Index>>> rankings((are_alike ? 1 : 2) * points);
+#pragma omp parallel for num_threads(threads)
+  for (Index k = 0; k < std::ssize(rankings); ++k) {
+    std::vector<double> ratios(dimensions.size());
+    write_ratios(k % points, ratios);
+    std::vector<std::pair<double, Index>> keys;
+    keys.reserve(members.size());
+    for (const Index l : members) keys.emplace_back(-ratios[l] / (k < points ? 1 : dimensions[l]), l);
+    std::partial_sort(keys.begin(), keys.begin() + size, keys.end());
+    rankings[k].assign(keys.begin(), keys.begin() + size);
   }
   std::set<Index> chosen;
   for (Index rank = 0; rank < size; ++rank) {
     for (const auto& ranking : rankings) {
-      if (rank == 0 || std::ssize(chosen) < size) chosen.insert(ranking[rank]);
+      if (rank == 0 || std::ssize(chosen) < size) chosen.insert(ranking[rank].second);
     }
   }
   return {chosen.begin(), chosen.end()};
 }
 
-}  // namespace
-
-std::vector<Index> shortlist(const Job& job, std::span<const Learnware> learnwares, const Spec& need,
-                             Index size) {
-  std::vector<Index> chosen(learnwares.size());
+std::vector<Index> shortlist(const Job& job, std::span<const Learnware> learnwares,
+                             std::span<const Index> candidates, const Spec& need, Index size) {
+  std::vector<Index> chosen(candidates.size());
   std::iota(chosen.begin(), chosen.end(), 0);
-  const auto specs = specs_of(learnwares, chosen);
+  const auto specs = specs_of(learnwares, candidates);
   ColumnAlignment alignment(specs, need.columns, need.categories, ColumnAlignment::Extent::User);
   std::erase_if(chosen, [&](Index l) { return alignment.members[l].shared == 0; });
   // A bundle's donors were shortlisted once already.
-  if (std::count_if(chosen.begin(), chosen.end(), [&](Index l) { return !learnwares[l].donor; }) > size)
+  if (std::count_if(chosen.begin(), chosen.end(), [&](Index l) { return !learnwares[candidates[l]].donor; }) >
+      size)
     chosen = best_members(job, CommonMetric(specs, std::move(alignment)), need, size);
   std::stable_sort(chosen.begin(), chosen.end(),
                    [&](Index a, Index b) { return specs[a]->weights < specs[b]->weights; });
+  for (Index& place : chosen) place = candidates[place];
   return chosen;
 }
 

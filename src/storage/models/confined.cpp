@@ -1,6 +1,6 @@
-// Models that another library runs, each in a process of its own. An ONNX graph can loop for ever, take all
-// memory or name other files, and a damaged file can crash its library. That process has limits on time and
-// memory, and can open no file.
+// Models that another library runs, and any model from a stranger, each in a process of its own. An ONNX
+// graph can loop for ever, take all memory or name other files, and a damaged file can crash its library.
+// That process has limits on time and memory, and can open no file.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -29,6 +29,7 @@ struct Runner {
 
 constexpr Runner kOnnx{"onnx-runner", "ONNX Runtime"};
 constexpr Runner kLightgbm{"lightgbm-runner", "LightGBM"};
+constexpr Runner kPlain{"plain-runner", "hetra's own reader"};
 
 class Process {
  public:
@@ -100,9 +101,9 @@ class ConfinedModel final : public learnware::Model {
  public:
   explicit ConfinedModel(Runner runner) : process_(runner) {}
 
-  RawModel open(std::string_view bytes, Index width, Names categories) {
+  RawModel open(std::string_view bytes, Index width, Names settings) {
     std::string request;
-    pack_all(request, bytes, width, categories);
+    pack_all(request, bytes, width, settings);
     RawModel raw = take_description(process_.ask(request));
     levels_.resize(raw.inputs.size());
     raw.take_levels = [this](const std::vector<ModelInput>& inputs) {
@@ -131,12 +132,12 @@ class ConfinedModel final : public learnware::Model {
   std::vector<std::vector<std::string>> levels_;  ///< for each input
 };
 
-RawModel open_confined(Runner runner, std::string_view bytes, Index width, Names categories) {
+RawModel open_confined(Runner runner, std::string_view bytes, Index width, Names settings) {
   if (!std::filesystem::exists(runner.path()))
     throw DataError(
         fmt::format("this hetra was built without {}; install it and build again", runner.library));
   const auto model = std::make_shared<ConfinedModel>(runner);
-  RawModel raw = model->open(bytes, width, categories);
+  RawModel raw = model->open(bytes, width, settings);
   raw.model = model;
   return raw;
 }
@@ -147,6 +148,12 @@ bool has_onnx() { return std::filesystem::exists(kOnnx.path()); }
 bool has_lightgbm() { return std::filesystem::exists(kLightgbm.path()); }
 
 RawModel read_onnx(std::string_view bytes, Index width) { return open_confined(kOnnx, bytes, width, {}); }
+
+RawModel read_plain_confined(std::string_view format, std::string_view bytes, Index width,
+                             ModelOptions::Rounds rounds) {
+  const std::array settings{std::string(format), std::to_string(static_cast<int>(rounds))};
+  return open_confined(kPlain, bytes, width, settings);
+}
 
 RawModel read_lightgbm(std::string_view bytes, Names categories) {
   return open_confined(kLightgbm, bytes, 0, categories);

@@ -64,6 +64,13 @@ std::vector<learnware::ForestParameters::Tree> read_xgboost_trees(std::string_vi
 RawModel read_onnx(std::string_view bytes, Index width);
 RawModel read_lightgbm(std::string_view bytes, Names categories);
 
+/// Any of the formats that need no library. It is a DataError if the bytes are of another than `format`.
+RawModel read_plain(std::string_view format, std::string_view bytes, Index width,
+                    ModelOptions::Rounds rounds);
+/// The same in a confined process.
+RawModel read_plain_confined(std::string_view format, std::string_view bytes, Index width,
+                             ModelOptions::Rounds rounds);
+
 /// "0", "1", ...
 inline std::vector<std::string> numbered_names(Index count) {
   std::vector<std::string> names;

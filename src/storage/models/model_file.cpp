@@ -37,20 +37,31 @@ RawModel with_own_names(Model read) {
   return raw;
 }
 
+RawModel read_as(std::string_view format, std::string_view bytes, Index width, ModelOptions::Rounds rounds) {
+  if (format == "hetra-svm") return with_own_names(read_hetra_svm(bytes));
+  if (format == "hetra-forest") return with_own_names(read_hetra_forest(bytes));
+  if (format == "xgboost") return read_xgboost(bytes, rounds);
+  if (format == "libsvm") return read_libsvm(bytes, width);
+  throw DataError(fmt::format("its format is '{}'", format));
+}
+
 RawModel read_model(const ModelFile& file, const SpecColumns& spec, const ModelOptions& options) {
-  if (file.format == "hetra-svm") return with_own_names(read_hetra_svm(file.bytes));
-  if (file.format == "hetra-forest") return with_own_names(read_hetra_forest(file.bytes));
-  if (file.format == "xgboost") return read_xgboost(file.bytes, options.rounds);
   if (file.format == "lightgbm") return read_lightgbm(file.bytes, spec.categories);
-  // These two formats need not say how many inputs they have.
+  // ONNX and LIBSVM files need not say how many inputs they have.
   const Index width =
       options.inputs.empty() ? std::ssize(spec.columns) : std::ssize(spec.expanded(options.inputs));
-  if (file.format == "libsvm") return read_libsvm(file.bytes, width);
   if (file.format == "onnx") return read_onnx(file.bytes, width);
-  throw DataError(fmt::format("its format is '{}'", file.format));
+  return (file.is_foreign ? read_plain_confined : read_as)(file.format, file.bytes, width, options.rounds);
 }
 
 }  // namespace
+
+RawModel read_plain(std::string_view format, std::string_view bytes, Index width,
+                    ModelOptions::Rounds rounds) {
+  if (const std::string found = format_of(bytes); found != format)
+    throw DataError(fmt::format("its format is '{}', not '{}'", found, format));
+  return read_as(format, bytes, width, rounds);
+}
 
 ModelFile load_model(const std::string& path) { return model_file(InputFile(path).read_all(), path); }
 

@@ -77,6 +77,8 @@ constexpr std::array kFormats{
     Format{"<?xml", "XML"},
     Format{"<!DOCTYPE", "a web page"},
     Format{"<html", "a web page"},
+    Format{"{\"format\":\"hetra-summaries\"",
+           "a file of summaries, which only diffs fit and summarise take, by its path"},
     Format{"{\"", "JSON"},
     Format{"[{", "JSON"},
     Format{"[\n", "JSON"},

@@ -89,7 +89,7 @@ DecimalMark decimal_mark(const Records& records, const Layout& layout) {
     }
   }
   if (votes.empty()) votes = amount_votes;
-  if (!votes.empty()) return {votes[','] > votes['.'] ? ',' : '.', Cells};
+  if (!votes.empty()) return {votes[','] > votes['.'] ? ',' : '.', Numbers};
   if (layout.delimiter == ';') return {any_comma ? ',' : '.', Semicolons};
   return {'.', layout.delimiter == ',' ? Commas : None};
 }

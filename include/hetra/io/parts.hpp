@@ -1,0 +1,43 @@
+// A part is a site's or a month's rows as each domain's sums, with the design that made them. A fit of
+// several parts is the fit of all their rows. In memory a part is what `read_regression` gives with
+// `keeps_references`.
+#pragma once
+
+#include "hetra/io/regression.hpp"
+
+namespace hetra::io {
+
+/// What in the model needs the rows themselves, so that no part can stand for them; empty if nothing does.
+HETRA_API std::string need_of_rows(const RegressionData& part);
+
+/// Throws an InvalidArgument unless the columns describe the part's model.
+HETRA_API void require_same_model(const RegressionColumns& columns, const Design& design);
+/// The columns that read more rows for a part of this design, without any subgroups.
+HETRA_API RegressionColumns columns_for(const Design& design);
+
+/// Adds the second part to the first. They must be of one model, but may have other domains and levels.
+/// `source` names the second in messages.
+HETRA_API void pool(const Context& context, RegressionData& pooled, RegressionData part,
+                    const std::string& source);
+
+/// Leaves the reference levels out, after which the part is what a fit takes.
+HETRA_API void drop_references(RegressionData& part);
+
+struct Withheld {
+  Index domains = 0;
+  Index rows = 0;
+  /// Of the domains that stay, those with a level that has fewer rows than the least. The sums tell of those
+  /// rows.
+  Index exposed_domains = 0;
+};
+
+/// Removes the domains of fewer rows than the least, and the levels that only they have. A domain's thirds go
+/// if one is that small.
+HETRA_API Withheld withhold_small_domains(RegressionData& part, Index least_rows);
+
+/// Whether it is a regular file that starts as a part does.
+HETRA_API bool is_part(const std::string& path);
+HETRA_API RegressionData load_part(const std::string& path);
+HETRA_API void save_part(const RegressionData& part, const std::string& path);
+
+}  // namespace hetra::io

@@ -1,0 +1,93 @@
+// A user's point u scores a learnware by sum_j log N(u_j; its mean, its variance) - log N(u_j; the market's),
+// over the columns that they share. That is the shortlist's log ratio, with one point in place of each
+// learnware's many.
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "core/linear_algebra.hpp"
+#include "learnware/learnwares.hpp"
+#include "learnware/mixture/shortlist.hpp"
+#include "support/names.hpp"
+
+namespace hetra::learnware {
+namespace {
+
+// Of the market's variance. It is added to a learnware's, so that one constant column cannot decide.
+constexpr double kLeastVariance = 1e-3;
+// In the market's deviations. A farther value tells no more, and its square must fit a float.
+constexpr double kFarthestMean = 1e6;
+
+struct Moments {
+  std::int32_t column;
+  double mean = 0, variance = 0;
+};
+
+}  // namespace
+
+Sieve::Sieve(std::span<const Learnware> learnwares) {
+  require_valid(learnwares);
+  std::unordered_map<std::string, std::int32_t> number_of;
+  std::vector<Moments> all;
+  for (const Learnware& learnware : learnwares) {
+    const Spec& spec = learnware.spec;
+    const auto shares = row_shares(spec);
+    for (Index j = 0; j < spec.points.columns(); ++j) {
+      const auto [entry, is_new] = number_of.try_emplace(folded(spec.columns[j]), std::ssize(columns_));
+      if (is_new) columns_.push_back(entry->first);
+      const auto values = as_dense(spec.points).col(j).array();
+      Moments& own = all.emplace_back(Moments{entry->second, (values * as_vector(shares).array()).sum()});
+      own.variance = ((values - own.mean).square() * as_vector(shares).array()).sum() +
+                     (spec.spread.empty() ? 0 : spec.spread[j] * spec.spread[j]);
+    }
+    starts_.push_back(std::ssize(all));
+  }
+  means_.resize(columns_.size());
+  deviations_.resize(columns_.size());
+  std::vector<double> counts(columns_.size());
+  for (const Moments& own : all) means_[own.column] += (own.mean - means_[own.column]) / ++counts[own.column];
+  for (const Moments& own : all)
+    deviations_[own.column] +=
+        (own.variance + std::pow(own.mean - means_[own.column], 2)) / counts[own.column];
+  for (double& deviation : deviations_)
+    deviation = deviation > 0 && std::isfinite(deviation) ? std::sqrt(deviation) : 1;
+  for (const auto& [column, mean, variance] : all) {
+    const double relative =
+        std::min(variance / std::pow(deviations_[column], 2), kFarthestMean) + kLeastVariance;
+    entries_.push_back({column,
+                        static_cast<float>(std::clamp((mean - means_[column]) / deviations_[column],
+                                                      -kFarthestMean, kFarthestMean)),
+                        static_cast<float>(0.5 / relative), static_cast<float>(std::log(relative) / 2)});
+  }
+}
+
+std::vector<Index> Sieve::candidates(const Spec& need, Index count, int threads) const {
+  using Floats = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic>;
+  const auto places = match_columns(columns_, need.columns);
+  Floats points(need.points.rows(), need.points.columns());
+  for (std::size_t c = 0; c < places.size(); ++c) {
+    if (places[c] < 0) continue;
+    points.col(places[c]) = ((as_dense(need.points).col(places[c]).array() - means_[c]) / deviations_[c])
+                                .min(kFarthestMean)
+                                .max(-kFarthestMean)
+                                .cast<float>();
+  }
+  Floats ratios = Floats::Zero(points.rows(), size());
+  std::vector<double> dimensions(size());
+#pragma omp parallel for num_threads(threads)
+  for (Index l = 0; l < size(); ++l) {
+    for (Index at = starts_[l]; at < starts_[l + 1]; ++at) {
+      const Entry& own = entries_[at];
+      if (places[own.column] < 0) continue;
+      const auto values = points.col(places[own.column]);
+      ratios.col(l) +=
+          0.5F * values.square() - own.half_precision * (values - own.mean).square() - own.log_deviation;
+      ++dimensions[l];
+    }
+  }
+  return best_ranked(points.rows(), dimensions, count, threads, [&](Index u, std::span<double> row) {
+    Eigen::Map<Eigen::ArrayXd>(row.data(), size()) = ratios.row(u).cast<double>();
+  });
+}
+
+}  // namespace hetra::learnware
