@@ -144,7 +144,8 @@ HETRA_C_API const char* hetra_fit_notes(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A domain that the fit
- * does not have on this rank gets the population's prediction. An offset and further grouping factors count as 0 here, and need hetra_fit_predict_table. */
+ * does not have on this rank gets the population's prediction. An offset and further grouping factors count
+ * as 0 here, and need hetra_fit_predict_table. */
 HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view terms, double* out);
 /* The same three values for each row of a table, or NaN if it is incomplete, with its subgroup as the source.
  * `calibration` may be NULL. After a fit of summaries, the columns are domain, x0..., z0... and response. */

@@ -95,7 +95,7 @@ def as_frame(table: Table) -> Any:
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, _core.Table):
-        return pd.DataFrame({name: pandas_column(*rest) for name, *rest in table.columns()}, copy=False)
+        return pd.DataFrame({column[0]: pandas_column(*column[1:]) for column in table.columns()}, copy=False)
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
     if isinstance(table, Mapping):

@@ -97,10 +97,11 @@ class Estimation {
       minimum = minimise(function, x, std::max(2e-5, 3e-7 * std::sqrt(std::abs(deviance_))), kMostSteps);
     std::vector<double> gradient(x.size());
     // The likelihood must be left at the best point.
-    if (!likelihood_.is_gaussian() || last_x_ != minimum.x || x.empty()) minimum.value = value_at(minimum.x, gradient);
+    if (!likelihood_.is_gaussian() || last_x_ != minimum.x || x.empty())
+      minimum.value = value_at(minimum.x, gradient);
     if (!std::isfinite(minimum.value)) fail();
-    MixedEstimate estimate{best_, minimum.value,  likelihood_.noise(),
-                           {},    infinite_, convergence_of_descent(minimum)};
+    MixedEstimate estimate{best_, minimum.value, likelihood_.noise(),
+                           {},    infinite_,     convergence_of_descent(minimum)};
     estimate.covariance = likelihood_.is_gaussian()
                               ? Dense(estimate.noise * likelihood_.equations().covariance())
                               : laplace_covariance(minimum.x, gradient);
@@ -133,9 +134,10 @@ class Estimation {
     }
   }
 
-  /// The root of the scores' spread over their information, for the spherical effects. That is MacKay's step, which
-  /// goes only part of the way where a level's own rows say little, so it is lengthened there. Zero is a stationary
-  /// point of a factor, so no direction is shrunk below a twentieth of its levels' sampling variance.
+  /// The root of the scores' spread over their information, for the spherical effects. That is MacKay's step,
+  /// which goes only part of the way where a level's own rows say little, so it is lengthened there. Zero is
+  /// a stationary point of a factor, so no direction is shrunk below a twentieth of its levels' sampling
+  /// variance.
   [[nodiscard]] Dense rescaling(Index term, const Slopes& slopes) const {
     const Index width = design_.random[term].columns.width;
     Dense pattern = Dense::Zero(width, width);
@@ -148,9 +150,10 @@ class Estimation {
     };
     const Dense information = in_form(slopes.information[term]);
     Spectrum next = spectrum(sandwich(matrix_power(information, -0.5), in_form(slopes.spread[term])));
-    const Eigen::ArrayXd known =
-        sandwich(next.vectors.transpose(), information).diagonal() / static_cast<double>(design_.random[term].levels);
-    next.values = next.values.array().max(0).pow(known.max(0.25).rsqrt()).max(0.05 / known.max(0.05)).min(100).sqrt();
+    const Eigen::ArrayXd known = sandwich(next.vectors.transpose(), information).diagonal() /
+                                 static_cast<double>(design_.random[term].levels);
+    next.values =
+        next.values.array().max(0).pow(known.max(0.25).rsqrt()).max(0.05 / known.max(0.05)).min(100).sqrt();
     return sandwich(next.vectors, next.values.asDiagonal()).cwiseProduct(pattern);
   }
 
