@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """A market of classifiers on embeddings of real text or images. Needs hetra[text] or hetra[images].
 
-Each site has two or three classes, and each user has other items of one site's classes, or of two sites'. One more
+Each site has two classes, and each user has other items of one site's classes, or of two sites'. One more
 user has only classes that no site has, so the right answer for them is that nothing matches.
 
 text: the one-line descriptions of Debian's packages, by section, from `apt-cache dumpavail`.
@@ -49,7 +49,11 @@ def measure(table: Any, seed: int) -> list[dict[str, Any]]:
     for name, classes in enumerate(sites):
         rows = table[is_known & table["label"].isin(classes)]
         market.add(str(name), hetra.train(rows, target="label"), hetra.spec.create(rows, exclude="label"))
-    everyone = list(map(str, range(len(sites))))
+    asked = table[~is_known].drop(columns="label")
+    answers = [market.reuse(asked, names=[str(k)], force=True, probabilities=True) for k in range(len(sites))]
+    alone = pd.concat([each["prediction"] for each in answers], axis=1)
+    # The sites share no class, so the mean of their probabilities is largest for the most confident model's class.
+    average = pd.concat([each.filter(regex="^p_") for each in answers], axis=1).idxmax(axis=1).str.removeprefix("p_")
     results = []
     for sources in [*([k] for k in range(len(sites))), *([k, k + 1] for k in range(len(sites) - 1)), []]:
         rows = table[~is_known & table["label"].isin(np.ravel([sites[k] for k in sources]) if sources else absent)]
@@ -58,21 +62,14 @@ def measure(table: Any, seed: int) -> list[dict[str, Any]]:
         result: dict[str, Any] = {"sources": len(sources), "match": found.match}
         if sources:
             best = (found.details["learnwares"] or found.details["nearest"])[: len(sources)]
-            alone = pd.DataFrame({k: market.reuse(inputs, names=[k], force=True)["prediction"] for k in everyone})
             result |= {
                 "right sources": {each["name"] for each in best} == set(map(str, sources)),
                 "reuse": (market.reuse(inputs, force=True)["prediction"] == rows["label"]).mean(),
-                "random model": alone.eq(rows["label"], axis=0).to_numpy().mean(),
-                "average": (averaged(market, everyone, inputs) == rows["label"]).mean(),
+                "random model": alone.loc[rows.index].eq(rows["label"], axis=0).to_numpy().mean(),
+                "average": (average[rows.index] == rows["label"]).mean(),
             }
         results.append(result)
     return results
-
-
-def averaged(market: hetra.Market, names: list[str], inputs: Any) -> Any:
-    """The class with the most probability, summed over all models."""
-    parts = [market.reuse(inputs, names=[name], force=True, probabilities=True).filter(regex="^p_") for name in names]
-    return pd.concat(parts, axis=1).idxmax(axis=1).str.removeprefix("p_")
 
 
 def main() -> None:

@@ -140,9 +140,14 @@ class ReferenceBackend final : public Backend {
       }
     }
     write(lower, matrix.data);
-    // Row j of the inverse solves L L'x = e_j.
-    for (Index j = 0; j < n && result == Leave::Inverse; ++j) {
-      double* x = matrix[j];
+    if (result == Leave::Inverse) invert(lower, diagonal, matrix);
+  }
+
+  /// Row j of the inverse solves L L'x = e_j.
+  static void invert(const std::vector<double>& lower, const double* diagonal, Rows<double> inverse) {
+    const Index n = inverse.count;
+    for (Index j = 0; j < n; ++j) {
+      double* x = inverse[j];
       for (Index i = 0; i < n; ++i) {
         x[i] = i == j ? 1 : 0;
         for (Index k = 0; k < i; ++k) x[i] -= lower[i * n + k] * x[k];

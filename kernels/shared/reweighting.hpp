@@ -95,6 +95,19 @@ struct EliminateLevels {
   double* choleskys;        ///< L; above its diagonal are zeros
   double* whitened;         ///< V
 
+  /// Row i of L, from the rows above it and row i of F'H_z.
+  HETRA_HOST_DEVICE void factor_row(Index i, const double* projected, double* l) const {
+    const Index r = columns.width;
+    for (Index j = 0; j < r; ++j) l[i * r + j] = 0;
+    for (Index j = 0; j <= i; ++j) {
+      double rest = i == j ? 1 : 0;
+      for (Index k = 0; k < r; ++k) rest += projected[k] * factor[k * r + j];
+      for (Index k = 0; k < j; ++k) rest -= l[i * r + k] * l[j * r + k];
+      // A pivot of I plus a Gram matrix is at least 1, but for rounding.
+      l[i * r + j] = j < i ? rest / l[j * r + j] : std::sqrt(rest < 1 ? 1 : rest);
+    }
+  }
+
   HETRA_HOST_DEVICE void operator()(Index level, Index /*column*/) const {
     const Index r = columns.width;
     const double* h = grams + (level * width + columns.first) * width;
@@ -107,14 +120,7 @@ struct EliminateLevels {
         for (Index k = 0; k < r; ++k) own[j] += factor[k * r + i] * h[k * width + j];
       }
       own[width - 1] -= spherical[level * r + i];
-      for (Index j = 0; j < r; ++j) l[i * r + j] = 0;
-      for (Index j = 0; j <= i; ++j) {
-        double rest = i == j ? 1 : 0;
-        for (Index k = 0; k < r; ++k) rest += own[columns.first + k] * factor[k * r + j];
-        for (Index k = 0; k < j; ++k) rest -= l[i * r + k] * l[j * r + k];
-        // A pivot of I plus a Gram matrix is at least 1, but for rounding.
-        l[i * r + j] = j < i ? rest / l[j * r + j] : std::sqrt(rest < 1 ? 1 : rest);
-      }
+      factor_row(i, own + columns.first, l);
       for (Index j = 0; j < width; ++j) {
         for (Index k = 0; k < i; ++k) own[j] -= l[i * r + k] * v[k * width + j];
         own[j] /= l[i * r + i];

@@ -109,6 +109,7 @@ std::vector<DomainSums::Part> Folds::thirds_of(const std::string& name) const {
   if (found == domains.end()) return {};
   const auto& [rows, grams] = found->second;
   std::vector<DomainSums::Part> thirds;
+  thirds.reserve(kThirds);
   for (Index third = 0; third < kThirds; ++third)
     thirds.push_back({rows.at(third), {grams.row(third).begin(), grams.row(third).end()}});
   thirds[0].rows += rows[kFew];

@@ -369,7 +369,7 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
     row -= neighbours.row;
   }
   const auto [shift, doubt] = other_effects(model, details);
-  row[terms.size()] -= shift;
+  row[std::ssize(terms)] -= shift;
   Predictors found = state_->predict(placement, row);
   found.variance += doubt;
   Prediction prediction;

@@ -75,6 +75,7 @@ void add_factors(Json& object, const diffs::Fit& fit) {
     object["other_effects"].push_back(
         {{"factor", factor.name}, {"levels", factor.levels.size()}, {"variance", *factor.variance}});
     std::vector<double> effects;
+    effects.reserve(factor.effects.size());
     for (const Coefficient& effect : factor.effects) effects.push_back(effect.estimate);
     object["level_effects"].push_back(
         {{"factor", factor.name}, {"names", factor.levels}, {"effects", effects}});

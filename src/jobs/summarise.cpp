@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "hetra/io/parts.hpp"
@@ -57,13 +58,13 @@ io::RegressionData pooled_parts(const Context& context, const Input& input, cons
   if (!given.weights.empty()) refuse_need(spelt("weights"));
   if (!given.time.empty()) refuse_need(spelt("time"));
 
-  std::optional<io::RegressionData> pooled;
+  std::unique_ptr<io::RegressionData> pooled;
   Repeats repeats;
   const auto take = [&](io::RegressionData part, const std::string& source) {
     refuse_need(io::need_of_rows(part));
     repeats.require_new(part, source);
     if (pooled) return io::pool(context, *pooled, std::move(part), source);
-    pooled = std::move(part);
+    pooled = std::make_unique<io::RegressionData>(std::move(part));
   };
   Input tables{{}, input.frame};
   for (const std::string& path : input.paths) {
@@ -82,8 +83,8 @@ io::RegressionData pooled_parts(const Context& context, const Input& input, cons
   if (!pooled || !tables.paths.empty())
     take(reading.read(context, tables), tables.paths.empty() ? "the table" : tables.paths[0]);
   // A later part's levels can show what no one part did.
-  refuse_need(io::need_of_rows(pooled.value()));
-  return std::move(pooled.value());
+  refuse_need(io::need_of_rows(*pooled));
+  return std::move(*pooled);
 }
 
 Result summarise(const Context& context, const Input& input, const SummariseSettings& settings,

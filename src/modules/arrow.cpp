@@ -42,7 +42,7 @@ class CheckedBatches final : public arrow::RecordBatchReader {
   [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
 
   arrow::Status ReadNext(Batch* batch) override {
-    ARROW_ASSIGN_OR_RAISE(*batch, next_());
+    ARROW_RETURN_NOT_OK(next_().Value(batch));
     return *batch ? (*batch)->ValidateFull() : arrow::Status::OK();
   }
 

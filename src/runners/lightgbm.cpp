@@ -157,10 +157,10 @@ std::vector<ModelInput> read_inputs(std::string_view text) {
 
 void start_library() { library(); }
 
-RawModel open_in_library(const std::string& bytes, Index /*width*/, Names categories) {
+RawModel open_in_library(const std::string& bytes, Index /*width*/, Names settings) {
   if (bytes.find("\nend of trees") == std::string::npos) throw DataError("it is cut off");
   RawModel raw{std::make_shared<Booster>(bytes), read_inputs(bytes)};
-  read_levels(bytes, categories, raw.inputs);
+  read_levels(bytes, settings, raw.inputs);
   return raw;
 }
 

@@ -103,7 +103,7 @@ void QuerySettings::validate() const {
 }
 
 // An absolute path cannot be mistaken for part of a message.
-Desk::Desk(std::string path, bool creates) : path_(std::filesystem::absolute(path)) {
+Desk::Desk(const std::string& path, bool creates) : path_(std::filesystem::absolute(path)) {
   if (jobs::is_url(path)) throw InvalidArgument("a server needs the market's file, not a URL");
   if (creates && !std::filesystem::exists(path_)) {
     io::OutputFile file(path_);

@@ -13,8 +13,8 @@ namespace hetra::server {
 struct UploadSettings : jobs::AddSettings {
   std::string format;
 
-  void declare(
-      jobs::Options& options);  // NOLINT(bugprone-derived-method-shadowing-base-method): it extends that
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it extends that
+  void declare(jobs::Options& options);
 };
 
 struct RemovalSettings {
@@ -46,7 +46,7 @@ struct QuerySettings {
 class Desk {
  public:
   /// Reads the market once, so that a file which is none is refused now.
-  Desk(std::string path, bool creates);
+  Desk(const std::string& path, bool creates);
 
   io::HttpResponse list(const Context& context, const io::HttpRequest& request);
   io::HttpResponse add(const Context& context, const io::HttpRequest& request);

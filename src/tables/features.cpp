@@ -193,6 +193,19 @@ Features read_features(const Context& context, std::span<const std::string> path
   });
 }
 
+namespace {
+
+/// NaN for the name of a class.
+double target_value(const Batch& batch, Index row, Index target, const std::string& label, Task task) {
+  const double value = batch.number_or_nan(row, target);
+  // An amount or a date that cannot be read has a fault, and is no class.
+  const auto unit = task == Task::Auto && std::isnan(value) ? batch.unit(target) : std::nullopt;
+  const bool must_be_number = task == Task::Regression || (unit && (!unit->empty() || parse_amount(label)));
+  return must_be_number ? batch.number(row, target) : value;
+}
+
+}  // namespace
+
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,
                            const FeatureOptions& options) {
   if (std::find(inputs.begin(), inputs.end(), target) != inputs.end()) {
@@ -207,11 +220,7 @@ TrainingData read_training(TableReader& reader, std::span<const Index> inputs, I
     }
     if (task == Task::Auto && batch.is_category(target)) task = Task::Classification;
     const std::string& label = data.labels.emplace_back(batch.text(row, target));
-    double value = batch.number_or_nan(row, target);
-    // An amount or a date that cannot be read has a fault, and is no class.
-    const auto unit = task == Task::Auto && std::isnan(value) ? batch.unit(target) : std::nullopt;
-    if (task == Task::Regression || (unit && (!unit->empty() || parse_amount(label))))
-      value = batch.number(row, target);
+    const double value = target_value(batch, row, target, label, task);
     if (!std::isnan(value)) data.values.push_back(value);
     if (task == Task::Auto && !data.values.empty() && data.values.size() != data.labels.size()) {
       batch.reject(row, target,

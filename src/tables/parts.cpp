@@ -106,6 +106,17 @@ void join_subgroups(RegressionData& pooled, const RegressionData& part, const st
   }
 }
 
+/// The sum of an indicator's squares counts its rows.
+bool has_rare_level(const diffs::DomainSums::Part& sums, std::span<const Term> terms, Index least_rows) {
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    const double count = sums.gram[k * (terms.size() + 2)];
+    const bool is_indicator =
+        std::ranges::all_of(terms[k], [](const Factor& factor) { return factor.level >= 0; });
+    if (is_indicator && count > 0 && count < static_cast<double>(least_rows)) return true;
+  }
+  return sums.rows < least_rows;
+}
+
 }  // namespace
 
 std::string need_of_rows(const RegressionData& part) {
@@ -203,15 +214,8 @@ Withheld withhold_small_domains(RegressionData& part, Index least_rows) {
   const auto factors = ModelTerms(part.design, true).factors_of(all.terms());
   const diffs::Centring centring = all.mean_centring();
   std::vector<std::vector<std::string>> levels(part.design.variables.size());
-  // The sum of an indicator's squares counts its rows.
-  const auto has_rare_level = [&](const diffs::DomainSums::Part& sums) {
-    for (std::size_t k = 0; k < factors.size(); ++k) {
-      const double count = sums.gram[k * (factors.size() + 2)];
-      const bool is_indicator =
-          std::ranges::all_of(factors[k], [](const Factor& factor) { return factor.level >= 0; });
-      if (is_indicator && count > 0 && count < static_cast<double>(least_rows)) return true;
-    }
-    return sums.rows < least_rows;
+  const auto is_exposed = [&](const diffs::DomainSums::Part& sums) {
+    return has_rare_level(sums, factors, least_rows);
   };
   std::vector<bool> is_used(factors.size());
   Withheld withheld;
@@ -222,8 +226,8 @@ Withheld withhold_small_domains(RegressionData& part, Index least_rows) {
       withheld.rows += sums.all.rows;
       continue;
     }
-    withheld.exposed_domains += has_rare_level(sums.all) ? 1 : 0;
-    if (least_rows > 1 && std::ranges::any_of(sums.thirds, has_rare_level)) sums.thirds.clear();
+    withheld.exposed_domains += is_exposed(sums.all) ? 1 : 0;
+    if (least_rows > 1 && std::ranges::any_of(sums.thirds, is_exposed)) sums.thirds.clear();
     for (std::size_t k = 0; k < factors.size(); ++k)
       is_used[k] = is_used[k] || sums.all.gram[k * (factors.size() + 2)] != 0;
     part.summaries.add(sums, centring);

@@ -28,7 +28,7 @@ RegressionReader::RegressionReader(const Context& context, const Design& design,
       data_{diffs::Summaries(terms)},
       summariser_(context, data_.summaries) {
   const auto columns = std::ssize(design.variables) + static_cast<Index>(!design.time.empty());
-  if (keeps_rows_) backlog_.emplace(columns, std::ssize(groups_));
+  if (keeps_rows_) backlog_ = std::make_unique<Backlog>(columns, std::ssize(groups_));
 }
 
 RegressionReader::RegressionReader(const Context& context, DesignBuilder& builder,
@@ -74,7 +74,7 @@ void RegressionReader::read(const Batch& batch) {
     }
   }
   for (Index row = first; row < batch.rows(); ++row) {
-    if (!(rows.variables.is_plain(row) && is_named[row] != 0) && !admit(rows, row)) continue;
+    if ((!rows.variables.is_plain(row) || is_named[row] == 0) && !admit(rows, row)) continue;
     if (!subgroup_.empty()) note_subgroup(rows, row);
     rows.complete.push_back(row);
     if (backlog_ && !keeps_rows_ && std::ssize(rows.complete) == backlog_->room()) summarise(rows);
@@ -99,7 +99,7 @@ Index RegressionReader::decide_kinds(const Batch& batch) {
     if (keeps_rows_) return row;
     adopt_terms();
     if (std::ranges::any_of(design_.variables, [](const auto& variable) { return !variable.levels.empty(); }))
-      backlog_.emplace(std::ssize(columns_), 1);
+      backlog_ = std::make_unique<Backlog>(std::ssize(columns_), 1);
     return row;
   }
   return batch.rows();
@@ -145,6 +145,7 @@ void RegressionReader::note_incomplete(const std::string& column) {
 
 void RegressionReader::note_subgroup(const Rows& rows, Index row) {
   std::vector<std::string_view> parts;
+  parts.reserve(rows.names.size());
   for (const Labels& labels : rows.names) parts.emplace_back(labels.levels[labels.codes[row]]);
   const std::string domain = combined_name(std::span(parts).first(domain_parts_));
   const std::string subgroup(parts.back());

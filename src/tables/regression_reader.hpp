@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "support/given_subgroups.hpp"
 #include "tables/backlog.hpp"
 #include "tables/design_builder.hpp"
@@ -71,8 +73,8 @@ class RegressionReader {
   std::size_t domain_parts_;
   RegressionData data_;
   Summariser summariser_;
-  std::optional<Backlog> backlog_;  ///< while a design with categories is being built
-  bool has_new_levels_ = false;     ///< since the terms were last counted
+  std::unique_ptr<Backlog> backlog_;  ///< while a design with categories is being built
+  bool has_new_levels_ = false;       ///< since the terms were last counted
   ReadingNotes assumed_;
   GivenSubgroups subgroup_of_;
   bool is_whole_ = true;  ///< every response so far

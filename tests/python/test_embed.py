@@ -73,6 +73,10 @@ def test_the_right_source_is_found_and_another_encoder_never_is(encoder):
     assert market.search(need, force=True).learnwares.index[0] == "garage"
     assert (market.reuse(encoder(mine["text"]), force=True)["prediction"] == mine["label"]).mean() > 0.9
 
+    assert market.search(need).details["limit"] == pytest.approx(1 + 1.5 / len(mine) ** 0.5)
+    unrelated = [f"Interest rates {verb} by {k} points." for verb in ("rose", "fell") for k in range(30)]
+    assert not market.search(hetra.spec.create(encoder(unrelated)))
+
     # These texts are short, so its numbers are the very same.
     other = hetra.embed.TextEncoder(max_tokens=64)(mine["text"])
     assert market.search(hetra.spec.create(other), force=True).learnwares.empty

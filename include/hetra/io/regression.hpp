@@ -51,8 +51,8 @@ struct Design {
     bool varying = false;
     /// Empty for a number, whose term is `column`. A level's term is `column[level]`, if the model has it.
     std::vector<std::string> levels;
-    std::string unit =
-        {};  ///< of a number, as `Batch::unit` gives it  NOLINT(readability-redundant-member-init)
+    /// Of a number, as `Batch::unit` gives it.
+    std::string unit = {};    // NOLINT(readability-redundant-member-init): callers may leave it out
     bool is_outcome = false;  ///< only the response or the weights read it. Such variables come last.
   };
 

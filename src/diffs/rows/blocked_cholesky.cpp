@@ -298,6 +298,14 @@ void BlockedCholesky::complete_inverse() {
   }
 }
 
+namespace {
+
+void add_outer(const double* left, const double* right, Dense& sum) {
+  for (Index k = 0; k < sum.size(); ++k) sum(k) += left[k / sum.cols()] * right[k % sum.cols()];
+}
+
+}  // namespace
+
 // With C the inverse at the level's other unknowns, its own block of the inverse is L^-T (I + V C V') L^-1. A
 // row with the entries a at those unknowns and b = L^-1 (its leading ones) has b'(I + V C V')b - 2 b'V C a +
 // a'C a.
@@ -326,9 +334,7 @@ void BlockedCholesky::add_influence(Index level, Unknowns unknowns, Influence& i
     }
   }
   Dense middle = Dense::Identity(r_, r_);
-  for (Index at = 0; at < std::ssize(v); at += r_) {
-    for (Index k = 0; k < r_ * r_; ++k) middle(k) += v[at + k / r_] * pulled[at + k % r_];
-  }
+  for (Index at = 0; at < std::ssize(v); at += r_) add_outer(&v[at], &pulled[at], middle);
   Dense root = Dense::Identity(r_, r_);  // L^-T
   whiten(level, root.data(), r_);
   influence.information[design_.leading] += Dense::Identity(r_, r_) - sandwich(root, middle);

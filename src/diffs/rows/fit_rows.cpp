@@ -214,7 +214,8 @@ class RowFitting {
     const Point zero{{Dense::Zero(frame_.varying(), frame_.varying())}, Effects::zero(problem.design)};
     first_sums_ =
         working_sums(job_, frame_, problem.likelihood, rows_by_domain(problem.likelihood, zero, labels));
-    require_noise(first_domains_.emplace(job_, first_sums_));
+    first_domains_ = std::make_unique<ReducedDomains>(job_, first_sums_);
+    require_noise(*first_domains_);
     if (problem.likelihood.is_gaussian() && problem.design.size() <= problem.likelihood.coefficients())
       throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
     return *first_domains_;
@@ -354,7 +355,7 @@ class RowFitting {
   std::vector<bool> zero_mean_;
   Sums frame_;  ///< the terms, the domains' names and the centring
   Sums first_sums_;
-  std::optional<ReducedDomains> first_domains_;
+  std::unique_ptr<ReducedDomains> first_domains_;
 };
 
 void require_fit(const Context& context, const Observations& observations, const RowOptions& options) {

@@ -116,6 +116,7 @@ std::pair<std::vector<double>, double> MixedLikelihood::weight_slopes() {
 Eigen::VectorXd MixedLikelihood::fixed_gradient(const Point& point, const Effects& shift,
                                                 std::span<const double> slopes) const {
   std::vector<Dense> shifts;
+  shifts.reserve(point.factors.size());
   for (std::size_t t = 0; t < point.factors.size(); ++t)
     shifts.push_back(product(shift.spherical[t], point.factors[t].transpose()));
   Eigen::VectorXd gradient = Eigen::VectorXd::Zero(design_.fixed);

@@ -47,6 +47,7 @@ double Reweighting::expand(const Factors& factors, const Effects& effects, bool 
   const bool has_sparse = design_.random.size() > 1 || !design_.blocks.empty();
   const auto sums = has_sparse ? sparse_predictors(factors, effects) : std::vector<double>();
   std::vector<double> dense;
+  dense.reserve(design_.dense_at.size());
   for (const Index place : design_.dense_at) dense.push_back(place < 0 ? 0 : effects.fixed[place]);
   const Dense leading = product(effects.spherical[design_.leading], factors[design_.leading].transpose());
   const Input<> offsets(backend_, sums);

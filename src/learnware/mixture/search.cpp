@@ -40,10 +40,19 @@ constexpr double kMatchingShare = 0.4;
 constexpr double kOutlying = 2;
 constexpr Index kSievedShortlists = 8;
 
+/// As hetra.embed names them: a kind, the encoder's checksum, '#' and a number.
+bool is_embedding(const std::string& column) {
+  const std::size_t dash = column.find('-');
+  return (column.starts_with("text-") || column.starts_with("images-")) && column.find('#') == dash + 13;
+}
+
 /// Data of a learnware's own kind have a distance near 1, and the limit leaves a margin above that. Its
 /// second term is the sampling error of few rows. docs/learnware.md has the rates of wrong verdicts.
+/// Embeddings get no margin: they lie on a sphere of hundreds of dimensions, where even unrelated items are
+/// within it.
 double calibrated_limit(const Spec& need) {
-  return 1.3 * (1 + 1.5 / std::sqrt(static_cast<double>(std::max(need.rows, need.points.rows()))));
+  const double margin = std::ranges::all_of(need.columns, is_embedding) ? 1 : 1.3;
+  return margin * (1 + 1.5 / std::sqrt(static_cast<double>(std::max(need.rows, need.points.rows()))));
 }
 
 /// Some learnwares fitted to the user's points.

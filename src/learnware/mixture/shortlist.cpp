@@ -82,11 +82,18 @@ std::vector<Index> best_ranked(Index points, std::span<const double> dimensions,
   for (Index k = 0; k < std::ssize(rankings); ++k) {
     std::vector<double> ratios(dimensions.size());
     write_ratios(k % points, ratios);
-    std::vector<std::pair<double, Index>> keys;
-    keys.reserve(members.size());
-    for (const Index l : members) keys.emplace_back(-ratios[l] / (k < points ? 1 : dimensions[l]), l);
-    std::partial_sort(keys.begin(), keys.begin() + size, keys.end());
-    rankings[k].assign(keys.begin(), keys.begin() + size);
+    auto& keys = rankings[k];
+    double worst = HUGE_VAL;  // of the best `size` so far
+    for (const Index l : members) {
+      const double key = k < points ? -ratios[l] : -ratios[l] / dimensions[l];
+      if (key > worst) continue;
+      keys.emplace_back(key, l);
+      if (std::ssize(keys) < 2 * size) continue;
+      std::ranges::nth_element(keys, keys.begin() + size - 1);
+      keys.resize(size);
+      worst = keys.back().first;
+    }
+    std::ranges::sort(keys);
   }
   std::set<Index> chosen;
   for (Index rank = 0; rank < size; ++rank) {

@@ -82,7 +82,7 @@ struct TreeBuilder {
 
   void push(Kind kind, std::string_view token) {
     if (++tokens > kMostTokens)
-      reject(token.data(),
+      reject(std::to_address(token.begin()),
              fmt::format("a formula may have at most {} names, numbers and operators", kMostTokens));
     stack.push_back({kind, std::string(token), static_cast<std::size_t>(token.data() - formula.data())});
   }
@@ -106,8 +106,9 @@ struct TreeBuilder {
     stack.push_back(std::move(symbol));
   }
 
-  void open(const char* where) {
-    if (++depth > kMostNesting) reject(where, fmt::format("brackets may be at most {} deep", kMostNesting));
+  void open(std::string_view bracket) {
+    if (++depth > kMostNesting)
+      reject(&bracket.front(), fmt::format("brackets may be at most {} deep", kMostNesting));
   }
 };
 
@@ -133,12 +134,12 @@ void attach_operand(TreeBuilder& builder, std::string_view /*text*/) { builder.a
 void close_brackets(TreeBuilder& builder, std::string_view /*text*/) { --builder.depth; }
 
 void open_brackets(TreeBuilder& builder, std::string_view token) {
-  builder.open(token.data());
+  builder.open(token);
   builder.push(Kind::Brackets, token);
 }
 
 void open_call(TreeBuilder& builder, std::string_view token) {
-  builder.open(token.data());
+  builder.open(token);
   builder.stack.back().kind = Kind::Call;
 }
 
@@ -202,6 +203,7 @@ std::string to_text(const Expression& expression) {
   if (expression.kind == Kind::Number) return text;
   if (expression.kind == Kind::Name) return needs_backquotes(text) ? "`" + text + "`" : text;
   std::vector<std::string> parts;
+  parts.reserve(expression.operands.size());
   for (const Expression& operand : expression.operands) parts.push_back(to_text(operand));
   if (expression.kind != Kind::Operator)
     return fmt::format("{}({})", expression.kind == Kind::Call ? text : "", fmt::join(parts, ", "));

@@ -63,31 +63,36 @@ Index agreeing_records(const Records& records, Index header) {
   return count;
 }
 
+struct MarkEvidence {
+  std::map<char, Index> votes, amount_votes;
+  bool any_comma = false;
+
+  void add(std::string_view cell, char delimiter) {
+    const std::size_t at = cell.find_first_of(".,");
+    if (at == std::string_view::npos) return;
+    if (parse_number(cell, cell[at])) {
+      if (!may_group_thousands(cell, cell[at])) ++votes[cell[at]];
+    } else if (const auto amount = votes.empty() ? parse_amount(cell) : std::nullopt) {
+      // Points alone, as in 192.168.100.200, are too little to overrule a file's separator.
+      const bool counts = delimiter != ',' || cell.find(',') != std::string_view::npos;
+      if (counts && amount->proven_mark() != 0) ++amount_votes[amount->proven_mark()];
+    } else {
+      return;
+    }
+    any_comma = any_comma || cell[at] == ',';
+  }
+};
+
 /// The mark that more numbers need, or failing those more amounts, as 1.234,50 € does. 1,234 and 1.234 prove
 /// nothing, except that a file with semicolons and no better evidence has them because its commas are
 /// decimal.
 DecimalMark decimal_mark(const Records& records, const Layout& layout) {
   using enum DecimalMark::Evidence;
-  std::map<char, Index> votes;
-  std::map<char, Index> amount_votes;
-  bool any_comma = false;
+  MarkEvidence evidence;
   for (Index r = layout.title_records + 1; r < records.size(); ++r) {
-    for (Index c = 0; c < records.cells(r); ++c) {
-      const std::string_view cell = records.cell(r, c);
-      const std::size_t at = cell.find_first_of(".,");
-      if (at == std::string_view::npos) continue;
-      if (parse_number(cell, cell[at])) {
-        if (!may_group_thousands(cell, cell[at])) ++votes[cell[at]];
-      } else if (const auto amount = votes.empty() ? parse_amount(cell) : std::nullopt) {
-        // Points alone, as in 192.168.100.200, are too little to overrule a file's separator.
-        const bool counts = layout.delimiter != ',' || cell.find(',') != std::string_view::npos;
-        if (counts && amount->proven_mark() != 0) ++amount_votes[amount->proven_mark()];
-      } else {
-        continue;
-      }
-      any_comma = any_comma || cell[at] == ',';
-    }
+    for (Index c = 0; c < records.cells(r); ++c) evidence.add(records.cell(r, c), layout.delimiter);
   }
+  auto& [votes, amount_votes, any_comma] = evidence;
   if (votes.empty()) votes = amount_votes;
   if (!votes.empty()) return {votes[','] > votes['.'] ? ',' : '.', Numbers};
   if (layout.delimiter == ';') return {any_comma ? ',' : '.', Semicolons};
