@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 import torch_baselines
+from timing import spread
 
 Result = dict[str, Any]
 
@@ -70,7 +71,7 @@ def table_row(name: str, rates: dict[str, float], args: argparse.Namespace) -> s
         theirs.append(min(torch_baselines.times_by_mode(workload, dtype, device, sizes, not args.eager).values()))
     ms, baseline = statistics.median(ours), statistics.median(theirs)
     floor = max(result["multiply_adds"] / rates[dtype], result["bytes"] / rates["bytes"])
-    cells = [" ".join([f"`{workload}`", dtype, *shape]), f"{ms:.4g}", f"{baseline:.4g}", f"{baseline / ms:.2f}"]
+    cells = [" ".join([f"`{workload}`", dtype, *shape]), spread(ours), spread(theirs), f"{baseline / ms:.2f}"]
     return "| " + " | ".join([*cells, f"{floor:.3g}", f"{floor / ms:.0%}", f"{result['error']:.0e}"]) + " |"
 
 

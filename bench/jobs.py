@@ -3,15 +3,15 @@
 
 import argparse
 import json
-import os
 import random
 import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from timing import run, spread
 
 FIT = "diffs fit table.csv --domain domain --response y --global x* --varying z* --intercept none"
 SPEC = "spec create table.csv --exclude domain,subgroup,y -o spec.json"
@@ -35,14 +35,8 @@ class Workshop:
 
     def run(self, command: str) -> tuple[float, float]:
         """Seconds, and the peak of host memory in MiB."""
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [self.program, *command.split(), "--quiet"], cwd=self.folder, stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        if status != 0:
-            raise SystemExit(f"hetra {command} failed")
-        return time.perf_counter() - start, usage.ru_maxrss / 1024
+        done = run([self.program, *command.split(), "--quiet"], self.folder)
+        return done.seconds, done.mebibytes
 
     def write_task(self, task: int, absent_third: int) -> None:
         """500 rows about a centre of the task's own, in two thirds of 63 columns."""
@@ -68,8 +62,8 @@ class Workshop:
         for _ in range(repeats):
             shutil.copy(self.folder / "market.db", self.folder / "copy.db")
             runs.append(self.run(command))
-        seconds, peak = map(statistics.median, zip(*runs, strict=True))
-        return f"{seconds:.3g} | {peak:.0f}"
+        seconds, peaks = zip(*runs, strict=True)
+        return f"{spread(seconds)} | {statistics.median(peaks):.0f}"
 
 
 def main() -> None:

@@ -41,9 +41,11 @@ target_link_libraries(hetra PRIVATE hetra_core hetra_diffs hetra_learnware hetra
 hetra_add_library(hetra_io io)
 target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_storage hetra_training hetra_units hetra_http ${CMAKE_DL_LIBS})
 
-if(TARGET hetra_svm_plugin)
-  add_dependencies(hetra hetra_svm_plugin)
-endif()
+foreach(module hetra_svm_plugin hetra_linear_plugin)
+  if(TARGET ${module})
+    add_dependencies(hetra ${module})
+  endif()
+endforeach()
 foreach(module hetra_forest_plugin hetra_units_plugin hetra_arrow_plugin hetra_xlsx_plugin hetra_xls_plugin hetra_readstat_plugin
                hetra_client_plugin hetra_server_plugin)
   if(TARGET ${module})

@@ -69,7 +69,8 @@ std::vector<Index> oracle_labels(const diffs::Summaries& summaries, const diffs:
   for (Index i = 0; i < summaries.domains(); ++i) {
     // The log-likelihood of the centre a is a'(noise I + effect Z'Z)^-1 (Z'(y - X beta) - Z'Z a / 2) +
     // constant.
-    const Eigen::Map<const MatrixXd> gram(summaries.grams().row(i).data(), p + q + 1, p + q + 1);
+    const auto cells = summaries.gram(i);
+    const Eigen::Map<const MatrixXd> gram(cells.data(), p + q + 1, p + q + 1);
     const MatrixXd zz = gram.block(p, p, q, q);
     const MatrixXd inner =
         truth.options.noise_variance * MatrixXd::Identity(q, q) + truth.options.effect_variance * zz;

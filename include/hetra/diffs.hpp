@@ -99,8 +99,11 @@ class HETRA_API Summaries {
   [[nodiscard]] const std::vector<std::string>& names() const;
   [[nodiscard]] const std::vector<Index>& rows() const;
   [[nodiscard]] Index total_rows() const;
-  /// A row for each domain, which holds its square Gram matrix.
+  /// A row for each domain, which holds its square Gram matrix. This is a copy, of twice the summaries' own
+  /// size; it is brought up to date by each call.
   [[nodiscard]] const Matrix& grams() const;
+  /// One domain's, row by row.
+  [[nodiscard]] std::vector<double> gram(Index domain) const;
   [[nodiscard]] bool is_shared_out() const;
   /// For each domain, a number that rises in the order of first appearance, through one rank after another.
   [[nodiscard]] const std::vector<Index>& arrivals() const;

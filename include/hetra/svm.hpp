@@ -70,16 +70,19 @@ struct HETRA_API SvmOptions {
   bool scale_inputs = true;
   /// Whether a classifier gets probabilities. That takes a second training, on at most 2,000 rows.
   bool probabilities = false;
+  /// For the linear kernel: square the loss, and solve by LIBLINEAR. The time then grows in proportion to the
+  /// rows, and not with their square. `hetra train --model linear-svm` does this.
+  bool squares_loss = false;
 
   void validate() const;
 };
 
-/// One-against-one classification by LIBSVM, which is loaded only now; without it this is a DataError.
-/// Classes are ordered as they first appear. A missing input takes its column's mean.
+/// One-against-one classification by LIBSVM or LIBLINEAR, which is loaded only now; without it this is a
+/// DataError. Classes are ordered as they first appear. A missing input takes its column's mean.
 HETRA_API Svm train_classifier(TableView inputs, std::span<const std::string> labels,
                                const SvmOptions& options = {});
 
-/// Regression by LIBSVM, which ignores errors below a tenth of the targets' standard deviation.
+/// Regression, which ignores errors below a tenth of the targets' standard deviation.
 HETRA_API Svm train_regressor(TableView inputs, std::span<const double> targets,
                               const SvmOptions& options = {});
 

@@ -8,8 +8,27 @@
 namespace hetra::backend::check {
 namespace {
 
-/// Inputs for a task with q varying terms and as many global ones. A row serves as a domain's Gram matrix,
-/// and its start as a reduced form or a likelihood record.
+/// The lower triangles of some squares.
+std::vector<double> packed(const std::vector<double>& squares, int width) {
+  std::vector<double> lower;
+  for (Index at = 0; at < std::ssize(squares); ++at) {
+    if (at % width <= at / width % width) lower.push_back(squares[at]);
+  }
+  return lower;
+}
+
+/// With zeros where U has them, below the diagonal of its q varying columns.
+std::vector<double> as_reduced(std::vector<double> squares, int q) {
+  const Index width = 2 * q + 1;
+  for (Index at = 0; at < std::ssize(squares); ++at) {
+    const Index row = at / width % width;
+    if (row < q && at % width >= q && at % width < q + row) squares[at] = 0;
+  }
+  return squares;
+}
+
+/// Inputs for a task with q varying terms and as many global ones. The start of a row serves as a domain's
+/// reduced form or as its likelihood record.
 class TaskInputs {
  public:
   static constexpr int kComponents = 2;
@@ -20,7 +39,8 @@ class TaskInputs {
         width_(2 * q + 1),
         // Several blocks of small teams, or a few large domains.
         domains_(std::clamp(600 / (q * q), 2, 131)),
-        rows_(backend, numbers_.definite(domains_, width_)),
+        grams_(backend, packed(numbers_.definite(domains_, width_), width_)),
+        rows_(backend, as_reduced(numbers_.definite(domains_, width_), q)),
         ratio_(backend, numbers_.definite(1, q)),
         middles_(backend, numbers_.definite(2, width_)),
         centres_(backend, numbers_.between(-1, 1, Index{kComponents} * (q + 1))),
@@ -28,7 +48,10 @@ class TaskInputs {
         weights_(backend,
                  numbers_.between(-0.5 / width_, 0.5 / width_, Index{kComponents} * likelihood_size(q))) {}
 
-  [[nodiscard]] Rows<const double> rows() const { return rows_.rows(Index{width_} * width_); }
+  [[nodiscard]] Index domains() const { return domains_; }
+  [[nodiscard]] Rows<const double> rows(bool are_grams) const {
+    return are_grams ? grams_.rows(triangle(width_)) : rows_.rows(Index{width_} * width_);
+  }
   [[nodiscard]] DomainMap map(std::size_t variant) const { return map_task(variant, q_, pointers()); }
   [[nodiscard]] DomainSum sum(std::size_t variant) const { return sum_task(variant, q_, pointers()); }
 
@@ -71,7 +94,7 @@ class TaskInputs {
   Numbers numbers_;
   int q_, width_;
   Index domains_;
-  Buffer<double> rows_, ratio_, middles_, centres_, weights_;
+  Buffer<double> grams_, rows_, ratio_, middles_, centres_, weights_;
 };
 
 }  // namespace
@@ -129,19 +152,22 @@ Answers probe_cholesky(Backend& backend, const Usage& usage) {
 Answers probe_map_domains(Backend& backend, const Usage& usage) {
   const TaskInputs given(backend, TaskInputs::terms_for(usage));
   const DomainMap task = given.map(usage.variant);
-  const Buffer<double> out(backend, given.rows().count * shape_of(task).outputs);
-  backend.map_domains(task, given.rows(), out.data());
+  const Buffer<double> out(backend, given.domains() * shape_of(task).outputs);
+  const bool takes_grams =
+      std::holds_alternative<ReduceGram>(task) || std::holds_alternative<WithinResiduals>(task);
+  backend.map_domains(task, given.rows(takes_grams), out.data());
   return {out.to_host()};
 }
 
 Answers probe_sum_domains(Backend& backend, const Usage& usage) {
   const TaskInputs given(backend, TaskInputs::terms_for(usage));
   const DomainSum task = given.sum(usage.variant);
-  std::vector<Index> members(given.rows().count);
+  std::vector<Index> members(given.domains());
   std::iota(members.rbegin(), members.rend(), 0);
-  const std::array<Index, 3> offsets{0, 1, given.rows().count};
+  const std::array<Index, 3> offsets{0, 1, given.domains()};
   const Buffer<double> out(backend, Index{2} * shape_of(task).outputs);
-  backend.sum_domains(task, given.rows(), {Buffer(backend, members).data(), offsets}, out.data());
+  backend.sum_domains(task, given.rows(std::holds_alternative<MixtureInformation>(task)),
+                      {Buffer(backend, members).data(), offsets}, out.data());
   return {out.to_host()};
 }
 

@@ -4,6 +4,7 @@
 
 #include "cpu/aligned.hpp"
 #include "cpu/operations.hpp"
+#include "system/huge_pages.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -14,7 +15,11 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] std::string hardware() const override { return HETRA_CPU_LEVEL_NAME; }
   [[nodiscard]] bool on_host() const override { return true; }
-  void* allocate(std::size_t bytes) override { return allocate_aligned(bytes); }
+  void* allocate(std::size_t bytes) override {
+    void* data = allocate_aligned(bytes);
+    prefer_huge_pages(data, bytes);
+    return data;
+  }
   void release(void* data) noexcept override { release_aligned(data); }
   void* upload(const void* host, std::size_t bytes) override {
     return std::memcpy(allocate(bytes), host, bytes);

@@ -3,17 +3,14 @@
 #include <array>
 #include <vector>
 
+#include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
-#include "cpu/simd.hpp"
 #include "shared/pairs.hpp"
 #include "shared/rank.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
-
-constexpr Index kGroup = kLanes<double>;
-using Lanes = Vector<double>;
 
 /// Works in place on the lower triangles of a group's Gram matrices. The global terms are eliminated, as in
 /// LDL', and the varying ones are swept, which leaves minus their block of the inverse. The response's row
@@ -44,12 +41,12 @@ class GroupSolver {
   /// The spare lanes repeat the last domain.
   void gather(Index first, Index count) {
     const Index width = terms_ + 1;
-    for (Index lane = 0; lane < kGroup; ++lane) {
-      const double* gram = domains_.grams + (first + std::min(lane, count - 1)) * width * width;
-      for (int i = 0; i <= terms_; ++i) {
-        Lanes* entries = row(i);
-        for (int j = 0; j <= i; ++j) entries[j][lane] = gram[i * width + j];
-      }
+    const Rows<const double> grams{domains_.grams, domains_.domains, width * width};
+    const auto group = group_of(grams, nullptr, first, count, grams[first + count - 1]);
+    for (int i = 0; i <= terms_; ++i) {
+      const int start = i * (terms_ + 1);
+      to_lanes(group, start, start + i + 1,
+               [entries = row(i), start](int at, Lanes lanes) { entries[at - start] = lanes; });
     }
     for (int k = 0; k < terms_; ++k) sums_of_squares_[k] = row(k)[k];
     dependent_term_.fill(-1);
@@ -116,7 +113,7 @@ void domain_gls(int threads, const DomainGrams& domains, DomainEstimates out) {
   parallel_ranges(threads, domains.domains, 64, [&](Index begin, Index end) {
     GroupSolver solver(domains);
     for (Index first = begin; first < end; first += kGroup)
-      solver.solve(first, std::min(kGroup, end - first), out);
+      solver.solve(first, std::min<Index>(kGroup, end - first), out);
   });
 }
 

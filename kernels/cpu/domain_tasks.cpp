@@ -1,11 +1,11 @@
-// Runs the shared tasks with a different domain in each vector lane.
+// Runs the shared tasks with a different domain in each vector lane, or hands them to blocked_tasks.hpp.
 #include <algorithm>
 #include <vector>
 
-#include "cpu/eigen.hpp"
+#include "cpu/blocked_tasks.hpp"
+#include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
-#include "cpu/simd.hpp"
 #include "shared/segments.hpp"
 
 namespace hetra::backend::cpu {
@@ -30,7 +30,7 @@ struct LaneMath {
   }
 };
 
-using Lanes = LaneMath::Value;
+using Cell = LaneMath::Value;
 
 /// One thread's inputs, scratch and outputs for a task.
 template <class Task>
@@ -41,44 +41,70 @@ class Batch {
         shape_(task.shape()),
         rows_(rows),
         members_(members),
-        cells_(shape_.cells(), Lanes::Zero()) {}
+        cells_(shape_.cells(), Cell::Zero()),
+        zeros_(shape_.first_input + shape_.inputs),
+        spare_(shape_.outputs) {}
 
   /// Runs domains [first, first + count) of the list. Spare lanes get zeros.
   [[gnu::flatten]] void run(Index segment, Index first, Index count) {
-    Lanes* inputs = cells_.data() + shape_.outputs;
-    if (count < kDomains) std::fill_n(inputs, shape_.inputs, Lanes::Zero());
-    for (Index lane = 0; lane < count; ++lane) {
-      const double* row =
-          rows_[members_ != nullptr ? members_[first + lane] : first + lane] + shape_.first_input;
-      for (int at = 0; at < shape_.inputs; ++at) inputs[at][lane] = row[at];
+    Cell* inputs = cells_.data() + shape_.outputs;
+    const int skipped = shape_.first_input;
+    for (Index lane = 0; lane < kDomains; lane += kGroup) {
+      to_lanes(group_of(rows_, members_, first + lane, count - lane, std::as_const(zeros_).data()), skipped,
+               skipped + shape_.inputs,
+               [=](int at, Lanes lanes) { store(&inputs[at - skipped][lane], lanes); });
     }
     task_.template run<LaneMath>(Alone(), segment, inputs, inputs + shape_.inputs, cells_.data());
   }
 
-  [[nodiscard]] const Lanes& output(Index at) const { return cells_[at]; }
+  /// Writes the last run's outputs to so many rows.
+  void write(double* out, Index count) {
+    for (Index lane = 0; lane < count; lane += kGroup) {
+      from_lanes(
+          group_of(Rows<double>{out, count, shape_.outputs}, nullptr, lane, count - lane, spare_.data()),
+          shape_.outputs, [&](int at) { return load(&cells_[at][lane]); });
+    }
+  }
+
+  [[nodiscard]] double total(Index at) const { return cells_[at].sum(); }
 
  private:
   const Task& task_;
   TaskShape shape_;
   Rows<const double> rows_;
   const Index* members_;
-  std::vector<Lanes> cells_;
+  std::vector<Cell> cells_;
+  std::vector<double> zeros_, spare_;
 };
 
-/// Follows from the count alone, so that the order of summation does not depend on the threads.
-Index piece_length(Index domains) { return round_up(std::max<Index>(256, ceil_div(domains, 256)), kDomains); }
+/// Follows from the sizes alone, so that the order of summation does not depend on the threads.
+Index piece_length(Index domains, const TaskShape& shape) {
+  return round_up(std::max<Index>(shape.inputs > 1000 ? 128 : 256, ceil_div(domains, 256)), kDomains);
+}
+
+template <class Task>
+bool suits_blocks(const Task& task) {
+  if constexpr (requires { task.whitening; }) {
+    return task.whitening.q >= kLeastBlockedTerms;
+  } else if constexpr (requires { task.components; }) {
+    return task.components.q >= kLeastBlockedTerms;
+  } else {
+    return task.q >= kLeastBlockedTerms;
+  }
+}
 
 template <class Task>
 void map_with(int threads, const Task& task, Rows<const double> rows, double* out) {
   const Index outputs = task.shape().outputs;
-  parallel_ranges(threads, rows.count, piece_length(rows.count), [&](Index begin, Index end) {
+  parallel_ranges(threads, rows.count, piece_length(rows.count, task.shape()), [&](Index begin, Index end) {
+    if constexpr (requires { map_blocked(task, rows, begin, end, out); }) {
+      if (suits_blocks(task)) return map_blocked(task, rows, begin, end, out);
+    }
     Batch batch(task, rows, nullptr);
     for (Index first = begin; first < end; first += kDomains) {
       const Index count = std::min(kDomains, end - first);
       batch.run(0, first, count);
-      for (Index lane = 0; lane < count; ++lane) {
-        for (Index at = 0; at < outputs; ++at) out[(first + lane) * outputs + at] = batch.output(at)[lane];
-      }
+      batch.write(out + first * outputs, count);
     }
   });
 }
@@ -88,15 +114,20 @@ void sum_with(int threads, const Task& task, Rows<const double> rows, const Doma
               double* out) {
   const Index outputs = task.shape().outputs;
   const Index domains = segments.offsets.back();
-  const Pieces pieces(segments.offsets, piece_length(domains));
+  const Index length = piece_length(domains, task.shape());
+  const Pieces pieces(segments.offsets, length);
   std::vector<double> partials(pieces.size() * outputs);
-  parallel_for(domains > 256 ? threads : 1, pieces.size(), [&](Index index) {
+  parallel_for(domains > length ? threads : 1, pieces.size(), [&](Index index) {
     const Piece& piece = pieces.items[index];
+    double* sums = partials.data() + index * outputs;
+    if constexpr (requires { sum_blocked(task, rows, segments.members, piece, sums); }) {
+      if (suits_blocks(task)) return sum_blocked(task, rows, segments.members, piece, sums);
+    }
     Batch batch(task, rows, segments.members);
     for (Index done = 0; done < piece.count; done += kDomains) {
       batch.run(piece.segment, piece.begin + done, std::min(kDomains, piece.count - done));
     }
-    for (Index at = 0; at < outputs; ++at) partials[index * outputs + at] = batch.output(at).sum();
+    for (Index at = 0; at < outputs; ++at) sums[at] = batch.total(at);
   });
   pieces.add_up(partials.data(), outputs, out);
 }

@@ -1,5 +1,7 @@
 // One small LDL' factorisation for each pair, with a different pair in each vector lane.
+#include <array>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "cpu/eigen.hpp"
@@ -11,18 +13,106 @@
 namespace hetra::backend::cpu {
 namespace {
 
-// Four vectors make four independent chains, which hide the latency of the elimination.
-constexpr Index kPairs = 4 * kLanes<double>;
+// Two vectors make two independent chains, which hide the latency of the elimination.
+constexpr Index kVectors = 2;
+constexpr Index kPairs = kVectors * kLanes<double>;
 using Pairs = Eigen::Array<double, kPairs, 1>;
+// A row of up to so many entries stays in registers while it is eliminated.
+constexpr int kLongestHeld = 12;
 
-/// The distances from one domain, whose record has stride kPairs, to a group of kPairs domains.
-Pairs distances_to_group(const double* one, const Pairs* group, int q, Pairs* work) {
-  for (Index at = 0; at < triangle(q); ++at) work[at] = group[at] + one[at * kPairs];
-  for (Index at = triangle(q); at < record_size(q); ++at) work[at] = group[at] - one[at * kPairs];
-  const Pairs distances = eliminate_record(work, q);
-  Pairs least_pivot = work[0];
-  for (int k = 1; k < q; ++k) least_pivot = least_pivot.min(work[triangle(k) + k]);
-  return (least_pivot > 0 && distances >= 0).select(distances, std::numeric_limits<double>::infinity());
+/// Calls visit(0) ... visit(Count - 1), with constants.
+template <int Count, class Visit>
+void unrolled(const Visit& visit) {
+  [&]<int... K>(std::integer_sequence<int, K...>) { (visit(std::integral_constant<int, K>()), ...); }
+  (std::make_integer_sequence<int, Count>());
+}
+
+/// The LDL' of `eliminate_record` for one domain against a group of others, a row at a time.
+struct Elimination {
+  const double* one;  ///< a record with stride kPairs
+  const Pairs* group;
+  Pairs* factor;    ///< L, with 1 / D on its diagonal
+  Pairs explained;  ///< of the last row's pivot
+
+  /// Row `Length` of the group's record plus `sign` times the one's.
+  template <int Length>
+  [[gnu::flatten, gnu::noinline]] void eliminate_held(double sign) {
+    const auto at = [](Index entry, Index v) { return entry * kPairs + v * kLanes<double>; };
+    const double* own = one + triangle(Length) * kPairs;
+    const double* others = group[triangle(Length)].data();
+    double* lower = factor->data();
+    std::array<std::array<Vector<double>, kVectors>, Length> row;
+    std::array<Vector<double>, kVectors> lost{};
+    unrolled<Length>([&](Index j) {
+      unrolled<kVectors>([&](Index v) { row[j][v] = load(others + at(j, v)) + sign * own[j * kPairs]; });
+    });
+    unrolled<Length>([&](auto k) {
+      unrolled<kVectors>([&](Index v) {
+        unrolled<Length - 1 - decltype(k)::value>([&](int later) {
+          const int j = k + 1 + later;
+          row[j][v] -= row[k][v] * load(lower + at(triangle(j) + k, v));
+        });
+        const Vector<double> scaled = row[k][v] * load(lower + at(triangle(k) + k, v));
+        lost[v] += scaled * row[k][v];
+        store(lower + at(triangle(Length) + k, v), scaled);
+      });
+    });
+    unrolled<kVectors>([&](Index v) { store(explained.data() + at(0, v), lost[v]); });
+  }
+
+  void eliminate_long(int length, double sign) {
+    Pairs* row = factor + triangle(length);
+    for (int j = 0; j < length; ++j) {
+      const int at = triangle(length) + j;
+      row[j] = group[at] + sign * one[at * kPairs] - dot<Pairs>(row, factor + triangle(j), j);
+    }
+    explained.setZero();
+    for (int k = 0; k < length; ++k) {
+      const Pairs scaled = row[k] * factor[triangle(k) + k];
+      explained += scaled * row[k];
+      row[k] = scaled;
+    }
+  }
+
+  void eliminate(int length, double sign) {
+    static constexpr auto kHeld = []<int... Shorter>(std::integer_sequence<int, Shorter...>) {
+      return std::array{&Elimination::eliminate_held<Shorter + 1>...};
+    }
+    (std::make_integer_sequence<int, kLongestHeld>());
+    length <= kLongestHeld ? (this->*kHeld[length - 1])(sign) : eliminate_long(length, sign);
+  }
+
+  /// Takes the pivot of row i, once that is eliminated.
+  void invert_pivot(int i, Pairs& least) {
+    const int at = triangle(i) + i;
+    const Pairs pivot = group[at] + one[at * kPairs] - explained;
+    least = least.min(pivot);
+    factor[at] = pivot.inverse();
+  }
+};
+
+/// The distances from two domains, whose records have stride kPairs, to a group of kPairs domains. While one
+/// waits for its division, the other goes on.
+std::array<Pairs, 2> distances_to_group(std::array<const double*, 2> two, const Pairs* group, int q,
+                                        Pairs* work) {
+  std::array<Elimination, 2> both{
+      {{two[0], group, work, Pairs::Zero()}, {two[1], group, work + record_size(q), Pairs::Zero()}}};
+  std::array<Pairs, 2> found{Pairs::Ones(), Pairs::Ones()};  // at first, the least pivot
+  for (int i = 0; i < q; ++i) {
+    for (std::size_t k = 0; k < 2; ++k) {
+      if (i > 0) both[k].eliminate(i, 1);
+      both[k].invert_pivot(i, found[k]);
+    }
+  }
+  for (std::size_t k = 0; k < 2; ++k) {
+    both[k].eliminate(q, -1);
+    for (Index at = 0; at < kPairs; at += kLanes<double>) {
+      const Vector<double> distance = load(&both[k].explained[at]);
+      const Vector<double> infinite = Vector<double>{} + std::numeric_limits<double>::infinity();
+      store(&found[k][at], load(&found[k][at]) > 0 ? (distance >= 0 ? distance : infinite) : infinite);
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -42,14 +132,19 @@ void pair_distances(int threads, Rows<const double> estimates, const double* cov
   }
 
   parallel_ranges(threads, leading, kPairs, [&](Index begin, Index end) {
-    std::vector<Pairs> work(size);
+    std::vector<Pairs> work(2 * size);
     for (Index group = begin / kPairs; group < groups; ++group) {
       const Index first = group * kPairs;
       const Index last = std::min(count, first + kPairs);
-      for (Index i = begin; i < end; ++i) {
-        const Pairs distances = distances_to_group(record(i), &records[group * size], q, work.data());
-        for (Index j = std::max(i + 1, first); j < last; ++j)
-          out[pair_index(i, j, count)] = distances[j - first];
+      for (Index top = begin; top < end; top += 2) {
+        const auto distances =
+            distances_to_group({record(top), record(top + 1)}, &records[group * size], q, work.data());
+        for (Index i = top; i < std::min(top + 2, end); ++i) {
+          const Index from = std::max(i + 1, first);
+          const double* found = distances[i - top].data();
+          if (from < last)
+            std::copy(found + (from - first), found + (last - first), out + pair_index(i, from, count));
+        }
       }
     }
   });

@@ -4,8 +4,10 @@
 // one domain to a lane on the CPU, so tasks have no branch on the data. A row of zeros must add nothing to a
 // sum. team.hpp says how a GPU's threads share one domain; a task need not wait at its end.
 //
-// A domain's rows are reduced to U, q x c with c = p + q + 1, where U_z is the Cholesky factor of Z'Z and
-// U_z'U = Z'[X Z y]. With G the effects' covariance over the noise variance, and I + U_z G U_z' = L L',
+// A Gram matrix of [X Z y] comes as its lower triangle, row by row.
+//
+// A domain's rows are reduced to U, q x c with c = p + q + 1, where U_z is the upper Cholesky factor of Z'Z
+// and U_z'U = Z'[X Z y]. With G the effects' covariance over the noise variance, and I + U_z G U_z' = L L',
 //   [X Z y]' (I + Z G Z')^-1 [X Z y] = (the part that Z does not explain) + V'V,   V = L^-1 U.
 // This needs no rank condition on Z or G, and subtracts nothing however large G is.
 #pragma once
@@ -47,22 +49,25 @@ struct ReduceGram {
 
   [[nodiscard]] HETRA_HOST_DEVICE TaskShape shape() const {
     const int c = p + q + 1;
-    return {p * c, q * c, 0, q * c};
+    return {triangle(p), triangle(c) - triangle(p), 0, q * c};
   }
 
   template <class Math, class Team, class Value>
   HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* gram, Value* /*work*/,
                              Value* u) const {
     const int c = p + q + 1;
+    const auto entry = [&](int k, int column) -> const Value& {
+      return gram[symmetric(p + k, column) - triangle(p)];
+    };
     for (int k = 0; k < q; ++k) {
       team.each(c, [&](int column) {
-        Value rest = gram[k * c + column];
+        Value rest = entry(k, column);
         for (int j = 0; j < k; ++j) rest -= u[j * c + p + k] * u[j * c + column];
         u[k * c + column] = rest;
       });
       team.wait();
       const Value pivot = u[k * c + p + k];
-      const Value least = kRankTolerance * gram[k * c + p + k];
+      const Value least = kRankTolerance * entry(k, p + k);
       const Value root = Math::sqrt(Math::if_greater(pivot, least, pivot, Value(1.0)));
       const Value scale = Math::if_greater(pivot, least, 1.0 / root, Value(0.0));
       team.wait();

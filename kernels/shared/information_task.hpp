@@ -88,7 +88,7 @@ struct MixtureInformation {
     team.wait();
     const Value log_likelihood = normalise<Math>(team, posterior, count) - 0.5 * log_determinant;
     Value trace(0.0);
-    for (int j = 0; j < c; ++j) trace += gram[j * c + j];
+    for (int j = 0; j < c; ++j) trace += gram[triangle(j) + j];
     const Value one = Math::if_greater(trace, Value(0.0), Value(1.0), Value(0.0));
 
     Value* products = sums + (1 + parameters());

@@ -11,6 +11,11 @@
 
 namespace hetra::backend {
 
+/// Below exp(-60) a probability no longer counts, and its products would become slow denormals.
+constexpr double kLeastLogShare = -60;
+/// In log(1 - probability), it keeps a certain member's logarithm finite.
+constexpr double kJustOverOne = 1 + 1e-12;
+
 struct Tails {
   double freedom;  ///< nu; 0 stands for the normal distribution
 
@@ -33,8 +38,7 @@ HETRA_HOST_DEVICE Value normalise(const Team& team, Value* shares, int count) {
   Value top = shares[0];
   for (int s = 1; s < count; ++s) top = Math::if_greater(shares[s], top, shares[s], top);
   team.wait();
-  // Below exp(-60) a probability no longer counts, and its products would become slow denormals.
-  const Value lowest(-60.0);
+  const Value lowest(+kLeastLogShare);
   team.each(count, [&](int s) {
     const Value gap = shares[s] - top;
     shares[s] = Math::exp(Math::if_greater(gap, lowest, gap, lowest));
@@ -125,8 +129,7 @@ struct MixtureSums {
       team.wait();
     }
     if (!detailed) return;
-    // The small addend keeps a certain member's logarithm finite.
-    team.each(count, [&](int s) { sums[(s + 1) * stride()] += one * Math::log((1.0 + 1e-12) - work[s]); });
+    team.each(count, [&](int s) { sums[(s + 1) * stride()] += one * Math::log(+kJustOverOne - work[s]); });
     team.each(triangle(q), [&](int at) { sums[1 + count * stride() + at] += record[at]; });
   }
 };

@@ -19,6 +19,9 @@ HETRA_HOST_DEVICE constexpr Index leading_pair_count(Index leading, Index items)
 /// Where row i starts when a lower triangle is stored row by row with its diagonal.
 HETRA_HOST_DEVICE constexpr int triangle(int i) { return i * (i + 1) / 2; }
 
+/// Where entry (i, j) of a symmetric matrix stands in that triangle.
+HETRA_HOST_DEVICE constexpr int symmetric(int i, int j) { return i >= j ? triangle(i) + j : triangle(j) + i; }
+
 /// A domain's record is the lower triangle of its covariance, followed by its estimate.
 HETRA_HOST_DEVICE constexpr int record_size(int q) { return triangle(q) + q; }
 

@@ -14,7 +14,7 @@ struct WithinResiduals {
 
   [[nodiscard]] HETRA_HOST_DEVICE int width() const { return p + q + 1; }
   [[nodiscard]] HETRA_HOST_DEVICE TaskShape shape() const {
-    return {0, width() * width(), q * width() + q + width(), 2 + 2 * p};
+    return {0, triangle(width()), q * width() + q + width(), 2 + 2 * p};
   }
 
   /// Leaves U in `work`, then U residual, and then the unexplained part's products with all c columns.
@@ -23,11 +23,12 @@ struct WithinResiduals {
     const int c = width();
     Value* explained = work + q * c;
     Value* products = explained + q;
-    ReduceGram{p, q}.run<Math>(team, 0, gram + p * c, work, work);
+    ReduceGram{p, q}.run<Math>(team, 0, gram + triangle(p), work, work);
     team.each(q, [&](int i) { explained[i] = dot<Value>(work + i * c, residual, c); });
     team.wait();
     team.each(c, [&](int j) {
-      Value rest = dot<Value>(gram + j * c, residual, c);
+      Value rest = dot<Value>(gram + triangle(j), residual, j + 1);
+      for (int i = j + 1; i < c; ++i) rest += gram[triangle(i) + j] * residual[i];
       for (int i = 0; i < q; ++i) rest -= work[i * c + j] * explained[i];
       products[j] = rest;
     });
@@ -45,10 +46,10 @@ struct WithinResiduals {
       out[1] = rank_of<Math>(work, p, q);
     });
     team.each(p, [&](int j) {
-      Value rest = gram[j * c + j];
+      Value rest = gram[triangle(j) + j];
       for (int i = 0; i < q; ++i) rest -= work[i * c + j] * work[i * c + j];
       out[2 + j] = products[j];
-      out[2 + p + j] = Math::if_greater(rest, kRankTolerance * gram[j * c + j], rest, Value(0.0));
+      out[2 + p + j] = Math::if_greater(rest, kRankTolerance * gram[triangle(j) + j], rest, Value(0.0));
     });
   }
 };

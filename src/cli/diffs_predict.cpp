@@ -59,10 +59,9 @@ void run_predict(const Common& common, const PredictSettings& settings, const Pr
   const bool is_columnar = require_table_output(files.output, {files.model, files.table, files.calibration});
   const Context context = common.context();
   const Input calibration{{files.calibration}};
-  auto model = while_pulsing(context, "reading the model", [&] { return io::load_regression(files.model); });
   // All rows are predicted before any is written, so that a bad one leaves no partial output.
-  const Predicted found = predict(context, std::move(model), {{files.table}},
-                                  files.calibration.empty() ? nullptr : &calibration, settings);
+  const Predicted found = predict_from_file(context, files.model, {{files.table}},
+                                            files.calibration.empty() ? nullptr : &calibration, settings);
 
   Json object = found.json();
   const bool is_inline = common.json && files.output == "-";

@@ -58,6 +58,13 @@ Dense unpack_symmetric(const double* packed, Index order) {
   return matrix;
 }
 
+void add_lower_triangle(std::span<double> packed, const double* square, Index order) {
+  double* next = packed.data();
+  for (Index i = 0; i < order; ++i) {
+    for (Index j = 0; j <= i; ++j) *next++ += square[i * order + j];
+  }
+}
+
 Dense solve_general(const Dense& matrix, const Dense& right) {
   return Eigen::PartialPivLU<Dense>(matrix).solve(right);
 }
@@ -98,6 +105,25 @@ PartialInverse invert_independent(Dense gram, const Eigen::VectorXd& sums_of_squ
   return result;
 }
 
+Dense solve_independent(Dense gram, Dense right) {
+  // L D L', with L below the diagonal and 1 / D on it. A dependent column has 0 there.
+  const Index order = gram.rows();
+  for (Index i = 0; i < order; ++i) {
+    auto row = gram.row(i);
+    for (Index j = 1; j < i; ++j) row[j] -= row.head(j).dot(gram.row(j).head(j));
+    double pivot = row[i];
+    for (Index j = 0; j < i; ++j) {
+      pivot -= row[j] * row[j] * gram(j, j);
+      row[j] *= gram(j, j);
+    }
+    row[i] = backend::is_dependent(pivot, row[i]) ? 0 : 1 / pivot;
+    right(i) -= row.head(i).dot(right.row(0).head(i));
+  }
+  right.row(0).array() *= gram.diagonal().transpose().array();
+  for (Index i = order - 1; i > 0; --i) right.row(0).head(i) -= right(i) * gram.row(i).head(i);
+  return right;
+}
+
 Spectrum spectrum(const Dense& symmetric) {
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(symmetric);
   return {solver.eigenvalues(), solver.eigenvectors()};
@@ -114,6 +140,19 @@ Dense product(const Dense& left, const Dense& right) { return left * right; }
 
 Dense sandwich(const Dense& outer, const Dense& inner) {
   return product(product(outer, inner), outer.transpose());
+}
+
+Dense sparse_sandwich(const Dense& outer, const Dense& inner) {
+  const auto times = [&](const Dense& right) {
+    Dense found = Dense::Zero(outer.rows(), right.cols());
+    for (Index i = 0; i < outer.rows(); ++i) {
+      for (Index k = 0; k < outer.cols(); ++k) {
+        if (outer(i, k) != 0) found.row(i) += outer(i, k) * right.row(k);
+      }
+    }
+    return found;
+  };
+  return times(times(inner).transpose());
 }
 
 }  // namespace hetra

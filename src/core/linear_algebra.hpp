@@ -36,6 +36,9 @@ double median(std::vector<double> values);
 /// The symmetric matrix whose lower triangle is stored row by row.
 Dense unpack_symmetric(const double* packed, Index order);
 
+/// Adds the lower triangle of a square to one that is stored so.
+void add_lower_triangle(std::span<double> packed, const double* square, Index order);
+
 /// matrix^-1 right, by LU with partial pivoting.
 Dense solve_general(const Dense& matrix, const Dense& right);
 
@@ -59,6 +62,9 @@ struct PartialInverse {
 /// `sums_of_squares` is the diagonal before anything was projected out.
 PartialInverse invert_independent(Dense gram, const Eigen::VectorXd& sums_of_squares);
 
+/// The row `right` times that inverse of a whole Gram matrix, in a sixth of the work.
+Dense solve_independent(Dense gram, Dense right);
+
 struct Spectrum {
   Eigen::VectorXd values;  ///< rising
   Dense vectors;           ///< as columns
@@ -75,5 +81,7 @@ inline Dense pseudo_inverse(const Dense& gram) { return matrix_power(gram, -1); 
 Dense product(const Dense& left, const Dense& right);
 /// outer inner outer'
 Dense sandwich(const Dense& outer, const Dense& inner);
+/// The same for a symmetric `inner`, and an `outer` that is mostly zeros.
+Dense sparse_sandwich(const Dense& outer, const Dense& inner);
 
 }  // namespace hetra

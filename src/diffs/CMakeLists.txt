@@ -1,6 +1,6 @@
 hetra_add_layer(diffs SEES core)
 hetra_unite(hetra_diffs diffs_summaries
-  aliasing.cpp centring.cpp domain_set.cpp folds.cpp reduced_domains.cpp segment_grams.cpp series.cpp summaries.cpp)
+  aliasing.cpp centring.cpp domain_set.cpp folds.cpp reduced_domains.cpp segment_grams.cpp series.cpp summaries.cpp sums.cpp)
 hetra_unite(hetra_diffs diffs_search
   covariance_forms.cpp domain_noise.cpp grouping.cpp mixture_likelihood.cpp mixture_search.cpp outliers.cpp stability.cpp
   subgroup_search.cpp)

@@ -7,6 +7,9 @@ namespace hetra::diffs {
 
 bool is_isotropic(Covariance form);
 Index parameter_count(Covariance form, Index terms);
+/// Whether it is unstructured with 20 terms or more. REML then needs hundreds of costly steps for the last
+/// digits, and for each further start.
+inline bool is_large(Covariance form, Index terms) { return form == Covariance::Unstructured && terms >= 20; }
 
 /// T such that the columns of Z T have mean square 1, as far as T S T' still has this form when S has.
 /// Working with S makes every start and tolerance free of the columns' units. For Unstructured and Auto, the

@@ -58,11 +58,11 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
   const Dense centred_effects =
       sandwich(effects_to_centred(centring, p, q), as_dense(variances.effect_covariance));
   const Input<> effect_covariance(backend, view_of(centred_effects));
-  Matrix recentred = centring.origin == sums.centring.origin ? Matrix() : sums.grams;
-  for (Index i = 0; i < recentred.rows(); ++i) recentre(recentred.row(i), sums.centring, centring);
-  const MatrixView grams = recentred.rows() > 0 ? recentred : sums.grams;
-  const Index most =
-      backend.on_host() ? domains : job.rows_at_once(2 * grams.columns * Index{sizeof(double)});
+  const Index cells = sums.width() * sums.width();
+  // On the host, the whole matrices are still in the cache when they are read.
+  const Index most = std::min(backend.on_host() ? 1 + (Index{1} << 19) / cells : domains,
+                              job.rows_at_once(2 * cells * Index{sizeof(double)}));
+  Matrix grams(0, cells);
   for (Index first = 0; first < domains; first += most) {
     const Index count = std::min(most, domains - first);
     const Output<> coefficients(backend,
@@ -70,9 +70,11 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
     const Output<> covariances(backend, std::span(estimates.covariances.row(first).data(), count * q * q));
     const Output<std::int32_t> dependent_term(backend,
                                               std::span(estimates.dependent_term).subspan(first, count));
-    backend.domain_gls({Input<>(backend, grams.slice(first, count)).data(), count, p, q, variances.noise,
-                        effect_covariance.data()},
-                       {coefficients.data(), covariances.data(), dependent_term.data()});
+    grams.resize_rows(0);
+    for (Index i = first; i < first + count; ++i) grams.append_row(sums.square(i, centring));
+    backend.domain_gls(
+        {Input<>(backend, grams).data(), count, p, q, variances.noise, effect_covariance.data()},
+        {coefficients.data(), covariances.data(), dependent_term.data()});
     coefficients.fetch();
     covariances.fetch();
     dependent_term.fetch();

@@ -12,8 +12,8 @@ namespace {
 
 // So that a GPU holds only a part of the Gram matrices at a time.
 constexpr Index kDomainsInPart = 65'536;
-// Copies for the CPU are shorter, so that they reuse their memory.
-constexpr Index kDomainsInCopy = 4096;
+// The CPU's parts are shorter, so that what is made of one stays in the cache.
+constexpr Index kValuesInHostPart = 1 << 20;
 
 }  // namespace
 
@@ -62,18 +62,15 @@ std::vector<Index> DomainSet::pick(std::span<const Index> labels) const {
 }
 
 Dense DomainSet::own_total() const {
-  const Index width = sums->width();
-  Dense total = Dense::Zero(width, width);
+  Eigen::VectorXd total = Eigen::VectorXd::Zero(sums->gram_size());
   // Two levels of summation keep the rounding of a million terms small.
   for (Index first = 0; first < size(); first += 1024) {
-    Dense part = Dense::Zero(width, width);
-    for (Index i = first; i < std::min(first + 1024, size()); ++i) {
-      part += (weights.empty() ? 1 : weights[i]) *
-              Eigen::Map<const Dense>(sums->grams.row(chosen[i]).data(), width, width);
-    }
+    Eigen::VectorXd part = Eigen::VectorXd::Zero(total.size());
+    for (Index i = first; i < std::min(first + 1024, size()); ++i)
+      part += (weights.empty() ? 1 : weights[i]) * as_vector(sums->grams.row(chosen[i]));
     total += part;
   }
-  return total;
+  return unpack_symmetric(total.data(), sums->width());
 }
 
 Dense DomainSet::total(Communicator& ranks) const {
@@ -86,8 +83,9 @@ void DomainSet::in_parts(const Job& job, backend::Backend& backend,
                          const std::function<void(backend::Rows<const double>, Index)>& use) const {
   const Matrix& grams = sums->grams;
   const bool is_in_place = weights.empty() && size() == sums->size() && std::ranges::is_sorted(chosen);
-  const Index most = std::min(!is_in_place && backend.on_host() ? kDomainsInCopy : kDomainsInPart,
-                              job.rows_at_once(grams.columns() * Index{sizeof(double)}));
+  const Index most = std::min(
+      backend.on_host() ? backend::round_up(1 + kValuesInHostPart / grams.columns(), 1024) : kDomainsInPart,
+      job.rows_at_once(grams.columns() * Index{sizeof(double)}));
   Matrix copy(is_in_place ? 0 : std::min(most, size()), grams.columns());
   for (Index first = 0; first < size(); first += most) {
     const Index count = std::min(most, size() - first);

@@ -224,13 +224,15 @@ class Fitting {
   [[nodiscard]] Regression plain_regression(const Estimates& with_subgroups) const {
     const auto& [sample, all] = domains_;
     Components components = with_subgroups.components;
+    const Covariance widest = widest_form(Covariance::Auto, sample.size(), sample.varying());
     if (options_.variances) {
       const Dense centres = as_dense(with_subgroups.regression.coefficients).rightCols(all.varying());
       components.ratio += scatter(centres, as_vector(with_subgroups.shares)) / components.noise;
+    } else if (is_large(widest, all.varying())) {
+      components = {rough_ratio(job_, sample, Partition(sample)), 0, widest};
+      components.noise = pool(sample, Partition(sample), components.ratio).best_noise();
     } else {
-      components =
-          estimate_components(job_, sample, Partition(sample),
-                              widest_form(Covariance::Auto, sample.size(), sample.varying()), isotropic_);
+      components = estimate_components(job_, sample, Partition(sample), widest, isotropic_);
     }
     return pooled_estimates(all, Partition(all), components).regression;
   }

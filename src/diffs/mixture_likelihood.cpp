@@ -133,14 +133,14 @@ double MixtureLikelihood::constant(double tail_freedom) const {
 
 backend::Rows<const double> MixtureLikelihood::records(const Dense& covariance) {
   if (current_.size() == 0 || current_ != covariance) {
-    domains_.likelihoods(sandwich(basis_, covariance), noise_, global_, records_.data());
+    domains_.likelihoods(sparse_sandwich(basis_, covariance), noise_, global_, records_.data());
     current_ = covariance;
   }
   return records_.rows(likelihood_size(q_));
 }
 
 ComponentSums MixtureLikelihood::standardise(const double* record) const {
-  return {0, sandwich(scaled_basis_.transpose(), unpack_symmetric(record, q_)),
+  return {0, sparse_sandwich(scaled_basis_.transpose(), unpack_symmetric(record, q_)),
           product(Eigen::Map<const Dense>(record + triangle(q_), 1, q_), scaled_basis_)};
 }
 
@@ -151,7 +151,7 @@ MixtureSums MixtureLikelihood::sums(const Mixture& mixture, bool detailed) {
   const Matrix found = domains_.sum(task, records(mixture.covariance), {nullptr, all});
   MixtureSums result{found(0, 0) + constant(mixture.tail_freedom), {}, {}};
   const auto standardised = [&](const double* packed) {
-    return sandwich(scaled_basis_.transpose(), unpack_symmetric(packed, q_));
+    return sparse_sandwich(scaled_basis_.transpose(), unpack_symmetric(packed, q_));
   };
   if (detailed) result.information = standardised(found.data() + 1 + mixture.size() * task.stride());
   for (Index s = 0; s < mixture.size(); ++s) {

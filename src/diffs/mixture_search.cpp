@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "diffs/covariance_forms.hpp"
 
@@ -52,6 +53,14 @@ Index free_parameters(const Mixture& mixture, const Dense& typical) {
   return rank * q - rank * (rank - 1) / 2;
 }
 
+/// Whether a trial can end, once its gains in log-likelihood have begun to shrink. `gains` is the last one
+/// times the rounds that are left. Twice that must not bring a loser level. For a winner it must be under a
+/// tenth of the lead, since the winner is the next trial's bar.
+bool is_decided(double bic, double bar, double rival, double gains) {
+  const double hoped = 2 * (2 * gains);
+  return bic - hoped > std::min(bar, rival) || (std::isfinite(bar) && hoped < (bar - bic) / 10);
+}
+
 /// By Ward's criterion. The covariance takes in the gap between the two.
 Mixture with_nearest_joined(Mixture mixture, const Dense& metric) {
   const Eigen::VectorXd& shares = mixture.shares;
@@ -86,7 +95,10 @@ void keep_if_best(std::map<Index, Mixture>& tried, const Mixture& mixture) {
   if (mixture.bic < best->second.bic) best->second = mixture;
 }
 
-void move_centres(const MixtureSums& sums, Mixture& mixture) {
+double move_centres(const MixtureSums& sums, Mixture& mixture) {
+  double domains = 0;
+  for (const ComponentSums& component : sums.components) domains += component.count;
+  double gain = 0;
   Index kept = 0;
   for (Index s = 0; s < mixture.size(); ++s) {
     const ComponentSums& component = sums.components[s];
@@ -94,14 +106,16 @@ void move_centres(const MixtureSums& sums, Mixture& mixture) {
     // As a step, so that the centre stays where it is in directions that its domains do not see.
     const Dense centre = mixture.centres.row(s);
     const Dense score = component.pull - product(centre, component.information);
-    mixture.centres.row(kept) =
-        centre +
-        product(score, invert_independent(component.information, component.information.diagonal()).inverse);
+    const Dense step = solve_independent(component.information, score);
+    gain += step.row(0).dot(score.row(0)) / 2 +
+            component.count * std::log(component.count / domains / mixture.shares[s]);
+    mixture.centres.row(kept) = centre + step;
     mixture.shares[kept++] = component.count;
   }
   mixture.centres.conservativeResize(kept, Eigen::NoChange);
   mixture.shares.conservativeResize(kept);
   mixture.shares /= mixture.shares.sum();
+  return gain;
 }
 
 /// BIC's k log M, plus the small-sample term of AICc for the n = M q effects. Without that, ten domains of
@@ -127,7 +141,7 @@ bool MixtureSearch::moves_covariance(const Mixture& mixture) const {
   return !holds_covariance_ && mixture.form != Covariance::Given;
 }
 
-Mixture MixtureSearch::run_em(Mixture mixture, Index rounds) {
+Mixture MixtureSearch::run_em(Mixture mixture, Index rounds, double bar, double rival) {
   const auto domains = static_cast<double>(likelihood_.domains());
   // Far below the difference of 1 in BIC that decides between mixtures. The second term keeps large fits
   // from chasing a gain that is nothing for each domain.
@@ -135,20 +149,17 @@ Mixture MixtureSearch::run_em(Mixture mixture, Index rounds) {
   mixture.tail_freedom = supported_tails(mixture, domains);
   const bool rescales = moves_covariance(mixture);
   double reached = -std::numeric_limits<double>::infinity();
+  double change = HUGE_VAL;
+  double promised = HUGE_VAL;
   for (Index round = 1;; ++round) {
     likelihood_.reduced().job().pulse();
-    // The steps end early once the centres have settled under this covariance.
-    double settled = -std::numeric_limits<double>::infinity();
-    for (int step = 1; step < kStepsPerRound; ++step) {
-      const MixtureSums sums = likelihood_.sums(mixture, false);
-      move_centres(sums, mixture);
-      if (sums.log_likelihood - settled < tolerance / kStepsPerRound) break;
-      settled = sums.log_likelihood;
-    }
+    // The steps end early once the centres have settled. A step gains at most about twice what it promises.
+    for (int step = 1; step < kStepsPerRound && 2 * promised >= tolerance / kStepsPerRound; ++step)
+      promised = move_centres(likelihood_.sums(mixture, false), mixture);
     const MixtureSums sums = likelihood_.sums(mixture, rescales && rounds > 1);
-    const double change = std::abs(sums.log_likelihood - reached);
+    const double earlier_change = std::exchange(change, std::abs(sums.log_likelihood - reached));
     reached = sums.log_likelihood;
-    move_centres(sums, mixture);
+    promised = move_centres(sums, mixture);
     if (rescales && rounds > 1) {
       mixture.covariance_parameters = shape_ == Shape::Paper
                                           ? parameter_count(mixture.form, mixture.centres.cols())
@@ -156,6 +167,9 @@ Mixture MixtureSearch::run_em(Mixture mixture, Index rounds) {
     }
     mixture.has_converged = change < tolerance;
     if (mixture.has_converged || round == std::min(rounds, max_rounds_)) break;
+    if (round > 2 && change < earlier_change &&
+        is_decided(penalty(mixture) - 2 * reached, bar, rival, change * static_cast<double>(rounds - round)))
+      break;
     if (rescales)
       mixture.covariance =
           rescale_covariance(mixture.form, mixture.covariance, sums.spread(), sums.information);
@@ -181,7 +195,7 @@ Mixture MixtureSearch::with_best_tails(Mixture mixture) {
   for (const Index step : {1, -1}) {
     Mixture last = mixture;
     for (Index place = start + step; place >= 0 && place < std::ssize(kTails); place += step) {
-      Mixture next = run_em(with_tails(last, place), kTrialRounds);
+      Mixture next = run_em(with_tails(last, place), kTrialRounds, last.bic);
       if (next.bic < best.bic) best = next;
       // The normal distribution has a parameter less, so it is tried even where the likelihood is slowly
       // falling.
@@ -229,8 +243,12 @@ std::vector<Mixture> MixtureSearch::proposals(const Mixture& mixture) {
   return found;
 }
 
-Mixture MixtureSearch::best_after_trials(std::vector<Mixture> candidates) {
-  for (Mixture& candidate : candidates) candidate = run_em(candidate, kTrialRounds);
+Mixture MixtureSearch::best_after_trials(std::vector<Mixture> candidates, double bar) {
+  double best = bar;
+  for (Mixture& candidate : candidates) {
+    candidate = run_em(candidate, kTrialRounds, bar, best);
+    best = std::min(best, candidate.bic);
+  }
   return with_best_tails(std::ranges::min(candidates, {}, &Mixture::bic));
 }
 
@@ -240,7 +258,7 @@ Mixture MixtureSearch::grow(Mixture mixture, int patience) {
       likelihood_.domains() - (mixture.form == Covariance::Unstructured ? mixture.centres.cols() : 0);
   Mixture best = mixture;
   for (int misses = 0; misses < patience && mixture.size() < std::min(max_components_, spare / 2);) {
-    mixture = best_after_trials(proposals(mixture));
+    mixture = best_after_trials(proposals(mixture), best.bic);
     misses = mixture.bic < best.bic - 1 ? 0 : misses + 1;
     if (misses == 0) best = mixture;
   }
@@ -265,7 +283,7 @@ std::vector<Index> MixtureSearch::weakest(const Mixture& mixture) {
 Mixture MixtureSearch::prune(Mixture mixture) {
   for (bool improved = true; improved && mixture.size() > 1;) {
     for (const Index s : weakest(mixture)) {
-      Mixture smaller = run_em(without_component(mixture, s), kTrialRounds);
+      Mixture smaller = run_em(without_component(mixture, s), kTrialRounds, mixture.bic);
       improved = smaller.bic < mixture.bic;
       if (!improved) continue;
       mixture = with_best_tails(std::move(smaller));
@@ -289,7 +307,7 @@ Mixture MixtureSearch::with_count(Mixture mixture, Index count) {
     } else {
       for (const Index s : weakest(mixture)) candidates.push_back(without_component(mixture, s));
     }
-    mixture = best_after_trials(std::move(candidates));
+    mixture = best_after_trials(std::move(candidates), HUGE_VAL);
   }
   return converge(tried_.contains(count) ? tried_.at(count) : mixture);
 }
@@ -301,8 +319,8 @@ void MixtureSearch::descend(Mixture mixture) {
   while (mixture.size() > 1 && mixture.bic < hopeless) {
     const Covariance form = mixture.form;
     const Dense metric = likelihood_.sums(mixture, true).information;
-    mixture =
-        with_best_tails(run_em(in_form(with_nearest_joined(std::move(mixture), metric), form), kTrialRounds));
+    mixture = with_best_tails(
+        run_em(in_form(with_nearest_joined(std::move(mixture), metric), form), kTrialRounds, best().bic));
   }
 }
 

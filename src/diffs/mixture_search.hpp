@@ -1,6 +1,7 @@
 // Chooses the number of components, the form of their covariance and the weight of their tails by BIC.
 #pragma once
 
+#include <cmath>
 #include <map>
 
 #include "diffs/mixture_likelihood.hpp"
@@ -12,8 +13,9 @@ enum class Shape {
   Robust,  ///< heavy tails and each domain's own noise, where BIC prefers them
 };
 
-/// The M step for centres and shares. A component that has lost its domains goes.
-void move_centres(const MixtureSums& sums, Mixture& mixture);
+/// The M step for centres and shares. A component that has lost its domains goes. Returns the gain in the
+/// expected log-likelihood, which the log-likelihood itself gains at least.
+double move_centres(const MixtureSums& sums, Mixture& mixture);
 
 /// Records the mixture under its number of components, unless one with a lower BIC is there.
 void keep_if_best(std::map<Index, Mixture>& tried, const Mixture& mixture);
@@ -49,7 +51,8 @@ class MixtureSearch {
   [[nodiscard]] const std::map<Index, Mixture>& tried() const { return tried_; }
 
  private:
-  Mixture run_em(Mixture mixture, Index rounds);
+  /// `bar` is the BIC that the mixture must beat to be of use, and `rival` that of another such mixture.
+  Mixture run_em(Mixture mixture, Index rounds, double bar = HUGE_VAL, double rival = HUGE_VAL);
   [[nodiscard]] double penalty(const Mixture& mixture) const;
   [[nodiscard]] bool moves_covariance(const Mixture& mixture) const;
   [[nodiscard]] bool supports_correlations(Index terms) const { return likelihood_.domains() >= 5 * terms; }
@@ -57,7 +60,7 @@ class MixtureSearch {
   std::vector<Mixture> proposals(const Mixture& mixture);
   /// The components whose removal would lose least.
   std::vector<Index> weakest(const Mixture& mixture);
-  Mixture best_after_trials(std::vector<Mixture> candidates);
+  Mixture best_after_trials(std::vector<Mixture> candidates, double bar);
   Mixture grow(Mixture mixture, int patience);
   Mixture prune(Mixture mixture);
   /// Joins the two nearest components, again and again, so that each smaller count is tried.

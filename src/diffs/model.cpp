@@ -86,9 +86,7 @@ void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
   }
   auto products = as_dense(model.products).row(place);
   if (model.correlation_time == 0) {
-    std::vector<double> gram(sums.grams.row(domain).begin(), sums.grams.row(domain).end());
-    recentre(gram, sums.centring, model.centring);
-    products += as_vector(varying_rows(model, gram));
+    products += as_vector(varying_rows(model, sums.square(domain, model.centring)));
     return;
   }
   Matrix rows = model.series[place];

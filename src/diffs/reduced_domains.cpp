@@ -9,6 +9,13 @@
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
+namespace {
+
+// Reduced forms take as much room as the summaries. Past this many values, which is 256 MiB, the host makes
+// them anew in each pass, and a pass takes about twice as long.
+constexpr Index kMostReducedValues = Index{1} << 25;
+
+}  // namespace
 
 Index count_domains(Communicator& ranks, const Summaries& summaries) {
   require(ranks.size() == 1 || summaries.is_shared_out(),
@@ -83,12 +90,15 @@ ReducedDomains::ReducedDomains(const Job& job, backend::Backend& backend, Domain
       rows_(ranks_.total(set_.rows())),
       p_(sums().global()),
       q_(sums().varying()),
-      reduced_(backend_, own_size_ * q_ * (p_ + q_ + 1)),
+      keeps_reduced_(!backend_.on_host() || own_size_ * reduction().shape().outputs <=
+                                                std::min(kMostReducedValues, backend_.room<double>() / 2)),
+      reduced_(backend_, keeps_reduced_ ? own_size_ * reduction().shape().outputs : 0),
       total_(set_.total(ranks_)) {
-  const backend::ReduceGram task{static_cast<int>(p_), static_cast<int>(q_)};
-  set_.in_parts(job, backend_, [&](backend::Rows<const double> grams, Index first) {
-    backend_.map_domains(task, grams, reduced_.data() + first * task.shape().outputs);
-  });
+  if (keeps_reduced_) {
+    set_.in_parts(job, backend_, [&](backend::Rows<const double> grams, Index first) {
+      backend_.map_domains(reduction(), grams, reduced_.data() + first * reduction().shape().outputs);
+    });
+  }
   if (!sums().log_determinants.empty()) {
     for (const Index domain : set_.chosen) serial_log_determinant_ += sums().log_determinants[domain];
   }
@@ -106,10 +116,46 @@ backend::Whitening ReducedDomains::whitening(const double* ratio) const {
   return {static_cast<int>(p_), static_cast<int>(q_), ratio};
 }
 
+void ReducedDomains::in_reduced_parts(
+    const std::function<void(backend::Rows<const double>, Index)>& use) const {
+  const Index size = reduction().shape().outputs;
+  if (keeps_reduced_) return use(reduced_.rows(size), 0);
+  std::optional<backend::Buffer<double>> part;
+  set_.in_parts(job_, backend_, [&](backend::Rows<const double> grams, Index first) {
+    if (!part) part.emplace(backend_, grams.count * size);
+    backend_.map_domains(reduction(), grams, part->data());
+    use({part->data(), grams.count, size}, first);
+  });
+}
+
+Matrix ReducedDomains::sum_by_subgroup(const backend::DomainSum& task, const Partition& partition) const {
+  if (keeps_reduced_)
+    return sum(task, reduced_.rows(reduction().shape().outputs),
+               {partition.members.data(), partition.offsets});
+  Matrix total(partition.size(), shape_of(task).outputs);
+  Matrix sums = total;
+  // Each subgroup's members rise, so those of a part follow those of the last.
+  auto next = partition.offsets;
+  in_reduced_parts([&](backend::Rows<const double> part, Index first) {
+    std::vector<Index> members;
+    std::vector<Index> offsets{0};
+    for (Index s = 0; s < partition.size(); ++s) {
+      for (; next[s] < partition.offsets[s + 1] && partition.members.data()[next[s]] < first + part.count;
+           ++next[s])
+        members.push_back(partition.members.data()[next[s]] - first);
+      offsets.push_back(std::ssize(members));
+    }
+    backend_.sum_domains(task, part, {members.data(), offsets}, sums.data());
+    as_dense(total) += as_dense(sums);
+  });
+  ranks_.sum(total);
+  return total;
+}
+
 ReducedDomains::Weighted ReducedDomains::weighted(const Dense& ratio, const Partition& partition) const {
   const Index width = p_ + q_ + 1;
-  const Matrix sums = sum(backend::WeightedGram{whitening(Input<>(backend_, view_of(ratio)).data())},
-                          reduced_.rows(q_ * width), {partition.members.data(), partition.offsets});
+  const Matrix sums =
+      sum_by_subgroup(backend::WeightedGram{whitening(Input<>(backend_, view_of(ratio)).data())}, partition);
   Weighted result{{}, serial_log_determinant_};
   for (Index s = 0; s < sums.rows(); ++s) {
     result.grams.push_back(unpack_symmetric(sums.row(s).data(), width));
@@ -120,9 +166,10 @@ ReducedDomains::Weighted ReducedDomains::weighted(const Dense& ratio, const Part
 
 Dense ReducedDomains::score_spread(const Dense& ratio, const Partition& partition,
                                    const Matrix& middles) const {
-  const Matrix sums = sum(backend::ScoreSpread{whitening(Input<>(backend_, view_of(ratio)).data()),
-                                               Input<>(backend_, middles).data()},
-                          reduced_.rows(q_ * (p_ + q_ + 1)), {partition.members.data(), partition.offsets});
+  const Matrix sums =
+      sum_by_subgroup(backend::ScoreSpread{whitening(Input<>(backend_, view_of(ratio)).data()),
+                                           Input<>(backend_, middles).data()},
+                      partition);
   Dense spread = Dense::Zero(q_, q_);
   for (Index s = 0; s < sums.rows(); ++s) spread += unpack_symmetric(sums.row(s).data(), q_);
   return spread;
@@ -132,9 +179,12 @@ void ReducedDomains::likelihoods(const Dense& ratio, double noise, const Eigen::
                                  double* records) const {
   if (own_size_ == 0) return;
   const auto residual = residual_weights(global, q_);
-  backend_.map_domains(backend::DomainLikelihood{whitening(Input<>(backend_, view_of(ratio)).data()),
-                                                 Input<>(backend_, residual).data(), 1 / noise},
-                       reduced_.rows(q_ * (p_ + q_ + 1)), records);
+  const Input<> staged_ratio(backend_, view_of(ratio));
+  const Input<> staged_residual(backend_, residual);
+  const backend::DomainLikelihood task{whitening(staged_ratio.data()), staged_residual.data(), 1 / noise};
+  in_reduced_parts([&](backend::Rows<const double> part, Index first) {
+    backend_.map_domains(task, part, records + first * task.shape().outputs);
+  });
 }
 
 Matrix ReducedDomains::within_residuals(const Eigen::VectorXd& global) const {

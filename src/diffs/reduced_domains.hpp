@@ -96,12 +96,18 @@ class ReducedDomains {
 
  private:
   [[nodiscard]] backend::Whitening whitening(const double* ratio) const;
+  [[nodiscard]] backend::ReduceGram reduction() const { return {static_cast<int>(p_), static_cast<int>(q_)}; }
+  /// Calls use(the reduced forms of some own domains, the place of the first).
+  void in_reduced_parts(const std::function<void(backend::Rows<const double>, Index)>& use) const;
+  /// `sum` over the reduced forms.
+  [[nodiscard]] Matrix sum_by_subgroup(const backend::DomainSum& task, const Partition& partition) const;
 
   const Job& job_;
   DomainSet set_;
   backend::Backend& backend_;
   Communicator& ranks_;
   Index own_size_, size_, rows_, p_, q_;
+  bool keeps_reduced_;
   backend::Buffer<double> reduced_;
   Dense total_, within_;
   double serial_log_determinant_ = 0;

@@ -17,6 +17,7 @@ namespace {
 constexpr int kMostIterations = 500;
 // At that curvature a gradient of this norm leaves 2e-6 of the deviance to gain.
 constexpr double kNegligibleGradient = 2e-3;
+constexpr int kMostRescalings = 50;
 // The likelihood of few domains can have several optima, and more starts cost little there.
 constexpr Index kFewDomains = 500;
 
@@ -93,13 +94,25 @@ class Reml {
   [[nodiscard]] Dense rough_ratio() const {
     Dense covariance = identity();
     double reached = std::numeric_limits<double>::infinity();
-    for (int step = 0; step < 50; ++step) {
+    for (int step = 0; step < kMostRescalings; ++step) {
       const Point point = evaluate(covariance);
       if (!(point.deviance < reached - 0.1)) break;
       reached = point.deviance;
       covariance = rescale_covariance(form_, covariance, point.spread, point.information);
     }
     return sandwich(basis_, covariance);
+  }
+
+  /// Whether multiplicative steps leave any hope of a deviance below the bar. They shrink slowly, so what is
+  /// left to gain is put at a hundred times the last gain.
+  [[nodiscard]] bool may_reach(double bar) const {
+    Point point = evaluate(identity());
+    for (int step = 0; step < kMostRescalings && point.deviance > bar; ++step) {
+      const double before = point.deviance;
+      point = evaluate(rescale_covariance(form_, point.covariance, point.spread, point.information));
+      if (step > 0 && point.deviance - 100 * std::abs(before - point.deviance) > bar) return false;
+    }
+    return true;
   }
 
   /// Multiples of the identity at which the deviance is lower than at a tenth and at ten times as much.
@@ -189,9 +202,9 @@ class Reml {
       least = std::min(least, value);
       return value;
     };
-    // This leaves the covariance within about 1e-8 of the optimum, as the variables are in units of 1 /
-    // sqrt(M).
-    const double tolerance = 1e-8 / unit;
+    // For all but a large form this leaves the covariance within about 1e-8 of the optimum, as the variables
+    // are in units of 1 / sqrt(M).
+    const double tolerance = is_large(form_, basis_.rows()) ? kNegligibleGradient / 2 : 1e-8 / unit;
     const Minimum minimum = minimise(deviance, std::vector<double>(parameter_count(form_, basis_.rows())),
                                      tolerance, kMostIterations);
     best.components.convergence = convergence_of(minimum);
@@ -206,9 +219,12 @@ class Reml {
   std::vector<Index> entries_;  ///< the free ones of D
 };
 
+/// `bar` is the deviance that the form must beat to be chosen.
 Estimate estimate_form(const Job& job, const ReducedDomains& domains, const Partition& partition,
-                       Covariance form) {
+                       Covariance form, double bar) {
   Reml problem(job, domains, partition, form);
+  if (is_large(form, domains.varying()))
+    return problem.may_reach(bar) ? problem.solve(problem.identity(), 5) : Estimate();
   Estimate best = problem.solve(problem.identity(), 5);
   auto scales = problem.promising_scales();
   // A single dip is the optimum that the steps above have reached.
@@ -282,10 +298,10 @@ Components estimate_components(const Job& job, const ReducedDomains& domains, co
   Components best = none;
   double least = std::numeric_limits<double>::infinity();
   for (const Covariance candidate : forms) {
-    Estimate estimate = estimate_form(job, domains, partition, candidate);
     // The domains, not the rows, are the observations of the effects.
-    const double bic =
-        estimate.deviance + static_cast<double>(parameter_count(candidate, q)) * std::log(domains.size());
+    const double penalty = static_cast<double>(parameter_count(candidate, q)) * std::log(domains.size());
+    Estimate estimate = estimate_form(job, domains, partition, candidate, least - penalty);
+    const double bic = estimate.deviance + penalty;
     if (bic >= least) continue;
     least = bic;
     best = std::move(estimate.components);

@@ -42,7 +42,7 @@ class HeldOut {
       auto weights = residual_weights(global_coefficients(regression, sums_.global()), sums_.varying());
       for (Index i = 0; i < held.size(); ++i) {
         std::ranges::transform(varying.row(i), weights.begin() + sums_.global(), std::negate());
-        const Eigen::Map<const Dense> gram(held.grams.row(i).data(), sums_.width(), sums_.width());
+        const Dense gram = unpack_symmetric(held.grams.row(i).data(), sums_.width());
         if (seen.rows[i] > 0)
           errors_(i, model) += as_vector(weights).dot(gram.lazyProduct(as_vector(weights)));
       }
@@ -68,13 +68,12 @@ class HeldOut {
   [[nodiscard]] Sums part(const FoldChoice& choice, bool wanted) const {
     Sums part{.terms = sums_.terms, .grams = Matrix(std::ssize(tested_), sums_.grams.columns())};
     for (const auto* entry : tested_) {
-      const auto gram = part.grams.row(part.size());
       part.names.push_back(entry->first);
       part.rows.push_back(0);
       for (Index fold = 0; fold < Folds::kCount; ++fold) {
         if (choice.at(fold) != wanted) continue;
         part.rows.back() += entry->second.rows.at(fold);
-        add_to(gram, entry->second.grams.row(fold));
+        part.add_square(part.size() - 1, entry->second.grams.row(fold));
       }
     }
     return part;

@@ -132,9 +132,8 @@ Sums Series::decorrelated(double correlation_time) const {
     return part;
   };
   Index done = 0;
-  sum_segments(
-      job_, backend_, {task.values, Location::Host, stage}, offsets_, done,
-      [&](Index s, Index /*rows*/, std::span<const double> gram) { add_to(sums.grams.row(s), gram); });
+  sum_segments(job_, backend_, {task.values, Location::Host, stage}, offsets_, done,
+               [&](Index s, Index /*rows*/, std::span<const double> gram) { sums.add_square(s, gram); });
   return sums;
 }
 

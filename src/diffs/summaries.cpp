@@ -65,6 +65,22 @@ Matrix rearranged_grams(const Matrix& grams, std::span<const Index> source, Inde
   return moved;
 }
 
+/// The same for their lower triangles.
+Matrix rearranged_triangles(const Matrix& grams, std::span<const Index> source) {
+  const auto width = static_cast<int>(source.size());
+  Matrix moved(grams.rows(), backend::triangle(width));
+  for (Index i = 0; i < grams.rows(); ++i) {
+    for (int row = 0; row < width; ++row) {
+      for (int column = 0; source[row] >= 0 && column <= row; ++column) {
+        if (source[column] < 0) continue;
+        moved(i, backend::triangle(row) + column) =
+            grams(i, backend::symmetric(static_cast<int>(source[row]), static_cast<int>(source[column])));
+      }
+    }
+  }
+  return moved;
+}
+
 /// The same for rows that start with their time.
 Matrix rearranged_series(const Matrix& series, std::span<const Index> source) {
   Matrix moved(series.rows(), 1 + std::ssize(source));
@@ -85,7 +101,7 @@ struct Summaries::State : Sums {
   Index arrived = 0;
   bool is_shared_out = false;
   Origins origins;
-  mutable std::optional<Matrix> raw_grams;  ///< once they have been asked for
+  mutable Matrix raw_grams;  ///< empty until they are asked for
 
   template <class T>
   void add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
@@ -119,8 +135,8 @@ struct Summaries::State : Sums {
     move_to(origins.centring(global()));
     sum_segments(job, job.backend(), centred_rows(added, segments.order, centring.origin), segments.offsets,
                  done, [&](Index segment, Index count, std::span<const double> gram) {
-                   add_gram(segments.domains[segment], count, gram,
-                            (Index{context.ranks().rank()} << 40) + arrived++);
+                   const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
+                   add_square(count_rows(segments.domains[segment], count, arrival), gram);
                  });
     folds.add(job, added, segments, centring.origin,
               is_on_host ? Folds::Dealing::ByValues : Folds::Dealing::InTurn);
@@ -133,9 +149,13 @@ struct Summaries::State : Sums {
   }
 
   void move_to(const Centring& next) {
-    raw_grams.reset();
+    raw_grams = {};
     if (next.origin != centring.origin) {
-      for (Index i = 0; i < size(); ++i) recentre(grams.row(i), centring, next);
+      for (Index i = 0; i < size(); ++i) {
+        const auto moved = square(i, next);
+        std::ranges::fill(grams.row(i), 0.0);
+        add_square(i, moved);
+      }
       for (auto& [name, domain] : folds.domains) {
         for (Index fold = 0; fold < Folds::kCount; ++fold) recentre(domain.grams.row(fold), centring, next);
       }
@@ -144,17 +164,16 @@ struct Summaries::State : Sums {
   }
 
   /// Returns the domain's place.
-  Index add_gram(const std::string& name, Index count, std::span<const double> gram, Index arrival) {
+  Index count_rows(const std::string& name, Index count, Index arrival) {
     const auto [entry, is_new] = index_of.try_emplace(name, size());
     if (is_new) {
       names.push_back(name);
       rows.push_back(count);
-      grams.append_row(gram);
+      grams.resize_rows(size());
       arrivals.push_back(arrival);
     } else {
       rows[entry->second] += count;
       arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
-      add_to(grams.row(entry->second), gram);
     }
     return entry->second;
   }
@@ -179,7 +198,7 @@ struct Summaries::State : Sums {
     if (centring.origin.empty() && !next.origin.empty()) origins.give_up();
     move_to(before);
     centring = origins.centring(global_terms);
-    grams = rearranged_grams(grams, source, width());
+    grams = rearranged_triangles(grams, source);
     folds.make_room(std::ssize(source));
     for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
     for (Matrix& own : series) own = rearranged_series(own, source);
@@ -187,6 +206,7 @@ struct Summaries::State : Sums {
 
   /// The last domain takes its place.
   void remove(Index domain) {
+    raw_grams = {};
     const Index last = size() - 1;
     index_of[names[last]] = domain;
     index_of.erase(names[domain]);
@@ -235,7 +255,8 @@ struct Summaries::State : Sums {
       const auto name = from.take<std::string>();
       const auto count = from.take<Index>();
       const auto arrival = from.take<Index>();
-      const Index domain = add_gram(name, count, from.take<std::vector<double>>(), arrival);
+      const Index domain = count_rows(name, count, arrival);
+      add_to(grams.row(domain), from.take<std::vector<double>>());
       add_series(domain, from.take<std::vector<double>>());
     }
   }
@@ -351,7 +372,7 @@ void Summaries::add(const DomainSums& sums, const Centring& centring) {
   state.origins.include(centring);
   state.move_to(state.origins.centring(state.global()));
   for (auto& part : parts) recentre(part.gram, centring, state.centring);
-  state.add_gram(sums.name, sums.all.rows, parts.back().gram, state.arrived++);
+  state.add_square(state.count_rows(sums.name, sums.all.rows, state.arrived++), parts.back().gram);
   state.folds.add(sums.name, std::span(parts).first(sums.thirds.size()), width);
 }
 
@@ -360,7 +381,8 @@ Centring Summaries::mean_centring() const {
   for (Index j = 0; j < std::ssize(means.origin); ++j) {
     if (means.origin[j] == 0) continue;
     double sum = 0;
-    for (Index i = 0; i < domains(); ++i) sum += state_->grams(i, means.intercept * state_->width() + j);
+    const int place = backend::symmetric(static_cast<int>(means.intercept), static_cast<int>(j));
+    for (Index i = 0; i < domains(); ++i) sum += state_->grams(i, place);
     means.origin[j] += sum / static_cast<double>(total_rows());
   }
   return means;
@@ -369,11 +391,9 @@ Centring Summaries::mean_centring() const {
 DomainSums Summaries::sums_of(Index domain, const Centring& centring) const {
   require(domain >= 0 && domain < domains() && centring.origin.size() == state_->centring.origin.size(),
           "the domain and the centring must be the summaries' own");
-  const auto gram = state_->grams.row(domain);
   DomainSums sums{names()[domain],
-                  {rows()[domain], {gram.begin(), gram.end()}},
+                  {rows()[domain], state_->square(domain, centring)},
                   state_->folds.thirds_of(names()[domain])};
-  recentre(sums.all.gram, state_->centring, centring);
   for (auto& third : sums.thirds) recentre(third.gram, state_->centring, centring);
   return sums;
 }
@@ -385,13 +405,19 @@ void Summaries::share_out(const Context& context) {
 }
 
 const Matrix& Summaries::grams() const {
-  if (state_->centring.origin.empty()) return state_->grams;
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (state_->raw_grams) return *state_->raw_grams;
-  Matrix& raw = state_->raw_grams.emplace(state_->grams);
-  for (Index i = 0; i < raw.rows(); ++i) recentre(raw.row(i), state_->centring, {});
+  Matrix& raw = state_->raw_grams;
+  if (raw.columns() > 0) return raw;
+  raw = Matrix(0, state_->width() * state_->width());
+  raw.reserve_rows(domains());
+  for (Index i = 0; i < domains(); ++i) raw.append_row(gram(i));
   return raw;
+}
+
+std::vector<double> Summaries::gram(Index domain) const {
+  require(domain >= 0 && domain < domains(), "the domain must be one of the summaries' own");
+  return state_->square(domain, {});
 }
 
 Terms Summaries::independent_terms(const Context& context) const {

@@ -13,7 +13,7 @@ struct Sums {
   Terms terms;
   std::vector<std::string> names;
   std::vector<Index> rows;
-  Matrix grams;  ///< of the centred columns, as are the folds
+  Matrix grams;  ///< lower triangles, row by row. They and the folds are of the centred columns.
   Centring centring;
   Folds folds;
   /// For each domain its rows [time X Z y] as they came; empty if the rows have no times.
@@ -30,6 +30,11 @@ struct Sums {
   [[nodiscard]] Index global() const { return std::ssize(terms.global); }
   [[nodiscard]] Index varying() const { return std::ssize(terms.varying); }
   [[nodiscard]] Index width() const { return terms.size() + 1; }
+  [[nodiscard]] Index gram_size() const { return width() * (width() + 1) / 2; }
+
+  /// A domain's whole Gram matrix, with its columns centred in this way.
+  [[nodiscard]] std::vector<double> square(Index domain, const Centring& wanted) const;
+  void add_square(Index domain, std::span<const double> gram);
 };
 
 }  // namespace hetra::diffs

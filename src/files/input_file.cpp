@@ -92,6 +92,22 @@ std::string InputFile::read_all() {
   return text;
 }
 
+std::string InputFile::read_lines(const std::function<bool(std::string_view)>& keep) {
+  std::string text;
+  std::size_t line_start = 0;
+  const auto take = [&](std::string_view piece) {
+    for (std::size_t end = piece.find('\n'); end != std::string_view::npos; end = piece.find('\n')) {
+      text += piece.substr(0, end + 1);
+      if (!keep(std::string_view(text).substr(line_start))) text.resize(line_start);
+      line_start = text.size();
+      piece.remove_prefix(end + 1);
+    }
+    text += piece;
+  };
+  naming_shortage(name_, "make it smaller", [&] { take_all(next_piece(), take); });
+  return text;
+}
+
 std::string InputFile::plain_path(std::string_view start) {
   if (is_regular_ && gzdirect(file_.get()) != 0) return name_;
   if (!copy_) {

@@ -31,8 +31,12 @@ class InputFile {
   /// Valid until the next call; empty at the end.
   std::string_view next_piece();
   void rewind();
+  /// What is read of a pipe from now on cannot be read again.
+  void stop_keeping() { keeps_ = false; }
   /// For a document, which takes several times its size once it is parsed.
   std::string read_all();
+  /// The same without the lines that fail the test, which sees each with its line feed.
+  std::string read_lines(const std::function<bool(std::string_view)>& keep);
   /// For a library that opens files itself and seeks in them. A pipe or a gzip file is copied into memory,
   /// and that copy lasts as long as this object. `start` is the first piece, which has been read already.
   std::string plain_path(std::string_view start);

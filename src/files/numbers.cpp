@@ -9,6 +9,8 @@
 #include <cmath>
 #include <string>
 
+#include "files/leading_number.hpp"
+
 namespace hetra::io {
 namespace {
 
@@ -17,54 +19,19 @@ bool spells(std::string_view text, std::string_view word) {
   return text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0;
 }
 
-double parse_with_point(std::string_view text) {
-  // from_chars takes neither a plus nor the typographic minus.
+}  // namespace
+
+double number_or_nan(std::string_view text, char decimal_mark) {
+  // fast_float takes neither a plus nor the typographic minus.
   constexpr std::string_view kMinus = "\u2212";
   const bool negated = text.starts_with(kMinus);
   if (negated || text.starts_with('+')) {
     text.remove_prefix(negated ? kMinus.size() : 1);
     if (text.starts_with('-')) return NAN;
   }
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return NAN;
+  const auto [value, size] = leading_number(text, decimal_mark);
+  if (size < text.size()) return NAN;
   return negated ? -value : value;
-}
-
-/// Most cells are a few digits around a mark. Up to 15 digits and their power of ten are exact in double, so
-/// one division rounds as from_chars would, in a third of its time. NaN for any other text.
-double parse_short_decimal(std::string_view text, char mark) {
-  static constexpr std::array kPowers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  const auto sign = static_cast<std::size_t>(text.starts_with('-'));
-  if (text.size() > 16) return NAN;
-  std::int64_t whole = 0;
-  std::size_t at = sign;
-  const auto read_digits = [&] {
-    const std::size_t first = at;
-    for (; at < text.size() && text[at] >= '0' && text[at] <= '9'; ++at)
-      whole = 10 * whole + (text[at] - '0');
-    return at - first;
-  };
-  if (read_digits() == 0) return NAN;
-  std::size_t decimals = 0;
-  if (at < text.size() && text[at] == mark) {
-    ++at;
-    decimals = read_digits();
-  }
-  if (at < text.size()) return NAN;
-  return (1 - 2 * static_cast<double>(sign)) * static_cast<double>(whole) / kPowers[decimals];
-}
-
-}  // namespace
-
-double number_or_nan(std::string_view text, char decimal_mark) {
-  if (const double number = parse_short_decimal(text, decimal_mark); !std::isnan(number)) return number;
-  if (decimal_mark == '.') return parse_with_point(text);
-  if (text.find('.') != std::string_view::npos) return NAN;
-  std::string with_point(text);
-  std::replace(with_point.begin(), with_point.end(), decimal_mark, '.');
-  return parse_with_point(with_point);
 }
 
 bool may_group_thousands(std::string_view text, char mark) {

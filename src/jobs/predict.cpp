@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
 #include "hetra/spelling.hpp"
 #include "jobs/text.hpp"
+#include "jobs/waiting.hpp"
 #include "support/names.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::jobs {
 
@@ -46,11 +49,55 @@ Json Predicted::json() const {
 
 Result Predicted::result() const { return {json(), notes}; }
 
-Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,
-                  const Input* calibration, const PredictSettings& settings) {
+namespace {
+
+bool is_numbered(std::string_view name) { return !std::isnan(number_in(std::string(name))); }
+
+/// The tables of one prediction, each opened when it is first needed.
+class Tables {
+ public:
+  Tables(const Context& context, const Input& table, const Input* calibration, io::TableOptions options)
+      : context_(context), inputs_{&table, calibration}, options_(std::move(options)) {}
+
+  [[nodiscard]] const Input& table() const { return *inputs_[0]; }
+  [[nodiscard]] bool calibrates() const { return inputs_[1] != nullptr; }
+  io::TableReader take_table() { return take(0); }
+  io::TableReader take_calibration() { return take(1); }
+
+  /// The domains that they name; none if they are too long for a first reading to pay.
+  std::optional<std::set<std::string>> domains(const io::Design& design, bool by_domain) {
+    constexpr Index kMostRows = 100'000;
+    io::TableOptions twice = options_;
+    twice.keeps_stream = true;
+    std::set<std::string> names;
+    for (std::size_t k = by_domain ? 0 : 1; k < inputs_.size() && inputs_.at(k) != nullptr; ++k) {
+      io::TableReader& reader = readers_.at(k).emplace(inputs_.at(k)->open(context_, twice));
+      reader.watch(nullptr);  // this is not the thread that reports progress
+      auto found = io::domains_in(reader, design, kMostRows);
+      reader.rewind_last();
+      if (!found) return std::nullopt;
+      names.merge(*found);
+    }
+    return names;
+  }
+
+ private:
+  io::TableReader take(std::size_t k) {
+    auto& reader = readers_.at(k);
+    return reader ? *std::move(reader) : inputs_.at(k)->open(context_, options_);
+  }
+
+  const Context& context_;
+  std::array<const Input*, 2> inputs_;
+  io::TableOptions options_;
+  std::array<std::optional<io::TableReader>, 2> readers_;
+};
+
+/// `has_numbered_domains` speaks of any that the model was loaded without.
+Predicted predict_tables(const Context& context, io::RegressionModel stored, Tables& tables,
+                         const PredictSettings& settings, bool has_numbered_domains) {
   Predicted found;
-  const bool has_numbered_domains = std::ranges::any_of(
-      stored.model.domains, [](const std::string& name) { return !std::isnan(number_in(name)); });
+  has_numbered_domains = has_numbered_domains || std::ranges::any_of(stored.model.domains, is_numbered);
   if (settings.tables.numeric_ids) {
     for (auto* names : {&stored.model.domains, &stored.model.outliers}) respell_ids(*names);
     for (auto& factor : stored.model.factors) {
@@ -59,9 +106,8 @@ Predicted predict(const Context& context, io::RegressionModel stored, const Inpu
   }
   for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
   diffs::Predictor predictor(std::move(stored.model), settings.level);
-  if (calibration != nullptr) {
-    const auto rows =
-        io::calibrate(context, calibration->open(context, settings.tables), stored.design, predictor);
+  if (tables.calibrates()) {
+    const auto rows = io::calibrate(context, tables.take_calibration(), stored.design, predictor);
     for (const Note& note : notes_of(rows.notes))
       found.notes.push_back({note.kind, "among the calibration rows, " + note.text});
     if (rows.dropped_rows > 0) {
@@ -78,11 +124,12 @@ Predicted predict(const Context& context, io::RegressionModel stored, const Inpu
     found.new_domain_rows += static_cast<Index>(by_domain && row && row->subgroup < 0);
     if (found.rows.size() % 4096 == 0) context.pulse("predicting");
   };
-  const NoteList assumed = table.naming_shortage("the predictions", "predict the table in parts", [&] {
-    io::TableReader reader = table.open(context, settings.tables);
-    reader.watch([&] { context.pulse("predicting"); });
-    return io::predict_table(std::move(reader), stored.design, predictor, by_domain, keep);
-  });
+  const NoteList assumed =
+      tables.table().naming_shortage("the predictions", "predict the table in parts", [&] {
+        io::TableReader reader = tables.take_table();
+        reader.watch([&] { context.pulse("predicting"); });
+        return io::predict_table(std::move(reader), stored.design, predictor, by_domain, keep);
+      });
   for (Note& note : notes_of(assumed)) found.notes.push_back(std::move(note));
   if (found.incomplete_rows > 0) {
     found.notes.push_back({NoteKind::IncompleteRows, fmt::format("no prediction for {} with missing values",
@@ -98,6 +145,31 @@ Predicted predict(const Context& context, io::RegressionModel stored, const Inpu
                          : "")});
   }
   return found;
+}
+
+}  // namespace
+
+Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,
+                  const Input* calibration, const PredictSettings& settings) {
+  Tables tables(context, table, calibration, settings.tables);
+  return predict_tables(context, std::move(stored), tables, settings, false);
+}
+
+Predicted predict_from_file(const Context& context, const std::string& model, const Input& table,
+                            const Input* calibration, const PredictSettings& settings) {
+  Tables tables(context, table, calibration, settings.tables);
+  bool has_numbered_domains = false;
+  const auto choose = [&](const io::Design& design) -> io::DomainFilter {
+    auto names = tables.domains(design, settings.level != Level::Population);
+    if (!names) return nullptr;
+    return [&, wanted = *std::move(names)](std::string_view name) {
+      has_numbered_domains = has_numbered_domains || is_numbered(name);
+      return wanted.contains(composed(settings.tables.numeric_ids ? plain_id(name) : std::string(name)));
+    };
+  };
+  auto stored =
+      while_pulsing(context, "reading the model", [&] { return io::load_regression(model, choose); });
+  return predict_tables(context, std::move(stored), tables, settings, has_numbered_domains);
 }
 
 }  // namespace hetra::jobs

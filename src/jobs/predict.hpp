@@ -32,5 +32,8 @@ struct Predicted {
 /// `calibration` may be null.
 Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,
                   const Input* calibration, const PredictSettings& settings);
+/// The same for a stored model, of which it parses only the domains that short tables name.
+Predicted predict_from_file(const Context& context, const std::string& model, const Input& table,
+                            const Input* calibration, const PredictSettings& settings);
 
 }  // namespace hetra::jobs

@@ -42,7 +42,8 @@ Trained learn(const io::TrainingData& data, const TrainSettings& settings) {
   }
   learnware::SvmOptions options = settings.svm;
   options.probabilities = true;
-  if (settings.learner == Learner::LinearSvm) options.kernel = learnware::SvmKernel::Linear;
+  options.squares_loss = settings.learner == Learner::LinearSvm;
+  if (options.squares_loss) options.kernel = learnware::SvmKernel::Linear;
   const auto svm = data.labels.empty() ? learnware::train_regressor(inputs, data.values, options)
                                        : learnware::train_classifier(inputs, data.labels, options);
   return {file_of(svm, settings.target), svm.parameters().classes, svm.parameters().convergence};

@@ -23,6 +23,7 @@ function(hetra_add_plugin file option header library message)
 endfunction()
 
 hetra_add_plugin(trainers/svm HETRA_LIBSVM svm.h svm "Building without LIBSVM: SVMs can be read but not trained")
+hetra_add_plugin(trainers/linear HETRA_LIBLINEAR linear.h linear "Building without LIBLINEAR: linear SVMs can be read but not trained")
 hetra_add_plugin(trainers/forest HETRA_XGBOOST xgboost/c_api.h xgboost "Building without XGBoost: forests can be read but not trained")
 hetra_add_plugin(converters/units HETRA_UDUNITS udunits2.h udunits2 "Building without UDUNITS-2: units cannot be converted")
 hetra_add_plugin(tables/readstat HETRA_READSTAT readstat.h readstat "Building without ReadStat: Stata, SPSS and SAS files cannot be read")

@@ -51,12 +51,13 @@ class CheckedBatches final : public arrow::RecordBatchReader {
   NextBatch next_;
 };
 
-CheckedBatches parquet_batches(const std::shared_ptr<arrow::io::ReadableFile>& input) {
+CheckedBatches parquet_batches(const std::shared_ptr<arrow::io::ReadableFile>& input, Index& rows) {
   parquet::ReaderProperties bytes(pool());
   bytes.enable_buffered_stream();
   bytes.set_page_checksum_verification(true);
   parquet::arrow::FileReaderBuilder builder;
   check(builder.Open(input, bytes));
+  rows = builder.raw_reader()->metadata()->num_rows();
   // About a million cells at a time.
   parquet::ArrowReaderProperties cells(false);
   cells.set_pre_buffer(false);
@@ -81,12 +82,15 @@ CheckedBatches ipc_batches(const std::shared_ptr<arrow::io::ReadableFile>& input
           }};
 }
 
-void open(const TableFile& file, ArrowArrayStream* stream) {
+Index open(const TableFile& file, ArrowArrayStream* stream) {
   const auto input = checked(arrow::io::ReadableFile::Open(file.path, pool()));
+  Index rows = 0;
   check(arrow::ExportRecordBatchReader(
-      std::make_shared<CheckedBatches>(
-          file.format == "parquet" ? parquet_batches(input) : ipc_batches(input, file.format == "arrows")),
+      std::make_shared<CheckedBatches>(file.format == "parquet"
+                                           ? parquet_batches(input, rows)
+                                           : ipc_batches(input, file.format == "arrows")),
       stream));
+  return rows;
 }
 
 template <class Builder, class Convert>

@@ -18,7 +18,8 @@ struct TableFile {
 };
 
 struct ArrowFiles {
-  void (*open)(const TableFile& file, ArrowArrayStream* stream);
+  /// Returns the rows that the file declares, or 0.
+  Index (*open)(const TableFile& file, ArrowArrayStream* stream);
   /// The bytes of a Parquet or an Arrow IPC file.
   std::string (*write)(std::span<const io::OutputColumn> columns, bool is_parquet);
 };

@@ -29,6 +29,18 @@ struct SvmSolution {
   bool has_converged = true;
 };
 
+struct LinearProblem {
+  MatrixView rows;
+  std::span<const double> targets;  ///< as in `SvmProblem`
+  Index classes;                    ///< 0 for a regression
+  double cost;
+};
+
+struct LinearSolution {
+  Matrix weights;  ///< a row for each pair of classes, or one for a regression. Each ends with its intercept.
+  bool has_converged = true;
+};
+
 struct ForestProblem {
   MatrixView rows;
   Index trees;
@@ -41,11 +53,18 @@ struct ForestProblem {
 using GrowForest = std::function<std::string(std::span<const float> targets)>;
 
 using TrainSvm = SvmSolution(const SvmProblem&);
+using TrainLinear = LinearSolution(const LinearProblem&);
 using PrepareForests = GrowForest(const ForestProblem&);
 
 /// Each is a DataError if the module or its library is absent.
 inline TrainSvm* libsvm() {
   static auto* const train = open_module<TrainSvm>("trainers/svm.so", "LIBSVM, which trains SVMs");
+  return train;
+}
+
+inline TrainLinear* liblinear() {
+  static auto* const train =
+      open_module<TrainLinear>("trainers/linear.so", "LIBLINEAR, which trains linear SVMs");
   return train;
 }
 

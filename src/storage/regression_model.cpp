@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "files/input_file.hpp"
 #include "hetra/io/output_file.hpp"
@@ -151,6 +152,15 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
   write("]}\n");
 }
 
+/// Whether the line is one whole domain as `write_model` puts it, not the last, and is not needed.
+bool is_needless(std::string_view line, const DomainFilter& is_needed) {
+  constexpr std::string_view kStart = R"({"name":")";
+  if (!is_needed || !line.starts_with(kStart) || !line.ends_with("]},\n")) return false;
+  line.remove_prefix(kStart.size());
+  const std::string_view name = line.substr(0, line.find('"'));
+  return name.find('\\') == std::string_view::npos && !is_needed(name);
+}
+
 }  // namespace
 
 RegressionModel regression_from_bytes(std::string_view bytes, std::string_view source) {
@@ -171,6 +181,18 @@ std::string to_bytes(const RegressionModel& stored) {
 
 RegressionModel load_regression(const std::string& path) {
   return regression_from_bytes(InputFile(path).read_all(), path);
+}
+
+RegressionModel load_regression(const std::string& path,
+                                const std::function<DomainFilter(const Design&)>& choose) {
+  DomainFilter is_needed;
+  bool is_first = true;
+  const std::string text = InputFile(path).read_lines([&](std::string_view line) {
+    if (std::exchange(is_first, false) && line.ends_with("\"domains\":[\n"))
+      is_needed = choose(regression_from_bytes(std::string(line) + "]}", path).design);
+    return !is_needless(line, is_needed);
+  });
+  return regression_from_bytes(text, path);
 }
 
 void save_regression(const RegressionModel& stored, const std::string& path) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -22,6 +23,12 @@ class ColumnBuilder {
   void add_number(double value) {
     if (!is_text_) return numbers_.push_back(value);
     codes_.push_back(std::isnan(value) ? -1 : code_of(fmt::format("{}", value)));
+  }
+
+  template <class T>
+  void add_numbers(std::span<const T> values) {
+    if (!is_text_) numbers_.insert(numbers_.end(), values.begin(), values.end());
+    for (std::size_t i = 0; is_text_ && i < values.size(); ++i) add_number(values[i]);
   }
 
   /// An id of more than 15 digits would lose some as a double.

@@ -9,5 +9,6 @@ hetra_unite(hetra_tables formulas
   table_prediction.cpp)
 hetra_unite(hetra_tables sources
   notation.cpp sources/arrow_stream.cpp sources/decoder.cpp sources/delimited.cpp sources/formats.cpp sources/frame.cpp
-  sources/layout.cpp sources/npy.cpp sources/records.cpp typed_source.cpp)
+  sources/layout.cpp sources/npy.cpp sources/records.cpp sources/text_pieces.cpp typed_source.cpp)
 target_link_libraries(hetra_tables PRIVATE LIBCSV::csv OpenMP::OpenMP_CXX taocpp::pegtl)
+target_include_directories(hetra_tables PRIVATE ${PROJECT_SOURCE_DIR}/kernels/system)

@@ -9,6 +9,7 @@
 #include "files/amounts.hpp"
 #include "files/input_file.hpp"
 #include "hetra/spelling.hpp"
+#include "huge_pages.hpp"
 #include "support/packet.hpp"
 #include "tables/feature_column.hpp"
 #include "tables/reading_notes.hpp"
@@ -34,31 +35,22 @@ class FeatureRows {
   /// Reads the rows on which `accept(batch, row)` holds.
   template <class Accept>
   void read(TableReader& reader, std::span<const Index> places, const Accept& accept) {
-    while (const auto batch = reader.next_batch()) {
+    expected_ = cells_.rows() + std::min(reader.declared_rows(), Index{1} << 40);
+    reader.for_each_batch(budget_ != nullptr ? budget_->threads() : 1, [&](const Batch& batch) {
       // After a fault only the rows above it are read, so the one that is reported is the table's first.
       std::exception_ptr fault;
       std::vector<Index> rows;
       try {
-        for (Index row = 0; row < batch->rows(); ++row) {
-          if (accept(*batch, row)) rows.push_back(row);
+        for (Index row = 0; row < batch.rows(); ++row) {
+          if (accept(batch, row)) rows.push_back(row);
         }
       } catch (const DataError&) {
         fault = std::current_exception();
       }
-      const Index top = cells_.rows();
-      require_room(reader.name(), top + std::ssize(rows), cells_.columns());
-      cells_.resize_rows(top + std::ssize(rows));
-      for (Index j = 0; j < cells_.columns() && !rows.empty(); ++j) {
-        std::size_t done = 0;
-        try {
-          columns_[j].read(*batch, places[j], rows, &cells_(top, j), cells_.columns(), done);
-        } catch (const DataError&) {
-          fault = std::current_exception();
-          rows.resize(done);
-        }
-      }
+      require_room(reader.name(), cells_.rows() + std::ssize(rows), cells_.columns());
+      add_rows(batch, places, std::move(rows));
       if (fault) std::rethrow_exception(fault);
-    }
+    });
     for (std::size_t j = 0; j < columns_.size(); ++j) assumed_.add(reader, places[j], columns_[j].use());
   }
 
@@ -83,6 +75,36 @@ class FeatureRows {
   }
 
  private:
+  void add_rows(const Batch& batch, std::span<const Index> places, std::vector<Index> rows) {
+    const Index top = cells_.rows();
+    if (top + std::ssize(rows) > room_) grow(top + std::ssize(rows));
+    cells_.resize_rows(top + std::ssize(rows));
+    std::exception_ptr fault;
+    for (Index j = 0; j < cells_.columns() && !rows.empty(); ++j) {
+      std::size_t done = 0;
+      try {
+        columns_[j].read(batch, places[j], rows, &cells_(top, j), cells_.columns(), done);
+      } catch (const DataError&) {
+        fault = std::current_exception();
+        rows.resize(done);
+      }
+    }
+    if (fault) std::rethrow_exception(fault);
+  }
+
+  /// Into huge pages, and as seldom as can be.
+  void grow(Index rows) {
+    // A count that the file declares is approached in steps, in case it is false.
+    constexpr Index kStep = 16;
+    room_ = rows <= expected_ ? expected_ : std::max(rows, 2 * room_);
+    while (room_ / kStep >= rows) room_ /= kStep;
+    Matrix larger(0, cells_.columns());
+    larger.reserve_rows(room_);
+    prefer_huge_pages(larger.data(), room_ * cells_.columns() * sizeof(double));
+    for (Index i = 0; i < cells_.rows(); ++i) larger.append_row(cells_.row(i));
+    cells_ = std::move(larger);
+  }
+
   void require_room(const std::string& source, Index rows, Index columns) const {
     if (budget_ == nullptr) return;
     budget_->require_memory(2. * sizeof(double) * static_cast<double>(rows) * static_cast<double>(columns),
@@ -93,6 +115,8 @@ class FeatureRows {
   const Context* budget_;
   std::vector<FeatureColumn> columns_;
   Matrix cells_;
+  Index expected_ = 0;
+  Index room_ = 0;  ///< the rows that `cells_` can hold
   ReadingNotes assumed_;
 };
 

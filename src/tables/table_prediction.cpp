@@ -20,6 +20,17 @@ bool is_complete(Variables& variables, Index row) {
   return missing < 0;
 }
 
+/// From these of the table's grouping `columns`; empty if one of them is missing.
+std::string group_name(const Batch& batch, Index row, std::span<const Index> columns,
+                       std::span<const Index> grouping) {
+  std::vector<std::string_view> parts;
+  for (const Index group : grouping) {
+    if (batch.presence(row, columns[group]) == Presence::Missing) return {};
+    parts.push_back(batch.text(row, columns[group]));
+  }
+  return combined_name(parts);
+}
+
 class TablePrediction {
  public:
   TablePrediction(const TableReader& reader, const Design& design, diffs::Predictor& predictor,
@@ -102,13 +113,7 @@ class TablePrediction {
 
   /// Empty if it is missing, or not wanted.
   [[nodiscard]] std::string name_in(const Batch& batch, Index row, std::size_t grouping) const {
-    if (groups_.empty()) return {};
-    std::vector<std::string_view> parts;
-    for (const Index group : terms_.formula().groupings[grouping]) {
-      if (batch.presence(row, groups_[group]) == Presence::Missing) return {};
-      parts.push_back(batch.text(row, groups_[group]));
-    }
-    return combined_name(parts);
+    return groups_.empty() ? "" : group_name(batch, row, groups_, terms_.formula().groupings[grouping]);
   }
 
   void set_entries(const Batch& batch, const TermValues& values, Index row) {
@@ -150,6 +155,20 @@ NoteList predict_table(TableReader reader, const Design& design, diffs::Predicto
   TablePrediction prediction(reader, design, predictor, by_domain);
   while (const auto batch = reader.next_batch()) prediction.predict(*batch, emit);
   return prediction.notes(reader);
+}
+
+std::optional<std::set<std::string>> domains_in(TableReader& reader, const Design& design, Index most_rows) {
+  const ModelTerms terms(design);
+  std::vector<Index> columns;
+  for (const std::string& group : terms.formula().groups) columns.push_back(reader.find(group));
+  std::set<std::string> names;
+  while (const auto batch = reader.next_batch()) {
+    most_rows -= batch->rows();
+    if (most_rows < 0) return std::nullopt;
+    for (Index row = 0; row < batch->rows(); ++row)
+      names.insert(group_name(*batch, row, columns, terms.formula().groupings[0]));
+  }
+  return names;
 }
 
 std::vector<double> read_response(TableReader reader, const Design& design, diffs::Family family) {

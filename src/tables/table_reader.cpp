@@ -114,6 +114,7 @@ TableReader::~TableReader() = default;
 
 const std::string& TableReader::name() const { return state_->name; }
 const std::vector<std::string>& TableReader::columns() const { return state_->columns; }
+Index TableReader::declared_rows() const { return state_->source ? state_->source->raw().declared_rows : 0; }
 
 Index TableReader::find(const std::string& column) const {
   const Index place = state_->match(column);
@@ -165,6 +166,30 @@ void TableReader::rename(const std::map<Index, std::string>& names) {
 std::optional<Batch> TableReader::next_batch() {
   const Index count = state_->take(std::numeric_limits<Index>::max());
   return count > 0 ? std::optional(state_->last(count)) : std::nullopt;
+}
+
+void TableReader::for_each_batch(int threads, const std::function<void(const Batch&)>& use) {
+  // A short table needs no other thread, and its first batch shows which columns are wanted as numbers.
+  for (int alone = 0; alone < 2 || threads == 1 || !state_->source->work_ahead(threads); ++alone) {
+    const auto batch = next_batch();
+    if (!batch) return;
+    use(*batch);
+  }
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+#pragma omp master
+  try {
+    while (const auto batch = next_batch()) use(*batch);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  state_->source->work_ahead(1);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void TableReader::rewind_last() {
+  rewind();
+  if (state_->file) state_->file->stop_keeping();
 }
 
 void TableReader::rewind() {

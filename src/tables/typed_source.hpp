@@ -14,6 +14,7 @@ class TypedSource {
   [[nodiscard]] const BatchSource& raw() const { return *source_; }
   /// As `BatchSource::next`. A column's notation is settled by the first batch in which it has a value.
   Index next();
+  bool work_ahead(int threads) { return source_->work_ahead(threads); }
 
   void numbers(Index column, Index first, std::span<double> out) const;
   [[nodiscard]] const double* doubles(Index column) const;

@@ -5,6 +5,7 @@
 
 #include "fixture.hpp"
 #include "reference/reference.hpp"
+#include "reference/reference_backend.hpp"
 
 namespace hetra::backend::test {
 namespace {
@@ -21,6 +22,16 @@ struct Domains {
   [[nodiscard]] reference::Weighted weighted(Index i) const {
     return reference::weighted_gram({&rows[offsets[i] * width()], offsets[i + 1] - offsets[i], width()},
                                     rows_of(ratio, q));
+  }
+
+  /// Their lower triangles.
+  [[nodiscard]] std::vector<double> grams() const {
+    const auto squares = reference::segment_gram(rows_of(rows, width()), offsets);
+    std::vector<double> lower;
+    for (Index at = 0; at < std::ssize(squares); ++at) {
+      if (at % width() <= at / width() % width()) lower.push_back(squares[at]);
+    }
+    return lower;
   }
 };
 
@@ -55,9 +66,7 @@ std::vector<double> sum_on(Backend& backend, const DomainSum& task, const std::v
 }
 
 std::vector<double> reduced_on(Backend& backend, const Domains& domains) {
-  return map_on(backend, ReduceGram{domains.p, domains.q},
-                reference::segment_gram(rows_of(domains.rows, domains.width()), domains.offsets),
-                Index{domains.width()} * domains.width());
+  return map_on(backend, ReduceGram{domains.p, domains.q}, domains.grams(), triangle(domains.width()));
 }
 
 void add_lower_triangle(const std::vector<double>& square, int order, double factor, double* sums) {
@@ -231,6 +240,29 @@ TEST_P(Contract, MixtureSteps) {
   }
 }
 
+// The CPU has kernels of its own for many varying terms. The sizes lie on both sides of its blocks' edges.
+TEST_P(Contract, MixtureSumsOfManyTermsAndComponents) {
+  const auto plain = reference::make_backend();
+  for (const auto [count, q, domains] : {Size{1, 4, 3}, Size{6, 9, 333}, Size{13, 17, 70}}) {
+    SCOPED_TRACE(q);
+    const Index size = likelihood_size(q);
+    auto records = positives(domains * size);
+    for (Index i = 0; i < domains; ++i) records[i * size + record_size(q) + kRecordOne] = 1;
+    const auto centres = normals(Index{count} * q);
+    const auto weights = normals(count * size, 0.02, 0.1);
+    for (const bool detailed : {false, true}) {
+      const auto sums_on = [&, q = q, count = count, domains = domains](Backend& device) {
+        const Buffer staged_centres(device, centres);
+        const Buffer staged_weights(device, weights);
+        const MixtureSums task{{q, count, staged_centres.data(), staged_weights.data(), {q == 9 ? 4.0 : 0.0}},
+                               detailed};
+        return sum_on(device, task, records, size, {}, {0, 1, domains});
+      };
+      EXPECT_TRUE(close(sums_on(backend()), sums_on(*plain), 1e-9));
+    }
+  }
+}
+
 /// Takes from a column what the earlier ones explain, and returns whether anything is left.
 bool orthogonalise(std::vector<double>& column, const std::vector<std::vector<double>>& earlier) {
   const auto times = [](const auto& a, const auto& b) {
@@ -269,9 +301,9 @@ TEST_P(Contract, WithinResidualsAreThoseOfEachDomainsOwnRegression) {
                      std::inner_product(x.begin(), x.end(), e.begin(), 0.0),
                      std::inner_product(x.begin(), x.end(), x.begin(), 0.0)});
   }
-  EXPECT_TRUE(close(map_on(backend(), WithinResiduals{1, 3, Buffer(backend(), residual).data()},
-                           reference::segment_gram(rows_of(domains.rows, 5), domains.offsets), 25),
-                    expected, 1e-9));
+  EXPECT_TRUE(
+      close(map_on(backend(), WithinResiduals{1, 3, Buffer(backend(), residual).data()}, domains.grams(), 15),
+            expected, 1e-9));
 }
 
 TEST_P(Contract, Decorrelate) {
@@ -292,7 +324,7 @@ struct InformationCase {
   Backend& backend;
   double freedom;
   Domains domains = make_domains(2, 2, 60, {});
-  std::vector<double> grams = reference::segment_gram(rows_of(domains.rows, 5), domains.offsets);
+  std::vector<double> grams = domains.grams();
   std::vector<double> directions{0.9, 0.2, -0.3, 0.6};
 
   /// The log-likelihood with the part that Z does not explain, the score, and the information.
@@ -314,8 +346,8 @@ struct InformationCase {
                                   components.data(),
                                   {freedom},
                                   kPrecision};
-    const auto sums = sum_on(backend, task, grams, 25, {}, {0, domains.count});
-    const auto within = map_on(backend, task.within, grams, 25);
+    const auto sums = sum_on(backend, task, grams, 15, {}, {0, domains.count});
+    const auto within = map_on(backend, task.within, grams, 15);
     double log_likelihood = sums[0];
     std::vector<double> diagonal(kParameters);
     for (Index i = 0; i < domains.count; ++i) {
@@ -368,17 +400,17 @@ TEST_P(Contract, TasksOverManyDomainsAndSegments) {
   std::vector<double> grams;
   std::vector<double> roots;
   for (const double square : positives(kDomains)) {
-    grams.insert(grams.end(), {square, 0, 0, 0});
+    grams.insert(grams.end(), {square, 0, 0});
     roots.insert(roots.end(), {std::sqrt(square), 0});
   }
-  EXPECT_TRUE(close(map_on(backend(), ReduceGram{0, 1}, grams, 4), roots, 1e-15));
+  EXPECT_TRUE(close(map_on(backend(), ReduceGram{0, 1}, grams, 3), roots, 1e-15));
   std::vector<Index> offsets(700);
   std::iota(offsets.begin(), offsets.end(), 0);
   offsets.push_back(kDomains);
   std::vector<double> expected(Index{700} * 4);
   for (Index i = 0; i < kDomains; ++i) {
-    expected[std::min<Index>(i, 699) * 4] += grams[4 * i] / (1 + grams[4 * i]);
-    expected[std::min<Index>(i, 699) * 4 + 3] += std::log1p(grams[4 * i]);
+    expected[std::min<Index>(i, 699) * 4] += grams[3 * i] / (1 + grams[3 * i]);
+    expected[std::min<Index>(i, 699) * 4 + 3] += std::log1p(grams[3 * i]);
   }
   const auto sums_on = [&](Backend& device) {
     return sum_on(device, WeightedGram{{0, 1, Buffer(device, std::vector{1.0}).data()}}, roots, 2, {},

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -137,6 +138,12 @@ struct RegressionModel {
 };
 
 HETRA_API RegressionModel load_regression(const std::string& path);
+/// Whether a domain of this name is needed.
+using DomainFilter = std::function<bool(std::string_view name)>;
+/// The same with only the domains that pass the filter, and perhaps a few more. The others are neither parsed
+/// nor checked, which is many times as fast. `choose` makes the filter once the design is known.
+HETRA_API RegressionModel load_regression(const std::string& path,
+                                          const std::function<DomainFilter(const Design&)>& choose);
 HETRA_API void save_regression(const RegressionModel& stored, const std::string& path);
 
 /// The same for the contents of such a file. `source` names them in messages.
@@ -155,6 +162,10 @@ HETRA_API RegressionData calibrate(const Context& context, TableReader reader, c
 /// Each row's response as the model takes it, which for a binomial one is the share of successes; NaN if it
 /// is missing.
 HETRA_API std::vector<double> read_response(TableReader reader, const Design& design, diffs::Family family);
+
+/// The domains that the table's remaining rows name, or none if there are more rows than `most_rows`.
+HETRA_API std::optional<std::set<std::string>> domains_in(TableReader& reader, const Design& design,
+                                                          Index most_rows);
 
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError. Returns the notes on

@@ -37,6 +37,8 @@ class HETRA_API TableReader {
   /// The file as messages name it.
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const std::vector<std::string>& columns() const;
+  /// The rows that the file declares, as a hint for reserving room; 0 if it does not say.
+  [[nodiscard]] Index declared_rows() const;
   /// A column's place, by the rule of `match_columns`.
   [[nodiscard]] Index find(const std::string& column) const;
   /// The places of these columns, in this order. An entry that names none may be a pattern such as "x*".
@@ -48,8 +50,13 @@ class HETRA_API TableReader {
 
   /// The next of the rows that have not been read; none at the end.
   std::optional<Batch> next_batch();
+  /// Calls `use` on each remaining batch, in order and on this thread. Meanwhile up to `threads` - 1 others
+  /// parse the coming ones, so any OpenMP region that `use` opens gets one thread.
+  void for_each_batch(int threads, const std::function<void(const Batch&)>& use);
   /// Starts again at the first row. For a pipe that is not kept, this is a DataError.
   void rewind();
+  /// The same for the last time, so that no more of a pipe is kept.
+  void rewind_last();
   /// Has this called before each batch is read, as for `Context::pulse`.
   void watch(std::function<void()> on_batch);
   /// Adds what had to be assumed about the column in the rows so far.

@@ -72,12 +72,11 @@ Sums working_sums(const Job& job, Sums sums, const MixedLikelihood& likelihood, 
 
   job.require_memory(size_product(sums.size(), terms + 1, terms + 1, sizeof(double)),
                      fmt::format("the summaries of {} domains with {} terms", sums.size(), terms));
-  sums.grams = Matrix(sums.size(), (terms + 1) * (terms + 1));
+  sums.grams = Matrix(sums.size(), sums.gram_size());
   Index done = 0;
-  sum_segments(job, job.backend(), centred_rows(MatrixView(scaled), {}, {}), offsets, done,
-               [&](Index domain, Index /*rows*/, std::span<const double> gram) {
-                 add_to(sums.grams.row(domain), gram);
-               });
+  sum_segments(
+      job, job.backend(), centred_rows(MatrixView(scaled), {}, {}), offsets, done,
+      [&](Index domain, Index /*rows*/, std::span<const double> gram) { sums.add_square(domain, gram); });
   // The values depend on the fit, so they cannot choose the folds.
   if (!weight_slopes.empty())
     sums.folds.add(job, MatrixView(scaled), {{}, offsets, sums.names}, {}, Folds::Dealing::InTurn);

@@ -125,6 +125,30 @@ class Training {
   modules::SvmSolution solution_;
 };
 
+/// A run of LIBLINEAR. Without classes it is a regression, whose targets' standardisation is undone.
+Svm train_linear(TableView inputs, const std::vector<double>& targets, std::vector<std::string> classes,
+                 const SvmOptions& options, double mean = 0, double deviation = 1) {
+  require(std::ssize(targets) == inputs.values.rows, "each row needs one target");
+  require(inputs.values.rows <= std::numeric_limits<int>::max(), "LIBLINEAR takes at most 2^31 rows");
+  SvmParameters svm = describe_inputs(inputs, options);
+  const auto [weights, has_converged] = modules::liblinear()(
+      {standardise(inputs.values, svm.offset, svm.scale), targets, std::ssize(classes), options.cost});
+  for (Index k = 0; k < weights.rows(); ++k) {
+    Decision& decision =
+        svm.decisions.emplace_back(Decision{.bias = mean + deviation * weights.row(k).back()});
+    for (Index j = 0; j < inputs.values.columns; ++j) {
+      decision.features.push_back(j);
+      decision.coefficients.push_back(deviation * weights(k, j));
+    }
+  }
+  svm.support_vectors = Matrix(0, inputs.values.columns);
+  svm.classes = std::move(classes);
+  svm.convergence = {has_converged, has_converged
+                                        ? "LIBLINEAR met its tolerance"
+                                        : "LIBLINEAR stopped at its iteration limit; lower the cost"};
+  return Svm(std::move(svm));
+}
+
 Svm with_slope(SvmParameters svm, double slope) {
   svm.has_probabilities = true;
   for (Decision& decision : svm.decisions) decision.slope = slope;
@@ -186,6 +210,7 @@ double held_out_slope(TableView inputs, std::span<const std::string> labels, Svm
 void SvmOptions::validate() const {
   require(kernel == SvmKernel::Gaussian || kernel == SvmKernel::Linear,
           "training takes a Gaussian or a linear kernel");
+  require(!squares_loss || kernel == SvmKernel::Linear, "only the linear kernel takes a squared loss");
   require(is_positive(cost), "the cost must be positive");
   require(is_nonnegative(gamma), "gamma must not be negative");
 }
@@ -195,7 +220,9 @@ Svm train_classifier(TableView inputs, std::span<const std::string> labels, cons
   // LIBSVM also orders classes as they first appear, so its class i is ours.
   auto [classes, places] = number_classes(labels);
   const Matrix rows = filled_with_means(inputs);
-  Svm svm = Training({inputs.columns, rows}, places, true, options).classifier(std::move(classes));
+  Svm svm = options.squares_loss
+                ? train_linear({inputs.columns, rows}, places, std::move(classes), options)
+                : Training({inputs.columns, rows}, places, true, options).classifier(std::move(classes));
   if (!options.probabilities) return svm;
   return with_slope(svm.parameters(), held_out_slope({inputs.columns, rows}, labels, options));
 }
@@ -209,8 +236,10 @@ Svm train_regressor(TableView inputs, std::span<const double> targets, const Svm
   const double deviation = moments.deviation[0] > 0 ? moments.deviation[0] : 1;
   std::vector<double> standardised;
   for (const double target : targets) standardised.push_back((target - mean) / deviation);
-  return Training({inputs.columns, filled_with_means(inputs)}, standardised, false, options)
-      .regressor(mean, deviation);
+  const Matrix rows = filled_with_means(inputs);
+  if (options.squares_loss)
+    return train_linear({inputs.columns, rows}, standardised, {}, options, mean, deviation);
+  return Training({inputs.columns, rows}, standardised, false, options).regressor(mean, deviation);
 }
 
 }  // namespace hetra::learnware

@@ -43,6 +43,11 @@ double default_gamma(const ScaledTable& table, const Clustering& clusters) {
   return snapped(gamma, step_for(gamma, 20));
 }
 
+/// In single precision an exponent's rounding error is about 1e-7 of gamma times the variance.
+Precision safe_precision(const ScaledTable& table, double gamma, const SpecOptions& options) {
+  return gamma * table.variance() < 20 ? options.precision : Precision::Double;
+}
+
 struct Descent {
   Index size = 0;
   Index steps = 0;
@@ -54,9 +59,7 @@ Descended fit_points(const ScaledRows& rows, Matrix points, const Descent& desce
                      const SpecOptions& options) {
   const auto [size, steps, gamma] = descent;
   const PrivacyGuard guard(rows, options.min_support);
-  // In single precision an exponent's rounding error is about 1e-7 of gamma times the variance.
-  const Precision precision = gamma * rows.table().variance() < 20 ? options.precision : Precision::Double;
-  const MmdObjective objective(rows, gamma, options.weights, 0, precision);
+  const MmdObjective objective(rows, gamma, options.weights, 0, safe_precision(rows.table(), gamma, options));
   guard.reseat(points, size);
   Descended found = objective.descend(points, steps);
   for (Index repair = 0; guard.reseat(found.points, size) && repair < kRepairs; ++repair)
@@ -168,7 +171,8 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
   const double mmd2 =
       compared == 0
           ? NAN
-          : squared_mmd(set, gamma, {scaled, sample_rows(job.ranks(), rows.order(), compared, random)});
+          : squared_mmd(set, gamma, {scaled, sample_rows(job.ranks(), rows.order(), compared, random)},
+                        safe_precision(scaled, gamma, options));
   return {.spec = with_columns(spec, names),
           .mmd2 = mmd2,
           .mmd2_exact = compared == count,

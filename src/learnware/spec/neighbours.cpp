@@ -23,7 +23,9 @@ std::vector<Candidate> own_candidates(const ScaledRows& rows, const Matrix& prob
   backend::Backend& backend = rows.job().backend();
   std::vector<Candidate> best(probes.rows());
   rows.for_each_part([&](backend::Rows<const double> part, Index first) {
-    const backend::Chunks chunks = chunks_of(part.count, 512);
+    // The longer a chunk, the more of its rows the nearest so far rules out. A GPU needs many short ones.
+    const backend::Chunks chunks =
+        chunks_of(part.count, backend.on_host() ? std::clamp<Index>(part.count / 64, 512, 16'384) : 512);
     Matrix found(chunks.size() * probes.rows(), 4);
     const Output<> out(backend, found);
     backend.run_grid(

@@ -46,23 +46,35 @@ bool differs_among(Communicator& ranks, const std::string& text) {
 }
 
 /// The sum of k(x, y) over two sets of rows in the back end's memory, with these weights on y.
-double sum_of_kernels(backend::Backend& backend, backend::Rows<const double> x, backend::Rows<const double> y,
-                      std::span<const double> weights, double gamma) {
+template <class T>
+double sum_of_kernels(backend::Backend& backend, backend::Rows<const T> x, backend::Rows<const T> y,
+                      const std::vector<T>& weights, double gamma) {
   const Location where = backend.on_host() ? Location::Host : Location::Device;
-  const std::vector<double> ones(x.count, 1);
-  return kernel_sum<double>(backend, MatrixView::row_major(x.data, x.count, x.width, where),
-                            {Input<>(backend, ones).data(), ones.size()},
-                            MatrixView::row_major(y.data, y.count, y.width, where),
-                            {Input<>(backend, weights).data(), weights.size()}, gamma);
+  const std::vector<T> ones(x.count, 1);
+  return kernel_sum<T>(backend, BasicMatrixView<T>::row_major(x.data, x.count, x.width, where),
+                       {Input<T>(backend, ones).data(), ones.size()},
+                       BasicMatrixView<T>::row_major(y.data, y.count, y.width, where),
+                       {Input<T>(backend, weights).data(), weights.size()}, gamma);
+}
+
+backend::Buffer<float> in_bandwidths(backend::Backend& backend, backend::Rows<const double> rows,
+                                     double gamma) {
+  backend::Buffer<float> narrow(backend, rows.count * rows.width);
+  backend.run_grid(backend::NarrowCells{rows, std::sqrt(gamma), narrow.data()}, rows.count, rows.width);
+  return narrow;
 }
 
 /// The sum of k(x, x') with x among this rank's rows and x' among all.
-double sum_over_pairs(const ScaledRows& rows, double gamma) {
+double sum_over_pairs(const ScaledRows& rows, double gamma, Precision precision) {
   backend::Backend& backend = rows.job().backend();
   double total = 0;
   const auto add = [&](backend::Rows<const double> others, Index /*first*/) {
     rows.for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
-      total += sum_of_kernels(backend, part, others, std::vector<double>(others.count, 1), gamma);
+      total += precision == Precision::Double
+                   ? sum_of_kernels(backend, part, others, std::vector<double>(others.count, 1), gamma)
+                   : sum_of_kernels(backend, in_bandwidths(backend, part, gamma).rows(part.width),
+                                    in_bandwidths(backend, others, gamma).rows(part.width),
+                                    std::vector<float>(others.count, 1), 1);
     });
   };
   if (rows.job().ranks().size() == 1) {
@@ -94,8 +106,9 @@ MmdObjective::MmdObjective(const ScaledRows& rows, double gamma, Weights constra
     steps_.push_back(step_for(deviation > 0 ? std::min(deviation, bandwidth) : bandwidth, kPointBits));
   }
   if (precision == Precision::Single && rows.is_resident())
-    rows.for_each_part(
-        [&](backend::Rows<const double> all, Index /*first*/) { single_rows_ = in_bandwidths(all); });
+    rows.for_each_part([&](backend::Rows<const double> all, Index /*first*/) {
+      single_rows_ = in_bandwidths(job_.backend(), all, gamma);
+    });
 }
 
 std::vector<double> MmdObjective::best_weights(const Matrix& kernel, std::vector<double> closeness) const {
@@ -118,13 +131,6 @@ std::vector<double> MmdObjective::best_weights(const Matrix& kernel, std::vector
   return weights;
 }
 
-backend::Buffer<float> MmdObjective::in_bandwidths(backend::Rows<const double> rows) const {
-  backend::Buffer<float> narrow(job_.backend(), rows.count * rows.width);
-  job_.backend().run_grid(backend::NarrowCells{rows, std::sqrt(gamma_), narrow.data()}, rows.count,
-                          rows.width);
-  return narrow;
-}
-
 void MmdObjective::start_moments(backend::Rows<const double> part, const Matrix& points,
                                  backend::Moments moments) const {
   backend::Backend& backend = job_.backend();
@@ -133,10 +139,11 @@ void MmdObjective::start_moments(backend::Rows<const double> part, const Matrix&
   if (precision_ == Precision::Double) {
     backend.kernel_moments(part, staged.rows(), gamma_, moments);
   } else if (single_rows_) {
-    backend.kernel_moments(single_rows_->rows(width), in_bandwidths(staged.rows()).rows(width), 1, moments);
+    backend.kernel_moments(single_rows_->rows(width),
+                           in_bandwidths(backend, staged.rows(), gamma_).rows(width), 1, moments);
   } else {
-    backend.kernel_moments(in_bandwidths(part).rows(width), in_bandwidths(staged.rows()).rows(width), 1,
-                           moments);
+    backend.kernel_moments(in_bandwidths(backend, part, gamma_).rows(width),
+                           in_bandwidths(backend, staged.rows(), gamma_).rows(width), 1, moments);
   }
 }
 
@@ -199,15 +206,15 @@ ReducedSet MmdObjective::at(Matrix points) const {
 
 Descended MmdObjective::descend(Matrix start, Index steps) const {
   if (steps == 0) return {std::move(start)};
-  for (Index j = 0; j < start.rows(); ++j) {
-    for (Index k = 0; k < start.columns(); ++k) start(j, k) = snapped(start(j, k), steps_[k]);
-  }
   // A point's curvature grows with its rows, so its variables are its moves in units that shrink with them.
   Eigen::VectorXd unit = Eigen::VectorXd::Zero(start.rows());
   for (const Index point : rows_.nearest_points(start)) ++unit[point];
   job_.ranks().sum(std::span(unit.data(), unit.size()));
   unit.array() += 5;
   unit = 0.3 * (gamma_ / unit.mean() * unit).cwiseSqrt().cwiseInverse();
+  for (Index j = 0; j < start.rows(); ++j) {
+    for (Index k = 0; k < start.columns(); ++k) start(j, k) = snapped(start(j, k), steps_[k]);
+  }
   const auto moved = [&](std::span<const double> moves) {
     Matrix points = start;
     as_dense(points) +=
@@ -228,11 +235,11 @@ Descended MmdObjective::descend(Matrix start, Index steps) const {
 
 // It is the mean over all pairs of rows of <k(x, .) - embedding, k(x', .) - embedding>, and the sample
 // estimates the pairs x != x' and x = x' apart.
-double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample) {
+double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample, Precision precision) {
   backend::Backend& backend = sample.job().backend();
   const Index rows = sample.table().statistics().rows;
   const auto sampled = static_cast<double>(sample.order().total);
-  std::array<double, 2> sums{sum_over_pairs(sample, gamma), 0};
+  std::array<double, 2> sums{sum_over_pairs(sample, gamma, precision), 0};
   sample.for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
     sums[1] += sum_of_kernels(backend, part, Input<>(backend, set.points).rows(), set.weights, gamma);
   });

@@ -38,7 +38,6 @@ class MmdObjective {
   /// For each point z, the means over the rows of k(x, z) (x - z), and then of k(x, z).
   [[nodiscard]] Matrix mean_pulls(const Matrix& points) const;
   void start_moments(backend::Rows<const double> part, const Matrix& points, backend::Moments moments) const;
-  [[nodiscard]] backend::Buffer<float> in_bandwidths(backend::Rows<const double> rows) const;
   [[nodiscard]] std::vector<double> best_weights(const Matrix& kernel, std::vector<double> closeness) const;
 
   const ScaledRows& rows_;
@@ -53,6 +52,6 @@ class MmdObjective {
 };
 
 /// The squared MMD to all the table's rows, from a sample of them. Collective.
-double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample);
+double squared_mmd(const ReducedSet& set, double gamma, const ScaledRows& sample, Precision precision);
 
 }  // namespace hetra::learnware

@@ -102,7 +102,9 @@ void ScaledTable::describe_cells(const Matrix& points, std::span<const Index> nu
   // A row of squared misses for each column, and then one of counts.
   Matrix sums(width() + 1, points.rows());
   for (const Index point : point_of) ++sums(width(), point);
-  const Index most = std::min<Index>(job_.rows_at_once(row_bytes(width())), 1 << 18);
+  // On the host, short parts use the same memory again.
+  const Index most =
+      std::min<Index>(job_.rows_at_once(row_bytes(width())), home().on_host() ? 1 << 14 : 1 << 18);
   for (Index first = 0; first < std::ssize(numbers); first += most) {
     const Index count = std::min(most, std::ssize(numbers) - first);
     const backend::Chunks chunks = chunks_of(count, 16 * points.rows());
@@ -172,12 +174,14 @@ void ScaledRows::for_each_part(const std::function<void(backend::Rows<const doub
 }
 
 std::vector<Index> ScaledRows::nearest_points(const Matrix& points) const {
+  if (points == last_points_) return last_nearest_;
   std::vector<Index> point_of;
   for_each_part([&](backend::Rows<const double> part, Index /*first*/) {
     const auto found = nearest(job().backend(), part, points).centres;
     point_of.insert(point_of.end(), found.begin(), found.end());
   });
-  return point_of;
+  last_points_ = points;
+  return last_nearest_ = std::move(point_of);
 }
 
 Matrix ScaledRows::on_host(std::span<const Index> positions) const {

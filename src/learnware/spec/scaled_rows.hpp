@@ -79,6 +79,9 @@ class ScaledRows {
   const ScaledTable& table_;
   RowOrder order_;
   std::optional<backend::Buffer<double>> resident_;
+  // The last answer of `nearest_points`, since one step after another asks about the same points.
+  mutable Matrix last_points_;
+  mutable std::vector<Index> last_nearest_;
 };
 
 /// The nearest multiple of `step`. Sums that differ by rounding nearly always give the same one.

@@ -166,6 +166,16 @@ AddCell reader_of(const ArrowSchema& schema) {
   });
 }
 
+/// Adds a batch's whole column at once, if it holds only numbers of this type.
+template <class T>
+bool add_plain(const ArrowArray& batch, const ArrowArray& array, ColumnBuilder& column) {
+  if (array.null_count != 0 || reinterpret_cast<std::uintptr_t>(array.buffers[1]) % alignof(T) != 0)
+    return false;
+  column.add_numbers(
+      std::span(static_cast<const T*>(array.buffers[1]) + array.offset + batch.offset, batch.length));
+  return true;
+}
+
 }  // namespace
 
 ArrowFrames::ArrowFrames(ArrowArrayStream& stream) : stream_(stream) {
@@ -191,6 +201,9 @@ OwnedFrame ArrowFrames::next(Index least_rows) {
     check(stream_.get_next(&stream_, &batch));
     has_ended_ = batch.release == nullptr;
     for (std::size_t c = 0; c < columns.size() && !has_ended_; ++c) {
+      const std::string_view format = schema_.children[c]->format;
+      if (format == "g" && add_plain<double>(batch, *batch.children[c], columns[c])) continue;
+      if (format == "f" && add_plain<float>(batch, *batch.children[c], columns[c])) continue;
       for (Index row = batch.offset; row < batch.offset + batch.length; ++row)
         readers[c] ? add_cell(readers[c], *batch.children[c], row, columns[c]) : columns[c].add_missing();
     }

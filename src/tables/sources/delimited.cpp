@@ -10,8 +10,8 @@
 #include "support/names.hpp"
 #include "tables/sources/decoder.hpp"
 #include "tables/sources/layout.hpp"
-#include "tables/sources/records.hpp"
 #include "tables/sources/source.hpp"
+#include "tables/sources/text_pieces.hpp"
 
 namespace hetra::io {
 namespace {
@@ -79,7 +79,9 @@ class DelimitedSource final : public BatchSource {
     return rows;
   }
 
-  [[nodiscard]] Index line(Index row) const override { return records_->line(first_ + row); }
+  [[nodiscard]] Index line(Index row) const override {
+    return pieces_->lines_above() + records_->line(first_ + row);
+  }
   [[nodiscard]] std::string_view cell(Index row, Index column) const override {
     return records_->cell(first_ + row, column);
   }
@@ -89,19 +91,32 @@ class DelimitedSource final : public BatchSource {
   }
 
   void numbers(Index column, Index first, std::span<double> out) const override {
-    for (Index i = 0; i < std::ssize(out); ++i) out[i] = value_or_nan(cell(first + i, column), decimal.mark);
+    if (out.size() > 1) is_wanted_[column] = 1;
+    for (Index i = 0; i < std::ssize(out); ++i) {
+      const double converted = records_->number(first_ + first + i, column);
+      out[i] = std::isnan(converted) ? value_or_nan(cell(first + i, column), decimal.mark) : converted;
+    }
   }
 
   [[nodiscard]] SpeltLabels labels(Index column, Index first, Index count) const override {
     return labels_of(*this, column, first, count);
   }
 
+  bool work_ahead(int threads) override {
+    // A few more than the threads, so that none waits while this one uses a batch.
+    pieces_->work_ahead(threads > 1 ? std::min(2 * threads + 2, 32) : 0);
+    return true;
+  }
+
  private:
+  [[nodiscard]] Index open_line() const { return pieces_->lines_above() + records_->open_line(); }
+
   void read_header(std::string_view start, const Layout& layout) {
     decimal = layout.decimal;
     quotes_numbers = layout.quotes_numbers;
-    records_ = std::make_unique<Records>(layout.delimiter);
-    records_->parse(start);
+    pieces_ =
+        std::make_unique<TextPieces>(layout.delimiter, start, [this] { return decoded(file_.next_piece()); });
+    records_ = &pieces_->records();
     for (Index skipped = 0; skipped <= layout.title_records; ++skipped) {
       if (!advance())
         file_.fail(sheet_ ? "the sheet is empty; choose another with " + spelt("sheet")
@@ -110,6 +125,7 @@ class DelimitedSource final : public BatchSource {
     require_few_columns(records_->filled(record_));
     if (layout.has_row_names) columns.emplace_back();
     for (Index c = 0; c < records_->filled(record_); ++c) columns.emplace_back(records_->cell(record_, c));
+    is_wanted_.resize(columns.size());
     if (!std::all_of(columns.begin(), columns.end(), is_utf8)) file_.fail("the header is " + not_utf8());
     if (is_data(columns, decimal.mark))
       file_.fail("the first row has only numbers; a header with the columns' names is needed");
@@ -135,17 +151,16 @@ class DelimitedSource final : public BatchSource {
   bool advance() {
     ++record_;
     while (record_ >= records_->size() && !at_end_) {
-      const std::string_view piece = file_.next_piece();
-      at_end_ = piece.empty();
-      records_->parse(decoded(piece));
+      at_end_ = !pieces_->advance(is_wanted_, decimal.mark);
+      records_ = &pieces_->records();
       require_few_columns(records_->open_cells());
       if (records_->open_bytes() > kMostRowBytes) {
         file_.fail(
             fmt::format("the row on line {} is longer than {} MiB; close its quote, or shorten its cells",
-                        records_->open_line(), kMostRowBytes >> 20));
+                        open_line(), kMostRowBytes >> 20));
       }
       if (at_end_ && !records_->finish())
-        file_.fail(fmt::format("the quote on line {} is never closed", records_->open_line()));
+        file_.fail(fmt::format("the quote on line {} is never closed", open_line()));
       record_ = 0;
     }
     return record_ < records_->size();
@@ -155,8 +170,10 @@ class DelimitedSource final : public BatchSource {
   InputFile& file_;
   std::string encoding_;
   std::optional<Decoder> decoder_;
-  std::unique_ptr<Records> records_;
-  Index first_ = 0, record_ = -1;  ///< the batch's first and last records
+  std::unique_ptr<TextPieces> pieces_;
+  Records* records_ = nullptr;           ///< the current piece's
+  mutable std::vector<char> is_wanted_;  ///< whether each column has been read as numbers
+  Index first_ = 0, record_ = -1;        ///< the batch's first and last records
   bool at_end_ = false;
   Index totals_ = 0, total_line_ = 0;
 };

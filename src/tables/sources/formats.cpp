@@ -126,13 +126,16 @@ std::unique_ptr<BatchSource> open_in_module(const InputFile& file, const Format&
                                             const modules::TableFile& plain) {
   if (format.module == &kArrow) {
     const auto stream = std::make_shared<Released<ArrowArrayStream>>();
-    open_table_module<const modules::ArrowFiles>(kArrow, format.name)->open(plain, stream.get());
+    const Index rows =
+        open_table_module<const modules::ArrowFiles>(kArrow, format.name)->open(plain, stream.get());
     const auto frames = std::make_shared<ArrowFrames>(*stream);
     // Enough to tell a column's notation, however short the file's batches are.
     constexpr Index kLeastRows = 4096;
-    return frames_source(frames->next(kLeastRows), [&file, &format, stream, frames] {
+    auto source = frames_source(frames->next(kLeastRows), [&file, &format, stream, frames] {
       return naming_format(file, format, [&] { return frames->next(kLeastRows); });
     });
+    source->declared_rows = rows;
+    return source;
   }
   return frames_source(open_table_module<modules::ReadDataSet>(kReadStat, format.name)(plain), nullptr);
 }

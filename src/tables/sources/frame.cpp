@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <optional>
 
 #include "files/numbers.hpp"
+#include "tables/sources/errand.hpp"
 #include "tables/sources/source.hpp"
 
 namespace hetra::io {
@@ -44,7 +46,7 @@ class FrameSource final : public BatchSource {
   Index next() override {
     if (next_frame_ && first_ + count_ == end_) {
       earlier_rows_ += end_;
-      owned_ = next_frame_();
+      take_frame();
       first_ = count_ = 0;
       end_ = owned_.rows;
     }
@@ -59,6 +61,11 @@ class FrameSource final : public BatchSource {
         throw InvalidArgument(fmt::format("the column '{}' has a code past its levels", column.name));
     }
     return count_;
+  }
+
+  bool work_ahead(int threads) override {
+    works_ahead_ = threads > 1;
+    return next_frame_ != nullptr;
   }
 
   [[nodiscard]] Index line(Index row) const override { return earlier_rows_ + first_ + row + 1; }
@@ -111,8 +118,16 @@ class FrameSource final : public BatchSource {
   }
 
  private:
+  void take_frame() {
+    if (decoding_) decoding_->finish();
+    owned_ = decoding_ ? std::move(decoded_) : next_frame_();
+    decoding_.reset();
+    if (works_ahead_ && owned_.rows > 0) decoding_.emplace([this] { decoded_ = next_frame_(); }, true);
+  }
+
   void read_header() {
     line_word = "row";
+    declared_rows = end_ - first_;
     texts_.resize(frame_.columns.size());
     for (const Frame::Column& column : frame_.columns) {
       columns.push_back(column.name);
@@ -133,6 +148,9 @@ class FrameSource final : public BatchSource {
   Index first_ = 0, count_ = 0;  ///< of the batch
   Index end_;
   mutable std::vector<std::string> texts_;
+  bool works_ahead_ = false;
+  OwnedFrame decoded_;  ///< the next
+  std::optional<Errand> decoding_;
 };
 
 }  // namespace

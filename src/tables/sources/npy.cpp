@@ -73,7 +73,7 @@ class NpySource final : public BatchSource {
           fmt::format("the array has {} rows and {} columns, and at most {} columns are read; transpose it, "
                       "or keep fewer",
                       shape[0], shape[1], kMostColumns));
-    rows_ = shape[0];
+    declared_rows = rows_ = shape[0];
     for (Index c = 0; c < shape[1]; ++c) columns.push_back(std::to_string(c));
     texts_.resize(shape[1]);
     is_by_column_ = entry(header, "'fortran_order").starts_with("True");

@@ -3,6 +3,7 @@
 #include <csv.h>
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,13 @@ class Records {
 
   /// Replaces the records by those that end in this piece.
   void parse(std::string_view piece);
+  /// Starts a new text. The last must have ended with a whole line.
+  void restart() { open_.line = line_ = 1; }
+  /// From now on these columns' plain numbers are converted as they are split, which is faster than
+  /// afterwards.
+  void convert(std::span<const char> is_wanted, char decimal_mark);
+  /// Whether the text so far ends with the line feed of a record.
+  [[nodiscard]] bool is_closed() const { return is_closed_; }
   /// Adds a last record that lacks its line break. False if the text ends inside quotes.
   bool finish();
 
@@ -39,8 +47,13 @@ class Records {
     return {text_.data() + found.start, found.size};
   }
 
+  /// NaN unless the cell has been converted.
+  [[nodiscard]] double number(Index record, Index column) const {
+    return cells_[records_[record].first_cell + column].number;
+  }
+
   [[nodiscard]] bool is_quoted(Index record, Index column) const {
-    return cells_[records_[record].first_cell + column].is_quoted;
+    return cells_[records_[record].first_cell + column].is_quoted != 0;
   }
 
  private:
@@ -52,14 +65,19 @@ class Records {
   };
 
   struct Cell {
-    std::size_t start;
-    std::uint32_t size;
-    bool is_quoted;
+    double number;
+    std::uint32_t start;
+    std::uint32_t size : 31;
+    std::uint32_t is_quoted : 1;
   };
 
   void parse_quoted(std::string_view text);
-  void parse_plain(std::string_view lines);
-  void add_cell(std::size_t start, std::size_t end);
+  /// Splits a line of `text_`, if it is simple enough to need no state machine.
+  bool parse_plain(std::string_view line);
+  /// Adds the cells from `start` on for as long as they are wanted and are plain numbers. Returns the next
+  /// start.
+  std::size_t add_numbers(std::string_view line, std::size_t start);
+  void add_cell(std::string_view cell, bool is_quoted);
   void end_record(int terminator);
   static void on_cell(void* data, std::size_t size, void* self);
   static void on_record(int terminator, void* self);
@@ -68,10 +86,13 @@ class Records {
   std::string text_;
   std::vector<Cell> cells_;
   std::vector<Record> records_;
+  std::vector<char> is_wanted_;
+  char decimal_mark_ = '.';
   Record open_;
   Index line_ = 1;
   int last_terminator_ = 0;
   bool is_quoted_ = false;  ///< the unfinished cell
+  bool is_closed_ = true;
   std::size_t open_bytes_ = 0;
   std::size_t ended_ = 0;  ///< records so far, empty ones too
 };

@@ -33,6 +33,9 @@ class BatchSource {
   /// Moves to the next batch and returns its rows, or 0 at the end. Anything that is not a row of the
   /// header's width is a DataError.
   virtual Index next() = 0;
+  /// Has the other threads of the current OpenMP team prepare the coming batches; 1 ends that. False if there
+  /// is nothing for them to do.
+  virtual bool work_ahead(int /*threads*/) { return false; }
   [[nodiscard]] virtual Index line(Index row) const = 0;
   /// Valid until the next call for that column.
   [[nodiscard]] virtual std::string_view cell(Index row, Index column) const = 0;
@@ -53,6 +56,7 @@ class BatchSource {
   [[nodiscard]] virtual std::string_view unreadable(Index /*column*/) const { return {}; }
 
   std::vector<std::string> columns;
+  Index declared_rows = 0;  ///< as the file's header has them, which may be wrong; 0 if it does not say
   DecimalMark decimal;
   std::string_view blanks_may_be;       ///< what else an empty cell could be, with the remedy
   bool quotes_numbers = false;          ///< as it does every cell

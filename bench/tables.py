@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""tables.py KIND[-SIZE].EXTENSION: writes a seeded table for ratios.py under that name."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+random = np.random.default_rng(0)
+
+
+def category(domains: int = 500, rows: int = 200, levels: int = 50) -> Any:
+    """Three subgroups, in which each domain has an effect of its own for each level."""
+    domain = np.repeat(np.arange(domains), rows)
+    level = random.integers(levels, size=domain.size)
+    x = random.normal(size=domain.size)
+    centres = 3 * random.normal(size=(3, levels))
+    effects = centres[random.integers(3, size=domains)] + random.normal(size=(domains, levels))
+    y = x + effects[domain, level] + random.normal(size=domain.size)
+    return pd.DataFrame({"domain": domain, "y": y, "x": x, "z": [f"l{k}" for k in level]})
+
+
+def levels(count: int, domains: int = 2000, rows: int = 50) -> Any:
+    domain = np.repeat(np.arange(domains), rows)
+    level = random.integers(count, size=domain.size)
+    z, noise = random.normal(size=(2, domain.size))
+    y = random.normal(size=count)[level] + random.normal(size=domains)[domain] * z + noise
+    return pd.DataFrame({"domain": domain, "y": y, "x": [f"l{k}" for k in level], "z": z})
+
+
+def classes(rows: int) -> Any:
+    """Two that overlap, so that many rows are support vectors."""
+    x = random.normal(size=(rows, 20))
+    return pd.DataFrame(x).add_prefix("c").assign(y=(x.sum(axis=1) + 3 * random.normal(size=rows) > 0).astype(int))
+
+
+def clusters(rows: int) -> Any:
+    centres = 2 * random.normal(size=(20, 64))
+    return pd.DataFrame(centres[random.integers(20, size=rows)] + random.normal(size=(rows, 64))).add_prefix("c")
+
+
+def main() -> None:
+    path = Path(sys.argv[1])
+    kind, *size = path.stem.split("-")
+    makers: dict[str, Any] = {"category": category, "levels": levels, "classes": classes, "clusters": clusters}
+    table = makers[kind](*map(int, size))
+    if path.suffix == ".npy":
+        np.save(path, np.ascontiguousarray(table))
+    elif path.suffix == ".parquet":
+        table.to_parquet(path)
+    else:
+        table.to_csv(path, index=False)
+
+
+if __name__ == "__main__":
+    main()
