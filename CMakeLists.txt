@@ -21,6 +21,7 @@ option(HETRA_BENCHMARKS "Build hetra_bench" ${PROJECT_IS_TOP_LEVEL})
 option(HETRA_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(HETRA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer, and with Clang the fuzzers" OFF)
 option(HETRA_NATIVE "Let the program need only the back ends that this machine can run" OFF)
+option(HETRA_WHEEL_EXTRAS "In a wheel, take ONNX Runtime, Arrow and CUDA's libraries from their makers' wheels" OFF)
 option(HETRA_UNITY "Compile related files as one, in a third of the time" ON)
 option(HETRA_BACKENDS_ONLY "Build only the back ends with their tests and benchmarks" OFF)
 

@@ -82,7 +82,12 @@ std::unique_ptr<Backend> open_cuda(const fs::path& modules, const Settings& sett
   if (!has_driver()) {
     throw DeviceError("no NVIDIA driver is installed (libcuda.so.1 was not found)");
   }
-  return open_module(modules / kCudaModule, settings);
+  try {
+    return open_module(modules / kCudaModule, settings);
+  } catch (const DeviceError& error) {
+    if (std::string_view(error.what()).find("cannot open shared object") == std::string_view::npos) throw;
+    throw DeviceError(std::string(error.what()) + ". With pip, install hetra[cuda]");
+  }
 }
 
 }  // namespace hetra::backend

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <new>
 
+#include "cli/reference.hpp"
 #include "cli/slips.hpp"
 #include "hetra/spelling.hpp"
 #include "support/memory.hpp"
@@ -59,6 +60,9 @@ void parse_and_run(const std::string& name, int argc, char** argv, void (*declar
   CLI::App app("hetra: transfer between data sets that differ", name);
   app.set_version_flag("--version", std::string(version()));
   declare(Command(app, common));
+  app.add_flag_callback(
+      "--reference", [&app] { throw CLI::CallForVersion(options_reference(app), 0); },
+      "Print all commands and options as Markdown");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -95,9 +99,9 @@ void end_without_memory() {
 }  // namespace
 
 Command::Command(CLI::App& app, Common& common) : app_(app), common_(common) {
-  app.option_defaults()->group("Options of every command");
+  app.option_defaults()->group(kCommonOptions);
   for (const Option& option : jobs::options_of<CommonSettings>().list()) add_flag(app, option, common.given);
-  app.option_defaults()->group("Options");
+  app.option_defaults()->group(kOwnOptions);
 }
 
 Command Command::subcommand(const std::string& name, const std::string& description) const {

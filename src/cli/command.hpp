@@ -79,8 +79,13 @@ struct NoSettings {
   void validate() const {}
 };
 
+// The headings in a command's help.
+constexpr const char* kCommonOptions = "Options of every command";
+constexpr const char* kOwnOptions = "Options";
+
 constexpr const char* kTableHelp =
     "Delimited text, Parquet, a workbook or another format that hetra info lists, or -";
+constexpr const char* kReportHelp = "A web page to write, with the tables, warnings and figures";
 constexpr const char* kPredictionsHelp =
     "The file to write: CSV, or .parquet or .arrow; by default standard output";
 

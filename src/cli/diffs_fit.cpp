@@ -1,5 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/report/reports.hpp"
 #include "jobs/fit_output.hpp"
 
 namespace hetra::cli {
@@ -8,22 +9,28 @@ namespace {
 struct FitFiles {
   std::vector<std::string> tables;
   std::string output;
+  std::string report;
 };
 
 void run_fit(const Common& common, const FitSettings& settings, const FitFiles& files) {
   require_one_output(common, files.output);
   require_output(files.output, files.tables);
+  if (common.speaks()) require_report(files.report, files.tables, {files.output});
   const Context context = common.context();
   const Fitted job = fit_table(context, {files.tables}, settings);
   const diffs::Summaries& summaries = *job.summaries;
 
-  if (!files.output.empty()) {
-    const io::RegressionModel stored{job.design, diffs::gather(context, summaries, job.model().model)};
-    if (common.speaks()) io::save_regression(stored, files.output);
-  }
+  std::optional<io::RegressionModel> stored;
+  if (!files.output.empty())
+    stored = {job.stored_design(), diffs::gather(context, summaries, job.model().model)};
   const diffs::WholeFit whole = diffs::gather(context, summaries, job.fit);
   const FitResult result{job, whole.fit, whole.domains, context.ranks().total(summaries.total_rows())};
   if (!common.speaks()) return;
+  with_report(
+      files.report, [&] { return fit_report(result); },
+      [&] {
+        if (stored) io::save_regression(*stored, files.output);
+      });
   common.note(fit_notes(result));
   if (files.output != "-") print_result(common, common.json ? fit_json(result) : Json(), fit_text(result));
 }
@@ -35,6 +42,7 @@ void declare_diffs_fit(const Command& diffs) {
   FitFiles& files = command.runs(run_fit);
   command.paths("TABLE", files.tables, std::string(kTableHelp) + "; or files from hetra diffs summarise");
   command.path("-o,--output", files.output, "The model file to write, for hetra diffs predict");
+  command.path("--report", files.report, kReportHelp);
 }
 
 }  // namespace hetra::cli

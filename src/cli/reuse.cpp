@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include <filesystem>
-
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "cli/report/reports.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/table_writer.hpp"
 #include "jobs/reuse.hpp"
@@ -19,6 +18,7 @@ struct ReuseFiles {
   std::string table;
   std::string labelled;
   std::string output = "-";
+  std::string report;
 };
 
 void write_csv(const std::string& path, const Reused& job) {
@@ -93,18 +93,15 @@ void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseF
   if (files.labelled == "-" && files.table == "-")
     throw InvalidArgument("only one table can come from standard input");
   require_table_output(files.output, {files.table, files.source, files.labelled});
-  const auto resolved = [](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-  };
-  if (!settings.save.empty() && files.output != "-" && resolved(settings.save) == resolved(files.output))
-    throw InvalidArgument("-o and --save need two files");
+  if (is_same_output(settings.save, files.output)) throw InvalidArgument("-o and --save need two files");
+  require_report(files.report, {files.table, files.source, files.labelled}, {files.output, settings.save});
   const Input labelled{{files.labelled}};
   const auto market = std::make_shared<Market>(files.source);
   market->frozen();
-  write_predictions(common,
-                    reuse_table(common.context(), market, {{files.table}},
-                                files.labelled.empty() ? nullptr : &labelled, settings),
-                    files.output);
+  const Reused job = reuse_table(common.context(), market, {{files.table}},
+                                 files.labelled.empty() ? nullptr : &labelled, settings);
+  with_report(
+      files.report, [&] { return reuse_report(job); }, [&] { write_predictions(common, job, files.output); });
 }
 
 void run_predictor(const Common& common, const ApplySettings& settings, const ReuseFiles& files) {
@@ -128,6 +125,7 @@ void declare_reuse(const Command& root) {
   command.path("MARKET", files.source, "The market file, or a bundle", Presence::Required);
   declare_table_and_output(command, files);
   command.path("--labelled", files.labelled, "A table of a few rows with their target");
+  command.path("--report", files.report, kReportHelp);
 }
 
 void declare_predict(const Command& root) {

@@ -159,24 +159,27 @@ std::string family_name(Family family) { return word_for(family, families()); }
 
 void MethodSettings::declare(Options& options) {
   options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
-              "The search; pairwise is the paper's Algorithm 2");
+              "How to search for subgroups; pairwise is the paper's Algorithm 2");
   options.add("covariance", mixture.covariance,
               {{"auto", Covariance::Auto},
                {"isotropic", Covariance::Isotropic},
                {"diagonal", Covariance::Diagonal},
                {"unstructured", Covariance::Unstructured}},
-              "Of the random effects; auto chooses by BIC");
-  options.add("max-subgroups", mixture.max_subgroups, "Of the mixture search; 1 fits a plain mixed model");
+              "The form of the random effects' covariance; auto follows a formula, or else BIC");
+  options.add("max-subgroups", mixture.max_subgroups,
+              "The most subgroups that the mixture search tries; 1 fits a plain mixed model");
   options.add("subgroup-count", subgroup_count, "Find exactly so many subgroups, whatever BIC says");
   options.add("errors", mixture.errors,
               {{"auto", Errors::Auto}, {"independent", Errors::Independent}, {"ar1", Errors::Ar1}},
               "The noise over time; auto takes AR(1) if there are times and BIC prefers it");
-  options.add("max-rounds", mixture.max_rounds, "Of each run of EM in the mixture search");
-  options.add("noise-variance", noise_variance, "If known: of a row about its domain's regression");
+  options.add("max-rounds", mixture.max_rounds, "The most rounds in each run of EM in the mixture search");
+  options.add("noise-variance", noise_variance,
+              "The variance of a row about its domain's line; give both variances or neither");
   options.add("effect-variance", effect_variance,
-              "If known: of a domain's coefficients about its subgroup's");
+              "The variance of a domain's coefficients about its subgroup's, if it is known");
   options.add("significance", pairwise.significance,
-              "Of the pairwise search: 0.001, or 0.05 with a correction");
+              "The level of the pairwise tests, by default 0.001 or with a correction 0.05; lower gives "
+              "fewer subgroups");
   options.add("correction", pairwise.correction,
               {{"none", Correction::None}, {"bonferroni", Correction::Bonferroni}},
               "bonferroni divides the significance by the number of pairs");
@@ -208,12 +211,13 @@ void ModelSettings::declare(Options& options) {
   declare_categorical(options, columns.categorical);
   options.add("intercept", columns.intercept,
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
-              "Where the intercept goes");
+              "Whether the intercept differs between domains, is one for all, or is absent");
   options.add("family", columns.family, families(),
               "The response's distribution; the links are identity, logit and log");
   options.add("weights", columns.weights,
               "A column of prior weights, as in lme4; for a binomial share, its trials");
-  options.add("subgroups", columns.subgroup, "Take the partition from this column; no search");
+  options.add("subgroups", columns.subgroup,
+              "Take each domain's subgroup from this column, and do not search");
   options.add("time", columns.time,
               "The column of numbers or dates that orders a domain's rows; it may also be a term");
   options.add_reading(tables);
@@ -253,7 +257,7 @@ void ModelSettings::validate() const {
 void FitSettings::declare(Options& options) {
   model.declare(options);
   options.add("likelihood", is_restricted, {{"reml", true}, {"ml", false}},
-              "Of a Gaussian fit; ml lets fits with different terms be compared");
+              "The likelihood of a Gaussian fit; ml lets fits with different terms be compared");
   method.declare(options);
 }
 

@@ -8,8 +8,9 @@ namespace hetra::jobs {
 
 void HardwareSettings::declare(Options& options) {
   options.add("device", context.device,
-              {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}}, "Where to compute");
-  options.add("threads", context.threads, "CPU threads; 0 takes all");
+              {{"auto", Device::Auto}, {"cpu", Device::Cpu}, {"cuda", Device::Cuda}},
+              "Where to compute; auto takes the faster, and goes on with the CPU if the GPU fails");
+  options.add("threads", context.threads, "CPU threads; 0 takes all. Results do not depend on the number");
   options.add("gpu", context.gpu, "The GPU's number; by default the first, or that of the local rank");
   options.add("memory", gibibytes, "GiB of working memory; 0 takes what there is");
   options.add("memory-budget", context.memory_budget, "The same in bytes");

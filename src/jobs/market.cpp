@@ -67,8 +67,9 @@ void AddSettings::declare_each(Options& options) {
               "The value that stood for a missing cell in training; 0 for a sparse matrix");
   options.add_columns("fill", model.filled,
                       "Fill in these columns' blanks, although the model would take them");
-  options.add("rounds", model.rounds, {{"auto", Auto}, {"best", Best}, {"all", All}},
-              "Of XGBoost's trees after early stopping; auto does as the program that saved them");
+  options.add(
+      "rounds", model.rounds, {{"auto", Auto}, {"best", Best}, {"all", All}},
+      "Which of XGBoost's trees to use after early stopping; auto does as the program that saved them");
 }
 
 void AddSettings::validate() {

@@ -22,7 +22,7 @@ void MatchingSettings::declare(Options& options) {
 
 void MatchingSettings::declare_each(Options& options) {
   options.add("method", uses_subspace, {{"mixture", false}, {"subspace", true}},
-              "The matcher; subspace is the paper's");
+              "How to match your table with the learnwares; subspace is the paper's method");
   among.declare(options);
   options.add("target", target, "What to predict: it selects learnwares, and is the labelled rows' column");
   options.add_pairs(
@@ -33,7 +33,7 @@ void MatchingSettings::declare_each(Options& options) {
               "Keep learnwares with more weight than this; by default it adapts");
   options.add("tolerance", search.tolerance, "Multiplies the largest distance that is a match");
   options.add("shortlist", search.shortlist, "Learnwares to compare in full");
-  options.add("dimension", subspace.dimension, "Of the subspace");
+  options.add("dimension", subspace.dimension, "The dimension of the subspace");
   options.add("sweeps", subspace.sweeps, "Iterations that learn the subspace");
   options.add("component-weight", subspace.component_weights,
               "The subspace's weight for the component with this column");

@@ -182,7 +182,7 @@ void Options::recording(Given& record, const std::function<void()>& declare) {
 void Options::add_seed(std::uint64_t& seed) { add("seed", seed, "Seed of the random numbers"); }
 
 void Options::add_reading(io::TableOptions& tables) {
-  add("encoding", tables.encoding, "Of the tables' files, such as windows-1252 or utf-16; by default UTF-8");
+  add("encoding", tables.encoding, "The tables' encoding, such as windows-1252 or utf-16; by default UTF-8");
   add("na", tables.missing,
       "A spelling of missing values; those given, and the empty cell, are then the only ones");
   add("decimal", tables.decimal_mark, Words<char>{{".", '.'}, {",", ','}},
@@ -190,9 +190,9 @@ void Options::add_reading(io::TableOptions& tables) {
   using enum io::DateOrder;
   add("date-order", tables.date_order,
       {{"auto", Auto}, {"dmy", DayFirst}, {"mdy", MonthFirst}, {"ymd", YearFirst}},
-      "Of dates such as 01/02/20");
+      "The order of day, month and year in dates such as 01/02/20");
   add("numeric-ids", tables.numeric_ids, "Names that spell one number, such as 1 and 1.0, are one name");
-  add("sheet", tables.sheet, "Of a workbook; by default the first");
+  add("sheet", tables.sheet, "The sheet of a workbook; by default the first");
 }
 
 const Option* Options::find(std::string name) const {

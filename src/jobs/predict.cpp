@@ -31,7 +31,7 @@ void respell_ids(std::vector<std::string>& names) {
 void declare_level(Options& options, Level& level) {
   options.add("level", level,
               {{"domain", Level::Domain}, {"subgroup", Level::Subgroup}, {"population", Level::Population}},
-              "Whose coefficients to use");
+              "Predict with the domain's own coefficients, its subgroup's, or the mean of all");
 }
 
 void PredictSettings::declare(Options& options) {
@@ -168,7 +168,7 @@ Predicted predict_from_file(const Context& context, const std::string& model, co
     };
   };
   auto stored =
-      while_pulsing(context, "reading the model", [&] { return io::load_regression(model, choose); });
+      while_pulsing(context, "reading the model", [&] { return io::load_regression_for(model, choose); });
   return predict_tables(context, std::move(stored), tables, settings, has_numbered_domains);
 }
 

@@ -33,17 +33,19 @@ io::Features read_features(const Context& context, const Input& table, const Spe
 
 void ReductionSettings::declare(Options& options) {
   options.add("size", spec.size, "The most points in the specification");
-  options.add("gamma", spec.gamma, "Of the kernel exp(-gamma d^2); by default from the data");
+  options.add("gamma", spec.gamma,
+              "The gamma in the kernel exp(-gamma d^2); by default it is chosen from the data");
   options.add("scale", spec.scaling, {{"auto", Scaling::Auto}, {"none", Scaling::None}},
               "auto makes the columns' units irrelevant");
   options.add("weights", spec.weights, {{"nonnegative", Weights::Nonnegative}, {"simplex", Weights::Simplex}},
-              "simplex weights also sum to one");
+              "The points' weights are never negative, and with simplex they also sum to one");
   options.add("min-support", spec.min_support,
               "Rows that each point must stand for; 0 or 1 turns the privacy guard off");
-  options.add("steps", spec.steps, "Of L-BFGS");
+  options.add("steps", spec.steps, "Steps of L-BFGS that move the points; with 0 they are k-means centres");
   options.add("exact-rows", spec.exact_rows, "Rows from which the squared MMD is measured; 0 leaves it out");
-  options.add("precision", spec.precision, {{"float64", Precision::Double}, {"float32", Precision::Single}},
-              "Of the steps' products; float32 is faster");
+  options.add(
+      "precision", spec.precision, {{"float64", Precision::Double}, {"float32", Precision::Single}},
+      "The precision of the kernel sums; float32 is faster, but then depends on how ranks share the rows");
   declare_units(options, units);
   options.add_seed(spec.seed);
 }

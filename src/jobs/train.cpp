@@ -55,13 +55,14 @@ void TrainSettings::declare(Options& options) {
   options.add("target", target, "The column to predict").is_required = true;
   declare_column_choice(options, choice);
   declare_categorical(options, choice.categorical);
-  options.add("model", learner, kLearners, "svm has a Gaussian kernel");
+  options.add("model", learner, kLearners,
+              "svm has a Gaussian kernel; linear-svm and forest suit long tables");
   options.add("task", task,
               {{"auto", io::Task::Auto},
                {"classification", io::Task::Classification},
                {"regression", io::Task::Regression}},
               "auto classifies text, or up to 30 whole numbers");
-  options.add("cost", svm.cost, "The SVM's C");
+  options.add("cost", svm.cost, "The SVM's C; a higher one follows the training rows more closely");
   options.add("trees", forest.trees, "The forest's trees, for each class");
   options.add_seed(forest.seed);
   options.add_reading(tables);

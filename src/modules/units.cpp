@@ -4,10 +4,12 @@
 #include <udunits2.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 
 #include "hetra/error.hpp"
+#include "support/module_folder.hpp"
 
 namespace hetra::modules {
 namespace {
@@ -17,7 +19,10 @@ using Unit = std::unique_ptr<ut_unit, decltype(&ut_free)>;
 ut_system* unit_system() {
   static ut_system* const system = [] {
     ut_set_error_message_handler(ut_ignore);
-    ut_system* read = ut_read_xml(nullptr);
+    // A wheel has the table of units beside this module.
+    const auto own = module_folder().parent_path() / "udunits/udunits2.xml";
+    const bool takes_own = std::getenv("UDUNITS2_XML_PATH") == nullptr && std::filesystem::exists(own);
+    ut_system* read = ut_read_xml(takes_own ? own.c_str() : nullptr);
     if (read == nullptr)
       throw DataError("UDUNITS-2 cannot read its table of units; UDUNITS2_XML_PATH names that file");
     return read;

@@ -21,7 +21,9 @@ Ort::Env& environment() {
   // It is never destroyed: at exit the library's own statics may have gone first.
   static Ort::Env* const shared = [] {
     void* library = dlopen(HETRA_LIBRARY_FILE, RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) throw DataError(fmt::format("ONNX Runtime cannot be loaded: {}", dlerror()));
+    if (library == nullptr)
+      throw DataError(
+          fmt::format("ONNX Runtime cannot be loaded: {}. With pip, install hetra[onnx]", dlerror()));
     const auto api_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
     const OrtApi* api = api_base != nullptr ? api_base()->GetApi(ORT_API_VERSION) : nullptr;
     if (api == nullptr) throw DataError("ONNX Runtime is older than the one that hetra was built with");

@@ -68,7 +68,7 @@ std::string header_of(const io::HttpRequest& request, const std::string& name) {
 
 void ServeSettings::declare(jobs::Options& options) {
   options.add("host", host, "The address to listen on; any but the loopback's needs a token");
-  options.add("port", port, "0 takes a free one");
+  options.add("port", port, "The port to listen on; 0 takes a free one");
   options.add("token-file", token_file,
               "A file with the token that writers must give; without it the market is read-only");
   options.add("private", is_private, "Readers must give the token too, as they must on any other address");

@@ -183,8 +183,8 @@ RegressionModel load_regression(const std::string& path) {
   return regression_from_bytes(InputFile(path).read_all(), path);
 }
 
-RegressionModel load_regression(const std::string& path,
-                                const std::function<DomainFilter(const Design&)>& choose) {
+RegressionModel load_regression_for(const std::string& path,
+                                    const std::function<DomainFilter(const Design&)>& choose) {
   DomainFilter is_needed;
   bool is_first = true;
   const std::string text = InputFile(path).read_lines([&](std::string_view line) {

@@ -5,6 +5,7 @@
 
 #include "fixture.hpp"
 #include "reference/reference.hpp"
+#include "reference/reference_backend.hpp"
 
 namespace hetra::backend::test {
 namespace {
@@ -265,6 +266,34 @@ TEST_P(Contract, KernelSumsDoNotDependOnTheThreads) {
   const Sets y{normals(180), normals(30), {0, 30}};
   EXPECT_EQ(moments_on(backend(), x.points, y.points, 6), moments_on(*other, x.points, y.points, 6));
   EXPECT_EQ(products_on<double>(backend(), x, y, 6), products_on<double>(*other, x, y, 6));
+}
+
+// The CPU rules rows out in single precision, which an offset, near copies and huge values must not mislead.
+TEST_P(Contract, NeighboursAreExactWhateverTheScale) {
+  constexpr Index kWidth = 37;
+  constexpr Index kRows = 700;
+  constexpr Index kProbes = 70;
+  const auto plain = reference::make_backend();
+  for (const auto& [offset, size] : {std::pair(0.0, 1.0), {1e5, 1.0}, {0.0, 1e25}, {0.0, 1e-25}}) {
+    SCOPED_TRACE(offset + size);
+    auto rows = normals(kRows * kWidth, offset, size);
+    for (Index at = 0; at < 20 * kWidth; ++at)
+      rows[300 * kWidth + at] = rows[at] * (at < 10 * kWidth ? 1 : 1 + 1e-12);
+    const auto found_on = [&](Backend& device) {
+      const Buffer cells(device, rows);
+      const Buffer<double> out(device, Index{2} * 4 * kProbes);
+      device.run_grid(FindNeighbours{cells.rows(kWidth),
+                                     {cells.data(), kProbes, kWidth},
+                                     {kRows, 512},
+                                     {out.data(), 2, 4 * kProbes}},
+                      2, kProbes);
+      return out.to_host();
+    };
+    const auto found = found_on(backend());
+    const auto expected = found_on(*plain);
+    for (std::size_t at = 0; at < found.size(); ++at)
+      EXPECT_NEAR(found[at], expected[at], 1e-13 * expected[at]) << at;
+  }
 }
 
 }  // namespace

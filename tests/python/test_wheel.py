@@ -7,6 +7,8 @@ import sys
 from conftest import BUILD, GAPMINDER
 from projects import git_origin, run
 
+import hetra
+
 PROGRAM = f"""
 import pandas, hetra
 from sklearn.linear_model import Ridge
@@ -32,5 +34,8 @@ def test_wheel_from_git(tmp_path):
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"), env=environment)
     shutil.rmtree(origin)
     assert {"py.typed", "_core.pyi"} <= {file.name for file in (site / "hetra").iterdir()}
+    assert (
+        run(site / "bin/hetra", "--version", env=environment | {"PYTHONPATH": str(site)}).strip() == hetra.__version__
+    )
     printed = run(sys.executable, "-c", PROGRAM, env=environment | {"PYTHONPATH": str(site)})
     assert printed.split() == [str(site / "hetra/__init__.py"), "142"]

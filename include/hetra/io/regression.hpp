@@ -142,8 +142,8 @@ HETRA_API RegressionModel load_regression(const std::string& path);
 using DomainFilter = std::function<bool(std::string_view name)>;
 /// The same with only the domains that pass the filter, and perhaps a few more. The others are neither parsed
 /// nor checked, which is many times as fast. `choose` makes the filter once the design is known.
-HETRA_API RegressionModel load_regression(const std::string& path,
-                                          const std::function<DomainFilter(const Design&)>& choose);
+HETRA_API RegressionModel load_regression_for(const std::string& path,
+                                              const std::function<DomainFilter(const Design&)>& choose);
 HETRA_API void save_regression(const RegressionModel& stored, const std::string& path);
 
 /// The same for the contents of such a file. `source` names them in messages.

@@ -17,6 +17,9 @@ namespace {
 // Rows for each point. More would cost time, and hardly move the start or the early steps.
 constexpr Index kRowsToCluster = 64;
 constexpr Index kRowsToDescend = 200;
+// The last steps take a sample this many times as large. Its embedding is far nearer to the table's than any
+// reduced set's is.
+constexpr Index kLastSampleFactor = 10;
 // A start matters most when there are few points, and then costs least.
 constexpr Index kPointsInAllStarts = 60;
 // Rounds of reseating. The privacy guard deals with any point that is still starved after them.
@@ -149,8 +152,11 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
     descend_on({scaled, sample_rows(job.ranks(), order, sampled, random)});
     descent.steps /= 5;
   }
+  const bool ends_on_sample = count > 2 * kLastSampleFactor * sampled;
+  if (ends_on_sample)
+    descend_on({scaled, sample_rows(job.ranks(), order, kLastSampleFactor * sampled, random)});
   const ScaledRows rows(scaled, std::move(order));
-  descend_on(rows);
+  if (!ends_on_sample) descend_on(rows);
   job.stopped(convergence);
 
   job.stage("privacy audit");

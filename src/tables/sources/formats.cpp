@@ -21,9 +21,10 @@ using namespace std::string_view_literals;
 struct Module {
   const char* file;
   const char* library;
+  const char* extra = "";
 };
 
-constexpr Module kArrow{"tables/arrow.so", "Apache Arrow"};
+constexpr Module kArrow{"tables/arrow.so", "Apache Arrow", "parquet"};
 constexpr Module kXlsx{"tables/xlsx.so", "libzip and pugixml"};
 constexpr Module kFreeXl{"tables/xls.so", "FreeXL"};
 constexpr Module kReadStat{"tables/readstat.so", "ReadStat"};
@@ -104,8 +105,8 @@ const Format* format_of(std::string_view start) {
 
 template <class Contract>
 Contract* open_table_module(const Module& module, std::string_view format) {
-  return modules::open_module<Contract>(module.file,
-                                        fmt::format("{}, which it needs for {}", module.library, format));
+  return modules::open_module<Contract>(
+      module.file, fmt::format("{}, which it needs for {}", module.library, format), module.extra);
 }
 
 /// Calls `read`, and names the file and its format in any failure.
