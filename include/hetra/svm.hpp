@@ -82,7 +82,7 @@ struct HETRA_API SvmOptions {
 HETRA_API Svm train_classifier(TableView inputs, std::span<const std::string> labels,
                                const SvmOptions& options = {});
 
-/// Regression, which ignores errors below a tenth of the targets' standard deviation.
+/// Regression. Unless its loss is squared, it ignores errors below a tenth of the targets' deviation.
 HETRA_API Svm train_regressor(TableView inputs, std::span<const double> targets,
                               const SvmOptions& options = {});
 

@@ -328,6 +328,14 @@ const Mixture& MixtureSearch::best() const {
   return std::ranges::min_element(tried_, {}, [](const auto& entry) { return entry.second.bic; })->second;
 }
 
+Mixture MixtureSearch::converge_best() {
+  const Mixture found = converge(best());
+  // A step of the covariance can lose a trifle, which must not put a rival ahead.
+  Mixture kept = tried_.at(found.size());
+  kept.has_converged = found.has_converged;
+  return kept;
+}
+
 Mixture MixtureSearch::search(const Mixture& start) {
   search_forms(start);
   // Rows of narrow components can stand in for a few wide or tilted ones, and no single step leads from one
@@ -339,7 +347,7 @@ Mixture MixtureSearch::search(const Mixture& start) {
         found.centres.cols() > 1 && supports_correlations(found.centres.cols()))
       descend(in_form(found, Covariance::Unstructured));
   }
-  return converge(best());
+  return converge_best();
 }
 
 void MixtureSearch::search_forms(const Mixture& start) {

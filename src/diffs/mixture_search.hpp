@@ -30,6 +30,8 @@ class MixtureSearch {
 
   /// EM for the centres and shares, with a multiplicative step on the covariance after every few.
   Mixture converge(Mixture mixture) { return run_em(std::move(mixture), max_rounds_); }
+  /// The same for the best of all that have been tried.
+  Mixture converge_best();
   /// Only moves the centres a little, so that the mixture counts as tried.
   void weigh(Mixture mixture) { run_em(std::move(mixture), 1); }
   /// While it is held, the tails are too.

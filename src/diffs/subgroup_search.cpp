@@ -116,7 +116,7 @@ class SubgroupSearch {
       const Mixture found = searcher.improve(mixture_, 1);
       searcher.hold_covariance(false);
       mixture_ = found.size() == mixture_.size() ? found : searcher.converge(found);
-      if (searcher.best().size() != mixture_.size()) mixture_ = searcher.converge(searcher.best());
+      if (searcher.best().size() != mixture_.size()) mixture_ = searcher.converge_best();
     }
     take_tried(searcher);
   }
@@ -241,7 +241,7 @@ class SubgroupSearch {
   [[nodiscard]] Mixture resume(MixtureSearch& searcher, Mixture mixture) const {
     if (options_.subgroup_count > 0) return searcher.converge(std::move(mixture));
     searcher.improve(std::move(mixture), 1);
-    return searcher.converge(searcher.best());
+    return searcher.converge_best();
   }
 
   void take_tried(const MixtureSearch& searcher) {

@@ -159,8 +159,14 @@ Predicted predict_from_file(const Context& context, const std::string& model, co
                             const Input* calibration, const PredictSettings& settings) {
   Tables tables(context, table, calibration, settings.tables);
   bool has_numbered_domains = false;
+  std::exception_ptr table_fault;  // it waits, since a damaged model may be its cause
   const auto choose = [&](const io::Design& design) -> io::DomainFilter {
-    auto names = tables.domains(design, settings.level != Level::Population);
+    std::optional<std::set<std::string>> names;
+    try {
+      names = tables.domains(design, settings.level != Level::Population);
+    } catch (const DataError&) {
+      table_fault = std::current_exception();
+    }
     if (!names) return nullptr;
     return [&, wanted = *std::move(names)](std::string_view name) {
       has_numbered_domains = has_numbered_domains || is_numbered(name);
@@ -169,6 +175,7 @@ Predicted predict_from_file(const Context& context, const std::string& model, co
   };
   auto stored =
       while_pulsing(context, "reading the model", [&] { return io::load_regression_for(model, choose); });
+  if (table_fault) std::rethrow_exception(table_fault);
   return predict_tables(context, std::move(stored), tables, settings, has_numbered_domains);
 }
 

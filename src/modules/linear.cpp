@@ -26,7 +26,6 @@ parameter settings_for(const LinearProblem& posed) {
   settings.solver_type = posed.classes > 0 ? L2R_L2LOSS_SVC : L2R_L2LOSS_SVR;
   settings.C = posed.cost;
   settings.eps = 1e-4;
-  settings.p = 0.1;
   return settings;
 }
 

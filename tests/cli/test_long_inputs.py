@@ -102,8 +102,7 @@ def test_the_linear_svm_ends_where_its_objective_is_flat(hetra, task):
         for row, values in zip(table, inputs, strict=True):
             value = bias + sum(weight * x for weight, x in zip(weights, values, strict=True))
             if task == "regression":
-                error = (value - float(row["y"])) / unit
-                pull = error - max(-0.1, min(0.1, error))
+                pull = (value - float(row["y"])) / unit
             else:
                 sign = 1 if row["y"] == model["classes"][0] else -1
                 pull = -sign * max(0, 1 - sign * value)

@@ -33,13 +33,13 @@ class Page(HTMLParser):
 def test_a_fit_shows_its_verdict_warnings_estimates_and_domains(hetra):
     fit = hetra.json(*FIT, "--report", "fit.html")
     page = Page(hetra.folder / "fit.html")
-    assert page.says(f"found 2 subgroups, but they are not stable (stability {fit['stability']:.2f}")
+    assert page.says(f"found 3 subgroups, but they are not stable (stability {fit['stability']:.2f}")
     assert fit["notes"]
     assert all(note in page.texts for note in fit["notes"])
     for coefficient in [*fit["global"], *fit["subgroups"][1]["coefficients"]]:
         assert f"{coefficient['estimate']:.4g}" in page.texts
-    # A dot for each domain, two in the legend, and one for each of four intervals.
-    assert page.tags.count("circle") == 142 + 2 + 4
+    # A dot for each domain, three in the legend, and one for each of six intervals.
+    assert page.tags.count("circle") == 142 + 3 + 6
 
 
 @pytest.mark.parametrize(
