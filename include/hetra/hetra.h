@@ -5,7 +5,7 @@
  * changed or destroyed. Numbering starts at 0.
  *
  * Options are the command line's, as text such as "size=20 columns='age, body mass'", or NULL for the
- * defaults. docs/api.md says which each call takes.
+ * defaults. docs/how-to/link.md says which each call takes.
  */
 #ifndef HETRA_H
 #define HETRA_H

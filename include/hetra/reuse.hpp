@@ -56,7 +56,7 @@ struct HETRA_API Predictor {
   std::vector<std::string> categories;
   Combination combination = Combination::Route;
   std::vector<std::string> classes;
-  std::map<std::string, Matrix> parameters;  ///< docs/formats.md lists them
+  std::map<std::string, Matrix> parameters;  ///< docs/reference/files.md lists them
 
   /// The classes that it can predict: only the user's own, if her labels were none of the models'.
   [[nodiscard]] std::vector<std::string> possible_classes() const;

@@ -34,7 +34,7 @@ class Trained:
 
 @takes("train")
 def train(table: Table, *, context: Context | None = None, **options: Any) -> Trained:
-    """`hetra train`, whose flags the arguments are. It needs a `target`."""
+    """Trains a model of the column `target`, to add to a market. The options are those of `hetra train`."""
     target = name_list(options.get("target"))
     categories = name_list(options.get("categorical")) + declared_categories(table)
     opened = open_table(table, labels=categories)

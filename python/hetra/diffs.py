@@ -106,6 +106,7 @@ class Model:
         return found.assign(residual=response[:, 0] - found["prediction"])
 
     def save(self, path: Path) -> None:
+        """Writes the file that `load` and `hetra diffs predict` open."""
         self._model.save(os.fspath(path))
 
     def to_bytes(self) -> bytes:
@@ -117,10 +118,12 @@ class Model:
 
 
 def load(path: Path) -> Model:
+    """Opens the file of `Fit.save` or `hetra diffs fit -o`, to predict with."""
     return Model(_core.Model.load(os.fspath(path)))
 
 
 def from_bytes(content: bytes) -> Model:
+    """As `load`, from the file's contents."""
     return Model(_core.Model.from_bytes(content))
 
 
@@ -236,6 +239,7 @@ class Fit(Model):
 
     @cached_property
     def effect_covariance(self) -> pd.DataFrame:
+        """The covariance of a domain's coefficients about its subgroup's, by varying term."""
         return pd.DataFrame(self.details["effect_covariance"], index=self.varying, columns=self.varying)
 
     @cached_property
@@ -354,10 +358,11 @@ def _fit_summaries(summaries: Summaries, context: Context | None, options: dict[
 def fit(
     table: Table | Summaries | list[Path], formula: str | None = None, *, context: Context | None = None, **options: Any
 ) -> Fit:
-    """`hetra diffs fit`, whose flags the arguments are. Lists of columns may hold patterns such as "x*".
+    """Fits a mixed model, and searches for subgroups among its domains. The options are those of `hetra diffs fit`.
 
     A `formula` such as "y ~ x + (1 + t | station)" stands in place of the domain, the response and the terms. A list
     of paths counts as one table. Files from `summarise` may be among them, and then give the columns.
+    Lists of columns may hold patterns such as "x*".
     """
     options["formula"] = formula
     table = held(table)

@@ -60,7 +60,7 @@ class Predictor:
 def predict(
     predictor: Predictor | Path, table: Table, *, context: Context | None = None, **options: Any
 ) -> pd.DataFrame:
-    """`hetra predict`, whose flags the arguments are."""
+    """Predicts a table with a saved predictor. The options are those of `hetra predict`."""
     loaded = predictor if isinstance(predictor, Predictor) else Predictor.load(predictor)
     return loaded.predict(table, context=context, **options)
 

@@ -16,7 +16,7 @@ __all__ = ["Spec", "compare", "create", "from_bytes", "load"]
 
 
 class Spec:
-    """Its file is that of `hetra spec create`."""
+    """Weighted points that are distributed like a table's rows. Its file is that of `hetra spec create`."""
 
     def __init__(self, core: _core.Spec, details: dict[str, Any] | None = None) -> None:
         self._core = core
@@ -57,7 +57,7 @@ class Spec:
 
 @takes("spec")
 def create(table: Table, *, context: Context | None = None, **options: Any) -> Spec:
-    """`hetra spec create`, whose flags the arguments are.
+    """Summarises a table as a few weighted points. The options are those of `hetra spec create`.
 
     A 2-D array or tensor is read where it lies, on the host or a GPU. `columns` then names all its columns.
     """
@@ -76,10 +76,12 @@ def create(table: Table, *, context: Context | None = None, **options: Any) -> S
 
 
 def load(path: Path) -> Spec:
+    """Opens a specification of hetra's, or a table specification of the `learnware` package."""
     return Spec(_core.Spec.load(os.fspath(path)))
 
 
 def from_bytes(content: bytes) -> Spec:
+    """As `load`, from the file's contents."""
     return Spec(_core.Spec.from_bytes(content))
 
 

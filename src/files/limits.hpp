@@ -1,4 +1,4 @@
-// What the readers refuse. docs/tables.md and docs/formats.md list these.
+// What the readers refuse. docs/reference/tables.md and docs/reference/files.md list these.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The client's side of a served market. docs/serving.md has the routes.
+// The client's side of a served market. docs/how-to/serve.md has the routes.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// What a server refuses. docs/serving.md lists these.
+// What a server refuses. docs/how-to/serve.md lists these.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// Runs the CUDA back end's own source on the host, for machines without a GPU. docs/gpu.md lists its
-// settings.
+// Runs the CUDA back end's own source on the host, for machines without a GPU. docs/methods/back-ends.md
+// lists its settings.
 //
 // A block's threads are coroutines. Warps run from barrier to barrier in shuffled order, so a missing barrier
 // gives wrong results. Device memory starts as NaN, ends at a guard page, and is unreadable outside the

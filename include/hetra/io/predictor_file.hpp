@@ -1,5 +1,5 @@
-// A reuse that is saved, so that it predicts further rows without the market. docs/formats.md describes the
-// file.
+// A reuse that is saved, so that it predicts further rows without the market. docs/reference/files.md
+// describes the file.
 #pragma once
 
 #include <map>

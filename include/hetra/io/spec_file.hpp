@@ -1,4 +1,4 @@
-// Specifications as JSON files. docs/formats.md describes them.
+// Specifications as JSON files. docs/reference/files.md describes them.
 #pragma once
 
 #include <string>

@@ -9,7 +9,7 @@ namespace hetra::io {
 enum class DateOrder { Auto, DayFirst, MonthFirst, YearFirst };
 
 // NOLINTBEGIN(readability-redundant-member-init): callers may leave members out, even with -Wextra.
-/// What a table's file leaves open. docs/tables.md says what is assumed without these.
+/// What a table's file leaves open. docs/reference/tables.md says what is assumed without these.
 struct TableOptions {
   std::string encoding;  ///< of text, by any name that iconv knows; empty for UTF-8
   /// Keeps what comes through a pipe in memory, so that `TableReader::rewind` works for that too.

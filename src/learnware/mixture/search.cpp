@@ -47,7 +47,7 @@ bool is_embedding(const std::string& column) {
 }
 
 /// Data of a learnware's own kind have a distance near 1, and the limit leaves a margin above that. Its
-/// second term is the sampling error of few rows. docs/learnware.md has the rates of wrong verdicts.
+/// second term is the sampling error of few rows. docs/methods/search.md counts the wrong verdicts.
 /// Embeddings get no margin: they lie on a sphere of hundreds of dimensions, where even unrelated items are
 /// within it.
 double calibrated_limit(const Spec& need) {

@@ -13,7 +13,7 @@ namespace {
 using Eigen::ArrayXd;
 using Eigen::VectorXd;
 
-// docs/reuse.md lists the tables on which these were chosen.
+// docs/methods/reuse.md lists the tables on which these were chosen.
 // The search's metric is wide, since it compares points that each stand for many rows. In up to 10 columns,
 // single rows are told apart better at half its variance. From 20 on, the points are too sparse for that.
 constexpr double kMostPrecision = 2;

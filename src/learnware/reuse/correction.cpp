@@ -12,7 +12,7 @@ namespace {
 
 using Eigen::RowVectorXd;
 
-// docs/reuse.md lists the tables on which these were chosen.
+// docs/methods/reuse.md lists the tables on which these were chosen.
 // Each part's least variance over the noise's, in the order of `Features::of`.
 constexpr std::array kFirstVariances{0.05, 0.1, 0.1, 0.1, 0.1, 0.3};
 constexpr std::array kTrusts{1.0, 0.5, 0.0};

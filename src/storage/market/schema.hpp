@@ -1,4 +1,4 @@
-// The tables of a market file. docs/formats.md describes them.
+// The tables of a market file. docs/reference/files.md describes them.
 #pragma once
 
 #include "hetra/io/market_file.hpp"
