@@ -6,6 +6,7 @@
 #include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
+#include "cpu/prefetcher.hpp"
 #include "shared/pairs.hpp"
 #include "shared/rank.hpp"
 
@@ -27,7 +28,17 @@ class GroupSolver {
 
   void solve(Index first, Index count, DomainEstimates out) {
     gather(first, count);
-    for (int k = 0; k < terms_; ++k) eliminate(k);
+    const Index cells = (terms_ + 1) * Index{terms_ + 1};
+    const Index next = first + count;
+    const Index spread = domains_.varying * domains_.varying;
+    Prefetcher coming(domains_.grams + next * cells, std::min(count, domains_.domains - next) * cells,
+                      terms_);
+    Prefetcher target(out.covariances + first * spread, count * spread, terms_);
+    for (int k = 0; k < terms_; ++k) {
+      coming.take_turn();
+      target.take_turn();
+      eliminate(k);
+    }
     Lanes* coefficients = row(terms_);
     for (int i = terms_ - 1; i > 0; --i) {
       for (int k = 0; k < std::min(i, global_); ++k) coefficients[k] -= row(i)[k] * coefficients[i];

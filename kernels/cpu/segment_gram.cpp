@@ -3,6 +3,7 @@
 
 #include "cpu/operations.hpp"
 #include "cpu/parallel.hpp"
+#include "cpu/prefetcher.hpp"
 #include "cpu/simd.hpp"
 #include "shared/segments.hpp"
 
@@ -23,7 +24,11 @@ class GramBuilder {
 
   void build(Index begin, Index end, double* gram) {
     std::fill(upper_.begin(), upper_.end(), 0.0);
-    for (Index first = begin; first < end; first += kBatch) add(first, std::min(kBatch, end - first));
+    Prefetcher target(gram, width_ * width_, 1 + (end - begin) / kBatch);
+    for (Index first = begin; first < end; first += kBatch) {
+      target.take_turn();
+      add(first, std::min(kBatch, end - first));
+    }
     for (Index i = 0; i < width_; ++i) {
       for (Index j = i; j < width_; ++j)
         gram[i * width_ + j] = gram[j * width_ + i] = upper_[i * stride_ + j];

@@ -87,7 +87,7 @@ struct Tile {
   }
 
   /// tile[i][j] += sum over k < depth of left[i * row_step + k * depth_step] * right[k * right_step + j].
-  /// Step k also asks for `coming` + k * `coming_step` from memory, unless that is null.
+  /// Step k also fetches `coming` + k * `coming_step` into the second-level cache, unless that is null.
   [[gnu::always_inline]] void add_product(const T* left, Index row_step, Index depth_step, const T* right,
                                           Index right_step, Index depth, const T* coming = nullptr,
                                           Index coming_step = 0) {
@@ -95,7 +95,7 @@ struct Tile {
 
 #pragma GCC unroll 4
     for (Index k = 0; k < depth; ++k, left += depth_step, right += right_step) {
-      if (coming != nullptr) __builtin_prefetch(coming + k * coming_step);
+      if (coming != nullptr) __builtin_prefetch(coming + k * coming_step, 0, 2);
       std::array<Vector<T>, Vectors> columns;
 #pragma GCC unroll 8
       for (Index v = 0; v < Vectors; ++v) columns[v] = load(right + v * kLanes<T>);
