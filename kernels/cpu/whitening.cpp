@@ -49,15 +49,26 @@ Lanes inverse_root(Lanes values) {
   return through_eigen(values, [](const auto& array) { return array.rsqrt(); });
 }
 
-/// Calls visit(group, its first place, prefetcher) on a piece's rows. The prefetcher has so many turns.
+/// Fetches the next group's rows, and the place of this group's results.
+struct Lookahead {
+  Prefetcher rows, results;
+
+  void take_turn() {
+    rows.take_turn();
+    results.take_turn();
+  }
+};
+
+/// Calls visit(group, its first place, lookahead) on a piece's rows. The lookahead has so many turns.
 template <class Visit>
 void for_each_group(Rows<const double> rows, const Index* members, const Piece& piece, Index turns,
-                    const Visit& visit) {
+                    const Visit& visit, Rows<double> results = {}) {
   const std::vector<double> zeros(piece.count % kGroup == 0 ? 0 : rows.width);
   const Index end = piece.begin + piece.count;
   for (Index first = piece.begin; first < end; first += kGroup) {
     const Index coming = members != nullptr ? 0 : std::clamp<Index>(end - first - kGroup, 0, kGroup);
-    Prefetcher next(rows[coming > 0 ? first + kGroup : 0], coming * rows.width, turns);
+    Lookahead next{{rows[coming > 0 ? first + kGroup : 0], coming * rows.width, turns},
+                   {results[first], std::min<Index>(kGroup, end - first) * results.width, turns}};
     visit(group_of(rows, members, first, end - first, zeros.data()), first, next);
   }
 }
@@ -87,7 +98,7 @@ class Whitener {
   [[nodiscard]] int place(int column) const { return column < p_ ? column : 2 * p_ + q_ - column; }
   /// U, and after `whiten` V.
   [[nodiscard]] Rows<Lanes> matrix() { return u_.view(); }
-  /// Those that `whiten` gives its prefetcher.
+  /// Those that `whiten` gives its lookahead.
   [[nodiscard]] Index turns() const { return Index{2} * triangle(static_cast<int>(ceil_div(q_, kSide))); }
 
   void load(const Group<const double>& rows) {
@@ -102,7 +113,7 @@ class Whitener {
   }
 
   /// Replaces the columns from `first` on by those of V, and returns log|L L'|.
-  Lanes whiten(int first, Prefetcher& next) {
+  Lanes whiten(int first, Lookahead& next) {
     Lanes log_determinant{};
     for (int top = 0; top < q_; top += kSide) log_determinant += factor_rows(top, next);
     for (int top = 0; top < q_; top += kSide) {
@@ -140,7 +151,7 @@ class Whitener {
   }
 
   /// Finds a block of L's rows, and returns the logarithm of their pivots.
-  Lanes factor_rows(int top, Prefetcher& next) {
+  Lanes factor_rows(int top, Lookahead& next) {
     const Rows<Lanes> z = u_.view(p_ + 1);
     const Rows<Lanes> lower = lower_.view();
     for (int left = 0; left <= top; left += kSide) {
@@ -199,7 +210,7 @@ class Reducer {
     return triangle(static_cast<int>(ceil_div(q_, kSide))) + ceil_div(q_, kSide) * ceil_div(p_ + 1, kSide);
   }
 
-  void reduce(const Group<const double>& grams, const Group<double>& out, Prefetcher& next) {
+  void reduce(const Group<const double>& grams, const Group<double>& out, Lookahead& next) {
     to_lanes(grams, triangle(p_), static_cast<int>(inputs_.size()),
              [cells = inputs_.data()](int at, Lanes lanes) { *cells[at] = lanes; });
     for (int top = 0; top < q_; top += kSide) {
@@ -218,7 +229,7 @@ class Reducer {
   }
 
  private:
-  void factor_rows(int top, Prefetcher& next) {
+  void factor_rows(int top, Lookahead& next) {
     const Rows<Lanes> lower = lower_.view();
     for (int left = 0; left <= top; left += kSide) {
       next.take_turn();
@@ -250,6 +261,7 @@ class Reducer {
 class Results {
  public:
   Results(double* out, Index end, Index width) : rows_{out, end, width}, spare_(width) {}
+  [[nodiscard]] Rows<double> rows() const { return rows_; }
   Group<double> from(Index first) {
     return group_of(rows_, nullptr, first, rows_.count - first, spare_.data());
   }
@@ -265,10 +277,12 @@ class Results {
                                   double* out) {
   Reducer reducer(task);
   Results results(out, end, task.shape().outputs);
-  for_each_group(rows, nullptr, {0, begin, end - begin}, reducer.turns(),
-                 [&](const auto& group, Index first, Prefetcher& next) {
-                   reducer.reduce(group, results.from(first), next);
-                 });
+  for_each_group(
+      rows, nullptr, {0, begin, end - begin}, reducer.turns(),
+      [&](const auto& group, Index first, Lookahead& next) {
+        reducer.reduce(group, results.from(first), next);
+      },
+      results.rows());
 }
 
 [[gnu::flatten]] void map_blocked(const DomainLikelihood& task, Rows<const double> rows, Index begin,
@@ -292,29 +306,31 @@ class Results {
   last[0][kRecordOne] += 1;
 
   Results results(out, end, std::ssize(record));
-  for_each_group(rows, nullptr, {0, begin, end - begin}, whitener.turns(),
-                 [&](const auto& group, Index first, Prefetcher& next) {
-                   whitener.load(group);
-                   Lanes rank{};
-                   for (int i = 0; i < q; ++i) {
-                     rank += u[i][p + 1 + i] > 0 ? Lanes{} + 1 : Lanes{};
-                     Lanes sum{};
-                     for (int j = 0; j <= p + 1 + i; ++j) sum += u[i][j] * residual[j];
-                     u[i][p] = sum;
-                   }
-                   last[0][kRecordRank] = rank;
-                   last[0][kRecordLogDeterminant] = whitener.whiten(p, next);
-                   for (int top = 0; top <= q; top += kSide) {
-                     for (int left = 0; left <= top; left += kSide) {
-                       LaneBlock block;
-                       whitener.add_products(block, p + top, p + left);
-                       block.for_each([&](int /*i*/, int /*j*/, Lanes& entry) { entry *= task.precision; });
-                       block.write(products.view(), top, left);
-                     }
-                   }
-                   from_lanes(results.from(first), static_cast<int>(record.size()),
-                              [cells = record.data()](int at) { return *cells[at]; });
-                 });
+  for_each_group(
+      rows, nullptr, {0, begin, end - begin}, whitener.turns(),
+      [&](const auto& group, Index first, Lookahead& next) {
+        whitener.load(group);
+        Lanes rank{};
+        for (int i = 0; i < q; ++i) {
+          rank += u[i][p + 1 + i] > 0 ? Lanes{} + 1 : Lanes{};
+          Lanes sum{};
+          for (int j = 0; j <= p + 1 + i; ++j) sum += u[i][j] * residual[j];
+          u[i][p] = sum;
+        }
+        last[0][kRecordRank] = rank;
+        last[0][kRecordLogDeterminant] = whitener.whiten(p, next);
+        for (int top = 0; top <= q; top += kSide) {
+          for (int left = 0; left <= top; left += kSide) {
+            LaneBlock block;
+            whitener.add_products(block, p + top, p + left);
+            block.for_each([&](int /*i*/, int /*j*/, Lanes& entry) { entry *= task.precision; });
+            block.write(products.view(), top, left);
+          }
+        }
+        from_lanes(results.from(first), static_cast<int>(record.size()),
+                   [cells = record.data()](int at) { return *cells[at]; });
+      },
+      results.rows());
 }
 
 [[gnu::flatten]] void sum_blocked(const WeightedGram& task, Rows<const double> rows, const Index* members,
@@ -324,7 +340,7 @@ class Results {
   Padded<Lanes> total(c, c);
   Lanes log_determinant{};
   for_each_group(rows, members, piece, whitener.turns(),
-                 [&](const auto& group, Index /*first*/, Prefetcher& next) {
+                 [&](const auto& group, Index /*first*/, Lookahead& next) {
                    whitener.load(group);
                    log_determinant += whitener.whiten(0, next);
                    for (int top = 0; top < c; top += kSide) {
@@ -355,7 +371,7 @@ class Results {
   Padded<Lanes> carried(1, c);  // a block of rows of H Q
   Padded<Lanes> total(q, q);
   for_each_group(rows, members, piece, whitener.turns(),
-                 [&](const auto& group, Index /*first*/, Prefetcher& next) {
+                 [&](const auto& group, Index /*first*/, Lookahead& next) {
                    whitener.load(group);
                    whitener.whiten(0, next);
                    for (int top = 0; top < q; top += kSide) {
