@@ -1,20 +1,32 @@
 #!/usr/bin/env python3
-"""Times the Python `learnware` package on the jobs of `hetra_market_trials --only reduction_time,search_time`.
+"""Times hetra and the Python `learnware` package on the jobs of `hetra_market_trials`.
 
 Needs `pip install learnware==0.3.2 torch fast_pytorch_kmeans`. OMP_NUM_THREADS sets its threads. Its market is kept
 in a temporary folder.
 """
 
+import argparse
+import csv
 import os
 import statistics
+import subprocess
 import tempfile
 import time
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from timing import figure, spread
 
 LEARNWARES = 1000
+JOBS = {
+    "100000": "Reduce 100,000 rows of 64 columns to 100 points",
+    "1000000": "The same for 1,000,000 rows",
+    "100": "Open and search a market of 100 learnwares",
+    "1000": "The same for 1,000",
+    "10000": "The same for 10,000",
+}
 DESCRIPTION = """
 model: {class_name: Model, kwargs: {}}
 stat_specifications:
@@ -47,7 +59,7 @@ def time_reduction() -> float:
     return time.perf_counter() - start
 
 
-def time_search(folder: Path) -> tuple[float, float]:
+def time_searches(folder: Path, repeats: int) -> list[float]:
     from learnware.market import BaseUserInfo, instantiate_learnware_market
     from learnware.specification import generate_rkme_table_spec, generate_semantic_spec
 
@@ -66,24 +78,46 @@ def time_search(folder: Path) -> tuple[float, float]:
         market.add_learnware(str(folder / "learnware.zip"), semantics, checker_names=[])
     need = generate_rkme_table_spec(clustered_rows([0, LEARNWARES // 2], 1200, 22), reduced_set_size=100)
 
-    openings, searches = [], []
-    for _ in range(3):
+    times = []
+    for _ in range(repeats):
         start = time.perf_counter()
         market = instantiate_learnware_market("timed", name="easy")
-        openings.append(time.perf_counter() - start)
         found = market.search_learnware(BaseUserInfo(stat_info={"RKMETableSpecification": need}))
-        searches.append(time.perf_counter() - start - openings[-1])
+        times.append(time.perf_counter() - start)
         if len(market) != LEARNWARES or not found.get_single_results():
             raise RuntimeError("the package did not load or search its market")
-    return statistics.fmean(openings), statistics.fmean(searches)
+    return times
+
+
+def time_own(program: Path, folder: Path, seed: int) -> dict[str, float]:
+    """The seconds of each job, by the number of its learnwares or rows. A search includes opening the market."""
+    options = ["--only", "reduction_time,search_time", "--repeats", "1", "--seed", str(seed), "--out", str(folder)]
+    subprocess.run([program, *options], check=True, capture_output=True)
+    seconds: dict[str, float] = defaultdict(float)
+    with (folder / "results.csv").open() as results:
+        for row in csv.DictReader(results):
+            if row["metric"].endswith("seconds") and row["scenario"] in ("64 columns", "22 of 22 columns; 2 tasks"):
+                seconds[row["setting"]] += float(row["value"])
+    return seconds
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, default=Path(__file__).parents[1] / "build/bin/hetra_market_trials")
+    parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HOME"] = folder  # where the package keeps its markets, once it is imported
-        opening, searching = time_search(Path(folder))
-        print(f"{LEARNWARES} learnwares: {opening:.2f} s to open, {searching:.2f} s to search")
-        print(f"100,000 x 64 to 100 points: {time_reduction():.1f} s")
+        own = [time_own(args.program, Path(folder), seed) for seed in range(args.repeats)]
+        theirs = {
+            str(LEARNWARES): time_searches(Path(folder), args.repeats),
+            "100000": [time_reduction() for _ in range(args.repeats)],
+        }
+    print("| Job | hetra, s | The package, s | Ratio |\n|---|---|---|---|")
+    for size, title in JOBS.items():
+        times, peer = [seconds[size] for seconds in own], theirs.get(size)
+        beside = f"{spread(peer)} | {figure(statistics.median(peer) / statistics.median(times))}" if peer else "|"
+        print(f"| {title} | {spread(times)} | {beside} |")
 
 
 if __name__ == "__main__":

@@ -30,21 +30,15 @@ def missing_for(part: str) -> list[str]:
     return missing + (["R with lme4"] if part == "lme4" and not has_lme4() else [])
 
 
-def commands_for(part: str, build: Path, baseline: Path | None) -> list[list[str | Path]]:
-    def script(name: str, *arguments: str | Path) -> list[str | Path]:
-        return [sys.executable, HERE / name, *arguments]
-
-    commands: dict[str, list[list[str | Path]]] = {
-        "kernels": [script("compare.py", "--program", build / "bin/hetra_bench")],
-        "jobs": [script("jobs.py", "--program", build / "bin/hetra")],
-        "ratios": [script("ratios.py", "--build", build, *([f"--baseline={baseline}"] if baseline else []))],
-        "lme4": [script("peer_lme4.py")],
-        "learnware": [
-            [build / "bin/hetra_market_trials", "--only", "reduction_time,search_time"],
-            script("peer_market.py"),
-        ],
-    }
-    return commands[part]
+def command_for(part: str, build: Path, baseline: Path | None) -> list[str]:
+    script, *arguments = {
+        "kernels": ["compare.py", f"--program={build}/bin/hetra_bench"],
+        "jobs": ["jobs.py", f"--program={build}/bin/hetra"],
+        "ratios": ["ratios.py", f"--build={build}", *([f"--baseline={baseline}"] if baseline else [])],
+        "lme4": ["peer_lme4.py"],
+        "learnware": ["peer_market.py", f"--program={build}/bin/hetra_market_trials"],
+    }[part]
+    return [sys.executable, str(HERE / script), *arguments]
 
 
 def main() -> None:
@@ -61,9 +55,9 @@ def main() -> None:
         if missing := missing_for(part):
             print(f"Skipped: it needs {', '.join(missing)}.")
             continue
-        for command in commands_for(part, args.build, args.baseline):
-            if subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)}).returncode != 0:
-                sys.exit(f"{part} failed")
+        command = command_for(part, args.build, args.baseline)
+        if subprocess.run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)}).returncode != 0:
+            sys.exit(f"{part} failed")
 
 
 if __name__ == "__main__":

@@ -98,6 +98,17 @@ void run_items(const FindExtremes& task, Index begin, Index end, Index columns) 
   }
 }
 
+/// ((value clipped to [low, high] - centre) / (high - low))^power, in the whole units of SumPowers.
+Vector<double> power_term(Vector<double> value, Vector<double> low, Vector<double> high,
+                          Vector<double> centre, int power) {
+  Vector<double> term = value < low ? low : value;
+  term = ((term > high ? high : term) - centre) / (high - low);
+  if (power >= 2) term *= term;
+  if (power == 4) term *= term;
+  // A missing cell gives NaN, and a constant column that or infinity.
+  return term * 0 == 0 ? term * SumPowers::kUnit : Vector<double>{};
+}
+
 void run_items(const SumPowers& task, Index begin, Index end, Index columns) {
   using Lanes = Vector<double>;
   using Wholes = Index __attribute__((vector_size(HETRA_VECTOR_BYTES)));
@@ -112,23 +123,16 @@ void run_items(const SumPowers& task, Index begin, Index end, Index columns) {
     // Whole numbers, which stay exact in chunks of up to 2^21 rows.
     std::vector<double> upper(lows.size());
     std::vector<double> lower(lows.size());
-    for_each_row(reader, task.chunks.begin(chunk), task.chunks.end(chunk),
-                 [&](Index /*i*/, const double* row) {
-                   for (Index j = 0; j < columns; j += kLanes<double>) {
-                     const Lanes low = load(&lows[j]);
-                     const Lanes high = load(&highs[j]);
-                     Lanes term = load(row + j);
-                     term = term < low ? low : term;
-                     term = ((term > high ? high : term) - load(&centres[j])) / (high - low);
-                     if (task.power >= 2) term *= term;
-                     if (task.power == 4) term *= term;
-                     // A missing cell gives NaN, and a constant column that or infinity.
-                     term = term * 0 == 0 ? term * SumPowers::kUnit : Lanes{};
-                     const Lanes whole = truncated(term);
-                     store(&upper[j], load(&upper[j]) + whole);
-                     store(&lower[j], load(&lower[j]) + truncated((term - whole) * SumPowers::kUnit));
-                   }
-                 });
+    for_each_row(
+        reader, task.chunks.begin(chunk), task.chunks.end(chunk), [&](Index /*i*/, const double* row) {
+          for (Index j = 0; j < columns; j += kLanes<double>) {
+            const Lanes term =
+                power_term(load(row + j), load(&lows[j]), load(&highs[j]), load(&centres[j]), task.power);
+            const Lanes whole = truncated(term);
+            store(&upper[j], load(&upper[j]) + whole);
+            store(&lower[j], load(&lower[j]) + truncated((term - whole) * SumPowers::kUnit));
+          }
+        });
     for (Index j = 0; j < columns; ++j) {
       task.out[chunk][2 * j] = upper[j];
       task.out[chunk][2 * j + 1] = lower[j];

@@ -176,6 +176,15 @@ bool add_plain(const ArrowArray& batch, const ArrowArray& array, ColumnBuilder& 
   return true;
 }
 
+/// Adds one column of a batch. Without a reader its cells are missing.
+void add_column(const ArrowArray& batch, const ArrowArray& array, std::string_view format,
+                const AddCell& reader, ColumnBuilder& column) {
+  if (format == "g" && add_plain<double>(batch, array, column)) return;
+  if (format == "f" && add_plain<float>(batch, array, column)) return;
+  for (Index row = batch.offset; row < batch.offset + batch.length; ++row)
+    reader ? add_cell(reader, array, row, column) : column.add_missing();
+}
+
 }  // namespace
 
 ArrowFrames::ArrowFrames(ArrowArrayStream& stream) : stream_(stream) {
@@ -200,13 +209,8 @@ OwnedFrame ArrowFrames::next(Index least_rows) {
     Released<ArrowArray> batch;
     check(stream_.get_next(&stream_, &batch));
     has_ended_ = batch.release == nullptr;
-    for (std::size_t c = 0; c < columns.size() && !has_ended_; ++c) {
-      const std::string_view format = schema_.children[c]->format;
-      if (format == "g" && add_plain<double>(batch, *batch.children[c], columns[c])) continue;
-      if (format == "f" && add_plain<float>(batch, *batch.children[c], columns[c])) continue;
-      for (Index row = batch.offset; row < batch.offset + batch.length; ++row)
-        readers[c] ? add_cell(readers[c], *batch.children[c], row, columns[c]) : columns[c].add_missing();
-    }
+    for (std::size_t c = 0; c < columns.size() && !has_ended_; ++c)
+      add_column(batch, *batch.children[c], schema_.children[c]->format, readers[c], columns[c]);
     frame.rows += has_ended_ ? 0 : batch.length;
   }
   for (ColumnBuilder& column : columns) column.move_into(frame);
