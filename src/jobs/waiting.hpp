@@ -11,6 +11,7 @@ namespace hetra::jobs {
 /// one pulses. It cannot be stopped either, so a cancellation waits for it.
 template <class Work>
 auto while_pulsing(const Context& context, std::string_view stage, const Work& work) {
+  context.pulse(stage);
   // It is deferred only if no thread can be started.
   auto result = std::async(std::launch::async | std::launch::deferred, work);
   while (result.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) context.pulse(stage);
