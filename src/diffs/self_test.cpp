@@ -25,7 +25,7 @@ class HeldOut {
     for (const auto& entry : sums.folds.domains) {
       if (!std::ranges::binary_search(outliers, entry.first)) tested_.push_back(&entry);
     }
-    errors_ = Dense::Zero(std::ssize(tested_), 2);
+    errors_.fill(Eigen::VectorXd::Zero(std::ssize(tested_)));
   }
 
   /// Predicts the chosen folds from the others, with each of the two models.
@@ -44,16 +44,16 @@ class HeldOut {
         std::ranges::transform(varying.row(i), weights.begin() + sums_.global(), std::negate());
         const Dense gram = unpack_symmetric(held.grams.row(i).data(), sums_.width());
         if (seen.rows[i] > 0)
-          errors_(i, model) += as_vector(weights).dot(gram.lazyProduct(as_vector(weights)));
+          errors_.at(model)(i) += as_vector(weights).dot(gram.lazyProduct(as_vector(weights)));
       }
     }
     for (Index i = 0; i < held.size(); ++i) rows_ += seen.rows[i] > 0 ? held.rows[i] : 0;
   }
 
   [[nodiscard]] std::optional<Comparison> comparison() const {
-    const Eigen::VectorXd gains = errors_.col(0) - errors_.col(1);
-    std::array totals{errors_.col(0).sum(), errors_.col(1).sum(), gains.squaredNorm(),
-                      static_cast<double>((errors_.col(0).array() > 0).count()), static_cast<double>(rows_)};
+    const Eigen::VectorXd gains = errors_[0] - errors_[1];
+    std::array totals{errors_[0].sum(), errors_[1].sum(), gains.squaredNorm(),
+                      static_cast<double>((errors_[0].array() > 0).count()), static_cast<double>(rows_)};
     job_.ranks().sum(totals);
     const auto [plain, subgroups, squared_gains, domains, rows] = totals;
     if (domains < 2) return std::nullopt;
@@ -98,7 +98,8 @@ class HeldOut {
   const Job& job_;
   const Sums& sums_;
   std::vector<const std::pair<const std::string, Folds::Domain>*> tested_;
-  Dense errors_;  ///< each domain's sums of squares: of the plain model, and through the subgroups
+  /// Each domain's sums of squares: of the plain model, and through the subgroups.
+  std::array<Eigen::VectorXd, 2> errors_;
   Index rows_ = 0;
 };
 
