@@ -1,4 +1,7 @@
 #include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "jobs/catalogue.hpp"
@@ -10,15 +13,30 @@
 namespace hetra::python {
 namespace {
 
+/// Each stage has its own clock, so a quick one is not hidden by the one before it.
+class Schedule {
+ public:
+  bool is_due(std::string_view stage) {
+    const auto now = std::chrono::steady_clock::now();
+    const std::scoped_lock lock(mutex_);
+    auto& due = due_[std::string(stage)];
+    if (now < due) return false;
+    due = now + std::chrono::milliseconds(100);
+    return true;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::chrono::steady_clock::time_point> due_;
+};
+
 /// Lets Python handle Ctrl-C and show progress, now and then. What either raises passes through the library.
 class Pulse {
  public:
   explicit Pulse(nb::handle progress) : progress_(progress) {}
 
   bool operator()(std::string_view stage, double fraction) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now < due_) return true;
-    due_ = now + std::chrono::milliseconds(100);
+    if (!schedule_->is_due(stage)) return true;
     const nb::gil_scoped_acquire held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!progress_.is_none()) progress_(std::string(stage), fraction);
@@ -27,7 +45,7 @@ class Pulse {
 
  private:
   nb::handle progress_;  ///< kept alive by the context
-  std::chrono::steady_clock::time_point due_;
+  std::shared_ptr<Schedule> schedule_ = std::make_shared<Schedule>();
 };
 
 void start_context(Context* self, const Given& given, std::optional<std::uintptr_t> stream,
