@@ -8,7 +8,6 @@ in a temporary folder.
 import argparse
 import csv
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from timing import figure, spread
+from timing import ratio, spread
 
 LEARNWARES = 1000
 JOBS = {
@@ -116,7 +115,7 @@ def main() -> None:
     print("| Job | hetra, s | The package, s | Ratio |\n|---|---|---|---|")
     for size, title in JOBS.items():
         times, peer = [seconds[size] for seconds in own], theirs.get(size)
-        beside = f"{spread(peer)} | {figure(statistics.median(peer) / statistics.median(times))}" if peer else "|"
+        beside = f"{spread(peer)} | {ratio(peer, times)}" if peer else "|"
         print(f"| {title} | {spread(times)} | {beside} |")
 
 

@@ -6,7 +6,6 @@ Some pairs set this build against an earlier one, and run only with --baseline.
 
 import argparse
 import json
-import statistics
 import sys
 import tempfile
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from timing import Run, figure, run, spread
+from timing import Run, ratio, run, spread
 
 FIT = "diffs fit {} --domain domain --response y --global x* --varying z*"
 READ = "import pandas, time; t = time.perf_counter(); pandas.read_csv('{}'); print(time.perf_counter() - t)"
@@ -166,8 +165,7 @@ def main() -> None:
         for name in names:
             title, first, second = getattr(pairs, name)()
             firsts, seconds = zip(*((first(), second()) for _ in range(args.repeats)), strict=True)
-            ratio = statistics.median(firsts) / statistics.median(seconds)
-            print(f"| {title} | {spread(firsts)} | {spread(seconds)} | {figure(ratio)} |", flush=True)
+            print(f"| {title} | {spread(firsts)} | {spread(seconds)} | {ratio(firsts, seconds)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -42,3 +42,7 @@ def figure(value: float) -> str:
 def spread(values: Sequence[float]) -> str:
     middle = figure(statistics.median(values))
     return middle if len(values) == 1 else f"{middle} ({figure(min(values))} to {figure(max(values))})"
+
+
+def ratio(firsts: Sequence[float], seconds: Sequence[float]) -> str:
+    return figure(statistics.median(firsts) / statistics.median(seconds))
