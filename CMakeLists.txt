@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(hetra VERSION 0.1.0 DESCRIPTION "Transfer between data sets that differ" LANGUAGES C CXX)
+project(hetra VERSION 0.2.0 DESCRIPTION "Transfer between data sets that differ" LANGUAGES C CXX)
 
 set(HETRA_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
 set(HETRA_MPI AUTO CACHE STRING "Build hetra-mpi and the C API's MPI part: AUTO, ON or OFF")

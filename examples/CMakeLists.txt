@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET hetra::hetra)
   project(hetra_examples LANGUAGES C CXX)
-  find_package(hetra 0.1 REQUIRED)
+  find_package(hetra 0.2 REQUIRED)
 endif()
 
 function(add_example source)

@@ -36,7 +36,7 @@ endif()
 set(check_sources check/check.cpp check/domain_probes.cpp check/point_probes.cpp check/table_probes.cpp
                   reference/reference_backend.cpp)
 # The checks work on a few numbers, so the time to compile them is what counts.
-add_library(hetra_backends STATIC reference/reference.cpp)
+add_library(hetra_backends STATIC reference/reference.cpp system/threads.cpp)
 hetra_unite(hetra_backends checks QUICK loader.cpp ${check_sources})
 hetra_add_cpu_sources(hetra_backends baseline)
 target_link_libraries(hetra_backends PUBLIC hetra_contract PRIVATE ${CMAKE_DL_LIBS})
@@ -78,7 +78,7 @@ if(HETRA_HAVE_CUDA)
   # CMake before 3.25.2 does not know that nvcc has C++20, and would pass a standard of its own.
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
   target_compile_options(hetra_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
-  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+  target_link_libraries(hetra_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CMAKE_DL_LIBS})
   if(HETRA_HAVE_GPU OR NOT HETRA_NATIVE)
     add_dependencies(hetra_backends hetra_cuda)
   endif()

@@ -23,6 +23,7 @@
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
 #include "shared/table_tasks.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend {
 
@@ -68,7 +69,7 @@ TaskShape shape_of(const std::variant<Tasks...>& task) {
 
 using TableTask = std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>,
                                FindExtremes, SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses,
-                               FindNeighbours, NarrowCells, ReweighRows, EliminateLevels>;
+                               FindNeighbours, NarrowCells, ReweighRows, EliminateLevels, HashRows>;
 
 /// Segment s has the domains members[offsets[s]] to members[offsets[s + 1] - 1].
 struct DomainSegments {
@@ -146,6 +147,14 @@ struct Usage {
   Index size = 0;  ///< the columns, the terms, a task's cells, or the slices of the longest component
 };
 
+struct Settings {
+  Threads threads;
+  /// A GPU's number. Without one it is `local_rank` modulo the GPUs, or failing that the current GPU.
+  std::optional<int> gpu;
+  std::optional<int> local_rank;
+  std::optional<void*> stream;  ///< the caller's cudaStream_t; without one the back end makes its own
+};
+
 class Memory {
  public:
   virtual ~Memory() = default;
@@ -157,7 +166,9 @@ class Memory {
   [[nodiscard]] virtual void* upload(const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, const void* source, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
-  /// Throws an InvalidArgument if a caller's pointer is known to be in another GPU's memory.
+  /// Gives the system the memory that has been released, and is being kept for later allocations.
+  virtual void trim() {}
+  /// Throws an InvalidArgument if a caller's pointer is known not to be in this memory.
   virtual void require_own(const void* /*data*/) const {}
 
   /// How many of these the budget still has room for.
@@ -178,6 +189,8 @@ class Backend : public Memory {
   [[nodiscard]] virtual std::string hardware() const = 0;
   /// What else a bug report needs, as names and values.
   [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> details() const { return {}; }
+  /// Whether this one can stand for a new one with those settings. If so, it measures its budget again.
+  [[nodiscard]] virtual bool resume(const Settings& /*settings*/) { return false; }
 
   /// If set, a GPU calls this before each operation. It may itself use the back end, or throw.
   std::function<void(const Usage&)> before_use;
@@ -234,14 +247,6 @@ class Backend : public Memory {
 
   /// Calls task(i, j) for every i < rows and j < columns, in any order.
   virtual void run_grid(const TableTask& task, Index rows, Index columns) = 0;
-};
-
-struct Settings {
-  int threads = 1;
-  /// A GPU's number. Without one it is `local_rank` modulo the GPUs, or failing that the current GPU.
-  std::optional<int> gpu;
-  std::optional<int> local_rank;
-  std::optional<void*> stream;  ///< the caller's cudaStream_t; without one the back end makes its own
 };
 
 }  // namespace hetra::backend

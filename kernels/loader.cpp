@@ -49,7 +49,7 @@ std::string chosen_cpu_level(const fs::path& modules) {
 }
 
 std::unique_ptr<Backend> open_module(const fs::path& file, const Settings& settings) {
-  // Never closed: OpenMP's threads and exceptions in flight may outlive the back end.
+  // Never closed: exceptions in flight may outlive the back end.
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module != nullptr ? dlsym(module, "hetra_create_backend") : nullptr;
   if (entry == nullptr) throw DeviceError(std::string("cannot load a back end: ") + dlerror());

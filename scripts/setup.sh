@@ -90,6 +90,5 @@ timed() {
 
 # run_tests FOLDER [CTEST OPTION]...
 run_tests() {
-  # Tests run side by side, so a thread that spins while it waits takes a core from another.
-  OMP_WAIT_POLICY=passive ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --test-dir "$@"
+  ctest --parallel "$(nproc)" --output-on-failure --no-tests=error --test-dir "$@"
 }

@@ -17,7 +17,7 @@ def git_origin(folder):
     """A repository with what a build needs of the working tree."""
     for name in ("cmake", "include", "kernels", "python", "scripts", "src"):
         shutil.copytree(ROOT / name, folder / name)
-    for name in ("CMakeLists.txt", "README.md", "pyproject.toml"):
+    for name in ("CMakeLists.txt", "CHANGELOG.md", "README.md", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)
     for words in ("init -b main", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
         run("git", *words.split(), cwd=folder)

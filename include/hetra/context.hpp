@@ -23,7 +23,7 @@ enum class Device {
 
 struct HETRA_API ContextOptions {
   Device device = Device::Auto;
-  /// 0 takes OpenMP's default, within this rank's share of the machine. Results do not depend on it.
+  /// 0 takes as many as OpenMP would, within this rank's share of the machine. Results do not depend on it.
   int threads = 0;
   /// Called on the caller's thread during long stages, with the fraction done, or 0 if that is not known.
   /// Return false to cancel.
@@ -40,6 +40,9 @@ struct HETRA_API ContextOptions {
   std::shared_ptr<Communicator> communicator;
   /// Called with the cause, the first time that Device::Auto leaves a GPU which has failed.
   std::function<void(std::string_view cause)> on_fallback;
+  /// For contexts that last one call each. When such a context ends, the next one takes over its streams, its
+  /// libraries' handles and its pools of memory, which are slow to make. `release_kept_gpus` frees them.
+  bool keeps_gpu = false;
 
   void validate() const;
 };
@@ -84,11 +87,17 @@ class HETRA_API Context {
   void require_memory(double bytes, std::string_view purpose, std::string_view remedy) const;
   /// Starts CUDA and checks a first kernel, if that has not been tried yet.
   [[nodiscard]] CudaStatus cuda() const;
+  /// Gives back the GPU memory that earlier calls have left in the context's pool, which is at most a quarter
+  /// of what was free at its start.
+  void release_gpu_memory() const;
 
  private:
   friend ContextState& state_of(const Context& context);
   std::unique_ptr<ContextState> state_;
 };
+
+/// Frees all that contexts with `keeps_gpu` have left behind.
+HETRA_API void release_kept_gpus();
 
 /// A copy of a view in any memory.
 HETRA_API Matrix to_host(const Context& context, MatrixView view);

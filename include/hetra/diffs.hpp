@@ -217,6 +217,17 @@ struct LevelEffects {
   double chi_square = 0;  ///< of Wald's test that all its coefficients are zero
 };
 
+/// After a fit over several ranks, the domains whose results are on other ranks than this.
+struct HETRA_API DomainsElsewhere {
+  Index count = 0;
+  /// Of the names of all the fit's domains, sorted. Empty past a million domains, and then any name may be
+  /// one.
+  std::vector<std::uint64_t> hashes;
+
+  /// For a domain that this rank does not have.
+  [[nodiscard]] bool may_include(const std::string& domain) const;
+};
+
 struct Fit {
   std::vector<Coefficient> global;
   std::vector<Subgroup> subgroups;  ///< largest first; equals go by their domains' names
@@ -266,6 +277,7 @@ struct Fit {
   std::vector<LevelEffects> factors;
   /// Pearson's chi-square over its degrees of freedom, for counts. It is near 1 if the family suits them.
   std::optional<double> dispersion;
+  DomainsElsewhere elsewhere;
 
   /// Whether predictions go through the subgroups: for the fitted domains, and for new ones that calibration
   /// places.
@@ -344,8 +356,23 @@ struct WholeFit {
   Fit fit;
 };
 
-/// Collective. Brings all domains' results to rank 0, in the order of their arrival. Other ranks keep none.
-HETRA_API WholeFit gather(const Context& context, const Summaries& summaries, Fit fit);
+/// A rank's domains, as the summaries that were fitted list them.
+struct OwnDomains {
+  OwnDomains(const Summaries& summaries) : names(summaries.names()), arrivals(summaries.arrivals()) {}
+  OwnDomains(std::span<const std::string> its_names, std::span<const Index> its_arrivals)
+      : names(its_names), arrivals(its_arrivals) {}
+
+  std::span<const std::string> names;
+  std::span<const Index> arrivals;
+};
+
+enum class GatherTo {
+  FirstRank,  ///< the other ranks keep no domain
+  AllRanks,
+};
+
+/// Collective. Brings all domains' results together, in the order of their arrival.
+HETRA_API WholeFit gather(const Context& context, OwnDomains own, Fit fit, GatherTo to = GatherTo::FirstRank);
 
 struct HETRA_API SimulationOptions {
   Index domains = 50;

@@ -57,6 +57,8 @@ HETRA_C_API hetra_status hetra_context_set_progress(hetra_context* context, hetr
                                                     void* user);
 /* Why "device=auto" has left a GPU that failed, and gone on with the CPU; empty if it has not. */
 HETRA_C_API const char* hetra_context_fallback(const hetra_context* context);
+/* Gives back the GPU memory that earlier calls have left in the context's pool. */
+HETRA_C_API hetra_status hetra_context_release_gpu_memory(hetra_context* context);
 /* Collective. Gives every rank the status and message of the lowest that has failed, such as in adding rows.
  */
 HETRA_C_API hetra_status hetra_context_agree(hetra_context* context, hetra_status own);
@@ -119,10 +121,22 @@ HETRA_C_API hetra_status hetra_fit_create(hetra_context* context, hetra_summarie
 HETRA_C_API hetra_status hetra_fit_create_given(hetra_context* context, hetra_summaries* summaries,
                                                 const int64_t* subgroups, const char* options,
                                                 hetra_fit** fit);
-/* The same for a table, whose columns the options choose. The terms are those that its JSON lists. */
+/* The same for a table, whose columns the options or a formula choose. The ranks give one list of files, or
+ * else each its own rows in memory. */
 HETRA_C_API hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* table,
                                               const char* options, hetra_fit** fit);
+/* Opens the model of hetra_fit_save or `hetra diffs fit -o`, with the option "level". A model holds no
+ * result, notes, likelihood, probabilities or domains' coefficients, so those are then NULL, NaN or empty. */
+HETRA_C_API hetra_status hetra_fit_load(const char* path, const char* options, hetra_fit** fit);
+/* Collective. After a fit on several ranks, each has only its share of the domains. It refuses to predict or
+ * calibrate the others, and to save the fit. This brings all domains, in the order of their arrival, to every
+ * rank, or else to rank 0 alone, and the other ranks then keep none. */
+HETRA_C_API hetra_status hetra_fit_gather(hetra_context* context, hetra_fit* fit, int to_all_ranks);
 HETRA_C_API const hetra_result* hetra_fit_result(const hetra_fit* fit);
+/* The global terms come first, and then the varying ones. NULL past the last. */
+HETRA_C_API const char* hetra_fit_term_name(const hetra_fit* fit, int64_t term);
+/* The fitted domains that this rank has. Until a gather, they are those of the summaries. */
+HETRA_C_API int64_t hetra_fit_domains(const hetra_fit* fit);
 /* A subgroup that was given is named by its number or its cell. */
 HETRA_C_API const char* hetra_fit_subgroup_name(const hetra_fit* fit, int64_t subgroup);
 HETRA_C_API const char* hetra_fit_domain_name(const hetra_fit* fit, int64_t domain);
@@ -135,7 +149,7 @@ HETRA_C_API hetra_view hetra_fit_effect_covariance(const hetra_fit* fit);
 HETRA_C_API double hetra_fit_noise_variance(const hetra_fit* fit);
 /* The REML one; for a fit by maximum likelihood, that. */
 HETRA_C_API double hetra_fit_log_likelihood(const hetra_fit* fit);
-/* These three have an entry or a row for each domain of the summaries. */
+/* These three have an entry or a row for each of the fit's domains. */
 HETRA_C_API const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_probabilities(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit);
@@ -143,16 +157,16 @@ HETRA_C_API hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit);
 HETRA_C_API const char* hetra_fit_notes(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
-/* For each row of terms, writes the prediction and the two ends of its 95% interval. A domain that the fit
- * does not have on this rank gets the population's prediction. An offset and further grouping factors count
- * as 0 here, and need hetra_fit_predict_table. */
+/* For each row of terms, writes the prediction and the two ends of its 95% interval. A new domain gets the
+ * population's prediction. An offset and further grouping factors count as 0 here, and need
+ * hetra_fit_predict_table. */
 HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view terms, double* out);
 /* The same three values for each row of a table, or NaN if it is incomplete, with its subgroup as the source.
  * `calibration` may be NULL. After a fit of summaries, the columns are domain, x0..., z0... and response. */
 HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fit,
                                                  const hetra_table* table, const hetra_table* calibration,
                                                  const char* options, hetra_result** result);
-/* Writes the model of `hetra diffs fit -o`, with this rank's domains. */
+/* Writes the model of `hetra diffs fit -o`. */
 HETRA_C_API hetra_status hetra_fit_save(const hetra_fit* fit, const char* path);
 HETRA_C_API void hetra_fit_destroy(hetra_fit* fit);
 

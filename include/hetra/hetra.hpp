@@ -21,3 +21,4 @@
 #include "hetra/subspace.hpp"
 #include "hetra/svm.hpp"
 #include "hetra/table.hpp"
+#include "hetra/threads.hpp"

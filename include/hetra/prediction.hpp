@@ -54,14 +54,21 @@ struct HETRA_API Model {
     std::optional<double> variance;  ///< of a new level's effect; none for a category's terms
   };
   std::vector<Factor> factors;  ///< the random ones first
+  /// Until it is gathered, a rank's model refuses to predict or calibrate these, and to be stored.
+  DomainsElsewhere elsewhere;
 
   void validate() const;
 };
 
 HETRA_API Model make_model(const Summaries& summaries, const Fit& fit);
 
-/// Collective. Brings all domains of the model that was made of these summaries to rank 0.
-HETRA_API Model gather(const Context& context, const Summaries& summaries, Model model);
+/// As much of its fit as a model holds: the coefficients with their errors, the variances, and each domain's
+/// subgroup. The likelihoods are NaN.
+HETRA_API Fit estimates_of(const Model& model);
+
+/// Collective. Brings together all domains of the model that was made of these summaries.
+HETRA_API Model gather(const Context& context, OwnDomains own, Model model,
+                       GatherTo to = GatherTo::FirstRank);
 
 enum class Level {
   Domain,      ///< with the domain's predicted effect (its BLUP)
@@ -110,7 +117,8 @@ class HETRA_API Predictor {
   void calibrate(const Observations& rows);
 
   /// `terms` is one row of [X Z]. A domain that is neither known nor calibrated gets the population's
-  /// prediction. Rows of one domain are fastest one after another.
+  /// prediction, and one that another rank holds is an InvalidArgument. Rows of one domain are fastest one
+  /// after another.
   Prediction predict(const std::string& domain, std::span<const double> terms);
   /// The same at a time. Under serial correlation the domain level then also uses the noise in the domain's
   /// nearest rows before and after that time; a row at the time itself is passed over.

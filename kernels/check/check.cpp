@@ -71,7 +71,7 @@ std::vector<Probe> list_probes() {
   add_tasks({"run_grid", RunGrid, 0, probe_run_grid, kDouble},
             {"copy_float64", "copy_float32", "find_invalid_float64", "find_invalid_float32", "find_extremes",
              "sum_powers", "scale_cells", "row_keys", "fill_missing", "sum_misses", "find_neighbours",
-             "narrow_cells", "reweigh_rows", "eliminate_levels"});
+             "narrow_cells", "reweigh_rows", "eliminate_levels", "hash_rows"});
   add_tasks({"cholesky", Cholesky, 0, probe_cholesky, kSolve}, {"factor", "inverse"});
   return probes;
 }

@@ -45,6 +45,7 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const Buffer out(backend, with_gaps(numbers.between(-1, 1, kResults)));
   const Buffer narrow_out(backend, std::vector<float>(kResults));
   const Buffer places(backend, std::vector<Index>(kResults));
+  const Buffer hashes(backend, std::vector<std::uint8_t>(kTableRows));
 
   const Buffer shares(backend, numbers.between(0, 1, kTableRows * kTerms));
   const Buffer grams(backend, numbers.definite(kTableRows, kTerms));
@@ -57,7 +58,7 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const Index chunks = kChunks.size();
   const auto results = [&](Index each) { return Rows<double>{out.data(), kResults / each, each}; };
   const std::array<Grid, std::variant_size_v<TableTask>> grids{{
-      {CopyCells<double>{table, results(kTableWidth)}, kTableRows, kTableWidth},
+      {CopyCells<double>{table, results(kTableWidth), low.data()}, kTableRows, kTableWidth},
       {CopyCells<float>{narrow_table, {narrow_out.data(), kTableRows, kTableWidth}}, kTableRows, kTableWidth},
       {FindInvalid<double>{table, kChunks, 0.9, false, {places.data(), chunks, kTableWidth}}, chunks,
        kTableWidth},
@@ -90,12 +91,13 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
        kTableRows, 1},
       {EliminateLevels{grams.data(), kTerms, {1, 3}, cells.data(), shares.data(), out.data(), second_out},
        kTableRows, 1},
+      {HashRows{table, kTableWidth, 30, hashes.data()}, kTableRows, 1},
   }};
   const Grid& grid = grids.at(usage.variant);
   backend.run_grid(grid.task, grid.rows, grid.columns);
   std::vector<double> deviances;
   for (const Expansion& row : expansions.to_host()) deviances.push_back(row.deviance);
-  return {out.to_host(), as_doubles(narrow_out), as_doubles(places), deviances};
+  return {out.to_host(), as_doubles(narrow_out), as_doubles(places), as_doubles(hashes), deviances};
 }
 
 }  // namespace hetra::backend::check

@@ -9,8 +9,8 @@
 
 #include "cpu/aligned.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/simd.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -22,7 +22,7 @@ constexpr Index kPivots = 96;
 
 class Elimination {
  public:
-  Elimination(int threads, Rows<double> matrix, Leave result)
+  Elimination(Threads threads, Rows<double> matrix, Leave result)
       : threads_(threads),
         a_(matrix),
         order_(matrix.count),
@@ -145,7 +145,7 @@ class Elimination {
     }
   }
 
-  int threads_;
+  Threads threads_;
   Rows<double> a_;
   Index order_;
   bool inverts_;
@@ -157,7 +157,7 @@ class Elimination {
 
 }  // namespace
 
-void cholesky(int threads, Rows<double> matrix, Leave result, double* diagonal) {
+void cholesky(Threads threads, Rows<double> matrix, Leave result, double* diagonal) {
   if (!Elimination(threads, matrix, result).run(diagonal)) diagonal[matrix.count - 1] = NAN;
 }
 

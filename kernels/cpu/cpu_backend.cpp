@@ -11,7 +11,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads) : threads_(threads) {}
+  explicit CpuBackend(Threads threads) : threads_(threads) {}
 
   [[nodiscard]] std::string hardware() const override { return HETRA_CPU_LEVEL_NAME; }
   [[nodiscard]] bool on_host() const override { return true; }
@@ -84,11 +84,11 @@ class CpuBackend final : public Backend {
   }
 
  private:
-  int threads_;
+  Threads threads_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads) { return std::make_unique<CpuBackend>(threads); }
+std::unique_ptr<Backend> make_backend(Threads threads) { return std::make_unique<CpuBackend>(threads); }
 
 }  // namespace hetra::backend::cpu

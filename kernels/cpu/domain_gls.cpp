@@ -5,10 +5,10 @@
 
 #include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/prefetcher.hpp"
 #include "shared/pairs.hpp"
 #include "shared/rank.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -120,7 +120,7 @@ class GroupSolver {
 
 }  // namespace
 
-void domain_gls(int threads, const DomainGrams& domains, DomainEstimates out) {
+void domain_gls(Threads threads, const DomainGrams& domains, DomainEstimates out) {
   parallel_ranges(threads, domains.domains, 64, [&](Index begin, Index end) {
     GroupSolver solver(domains);
     for (Index first = begin; first < end; first += kGroup)

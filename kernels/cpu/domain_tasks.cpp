@@ -5,8 +5,8 @@
 #include "cpu/blocked_tasks.hpp"
 #include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "shared/segments.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -94,7 +94,7 @@ bool suits_blocks(const Task& task) {
 }
 
 template <class Task>
-void map_with(int threads, const Task& task, Rows<const double> rows, double* out) {
+void map_with(Threads threads, const Task& task, Rows<const double> rows, double* out) {
   const Index outputs = task.shape().outputs;
   parallel_ranges(threads, rows.count, piece_length(rows.count, task.shape()), [&](Index begin, Index end) {
     if constexpr (requires { map_blocked(task, rows, begin, end, out); }) {
@@ -110,14 +110,14 @@ void map_with(int threads, const Task& task, Rows<const double> rows, double* ou
 }
 
 template <class Task>
-void sum_with(int threads, const Task& task, Rows<const double> rows, const DomainSegments& segments,
+void sum_with(Threads threads, const Task& task, Rows<const double> rows, const DomainSegments& segments,
               double* out) {
   const Index outputs = task.shape().outputs;
   const Index domains = segments.offsets.back();
   const Index length = piece_length(domains, task.shape());
   const Pieces pieces(segments.offsets, length);
   std::vector<double> partials(pieces.size() * outputs);
-  parallel_for(domains > length ? threads : 1, pieces.size(), [&](Index index) {
+  parallel_for(domains > length ? threads : Threads(), pieces.size(), [&](Index index) {
     const Piece& piece = pieces.items[index];
     double* sums = partials.data() + index * outputs;
     if constexpr (requires { sum_blocked(task, rows, segments.members, piece, sums); }) {
@@ -134,12 +134,12 @@ void sum_with(int threads, const Task& task, Rows<const double> rows, const Doma
 
 }  // namespace
 
-void map_domains(int threads, const DomainMap& task, Rows<const double> rows, double* out) {
+void map_domains(Threads threads, const DomainMap& task, Rows<const double> rows, double* out) {
   std::visit([&](const auto& chosen) { map_with(threads, chosen, rows, out); }, task);
 }
 
-void sum_domains(int threads, const DomainSum& task, Rows<const double> rows, const DomainSegments& segments,
-                 double* out) {
+void sum_domains(Threads threads, const DomainSum& task, Rows<const double> rows,
+                 const DomainSegments& segments, double* out) {
   std::visit([&](const auto& chosen) { sum_with(threads, chosen, rows, segments, out); }, task);
 }
 

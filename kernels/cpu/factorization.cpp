@@ -8,10 +8,10 @@
 
 #include "cpu/eigen.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/product.hpp"
 #include "cpu/spreads.hpp"
 #include "shared/segments.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -63,12 +63,12 @@ bool divide_evenly(const std::vector<FactorizationProblem::Component>& component
 
 class CpuFactorization final : public Factorization {
  public:
-  CpuFactorization(int threads, Memory& memory, const FactorizationProblem& problem, const Factors& start)
+  CpuFactorization(Threads threads, Memory& memory, const FactorizationProblem& problem, const Factors& start)
       : problem_(problem),
         offsets_(problem.slice_offsets()),
         blocks_(offsets_, kBlockSlices),
         // At the paper's sizes a whole sweep is shorter than waking the threads for its stages.
-        threads_(offsets_.back() > 2 * kBlockSlices ? threads : 1),
+        threads_(offsets_.back() > 2 * kBlockSlices ? threads : Threads()),
         w_(ConstDenseMap(start.concepts.data(), offsets_.back(), problem.rank)),
         v_(ConstDenseMap(start.coordinates.data(), offsets_.back(), problem.rank)),
         next_v_(v_.rows(), v_.cols()),
@@ -84,10 +84,10 @@ class CpuFactorization final : public Factorization {
 
   void sweep(Index count) override {
     // A thread that has a whole component keeps it in cache from stage to stage, and waits for no other.
-    const bool takes_whole_components = divide_evenly(problem_.components, threads_);
+    const bool takes_whole_components = divide_evenly(problem_.components, threads_.count);
     for (Index i = 0; i < count; ++i) {
       if (takes_whole_components) {
-        parallel_for(threads_, blocks_.segments(), [this](Index k) { sweep_once({k, k + 1, 1}); });
+        parallel_for(threads_, blocks_.segments(), [this](Index k) { sweep_once({k, k + 1, Threads()}); });
       } else {
         sweep_once(everyone());
       }
@@ -223,7 +223,7 @@ class CpuFactorization final : public Factorization {
   const FactorizationProblem& problem_;
   std::vector<Index> offsets_;
   Pieces blocks_;
-  int threads_;
+  Threads threads_;
   Dense w_, v_, next_v_;
   std::vector<Part> parts_;
   std::vector<Sums> sums_;
@@ -232,8 +232,8 @@ class CpuFactorization final : public Factorization {
 
 }  // namespace
 
-std::unique_ptr<Factorization> factorization(int threads, Memory& memory, const FactorizationProblem& problem,
-                                             const Factors& start) {
+std::unique_ptr<Factorization> factorization(Threads threads, Memory& memory,
+                                             const FactorizationProblem& problem, const Factors& start) {
   return std::make_unique<CpuFactorization>(threads, memory, problem, start);
 }
 

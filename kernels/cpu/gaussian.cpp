@@ -5,7 +5,7 @@
 
 #include "cpu/operations.hpp"
 #include "cpu/packed_points.hpp"
-#include "cpu/parallel.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -79,7 +79,7 @@ struct LogSum {
 
 }  // namespace
 
-void kernel_matrix(int threads, Rows<const double> x, Rows<const double> y, double gamma, double* out) {
+void kernel_matrix(Threads threads, Rows<const double> x, Rows<const double> y, double gamma, double* out) {
   const Panels<double> panels(y, gamma, Purpose::Values);
   parallel_ranges(threads, x.count, kBlockRows, [&](Index begin, Index end) {
     Block<double> block(panels);
@@ -99,7 +99,7 @@ void kernel_matrix(int threads, Rows<const double> x, Rows<const double> y, doub
 }
 
 template <class T>
-void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma, Moments out) {
+void kernel_moments(Threads threads, Rows<const T> x, Rows<const T> z, double gamma, Moments out) {
   constexpr Index kWidth = Panels<T>::kWidth;
   const Panels<T> panels(z, gamma, Purpose::Sums);
   const Index panel_size = Block<T>::stride_for(x.width) * kWidth;
@@ -143,7 +143,7 @@ void kernel_moments(int threads, Rows<const T> x, Rows<const T> z, double gamma,
 }
 
 template <class T>
-void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
+void embedding_products(Threads threads, const Embeddings<T>& x, const Embeddings<T>& y, double gamma,
                         double* out) {
   const bool stream_x = x.points.count >= y.points.count;
   const Embeddings<T>& streamed = stream_x ? x : y;
@@ -177,7 +177,8 @@ void embedding_products(int threads, const Embeddings<T>& x, const Embeddings<T>
   }
 }
 
-void mixture_densities(int threads, Rows<const double> x, const Embeddings<double>& mixtures, double* out) {
+void mixture_densities(Threads threads, Rows<const double> x, const Embeddings<double>& mixtures,
+                       double* out) {
   // A search has few rows and many sets, so both are shared out.
   constexpr Index kSetsEach = 16;
   const Panels<double> panels(mixtures.points, mixtures.offsets, 1.0, Purpose::Values);
@@ -206,7 +207,8 @@ void mixture_densities(int threads, Rows<const double> x, const Embeddings<doubl
   });
 }
 
-void nearest(int threads, Rows<const double> x, Rows<const double> centres, Index* index, double* distance) {
+void nearest(Threads threads, Rows<const double> x, Rows<const double> centres, Index* index,
+             double* distance) {
   const Panels<double> panels(centres, 1.0, Purpose::Values);
   parallel_ranges(threads, x.count, 8 * kBlockRows, [&](Index begin, Index end) {
     Block<double> block(panels);
@@ -234,9 +236,11 @@ void nearest(int threads, Rows<const double> x, Rows<const double> centres, Inde
   });
 }
 
-template void kernel_moments(int, Rows<const double>, Rows<const double>, double, Moments);
-template void kernel_moments(int, Rows<const float>, Rows<const float>, double, Moments);
-template void embedding_products(int, const Embeddings<double>&, const Embeddings<double>&, double, double*);
-template void embedding_products(int, const Embeddings<float>&, const Embeddings<float>&, double, double*);
+template void kernel_moments(Threads, Rows<const double>, Rows<const double>, double, Moments);
+template void kernel_moments(Threads, Rows<const float>, Rows<const float>, double, Moments);
+template void embedding_products(Threads, const Embeddings<double>&, const Embeddings<double>&, double,
+                                 double*);
+template void embedding_products(Threads, const Embeddings<float>&, const Embeddings<float>&, double,
+                                 double*);
 
 }  // namespace hetra::backend::cpu

@@ -6,9 +6,9 @@
 
 #include "cpu/eigen.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/simd.hpp"
 #include "shared/pairs.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -117,7 +117,7 @@ std::array<Pairs, 2> distances_to_group(std::array<const double*, 2> two, const 
 
 }  // namespace
 
-void pair_distances(int threads, Rows<const double> estimates, const double* covariances, Index leading,
+void pair_distances(Threads threads, Rows<const double> estimates, const double* covariances, Index leading,
                     double* out) {
   const Index count = estimates.count;
   const int q = static_cast<int>(estimates.width);

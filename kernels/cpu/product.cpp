@@ -2,8 +2,8 @@
 
 #include "cpu/eigen.hpp"
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/simd.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -59,7 +59,7 @@ void multiply_transposed(Rows<const double> left, Rows<const double> right, doub
   DenseMap(out, left.width, right.width).noalias() = as_matrix(left).transpose() * as_matrix(right);
 }
 
-void apply_map(int threads, Rows<const double> x, Rows<const double> map, double* out) {
+void apply_map(Threads threads, Rows<const double> x, Rows<const double> map, double* out) {
   parallel_ranges(threads, x.count, 512, [&](Index begin, Index end) {
     multiply({x[begin], end - begin, x.width}, map, out + begin * map.width);
   });

@@ -2,10 +2,10 @@
 #include <vector>
 
 #include "cpu/operations.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/prefetcher.hpp"
 #include "cpu/simd.hpp"
 #include "shared/segments.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -68,7 +68,7 @@ class GramBuilder {
 };
 
 /// Leaves out the segments of more than `longest` rows.
-void write_grams(int threads, Rows<const double> rows, std::span<const Index> offsets, Index longest,
+void write_grams(Threads threads, Rows<const double> rows, std::span<const Index> offsets, Index longest,
                  double* grams) {
   // A task takes the segments that start among its rows, so ragged ones share out evenly.
   const Index rows_each = ceil_div(Index{1} << 21, rows.width * (rows.width + 16));
@@ -86,7 +86,7 @@ void write_grams(int threads, Rows<const double> rows, std::span<const Index> of
 
 }  // namespace
 
-void segment_gram(int threads, Rows<const double> rows, std::span<const Index> offsets, double* grams) {
+void segment_gram(Threads threads, Rows<const double> rows, std::span<const Index> offsets, double* grams) {
   const Index longest = std::max<Index>(8192, 16 * rows.width);
   const Index size = rows.width * rows.width;
   write_grams(threads, rows, offsets, longest, grams);

@@ -41,8 +41,8 @@ void Spreads::for_each_square(const Team& team, const Visit& visit) const {
   }
 }
 
-Spreads::Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
-                 Index rank)
+Spreads::Spreads(Threads threads, Memory& memory, const Pieces& blocks,
+                 std::vector<Rows<const double>> slices, Index rank)
     : blocks_(blocks), slices_(std::move(slices)), rank_(rank) {
   for (const auto& rows : slices_) {
     const Index padded = round_up(rows.count, kTileRows);

@@ -4,8 +4,8 @@
 
 #include "buffer.hpp"
 #include "cpu/eigen.hpp"
-#include "cpu/parallel.hpp"
 #include "shared/segments.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 
@@ -15,7 +15,7 @@ constexpr Index kBlockSlices = 120;
 /// The components from `begin` up to `end`, and the threads that work on them.
 struct Team {
   Index begin, end;
-  int threads;
+  Threads threads;
 
   /// Calls task(block) on the numbers of their blocks.
   template <class Task>
@@ -32,7 +32,7 @@ struct Team {
 class Spreads {
  public:
   /// `slices` has the rows of Z for each of `blocks`, which are cut at `kBlockSlices`.
-  Spreads(int threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
+  Spreads(Threads threads, Memory& memory, const Pieces& blocks, std::vector<Rows<const double>> slices,
           Index rank);
 
   void update(const Team& team, const Dense& w);

@@ -4,7 +4,7 @@
 
 #include "cpu/operations.hpp"
 #include "cpu/packed_points.hpp"
-#include "cpu/parallel.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cpu {
 namespace {
@@ -222,7 +222,7 @@ void run_items(const FindNeighbours& task, Index begin, Index end, Index probes)
 
 }  // namespace
 
-void run_grid(int threads, const TableTask& task, Index rows, Index columns) {
+void run_grid(Threads threads, const TableTask& task, Index rows, Index columns) {
   std::visit(
       [&](const auto& chosen) {
         // A chunk is work enough for a thread; single cells are not.

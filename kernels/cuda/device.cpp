@@ -39,10 +39,14 @@ Device::Scope::Scope(const Device& device) noexcept : previous_(current_context(
 Device::Scope::~Scope() { set_current_context(previous_); }
 
 Device::Device(const Settings& settings)
-    : ordinal_(chosen_gpu(settings)), lifetime_scope_(std::in_place, *this), stage_(settings.threads) {
+    : settings_(settings),
+      ordinal_(chosen_gpu(settings)),
+      lifetime_scope_(std::in_place, *this),
+      stage_(settings.threads) {
   // If this went unchecked and failed, as on a GPU that is full, all that follows would go to another.
   check(cudaSetDevice(ordinal_), "starting on the GPU");
   read_properties();
+  measure_memory(0);
   if (settings.stream) {
     stream_ = static_cast<cudaStream_t>(*settings.stream);
   } else {
@@ -68,21 +72,37 @@ void Device::read_properties() {
   multiprocessors_ = properties.multiProcessorCount;
   most_shared_bytes_ = static_cast<Index>(properties.sharedMemPerBlockOptin);
 
-  std::size_t unused = 0;
-  std::size_t installed = 0;
-  check(cudaMemGetInfo(&unused, &installed), "measuring the GPU's memory");
-  // cuBLAS and cuSOLVER take some of their own.
-  budget = unused / 10 * 9;
-
   int driver = 0;
   check(cudaDriverGetVersion(&driver), "reading the driver's version");
   const std::string release = driver_release();
   details_ = {{"gpu", std::to_string(ordinal_)},
               {"architecture", "sm_" + std::to_string(10 * properties.major + properties.minor)},
               {"multiprocessors", std::to_string(multiprocessors_)},
-              {"memory", mebibytes(unused) + " free of " + mebibytes(installed)},
+              {"memory", ""},
               {"driver", (release.empty() ? "" : release + ", ") + "for " + cuda_version(driver)},
               {"build", cuda_version(CUDART_VERSION) + ", for " HETRA_CUDA_ARCHITECTURES}};
+}
+
+void Device::measure_memory(std::size_t kept) {
+  std::size_t unused = 0;
+  std::size_t installed = 0;
+  check(cudaMemGetInfo(&unused, &installed), "measuring the GPU's memory");
+  // cuBLAS and cuSOLVER take some of their own.
+  budget = (unused + kept) / 10 * 9;
+  std::ranges::find_if(details_, [](const auto& detail) { return detail.first == "memory"; })->second =
+      mebibytes(unused + kept) + " free of " + mebibytes(installed);
+}
+
+bool Device::resume(const Settings& settings) {
+  if (chosen_gpu(settings) != ordinal_ || settings.stream != settings_.stream ||
+      settings.threads.count != settings_.threads.count)
+    return false;
+  const Scope scope(*this);
+  std::uint64_t kept = 0;
+  check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &kept),
+        "measuring the memory pool");
+  measure_memory(kept);
+  return true;
 }
 
 // A pool of our own, so that raising its threshold leaves the caller's default pool as it was. Without the
@@ -139,11 +159,23 @@ void Device::synchronize() {
   check(cudaStreamSynchronize(stream()), "running kernels");
 }
 
+void Device::trim() {
+  const Scope scope(*this);
+  // The pool has a release only once the stream has reached it.
+  synchronize();
+  check(cudaMemPoolTrimTo(pool_.get(), 0), "giving back GPU memory");
+}
+
 void Device::require_own(const void* data) const {
   const Scope scope(*this);
   cudaPointerAttributes place{};
   check(cudaPointerGetAttributes(&place, data), "locating the caller's data");
-  if (place.type != cudaMemoryTypeDevice || place.device == ordinal_) return;
+  if (place.type == cudaMemoryTypeManaged) return;
+  // A kernel that followed it would fail, and with it every later call in the caller's CUDA context.
+  if (place.type != cudaMemoryTypeDevice)
+    throw InvalidArgument(
+        "the data are said to be on the GPU, but all or part of them are not in its memory");
+  if (place.device == ordinal_) return;
   throw InvalidArgument("the data are on GPU " + std::to_string(place.device) +
                         ", and the context is for GPU " + std::to_string(ordinal_));
 }

@@ -48,6 +48,8 @@ class Device : public Backend {
   void* upload(const void* host, std::size_t bytes) override;
   void download(void* host, const void* source, std::size_t bytes) override;
   void synchronize() override;
+  void trim() override;
+  [[nodiscard]] bool resume(const Settings& settings) override;
   void require_own(const void* data) const override;
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
@@ -91,8 +93,11 @@ class Device : public Backend {
   static constexpr Index kSharedBytesUnasked = 48 << 10;
 
   void read_properties();
+  /// `kept` bytes are the pool's, and so not free but at hand.
+  void measure_memory(std::size_t kept);
   void create_pool();
 
+  Settings settings_;
   int ordinal_;
   /// Set while the members below are made and destroyed, which needs this GPU to be current.
   std::optional<Scope> lifetime_scope_;

@@ -98,7 +98,7 @@ static __global__ void __launch_bounds__(kPointThreads)
     __syncthreads();
     for (int j = part; row < rows.items && j < columns.items; j += kParts) add(exponents[row][j], 1);
   }
-  __syncthreads();
+  // No other thread reads these two cells in the loop above.
   exponents[row][part] = highest;
   exponents[row][kParts + part] = sum;
   __syncthreads();

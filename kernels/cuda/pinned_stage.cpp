@@ -24,11 +24,9 @@ PinnedStage::Slot& PinnedStage::free_slot() {
 
 // One thread copies at a fraction of the bus's rate.
 void PinnedStage::copy_on_host(void* target, const void* source, std::size_t bytes) const {
-#pragma omp parallel for num_threads(threads_) if (bytes > kLeastBytes)
-  for (std::size_t at = 0; at < bytes; at += kLeastBytes) {
-    std::memcpy(static_cast<char*>(target) + at, static_cast<const char*>(source) + at,
-                std::min(kLeastBytes, bytes - at));
-  }
+  parallel_ranges(threads_, static_cast<Index>(bytes), kLeastBytes, [&](Index begin, Index end) {
+    std::memcpy(static_cast<char*>(target) + begin, static_cast<const char*>(source) + begin, end - begin);
+  });
 }
 
 void PinnedStage::upload(void* target, const void* host, std::size_t bytes, cudaStream_t stream) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "cuda/handles.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::backend::cuda {
 
@@ -15,7 +16,7 @@ class PinnedStage {
   /// Shorter copies are left to the driver.
   static constexpr std::size_t kLeastBytes = std::size_t{1} << 18;
 
-  explicit PinnedStage(int threads) : threads_(threads) {}
+  explicit PinnedStage(Threads threads) : threads_(threads) {}
 
   /// Returns once `host` has been read, unless it is pinned itself and the copy is short.
   void upload(void* target, const void* host, std::size_t bytes, cudaStream_t stream);
@@ -32,7 +33,7 @@ class PinnedStage {
   Slot& free_slot();
   void copy_on_host(void* target, const void* source, std::size_t bytes) const;
 
-  int threads_;
+  Threads threads_;
   std::array<Slot, 2> slots_;
   std::size_t turn_ = 0;
 };

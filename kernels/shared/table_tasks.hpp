@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 
 #include "shared/rows.hpp"
 
@@ -40,13 +42,16 @@ HETRA_HOST_DEVICE double clamped(double value, double low, double high) {
   return value < low ? low : (value > high ? high : value);
 }
 
-/// Rows x columns.
+/// Rows x columns, less each column's origin.
 template <class T>
 struct CopyCells {
   Picked<T> source;
   Rows<T> out;
+  const T* origin = nullptr;  ///< null stands for zeros
 
-  HETRA_HOST_DEVICE void operator()(Index i, Index j) const { out[i][j] = source(i, j); }
+  HETRA_HOST_DEVICE void operator()(Index i, Index j) const {
+    out[i][j] = origin != nullptr ? source(i, j) - origin[j] : source(i, j);
+  }
 };
 
 /// Chunks x columns: the first row whose value is past the limit, or is NaN where that is refused; else -1.
@@ -160,6 +165,31 @@ struct RowKeys {
       total += std::isnan(value) ? 1 / (2.718 + static_cast<double>(j)) : (value - mean[j]) * direction[j];
     }
     out[i] = std::isfinite(total) ? total - std::floor(total) : 0;
+  }
+};
+
+/// Rows x 1: a hash of the row's exact values, modulo a number up to 256. Zeros and the order of the columns
+/// do not count, since categories gain columns while a table is read.
+struct HashRows {
+  Picked<double> source;
+  Index width;
+  std::uint64_t modulus;
+  std::uint8_t* out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    std::uint64_t sum = 0;
+    for (Index j = 0; j < width; ++j) {
+      const double value = source(i, j) + 0.0;  // -0 becomes 0
+      std::uint64_t bits = 0;
+      memcpy(&bits, &value, sizeof bits);
+      sum += scrambled(bits);
+    }
+    out[i] = static_cast<std::uint8_t>(scrambled(sum) % modulus);
+  }
+
+  HETRA_HOST_DEVICE static std::uint64_t scrambled(std::uint64_t word) {
+    word = (word ^ (word >> 32)) * 0x9e3779b97f4a7c15;
+    return word ^ (word >> 29);
   }
 };
 

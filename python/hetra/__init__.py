@@ -1,7 +1,7 @@
 """Transfer between data sets that differ: `hetra.diffs` for regressions, `hetra.spec` and `Market` for models."""
 
 from hetra import diffs, embed, spec
-from hetra._context import Context, Note
+from hetra._context import Context, Note, release_gpu_memory
 from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
 from hetra._info import info
 from hetra._training import Trained, train
@@ -24,6 +24,7 @@ __all__ = [
     "embed",
     "info",
     "predict",
+    "release_gpu_memory",
     "spec",
     "train",
 ]

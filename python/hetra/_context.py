@@ -61,6 +61,11 @@ class Context:
     memory: float | None = None
 
 
+def release_gpu_memory() -> None:
+    """Gives back the GPU memory and pinned memory that hetra keeps between calls, as for another library to use."""
+    _core.release_kept_gpus()
+
+
 def note_fallback(cause: str) -> None:
     warnings.warn(Note(f"going on with the CPU: {cause}", "fallback"), stacklevel=3)
 

@@ -7,6 +7,7 @@ _Given = list[tuple[str, str]]
 _Texts = list[str]
 _Predictions = tuple[Any, _Texts, _Texts, _Texts, Result]
 
+def release_kept_gpus() -> None: ...
 def catalogue() -> str: ...
 
 class Result:

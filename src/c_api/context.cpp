@@ -89,6 +89,10 @@ const char* hetra_context_fallback(const hetra_context* context) {
   return context != nullptr ? context->fallback().c_str() : nullptr;
 }
 
+hetra_status hetra_context_release_gpu_memory(hetra_context* context) {
+  return guarded([&] { present(context, "the context")->get().release_gpu_memory(); });
+}
+
 hetra_status hetra_context_agree(hetra_context* context, hetra_status own) {
   hetra_status first = HETRA_OK;
   const hetra_status agreeing = guarded([&] {

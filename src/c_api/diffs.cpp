@@ -2,8 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "c_api/handles.hpp"
-#include "jobs/fit_output.hpp"
+#include "c_api/fit_handle.hpp"
 #include "jobs/predict.hpp"
 #include "support/given_subgroups.hpp"
 
@@ -12,98 +11,6 @@ using namespace hetra::c;
 
 struct hetra_summaries {
   diffs::Summaries value;
-};
-
-namespace {
-
-/// Each of the kept names' place among all, or -1.
-std::vector<Index> places_among(const std::vector<std::string>& all, const std::vector<std::string>& kept) {
-  std::vector<Index> places;
-  places.reserve(kept.size());
-  std::unordered_map<std::string_view, Index> place_of;
-  for (const std::string& name : all) place_of.emplace(name, std::ssize(place_of));
-  for (const std::string& name : kept) places.push_back(place_of.contains(name) ? place_of.at(name) : -1);
-  return places;
-}
-
-}  // namespace
-
-/// Its arrays have a place for each of the caller's terms, also for one that was dropped as aliased.
-struct hetra_fit {
-  hetra_fit(jobs::Fitted job, const diffs::Terms& all, Index rows, diffs::Level level)
-      : result(jobs::fit_result({job, job.fit, job.summaries->names(), rows})),
-        design(job.stored_design()),
-        predictor(job.model().model, level),
-        terms(all),
-        global_places(places_among(all.global, job.summaries->terms().global)),
-        varying_places(places_among(all.varying, job.summaries->terms().varying)),
-        value(std::move(job.fit)),
-        centres(0, std::ssize(all.varying)),
-        errors(centres),
-        global(std::ssize(all.global), 2),
-        domain_coefficients(widened(value.domain_coefficients)),
-        effect_covariance(centres.columns(), centres.columns()) {
-    for (const diffs::Subgroup& subgroup : value.subgroups) {
-      centres.append_row(spread(subgroup.coefficients, &diffs::Coefficient::estimate, 0));
-      errors.append_row(spread(subgroup.coefficients, &diffs::Coefficient::std_error, NAN));
-    }
-    for (Index k = 0; k < global.rows(); ++k) global(k, 1) = NAN;
-    const auto listed = places_among(all.global, job.global.names);
-    for (std::size_t k = 0; k < listed.size(); ++k) {
-      global(listed[k], 0) = job.global.coefficients[k].estimate;
-      global(listed[k], 1) = job.global.coefficients[k].std_error;
-    }
-    for (const diffs::LevelEffects& factor : value.factors) {
-      if (!factor.variance)
-        std::ranges::copy(places_among(all.global, factor.levels), std::back_inserter(sparse_places));
-    }
-    std::erase(sparse_places, -1);
-    const Matrix covariances = widened(value.variances.effect_covariance);
-    for (Index k = 0; k < covariances.rows(); ++k)
-      std::ranges::copy(covariances.row(k), effect_covariance.row(varying_places[k]).begin());
-    value.domain_coefficients = {};
-    value.probability.resize(value.subgroup_of.size(), 1);
-  }
-
-  [[nodiscard]] std::vector<double> spread(const std::vector<diffs::Coefficient>& kept,
-                                           double diffs::Coefficient::*part, double dropped) const {
-    std::vector<double> all(terms.varying.size(), dropped);
-    for (std::size_t k = 0; k < kept.size(); ++k) all[varying_places[k]] = kept[k].*part;
-    return all;
-  }
-
-  /// With a column of zeros for each dropped varying term.
-  [[nodiscard]] Matrix widened(const Matrix& kept) const {
-    Matrix all(kept.rows(), std::ssize(terms.varying));
-    for (Index i = 0; i < kept.rows(); ++i) {
-      for (Index k = 0; k < kept.columns(); ++k) all(i, varying_places[k]) = kept(i, k);
-    }
-    return all;
-  }
-
-  [[nodiscard]] std::vector<double> kept_terms(std::span<const double> row) const {
-    if (std::ssize(row) != terms.size()) throw InvalidArgument("a row needs a value for each term");
-    std::vector<double> kept;
-    kept.reserve(row.size());
-    for (const Index place : global_places) kept.push_back(place < 0 ? 0 : row[place]);
-    for (const Index place : varying_places) kept.push_back(row[terms.global.size() + place]);
-    return kept;
-  }
-
-  /// What the terms that are stored sparsely add to a row's predictor.
-  [[nodiscard]] double sparse_part(std::span<const double> row) const {
-    double sum = 0;
-    for (const Index place : sparse_places) sum += row[place] * global(place, 0);
-    return sum;
-  }
-
-  hetra_result result;
-  io::Design design;
-  diffs::Predictor predictor;
-  diffs::Terms terms;
-  std::vector<Index> global_places, varying_places, sparse_places;  ///< of the kept terms
-  diffs::Fit value;
-  Matrix centres, errors, global, domain_coefficients, effect_covariance;
 };
 
 namespace {
@@ -118,6 +25,11 @@ struct WithLevel : Settings {
     Settings::declare(options);
     jobs::declare_level(options, level);
   }
+};
+
+struct NoSettings {
+  static void declare(jobs::Options& /*options*/) {}
+  static void validate() {}
 };
 
 std::vector<std::string> numbered(const char* prefix, Index count) {
@@ -238,7 +150,36 @@ hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* tab
   });
 }
 
-const hetra_result* hetra_fit_result(const hetra_fit* fit) { return fit != nullptr ? &fit->result : nullptr; }
+hetra_status hetra_fit_load(const char* path, const char* options, hetra_fit** fit) {
+  return created(fit, [&] {
+    const diffs::Level level = settings_from<WithLevel<NoSettings>>(options).level;
+    return hetra_fit(io::load_regression(present(path, "the path")), level);
+  });
+}
+
+hetra_status hetra_fit_gather(hetra_context* context, hetra_fit* fit, int to_all_ranks) {
+  return guarded([&] {
+    present(context, "the context")->ranks().together([&] {
+      present(fit, "the fit")
+          ->gather(context->get(),
+                   to_all_ranks != 0 ? diffs::GatherTo::AllRanks : diffs::GatherTo::FirstRank);
+    });
+  });
+}
+
+const hetra_result* hetra_fit_result(const hetra_fit* fit) {
+  return fit != nullptr && fit->result ? &*fit->result : nullptr;
+}
+
+int64_t hetra_fit_domains(const hetra_fit* fit) {
+  return fit != nullptr ? std::ssize(fit->value.subgroup_of) : 0;
+}
+
+const char* hetra_fit_term_name(const hetra_fit* fit, int64_t term) {
+  if (fit == nullptr) return nullptr;
+  const Index global = std::ssize(fit->terms.global);
+  return term < global ? text_at(fit->terms.global, term) : text_at(fit->terms.varying, term - global);
+}
 
 const char* hetra_fit_subgroup_name(const hetra_fit* fit, int64_t subgroup) {
   if (fit == nullptr || subgroup < 0 || subgroup >= std::ssize(fit->value.subgroups)) return nullptr;
@@ -275,7 +216,7 @@ hetra_view hetra_fit_probabilities(const hetra_fit* fit) {
 }
 
 hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit) {
-  return view_of(fit, &hetra_fit::domain_coefficients);
+  return fit != nullptr ? to_c(fit->value.domain_coefficients) : hetra_view{};
 }
 
 const char* hetra_fit_notes(const hetra_fit* fit) { return hetra_result_notes(hetra_fit_result(fit)); }
@@ -296,8 +237,7 @@ hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view te
     const std::string name = present(domain, "the domain");
     const Matrix rows = host_copy(terms);
     for (Index i = 0; i < rows.rows(); ++i) {
-      const auto kept = present(fit, "the fit")->kept_terms(rows.row(i));
-      const auto prediction = fit->predictor.predict(name, kept, {.offset = fit->sparse_part(rows.row(i))});
+      const auto prediction = present(fit, "the fit")->predict(name, rows.row(i));
       std::ranges::copy(std::array{prediction.value, prediction.lower, prediction.upper},
                         present(out, "out") + 3 * i);
     }
@@ -308,19 +248,15 @@ hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fi
                                      const hetra_table* calibration, const char* options,
                                      hetra_result** result) {
   return created(result, [&] {
-    present(fit, "the fit");
     return with_intervals(
-        jobs::predict(present(context, "the context")->get(), {fit->design, fit->predictor.model()},
+        jobs::predict(present(context, "the context")->get(), present(fit, "the fit")->stored(),
                       present(table, "the table")->input(), OptionalInput(calibration).get(),
                       settings_from<jobs::PredictSettings>(options)));
   });
 }
 
 hetra_status hetra_fit_save(const hetra_fit* fit, const char* path) {
-  return guarded([&] {
-    present(fit, "the fit");
-    io::save_regression({fit->design, fit->predictor.model()}, present(path, "the path"));
-  });
+  return guarded([&] { io::save_regression(present(fit, "the fit")->stored(), present(path, "the path")); });
 }
 
 void hetra_fit_destroy(hetra_fit* fit) { delete fit; }

@@ -2,7 +2,7 @@ hetra_add_layer(core)
 # Its headers show the back ends' contract and Eigen.
 target_link_libraries(hetra_see_core INTERFACE hetra_contract hetra_eigen OpenMP::OpenMP_CXX)
 hetra_unite(hetra_core core
-  checks.cpp columns.cpp communicator.cpp context.cpp device_check.cpp fallback.cpp forking.cpp job.cpp kernel.cpp messages.cpp
+  checks.cpp columns.cpp communicator.cpp context.cpp device_check.cpp fallback.cpp job.cpp kept_gpus.cpp kernel.cpp messages.cpp
   operations.cpp)
 target_compile_definitions(hetra_core PRIVATE HETRA_VERSION="${PROJECT_VERSION}")
 

@@ -47,7 +47,7 @@ void require_bounded(const Job& job, BasicMatrixView<T> values, std::string_view
   require_shape(values);
   if (values.rows == 0 || values.columns == 0) return;
   backend::Backend& home = job.home(values.location);
-  home.require_own(values.data);
+  require_within(home, values);
   const backend::Chunks chunks = chunks_of(values.rows);
   std::vector<Index> found(chunks.size() * values.columns);
   const Output<Index> out(home, found);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "backend.hpp"
 #include "hetra/table.hpp"
 #include "support/memory.hpp"
 
@@ -26,6 +27,15 @@ void require_shape(BasicMatrixView<T> values) {
 }
 
 enum class MissingCells { Refused, Allowed };
+
+/// Throws an InvalidArgument if a view that is not empty is known to begin or end outside this memory.
+template <class T>
+void require_within(const backend::Memory& memory, BasicMatrixView<T> values) {
+  const Index down = (values.rows - 1) * values.row_stride;
+  const Index across = (values.columns - 1) * values.column_stride;
+  memory.require_own(values.data + std::min<Index>(down, 0) + std::min<Index>(across, 0));
+  memory.require_own(values.data + std::max<Index>(down, 0) + std::max<Index>(across, 0));
+}
 
 class Job;
 

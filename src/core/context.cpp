@@ -6,8 +6,8 @@
 #include "check/check.hpp"
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
-#include "core/forking.hpp"
 #include "core/job.hpp"
+#include "core/kept_gpus.hpp"
 #include "core/staging.hpp"
 #include "loader.hpp"
 #include "support/module_folder.hpp"
@@ -28,7 +28,6 @@ Context::Context(const ContextOptions& options) : state_(std::make_unique<Contex
   if (options.threads == 0)
     state_->options.threads =
         ranks().size() == 1 ? omp_get_max_threads() : std::clamp(cores, 1, omp_get_max_threads());
-  if (!may_use_threads()) state_->options.threads = 1;
   state_->cpu = backend::open_cpu(module_folder(), backend::chosen_cpu_level(module_folder()), threads());
   state_->cpu->budget = options.memory_budget > 0 ? options.memory_budget : machine_memory();
   if (options.device == Device::Cuda && !cuda().available)
@@ -62,9 +61,20 @@ std::unique_ptr<backend::Backend> ContextState::open_gpu() const {
   // A stream belongs to a GPU that its maker has chosen already.
   const Communicator& ranks = *options.communicator;
   if (ranks.size() > 1 && !options.stream) settings.local_rank = ranks.place().local_rank;
-  auto gpu = backend::open_cuda(module_folder(), settings);
+  auto gpu = options.keeps_gpu ? take_kept_gpu(settings) : nullptr;
+  if (!gpu) gpu = backend::open_cuda(module_folder(), settings);
   if (options.memory_budget > 0) gpu->budget = std::min<std::size_t>(gpu->budget, options.memory_budget);
   return gpu;
+}
+
+ContextState::~ContextState() {
+  if (!options.keeps_gpu || !cuda || has_gpu_failed) return;
+  try {
+    // This shows a failure that has not been noticed, and leaves nothing on a stream that its owner may end.
+    cuda->synchronize();
+    keep_gpu(std::move(cuda));
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next context starts afresh
+  }
 }
 
 void ContextState::give_up_gpu(const std::string& cause) {
@@ -90,13 +100,17 @@ CudaStatus Context::cuda() const {
   return *state_->cuda_status;  // NOLINT(bugprone-unchecked-optional-access): every path above sets it
 }
 
+void Context::release_gpu_memory() const {
+  if (state_->cuda && !state_->has_gpu_failed) state_->cuda->trim();
+}
+
 Matrix to_host(const Context& context, MatrixView view) {
   require_shape(view);
   if (view.location == Location::Host) return Matrix(view);
   const Job job(context, {}, view.location);
   Matrix copy(view.rows, view.columns);
   if (view.rows * view.columns > 0) {
-    job.backend().require_own(view.data);
+    require_within(job.backend(), view);
     job.backend().download(copy.data(), Input<>(job.backend(), view).data(),
                            view.rows * view.columns * sizeof(double));
   }

@@ -19,6 +19,8 @@ struct ContextState {
   bool may_leave_gpu = false;             ///< whether Device::Auto placed the latest job
   bool has_told_of_fallback = false;
 
+  ~ContextState();
+
   /// Without any check.
   [[nodiscard]] std::unique_ptr<backend::Backend> open_gpu() const;
   /// The back end stays, because arrays in its memory may.

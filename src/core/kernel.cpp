@@ -53,7 +53,8 @@ void write_kernel_matrix(const Job& job, MatrixView x, MatrixView y, double gamm
                          Location where) {
   if (y.rows == 0) return;
   backend::Backend& backend = job.backend();
-  if (where == Location::Device && x.rows > 0) backend.require_own(out);
+  if (where == Location::Device && x.rows > 0)
+    require_within(backend, MatrixView::row_major(out, x.rows, y.rows));
   const Input<> columns(backend, y);
   const Index most = job.rows_at_once((x.columns + y.rows) * static_cast<Index>(sizeof(double)));
   for (Index first = 0; first < x.rows; first += most) {

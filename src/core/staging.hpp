@@ -49,27 +49,30 @@ inline backend::Chunks chunks_of(Index rows, Index least_length = 256) {
 template <class T = double>
 class Input {
  public:
-  /// With `chosen`, only those rows, in that order.
-  Input(backend::Backend& backend, const Source<T>& source, std::span<const Index> chosen = {})
+  /// With `chosen`, only those rows, in that order. With an `origin`, each row less that.
+  Input(backend::Backend& backend, const Source<T>& source, std::span<const Index> chosen = {},
+        std::span<const T> origin = {})
       : rows_{source.cells.data, chosen.empty() ? source.rows : std::ssize(chosen), source.columns} {
     const Index size = rows_.count * rows_.width;
     const bool is_there = backend.on_host() || source.location == Location::Device;
-    const bool is_packed = chosen.empty() && rows_.data != nullptr && source.cells.column_stride == 1 &&
-                           source.cells.row_stride == source.columns;
+    const bool is_packed = chosen.empty() && origin.empty() && rows_.data != nullptr &&
+                           source.cells.column_stride == 1 && source.cells.row_stride == source.columns;
     if (size == 0 || (is_there && is_packed)) return;
-    const auto copying = [&](const Index* numbers, T* packed) {
+    const auto copying = [&](const Index* numbers, const T* subtracted, T* packed) {
       return backend::CopyCells<T>{source.picked(chosen.empty() ? nullptr : numbers),
-                                   {packed, rows_.count, rows_.width}};
+                                   {packed, rows_.count, rows_.width},
+                                   origin.empty() ? nullptr : subtracted};
     };
     if (is_there) {
       const backend::Buffer<Index> numbers(backend, chosen);
-      backend.run_grid(copying(numbers.data(), copy_.emplace(backend, size).data()), rows_.count,
-                       rows_.width);
+      const backend::Buffer<T> subtracted(backend, origin);
+      backend.run_grid(copying(numbers.data(), subtracted.data(), copy_.emplace(backend, size).data()),
+                       rows_.count, rows_.width);
     } else if (is_packed) {
       copy_.emplace(backend, std::span(rows_.data, size));
     } else {
       std::vector<T> packed(size);
-      const auto copy = copying(chosen.data(), packed.data());
+      const auto copy = copying(chosen.data(), origin.data(), packed.data());
       for (Index i = 0; i < rows_.count; ++i) {
         for (Index j = 0; j < rows_.width; ++j) copy(i, j);
       }

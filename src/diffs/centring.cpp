@@ -27,26 +27,46 @@ Dense shear(const Centring& centring, Index first, Index count, double sign) {
 }  // namespace
 
 template <class T>
-void Origins::observe(BasicMatrixView<T> rows) {
-  if (!std::exchange(has_seen_rows_, true)) {
-    for (Index j = 0; j < rows.columns; ++j) origin_.push_back(rows(0, j));
+void Origins::observe(backend::Backend& home, BasicMatrixView<T> rows) {
+  if (!has_seen_rows_) {
+    origin_.resize(rows.columns);
+    home.download(origin_.data(), Input<>(home, Source<>(rows.slice(0, 1))).data(),
+                  rows.columns * sizeof(double));
+    has_seen_rows_ = true;
   }
+  // Most columns lose their origin within a few rows, and the rest of them need not be read.
+  const Index few = std::min<Index>(rows.rows, 64);
+  keep_what_suits(home, Source<>(rows.slice(0, few)));
+  if (few < rows.rows) keep_what_suits(home, Source<>(rows.slice(few, rows.rows - few)));
+}
+
+template void Origins::observe(backend::Backend&, MatrixView);
+template void Origins::observe(backend::Backend&, FloatMatrixView);
+
+// An origin suits all of a column's values if it suits the least and the greatest.
+void Origins::keep_what_suits(backend::Backend& home, const Source<>& rows) {
   std::vector<Index> watched;
   for (Index j = 0; j < std::ssize(origin_); ++j) {
     if (origin_[j] != 0) watched.push_back(j);
   }
-  for (Index i = 0; i < rows.rows && !origin_.empty(); ++i) {
-    const auto lost = std::erase_if(watched, [&](Index j) {
-      if (!suits(origin_[j], rows(i, j))) origin_[j] = 0;
-      return origin_[j] == 0;
-    });
-    if (lost > 0 && (std::ranges::none_of(origin_, is_offset) || std::ranges::count(origin_, kOnes) == 0))
-      origin_.clear();
+  if (watched.empty()) return origin_.clear();
+  const backend::Chunks chunks = chunks_of(rows.rows);
+  const backend::Buffer columns(home, watched);
+  Matrix extremes(chunks.size(), 3 * std::ssize(watched));
+  const Output<> out(home, extremes);
+  home.run_grid(
+      backend::FindExtremes{
+          rows.picked(nullptr, columns.data()), chunks, 1, {out.data(), extremes.rows(), extremes.columns()}},
+      chunks.size(), std::ssize(watched));
+  out.fetch();
+  for (Index chunk = 0; chunk < chunks.size(); ++chunk) {
+    for (Index k = 0; k < std::ssize(watched); ++k) {
+      double& origin = origin_[watched[k]];
+      if (!suits(origin, extremes(chunk, 3 * k)) || !suits(origin, -extremes(chunk, 3 * k + 1))) origin = 0;
+    }
   }
+  if (std::ranges::none_of(origin_, is_offset) || std::ranges::count(origin_, kOnes) == 0) origin_.clear();
 }
-
-template void Origins::observe(MatrixView);
-template void Origins::observe(FloatMatrixView);
 
 void Origins::give_up() {
   has_seen_rows_ = true;

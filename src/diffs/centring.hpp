@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/linear_algebra.hpp"
+#include "core/staging.hpp"
 #include "hetra/communicator.hpp"
 #include "hetra/diffs.hpp"
 
@@ -16,10 +17,10 @@ namespace hetra::diffs {
 /// once a value is not within half of that. So no value is ever farther from the origin than from zero.
 class Origins {
  public:
-  /// Takes in rows [X Z y] on the host.
+  /// Takes in rows [X Z y], which lie in that back end's memory.
   template <class T>
-  void observe(BasicMatrixView<T> rows);
-  /// For rows that cannot be looked at.
+  void observe(backend::Backend& home, BasicMatrixView<T> rows);
+  /// For sums whose rows cannot be looked at.
   void give_up();
   /// Column k was column source[k], or is new if that is -1.
   void rearrange(std::span<const Index> source);
@@ -33,6 +34,7 @@ class Origins {
 
  private:
   void include(const std::vector<double>& origin);
+  void keep_what_suits(backend::Backend& home, const Source<>& rows);
 
   bool has_seen_rows_ = false;
   std::vector<double> origin_;  ///< 1 marks a column of ones; empty once nothing is centred

@@ -9,6 +9,8 @@
 
 #include "diffs/centring.hpp"
 #include "diffs/covariance_forms.hpp"
+#include "diffs/gathering.hpp"
+#include "hetra/prediction.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -189,7 +191,8 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
       .notes = estimates.components.notes,
       .log_likelihood = estimates.reml_log_likelihood,
       .bic = static_cast<double>(parameters) * std::log(domains.rows()) - 2 * estimates.reml_log_likelihood,
-      .parameters = parameters};
+      .parameters = parameters,
+      .elsewhere = domains_elsewhere(domains.ranks(), sums.names)};
   note_held_terms(sums.terms.global, fit.global, "", fit.notes);
   std::vector<Index> place(partition.size());
   for (const Index s : order) {
@@ -209,6 +212,32 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
   }
   if (estimates.plain)
     fit.plain = fit.centred ? *estimates.plain : uncentred(*estimates.plain, sums.centring);
+  return fit;
+}
+
+Fit estimates_of(const Model& model) {
+  model.validate();
+  Regression centred{model.variances, Matrix(0, model.terms.size())};
+  for (const Model::Subgroup& subgroup : model.subgroups) {
+    centred.coefficients.append_row(subgroup.coefficients);
+    centred.covariances.push_back(subgroup.covariance);
+  }
+  const Regression raw = uncentred(std::move(centred), model.centring);
+  const Index p = std::ssize(model.terms.global);
+  Fit fit{.global = with_errors(raw, 0, 0, p),
+          .subgroup_of = model.subgroup_of,
+          .variances = raw.variances,
+          .reml_log_likelihood = NAN,
+          .log_likelihood = NAN,
+          .bic = NAN,
+          .correlation_time = model.correlation_time,
+          .family = model.family,
+          .elsewhere = model.elsewhere};
+  for (Index s = 0; s < std::ssize(model.subgroups); ++s) {
+    fit.subgroups.push_back({std::ranges::count(model.subgroup_of, s),
+                             with_errors(raw, s, p, std::ssize(model.terms.varying)), model.subgroups[s].name,
+                             raw.covariances[s], model.subgroups[s].share});
+  }
   return fit;
 }
 

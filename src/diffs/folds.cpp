@@ -20,21 +20,26 @@ Index most_folded(Index width) {
                   kMostFoldedBytes / (Folds::kCount * width * width * Index{sizeof(double)}));
 }
 
-std::uint64_t scrambled(std::uint64_t word) {
-  word = (word ^ (word >> 32)) * 0x9e3779b97f4a7c15;
-  return word ^ (word >> 29);
+// The last fold has one of so many lots.
+constexpr std::uint64_t kLots = 30;
+
+Index fold_of(std::uint64_t lot) {
+  return lot % kLots == 0 ? Folds::kFew : static_cast<Index>(lot % Folds::kThirds);
 }
 
-/// Zeros and the order of the columns do not count, since categories gain columns while a table is read.
-template <class T>
-std::uint64_t hash_of_row(BasicMatrixView<T> rows, Index row) {
-  std::uint64_t sum = 0;
-  for (Index j = 0; j < rows.columns; ++j) sum += scrambled(std::bit_cast<std::uint64_t>(rows(row, j) + 0.0));
-  return scrambled(sum);
-}
-
-Index fold_of(std::uint64_t number) {
-  return number % 30 == 0 ? Folds::kFew : static_cast<Index>(number % Folds::kThirds);
+/// For each of the chosen rows.
+std::vector<std::uint8_t> draw_lots(const Job& job, const Source<>& rows, std::span<const Index> chosen) {
+  backend::Backend& home = job.home(rows.location);
+  std::vector<std::uint8_t> lots(chosen.size());
+  const Index most = job.rows_at_once(sizeof(Index) + 1);
+  for (Index first = 0; first < std::ssize(chosen); first += most) {
+    const Index count = std::min(most, std::ssize(chosen) - first);
+    const backend::Buffer<Index> numbers(home, chosen.subspan(first, count));
+    const Output<std::uint8_t> out(home, std::span(lots).subspan(first, count));
+    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns, kLots, out.data()}, count, 1);
+    out.fetch();
+  }
+  return lots;
 }
 
 }  // namespace
@@ -60,24 +65,29 @@ void Folds::add(const Job& job, BasicMatrixView<T> rows, const Segments& segment
     domains.try_emplace(segments.domains[s]);
     make_room(rows.columns);
   }
-  std::vector<Domain*> targets;
+  std::erase_if(taken, [&](Index s) { return !takes(segments.domains[s]); });
   std::vector<Index> order;
+  for (const Index s : taken) {
+    for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at)
+      order.push_back(segments.row(at));
+  }
+  const auto lots =
+      dealing == Dealing::ByValues ? draw_lots(job, Source<>(rows), order) : std::vector<std::uint8_t>();
+  std::vector<Domain*> targets;
   std::vector<Index> offsets{0};
   std::array<std::vector<Index>, kCount> dealt;
   for (const Index s : taken) {
-    if (!takes(segments.domains[s])) continue;
     Domain& domain = *targets.emplace_back(&domains.at(segments.domains[s]));
     if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, rows.columns * rows.columns);
     // Each domain starts at another turn, so that a fold does not hold only first rows.
-    std::uint64_t turn = stable_hash(segments.domains[s]) % 30 +
+    std::uint64_t turn = stable_hash(segments.domains[s]) % kLots +
                          std::accumulate(domain.rows.begin(), domain.rows.end(), Index{0});
-    for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at) {
-      const Index row = segments.row(at);
-      dealt.at(fold_of(dealing == Dealing::InTurn ? turn++ : hash_of_row(rows, row))).push_back(row);
-    }
+    const Index end = offsets.back() + segments.offsets[s + 1] - segments.offsets[s];
+    for (Index at = offsets.back(); at < end; ++at)
+      dealt.at(fold_of(dealing == Dealing::InTurn ? turn++ : lots[at])).push_back(order[at]);
     for (auto& fold : dealt) {
-      order.insert(order.end(), fold.begin(), fold.end());
-      offsets.push_back(std::ssize(order));
+      std::ranges::copy(fold, order.begin() + offsets.back());
+      offsets.push_back(offsets.back() + std::ssize(fold));
       fold.clear();
     }
   }

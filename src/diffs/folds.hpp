@@ -40,8 +40,8 @@ class Folds {
     Matrix grams;  ///< a row for each fold
   };
 
-  /// A row's fold follows from its values, so that its place cannot matter; or else from its place in its
-  /// domain.
+  /// A row's fold follows from its values, so that neither its place nor its device can matter; or else from
+  /// its place in its domain.
   enum class Dealing { ByValues, InTurn };
 
   template <class T>

@@ -107,7 +107,8 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
               .centring = fit.centring,
               .correlation_time = fit.correlation_time,
               .forecast_widening = fit.forecast_widening,
-              .family = fit.family};
+              .family = fit.family,
+              .elsewhere = fit.elsewhere};
   for (const LevelEffects& factor : fit.factors) {
     model.factors.push_back({factor.name, factor.levels, {}, factor.conditional_variances, factor.variance});
     for (const Coefficient& effect : factor.effects) model.factors.back().effects.push_back(effect.estimate);

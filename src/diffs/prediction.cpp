@@ -13,6 +13,8 @@
 // noise.
 #include "hetra/prediction.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
@@ -201,7 +203,16 @@ struct Predictor::State {
     return placement;
   }
 
+  /// To take another rank's domain for a new one would give a wrong prediction without a sign of it.
+  void require_here(const std::string& domain) const {
+    if (!model.elsewhere.may_include(domain) || place_of.contains(composed(domain))) return;
+    throw InvalidArgument(
+        fmt::format("the fit was made on several ranks, and domain '{}' {} on another; gather the fit first",
+                    domain, model.elsewhere.hashes.empty() ? "may be" : "is"));
+  }
+
   [[nodiscard]] Placement place(const std::string& domain, Level wanted) const {
+    if (wanted != Level::Population) require_here(domain);
     const auto found = place_of.find(composed(domain));
     if (found == place_of.end() || wanted == Level::Population) {
       const Predicting by = choose(model.subgroups_predict_known);
@@ -326,6 +337,7 @@ void Predictor::calibrate(const Summaries& rows) {
           "summaries cannot calibrate a model with a binomial or Poisson response, further factors or a "
           "category of "
           "many levels; give it the rows");
+  for (const std::string& domain : rows.names()) state_->require_here(domain);
   state_->last.reset();
   for (Index i = 0; i < rows.domains(); ++i)
     add_domain(model, rows.sums(), i, state_->place_for(rows.names()[i]));
@@ -338,6 +350,7 @@ void Predictor::calibrate(const Observations& rows) {
   require(model.correlation_time == 0,
           "the model's noise is serially correlated, so calibration rows need their times");
   rows.validate(model.family);
+  for (const std::string& domain : rows.domains.names) state_->require_here(domain);
   const auto known = known_parts(model, rows);
   std::vector<std::vector<Index>> rows_of(rows.domains.names.size());
   for (Index i = 0; i < rows.rows.rows(); ++i) rows_of[rows.domains.of_row[i]].push_back(i);

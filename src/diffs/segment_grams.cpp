@@ -15,17 +15,10 @@ RowSource centred_rows(BasicMatrixView<T> rows, std::span<const Index> order,
                        std::span<const double> origin) {
   const auto stage = [=](backend::Backend& backend, Index first, Index count) {
     StagedRows part;
-    if (!origin.empty()) {
-      part.on_host = Matrix(count, rows.columns);
-      for (Index i = 0; i < count; ++i) {
-        const Index row = order.empty() ? first + i : order[first + i];
-        for (Index j = 0; j < rows.columns; ++j) part.on_host(i, j) = rows(row, j) - origin[j];
-      }
-      part.input.emplace(backend, MatrixView(part.on_host));
-    } else if (order.empty()) {
-      part.input.emplace(backend, Source<>(rows.slice(first, count)));
+    if (order.empty()) {
+      part.input.emplace(backend, Source<>(rows.slice(first, count)), order, origin);
     } else {
-      part.input.emplace(backend, Source<>(rows), order.subspan(first, count));
+      part.input.emplace(backend, Source<>(rows), order.subspan(first, count), origin);
     }
     part.rows = part.input->rows();
     return part;

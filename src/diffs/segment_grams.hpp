@@ -12,7 +12,6 @@ namespace hetra::diffs {
 
 /// Rows in the back end's memory, with whatever holds them there.
 struct StagedRows {
-  Matrix on_host;
   std::optional<Input<>> input;
   std::optional<backend::Buffer<double>> result;
   backend::Rows<const double> rows;

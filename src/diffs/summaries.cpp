@@ -126,20 +126,14 @@ struct Summaries::State : Sums {
     require_room(context, size());
     job.stage("summarising rows");
     is_shared_out = false;
-    const bool is_on_host = added.location == Location::Host;
-    if (is_on_host) {
-      origins.observe(added);
-    } else {
-      origins.give_up();
-    }
+    origins.observe(job.home(added.location), added);
     move_to(origins.centring(global()));
     sum_segments(job, job.backend(), centred_rows(added, segments.order, centring.origin), segments.offsets,
                  done, [&](Index segment, Index count, std::span<const double> gram) {
                    const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
                    add_square(count_rows(segments.domains[segment], count, arrival), gram);
                  });
-    folds.add(job, added, segments, centring.origin,
-              is_on_host ? Folds::Dealing::ByValues : Folds::Dealing::InTurn);
+    folds.add(job, added, segments, centring.origin, Folds::Dealing::ByValues);
   }
 
   void require_room(const Context& context, Index domains) const {

@@ -12,7 +12,8 @@ endfunction()
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules)
 hetra_add_fortran(hetra_fortran fortran "hetra_c.f90;hetra.f90" hetra::c)
 if(HETRA_HAVE_MPI)
-  hetra_add_fortran(hetra_fortran_mpi fortran_mpi hetra_mpi.f90 hetra::fortran hetra::c_mpi)
+  hetra_add_fortran(hetra_fortran_mpi fortran_mpi hetra_mpi.f90 hetra::fortran hetra::c_mpi
+    $<TARGET_NAME_IF_EXISTS:MPI::MPI_Fortran>)
 endif()
 if(HETRA_INSTALL)
   install(DIRECTORY ./ ${CMAKE_CURRENT_BINARY_DIR}/modules/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/hetra/fortran

@@ -16,7 +16,7 @@ module hetra
   type, public :: hetra_context
     type(c_ptr) :: handle = c_null_ptr
   contains
-    procedure :: create => context_create, set_stream, agree, fallback, destroy => context_destroy
+    procedure :: create => context_create, set_stream, agree, fallback, release_gpu_memory, destroy => context_destroy
   end type
 
   type, public :: hetra_table
@@ -53,6 +53,7 @@ module hetra
     procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
     procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, notes, calibrate, predict
     procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
+    procedure :: load => fit_load, gather, domains => fit_domains, term_name
     procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
   end type
 
@@ -242,6 +243,12 @@ contains
     cause = from_c(c_context_fallback(self%handle))
   end function
 
+  subroutine release_gpu_memory(self, stat)
+    class(hetra_context), intent(in) :: self
+    integer, intent(out) :: stat
+    stat = c_context_release_gpu_memory(self%handle)
+  end subroutine
+
   subroutine context_destroy(self)
     class(hetra_context), intent(inout) :: self
     call c_context_destroy(self%handle)
@@ -385,6 +392,39 @@ contains
     stat = c_fit_from_table(context%handle, table%handle, to_c(options), self%handle)
   end subroutine
 
+  subroutine fit_load(self, path, stat, options)
+    class(hetra_fit), intent(inout) :: self
+    character(len=*), intent(in) :: path
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    call self%destroy()
+    stat = c_fit_load(to_c(path), to_c(options), self%handle)
+  end subroutine
+
+  ! Collective. To rank 0 alone, unless `to_all_ranks` is true.
+  subroutine gather(self, context, stat, to_all_ranks)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    integer, intent(out) :: stat
+    logical, intent(in), optional :: to_all_ranks
+    integer(c_int) :: flag
+    flag = 0
+    if (present(to_all_ranks)) flag = merge(1, 0, to_all_ranks)
+    stat = c_fit_gather(context%handle, self%handle, flag)
+  end subroutine
+
+  integer function fit_domains(self)
+    class(hetra_fit), intent(in) :: self
+    fit_domains = int(c_fit_domains(self%handle))
+  end function
+
+  function term_name(self, number) result(name)
+    class(hetra_fit), intent(in) :: self
+    integer, intent(in) :: number
+    character(len=:), allocatable :: name
+    name = from_c(c_fit_term_name(self%handle, number - 1_c_int64_t))
+  end function
+
   function fit_result(self) result(report)
     class(hetra_fit), intent(in) :: self
     type(hetra_result) :: report
@@ -457,11 +497,9 @@ contains
     class(hetra_fit), intent(in) :: self
     integer, allocatable :: subgroup_of(:)
     integer(c_int64_t), pointer :: numbers(:)
-    type(hetra_view) :: each_domain
-    each_domain = c_fit_probabilities(self%handle)
-    allocate (subgroup_of(each_domain%rows))
-    if (each_domain%rows == 0) return
-    call c_f_pointer(c_fit_subgroup_of(self%handle), numbers, [each_domain%rows])
+    allocate (subgroup_of(self%domains()))
+    if (size(subgroup_of) == 0) return
+    call c_f_pointer(c_fit_subgroup_of(self%handle), numbers, shape(subgroup_of))
     subgroup_of(:) = int(numbers) + 1
   end function
 

@@ -30,6 +30,10 @@ module hetra_c
       type(c_ptr), value :: context
       integer(c_int), value :: own
     end function
+    integer(c_int) function c_context_release_gpu_memory(context) bind(c, name="hetra_context_release_gpu_memory")
+      import
+      type(c_ptr), value :: context
+    end function
     type(c_ptr) function c_context_fallback(context) bind(c, name="hetra_context_fallback")
       import
       type(c_ptr), value :: context
@@ -324,6 +328,25 @@ module hetra_c
       type(c_ptr), value :: context, table
       character(kind=c_char), intent(in) :: options(*)
       type(c_ptr), intent(out) :: fit
+    end function
+    integer(c_int) function c_fit_load(path, options, fit) bind(c, name="hetra_fit_load")
+      import
+      character(kind=c_char), intent(in) :: path(*), options(*)
+      type(c_ptr), intent(out) :: fit
+    end function
+    integer(c_int) function c_fit_gather(context, fit, to_all_ranks) bind(c, name="hetra_fit_gather")
+      import
+      type(c_ptr), value :: context, fit
+      integer(c_int), value :: to_all_ranks
+    end function
+    integer(c_int64_t) function c_fit_domains(fit) bind(c, name="hetra_fit_domains")
+      import
+      type(c_ptr), value :: fit
+    end function
+    type(c_ptr) function c_fit_term_name(fit, term) bind(c, name="hetra_fit_term_name")
+      import
+      type(c_ptr), value :: fit
+      integer(c_int64_t), value :: term
     end function
     type(c_ptr) function c_fit_result(fit) bind(c, name="hetra_fit_result")
       import

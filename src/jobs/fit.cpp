@@ -237,8 +237,9 @@ void ModelSettings::require_columns() const {
 io::RegressionData ModelSettings::read(const Context& context, const Input& table) const {
   require_columns();
   return table.naming_shortage("the domains' summaries", kFewerTerms, [&] {
-    return table.frame != nullptr ? io::read_regression(context, *table.frame, columns, tables)
-                                  : io::read_regression(context, table.paths, columns, tables);
+    return table.frame != nullptr
+               ? io::read_regression(context, *table.frame, columns, tables, io::FrameHolds::RanksShare)
+               : io::read_regression(context, table.paths, columns, tables);
   });
 }
 
@@ -283,7 +284,6 @@ io::Design Fitted::stored_design() const {
 }
 
 Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
-  table.require_shareable(context);
   const std::string limit = summaries_only(settings, context.ranks().size());
   refuse_together(need_of_rows(settings), limit);
   ModelSettings model = settings.model;
@@ -326,6 +326,13 @@ Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summar
   }
   fit_into(fitted, context, subgroups, settings);
   return fitted;
+}
+
+bool is_of_summaries(const io::Design& design) {
+  return design.domain == "domain" && design.response == "response" && design.intercept == Intercept::None &&
+         design.formula.empty() && std::ranges::all_of(design.variables, [](const auto& variable) {
+           return variable.levels.empty() && !variable.is_outcome;
+         });
 }
 
 }  // namespace hetra::jobs

@@ -79,5 +79,7 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
 /// "domain".
 Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summaries> summaries,
                      const std::vector<std::string>& subgroups, const MethodSettings& settings);
+/// Whether `fit_summaries` could have made it.
+bool is_of_summaries(const io::Design& design);
 
 }  // namespace hetra::jobs

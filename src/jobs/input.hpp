@@ -27,13 +27,6 @@ struct Input {
     const std::string name = paths.empty() ? "the table" : paths[0] == "-" ? "standard input" : paths[0];
     return hetra::naming_shortage(fmt::format("{} of {}", held, name), remedy, work);
   }
-
-  /// Ranks share out files. Frames of their own could disagree on the columns' kinds and levels.
-  void require_shareable(const Context& context) const {
-    if (frame != nullptr && context.ranks().size() > 1)
-      throw InvalidArgument(
-          "with several ranks a table must be in files; rows in memory have calls of their own");
-  }
 };
 
 inline void declare_column_choice(Options& options, io::ColumnChoice& choice) {

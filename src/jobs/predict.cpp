@@ -99,6 +99,7 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
   Predicted found;
   has_numbered_domains = has_numbered_domains || std::ranges::any_of(stored.model.domains, is_numbered);
   if (settings.tables.numeric_ids) {
+    stored.model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
     for (auto* names : {&stored.model.domains, &stored.model.outliers}) respell_ids(*names);
     for (auto& factor : stored.model.factors) {
       if (factor.variance) respell_ids(factor.levels);

@@ -106,7 +106,9 @@ Json Specified::json() const {
 Result Specified::result() const { return {json(), notes}; }
 
 Specified specify_table(const Context& context, const Input& table, const SpecSettings& settings) {
-  table.require_shareable(context);
+  if (table.frame != nullptr && context.ranks().size() > 1)
+    throw InvalidArgument(
+        "with several ranks a specification's table must be in files, or else an array of numbers");
   return table.naming_shortage(
       "the rows", "use a sample of them or fewer columns, or spread them over ranks", [&] {
         const io::Features features = read_features(context, table, settings);

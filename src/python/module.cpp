@@ -52,6 +52,7 @@ void start_context(Context* self, const Given& given, std::optional<std::uintptr
                    nb::handle progress, nb::handle on_fallback) {
   ContextOptions options = settings_from<jobs::HardwareSettings>(given).context;
   options.progress = Pulse(progress);
+  options.keeps_gpu = true;
   options.on_fallback = [on_fallback](std::string_view cause) {
     const nb::gil_scoped_acquire held;
     on_fallback(std::string(cause));
@@ -196,6 +197,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
       .def_prop_ro("notes", kinds_and_texts);
   module.def("catalogue", jobs::catalogue);
   module.def("info", info, WithoutGil());
+  module.def("release_kept_gpus", release_kept_gpus, WithoutGil());
   nb::class_<AnyTable>(module, "Table")
       .def("__init__", [](AnyTable* self, const std::string& path) { new (self) AnyTable{path}; })
       .def("__init__", [](AnyTable* self, Index rows) { (new (self) AnyTable)->frame.rows = rows; })

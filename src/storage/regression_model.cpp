@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -116,6 +118,16 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   return model;
 }
 
+void require_storable(const diffs::Model& model) {
+  model.validate();
+  if (model.elsewhere.count == 0) return;
+  throw InvalidArgument(
+      fmt::format("the fit was made on several ranks, and this one has {} of its {} domains; gather the fit, "
+                  "and store it from a "
+                  "rank that has them all",
+                  model.domains.size(), std::ssize(model.domains) + model.elsewhere.count));
+}
+
 /// A piece at a time.
 void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& write) {
   const diffs::Model& model = stored.model;
@@ -173,7 +185,7 @@ RegressionModel regression_from_bytes(std::string_view bytes, std::string_view s
 }
 
 std::string to_bytes(const RegressionModel& stored) {
-  stored.model.validate();
+  require_storable(stored.model);
   std::string bytes;
   write_model(stored, [&](std::string_view piece) { bytes += piece; });
   return bytes;
@@ -196,7 +208,7 @@ RegressionModel load_regression_for(const std::string& path,
 }
 
 void save_regression(const RegressionModel& stored, const std::string& path) {
-  stored.model.validate();
+  require_storable(stored.model);
   OutputFile file(path);
   write_model(stored, [&](std::string_view piece) { file.write(piece); });
   file.commit();

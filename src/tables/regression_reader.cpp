@@ -55,12 +55,7 @@ void RegressionReader::read(TableReader& reader) {
   if (!backlog_) adopt_terms();
   reader.watch([&context = context_] { context.pulse("reading"); });
   if (const auto batch = reader.next_batch()) read(*batch);
-  // The other threads either parse or help with the sums, which are the larger part only with many levels.
-  constexpr std::size_t kManyLevels = 100;
-  std::size_t levels = 0;
-  for (const Design::Variable& variable : design_.variables) levels += variable.levels.size();
-  reader.for_each_batch(keeps_rows_ || levels < kManyLevels ? context_.threads() : 1,
-                        [&](const Batch& batch) { read(batch); });
+  reader.for_each_batch(context_.threads(), [&](const Batch& batch) { read(batch); });
   for (const Index column : name_columns_) assumed_.add(reader, column, ColumnUse::Domains);
   if (reads_response()) assumed_.add(reader, columns_.back(), ColumnUse::Values);
   add_notes(assumed_, design_, reader, columns_);

@@ -24,13 +24,16 @@ RegressionData read_regression(const Context& context, std::span<const std::stri
 }
 
 RegressionData read_regression(const Context& context, const Frame& frame, const RegressionColumns& columns,
-                               const TableOptions& options) {
+                               const TableOptions& options, FrameHolds holds) {
   Communicator alone;
-  TableReader reader(frame, 0, frame.rows, options);
-  DesignBuilder builder(alone, &reader, columns);
-  RegressionReader regression(context, builder, columns);
-  regression.read(reader);
-  return regression.finish(alone, reader.name());
+  Communicator& ranks = holds == FrameHolds::RanksShare ? context.ranks() : alone;
+  return ranks.together([&] {
+    TableReader reader(frame, 0, frame.rows, options);
+    DesignBuilder builder(ranks, ranks.rank() == 0 ? &reader : nullptr, columns);
+    RegressionReader regression(context, builder, columns);
+    regression.read(reader);
+    return regression.finish(ranks, reader.name());
+  });
 }
 
 std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {

@@ -175,16 +175,13 @@ void TableReader::for_each_batch(int threads, const std::function<void(const Bat
     if (!batch) return;
     use(*batch);
   }
-  std::exception_ptr failure;
-#pragma omp parallel num_threads(threads)
-#pragma omp master
   try {
     while (const auto batch = next_batch()) use(*batch);
   } catch (...) {
-    failure = std::current_exception();
+    state_->source->work_ahead(1);
+    throw;
   }
   state_->source->work_ahead(1);
-  if (failure) std::rethrow_exception(failure);
 }
 
 void TableReader::rewind_last() {

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "hetra/threads.hpp"
+
 namespace hetra::io {
 namespace {
 
@@ -52,13 +54,12 @@ std::vector<ValueRange> evaluate_terms(std::span<const Term> terms, std::span<co
   const Index width = std::ssize(terms);
   const Index blocks = (std::ssize(rows) + kRowsTogether - 1) / kRowsTogether;
   std::vector<ValueRange> ranges(blocks * width);
-#pragma omp parallel for num_threads(threads) if (blocks > 1)
-  for (Index block = 0; block < blocks; ++block) {
+  parallel_for(threads, blocks, [&](Index block) {
     const Index top = block * kRowsTogether;
     const auto some = rows.subspan(top, std::min(kRowsTogether, std::ssize(rows) - top));
     for (Index j = 0; j < width; ++j)
       ranges[block * width + j] = evaluate_term(terms[j], variables, some, out + top * width + j, width);
-  }
+  });
   for (Index at = width; at < std::ssize(ranges); ++at) ranges[at % width].add(ranges[at]);
   ranges.resize(width);
   return ranges;

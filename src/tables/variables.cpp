@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "files/dates.hpp"
+#include "hetra/threads.hpp"
 #include "support/unicode.hpp"
 #include "tables/notation.hpp"
 
@@ -74,14 +75,13 @@ Variables::Variables(const Batch& batch, const Design& design, std::span<const I
   require_same_units();
   const Index count = std::ssize(columns);
   std::vector<char> may_have_gaps(count, 1);
-#pragma omp parallel for num_threads(threads)
-  for (Index v = 0; v < count; ++v) {
-    if (is_category(v) || is_compact_date(v)) continue;
+  parallel_for(threads, count, [&](Index v) {
+    if (is_category(v) || is_compact_date(v)) return;
     cells_[v] = batch.numbers_in_place(columns[v]);
     const bool is_usable = !cells_[v].empty() && are_finite(cells_[v]);
     if (!is_usable) cells_[v] = copies_[v] = batch.numbers(columns[v]);
     may_have_gaps[v] = static_cast<char>(!is_usable && !are_finite(cells_[v]));
-  }
+  });
   for (Index v = 0; v < count; ++v) {
     if (may_have_gaps[v] == 0) continue;
     const double least = is_category(v) ? 0 : -HUGE_VAL;

@@ -41,6 +41,7 @@ contains
     type(hetra_context) :: context
     type(hetra_summaries) :: summaries
     type(hetra_fit) :: fit
+    type(hetra_table) :: table
     type(hetra_result) :: report
     real(c_double) :: rows(80, 2)
     real(c_double), allocatable :: centres(:, :)
@@ -60,6 +61,21 @@ contains
     report = fit%result()
     call expect(fit%subgroup_name(1) == "10" .and. maxval(abs(centres(:, 1) - [1, 5])) < 0.05, "given partition")
     call expect(report%converged .and. index(report%json, '"rows":160') > 0, "result")
+
+    call fit%save("fit.json", stat)
+    if (stat /= hetra_invalid_argument) error stop "a share was saved"
+    call fit%gather(context, stat)
+    if (fit%domains() == 8) call fit%save("fit.json", stat)
+    call context%agree(stat)
+    call fit%load("fit.json", stat)
+    call expect(all(fit%subgroup_of() == [1, 2, 1, 2, 1, 2, 1, 2]) .and. fit%term_name(1) == "z0", "a loaded fit")
+    call expect(maxval(abs(fit%centres() - centres)) < 1e-12, "a loaded fit's centres")
+
+    call table%create(reshape([rows, real(domains, c_double)], [80, 3]), ["x", "y", "d"], stat)
+    call fit%from_table(context, table, stat, "formula='y ~ x + (x | d)'")
+    report = fit%result()
+    call expect(index(report%json, '"rows":160') > 0, "a formula over ranks")
+    call table%destroy()
     call fit%destroy()
     call summaries%destroy()
     call context%destroy()
@@ -141,6 +157,7 @@ contains
     call summaries%add(context, store(::2, 5:1:-4), names, stat)
     call expect(summaries%domains() == 2 .and. len(summaries%name(1)) == 4, "names")
     call fit%create(context, summaries, stat)
+    call fit%gather(context, stat, to_all_ranks=.true.)
     call fit%predict("east", reshape([1.0_c_double, 2.0_c_double], [2, 1]), found, stat)
     call expect(abs(found(2, 1) - 6) < 0.1 .and. found(2, 2) < found(2, 1), "prediction")
     print '(a)', "passed"

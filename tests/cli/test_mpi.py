@@ -227,6 +227,15 @@ def test_c_callers_work_on_their_own_communicators(mpirun):
     assert lines == ["0: mean 4.000", "1: mean 4.000", f"2: {failure}", f"3: {failure}"]
 
 
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_rank_gives_the_whole_fits_prediction_and_file_or_refuses(hetra, mpirun, ranks):
+    assert mpirun(ranks, program=BUILD / "bin/hetra_test_shares").stdout == "passed\n" * ranks
+    files = hetra.files()
+    assert sorted(files) == ["all.json", "first.json"]
+    assert files["all.json"] == files["first.json"]
+    assert len(json.loads(files["all.json"])["domains"]) == 60
+
+
 def test_fortran_callers(mpirun):
     needs((BUILD / "bin/hetra_test_sections").exists(), "Fortran")
     assert mpirun(2, program=BUILD / "bin/hetra_test_sections").stdout == "passed\npassed\n"

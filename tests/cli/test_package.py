@@ -7,7 +7,7 @@ import shutil
 import tarfile
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, needs
 from projects import git_origin, run
 
 EXPECTED = {
@@ -42,7 +42,8 @@ def test_a_moved_tree_finds_its_own_libraries_and_modules(prefix):
 def test_only_the_api_is_exported_under_a_versioned_soname(prefix):
     headers = "".join(file.read_text() for file in prefix.glob("include/**/*.h*"))
     for library in prefix.glob("lib*/libhetra*.so"):
-        assert f"[{library.name}.0]" in run("readelf", "--dynamic", library)
+        interface = "0" if library.name.startswith("libhetra_c") else "0.2"
+        assert f"[{library.name}.{interface}]" in run("readelf", "--dynamic", library)
         lines = run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
         symbols = [line.split(" ", 2)[2].split(" for ")[-1].split("(")[0].split("[")[0] for line in lines]
         # libhetra_c_mpi shares the last message through this one.
@@ -83,6 +84,31 @@ def test_pkg_config_serves_c_and_a_caller_with_its_own_eigen(prefix, tmp_path):
         *flags,
     )
     assert run(tmp_path / "a") == "5 subgroups, equal sums\n"
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "target"), [("C", "halves.c", "c_mpi"), ("Fortran", "sections.f90", "fortran_mpi")]
+)
+def test_the_mpi_targets_carry_mpi(prefix, tmp_path, language, source, target):
+    needs(any(prefix.glob(f"lib*/libhetra_{target}.*")), f"hetra::{target}")
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(mine {language})
+        find_package(hetra 0.2 REQUIRED)
+        add_executable(mine {ROOT}/tests/callers/{source})
+        target_link_libraries(mine PRIVATE hetra::{target})
+    """)
+    build_project(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "libmpi" in run("readelf", "--dynamic", tmp_path / "build/mine")
+
+
+def test_so_does_pkg_config(prefix, tmp_path):
+    needs(any(prefix.glob("lib*/libhetra_c_mpi.*")), "MPI")
+    (tmp_path / "hetra").symlink_to(prefix)
+    environment = os.environ | {"PKG_CONFIG_PATH": str(next(tmp_path.glob("hetra/lib*/pkgconfig")))}
+    flags = run("pkg-config", "--cflags", "--libs", "hetra-mpi", env=environment).split()
+    run("cc", ROOT / "tests/callers/halves.c", *flags, "-o", tmp_path / "mine")
+    assert "libmpi" in run("readelf", "--dynamic", tmp_path / "mine")
 
 
 def test_the_archive_and_the_debian_package_run(tmp_path):

@@ -2,6 +2,7 @@
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <string>
@@ -47,6 +48,33 @@ struct RecordedMachine : Machine {
 };
 
 }  // namespace
+
+void Stream::finish(std::size_t count) {
+  while (done < count && !waiting.empty()) {
+    const auto work = std::move(waiting.front());
+    waiting.pop_front();
+    ++done;
+    work();
+  }
+}
+
+void Stream::wait_for(Stream& other, std::size_t count) {
+  if (other.done < count) waiting.emplace_back([&other, count] { other.finish(count); });
+}
+
+void Stream::enqueue(std::function<void()> work) {
+  // A driver's queue is finite too, and here each waiting release holds on to its pages.
+  constexpr std::size_t kMostWaiting = 64;
+  Stream& usual = machine().gpus[device].default_stream;
+  if (waits_for_default) wait_for(usual, usual.queued());
+  waiting.push_back(std::move(work));
+  if (waiting.size() > kMostWaiting) finish(queued() - kMostWaiting);
+}
+
+void fail(const char* cause) {
+  std::fprintf(stderr, "hetra's emulator: %s\n", cause);
+  std::abort();
+}
 
 Machine& machine() {
   static RecordedMachine only;
@@ -94,7 +122,17 @@ std::string hetra::backend::cuda::driver_release() { return "the emulator's"; }
 
 emulator::Machine* emulator_machine() { return &emulator::machine(); }
 
-emulator::Stream* emulator_create_stream(int device) { return new emulator::Stream{device}; }
+std::size_t emulator_count_streams() { return emulator::machine().streams.size(); }
+
+std::size_t emulator_kept_bytes() {
+  std::size_t bytes = 0;
+  for (const emulator::Gpu& gpu : emulator::machine().gpus) bytes += gpu.kept_bytes;
+  return bytes;
+}
+
+emulator::Stream* emulator_create_stream(int device) {
+  return &emulator::machine().streams.emplace_back(emulator::Stream{device});
+}
 
 void* emulator_produce(emulator::Stream* stream, const void* host, std::size_t bytes) {
   emulator::Gpu* former = emulator::machine().current;

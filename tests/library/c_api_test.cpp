@@ -169,6 +169,41 @@ TEST_F(CApi, DropsAliasedTermsAndKeepsTheirPlaces) {
   EXPECT_EQ(hetra_fit_calibrate(fit, summaries), HETRA_OK);
 }
 
+TEST_F(CApi, ALoadedFitHasTheSavedOnesTermsEstimatesAndPredictions) {
+  std::vector<int64_t> domains;
+  Matrix rows = aliased_rows(domains);
+  // With an intercept and such an offset, the file holds the coefficients of centred columns.
+  for (Index i = 0; i < rows.rows(); ++i) {
+    rows(i, 0) += 1e7;
+    rows(i, 1) = 0;
+    rows(i, 2) = 1;
+  }
+  ASSERT_EQ(hetra_summaries_create(2, 3, &summaries), HETRA_OK);
+  ASSERT_EQ(hetra_summaries_add(context, summaries, view_of(rows), domains.data()), HETRA_OK);
+  ASSERT_EQ(hetra_fit_create(context, summaries, "level=subgroup", &fit), HETRA_OK);
+  const auto described = [&] {
+    Matrix predictions(2, 3);
+    EXPECT_EQ(hetra_fit_predict(fit, "5", {rows.data(), 2, 5, 6, 1, 0}, predictions.data()), HETRA_OK);
+    auto all = values_of(predictions);
+    for (const auto part :
+         {hetra_fit_centres, hetra_fit_centre_errors, hetra_fit_global, hetra_fit_effect_covariance})
+      std::ranges::copy(values_of(copy_of(part(fit))), std::back_inserter(all));
+    all.insert(all.end(), hetra_fit_subgroup_of(fit), hetra_fit_subgroup_of(fit) + hetra_fit_domains(fit));
+    return all;
+  };
+  const auto saved = described();
+  const Scratch scratch;
+  ASSERT_EQ(hetra_fit_save(fit, scratch.path("fit.json").c_str()), HETRA_OK);
+  hetra_fit_destroy(fit);
+  EXPECT_EQ(hetra_fit_load(scratch.path("absent.json").c_str(), nullptr, &fit), HETRA_DATA_ERROR);
+  ASSERT_EQ(hetra_fit_load(scratch.path("fit.json").c_str(), "level=subgroup", &fit), HETRA_OK);
+  EXPECT_THAT(described(), testing::Pointwise(testing::NanSensitiveDoubleNear(1e-6), saved));
+  EXPECT_STREQ(hetra_fit_term_name(fit, 4), "z2");
+  EXPECT_EQ(hetra_fit_term_name(fit, 5), nullptr);
+  EXPECT_EQ(hetra_fit_result(fit), nullptr);
+  EXPECT_TRUE(std::isnan(hetra_fit_log_likelihood(fit)));
+}
+
 TEST_F(CApi, TrainsStoresAndReusesTablesInMemory) {
   const Scratch scratch;
   const std::string model = scratch.path("model.json");

@@ -129,6 +129,73 @@ TEST_P(OnDevice, RowsInSinglePrecisionGiveTheResultsOfTheirValues) {
   }
 }
 
+/// Rows [time 1 y] of 40 domains in two subgroups, with seconds since 1970 that span a minute, and a slope
+/// of 2.
+struct Timestamps {
+  Matrix rows = normal_matrix(kRows, kColumns, 7);
+  std::vector<std::string> domains;
+
+  Timestamps() {
+    for (Index i = 0; i < kRows; ++i) {
+      const double seconds = 10 * rows(i, 0);
+      std::ranges::copy(std::array{1.7e9 + seconds, 1.0, 2 * seconds + (i % 2 == 0 ? 9 : 0) + rows(i, 2)},
+                        rows.row(i).begin());
+      domains.push_back(std::to_string(i % 40));
+    }
+  }
+
+  /// The first 100 rows are added as `head`, and the others as `rest`.
+  [[nodiscard]] diffs::Fit fit(const Context& context, MatrixView head, MatrixView rest) const {
+    diffs::Summaries summaries({{"time"}, {"one"}});
+    summaries.add(context, head.slice(0, 100), std::span(domains).first(100));
+    summaries.add(context, rest.slice(100, kRows - 100), std::span(domains).subspan(100));
+    return diffs::fit_mixture(context, summaries);
+  }
+};
+
+TEST_P(OnDevice, RowsWithALargeOffsetAreCentredAndHeldOutAsOnTheHost) {
+  Timestamps table;
+  for (const bool has_stray_time : {false, true}) {
+    // The column then loses its origin, in the last rows to be looked at.
+    if (has_stray_time) table.rows(kRows - 1, 0) = 1e8;
+    const auto resident = upload(values_of(table.rows));
+    const auto view = MatrixView::row_major(resident.data(), kRows, kColumns, Location::Device);
+    const diffs::Fit expected = table.fit(cpu, table.rows, table.rows);
+    for (const MatrixView head : {view, MatrixView(table.rows)}) {
+      const diffs::Fit found = table.fit(Context(), head, view);
+      EXPECT_EQ(found.centring.origin, expected.centring.origin);
+      EXPECT_NEAR(found.global[0].estimate, expected.global[0].estimate, 1e-9);
+      if (has_stray_time) continue;
+      EXPECT_NEAR(found.global[0].estimate, 2, 0.02);
+      const auto held_out = found.held_out.value_or(diffs::Comparison());
+      EXPECT_GT(held_out.rows, 100);
+      EXPECT_NEAR(held_out.plain_error, expected.held_out.value_or(diffs::Comparison()).plain_error, 1e-6);
+    }
+  }
+}
+
+TEST_P(OnDevice, MemoryThatIsOnlySaidToBeOnTheGpuIsRefused) {
+  const Context context;
+  const auto refused = fails_with<InvalidArgument>("not in its memory");
+  const auto resident = upload(values_of(data.plain));
+  const auto honest = MatrixView::row_major(resident.data(), kRows, kColumns, Location::Device);
+  std::vector<double> on_host(kRows * kRows, 1);
+  // The last two start on the GPU, and end far outside the allocation.
+  for (const MatrixView view :
+       {MatrixView::row_major(data.plain.data(), kRows, kColumns, Location::Device),
+        MatrixView{resident.data(), kRows, kColumns, Index{1} << 33, 1, Location::Device},
+        MatrixView{resident.data(), kRows, kColumns, -(Index{1} << 33), 1, Location::Device}}) {
+    EXPECT_THAT([&] { grams_of(context, view); }, refused);
+    EXPECT_THAT([&] { spec_of(context, view); }, refused);
+    EXPECT_THAT([&] { to_host(context, view); }, refused);
+    EXPECT_THAT([&] { kernel_matrix(context, honest, view, 1); }, refused);
+  }
+  const auto weights = std::span(on_host).first(kRows);
+  EXPECT_THAT([&] { kernel_sum(context, honest, weights, honest, weights, 1); }, refused);
+  EXPECT_THAT([&] { kernel_matrix(context, honest, honest, 1, on_host.data()); }, refused);
+  EXPECT_EQ(to_host(context, honest), data.plain);
+}
+
 TEST_P(OnDevice, AutoLeavesAGpuThatItMeasuresToBeSlower) {
   if (GetParam() != "emulator") GTEST_SKIP() << "only the emulator is sure to be slower";
   const Report report =
@@ -177,6 +244,18 @@ TEST_P(OnDevice, TheCallersGpuStaysCurrentAndIsTheDefault) {
   EXPECT_EQ(Context().cuda().reason, "second host emulation");
   grams_of(Context({.device = Device::Cuda, .gpu = 0}), data.plain);
   EXPECT_EQ(std::exchange(machine.current, nullptr), &machine.gpus[1]);
+}
+
+TEST_P(OnDevice, AContextGivesItsPoolBackAndGoesOn) {
+  const Context context({.device = Device::Cuda});
+  const auto expected = grams_of(context, data.plain);
+  const auto kept = [] { return emulated_machine().gpus[0].kept_bytes; };
+  const std::size_t before = kept();
+  context.release_gpu_memory();
+  if (GetParam() == "emulator") {
+    EXPECT_GE(before - kept(), kRows * kColumns * sizeof(double));
+  }
+  EXPECT_EQ(grams_of(context, data.plain), expected);
 }
 
 TEST_P(OnDevice, RowsOnAnotherGpuAreRefused) {

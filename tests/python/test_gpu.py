@@ -76,6 +76,32 @@ def test_a_tensor_is_read_on_its_own_gpu_once_its_stream_has_written_it(emulator
     assert found == on_host(array)
 
 
+def test_calls_share_their_streams_and_memory_until_those_are_released(emulator):
+    emulator.emulator_kept_bytes.restype = ctypes.c_size_t
+    on_gpu = hetra.Context(device="cuda")
+    hetra.release_gpu_memory()
+    first = results(lambda: ROWS, on_gpu)
+    streams = emulator.emulator_count_streams()
+    assert results(lambda: ROWS, on_gpu) == first
+    assert emulator.emulator_count_streams() == streams
+    assert emulator.emulator_kept_bytes() >= ROWS.nbytes
+    hetra.release_gpu_memory()
+    assert emulator.emulator_kept_bytes() == 0
+    assert results(lambda: ROWS, on_gpu) == first
+    assert emulator.emulator_count_streams() == streams + 2
+
+
+def test_a_call_has_its_own_budget_and_may_call_hetra_from_its_progress(emulator):
+    with pytest.raises(hetra.DataError, match="GPU memory at once, and the budget is 0 KiB"):
+        results(lambda: ROWS, hetra.Context(device="cuda", memory_budget=1000))
+    inner = []
+
+    def progress(*_):
+        inner.append(results(lambda: ROWS, hetra.Context(device="cuda")))
+
+    assert results(lambda: ROWS, hetra.Context(device="cuda", progress=progress)) == inner[0]
+
+
 def test_a_context_for_another_gpu_is_refused(emulator):
     with pytest.raises(hetra.InvalidArgument, match="the data are on GPU 1, and the context is for GPU 0"):
         hetra.spec.create(GpuTensor(emulator, ROWS, 1), context=hetra.Context(gpu=0))

@@ -123,9 +123,15 @@ HETRA_API std::vector<TermGroup> term_groups(const Design& design);
 HETRA_API RegressionData read_regression(const Context& context, std::span<const std::string> paths,
                                          const RegressionColumns& columns, const TableOptions& options = {});
 
-/// The same for rows in memory, on this rank alone.
+enum class FrameHolds {
+  WholeTable,  ///< it is read on this rank alone
+  RanksShare,  ///< collective: the table is all ranks' frames together, and the summaries are shared out
+};
+
+/// The same for rows in memory.
 HETRA_API RegressionData read_regression(const Context& context, const Frame& frame,
-                                         const RegressionColumns& columns, const TableOptions& options = {});
+                                         const RegressionColumns& columns, const TableOptions& options = {},
+                                         FrameHolds holds = FrameHolds::WholeTable);
 
 /// `Summaries::drop_aliased`. A term that only its huge offset makes look like a multiple of another is a
 /// DataError, which can happen only where the model has no intercept to centre it on. Collective.

@@ -51,7 +51,7 @@ class HETRA_API TableReader {
   /// The next of the rows that have not been read; none at the end.
   std::optional<Batch> next_batch();
   /// Calls `use` on each remaining batch, in order and on this thread. Meanwhile up to `threads` - 1 others
-  /// parse the coming ones, so any OpenMP region that `use` opens gets one thread.
+  /// parse the coming ones.
   void for_each_batch(int threads, const std::function<void(const Batch&)>& use);
   /// Starts again at the first row. For a pipe that is not kept, this is a DataError.
   void rewind();

@@ -184,7 +184,7 @@ class RowFitting {
   /// A varying intercept whose mean is zero could not take in the shift.
   void choose_centring() {
     Origins origins;
-    origins.observe(MatrixView(observations_.rows));
+    origins.observe(job_.host(), MatrixView(observations_.rows));
     Centring& centring = frame_.centring = origins.centring(frame_.global());
     if (centring.intercept >= frame_.global() && zero_mean_[centring.intercept - frame_.global()])
       centring = {};

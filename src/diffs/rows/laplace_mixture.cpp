@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <exception>
 #include <numeric>
 
 #include "diffs/covariance_forms.hpp"
+#include "hetra/threads.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -188,21 +188,12 @@ LaplaceMixture::Totals LaplaceMixture::totals(const Parameters& at, const std::v
                                               Matrix& modes, Matrix& probabilities) const {
   job_.pulse();
   std::vector<Totals> parts(kParts, Totals(at.size()));
-  std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic) num_threads(threads_)
-  for (Index part = 0; part < kParts; ++part) {
-    try {
-      for (Index domain = part * modes.rows() / kParts; domain < (part + 1) * modes.rows() / kParts;
-           ++domain) {
-        if (is_left_out.empty() || !is_left_out[domain])
-          add_domain(domain, at, modes, probabilities, parts[part]);
-      }
-    } catch (...) {
-#pragma omp critical(hetra_failure)
-      failure = std::current_exception();
+  parallel_for(threads_, kParts, [&](Index part) {
+    for (Index domain = part * modes.rows() / kParts; domain < (part + 1) * modes.rows() / kParts; ++domain) {
+      if (is_left_out.empty() || !is_left_out[domain])
+        add_domain(domain, at, modes, probabilities, parts[part]);
     }
-  }
-  if (failure) std::rethrow_exception(failure);
+  });
   Totals sum(at.size());
   for (const Totals& part : parts) {
     sum.log_likelihood += part.log_likelihood;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/operations.hpp"
+#include "hetra/threads.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/metric.hpp"
@@ -78,8 +79,7 @@ std::vector<Index> best_ranked(Index points, std::span<const double> dimensions,
   const bool are_alike =
       std::ranges::all_of(members, [&](Index l) { return dimensions[l] == dimensions[members[0]]; });
   std::vector<std::vector<std::pair<double, Index>>> rankings((are_alike ? 1 : 2) * points);
-#pragma omp parallel for num_threads(threads)
-  for (Index k = 0; k < std::ssize(rankings); ++k) {
+  parallel_for(threads, std::ssize(rankings), [&](Index k) {
     std::vector<double> ratios(dimensions.size());
     write_ratios(k % points, ratios);
     auto& keys = rankings[k];
@@ -94,7 +94,7 @@ std::vector<Index> best_ranked(Index points, std::span<const double> dimensions,
       worst = keys.back().first;
     }
     std::ranges::sort(keys);
-  }
+  });
   std::set<Index> chosen;
   for (Index rank = 0; rank < size; ++rank) {
     for (const auto& ranking : rankings) {

@@ -9,6 +9,7 @@
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/shortlist.hpp"
 #include "support/names.hpp"
+#include "system/parallel.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -74,17 +75,20 @@ std::vector<Index> Sieve::candidates(const Spec& need, Index count, int threads)
   }
   Floats ratios = Floats::Zero(points.rows(), size());
   std::vector<double> dimensions(size());
-#pragma omp parallel for num_threads(threads)
-  for (Index l = 0; l < size(); ++l) {
-    for (Index at = starts_[l]; at < starts_[l + 1]; ++at) {
-      const Entry& own = entries_[at];
-      if (places[own.column] < 0) continue;
-      const auto values = points.col(places[own.column]);
-      ratios.col(l) +=
-          0.5F * values.square() - own.half_precision * (values - own.mean).square() - own.log_deviation;
-      ++dimensions[l];
+  // One learnware is too little work for a task.
+  constexpr Index kLearnwaresEach = 64;
+  backend::parallel_ranges(threads, size(), kLearnwaresEach, [&](Index begin, Index end) {
+    for (Index l = begin; l < end; ++l) {
+      for (Index at = starts_[l]; at < starts_[l + 1]; ++at) {
+        const Entry& own = entries_[at];
+        if (places[own.column] < 0) continue;
+        const auto values = points.col(places[own.column]);
+        ratios.col(l) +=
+            0.5F * values.square() - own.half_precision * (values - own.mean).square() - own.log_deviation;
+        ++dimensions[l];
+      }
     }
-  }
+  });
   return best_ranked(points.rows(), dimensions, count, threads, [&](Index u, std::span<double> row) {
     Eigen::Map<Eigen::ArrayXd>(row.data(), size()) = ratios.row(u).cast<double>();
   });

@@ -104,7 +104,7 @@ class DelimitedSource final : public BatchSource {
 
   bool work_ahead(int threads) override {
     // A few more than the threads, so that none waits while this one uses a batch.
-    pieces_->work_ahead(threads > 1 ? std::min(2 * threads + 2, 32) : 0);
+    pieces_->work_ahead(threads);
     return true;
   }
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "files/numbers.hpp"
-#include "tables/sources/errand.hpp"
+#include "tables/sources/prefetch_task.hpp"
 #include "tables/sources/source.hpp"
 
 namespace hetra::io {
@@ -64,7 +64,7 @@ class FrameSource final : public BatchSource {
   }
 
   bool work_ahead(int threads) override {
-    works_ahead_ = threads > 1;
+    threads_ = threads;
     return next_frame_ != nullptr;
   }
 
@@ -122,7 +122,7 @@ class FrameSource final : public BatchSource {
     if (decoding_) decoding_->finish();
     owned_ = decoding_ ? std::move(decoded_) : next_frame_();
     decoding_.reset();
-    if (works_ahead_ && owned_.rows > 0) decoding_.emplace([this] { decoded_ = next_frame_(); }, true);
+    if (threads_ > 1 && owned_.rows > 0) decoding_.emplace([this] { decoded_ = next_frame_(); }, threads_);
   }
 
   void read_header() {
@@ -148,9 +148,9 @@ class FrameSource final : public BatchSource {
   Index first_ = 0, count_ = 0;  ///< of the batch
   Index end_;
   mutable std::vector<std::string> texts_;
-  bool works_ahead_ = false;
+  int threads_ = 1;
   OwnedFrame decoded_;  ///< the next
-  std::optional<Errand> decoding_;
+  std::optional<PrefetchTask> decoding_;
 };
 
 }  // namespace

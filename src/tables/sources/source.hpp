@@ -33,7 +33,7 @@ class BatchSource {
   /// Moves to the next batch and returns its rows, or 0 at the end. Anything that is not a row of the
   /// header's width is a DataError.
   virtual Index next() = 0;
-  /// Has the other threads of the current OpenMP team prepare the coming batches; 1 ends that. False if there
+  /// Has so many threads prepare the coming batches; 1 ends that. False if there
   /// is nothing for them to do.
   virtual bool work_ahead(int /*threads*/) { return false; }
   [[nodiscard]] virtual Index line(Index row) const = 0;

@@ -30,15 +30,16 @@ void TextPieces::read_piece(std::span<const char> is_wanted, char decimal_mark) 
   piece.records->restart();
   piece.records->convert(is_wanted, decimal_mark);
   const auto prepare = [&piece] { piece.records->parse(piece.text); };
-  piece.preparation = std::make_unique<Errand>(prepare, ahead_ > 0 && !piece.failure);
+  piece.preparation = std::make_unique<PrefetchTask>(prepare, piece.failure ? 1 : threads_);
 }
 
 bool TextPieces::advance(std::span<const char> is_wanted, char decimal_mark) {
-  while (!has_read_all_ && std::ssize(coming_) <= ahead_) read_piece(is_wanted, decimal_mark);
+  const int ahead = threads_ > 1 ? std::min(2 * threads_ + 2, 32) : 0;
+  while (!has_read_all_ && std::ssize(coming_) <= ahead) read_piece(is_wanted, decimal_mark);
   if (coming_.front()->failure) std::rethrow_exception(coming_.front()->failure);
   const bool is_last = coming_.front()->is_last;
   if (records().is_closed()) {
-    Errand& next = *coming_.front()->preparation;
+    PrefetchTask& next = *coming_.front()->preparation;
     for (std::size_t k = 0; k < coming_.size() && !next.is_done(); ++k) coming_[k]->preparation->help();
     next.finish();
     lines_above_ += records().open_line() - 1;

@@ -3,7 +3,7 @@
 #include <deque>
 #include <span>
 
-#include "tables/sources/errand.hpp"
+#include "tables/sources/prefetch_task.hpp"
 #include "tables/sources/records.hpp"
 
 namespace hetra::io {
@@ -17,8 +17,8 @@ class TextPieces {
   /// `read` gives the text after `start`, and at the end nothing. What it gives is used before its next call.
   TextPieces(char delimiter, std::string_view start, std::function<std::string_view()> read);
 
-  /// So many pieces are offered to the threads of the current OpenMP team.
-  void work_ahead(int pieces) { ahead_ = pieces; }
+  /// So many threads, this one among them, prepare the coming pieces.
+  void work_ahead(int threads) { threads_ = threads; }
   /// Moves to the next piece, in which these columns will be wanted as numbers. False if it is the last.
   bool advance(std::span<const char> is_wanted, char decimal_mark);
 
@@ -32,7 +32,7 @@ class TextPieces {
     bool is_last = false;
     std::exception_ptr failure;  ///< in reading it, which must not come before the faults of earlier rows
     std::unique_ptr<Records> records;
-    std::unique_ptr<Errand> preparation;  ///< last, so that it ends before what it uses
+    std::unique_ptr<PrefetchTask> preparation;  ///< last, so that it ends before what it uses
   };
 
   void cut(std::string_view text, Piece& piece);
@@ -41,7 +41,7 @@ class TextPieces {
   char delimiter_;
   std::function<std::string_view()> read_;
   std::string unfinished_line_;
-  int ahead_ = 0;
+  int threads_ = 1;
   bool has_read_all_ = false;
   Index lines_above_ = 0;
   std::unique_ptr<Piece> current_ = std::make_unique<Piece>();

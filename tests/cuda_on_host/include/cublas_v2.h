@@ -33,14 +33,16 @@ inline const char* cublasGetStatusString(cublasStatus_t /*status*/) { return "in
 inline cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
                                   long m, long n, long k, const double* alpha, const double* a, long lda,
                                   const double* b, long ldb, const double* beta, double* c, long ldc) {
-  if (op_a != CUBLAS_OP_N || op_b != CUBLAS_OP_N || *beta != 0 || lda < m || ldb < k || ldc < m) {
+  if (op_a != CUBLAS_OP_N || op_b != CUBLAS_OP_N || *beta != 0 || lda < m || ldb < k || ldc < m ||
+      !emulator::is_device_memory(a, sizeof(double)) || !emulator::is_device_memory(b, sizeof(double)) ||
+      !emulator::is_device_memory(c, sizeof(double))) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  const auto work = [&] {
+  const auto work = [=, factor = *alpha] {
     for (long at = 0; at < m * n; ++at) {
       double sum = 0;
       for (long l = 0; l < k; ++l) sum += a[at % m + l * lda] * b[l + at / m * ldb];
-      c[at % m + at / m * ldc] = *alpha * sum;
+      c[at % m + at / m * ldc] = factor * sum;
     }
   };
   return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);
@@ -66,7 +68,7 @@ inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t handle, cublasSideMode_t
       !emulator::is_device_array(b, count)) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  const auto work = [&] {
+  const auto work = [=] {
     for (long at = 0; at < count * n; ++at) {
       solve_triangular(a[at / n], m, lda, operation == CUBLAS_OP_T, b[at / n] + at % n * ldb);
     }

@@ -1,9 +1,11 @@
 // The part of the CUDA runtime that hetra uses, on the emulator.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <utility>
 
 #include "../emulator.hpp"
@@ -20,13 +22,13 @@ struct dim3 {
   unsigned x;
   explicit dim3(unsigned extent = 1) : x(extent) {}
 };
-extern dim3 threadIdx;
-extern dim3 blockIdx;
-inline void __syncthreads() { emulator::barrier(); }
-inline void __syncwarp() { emulator::exchange({}); }
+#define threadIdx dim3(emulator::thread_number())
+#define blockIdx dim3(emulator::block_number())
+#define __syncthreads() emulator::barrier(emulator::Scope::Block, __FILE__, __LINE__)
+#define __syncwarp() emulator::barrier(emulator::Scope::Warp, __FILE__, __LINE__)
 template <class T>
 T __shfl_sync(unsigned /*mask*/, T value, int lane) {
-  return static_cast<T>(emulator::exchange({value})[lane][0]);
+  return static_cast<T>(emulator::shuffle(value, lane));
 }
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int flipped) {
@@ -52,7 +54,12 @@ enum cudaError_t {
   cudaErrorInvalidDeviceFunction,
   cudaErrorUnsupportedPtxVersion
 };
-enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
+enum cudaMemoryType {
+  cudaMemoryTypeUnregistered,
+  cudaMemoryTypeHost,
+  cudaMemoryTypeDevice,
+  cudaMemoryTypeManaged
+};
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
   cudaStreamDefault,
@@ -63,12 +70,12 @@ enum {
   cudaMemAllocationTypePinned,
   cudaMemLocationTypeDevice,
   cudaMemPoolAttrReleaseThreshold,
+  cudaMemPoolAttrReservedMemCurrent,
   cudaFuncAttributeMaxDynamicSharedMemorySize
 };
 
-using EmulatedHandle = emulator::Stream;
-using cudaStream_t = EmulatedHandle*;
-using cudaMemPool_t = EmulatedHandle*;
+using cudaStream_t = emulator::Stream*;
+using cudaMemPool_t = emulator::Pool*;
 using cudaEvent_t = emulator::Event*;
 using cudaGraph_t = emulator::Launches*;
 using cudaGraphExec_t = emulator::Launches*;
@@ -140,27 +147,24 @@ inline cudaError_t cudaSetDevice(int device) {
 }
 inline cudaError_t cudaMemGetInfo(std::size_t* unused, std::size_t* installed) {
   *installed = emulator::installed_bytes();
-  *unused = *installed - emulator::machine().gpus[emulator::use_context()].bytes;
+  const emulator::Gpu& gpu = emulator::machine().gpus[emulator::use_context()];
+  *unused = *installed - std::min(*installed, gpu.bytes + gpu.kept_bytes);
   return cudaSuccess;
 }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   *properties = {device == 0 ? "host emulation" : "second host emulation", emulator::architecture() / 100,
-                 emulator::architecture() / 10 % 10, 3, emulator::most_shared_bytes()};
+                 emulator::architecture() / 10 % 10, emulator::kMultiprocessors,
+                 emulator::most_shared_bytes()};
   return cudaSuccess;
 }
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* place, const void* data) {
   const int device = emulator::device_of(data, 1);
   *place = {device >= 0 ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, device};
+  if (emulator::machine().pinned.contains(data)) *place = {cudaMemoryTypeHost, emulator::use_context()};
   return cudaSuccess;
 }
 
-/// Does what the stream has put off, after the default stream's if it waits for that.
-inline void finish_stream(emulator::Stream& stream) {
-  if (stream.waits_for_default) emulator::machine().gpus[stream.device].default_stream.finish_copies();
-  stream.finish_copies();
-}
-
-/// Runs or records the work of a kernel. With the fault "wrong" it does nothing, and its results stay zero.
+/// Queues or records the work of a kernel. With the fault "wrong" it does nothing, and its results stay zero.
 inline cudaError_t launch_on(cudaStream_t handle, const std::function<void()>& work) {
   emulator::Stream& stream = emulator::stream_of(handle);
   if (stream.device != emulator::use_context()) return cudaErrorInvalidResourceHandle;
@@ -172,19 +176,23 @@ inline cudaError_t launch_on(cudaStream_t handle, const std::function<void()>& w
   }
   ++emulator::machine().launches;
   ++stream.operations;
-  finish_stream(stream);
-  if (fault != emulator::Fault::Wrong) emulator::on_device(stream.device, work);
+  if (fault != emulator::Fault::Wrong)
+    stream.enqueue([work, device = stream.device] { emulator::on_device(device, work); });
   return cudaSuccess;
 }
 
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
-  *stream = new emulator::Stream{emulator::use_context(), flags == cudaStreamDefault};
+  *stream = emulator_create_stream(emulator::use_context());
+  (*stream)->waits_for_default = flags == cudaStreamDefault;
   return cudaSuccess;
 }
-inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy_handle<cudaError_t>(stream); }
+inline cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  emulator::stream_of(stream).finish();
+  return cudaSuccess;
+}
 inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   ++emulator::machine().waits;
-  finish_stream(emulator::stream_of(stream));
+  emulator::stream_of(stream).finish();
   return cudaSuccess;
 }
 
@@ -195,17 +203,16 @@ inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy_handle<c
 inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
   auto& stream = emulator::stream_of(handle);
   if (event->device != stream.device) return cudaErrorInvalidResourceHandle;
-  *event = {stream.device, &stream, stream.copies_done + stream.waiting_copies.size()};
+  *event = {stream.device, &stream, stream.queued()};
   return cudaSuccess;
 }
 inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   ++emulator::machine().copy_waits;
-  if (event->stream != nullptr) event->stream->finish_copies(event->copies);
+  if (event->stream != nullptr) event->stream->finish(event->queued);
   return cudaSuccess;
 }
 inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
-  emulator::stream_of(stream).waiting_copies.emplace_back(
-      [recorded = *event] { recorded.stream->finish_copies(recorded.copies); });
+  if (event->stream != nullptr) emulator::stream_of(stream).wait_for(*event->stream, event->queued);
   return cudaSuccess;
 }
 
@@ -225,8 +232,8 @@ inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* runnable, cuda
 inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy_handle<cudaError_t>(graph); }
 inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return destroy_handle<cudaError_t>(graph); }
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  return launch_on(stream, [graph] {
-    for (const auto& launch : *graph) launch();
+  return launch_on(stream, [launches = *graph] {
+    for (const auto& launch : launches) launch();
   });
 }
 
@@ -237,7 +244,10 @@ inline cudaError_t cudaHostAlloc(void** data, std::size_t bytes, unsigned /*flag
   return cudaSuccess;
 }
 inline cudaError_t cudaFreeHost(void* data) {
-  emulator::use_context();
+  // As in CUDA, this waits for the whole GPU.
+  for (emulator::Stream& stream : emulator::machine().streams) {
+    if (stream.device == emulator::use_context()) stream.finish();
+  }
   emulator::machine().pinned.erase(data);
   delete[] static_cast<char*>(data);
   return cudaSuccess;
@@ -246,7 +256,19 @@ inline cudaError_t cudaFreeHost(void* data) {
 inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
   return create_handle<cudaError_t>(pool);
 }
-inline cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) { return destroy_handle<cudaError_t>(pool); }
+inline cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, std::size_t /*none*/) {
+  emulator::trim(*pool);
+  return cudaSuccess;
+}
+inline cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+  emulator::trim(*pool);
+  return destroy_handle<cudaError_t>(pool);
+}
+/// For a pool of which nothing is in use.
+inline cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, int /*reserved bytes*/, std::uint64_t* value) {
+  *value = pool->kept_bytes;
+  return cudaSuccess;
+}
 inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, int /*attribute*/, void* /*value*/) {
   return cudaSuccess;
 }
@@ -254,12 +276,11 @@ inline cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaM
                                            cudaStream_t stream) {
   if (pool->device != emulator::use_context() || emulator::stream_of(stream).device != pool->device)
     return cudaErrorInvalidResourceHandle;
-  *data = emulator::allocate(bytes);
+  *data = emulator::allocate(bytes, pool);
   return *data != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 inline cudaError_t cudaFreeAsync(void* data, cudaStream_t stream) {
-  finish_stream(emulator::stream_of(stream));
-  emulator::release(data);
+  emulator::release(data, emulator::stream_of(stream));
   return cudaSuccess;
 }
 
@@ -273,10 +294,14 @@ inline cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t
   }
   ++stream.operations;
   if (!upload) stream.downloaded_bytes += bytes;
-  stream.waiting_copies.emplace_back([=, device = stream.device] {
-    emulator::on_device(device, [&] { std::memcpy(target, source, bytes); });
+  // The driver takes a copy of pageable memory for an upload, and waits for a download into it.
+  const bool is_pageable = !emulator::machine().pinned.contains(upload ? source : target);
+  const std::string staged =
+      upload && is_pageable ? std::string(static_cast<const char*>(source), bytes) : "";
+  stream.enqueue([=, device = stream.device] {
+    emulator::on_device(device, [&] { std::memcpy(target, staged.empty() ? source : staged.data(), bytes); });
   });
-  if (!emulator::machine().pinned.contains(upload ? source : target)) finish_stream(stream);
+  if (is_pageable && !upload) stream.finish();
   return cudaSuccess;
 }
 
@@ -299,6 +324,8 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   if (shared_bytes > (has_asked ? emulator::most_shared_bytes() : std::size_t{48} << 10))
     return cudaErrorInvalidValue;
   emulator::machine().kernels.insert(address);
-  return launch_on(config->stream,
-                   [=] { emulator::run_grid(blocks, threads, shared_bytes, [&] { kernel(arguments...); }); });
+  return launch_on(config->stream, [=, device = emulator::use_context()] {
+    emulator::run_grid(device, blocks, threads, shared_bytes,
+                       [&] { emulator::run_watched(kernel, arguments...); });
+  });
 }

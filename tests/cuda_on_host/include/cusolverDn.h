@@ -44,7 +44,7 @@ inline cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t handle, cubla
       !emulator::is_device_memory(info, count * sizeof(int))) {
     return CUSOLVER_STATUS_INVALID_VALUE;
   }
-  const auto work = [&] {
+  const auto work = [=] {
     for (long i = 0; i < count; ++i) info[i] = factor_lower(a[i], n, lda);
   };
   return handle->run(work, CUSOLVER_STATUS_INVALID_VALUE);
@@ -70,7 +70,7 @@ cusolverStatus_t on_upper_triangle(cusolverDnHandle_t handle, cublasFillMode_t f
       !emulator::is_device_memory(info, sizeof(int))) {
     return CUSOLVER_STATUS_INVALID_VALUE;
   }
-  const auto transposed = [&] {
+  const auto transposed = [=] {
     std::vector<double> lower(n * n);
     for (long at = 0; at < n * n; ++at) lower[at] = at % n < at / n ? 0 : a[at / n + at % n * n];
     *info = work(lower);
@@ -86,14 +86,14 @@ inline cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMo
   if (room < n || !emulator::is_device_memory(work, room * sizeof(double)))
     return CUSOLVER_STATUS_INVALID_VALUE;
   return on_upper_triangle(handle, fill, n, a, lda, info,
-                           [&](std::vector<double>& lower) { return factor_lower(lower.data(), n, n); });
+                           [=](std::vector<double>& lower) { return factor_lower(lower.data(), n, n); });
 }
 
 inline cusolverStatus_t cusolverDnDpotri(cusolverDnHandle_t handle, cublasFillMode_t fill, long n, double* a,
                                          long lda, double* work, long room, int* info) {
   if (room < 2 * n || !emulator::is_device_memory(work, room * sizeof(double)))
     return CUSOLVER_STATUS_INVALID_VALUE;
-  return on_upper_triangle(handle, fill, n, a, lda, info, [&](std::vector<double>& lower) {
+  return on_upper_triangle(handle, fill, n, a, lda, info, [=](std::vector<double>& lower) {
     std::vector<double> inverse(n * n);
     for (long j = 0; j < n; ++j) {
       inverse[j * n + j] = 1;

@@ -3,50 +3,12 @@
 
 #include <cuda_runtime.h>
 
-#include <array>
 #include <cfloat>
 #include <cmath>
 
-#include "../../fragment_layouts.hpp"
-
-namespace emulator {
-
-struct Holder {
-  int lane, number;
-};
-
-/// For each entry of a matrix, who holds it.
-template <std::size_t Each>
-constexpr auto holders_of(const int (&entries)[32][Each]) {
-  std::array<Holder, 32 * Each> holders{};
-  for (int lane = 0; lane < 32; ++lane) {
-    for (int r = 0; r < static_cast<int>(Each); ++r) holders.at(entries[lane][r]) = {lane, r};
-  }
-  return holders;
-}
-
-/// d += a b, where `operands` has this lane's registers of a and then those of b.
-template <class Layout>
-void multiply_add(double* d, const Registers& operands) {
-  static constexpr auto kOfA = holders_of(Layout::kA);
-  static constexpr auto kOfB = holders_of(Layout::kB);
-  constexpr int kFirstOfB = std::size(Layout::kA[0]);
-  const Registers* lanes = exchange(operands).data();
-  for (const int entry : Layout::kC[threadIdx.x % 32]) {
-    for (int k = 0; k < Layout::kK; ++k) {
-      const Holder a = kOfA[entry % Layout::kM + Layout::kM * k];
-      const Holder b = kOfB[entry / Layout::kM + Layout::kN * k];
-      *d += lanes[a.lane][a.number] * lanes[b.lane][kFirstOfB + b.number];
-    }
-    ++d;
-  }
-}
-
-}  // namespace emulator
-
 namespace hetra::backend::cuda {
 
-inline int architecture() { return emulator::running_architecture; }
+inline int architecture() { return emulator::running_architecture(); }
 
 inline double* dynamic_shared() { return emulator::dynamic_shared(); }
 
@@ -54,13 +16,13 @@ inline float exp2_or_zero(float x) { return std::exp2(x) < FLT_MIN ? 0 : std::ex
 
 inline void mma_8x8x4(double& d0, double& d1, double a, double b) {
   double d[2] = {d0, d1};
-  emulator::multiply_add<emulator::Double8x8x4>(d, {a, b});
+  emulator::multiply_add(emulator::Product::Double8x8x4, d, {a, b});
   d0 = d[0];
   d1 = d[1];
 }
 
 inline void mma_16x8x8(double (&d)[4], const double (&a)[4], const double (&b)[2]) {
-  emulator::multiply_add<emulator::Double16x8x8>(d, {a[0], a[1], a[2], a[3], b[0], b[1]});
+  emulator::multiply_add(emulator::Product::Double16x8x8, d, {a[0], a[1], a[2], a[3], b[0], b[1]});
 }
 
 /// The operands lose their last 13 bits, and the sum is rounded towards zero.
@@ -69,8 +31,8 @@ inline void mma_16x8x8(float (&d)[4], const float (&a)[4], const float (&b)[2]) 
     return __uint_as_float(__float_as_uint(value) & 0xffffe000U);
   };
   double sums[4] = {d[0], d[1], d[2], d[3]};
-  emulator::multiply_add<emulator::Tf32x16x8x8>(
-      sums, {cut(a[0]), cut(a[1]), cut(a[2]), cut(a[3]), cut(b[0]), cut(b[1])});
+  emulator::multiply_add(emulator::Product::Tf32x16x8x8, sums,
+                         {cut(a[0]), cut(a[1]), cut(a[2]), cut(a[3]), cut(b[0]), cut(b[1])});
   for (int e = 0; e < 4; ++e) {
     d[e] = static_cast<float>(sums[e]);
     if (std::abs(d[e]) > std::abs(sums[e])) d[e] = std::nextafter(d[e], 0.0F);

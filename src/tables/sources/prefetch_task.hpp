@@ -5,22 +5,21 @@
 #include <functional>
 #include <memory>
 
+#include "hetra/threads.hpp"
+
 namespace hetra::io {
 
-/// Work that an idle thread of the current OpenMP team may take. If none has, whoever needs it does it.
-class Errand {
+/// Work that an idle thread of so many may take. If none has, whoever needs it does it.
+class PrefetchTask {
  public:
-  Errand(std::function<void()> work, bool is_offered) : state_(std::make_shared<State>()) {
+  PrefetchTask(std::function<void()> work, int threads) : state_(std::make_shared<State>()) {
     state_->work = std::move(work);
-    if (!is_offered) return;
-    const std::shared_ptr<State> shared = state_;
-#pragma omp task default(none) firstprivate(shared)
-    shared->run();
+    offer_to_helpers(threads, [shared = state_] { shared->run(); });
   }
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
+  PrefetchTask(const PrefetchTask&) = delete;
+  PrefetchTask& operator=(const PrefetchTask&) = delete;
   /// Work that has not begun never will.
-  ~Errand() {
+  ~PrefetchTask() {
     if (state_->is_taken.exchange(true)) state_->is_done.wait(false);
   }
 
