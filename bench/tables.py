@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""tables.py KIND[-SIZE].EXTENSION: writes a seeded table for ratios.py under that name."""
+"""tables.py KIND[-SIZE].EXTENSION: writes a seeded table for the benchmarks under that name."""
 
 import sys
 from pathlib import Path
@@ -28,6 +28,18 @@ def levels(count: int, domains: int = 2000, rows: int = 50) -> Any:
     z, noise = random.normal(size=(2, domain.size))
     y = random.normal(size=count)[level] + random.normal(size=domains)[domain] * z + noise
     return pd.DataFrame({"domain": domain, "y": y, "x": [f"l{k}" for k in level], "z": z})
+
+
+def mixed(family: str, rows: int, *counts: int, slope: float = 0) -> Any:
+    """Two covariates, and factors a and b with so many levels, whose slopes in x have that deviation."""
+    table = pd.DataFrame(random.normal(size=(rows, 2)), columns=["x", "w"])
+    mean = 0.5 * table.x - 0.3 * table.w
+    for name, count in zip("ab", counts, strict=False):
+        table[name] = level = random.integers(count, size=rows)
+        mean += 0.7 * random.normal(size=count)[level] + slope * random.normal(size=count)[level] * table.x
+    if family == "binomial":
+        return table.assign(y=random.binomial(1, 1 / (1 + np.exp(-mean))))
+    return table.assign(y=random.poisson(np.exp(mean)) if family == "poisson" else mean + random.normal(size=rows))
 
 
 def classes(rows: int) -> Any:

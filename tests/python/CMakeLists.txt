@@ -1,6 +1,6 @@
 find_package(Python REQUIRED COMPONENTS Interpreter)
 
-foreach(topic diffs embed estimators families formats frames gpu inference lme4 manual market options page predictor results
+foreach(topic benchmarks diffs embed estimators families formats frames gpu inference lme4 manual market options page predictor results
               serial_correlation serving sites wheel)
   add_test(NAME python_${topic} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(python_${topic} PROPERTIES ENVIRONMENT

@@ -1,0 +1,94 @@
+"""Seeded jobs through Python, with their inputs made beforehand, for gpu_share.py and busy_machine.py."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import hetra
+import tables
+
+Job = Callable[[hetra.Context], object]
+TERMS = {"domain": "domain", "response": "y", "global_": "x*", "varying": "z*", "intercept": "none"}
+warnings.simplefilter("ignore", hetra.Note)
+
+
+def subgroups(domains: int, rows: int = 100, terms: int = 10) -> Any:
+    """Five subgroups, with so many global and as many varying terms."""
+    draw = tables.random
+    domain = np.repeat(np.arange(domains), rows)
+    x, z = draw.normal(size=(2, terms, domain.size))
+    effects = 3 * draw.normal(size=(terms, 5))[:, draw.integers(5, size=domains)] + draw.normal(size=(terms, domains))
+    y = x.sum(axis=0) + sum(z[k] * effects[k, domain] for k in range(terms)) + draw.normal(size=domain.size)
+    columns = {f"{name}{k}": values[k] for name, values in (("x", x), ("z", z)) for k in range(terms)}
+    return pd.DataFrame({"domain": domain, "y": y} | columns)
+
+
+def fit(table: Any, **options: Any) -> Job:
+    return lambda context: hetra.diffs.fit(table, context=context, **options)
+
+
+def from_csv(folder: Path, scale: float) -> Job:
+    subgroups(int(10_000 * scale)).round(4).to_csv(folder / "table.csv", index=False)
+    return fit(folder / "table.csv", **TERMS)
+
+
+def in_memory(_: Path, scale: float) -> Job:
+    return fit(subgroups(int(100_000 * scale)), **TERMS)
+
+
+def binomial(_: Path, scale: float) -> Job:
+    table = tables.mixed("binomial", int(500_000 * scale), int(10_000 * scale))
+    return fit(table, formula="y ~ x + w + (1 | a)", family="binomial", max_subgroups=1)
+
+
+def poisson(_: Path, scale: float) -> Job:
+    table = tables.mixed("poisson", int(200_000 * scale), int(10_000 * scale), slope=0.3)
+    return fit(table, formula="y ~ x + w + (x | a)", family="poisson")
+
+
+def crossed(_: Path, scale: float) -> Job:
+    table = tables.mixed("gaussian", int(100_000 * scale), int(10_000 * scale), int(2000 * scale))
+    return fit(table, formula="y ~ x + w + (1 | a) + (1 | b)", max_subgroups=1)
+
+
+def specification(_: Path, scale: float) -> Job:
+    rows = np.ascontiguousarray(tables.clusters(int(500_000 * scale)))
+    return lambda context: hetra.spec.create(rows, context=context)
+
+
+def subspace(_: Path, scale: float) -> Job:
+    def task(number: int) -> Any:
+        """About a centre of its own, in two thirds of 63 columns."""
+        rows = 2 * np.random.default_rng(number).normal(size=63) + tables.random.normal(size=(500, 63))
+        return pd.DataFrame(rows).add_prefix("c").iloc[:, np.arange(63) // 21 != number % 3]
+
+    market = hetra.Market.from_bytes()
+    for number in range(max(3, int(90 * scale))):
+        table = task(number)
+        model = hetra.train(table.assign(label=table.index % 2), target="label", model="linear-svm")
+        market.add(str(number), model, hetra.spec.create(table))
+    stored, need = market.to_bytes(), hetra.spec.create(task(0))
+    # A market keeps its subspace, so each search gets a fresh copy.
+    return lambda context: hetra.Market.from_bytes(stored, context=context).search(need, method="subspace")
+
+
+# For each name, the job's title, and what makes it in a folder at a multiple of that size.
+JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
+    "csv": ("Gaussian, 10,000 domains from CSV", from_csv),
+    "gaussian": ("Gaussian, 100,000 domains", in_memory),
+    "binomial": ("Binomial, 500,000 rows, no search", binomial),
+    "poisson": ("Poisson, 200,000 rows, with the search", poisson),
+    "crossed": ("Crossed, 10,000 x 2,000 levels", crossed),
+    "spec": ("Specification of 500,000 x 64", specification),
+    "subspace": ("Subspace search of 90 learnwares", subspace),
+}
+
+
+def prepared(name: str, folder: Path, scale: float) -> Job:
+    """The same inputs, whichever jobs were made before."""
+    tables.random = np.random.default_rng(0)
+    return JOBS[name][1](folder, scale)
