@@ -101,7 +101,9 @@ class Helpers {
  private:
   /// A claim keeps its loop from ending, so `task_` and `count_` are then those of the claim's own loop.
   void take_tasks() {
-    for (Index left = 0; unclaimed_ > 0 && (left = unclaimed_--) > 0;) {
+    while (unclaimed_ > 0) {
+      const Index left = unclaimed_--;
+      if (left <= 0) return;
       try {
         (*task_)(count_ - left);
       } catch (...) {

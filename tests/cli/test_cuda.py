@@ -45,7 +45,9 @@ def test_a_fit_of_rows(hetra, on_both, response, flags):
     formula = f"{response} ~ log_gdp + (1 | country) + (1 | year)"
     cpu, cuda = on_both("diffs", "fit", "t.csv", "--formula", formula, "--max-subgroups", 1, *flags)
     assert cuda["log_likelihood"] == pytest.approx(cpu["log_likelihood"], abs=1e-7)
-    assert cuda["global"][0] == pytest.approx(cpu["global"][0], rel=1e-4, abs=1e-6)
+    first, expected = ({**fit["global"][0]} for fit in (cuda, cpu))
+    assert first.pop("term") == expected.pop("term")
+    assert first == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
 def test_spec_create(hetra, on_both, tmp_path):
