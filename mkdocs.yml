@@ -46,6 +46,7 @@ nav:
       - how-to/install.md
       - how-to/formulas.md
       - how-to/summaries.md
+      - how-to/share.md
       - how-to/reuse.md
       - how-to/serve.md
       - how-to/embeddings.md

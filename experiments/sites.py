@@ -8,6 +8,8 @@ never labelled, over that of the plain average of all the models with their miss
 """
 
 import argparse
+import json
+import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,9 +54,20 @@ def encoded(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(found, dtype=float)
 
 
+def write_schema(sites: dict[str, pd.DataFrame], path: Path) -> None:
+    """All sites' ranges and levels stand in for public ones."""
+    schema = {
+        name: [float(column.min()), float(column.max())]
+        if pd.api.types.is_numeric_dtype(column)
+        else sorted(column.dropna().unique())
+        for name, column in pd.concat(sites).drop(columns="y").items()
+    }
+    path.write_text(json.dumps(schema))
+
+
 class Developer:
-    def __init__(self, rows: pd.DataFrame, classes: int) -> None:
-        self.spec = hetra.spec.create(rows, exclude="y", exact_rows=0)
+    def __init__(self, rows: pd.DataFrame, classes: int, privacy: Record) -> None:
+        self.spec = hetra.spec.create(rows, exclude="y", exact_rows=0, **privacy)
         self.columns = list(self.spec.points.columns)
         self.classes = classes
         inputs = encoded(rows, self.columns)
@@ -88,6 +101,7 @@ class User:
     others: dict[str, Developer]
     rows: pd.DataFrame
     classes: int
+    privacy: Record
 
     @property
     def pool(self) -> int:
@@ -103,7 +117,9 @@ class User:
 
     def reuse(self, labelled: Any = None, **options: Any) -> pd.DataFrame:
         known = {} if labelled is None else {"labelled": self.rows.iloc[labelled], "target": "y"}
-        return self.market.reuse(self.rows.drop(columns="y"), names=list(self.others), force=True, **known, **options)
+        return self.market.reuse(
+            self.rows.drop(columns="y"), names=list(self.others), force=True, **known, **self.privacy, **options
+        )
 
     def ridge(self, labelled: Any) -> Any:
         inputs = self.rows.drop(columns="y")
@@ -146,10 +162,12 @@ class User:
                 yield shared | self.honesty(found) | losses | {"labels": count}
 
 
-def measure(path: Path, seed: int) -> pd.DataFrame:
+def measure(path: Path, seed: int, private: str | None, schema: Path) -> pd.DataFrame:
     """For each count of labels, the methods' errors over the plain average's, and the checks of what hetra reports."""
     sites, classes = read_sites(path, seed)
-    developers = {name: Developer(rows, classes) for name, rows in sites.items()}
+    write_schema(sites, schema)
+    privacy = {"epsilon": 1, "schema": schema} if private else {}
+    developers = {name: Developer(rows, classes, privacy if private == "all" else {}) for name, rows in sites.items()}
     market = hetra.Market.from_bytes()
     for name, developer in developers.items():
         market.add(name, developer.model, developer.spec, missing_value=np.nan)
@@ -158,7 +176,7 @@ def measure(path: Path, seed: int) -> pd.DataFrame:
         record
         for user in users
         for record in User(
-            market, {name: each for name, each in developers.items() if name != user}, sites[user], classes
+            market, {name: each for name, each in developers.items() if name != user}, sites[user], classes, privacy
         ).trials()
     )
     power = 1 if classes else 0.5
@@ -178,9 +196,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", type=Path, metavar="TABLE")
     parser.add_argument("--seed", type=int, default=0, help="of the sites' columns")
+    parser.add_argument("--private", choices=["user", "all"], help="whose specifications are private, at epsilon 1")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", hetra.Note)
-    results = pd.concat({path.name.partition(".")[0]: measure(path, arguments.seed) for path in arguments.tables})
+    with tempfile.TemporaryDirectory() as folder:
+        settings = (arguments.seed, arguments.private, Path(folder) / "schema.json")
+        results = pd.concat({path.name.partition(".")[0]: measure(path, *settings) for path in arguments.tables})
     print(results.round(3).to_string(na_rep=""))
     by_count = results.groupby("labels")
     ratios = results.filter(["hetra", "route", "best single", "ridge", "reported over true"])

@@ -83,8 +83,10 @@ Scorer auxiliary(const Arena& arena) {
     append(points, arena.paper_market[l].spec.points);
     owners.resize(points.values.rows(), std::to_string(l));
   }
-  const auto selector = learnware::train_classifier(
-      points, owners, {.gamma = arena.split.scenario.setup.gamma, .scale_inputs = false});
+  const auto selector = learnware::train_classifier(points, owners,
+                                                    {.kernel = learnware::SvmKernel::Gaussian,
+                                                     .gamma = arena.split.scenario.setup.gamma,
+                                                     .scale_inputs = false});
   return [&arena, selector](const User& user) {
     std::map<std::string, Labels> answers;
     for (const Index l : arena.same_columns) answers[std::to_string(l)] = ask(arena, l, user.table.values);
@@ -136,8 +138,10 @@ Scorer projection(const Arena& arena, bool herds) {
     if (std::count(labels.begin(), labels.end(), labels[0]) == std::ssize(labels))
       return accuracy(Labels(user.labels.size(), labels[0]), user.labels);
     if (!trained.contains(kept))
-      trained.emplace(kept,
-                      learnware::train_classifier(rows, labels, {.cost = thinning, .scale_inputs = false}));
+      trained.emplace(
+          kept, learnware::train_classifier(
+                    rows, labels,
+                    {.kernel = learnware::SvmKernel::Gaussian, .cost = thinning, .scale_inputs = false}));
     return accuracy(labels_of(trained.at(kept).predict(arena.context,
                                                        project(arena.context, arena.subspace, user.table))),
                     user.labels);
@@ -154,6 +158,22 @@ Scorer with_learnt_weights(const Arena& arena) {
 Scorer mixture(const Arena& arena) {
   return [&arena, market = arena.split.market(arena.context)](const User& user) {
     return accuracy(mixture_labels(arena.context, market, user.table), user.labels);
+  };
+}
+
+/// The same with every specification private at epsilon 1. The data set's ranges stand in for public bounds.
+Scorer private_mixture(const Arena& arena) {
+  const Table& all = arena.split.scenario.table;
+  learnware::SpecOptions options{.guarantee = learnware::Guarantee()};
+  for (Index j = 0; j < all.values.columns(); ++j) {
+    auto& bounds = options.schema[all.columns[j]].numbers = {all.values(0, j), all.values(0, j)};
+    for (Index i = 0; i < all.values.rows(); ++i)
+      bounds = {std::min(bounds[0], all.values(i, j)), std::max(bounds[1], all.values(i, j))};
+    if (bounds[0] == bounds[1]) bounds[1] += 1;
+  }
+  return [&arena, options, market = arena.split.market(arena.context, options)](const User& user) {
+    const auto found = search(arena.context, market, need_of(arena.context, user.table, options));
+    return accuracy(labels_of(reuse(arena.context, market, found, user.table, {.force = true})), user.labels);
   };
 }
 
@@ -221,6 +241,10 @@ std::vector<Contender> contenders() {
           {"subspace-weighted", with_learnt_weights},
           {"mixture", mixture},
           {"oracle", oracle}};
+}
+
+std::vector<Contender> private_contenders() {
+  return {{"mixture", mixture}, {"mixture-private", private_mixture}};
 }
 
 }  // namespace hetra::experiments

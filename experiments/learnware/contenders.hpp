@@ -30,6 +30,8 @@ struct Contender {
 };
 
 std::vector<Contender> contenders();
+/// What differential privacy costs. Its noise does not follow the seed.
+std::vector<Contender> private_contenders();
 
 /// It has no notion of a failed match, so it is forced.
 Scorer papers_method(const Arena& arena, const learnware::Subspace& subspace);

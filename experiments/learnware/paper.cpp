@@ -10,13 +10,14 @@ namespace hetra::experiments {
 namespace {
 
 /// Each cell's mean over users, and their deviation, which is the spread that the paper prints.
-Measurements score_split(const Run& run, const Setup& setup, std::uint64_t seed) {
+Measurements score_split(const Run& run, const Setup& setup, std::uint64_t seed,
+                         std::span<const Contender> methods) {
   const Scenario scenario = load_scenario(run, setup, seed);
   const Split split = papers_split(scenario, seed);
   const Arena arena(run.context, split);
   const auto users = split.users(run.quick);
   Measurements found;
-  for (const Contender& contender : contenders()) {
+  for (const Contender& contender : methods) {
     const Scorer score = contender.prepare(arena);
     std::map<Index, std::array<double, 2>> moments;
     for (const User& user : users) {
@@ -33,10 +34,10 @@ Measurements score_split(const Run& run, const Setup& setup, std::uint64_t seed)
   return found;
 }
 
-void score_table(Run& run, std::vector<Setup> setups) {
+void score_table(Run& run, std::vector<Setup> setups, std::span<const Contender> methods) {
   if (run.quick) std::erase_if(setups, [](const Setup& setup) { return setup.name != "digits"; });
   for (const Setup& setup : setups)
-    run.repeat(setup.name, [&](std::uint64_t seed) { return score_split(run, setup, seed); });
+    run.repeat(setup.name, [&](std::uint64_t seed) { return score_split(run, setup, seed, methods); });
 
   // Each split's mean over all cells, so that this has a spread too.
   std::map<std::array<std::string, 3>, Index> seen;
@@ -45,7 +46,7 @@ void score_table(Run& run, std::vector<Setup> setups) {
     if (metric == "accuracy")
       means[{seen[{scenario, mix, method}]++, method}] += value / static_cast<double>(3 * setups.size());
   }
-  for (const Contender& contender : contenders()) {
+  for (const Contender& contender : methods) {
     for (Index repeat = 0; repeat < run.repeats; ++repeat)
       run.measurements.push_back(
           {"all", "all", contender.name, "mean_accuracy", means[{repeat, contender.name}]});
@@ -57,9 +58,11 @@ void score_table(Run& run, std::vector<Setup> setups) {
 
 int main(int argc, char** argv) {
   using namespace hetra::experiments;
-  const Part parts[] = {{"toy", 20, toy},
-                        {"toy_points", 1, toy_points},
-                        {"table2", 5, [](Run& run) { score_table(run, table2_setups()); }},
-                        {"table4", 5, [](Run& run) { score_table(run, table4_setups()); }}};
+  const Part parts[] = {
+      {"toy", 20, toy},
+      {"toy_points", 1, toy_points},
+      {"table2", 5, [](Run& run) { score_table(run, table2_setups(), contenders()); }},
+      {"table4", 5, [](Run& run) { score_table(run, table4_setups(), contenders()); }},
+      {"privacy", 1, [](Run& run) { score_table(run, table2_setups(), private_contenders()); }}};
   return run_program(argc, argv, "Reproduces the learnware paper", parts);
 }

@@ -29,7 +29,8 @@ constexpr std::array kFirstChoices{2, 2, 1, 3, 5, 7, 1, 1, 0, 0, 1, 0, 1, 3, 3, 
 std::shared_ptr<const learnware::Model> train_model(const Setup& setup, const Table& inputs,
                                                     const Labels& labels, std::uint64_t seed) {
   if (setup.model == ModelKind::Forest)
-    return std::make_shared<learnware::Forest>(io::train_forest_classifier(inputs, labels, {.seed = seed}));
+    return std::make_shared<learnware::Forest>(
+        io::train_forest_classifier(inputs, labels, {.seed = seed, .most_membership = 1}));
   const auto kernel =
       setup.model == ModelKind::LinearSvm ? learnware::SvmKernel::Linear : learnware::SvmKernel::Gaussian;
   return std::make_shared<learnware::Svm>(learnware::train_classifier(
@@ -113,6 +114,8 @@ std::vector<User> Split::users(bool quick) const {
 
 learnware::Spec need_of(const Context& context, TableView table, learnware::SpecOptions options) {
   options.exact_rows = 0;
+  std::erase_if(options.schema,
+                [&](const auto& entry) { return std::ranges::count(table.columns, entry.first) == 0; });
   return create_spec(context, table, options).spec;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -117,6 +118,12 @@ class HETRA_API Summaries {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Summaries in which a domain keeps these global terms' products only with the varying terms and the
+/// intercept. Their other products follow from all domains' total, and there are no thirds. REML gives the
+/// same fit, since it needs no more. `estimate_domains` and the pairwise search do.
+HETRA_API Summaries with_pooled_products(const Summaries& summaries,
+                                         const std::set<std::string>& pooled_terms);
 
 struct HETRA_API Variances {
   double noise = 0;          ///< positive

@@ -43,6 +43,7 @@ struct ForestParameters {
   bool takes_blanks = false;
   /// The column that it was trained to predict; empty if that is not known.
   std::string target = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  Guard guard = {};         ///< of its training. A file does not keep it.
 };
 
 class HETRA_API Forest final : public Model {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <string>
 #include <utility>
@@ -21,6 +22,18 @@ struct Answers {
 struct Tolerance {
   bool blank = false;       ///< NaN, for a cell that the user left empty
   bool other_level = true;  ///< zero in all of a category's columns, for a level that the model does not know
+};
+
+/// The highest `Guard::membership` that training allows by default.
+constexpr double kMostMembership = 0.6;
+
+/// What training did to keep a model from telling who was in its table.
+struct Guard {
+  /// The chance that a training row has a smaller error than a row that was left out: 0.5 if the errors tell
+  /// nothing. It is the largest for the whole table and for each rare class, and NaN if it was not measured.
+  double membership = NAN;
+  double noise = 0;     ///< the deviation of what was added to the classes' 0/1 targets
+  Index leaf_rows = 0;  ///< the fewest in a forest's leaf
 };
 
 /// A trained model. Derive from it, or use `Callback`, to reuse a model of your own.

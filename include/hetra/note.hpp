@@ -55,7 +55,9 @@ enum class NoteKind {
   AssumedWeights,     ///< the rows to predict have none
   PoorApproximation,  ///< the Laplace approximation does not suit the data
   SmallDomains,       ///< were left out of a file of summaries
-  RareLevels,         ///< in such a file, the sums of a level tell of very few rows
+  RareLevels,         ///< in such a file, products were pooled, since they would have told of very few rows
+  Guarded,            ///< a model was made less exact, so that it does not tell who was in its table
+  HoldsRows,          ///< a file holds rows, as was asked for
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

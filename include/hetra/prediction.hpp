@@ -12,7 +12,7 @@
 namespace hetra::diffs {
 
 /// What prediction needs of a fit. It holds sums over each domain's rows, and the rows themselves only if
-/// their noise is serially correlated.
+/// their noise is serially correlated. What is stored of it is `without_rows`.
 struct HETRA_API Model {
   struct Subgroup {
     std::string name;
@@ -57,10 +57,22 @@ struct HETRA_API Model {
   /// Until it is gathered, a rank's model refuses to predict or calibrate these, and to be stored.
   DomainsElsewhere elsewhere;
 
+  bool keeps_rows = false;  ///< whether it is stored as it is
+  /// A row for each domain, or none if that is not known: its rows, the fewest of them behind any of its
+  /// products, and the fewest behind a product of two varying terms. The last two are infinite once
+  /// `without_rows` has seen them.
+  Matrix support;
+  /// The rows' total weight, and then their sum in each centred column; empty unless the origin may be a row.
+  std::vector<double> totals;
+
   void validate() const;
 };
 
 HETRA_API Model make_model(const Summaries& summaries, const Fit& fit);
+
+/// The model with nothing from which a row can be read, unless it `keeps_rows`. Predictions stay as they
+/// were, but at or before a domain's last time and for the thinnest domains. Intervals change slightly.
+HETRA_API Model without_rows(Model model);
 
 /// As much of its fit as a model holds: the coefficients with their errors, the variances, and each domain's
 /// subgroup. The likelihoods are NaN.
@@ -84,6 +96,8 @@ struct Prediction {
   double lower = 0;
   double upper = 0;
   Index subgroup = -1;  ///< the domain's own, or a new one's most probable; -1 if nothing is known of it
+  /// Whether it is for a time within the domain's series, of which the model has only the last state.
+  bool lacks_neighbours = false;
 };
 
 /// What a row has besides its domain and its terms.

@@ -16,6 +16,20 @@ namespace hetra::learnware {
 /// Columns' units by the columns' names, as UDUNITS-2 spells them: "m2", "km/h", "degC".
 using Units = std::map<std::string, std::string>;
 
+/// (epsilon, delta)-differential privacy, for adding or removing one row.
+struct Guarantee {
+  double epsilon = 1;
+  double delta = 1e-5;
+};
+
+/// What is publicly known of a column, before anyone has looked at the table.
+struct ColumnDomain {
+  std::vector<double> numbers;  ///< two bounds, into which values are moved; or else all values that it takes
+  std::vector<std::string> levels;  ///< of a category
+};
+
+using Schema = std::map<std::string, ColumnDomain>;
+
 /// The embedding sum_j weights[j] k(points[j], .), with k(x, y) = exp(-gamma |(x - y) / scale|^2).
 struct HETRA_API Spec {
   std::vector<std::string> columns;  ///< empty if the source named none; a market needs them
@@ -36,7 +50,8 @@ struct HETRA_API Spec {
   Units units = {};  ///< of the columns that declare one
   /// The categories of which some levels were too rare for a column.
   std::vector<std::string> partial_categories = {};
-  std::optional<bool> has_blanks = {};  ///< whether the table had missing cells, if that is known
+  std::optional<bool> has_blanks = {};      ///< whether the table had missing cells, if that is known
+  std::optional<Guarantee> guarantee = {};  ///< if it has one. All its numbers, `rows` too, are then noisy.
   // NOLINTEND(readability-redundant-member-init)
 
   void validate() const;
@@ -67,7 +82,7 @@ struct HETRA_API SpecOptions {
   Weights weights = Weights::Nonnegative;
   /// The privacy guard: each point is the nearest for at least this many rows, and none is a near copy of a
   /// row. It is no formal guarantee. 1 turns it off.
-  Index min_support = 5;
+  Index min_support = 10;
   /// Of L-BFGS. With 0 the points are k-means centres.
   Index steps = 100;
   /// The exact squared MMD takes time quadratic in the rows. Past this many it is estimated from this many.
@@ -75,6 +90,13 @@ struct HETRA_API SpecOptions {
   Index exact_rows = 10'000;
   std::uint64_t seed = 0;
   Precision precision = Precision::Double;
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out
+  /// With this, the rows are read only through noisy sums, and made-up rows that fit those are reduced. The
+  /// noise comes from the system and not from the seed, so each call spends the budget again.
+  std::optional<Guarantee> guarantee = {};
+  /// For a guarantee. The specification has exactly these columns, and the table's others are ignored.
+  Schema schema = {};
+  // NOLINTEND(readability-redundant-member-init)
 
   void validate() const;
 };

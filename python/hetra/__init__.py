@@ -1,6 +1,7 @@
 """Transfer between data sets that differ: `hetra.diffs` for regressions, `hetra.spec` and `Market` for models."""
 
 from hetra import diffs, embed, spec
+from hetra._audit import audit
 from hetra._context import Context, Note, release_gpu_memory
 from hetra._core import DataError, DeviceError, Error, InvalidArgument, __version__
 from hetra._info import info
@@ -20,6 +21,7 @@ __all__ = [
     "Search",
     "Trained",
     "__version__",
+    "audit",
     "diffs",
     "embed",
     "info",

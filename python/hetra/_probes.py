@@ -54,8 +54,12 @@ class Comparison:
         self.own = own
         self.context = started(context)
         self.market = _core.Market(b"")
+        # This market stays in memory. The user's own refuses a model that is made of rows.
         added = self.market.add(
-            self.context, _core.ModelFile.from_bytes(file), spec, given("add", options | {"name": "model"})
+            self.context,
+            _core.ModelFile.from_bytes(file),
+            spec,
+            given("add", options | {"name": "model", "allow_rows": True}),
         )
         self.classes = json.loads(added.json)["classes"]
 

@@ -170,3 +170,11 @@ def declared_categories(table: Table) -> list[str]:
     if not isinstance(table, pd.DataFrame):
         return []
     return [str(name) for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+
+
+def numbered_categories(table: Table) -> list[str]:
+    """Those of them with a number among their levels. Naming the others would also keep ones that look like ids."""
+    if not isinstance(table, pd.DataFrame):
+        return []
+    kinds = {str(name): kind for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
+    return [name for name, kind in kinds.items() if pd.to_numeric(kind.categories, errors="coerce").notna().any()]

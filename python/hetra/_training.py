@@ -6,7 +6,7 @@ from typing import Any
 from hetra import _core
 from hetra._context import Context, reported, started
 from hetra._options import given, takes
-from hetra._tables import Path, Table, declared_categories, name_list, open_table
+from hetra._tables import Path, Table, declared_categories, name_list, numbered_categories, open_table
 
 
 class Trained:
@@ -40,6 +40,7 @@ def train(table: Table, *, context: Context | None = None, **options: Any) -> Tr
     opened = open_table(table, labels=categories)
     if target and target[0] in categories:
         options["task"] = options.get("task") or "classification"
+    categories = name_list(options.get("categorical")) + numbered_categories(table)
     file, result, description = _core.train(
         started(context), opened, given("train", options | {"categorical": categories})
     )

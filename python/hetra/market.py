@@ -108,6 +108,7 @@ class Market:
                 "target_unit",
                 "units",
                 "licence",
+                "rows_held",
             ],
         ).set_index("name")
 

@@ -10,7 +10,18 @@ from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
 from hetra._encoders import encoder_of
 from hetra._options import given, takes
-from hetra._tables import Names, Path, Table, as_frame, declared_categories, matrix, name_list, open_table
+from hetra._tables import (
+    Names,
+    Path,
+    Table,
+    as_frame,
+    declared_categories,
+    matrix,
+    name_list,
+    named,
+    numbered_categories,
+    open_table,
+)
 
 __all__ = ["Spec", "compare", "create", "from_bytes", "load"]
 
@@ -62,9 +73,12 @@ def create(table: Table, *, context: Context | None = None, **options: Any) -> S
     A 2-D array or tensor is read where it lies, on the host or a GPU. `columns` then names all its columns.
     """
     categories = name_list(options.get("categorical"))
+    if options.get("epsilon") is not None or options.get("person"):
+        table = named(table, name_list(options.get("columns")))
+        table = as_frame(table) if hasattr(table, "__dlpack__") else table
     if not hasattr(table, "__dlpack__"):
-        categories += declared_categories(table)
-        opened = open_table(table, labels=categories)
+        opened = open_table(table, labels=categories + declared_categories(table))
+        categories += numbered_categories(table)
         core, result = _core.Spec.create(started(context), opened, given("spec", options | {"categorical": categories}))
     elif name_list(options.get("exclude")) or categories:
         raise _core.InvalidArgument("all of an array's columns are taken as numbers; slice it, or make it a frame")

@@ -17,5 +17,6 @@ void declare_market(const Command& root);
 void declare_market_serve(const Command& market);
 void declare_reuse(const Command& root);
 void declare_predict(const Command& root);
+void declare_audit(const Command& root);
 
 }  // namespace hetra::cli

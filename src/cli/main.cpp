@@ -17,6 +17,7 @@ void declare_all(const Command& root) {
   declare_market(root);
   declare_reuse(root);
   declare_predict(root);
+  declare_audit(root);
 }
 
 }  // namespace

@@ -43,8 +43,11 @@ void list(const Common& common, const ListSettings& settings, const std::string&
   const Json object = Json::parse(Market(market).list(settings).json);
   TextRows rows{{"name", "rows", "columns", "tags", "predicts", "description"}};
   for (const Json& entry : object["learnwares"]) {
+    std::string about = entry["description"];
+    if (const Json held = entry.value("rows_held", Json()); held > 0)
+      about.insert(0, fmt::format("[holds {}]{}", counted(held, "training row"), about.empty() ? "" : " "));
     rows.push_back({entry["name"], entry["rows"].dump(), first_few(entry["columns"], 2),
-                    first_few(entry["tags"], 4), purpose_text(entry), entry["description"]});
+                    first_few(entry["tags"], 4), purpose_text(entry), about});
   }
   print_result(common, object, rows.size() == 1 ? "No learnwares\n" : aligned(rows, "<><<<<"));
 }

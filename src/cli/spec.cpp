@@ -15,11 +15,18 @@ struct CreateFiles {
   std::string output;
 };
 
-std::string audit_text(const learnware::Audit& audit, Index min_support) {
+std::string audit_text(const Specified& job) {
+  if (const auto& guarantee = job.found.spec.guarantee)
+    return fmt::format("Differentially private, with epsilon {} and delta {}. All figures here are noisy.\n",
+                       guarantee->epsilon, guarantee->delta);
+  const learnware::Audit& audit = job.found.audit;
   return fmt::format(
       "Privacy audit{}: {} or more for each point, and near copies of rows: {}. This is no formal "
       "guarantee.\n",
-      min_support > 1 ? "" : " (guard off)", counted(audit.least_support, "row"), audit.near_copies);
+      job.min_support > 1 ? "" : " (guard off)",
+      job.rows_of_people ? fmt::format("{} people", audit.least_support)
+                         : counted(audit.least_support, "row"),
+      audit.near_copies);
 }
 
 void create(const Common& common, const SpecSettings& settings, const CreateFiles& files) {
@@ -35,12 +42,13 @@ void create(const Common& common, const SpecSettings& settings, const CreateFile
   const auto columns = source_columns(spec.columns, spec.categories);
   print_result(
       common, job.json(),
-      fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}{}\n{}", files.output, counted(spec.rows, "row"),
+      fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}{}\n{}", files.output,
+                  job.rows_of_people ? fmt::format("{} people's rows", spec.rows) : counted(spec.rows, "row"),
                   counted(std::ssize(columns), "column"), counted(spec.points.rows(), "point"), spec.gamma,
                   std::isnan(result.mmd2)
                       ? ""
                       : fmt::format(", squared MMD {}{:.3g}", result.mmd2_exact ? "" : "about ", result.mmd2),
-                  audit_text(result.audit, job.min_support)));
+                  audit_text(job)));
 }
 
 struct CompareFiles {

@@ -27,6 +27,7 @@ class Job {
   [[nodiscard]] backend::Backend& home(Location location) const {
     return location == Location::Host ? cpu_ : *backend_;
   }
+  [[nodiscard]] int threads() const { return context_.threads(); }
   [[nodiscard]] Communicator& ranks() const { return *ranks_; }
 
   /// How many rows of so many bytes to take at once, to stay well within the memory that is left.

@@ -26,8 +26,9 @@ constexpr std::array kKindNames{
     "mixed_targets",      "filled_columns",  "far_values",       "no_probabilities",
     "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
     "separation",         "assumed_success", "new_levels",       "assumed_weights",
-    "poor_approximation", "small_domains",   "rare_levels"};
-static_assert(kKindNames.size() == static_cast<std::size_t>(NoteKind::RareLevels) + 1);
+    "poor_approximation", "small_domains",   "rare_levels",      "guarded",
+    "holds_rows"};
+static_assert(kKindNames.size() == static_cast<std::size_t>(NoteKind::HoldsRows) + 1);
 
 thread_local Speller current_speller = as_member;
 

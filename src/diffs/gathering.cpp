@@ -138,6 +138,8 @@ Model gather(const Context& context, OwnDomains own, Model model, GatherTo to) {
   ranks.together([&] {
     const Gathering gathering(ranks, own, to, model.elsewhere);
     model.uncertain_membership = ranks.total(static_cast<Index>(model.uncertain_membership)) > 0;
+    if (model.support.columns() > 0) model.support = gathering.of(model.subgroup_of, model.support).values;
+    ranks.sum(model.totals);
     Results all = gathering.of(model.subgroup_of, model.products, model.series, model.terms.size() + 2);
     model.series = std::move(all.series);
     model.domains = std::move(all.names);

@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "diffs/centring.hpp"
 #include "diffs/series.hpp"
+#include "support/thin_sums.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -49,6 +50,23 @@ void require_series(const Model& model) {
   }
 }
 
+/// The model's series may be only the last state of the rows that its products hold, so those are added to.
+void add_series(Model& model, const Sums& sums, Index domain, Index place) {
+  Matrix& series = model.series[place];
+  const auto add_products = [&](double sign) {
+    if (series.rows() == 0) return;
+    const Dense gram = decorrelated_gram(series, model.centring, model.correlation_time);
+    as_dense(model.products).row(place) +=
+        sign * as_vector(varying_rows(model, std::span(gram.data(), gram.size())));
+  };
+  Matrix all = series;
+  for (Index i = 0; i < sums.series[domain].rows(); ++i) all.append_row(sums.series[domain].row(i));
+  all = in_time_order(all, sums.names[domain]);
+  add_products(-1);
+  series = std::move(all);
+  add_products(1);
+}
+
 }  // namespace
 
 void Model::validate() const {
@@ -75,8 +93,18 @@ void Model::validate() const {
                                       centring.intercept < count),
           "centred columns need an origin each, and an intercept");
   require_finite<double>(centring.origin, "the origin");
+  require(support.rows() == 0 || (support.rows() == std::ssize(domains) && support.columns() == 3),
+          "the support needs three counts for each domain");
+  require(totals.empty() || totals.size() == centring.origin.size() + 1,
+          "the totals need a weight, and a sum for each origin");
   require_series(*this);
   require_factors(*this);
+}
+
+void add_support(Model& model, Index place, const std::array<double, 3>& counts) {
+  if (model.support.columns() == 0) return;
+  model.support.resize_rows(std::max(model.support.rows(), place + 1));
+  as_dense(model.support).row(place) += as_vector(counts);
 }
 
 void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
@@ -85,15 +113,25 @@ void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
     if (model.correlation_time > 0) model.series.emplace_back(0, sums.width() + 1);
   }
   auto products = as_dense(model.products).row(place);
-  if (model.correlation_time == 0) {
-    products += as_vector(varying_rows(model, sums.square(domain, model.centring)));
-    return;
+  if (model.correlation_time > 0) add_series(model, sums, domain, place);
+  if (model.correlation_time > 0 && model.support.columns() == 0) return;
+  const auto square = sums.square(domain, model.centring);
+  if (model.correlation_time == 0) products += as_vector(varying_rows(model, square));
+
+  const RowSums own(square, sums.rows[domain], model.centring,
+                    sums.intercept < 0 ? -1 : sums.global() + sums.intercept);
+  const auto rows = static_cast<double>(sums.rows[domain]);
+  std::array counts{rows, rows, rows};
+  // A total over a domain's rows tells of none, so columns count only if more than an intercept varies.
+  for (Index k = 0; k < sums.width() && (sums.varying() > 1 || own.ones() != sums.global()); ++k) {
+    counts[1] = std::min(counts[1], own.minority(k).rows);
+    if (k >= sums.global() && k < sums.terms.size()) counts[2] = std::min(counts[2], own.minority(k).rows);
   }
-  Matrix rows = model.series[place];
-  for (Index i = 0; i < sums.series[domain].rows(); ++i) rows.append_row(sums.series[domain].row(i));
-  model.series[place] = in_time_order(rows, sums.names[domain]);
-  const Dense gram = decorrelated_gram(model.series[place], model.centring, model.correlation_time);
-  products = as_vector(varying_rows(model, std::span(gram.data(), gram.size())));
+  add_support(model, place, counts);
+  if (!model.totals.empty()) {
+    model.totals[0] += own.at(own.ones(), own.ones());
+    for (Index k = 0; k < sums.width(); ++k) model.totals[1 + k] += own.at(own.ones(), k);
+  }
 }
 
 Model model_without_domains(const Terms& terms, const Fit& fit) {
@@ -139,6 +177,8 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
   model.domains = summaries.names();
   model.subgroup_of = fit.subgroup_of;
   model.products.reserve_rows(summaries.domains());
+  model.support = Matrix(0, 3);
+  if (!model.centring.origin.empty()) model.totals.resize(model.centring.origin.size() + 1);
   for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, summaries.sums(), i, i);
   model.validate();
   return model;

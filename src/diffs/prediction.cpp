@@ -49,6 +49,7 @@ struct Placement {
   Index subgroup = -1;
   bool keeps_to_subgroup = false;  ///< then its prediction is its own subgroup's, as the fit reported it
   const Matrix* series = nullptr;
+  bool has_state = false;  ///< the series starts with a made-up row that stands for all up to then
 };
 
 /// What a row's neighbours in time say of it.
@@ -224,7 +225,11 @@ struct Predictor::State {
       placement.weighted.setZero();
       return placement;
     }
-    if (!model.series.empty()) placement.series = &model.series[place];
+    if (!model.series.empty()) {
+      placement.series = &model.series[place];
+      placement.has_state =
+          model.support.rows() > 0 && model.support(place, 0) > static_cast<double>(placement.series->rows());
+    }
     const bool subgroups_win =
         model.subgroup_of[place] >= 0 ? model.subgroups_predict_known : model.subgroups_predict_new;
     if (model.plain && (!subgroups_win || outliers.contains(model.domains[place]))) {
@@ -281,6 +286,8 @@ struct Predictor::State {
                  std::span<const double> known) {
     const Index own = place_for(domain);
     model.products.resize_rows(std::ssize(model.domains));
+    const auto count = static_cast<double>(chosen.size());
+    add_support(model, own, {count, count, count});
     Eigen::Map<Dense> products(model.products.row(own).data(), q, p + q + 1);
     const Dense before = products;
     std::vector<double> predictors(chosen.size());
@@ -395,6 +402,8 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
     prediction = on_response_scale(model.family, found);
   }
   prediction.subgroup = placement.subgroup;
+  prediction.lacks_neighbours =
+      placement.has_state && placement.series->rows() > 0 && details.time <= (*placement.series)(0, 0);
   return prediction;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "jobs/audit/audit.hpp"
 #include "jobs/fit.hpp"
 #include "jobs/hardware.hpp"
 #include "jobs/predict.hpp"
@@ -42,6 +43,7 @@ std::string catalogue() {
                     {"list", described(options_of<ListSettings>())},
                     {"search", described(options_of<SearchSettings>())},
                     {"reuse", described(options_of<ReuseSettings>())},
+                    {"audit", described(options_of<AuditSettings>())},
                     {"apply", described(options_of<ApplySettings>())}});
 }
 

@@ -183,6 +183,7 @@ void MethodSettings::declare(Options& options) {
   options.add("correction", pairwise.correction,
               {{"none", Correction::None}, {"bonferroni", Correction::Bonferroni}},
               "bonferroni divides the significance by the number of pairs");
+  options.add("keep-rows", keeps_rows, "The stored model holds the rows, to predict between fitted times");
   options.add_seed(mixture.seed);
 }
 
@@ -294,6 +295,11 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
   io::RegressionData data =
       is_pooled ? pooled_parts(context, table, settings.model) : model.read(context, table);
   if (is_pooled) io::drop_references(data);
+  if (data.has_pooled_products && settings.method.is_pairwise && !data.summaries.terms().global.empty()) {
+    throw DataError(
+        fmt::format("{} needs each domain's own products of the global terms, and these summaries pool them",
+                    spelt("method", "pairwise")));
+  }
   auto aliased = data.rows ? std::vector<std::string>() : io::drop_aliased(context, data);
   Fitted fitted{std::make_shared<diffs::Summaries>(std::move(data.summaries)),
                 data.design,
@@ -302,6 +308,7 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
                 data.incomplete_columns,
                 data.whole_response,
                 notes_of(data.notes)};
+  fitted.keeps_rows = settings.method.keeps_rows;
   const MethodSettings method = with_covariance(settings.method, data.covariance);
   if (data.rows) {
     refuse_together(data.rows->need, limit);
@@ -324,6 +331,7 @@ Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summar
     fitted.aliased = fewer->drop_aliased(context);
     fitted.summaries = std::move(fewer);
   }
+  fitted.keeps_rows = settings.keeps_rows;
   fit_into(fitted, context, subgroups, settings);
   return fitted;
 }

@@ -16,6 +16,7 @@ struct MethodSettings {
   std::optional<int> subgroup_count;
   diffs::MixtureOptions mixture;
   diffs::PairwiseOptions pairwise;
+  bool keeps_rows = false;
 
   void declare(Options& options);
   void validate() const;
@@ -62,12 +63,15 @@ struct Fitted {
   std::string method;
   diffs::Fit fit;
   GlobalTerms global;
+  bool keeps_rows = false;
 
   /// Without the time, unless predictions need it.
   [[nodiscard]] io::Design stored_design() const;
   /// Of this rank's domains.
   [[nodiscard]] io::RegressionModel model() const {
-    return {stored_design(), diffs::make_model(*summaries, fit)};
+    io::RegressionModel made{stored_design(), diffs::make_model(*summaries, fit)};
+    made.model.keeps_rows = keeps_rows;
+    return made;
   }
 };
 

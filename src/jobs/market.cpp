@@ -21,6 +21,14 @@ void add_details(Json& object, const io::Details& details) {
   object["classes"] = details.purpose.classes;
   object["target_unit"] = known(details.purpose.unit);
   object["licence"] = known(details.licence);
+  object["rows_held"] = details.rows_held ? Json(*details.rows_held) : Json();
+}
+
+/// A model that this build cannot open is still listed. `market check` names the cause.
+std::optional<Index> rows_held(const io::MarketReader& market, const std::string& name) try {
+  return market.rows_held(name);
+} catch (const DataError&) {
+  return std::nullopt;
 }
 
 }  // namespace
@@ -42,6 +50,8 @@ void AddSettings::declare_each(Options& options) {
   options.add("tag", listing.tags, "A tag to find it by");
   options.add("description", listing.description, "What the model is for");
   options.add("replace", replaces, "Replace a learnware of the same name");
+  options.add("allow-rows", details.allows_rows,
+              "Add a model that is made of training rows, and so publish those");
   options.add("target", details.purpose.target,
               "What the model predicts, as the market's users will name it");
   options
@@ -120,7 +130,9 @@ Result Market::list(const ListSettings& settings) {
                        {"tags", listing.tags},
                        {"description", listing.description},
                        {"units", listing.spec.units}});
-    add_details(entries.back(), details[listing.name]);
+    io::Details& own = details[listing.name];
+    if (!own.rows_held) own.rows_held = rows_held(stored(), listing.name);
+    add_details(entries.back(), own);
   }
   return {{{"learnwares", entries}}, {}};
 }

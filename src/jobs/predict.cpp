@@ -93,18 +93,20 @@ class Tables {
   std::array<std::optional<io::TableReader>, 2> readers_;
 };
 
+void respell_all_ids(diffs::Model& model) {
+  model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
+  for (auto* names : {&model.domains, &model.outliers}) respell_ids(*names);
+  for (auto& factor : model.factors) {
+    if (factor.variance) respell_ids(factor.levels);
+  }
+}
+
 /// `has_numbered_domains` speaks of any that the model was loaded without.
 Predicted predict_tables(const Context& context, io::RegressionModel stored, Tables& tables,
                          const PredictSettings& settings, bool has_numbered_domains) {
   Predicted found;
   has_numbered_domains = has_numbered_domains || std::ranges::any_of(stored.model.domains, is_numbered);
-  if (settings.tables.numeric_ids) {
-    stored.model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
-    for (auto* names : {&stored.model.domains, &stored.model.outliers}) respell_ids(*names);
-    for (auto& factor : stored.model.factors) {
-      if (factor.variance) respell_ids(factor.levels);
-    }
-  }
+  if (settings.tables.numeric_ids) respell_all_ids(stored.model);
   for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
   diffs::Predictor predictor(std::move(stored.model), settings.level);
   if (tables.calibrates()) {
@@ -119,10 +121,12 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
   }
 
   const bool by_domain = settings.level != Level::Population;
+  Index early_rows = 0;
   const auto keep = [&](const std::optional<diffs::Prediction>& row) {
     found.rows.push_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
     found.incomplete_rows += static_cast<Index>(!row);
     found.new_domain_rows += static_cast<Index>(by_domain && row && row->subgroup < 0);
+    early_rows += static_cast<Index>(row && row->lacks_neighbours);
     if (found.rows.size() % 4096 == 0) context.pulse("predicting");
   };
   const NoteList assumed =
@@ -135,6 +139,12 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
   if (found.incomplete_rows > 0) {
     found.notes.push_back({NoteKind::IncompleteRows, fmt::format("no prediction for {} with missing values",
                                                                  counted(found.incomplete_rows, "row"))});
+  }
+  if (early_rows > 0) {
+    found.notes.push_back(
+        {NoteKind::Guarded, fmt::format("for {} within the fitted times, the neighbouring rows would have "
+                                        "helped; a fit with {} stores them",
+                                        counted(early_rows, "row"), spelt("keep-rows", "true"))});
   }
   if (found.new_domain_rows > 0) {
     found.notes.push_back(

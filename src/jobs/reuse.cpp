@@ -36,8 +36,9 @@ constexpr std::string_view kInParts = "save a predictor from a sample of the row
 
 /// As `spec create` makes it, so that both find the same. Unless it goes to a server, a table that is too
 /// small or plain for the privacy guard does without.
-learnware::Spec summarise(const Context& context, const Table& table, std::uint64_t seed, bool is_sent) {
-  learnware::SpecOptions options{.exact_rows = 0, .seed = seed};
+learnware::Spec summarise(const Context& context, const Table& table, learnware::SpecOptions options,
+                          bool is_sent) {
+  if (options.guarantee) return learnware::create_spec(context, table, options).spec;
   try {
     return learnware::create_spec(context, table, options).spec;
   } catch (const DataError& error) {
@@ -94,7 +95,7 @@ class ReuseJob {
     if (!target().empty()) std::erase(chosen, match_columns({&target(), 1}, reader_.columns())[0]);
     const auto known = vocabulary_.known(reader_, chosen);
     for (const Index place : chosen) {
-      if (std::ranges::count(known, place) == 0) unused_.push_back(reader_.columns()[place]);
+      (std::ranges::count(known, place) == 0 ? unused_ : inputs_).push_back(reader_.columns()[place]);
     }
     if (known.empty()) {
       suggest_renames(vocabulary_.sources(), unused_, matching_.notes);
@@ -104,7 +105,7 @@ class ReuseJob {
     }
     const Combination combination = settings_.combining.reuse.combination;
     if (labelled_ && (combination == Combination::Auto || combination == Combination::Blend))
-      vocabulary_.add_own(*labelled_, unused_);
+      vocabulary_.add_own(*labelled_, unused_, !settings_.choice.columns.empty());
     auto features =
         io::read_features(reader_, vocabulary_.known(reader_, chosen), vocabulary_.options(context, reader_));
     matching_.notes = notes_of(features.notes);
@@ -123,10 +124,11 @@ class ReuseJob {
   }
 
   void find_learnwares(const Context& context, const Table& rows) {
-    const std::uint64_t seed = settings_.matching.subspace.seed;
+    const auto options = settings_.guarantee.added_to(
+        {.exact_rows = 0, .seed = settings_.matching.subspace.seed}, inputs_, true);
     const bool is_sent = matching_.market->is_served();
-    learnware::Spec need = labelled_ ? summarise(context, vocabulary_.without_own(rows), seed, is_sent)
-                                     : summarise(context, rows, seed, is_sent);
+    learnware::Spec need = labelled_ ? summarise(context, vocabulary_.without_own(rows), options, is_sent)
+                                     : summarise(context, rows, options, is_sent);
     learnware::Units of_inputs;
     for (const auto& [mine, unit] : settings_.units) {
       const std::string name = renamed(mine, settings_.matching.renames);
@@ -174,7 +176,8 @@ class ReuseJob {
   io::TableReader reader_;
   std::optional<io::TableReader> labelled_;
   Vocabulary vocabulary_;
-  std::vector<std::string> unused_;  ///< the chosen columns that no learnware takes
+  std::vector<std::string> inputs_;  ///< the chosen columns that some learnware takes
+  std::vector<std::string> unused_;  ///< the others
 };
 
 void require_room_for_predictor(const std::string& path, const Market& market, const Input& table,
@@ -205,6 +208,7 @@ void ReuseSettings::declare(Options& options) {
   matching.declare(options);
   declare_column_choice(options, choice);
   declare_units(options, units);
+  guarantee.declare(options);
   combining.declare(options);
   doubt.declare(options);
   options.add("save", save, "A file for the predictor, which gives further rows the same answers");
@@ -213,6 +217,7 @@ void ReuseSettings::declare(Options& options) {
 
 void ReuseSettings::validate() const {
   matching.validate();
+  guarantee.validate();
   choice.validate();
   for (const auto& entry : units) io::require_unit(entry.second);
 }

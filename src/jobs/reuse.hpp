@@ -28,6 +28,7 @@ struct ReuseSettings {
   CombiningSettings combining;
   DoubtSettings doubt;
   learnware::Units units;
+  GuaranteeSettings guarantee;
   std::string save;  ///< the predictor's path
 
   void declare(Options& options);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hetra/spec.hpp"
+#include "jobs/guarantee.hpp"
 #include "jobs/input.hpp"
 #include "jobs/result.hpp"
 
@@ -10,7 +11,9 @@ namespace hetra::jobs {
 struct ReductionSettings {
   learnware::SpecOptions spec;
   learnware::Units units;
+  Given given_support;
 
+  [[nodiscard]] Index least_level_rows() const;
   void declare(Options& options);
   void validate();
 };
@@ -19,6 +22,8 @@ struct SpecSettings {
   ReductionSettings reduction;
   io::ColumnChoice choice;
   io::TableOptions tables;
+  std::string person;
+  GuaranteeSettings guarantee;
 
   void declare(Options& options);
   void validate();
@@ -32,6 +37,7 @@ struct Specified {
 
   learnware::SpecResult found;
   Index min_support;
+  std::optional<Index> rows_of_people;  ///< all that were read, if the specification took one of each person
   Notes notes;
 };
 

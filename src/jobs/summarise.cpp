@@ -40,7 +40,7 @@ class Repeats {
 
 void SummariseSettings::declare(Options& options) {
   model.declare(options);
-  options.add("min-rows", least_rows, "Leave out the domains with fewer rows, whose sums would reveal them");
+  options.add("min-rows", least_rows, "The fewest rows behind any sum; smaller domains are left out");
 }
 
 void SummariseSettings::validate() const {
@@ -104,18 +104,22 @@ Result summarise(const Context& context, const Input& input, const SummariseSett
          fmt::format("left out {} of under {} rows, whose sums would reveal them; {} sets that number",
                      counted(withheld.domains, "domain"), settings.least_rows, spelt("min-rows"))});
   }
-  if (withheld.exposed_domains > 0) {
+  const std::vector pooled(withheld.pooled_terms.begin(), withheld.pooled_terms.end());
+  if (!pooled.empty()) {
     notes.push_back(
         {NoteKind::RareLevels,
          fmt::format(
-             "in {}, a level of a category has under {} rows. The sums reveal the means of those rows, and "
-             "a single one whole",
-             counted(withheld.exposed_domains, "domain"), settings.least_rows)});
+             "the products of {} are pooled over the domains, since some domain's own would give rows away",
+             first_few(pooled, 5))});
   }
   io::save_part(part, path);
-  Json object{{"domains", part.summaries.domains()}, {"rows", part.summaries.total_rows()},
-              {"dropped_rows", part.dropped_rows},   {"withheld_domains", withheld.domains},
-              {"withheld_rows", withheld.rows},      {"exposed_domains", withheld.exposed_domains}};
+  Json object{{"domains", part.summaries.domains()},
+              {"rows", part.summaries.total_rows()},
+              {"dropped_rows", part.dropped_rows},
+              {"withheld_domains", withheld.domains},
+              {"withheld_rows", withheld.rows},
+              {"exposed_domains", 0},
+              {"pooled_terms", pooled}};
   add_notes(object, notes);
   return {object, notes};
 }

@@ -17,6 +17,7 @@ struct TrainSettings {
   learnware::SvmOptions svm;
   io::ForestOptions forest;
 
+  [[nodiscard]] bool is_guarded() const { return forest.most_membership < 1; }
   void declare(Options& options);
   void validate() const;
 };
@@ -25,6 +26,7 @@ struct Trained {
   io::ModelFile file;
   std::vector<std::string> classes;  ///< none for a regression
   Convergence convergence;
+  learnware::Guard guard;
   Learner learner = Learner::Svm;
   Index rows = 0, dropped_rows = 0;
   std::vector<std::string> columns;

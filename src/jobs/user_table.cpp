@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "support/names.hpp"
+#include "support/identifiers.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -18,10 +18,15 @@ struct OwnColumn {
   Index words = 0, numbers = 0;  ///< cells of each kind
   bool is_readable = true;
   std::map<std::string, Index> counts;  ///< of each text, in lower case
+  std::vector<double> values;           ///< the first of its numbers
 
   void add(const io::TableReader& reader) try {
     if (!is_readable || reader.is_missing(place)) return;
-    ++(reader.try_number(place) ? numbers : words);
+    const auto number = reader.try_number(place);
+    ++(number ? numbers : words);
+    // A date or an amount is no id.
+    if (number && values.size() < kNumbersToJudge && !std::isnan(number_in(std::string(reader.text(place)))))
+      values.push_back(*number);
     ++counts[folded(std::string(reader.text(place)))];
   } catch (const DataError&) {
     is_readable = false;
@@ -29,11 +34,19 @@ struct OwnColumn {
 
   [[nodiscard]] bool has_words() const { return words > numbers; }
 
-  /// The most frequent, of those that occur twice.
+  [[nodiscard]] bool is_id() const {
+    if (!has_words()) return numbers_look_like_ids(name, values);
+    std::vector<std::string> texts;
+    texts.reserve(counts.size());
+    for (const auto& entry : counts) texts.push_back(entry.first);
+    return levels_look_like_ids(name, texts, words);
+  }
+
+  /// The most frequent, of those that are not rare.
   [[nodiscard]] std::vector<std::string> levels() const {
     std::vector<std::pair<Index, std::string>> ranked;
     for (const auto& [text, count] : counts) {
-      if (count > 1) ranked.emplace_back(-count, name + "=" + text);
+      if (count >= kLeastLevelRows) ranked.emplace_back(-count, name + "=" + text);
     }
     std::ranges::sort(ranked);
     std::vector<std::string> names;
@@ -73,7 +86,7 @@ io::FeatureOptions Vocabulary::options(const Context& context, const io::TableRe
           .budget = &context};
 }
 
-void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string> candidates) {
+void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string> candidates, bool are_named) {
   std::vector<OwnColumn> found;
   const auto places = match_columns(candidates, labelled.columns());
   for (std::size_t k = 0; k < candidates.size(); ++k) {
@@ -87,7 +100,8 @@ void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string>
   labelled.rewind();
   for (const OwnColumn& column : found) {
     const auto names = column.has_words() ? column.levels() : std::vector{column.name};
-    if (!column.is_readable || column.counts.size() < 2 || names.empty()) continue;
+    if (!column.is_readable || column.counts.size() < 2 || names.empty() || (!are_named && column.is_id()))
+      continue;
     columns_.insert(columns_.end(), names.begin(), names.end());
     if (column.has_words()) categories_.push_back(column.name);
     own_.push_back(column.name);

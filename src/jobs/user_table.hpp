@@ -23,9 +23,9 @@ class Vocabulary {
   [[nodiscard]] std::vector<std::string> sources() const { return source_columns(columns_, categories_); }
 
   /// Adds those of these columns that the labelled rows can teach something about: numbers, and the levels
-  /// that they have twice. It leaves the reader
-  /// at its first row.
-  void add_own(io::TableReader& labelled, std::span<const std::string> candidates);
+  /// that are not rare among them. Ids count only if the user named them. It leaves the reader at its first
+  /// row.
+  void add_own(io::TableReader& labelled, std::span<const std::string> candidates, bool are_named);
   /// Adds what a predictor was made with.
   void add_own(const io::SavedPredictor& saved);
   [[nodiscard]] const std::vector<std::string>& own() const { return own_; }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "hetra/io/spec_file.hpp"
+#include "jobs/audit/audit.hpp"
 #include "jobs/reuse.hpp"
 #include "jobs/train.hpp"
 #include "python/support.hpp"
@@ -38,6 +39,11 @@ auto compare(const Spec& first, const Context& context, const Spec& second, cons
 auto train(const Context& context, const AnyTable& table, const Given& given) {
   const auto trained = jobs::train(context, table.input(), settings_from<jobs::TrainSettings>(given));
   return std::tuple(trained.file, trained.result(), trained.description());
+}
+
+jobs::Result audit(const Context& context, const std::string& path, const AnyTable& table,
+                   const Given& given) {
+  return jobs::audit(context, path, table.input(), settings_from<jobs::AuditSettings>(given)).result();
 }
 
 jobs::Result add(Market& market, const Context& context, const io::ModelFile& model, const Spec& spec,
@@ -165,6 +171,7 @@ void bind_learnware(nb::module_& module) {
       .def("to_bytes", [](const io::SavedPredictor& self) { return as_bytes(io::to_bytes(self)); })
       .def("predict", apply_saved, WithoutGil());
   module.def("train", train, WithoutGil());
+  module.def("audit", audit, WithoutGil());
 }
 
 }  // namespace hetra::python

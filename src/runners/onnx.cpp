@@ -216,7 +216,8 @@ class OnnxModel final : public learnware::Model {
                  .take_levels = [this](const std::vector<ModelInput>& bound) { columns_ = bound; },
                  .gives_scores = output.GetONNXType() == ONNX_TYPE_TENSOR &&
                                  is_real(output.GetTensorTypeAndShapeInfo().GetElementType()),
-                 .is_regression = facts_.is_regression};
+                 .is_regression = facts_.is_regression,
+                 .rows_held = facts_.rows_held};
     for (const Input& input : inputs_) {
       const bool is_text = input.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
       raw.inputs.push_back(

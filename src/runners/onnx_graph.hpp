@@ -1,6 +1,7 @@
 // What an ONNX file says about its graph, and ONNX Runtime does not pass on.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,7 @@ struct GraphFacts {
   std::vector<std::vector<std::string>> vocabularies;  ///< the texts that each encoder knows
   bool treats_blanks = false;  ///< it has an imputer, or trees with a branch for blanks
   bool is_regression = false;
+  std::int64_t rows_held = 0;  ///< support vectors, and stored rows that inputs are compared with one by one
 };
 
 GraphFacts read_graph(std::string_view bytes);

@@ -5,7 +5,7 @@ endif()
 
 hetra_add_layer(storage SEES files)
 hetra_unite(hetra_storage storage
-  design.cpp json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
+  design.cpp file_kind.cpp json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
   market/writer.cpp part_file.cpp predictor_file.cpp regression_model.cpp spec_file.cpp)
 hetra_unite(hetra_storage storage_models
   models/binding.cpp models/bound_model.cpp models/confined.cpp models/libsvm.cpp models/model_file.cpp models/native.cpp

@@ -11,7 +11,7 @@ namespace hetra::io {
 namespace {
 
 constexpr std::string_view kPartFormat = "hetra-summaries";
-constexpr int kPartVersion = 1;
+constexpr int kPartVersion = 2;
 
 Json sums_to_json(const diffs::DomainSums::Part& part, Index width) {
   std::vector<double> lower;
@@ -42,6 +42,7 @@ RegressionData read_part(std::string_view text) {
   RegressionData part{diffs::Summaries({head.at("global_terms"), head.at("varying_terms")}),
                       design_from_json(head.at("design")), head.at("dropped_rows"),
                       head.at("incomplete_columns")};
+  part.has_pooled_products = head.value("pooled_products", false);
   const diffs::Centring centring{head.at("intercept"), head.at("origin")};
   const Index width = part.summaries.terms().size() + 1;
   for (Index i = 0; i < head.at("domains").get<Index>(); ++i) {
@@ -85,6 +86,7 @@ void save_part(const RegressionData& part, const std::string& path) {
                    {"dropped_rows", part.dropped_rows},
                    {"incomplete_columns", part.incomplete_columns},
                    {"has_subgroups", !part.subgroups.empty()},
+                   {"pooled_products", part.has_pooled_products},
                    {"domains", summaries.domains()}}) +
              "\n");
   const Index width = summaries.terms().size() + 1;

@@ -13,7 +13,7 @@ namespace hetra::io {
 namespace {
 
 constexpr std::string_view kPredictorFormat = "hetra-predictor";
-constexpr int kPredictorVersion = 1;
+constexpr int kPredictorVersion = 2;
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 7> kCombinationNames{"auto",  "route", "average", "vote",
                                                             "prune", "stack", "blend"};

@@ -13,7 +13,7 @@ namespace hetra::io {
 namespace {
 
 constexpr std::string_view kModelFormat = "hetra-diffs";
-constexpr int kModelVersion = 3;
+constexpr int kModelVersion = 4;
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 3> kFamilies{"gaussian", "binomial", "poisson"};
 
@@ -32,6 +32,10 @@ Json parse_taking_domains(std::string_view text, diffs::Model& model) {
     model.domains.push_back(json.at("name").get<std::string>());
     model.subgroup_of.push_back(json.at("subgroup").get<Index>());
     model.products.append_row(products);
+    if (json.contains("count")) {
+      if (model.support.columns() == 0) model.support = Matrix(0, 3);
+      model.support.append_row(std::array{json.at("count").get<double>(), HUGE_VAL, HUGE_VAL});
+    }
     if (json.contains("rows")) model.series.push_back(rows_from_json(json.at("rows")));
     return false;
   });
@@ -103,6 +107,7 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   model.variances = variances_from_json(json);
   if (json.at("version") > 1) read_prediction(json.at("prediction"), model);
   if (json.at("version") > 2) read_family_and_factors(json, model);
+  model.keeps_rows = json.at("version") < 4 || json.at("keeps_rows").get<bool>();
   json.at("global_terms").get_to(model.terms.global);
   json.at("varying_terms").get_to(model.terms.varying);
   json.at("uncertain_membership").get_to(model.uncertain_membership);
@@ -130,7 +135,7 @@ void require_storable(const diffs::Model& model) {
 
 /// A piece at a time.
 void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& write) {
-  const diffs::Model& model = stored.model;
+  const diffs::Model model = diffs::without_rows(stored.model);
   Json subgroups = Json::array();
   for (const auto& subgroup : model.subgroups) {
     subgroups.push_back({{"name", subgroup.name},
@@ -149,15 +154,16 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"prediction", prediction_to_json(model)},
                                  {"family", kFamilies.at(static_cast<std::size_t>(model.family))},
                                  {"factors", factors_to_json(model)},
+                                 {"keeps_rows", model.keeps_rows},
                                  {"subgroups", subgroups},
                                  {"domains", Json::array()}});
   // The domains go into the closing "[]}" one by one: as a document, a million would take gigabytes.
   write(std::string_view(head).substr(0, head.size() - 2));
   for (Index i = 0; i < model.products.rows(); ++i) {
     write(i == 0 ? "\n" : ",\n");
-    Json domain{{"name", model.domains[i]},
-                {"subgroup", model.subgroup_of[i]},
-                {"products", std::vector(model.products.row(i).begin(), model.products.row(i).end())}};
+    Json domain{{"name", model.domains[i]}, {"subgroup", model.subgroup_of[i]}};
+    if (model.support.rows() > 0) domain["count"] = static_cast<Index>(model.support(i, 0));
+    domain["products"] = std::vector(model.products.row(i).begin(), model.products.row(i).end());
     if (!model.series.empty()) domain["rows"] = rows_to_json(model.series[i]);
     write(dump(domain));
   }

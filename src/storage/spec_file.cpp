@@ -13,7 +13,7 @@ namespace {
 using learnware::Spec;
 
 constexpr std::string_view kSpecFormat = "hetra-spec";
-constexpr int kSpecVersion = 2;
+constexpr int kSpecVersion = 3;
 constexpr std::string_view kPeerType = "RKMETableSpecification";
 // What the Python package assumes for a specification without one.
 constexpr double kPeerGamma = 0.1;
@@ -32,6 +32,8 @@ Json names_and_kernel(const Spec& spec) {
             {"units", spec.units},
             {"partial_categories", spec.partial_categories}};
   if (spec.has_blanks) json["has_blanks"] = *spec.has_blanks;
+  if (spec.guarantee)
+    json["privacy"] = {{"epsilon", spec.guarantee->epsilon}, {"delta", spec.guarantee->delta}};
   return json;
 }
 
@@ -46,6 +48,8 @@ Spec read_names_and_kernel(const Json& json) {
   spec.units = json.value("units", spec.units);
   spec.partial_categories = json.value("partial_categories", spec.partial_categories);
   if (json.contains("has_blanks")) spec.has_blanks = json["has_blanks"].get<bool>();
+  if (json.contains("privacy"))
+    spec.guarantee = {json["privacy"].at("epsilon").get<double>(), json["privacy"].at("delta").get<double>()};
   spec.gamma = json.value("gamma", kPeerGamma);
   if (json.contains("num_points") && !json["num_points"].is_null()) json["num_points"].get_to(spec.rows);
   return spec;
@@ -124,6 +128,29 @@ std::string to_bytes(const Spec& spec) {
 }
 
 Spec load_spec(const std::string& path) { return spec_from_bytes(InputFile(path).read_all(), path); }
+
+learnware::Schema load_schema(const std::string& path) {
+  return read_document(InputFile(path).read_all(), path, "schema", [](const Json& json) {
+    constexpr std::string_view kForm = R"(it must be like {"age": [0, 110], "sex": ["F", "M"]})";
+    if (!json.is_object() || json.empty()) throw DataError(std::string(kForm));
+    learnware::Schema schema;
+    for (const auto& entry : json.items()) {
+      const Json& list = entry.value();
+      if (!list.is_array() || list.empty())
+        throw DataError(fmt::format("'{}' has no list; {}", entry.key(), kForm));
+      auto& [numbers, levels] = schema[entry.key()];
+      if (std::ranges::all_of(list, &Json::is_number)) {
+        list.get_to(numbers);
+        std::ranges::sort(numbers);
+        continue;
+      }
+      for (const Json& level : list)
+        levels.push_back(level.is_string() ? level.get<std::string>() : level.dump());
+      std::ranges::sort(levels);
+    }
+    return schema;
+  });
+}
 
 void save_spec(const Spec& spec, const std::string& path) {
   const std::string bytes = to_bytes(spec);

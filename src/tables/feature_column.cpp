@@ -10,7 +10,8 @@
 
 #include "files/limits.hpp"
 #include "files/numbers.hpp"
-#include "support/names.hpp"
+#include "hetra/spelling.hpp"
+#include "support/identifiers.hpp"
 #include "support/packet.hpp"
 #include "tables/notation.hpp"
 
@@ -79,6 +80,43 @@ Index FeatureColumn::count_level(const std::string& name, Index rows) {
   return entry->second;
 }
 
+void FeatureColumn::judge_as_id(Communicator& ranks, const Matrix& cells, Index column) {
+  if (!options_->leaves_out_ids || is_declared_) return;
+  // Dates and amounts are no ids, and one fraction settles it.
+  std::vector<double> numbers;
+  for (Index i = 0; i < cells.rows() && !is_text_ && numbers.size() < kNumbersToJudge; ++i) {
+    if (std::isnan(cells(i, column))) continue;
+    numbers.push_back(unit_.value_or("").empty() ? cells(i, column) : 0.5);
+    if (numbers.back() != std::floor(numbers.back())) break;
+  }
+  std::vector<std::string> names;
+  Index rows = 0;
+  for (const Level& level : levels_) {
+    names.push_back(folded(level.name));
+    rows += level.rows;
+  }
+  names = joined(ranks, names);
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  rows = ranks.total(rows);
+  numbers = joined(ranks, numbers);
+  is_id_ = levels_look_like_ids(name_, names, rows) || numbers_look_like_ids(name_, std::move(numbers));
+}
+
+std::uint64_t FeatureColumn::hashed(double cell, std::uint64_t hash) const {
+  std::string bytes;
+  pack_all(bytes, hash, is_text_ || std::isnan(cell) ? 0 : cell + 0.0);
+  if (is_text_ && !std::isnan(cell)) bytes += folded(levels_[static_cast<Index>(cell)].name);
+  return stable_hash(bytes);
+}
+
+void FeatureColumn::recount(const Matrix& cells, Index column) {
+  for (Level& level : levels_) level.rows = 0;
+  for (Index i = 0; i < cells.rows() && is_text_; ++i) {
+    if (!std::isnan(cells(i, column))) ++levels_[static_cast<Index>(cells(i, column))].rows;
+  }
+}
+
 void FeatureColumn::merge(Communicator& ranks) {
   std::string own;
   pack_all(own, first_line_, is_text_, unit_.value_or(""));
@@ -116,6 +154,12 @@ void FeatureColumn::lay_out(Features& features) {
   if (first_line_ == 0 && !options_->keeps_empty_columns) {
     features.notes.add(NoteKind::DroppedColumn,
                        fmt::format("the column '{}' is empty, and is left out", name_));
+    return;
+  }
+  if (is_id_) {
+    features.notes.add(NoteKind::DroppedColumn,
+                       fmt::format("the column '{}' looks like an id, and is left out; {} keeps it", name_,
+                                   spelt(is_text_ ? "categorical" : "columns")));
     return;
   }
   if (!is_text_) names.push_back(name_);

@@ -21,6 +21,13 @@ class FeatureColumn {
   void read(const Batch& batch, Index place, std::span<const Index> rows, double* out, Index stride,
             std::size_t& done);
   [[nodiscard]] ColumnUse use() const { return is_text_ ? ColumnUse::Levels : ColumnUse::Values; }
+  /// Decides whether it is left out as an id. Its cells are this column of the matrix. Collective.
+  void judge_as_id(Communicator& ranks, const Matrix& cells, Index column);
+  [[nodiscard]] bool is_id() const { return is_id_; }
+  /// Mixes a cell into a hash, whatever the order in which levels came.
+  [[nodiscard]] std::uint64_t hashed(double cell, std::uint64_t hash) const;
+  /// Counts its levels again, after rows have gone.
+  void recount(const Matrix& cells, Index column);
   /// Takes in what the other ranks have seen of the column. Collective.
   void merge(Communicator& ranks);
   /// Appends its columns' names, and gives each level that is kept its place among them.
@@ -47,6 +54,7 @@ class FeatureColumn {
   Index first_line_ = 0;             ///< with a value
   std::optional<std::string> unit_;  ///< as `Batch::unit` first gave it
   bool has_numbered_levels_ = false;
+  bool is_id_ = false;
   std::vector<Level> levels_;
   std::unordered_map<std::string, Index> numbers_;
   Index skipped_ = 0;  ///< cells of a lenient column that were no value

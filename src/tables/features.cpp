@@ -12,6 +12,7 @@
 #include "huge_pages.hpp"
 #include "support/packet.hpp"
 #include "tables/feature_column.hpp"
+#include "tables/people.hpp"
 #include "tables/reading_notes.hpp"
 
 namespace hetra::io {
@@ -25,7 +26,10 @@ class FeatureRows {
  public:
   FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
               const FeatureOptions& options, std::span<const char> is_lenient = {})
-      : budget_(options.budget), cells_(0, std::ssize(names)) {
+      : budget_(options.budget),
+        person_(options.person),
+        rows_read_(options.rows_read),
+        cells_(0, std::ssize(names)) {
     columns_.reserve(names.size());
     for (std::size_t j = 0; j < names.size(); ++j)
       columns_.emplace_back(names[j], is_category[j] != 0, !is_lenient.empty() && is_lenient[j] != 0,
@@ -36,6 +40,7 @@ class FeatureRows {
   template <class Accept>
   void read(TableReader& reader, std::span<const Index> places, const Accept& accept) {
     expected_ = cells_.rows() + std::min(reader.declared_rows(), Index{1} << 40);
+    const Index person = person_.empty() ? -1 : reader.find(person_);
     reader.for_each_batch(budget_ != nullptr ? budget_->threads() : 1, [&](const Batch& batch) {
       // After a fault only the rows above it are read, so the one that is reported is the table's first.
       std::exception_ptr fault;
@@ -48,6 +53,7 @@ class FeatureRows {
         fault = std::current_exception();
       }
       require_room(reader.name(), cells_.rows() + std::ssize(rows), cells_.columns());
+      if (person >= 0) add_people(batch, person, rows, people_);
       add_rows(batch, places, std::move(rows));
       if (fault) std::rethrow_exception(fault);
     });
@@ -57,10 +63,18 @@ class FeatureRows {
   Features finish(Communicator& ranks, const std::string& source) {
     if (ranks.total(cells_.rows()) == 0) throw DataError(source + ": there are no rows below the header");
     Features features{.notes = assumed_.joined(ranks)};
+    if (rows_read_ != nullptr) *rows_read_ = cells_.rows();
+    // An id shows most clearly while all its rows are there.
+    for (Index j = 0; j < cells_.columns(); ++j) columns_[j].judge_as_id(ranks, cells_, j);
+    if (!person_.empty()) keep_one_row_each(ranks);
     for (FeatureColumn& column : columns_) {
       column.merge(ranks);
       column.lay_out(features);
     }
+    if (features.table.columns.empty() && std::ranges::any_of(columns_, &FeatureColumn::is_id))
+      throw DataError(
+          fmt::format("{}: its columns look like ids; to use them all the same, name them with {}", source,
+                      spelt("columns")));
     Table& table = features.table;
     if (table.categories.empty() && table.columns.size() == columns_.size()) {
       table.values = std::move(cells_);
@@ -75,6 +89,17 @@ class FeatureRows {
   }
 
  private:
+  void keep_one_row_each(Communicator& ranks) {
+    std::vector<std::uint64_t> keys = people_;
+    for (Index i = 0; i < cells_.rows(); ++i) {
+      for (Index j = 0; j < cells_.columns(); ++j) keys[i] = columns_[j].hashed(cells_(i, j), keys[i]);
+    }
+    Matrix kept(0, cells_.columns());
+    for (const Index row : one_row_each(ranks, people_, keys)) kept.append_row(cells_.row(row));
+    cells_ = std::move(kept);
+    for (Index j = 0; j < cells_.columns(); ++j) columns_[j].recount(cells_, j);
+  }
+
   void add_rows(const Batch& batch, std::span<const Index> places, std::vector<Index> rows) {
     const Index top = cells_.rows();
     if (top + std::ssize(rows) > room_) grow(top + std::ssize(rows));
@@ -113,6 +138,9 @@ class FeatureRows {
   }
 
   const Context* budget_;
+  std::string person_;
+  Index* rows_read_;
+  std::vector<std::uint64_t> people_;  ///< for each row, if there is a `person_`
   std::vector<FeatureColumn> columns_;
   Matrix cells_;
   Index expected_ = 0;
@@ -154,7 +182,9 @@ Features read_share(const Context& context, std::span<const std::string> paths, 
   Chosen chosen;
   if (ranks.rank() == 0) {
     const TableReader& first = reader.emplace(paths.front(), options);
-    chosen = {first, choice.places(first), first.select(choice.categorical)};
+    auto places = choice.places(first);
+    if (!features.person.empty()) std::erase(places, first.find(features.person));
+    chosen = {first, places, first.select(choice.categorical)};
   }
   const auto names = from_first_rank(ranks, chosen.names);
   FeatureRows rows(names, from_first_rank(ranks, chosen.is_listed), features);
@@ -175,7 +205,9 @@ bool are_class_numbers(const std::vector<double>& values) {
 }  // namespace
 
 Features read_features(TableReader& reader, std::span<const Index> columns, const FeatureOptions& options) {
-  return read_accepted(reader, columns, options, any_row);
+  std::vector places(columns.begin(), columns.end());
+  if (!options.person.empty()) std::erase(places, reader.find(options.person));
+  return read_accepted(reader, places, options, any_row);
 }
 
 std::vector<std::string> partial_categories(const Context& context, TableView table) {
@@ -210,11 +242,14 @@ std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
 
 Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
                        Index least_level_rows, const TableOptions& options) {
+  return read_features(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context},
+                       options);
+}
+
+Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
+                       const FeatureOptions& features, const TableOptions& options) {
   require_readable_list(context.ranks(), paths);
-  return context.ranks().together([&] {
-    return read_share(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context},
-                      options);
-  });
+  return context.ranks().together([&] { return read_share(context, paths, choice, features, options); });
 }
 
 namespace {

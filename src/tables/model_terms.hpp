@@ -89,4 +89,7 @@ class SparseCoder {
 /// The name of a level of a grouping, from those of its columns.
 std::string combined_name(std::span<const std::string_view> parts);
 
+/// With a term for every level, as a part has them.
+inline diffs::Terms all_terms(const Design& design) { return ModelTerms(design, true).layout().terms; }
+
 }  // namespace hetra::io

@@ -59,8 +59,6 @@ std::vector<std::string> term_names(const diffs::Terms& terms) {
   return names;
 }
 
-diffs::Terms all_terms(const Design& design) { return ModelTerms(design, true).layout().terms; }
-
 /// Gives the part's terms the names that they have under another spelling of its columns.
 void respell(RegressionData& part, const Design& spelling) {
   Design design = part.design;
@@ -104,17 +102,6 @@ void join_subgroups(RegressionData& pooled, const RegressionData& part, const st
       throw DataError(
           fmt::format("{}: {}", source, in_two_subgroups(entry->first, entry->second, part.subgroups[i])));
   }
-}
-
-/// The sum of an indicator's squares counts its rows.
-bool has_rare_level(const diffs::DomainSums::Part& sums, std::span<const Term> terms, Index least_rows) {
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const double count = sums.gram[k * (terms.size() + 2)];
-    const bool is_indicator =
-        std::ranges::all_of(terms[k], [](const Factor& factor) { return factor.level >= 0; });
-    if (is_indicator && count > 0 && count < static_cast<double>(least_rows)) return true;
-  }
-  return sums.rows < least_rows;
 }
 
 }  // namespace
@@ -194,6 +181,7 @@ void pool(const Context& context, RegressionData& pooled, RegressionData part, c
   }
   for (std::size_t k = 0; k < part.notes.size(); ++k) pooled.notes.add(part.notes.kinds.at(k), part.notes[k]);
   pooled.whole_response.reset();
+  pooled.has_pooled_products = pooled.has_pooled_products || part.has_pooled_products;
 }
 
 void drop_references(RegressionData& part) {
@@ -205,48 +193,6 @@ void drop_references(RegressionData& part) {
   }
   part.summaries.set_terms(layout.terms);
   part.covariance = layout.covariance;
-}
-
-Withheld withhold_small_domains(RegressionData& part, Index least_rows) {
-  const diffs::Summaries all = std::move(part.summaries);
-  part.summaries = diffs::Summaries(all.terms());
-  const auto subgroups = std::exchange(part.subgroups, {});
-  const auto factors = ModelTerms(part.design, true).factors_of(all.terms());
-  const diffs::Centring centring = all.mean_centring();
-  std::vector<std::vector<std::string>> levels(part.design.variables.size());
-  const auto is_exposed = [&](const diffs::DomainSums::Part& sums) {
-    return has_rare_level(sums, factors, least_rows);
-  };
-  std::vector<bool> is_used(factors.size());
-  Withheld withheld;
-  for (Index i = 0; i < all.domains(); ++i) {
-    diffs::DomainSums sums = all.sums_of(i, centring);
-    if (sums.all.rows < least_rows) {
-      ++withheld.domains;
-      withheld.rows += sums.all.rows;
-      continue;
-    }
-    withheld.exposed_domains += is_exposed(sums.all) ? 1 : 0;
-    if (least_rows > 1 && std::ranges::any_of(sums.thirds, is_exposed)) sums.thirds.clear();
-    for (std::size_t k = 0; k < factors.size(); ++k)
-      is_used[k] = is_used[k] || sums.all.gram[k * (factors.size() + 2)] != 0;
-    part.summaries.add(sums, centring);
-    if (!subgroups.empty()) part.subgroups.push_back(subgroups[i]);
-  }
-  if (part.summaries.domains() == 0)
-    throw DataError(
-        fmt::format("no domain has {} rows, so nothing is left; see {}", least_rows, spelt("min-rows")));
-  for (std::size_t k = 0; k < factors.size(); ++k) {
-    for (const auto [variable, level] : factors[k]) {
-      if (is_used[k] && level >= 0) levels[variable].push_back(part.design.variables[variable].levels[level]);
-    }
-  }
-  for (std::size_t v = 0; v < levels.size(); ++v) {
-    sort_levels(levels[v], !part.design.formula.empty());
-    if (!levels[v].empty()) part.design.variables[v].levels = std::move(levels[v]);
-  }
-  part.summaries.set_terms(all_terms(part.design));
-  return withheld;
 }
 
 }  // namespace hetra::io

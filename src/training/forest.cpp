@@ -5,6 +5,7 @@
 #include "modules/trainers.hpp"
 #include "storage/models/formats.hpp"
 #include "support/classes.hpp"
+#include "training/leaf_guard.hpp"
 
 namespace hetra::io {
 namespace {
@@ -15,9 +16,7 @@ using Trees = std::vector<ForestParameters::Tree>;
 /// Grows forests on one table.
 class Grower {
  public:
-  Grower(TableView inputs, const ForestOptions& options, double input_share, int least_leaf_rows)
-      : grow_(modules::xgboost()({filled_with_means(inputs), options.trees, std::min(input_share, 1.0),
-                                  least_leaf_rows, options.seed})) {}
+  explicit Grower(const modules::ForestProblem& problem) : grow_(modules::xgboost()(problem)) {}
 
   [[nodiscard]] Trees grow(const std::vector<float>& targets) const {
     return read_xgboost_trees(grow_(targets));
@@ -46,9 +45,33 @@ void add_output(const Grower& grower, std::span<const double> targets, ForestPar
   forest.biases.push_back(mean);
 }
 
-void require_targets(TableView inputs, Index targets, const ForestOptions& options) {
+/// The targets are values or, with classes, places among those.
+learnware::Forest train(TableView inputs, std::span<const double> targets,
+                        const std::vector<std::string>& classes, const ForestOptions& options) {
   options.validate();
-  if (targets != inputs.values.rows) throw InvalidArgument("each row needs one target");
+  if (std::ssize(targets) != inputs.values.rows) throw InvalidArgument("each row needs one target");
+  // Breiman's splits try the square root of the inputs for classes, and a third for a regression.
+  const auto width = static_cast<double>(inputs.values.columns);
+  const double share = classes.empty() ? std::max(1.0 / 3, 3 / width) : 1 / std::sqrt(width);
+  const auto grow = [&](MatrixView rows, std::span<const double> own, Index trees, Index leaf_rows) {
+    const Grower grower({rows, trees, std::min(share, 1.0), static_cast<int>(leaf_rows), options.seed});
+    ForestParameters forest{{inputs.columns.begin(), inputs.columns.end()}, classes};
+    if (classes.empty()) add_output(grower, own, forest);
+    for (std::size_t c = 0; c < classes.size(); ++c) {
+      std::vector<double> indicator(own.begin(), own.end());
+      for (double& place : indicator) place = static_cast<double>(place == static_cast<double>(c));
+      add_output(grower, indicator, forest);
+    }
+    return forest;
+  };
+  const Matrix rows = filled_with_means(inputs);
+  if (options.most_membership == 1)
+    return learnware::Forest(grow(rows, targets, options.trees, classes.empty() ? 3 : 1));
+  const learnware::Guard guard = choose_leaves(rows, targets, !classes.empty(), options, grow);
+  ForestParameters forest = grow(rows, targets, options.trees, guard.leaf_rows);
+  move_thresholds_off_values(rows, forest);
+  forest.guard = guard;
+  return learnware::Forest(std::move(forest));
 }
 
 }  // namespace
@@ -59,30 +82,18 @@ bool has_forest_training() try { return modules::xgboost() != nullptr; } catch (
 
 void ForestOptions::validate() const {
   if (trees < 1 || trees > 100'000) throw InvalidArgument("the trees must number between 1 and 100,000");
+  learnware::SvmOptions{.most_membership = most_membership}.validate();
 }
 
-// Both follow Breiman: a split tries the square root of the inputs for classes, and a third for a regression.
 learnware::Forest train_forest_classifier(TableView inputs, std::span<const std::string> labels,
                                           const ForestOptions& options) {
-  require_targets(inputs, std::ssize(labels), options);
-  auto [classes, places] = number_classes(labels);
-  const Grower grower(inputs, options, 1 / std::sqrt(static_cast<double>(inputs.values.columns)), 1);
-  ForestParameters forest{{inputs.columns.begin(), inputs.columns.end()}, std::move(classes)};
-  for (std::size_t c = 0; c < forest.classes.size(); ++c) {
-    std::vector<double> indicator = places;
-    for (double& place : indicator) place = static_cast<double>(place == static_cast<double>(c));
-    add_output(grower, indicator, forest);
-  }
-  return learnware::Forest(std::move(forest));
+  const auto [classes, places] = number_classes(labels);
+  return train(inputs, places, classes, options);
 }
 
 learnware::Forest train_forest_regressor(TableView inputs, std::span<const double> targets,
                                          const ForestOptions& options) {
-  require_targets(inputs, std::ssize(targets), options);
-  const double share = std::max(1.0 / 3, 3 / static_cast<double>(inputs.values.columns));
-  ForestParameters forest{{inputs.columns.begin(), inputs.columns.end()}};
-  add_output(Grower(inputs, options, share, 3), targets, forest);
-  return learnware::Forest(std::move(forest));
+  return train(inputs, targets, {}, options);
 }
 
 }  // namespace hetra::io

@@ -107,6 +107,10 @@ int main(int argc, char** argv) {
   EXPECT(hetra_context_agree(together, hetra_fit_save(fit, "all.json")) == HETRA_OK);
   hetra_fit_destroy(fit);
   EXPECT(hetra_fit_load("all.json", NULL, &fit) == HETRA_OK);
+  /* Storing hides the rare kind's rows, which moves the intervals. So both go through a file. */
+  EXPECT(hetra_context_agree(together, hetra_fit_save(whole, "whole.json")) == HETRA_OK);
+  hetra_fit_destroy(whole);
+  EXPECT(hetra_fit_load("whole.json", NULL, &whole) == HETRA_OK);
   EXPECT(count_predicted(fit, whole) == kDomains);
   puts("passed");
 

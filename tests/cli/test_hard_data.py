@@ -137,7 +137,7 @@ def test_fewer_rows_than_points_and_a_squared_mmd_that_rounds_below_zero(hetra):
         assert f"support only {rows} points" in notes
         assert 0 <= made["mmd2"] < 1e-9
         assert 0 <= hetra.json("spec", "compare", "s.json", "s.json")["mmd2"] < 1e-15
-    assert run(hetra, *SPEC, "--size", 100)[0]["size"] == 2
+    assert run(hetra, *SPEC, "--size", 100, "--min-support", 5)[0]["size"] == 2
 
 
 def test_a_single_row(hetra):

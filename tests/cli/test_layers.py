@@ -70,8 +70,9 @@ def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(het
     assert hetra("reuse", market, "user.csv") == expected
     assert not hetra.json("info")["models"]["forest_training"]
     train = ["train", DIGITS, "--target", "digit", "-o", "new.json"]
-    assert "built without LIBSVM" in hetra.error(*train)
+    assert "built without LIBLINEAR" in hetra.error(*train, "--model", "linear-svm")
     assert "built without XGBoost" in hetra.error(*train, "--model", "forest")
+    assert hetra.json(*train)["rows"] == 1797
 
 
 def test_a_warning_is_an_error_even_when_the_cache_has_the_object(tmp_path):

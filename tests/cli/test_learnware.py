@@ -112,7 +112,7 @@ def test_labels_that_differ_only_in_case_get_a_note(hetra):
 
 
 def test_writers_at_once_all_get_in(hetra):
-    files = [f"--model={ROOT}/tests/formats/svm-1.json", f"--spec={ROOT}/tests/formats/spec-1.json"]
+    files = [f"--model={ROOT}/tests/formats/linear-svm-1.json", f"--spec={ROOT}/tests/formats/spec-1.json"]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: hetra("market", "add", "m.db", "--name", name, *files), range(8)))
     assert len(hetra.json("market", "list", "m.db")["learnwares"]) == 8

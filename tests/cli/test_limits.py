@@ -59,7 +59,7 @@ CASES = {
         "raise --memory",
     ),
     "rows": (
-        f"{CREATE} --memory 0.1",
+        f"{CREATE} --categorical k --memory 0.1",
         lambda: b"k\n" + b"".join(b"k%d\n" % (i % 199) for i in range(99_999)),
         "raise --memory",
     ),

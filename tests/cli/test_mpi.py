@@ -231,7 +231,7 @@ def test_c_callers_work_on_their_own_communicators(mpirun):
 def test_a_rank_gives_the_whole_fits_prediction_and_file_or_refuses(hetra, mpirun, ranks):
     assert mpirun(ranks, program=BUILD / "bin/hetra_test_shares").stdout == "passed\n" * ranks
     files = hetra.files()
-    assert sorted(files) == ["all.json", "first.json"]
+    assert sorted(files) == ["all.json", "first.json", "whole.json"]
     assert files["all.json"] == files["first.json"]
     assert len(json.loads(files["all.json"])["domains"]) == 60
 

@@ -28,7 +28,7 @@ def command(name, output, table="t.csv"):
 
 
 def add(hetra, name, *flags, market="m.db", model=MODEL, spec=SPEC):
-    hetra("market", "add", market, "--name", name, "--model", model, "--spec", spec, *flags)
+    hetra("market", "add", market, "--name", name, "--allow-rows", "--model", model, "--spec", spec, *flags)
 
 
 @pytest.fixture

@@ -147,7 +147,7 @@ def test_the_stored_samples_keep_their_answers(hetra):
     )
     same(hetra.json("reuse", SAMPLES / "market-4.db", table, "--force", "--probabilities"), "market-4.db")
     for name in ("svm-2.json", "forest-2.json"):
-        add = ["market", "add", "m.db", "--name", "n", "--replace", "--spec", SAMPLES / "spec-2.json"]
+        add = ["market", "add", "m.db", "--name", "n", "--replace", "--allow-rows", "--spec", SAMPLES / "spec-2.json"]
         assert hetra.json(*add, "--model", SAMPLES / name)["target"] == "big"
         same(hetra.json("reuse", "m.db", table, "--force", "--probabilities"), name)
 

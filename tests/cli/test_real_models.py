@@ -52,7 +52,10 @@ def wrong_rows(hetra, folder):
 )
 def test_a_file_gives_its_librarys_predictions(hetra, case, name, noted):
     folder, add = case(name)
-    notes = hetra.json(*add)["notes"]
+    is_made_of_rows = name.startswith("libsvm")
+    if is_made_of_rows:
+        assert "is made of 147 training rows" in hetra.error(*add)
+    notes = hetra.json(*add, "--allow-rows")["notes"][is_made_of_rows:]
     assert [noted in note for note in notes] == [True] * bool(noted)
     assert wrong_rows(hetra, folder) == 0
     assert hetra.json("market", "check", "m.db")["ok"]

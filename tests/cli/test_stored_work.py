@@ -20,7 +20,7 @@ SPEC, MODEL = SAMPLES / "spec-1.json", SAMPLES / "svm-1.json"
 
 
 def add(name, model=MODEL, spec=SPEC):
-    return ["market", "add", "m.db", "--name", name, "--model", model, "--spec", spec]
+    return ["market", "add", "m.db", "--name", name, "--allow-rows", "--model", model, "--spec", spec]
 
 
 def names(hetra):

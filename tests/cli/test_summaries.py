@@ -89,26 +89,17 @@ def test_subgroups_are_tested_on_held_out_thirds(hetra):
 def test_small_domains_and_single_values_stay_at_the_site(hetra):
     draw = random.Random(0)
     sizes = {"ward1": 9, "ward2": 12, "hidden": 4}
+    kinds = {"ward1": "baaaaaaaa", "ward2": "ab" * 6, "hidden": ["secret"] * 4}
     rows = [
-        {
-            "d": name,
-            "k": "secret" if name == "hidden" else "ab"[i == 0 and size == 9],
-            "x": 1000 + draw.random(),
-            "y": 50 + draw.random(),
-        }
+        {"d": name, "k": kinds[name][i], "x": 1000 + draw.random(), "y": 50 + draw.random()}
         for name, size in sizes.items()
         for i in range(size)
     ]
     write_csv(hetra.folder / "t.csv", rows, "dkxy")
     summarise = "diffs summarise t.csv --domain d --response y --global k,x -o part".split()
     found = hetra.json(*summarise)
-    assert [found[key] for key in ("domains", "rows", "withheld_domains", "withheld_rows", "exposed_domains")] == [
-        2,
-        21,
-        1,
-        4,
-        1,
-    ]
+    assert [found[key] for key in ("domains", "rows", "withheld_domains", "withheld_rows")] == [2, 21, 1, 4]
+    assert found["pooled_terms"] == ["k[a]", "k[b]"]
     assert found["note_kinds"] == ["small_domains", "rare_levels"]
     text = (hetra.folder / "part").read_text()
     assert not [
@@ -116,6 +107,7 @@ def test_small_domains_and_single_values_stay_at_the_site(hetra):
     ]
     assert [json.loads(line)["thirds"] for line in text.splitlines()[1:]] == [[], []]
     assert hetra.json(*summarise, "--min-rows", 4)["withheld_domains"] == 0
+    assert "'k[a]' stands out in only 7 of the rows" in hetra.error(*summarise, "--min-rows", 8)
     assert "nothing is left" in hetra.error(*summarise, "--min-rows", 13)
 
 
@@ -138,7 +130,7 @@ def test_a_model_that_needs_the_rows_is_refused_by_name(hetra, model, named):
 def test_parts_that_do_not_belong_together_are_refused(hetra, sites):
     hetra("diffs", "summarise", "a.csv", *FLAGS, "-o", "a")
     hetra("diffs", "summarise", "b.csv", *GAPMINDER_FIT, "-o", "b")
-    hetra("diffs", "summarise", "b.csv", *FLAGS, "--categorical", "year", "-o", "levels")
+    hetra("diffs", "summarise", "b.csv", *FLAGS, "--categorical", "year", "--min-rows", 1, "-o", "levels")
     shutil.copy(hetra.folder / "a", hetra.folder / "copy")
     assert "b summarises another model" in hetra.error("diffs", "fit", "a", "b")
     assert "levels: the column 'year'" in hetra.error("diffs", "fit", "a", "levels")

@@ -5,12 +5,12 @@ add_executable(hetra_library_tests ${PROJECT_SOURCE_DIR}/src/tables/terms.cpp)
 hetra_unite(hetra_library_tests diffs_tests
   baselines_test.cpp diffs_test.cpp mixture_test.cpp prediction_test.cpp references_test.cpp)
 hetra_unite(hetra_library_tests learnware_tests
-  market_test.cpp models_test.cpp reuse_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
+  market_test.cpp models_test.cpp privacy_test.cpp reuse_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
 hetra_unite(hetra_library_tests other_tests
   batch_test.cpp c_api_test.cpp convergence_test.cpp core_test.cpp files_test.cpp guest_test.cpp properties_test.cpp
   seeds_test.cpp table_reader_test.cpp threads_test.cpp)
 target_link_libraries(hetra_library_tests PRIVATE
-  hetra::c hetra::io hetra_backends hetra_numerics hetra_protocols hetra_see_tables LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
+  hetra::c hetra::io hetra_backends hetra_numerics hetra_protocols hetra_see_learnware hetra_see_tables LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
   OpenMP::OpenMP_CXX GTest::gmock_main)
 # Only in this file, so that the compiler's cache serves the others in any clone.
 target_sources(hetra_library_tests PRIVATE paths.cpp)

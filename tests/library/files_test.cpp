@@ -28,7 +28,7 @@ void expect_sample_model(const learnware::Model& model) {
 }
 
 TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
-  for (const char* name : {"market-1.db", "market-2.db", "market-3.db", "market-4.db"}) {
+  for (const char* name : {"market-1.db", "market-2.db", "market-3.db", "market-4.db", "market-5.db"}) {
     const std::string stored = read_file(kSamples / name);
     const auto listings = io::MarketReader(io::MarketBytes{stored}).listings();
     EXPECT_EQ(io::to_bytes(listings.at(0).spec),
@@ -36,7 +36,7 @@ TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
 
     io::MarketWriter writer(io::MarketBytes{stored});
     const auto spec = io::spec_from_bytes(read_file(kSamples / "spec-1.json"));
-    writer.add(Context(), {.name = "more", .spec = spec}, io::load_model(kSamples / "svm-1.json"));
+    writer.add(Context(), {.name = "more", .spec = spec}, io::load_model(kSamples / "linear-svm-1.json"));
     EXPECT_EQ(writer.bytes(), stored);
     writer.commit();
     const io::MarketReader changed(io::MarketBytes{writer.bytes()});
@@ -168,7 +168,7 @@ class MarketFile : public testing::Test {
 
   Scratch scratch;
   std::string path = scratch.path("market.db");
-  io::ModelFile model = io::load_model(kSamples / "svm-1.json");
+  io::ModelFile model = io::load_model(kSamples / "linear-svm-1.json");
   io::Listing listing{
       "it's'); DROP TABLE tags;--", "first", {"a", "b"}, io::load_spec(kSamples / "spec-1.json")};
 };

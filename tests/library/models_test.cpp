@@ -108,7 +108,9 @@ TEST(Forest, LearnsAnInteractionInAnyUnitAndSurvivesItsFile) {
   train.values(0, 0) = std::nan("");
   const auto forest = io::train_forest_classifier(train, labels, {.trees = 30});
   const auto classes = forest.predict(Context(), test);
-  const auto numbers = io::train_forest_regressor(train, values, {.trees = 30}).predict(Context(), test);
+  // Leaves of ten rows are too coarse for this surface, so it is Breiman's forest.
+  const auto numbers =
+      io::train_forest_regressor(train, values, {.trees = 30, .most_membership = 1}).predict(Context(), test);
   double right = 0;
   double squared_error = 0;
   for (Index i = 0; i < 300; ++i) {

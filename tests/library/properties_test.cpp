@@ -78,7 +78,8 @@ learnware::Spec spec_in_units(const Context& context, std::uint64_t seed, const 
     table.columns.push_back(all.columns[columns[j]]);
     for (Index i = 0; i < 60; ++i) table.values(i, j) = all.values(i, columns[j]) * units[columns[j]];
   }
-  return learnware::create_spec(context, table, {.size = 4, .steps = steps}).spec;
+  // The callers need all four points, which a support of 10 does not always leave.
+  return learnware::create_spec(context, table, {.size = 4, .min_support = 5, .steps = steps}).spec;
 }
 
 std::vector<double> powers_of(double base) {

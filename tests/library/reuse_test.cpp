@@ -53,8 +53,9 @@ Index nearer_the_other_centre(const Table& table) {
 }
 
 TEST(Reuse, RoutesEachRowFillsItsGapsAndMarksStrays) {
-  const Learnwares market{learnware_of(task_rows({0}, 200, 6, 1), echo(5)),
-                          learnware_of(task_rows({1}, 200, 6, 2), echo(0))};
+  // Twice the least support for each of 20 points, so that the guard leaves them where they fit best.
+  const Learnwares market{learnware_of(task_rows({0}, 400, 6, 1), echo(5)),
+                          learnware_of(task_rows({1}, 400, 6, 2), echo(0))};
   const Table whole = task_rows({0, 1}, 2500, 6, 3);
   Table table = only(whole, {"c4", "c3", "c2", "c1", "c0"});
   for (Index i = 10; i < 5000; i += 3) table.values(i, i % 4) = std::nan("");

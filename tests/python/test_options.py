@@ -93,6 +93,7 @@ CASES = {
         "exact_rows": (SPEC, 50),
         "precision": (SPEC, "float32"),
         "seed": (SPEC, 1),
+        "person": (SPEC, "Site"),
         "encoding": (SPEC | {"columns": ["x", "Region"]}, LATIN["encoding"], ["latin.csv"]),
     },
     "compare": {"blend_kernels": ({}, True)},
@@ -105,6 +106,7 @@ CASES = {
         "task": ({"target": "code", "columns": ["x"]}, "regression"),
         "cost": (TRAIN, 7),
         "trees": (FOREST, 3),
+        "max_membership": (FOREST, 1),
         "seed": (FOREST, 1),
         "encoding": (TRAIN | {"target": "Region"}, LATIN["encoding"], ["latin.csv", "out.json"]),
     },
@@ -118,6 +120,7 @@ CASES = {
         "classes": ({"name": "a"}, ["No way", "Yes"], BOOSTER),
         "target_unit": ({"name": "a"}, "EUR/m2"),
         "licence": ({"name": "a"}, "CC-BY-4.0"),
+        "allow_rows": ({"name": "a"}, True, ["m.db", "low.json", "rows.model"]),
         "inputs": ({"name": "a"}, ["x", "Body mass"], BOOSTER),
         "levels": ({"name": "a"}, {"x": ["3", "0", "1"]}, BOOSTER),
         "values": ({"name": "a"}, {"x": ["9", "20"]}, BOOSTER),
@@ -241,6 +244,8 @@ def inputs(tmp_path_factory):
         codes = hetra.Market(folder / "codes.db")
         codes.add("Codes", hetra.train(table, target="y", **coded), hetra.spec.create(table, size=8, **coded))
         codes.reuse(table, save=folder / "codes.predictor")
+    old = json.loads((Path(__file__).parents[1] / "formats/svm-1.json").read_text())
+    (folder / "rows.model").write_text(json.dumps(old | {"columns": both, "classes": []}))
     nameless = json.loads((folder / "low.json").read_text())
     (folder / "nameless.json").write_text(json.dumps(nameless | {"columns": []}))
     return folder
@@ -379,7 +384,11 @@ def outcome(inputs, front_end, job, context, options, files):
 
 
 def test_every_option_has_a_case():
-    assert {job: set(cases) for job, cases in CASES.items()} == {job: set(each) for job, each in JOBS.items()}
+    # These are in test_sharing.py: noise differs from run to run, and the others show only in stored files.
+    noisy = {"epsilon", "delta", "schema"}
+    elsewhere = {"spec": noisy, "reuse": noisy, "fit": {"keep_rows"}, "audit": set(JOBS["audit"])}
+    covered = {job: set(CASES.get(job, ())) | elsewhere.get(job, set()) for job in JOBS}
+    assert covered == {job: set(each) for job, each in JOBS.items()}
 
 
 @pytest.mark.filterwarnings("ignore::hetra.Note")

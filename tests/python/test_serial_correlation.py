@@ -38,7 +38,7 @@ def test_the_likelihood_and_the_predictions_are_those_of_the_dense_model(calibra
     held = ~table["d"].duplicated()
     late = calibrates & ~held & (table["d"] < 10) & ((table["d"] < 5) | (table["t"] > 12))
     seen = table[~held & ~late]
-    fit = hetra.diffs.fit(seen, **FIT, max_subgroups=1, covariance="unstructured")
+    fit = hetra.diffs.fit(seen, **FIT, max_subgroups=1, covariance="unstructured", keep_rows=True)
     assert fit.details["forecast_widening"] == 1
     design, covariance = dense(fit, seen)
     weighted = np.linalg.solve(covariance, design)
@@ -80,7 +80,7 @@ def test_forecast_intervals_widen_if_the_last_rows_need_it():
     table = series(3, domains=150, rows=20)
     table["y"] += np.random.default_rng(3).normal(size=len(table)) * (table["t"] / 12) ** 3
     past = table["t"] < 18
-    fit = hetra.diffs.fit(table[past], **FIT, errors="ar1")
+    fit = hetra.diffs.fit(table[past], **FIT, errors="ar1", keep_rows=True)
     assert fit.details["forecast_widening"] > 1.2
     narrow = fit.to_bytes().replace(
         f'"forecast_widening":{fit.details["forecast_widening"]}'.encode(), b'"forecast_widening":1'

@@ -87,7 +87,7 @@ def test_a_market_that_is_filled_through_its_url_is_the_same(filled, tmp_path, m
         pd.testing.assert_frame_equal(market.list(), hetra.Market(filled).list())
         assert list(market.list(tags=["homes", "t1"]).index) == ["south"]
         with pytest.raises(hetra.DataError, match=r"the market already has a learnware named 'north'"):
-            market.add("north", SAMPLES / "svm-1.json", SAMPLES / "spec-1.json")
+            market.add("north", SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json")
         market.remove(ODD_NAME)
         assert list(hetra.Market("m.db").list().index) == ["north", "south"]
         with pytest.raises(hetra.InvalidArgument, match="needs the market's file"):
@@ -194,7 +194,7 @@ def test_every_route_keeps_to_the_description(server, mine):
     description = requests.get(server.url + "/openapi.json").json()
     openapi_spec_validator.validate(description)
     need = hetra.spec.create(mine, exclude="price").to_bytes()
-    form = {"spec": (SAMPLES / "spec-1.json").read_bytes(), "model": (SAMPLES / "svm-1.json").read_bytes()}
+    form = {"spec": (SAMPLES / "spec-1.json").read_bytes(), "model": (SAMPLES / "linear-svm-1.json").read_bytes()}
     calls = {
         "list": {"params": {"tag": ["homes"]}},
         "add": {"params": {"name": "new", "format": "hetra-svm"}, "files": form},
@@ -242,7 +242,7 @@ def test_past_a_limit_the_refusal_comes_before_the_body(server):
     assert len(hetra.Market(server.url).list()) == 3
 
 
-@pytest.mark.parametrize(("model", "spec"), [("svm-1.json", "spec-1.json"), ("forest-2.json", "spec-2.json")])
+@pytest.mark.parametrize(("model", "spec"), [("linear-svm-1.json", "spec-1.json"), ("forest-2.json", "spec-2.json")])
 def test_an_uploaded_model_is_opened_only_in_a_confined_process(filled, tmp_path, monkeypatch, model, spec):
     """Without that process's program, no model gets in."""
     monkeypatch.setenv("HETRA_TOKEN", TOKEN)
@@ -278,7 +278,7 @@ def test_a_kill_loses_nothing_that_was_acknowledged(server, tmp_path):
     def write():
         while True:
             name = str(len(acknowledged))
-            hetra.Market(server.url).add(name, SAMPLES / "svm-1.json", SAMPLES / "spec-1.json")
+            hetra.Market(server.url).add(name, SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json")
             acknowledged.add(name)
 
     with ThreadPoolExecutor() as pool:

@@ -27,6 +27,12 @@ struct FeatureOptions {
   bool keeps_empty_columns = false;
   /// If given, rows that would not fit its memory budget twice are refused: jobs work on a copy of them.
   const Context* budget = nullptr;
+  /// Whether columns that look like ids, such as names and record numbers, are left out. `categorical` ones
+  /// stay.
+  bool leaves_out_ids = false;
+  /// The column that says whose row each is. Only one row of each person is then kept, and not this column.
+  std::string person = {};     // NOLINT(readability-redundant-member-init): as above
+  Index* rows_read = nullptr;  ///< if given, it gets this rank's rows before that choice
 };
 
 struct Features {
@@ -56,6 +62,10 @@ struct HETRA_API ColumnChoice {
 HETRA_API Features read_features(const Context& context, std::span<const std::string> paths,
                                  const ColumnChoice& choice, Index least_level_rows = 1,
                                  const TableOptions& options = {});
+/// The same with all options but `categorical` and `lenient`.
+HETRA_API Features read_features(const Context& context, std::span<const std::string> paths,
+                                 const ColumnChoice& choice, const FeatureOptions& features,
+                                 const TableOptions& options);
 
 enum class Task {
   Auto,  ///< classification if the target is text or has at most 30 values, all whole; otherwise regression

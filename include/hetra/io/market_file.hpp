@@ -39,6 +39,10 @@ struct Details {
   Purpose purpose;
   std::string licence;
   ModelOptions options;
+  /// Whether a model may be added that is made of training rows, which anyone who gets it can read.
+  bool allows_rows = false;
+  /// How many such rows the model has. It is found when the model is added, and unknown before version 5.
+  std::optional<Index> rows_held = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 /// A learnware as it was stored.
@@ -106,8 +110,11 @@ class HETRA_API MarketReader {
   [[nodiscard]] std::vector<Listing> listings(const Filter& filter = {}) const;
   /// By name. Learnwares that were added before version 4 of the format have none.
   [[nodiscard]] std::map<std::string, Details> details() const;
+  /// `Details::rows_held`, from the model itself.
+  [[nodiscard]] Index rows_held(const std::string& name) const;
   /// The listings for searching, without their models, and then a bundle's donors.
   [[nodiscard]] std::vector<learnware::Learnware> learnwares(const Filter& filter = {}) const;
+  [[nodiscard]] ModelFile model_file(const std::string& name) const;
   /// Fills in the model of one of those. It is a DataError if that has since been replaced or removed.
   void load_model(learnware::Learnware& learnware) const;
 

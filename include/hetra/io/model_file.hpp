@@ -67,6 +67,21 @@ HETRA_API OpenModel open_model(const ModelFile& file, std::span<const std::strin
                                std::span<const std::string> categories = {},
                                const ModelOptions& options = {});
 
+/// What a model's file tells of its training table.
+struct ModelContents {
+  std::string target;
+  std::vector<std::string> inputs;  ///< empty texts if it names none
+  Index rows_held = 0;              ///< that it is made of, such as support vectors
+  /// Those rows, in the table's own units. Only a file of hetra's says how they were scaled, so others have
+  /// none.
+  Matrix rows;
+};
+
+/// `columns` and `categories` are as for `open_model`.
+HETRA_API ModelContents contents_of(const ModelFile& file, std::span<const std::string> columns = {},
+                                    std::span<const std::string> categories = {},
+                                    const ModelOptions& options = {});
+
 /// Whether this build has ONNX Runtime and LightGBM, to open their files, and XGBoost, to train forests.
 HETRA_API bool has_onnx();
 HETRA_API bool has_lightgbm();
@@ -75,6 +90,9 @@ HETRA_API bool has_forest_training();
 struct HETRA_API ForestOptions {
   Index trees = 100;  ///< for each class
   std::uint64_t seed = 0;
+  /// Leaves grow until a trial with held-out rows passes this: see `Guard`. With 1 it is Breiman's
+  /// forest, whose leaves may be single rows and whose thresholds are their values.
+  double most_membership = learnware::kMostMembership;
 
   void validate() const;
 };

@@ -26,13 +26,12 @@ HETRA_API void drop_references(RegressionData& part);
 struct Withheld {
   Index domains = 0;
   Index rows = 0;
-  /// Of the domains that stay, those with a level that has fewer rows than the least. The sums tell of those
-  /// rows.
-  Index exposed_domains = 0;
+  std::set<std::string> pooled_terms;  ///< as `diffs::with_pooled_products` takes them
 };
 
-/// Removes the domains of fewer rows than the least, and the levels that only they have. A domain's thirds go
-/// if one is that small.
+/// Removes the domains of fewer rows than the least, and the levels that only they have. Where a sum would
+/// still rest on fewer rows, a domain's thirds go, or the global terms' products are pooled. If that does not
+/// help, it is a DataError that names the column.
 HETRA_API Withheld withhold_small_domains(RegressionData& part, Index least_rows);
 
 /// Whether it is a regular file that starts as a part does.

@@ -97,6 +97,7 @@ struct RegressionData {
   NoteList notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
   std::optional<RegressionRows> rows = std::nullopt;
   diffs::Covariance covariance = diffs::Covariance::Auto;  ///< that a formula asks for
+  bool has_pooled_products = false;  ///< some domains have been through `diffs::with_pooled_products`
 };
 
 /// The columns that a formula names. A fault in it is an InvalidArgument that gives its place.

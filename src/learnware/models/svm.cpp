@@ -6,6 +6,7 @@
 #include "core/operations.hpp"
 #include "hetra/svm.hpp"
 #include "learnware/columns.hpp"
+#include "learnware/fourier_features.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -43,10 +44,25 @@ double vote(const SvmParameters& svm, std::span<const double> features, std::spa
   return static_cast<double>(std::max_element(votes.begin(), votes.end()) - votes.begin());
 }
 
-Matrix features_of(backend::Backend& backend, const SvmParameters& svm, MatrixView rows) {
+/// The same where each class has a score. Coupling the pairs' differences comes to the softmax.
+double best_score(const SvmParameters& svm, std::span<const double> features,
+                  std::span<double> probabilities) {
+  std::vector<double> scores;
+  scores.reserve(svm.decisions.size());
+  for (const auto& decision : svm.decisions) scores.push_back(evaluate(decision, features));
+  for (std::size_t c = 0; c < probabilities.size(); ++c)
+    probabilities[c] = svm.decisions[c].slope * scores[c];
+  if (!probabilities.empty()) normalise_logarithms(probabilities);
+  return static_cast<double>(std::ranges::max_element(scores) - scores.begin());
+}
+
+Matrix features_of(const Job& job, const SvmParameters& svm, MatrixView rows) {
+  backend::Backend& backend = job.backend();
   Matrix scaled = standardise(rows, svm.offset, svm.scale);
   const Matrix& vectors = svm.support_vectors;
   if (svm.kernel == SvmKernel::Linear) return scaled;
+  if (svm.kernel == SvmKernel::RandomFeatures)
+    return fourier_features(job, scaled, svm.frequencies, svm.gamma);
   if (svm.kernel == SvmKernel::Gaussian) return kernel_matrix(backend, scaled, vectors, svm.gamma);
   Matrix products =
       apply_map(backend, scaled, MatrixView::column_major(vectors.data(), rows.columns, vectors.rows()));
@@ -58,14 +74,16 @@ Matrix features_of(backend::Backend& backend, const SvmParameters& svm, MatrixVi
 }
 
 Index feature_count(const SvmParameters& svm) {
+  if (svm.kernel == SvmKernel::RandomFeatures) return 2 * svm.frequencies.columns();
   return svm.kernel == SvmKernel::Linear ? std::ssize(svm.columns) : svm.support_vectors.rows();
 }
 
 Answers answers_of(const Context& context, const SvmParameters& svm, MatrixView rows) {
+  const Index vectors = svm.support_vectors.rows() + svm.frequencies.columns();
+  const auto classify = svm.kernel == SvmKernel::RandomFeatures ? best_score : vote;
   const Job job(context,
-                {WorkKind::Distances,
-                 size_product(rows.rows, svm.support_vectors.rows(), kernel_operations(rows.columns)),
-                 size_product(rows.rows, svm.support_vectors.rows() + rows.columns, sizeof(double))});
+                {WorkKind::Distances, size_product(rows.rows, vectors, kernel_operations(rows.columns)),
+                 size_product(rows.rows, vectors + rows.columns, sizeof(double))});
   const Index batch_rows = std::max<Index>(1, kBatchEntries / (rows.columns + feature_count(svm)));
   std::vector<double> predictions;
   Matrix probabilities(rows.rows, svm.has_probabilities ? std::ssize(svm.classes) : 0);
@@ -73,10 +91,11 @@ Answers answers_of(const Context& context, const SvmParameters& svm, MatrixView 
     MatrixView batch = rows;
     batch.data += first * rows.row_stride;
     batch.rows = std::min(batch_rows, rows.rows - first);
-    const Matrix features = features_of(job.backend(), svm, batch);
+    const Matrix features = features_of(job, svm, batch);
     for (Index i = 0; i < batch.rows; ++i) {
-      predictions.push_back(svm.classes.empty() ? evaluate(svm.decisions[0], features.row(i))
-                                                : vote(svm, features.row(i), probabilities.row(first + i)));
+      predictions.push_back(svm.classes.empty()
+                                ? evaluate(svm.decisions[0], features.row(i))
+                                : classify(svm, features.row(i), probabilities.row(first + i)));
     }
   }
   return {svm.classes, std::move(predictions),
@@ -101,9 +120,16 @@ Svm::Svm(SvmParameters parameters) : parameters_(std::move(parameters)) {
             "a support vector needs a value for each input");
     require_finite<double>(svm.support_vectors, "the support vectors");
   }
+  const bool is_random = svm.kernel == SvmKernel::RandomFeatures;
+  require(!is_random || (svm.frequencies.rows() == std::ssize(svm.columns) && svm.frequencies.columns() > 0),
+          "random features need frequencies for each input");
+  require_finite<double>(svm.frequencies, "the frequencies");
   const std::size_t classes = svm.classes.size();
-  require(svm.decisions.size() == (classes == 0 ? 1 : classes * (classes - 1) / 2),
-          "an SVM needs a decision for each pair of classes, or one for a regression");
+  require(svm.decisions.size() == (classes == 0 ? 1
+                                   : is_random  ? classes
+                                                : classes * (classes - 1) / 2),
+          "an SVM needs a decision for each pair of classes (each class, on random features), or one for a "
+          "regression");
   const auto is_feature = [&](Index feature) { return feature >= 0 && feature < feature_count(svm); };
   for (const auto& decision : svm.decisions) {
     require(decision.features.size() == decision.coefficients.size() &&

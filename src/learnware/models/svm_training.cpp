@@ -5,8 +5,10 @@
 #include "core/checks.hpp"
 #include "hetra/svm.hpp"
 #include "learnware/columns.hpp"
+#include "learnware/models/guarded_ridge.hpp"
 #include "modules/trainers.hpp"
 #include "support/classes.hpp"
+#include "support/membership.hpp"
 #include "support/random.hpp"
 
 namespace hetra::learnware {
@@ -14,23 +16,26 @@ namespace {
 
 using Decision = SvmParameters::Decision;
 
-/// The parts of a machine that do not depend on its targets.
+/// The parts of a machine that do not depend on its targets. A column's extremes are single rows' values, so
+/// its range leaves out a crowd at each end, or a tenth of a short table, and is rounded to a power of
+/// sqrt(2).
 SvmParameters describe_inputs(TableView inputs, const SvmOptions& options) {
   const MatrixView values = inputs.values;
   SvmParameters svm{.columns = {inputs.columns.begin(), inputs.columns.end()},
                     .offset = std::vector<double>(values.columns, 0),
                     .scale = std::vector<double>(values.columns, 1),
                     .kernel = options.kernel};
+  std::vector<double> column(values.rows);
+  const Index trimmed = std::min(kCrowd - 1, values.rows / 10);
   for (Index j = 0; options.scale_inputs && j < values.columns; ++j) {
-    double low = values(0, j);
-    double high = low;
-    for (Index i = 1; i < values.rows; ++i) {
-      low = std::min(low, values(i, j));
-      high = std::max(high, values(i, j));
-    }
-    svm.offset[j] = low;
-    // A constant column teaches the model nothing, so it must not sway a prediction in whatever unit.
-    svm.scale[j] = high > low ? high - low : 1e150;
+    for (Index i = 0; i < values.rows; ++i) column[i] = values(i, j);
+    std::ranges::nth_element(column, column.begin() + trimmed);
+    const double low = column[trimmed];
+    std::ranges::nth_element(column, column.begin() + trimmed, std::greater());
+    const double range = column[trimmed] - low;
+    // A column that is constant but for a few rows must not sway a prediction, in whatever unit.
+    svm.scale[j] = range > 0 ? std::exp2(std::round(2 * std::log2(range)) / 2) : 1e150;
+    svm.offset[j] = svm.scale[j] / 4 * std::round(4 * low / svm.scale[j]);
   }
   return svm;
 }
@@ -149,6 +154,21 @@ Svm train_linear(TableView inputs, const std::vector<double>& targets, std::vect
   return Svm(std::move(svm));
 }
 
+/// Without classes it is a regression, whose targets' standardisation is undone.
+Svm train_on_random_features(const Context& context, TableView inputs, std::span<const double> targets,
+                             std::vector<std::string> classes, const SvmOptions& options, double mean = 0,
+                             double deviation = 1) {
+  require(std::ssize(targets) == inputs.values.rows, "each row needs one target");
+  SvmParameters svm = describe_inputs(inputs, options);
+  svm.classes = std::move(classes);
+  fit_guarded_ridge(context, standardise(inputs.values, svm.offset, svm.scale), targets, options, svm);
+  for (Decision& decision : svm.decisions) {
+    decision.bias = mean + deviation * decision.bias;
+    for (double& coefficient : decision.coefficients) coefficient *= deviation;
+  }
+  return Svm(std::move(svm));
+}
+
 Svm with_slope(SvmParameters svm, double slope) {
   svm.has_probabilities = true;
   for (Decision& decision : svm.decisions) decision.slope = slope;
@@ -208,18 +228,23 @@ double held_out_slope(TableView inputs, std::span<const std::string> labels, Svm
 }  // namespace
 
 void SvmOptions::validate() const {
-  require(kernel == SvmKernel::Gaussian || kernel == SvmKernel::Linear,
-          "training takes a Gaussian or a linear kernel");
+  require(kernel != SvmKernel::Polynomial && kernel != SvmKernel::Sigmoid,
+          "training takes random features, a Gaussian or a linear kernel");
+  require(most_membership > 0.5 && most_membership <= 1,
+          "the membership score's bound must be above 0.5, and at most 1");
   require(!squares_loss || kernel == SvmKernel::Linear, "only the linear kernel takes a squared loss");
   require(is_positive(cost), "the cost must be positive");
   require(is_nonnegative(gamma), "gamma must not be negative");
 }
 
-Svm train_classifier(TableView inputs, std::span<const std::string> labels, const SvmOptions& options) {
+Svm train_classifier(TableView inputs, std::span<const std::string> labels, const SvmOptions& options,
+                     const Context& context) {
   options.validate();
   // LIBSVM also orders classes as they first appear, so its class i is ours.
   auto [classes, places] = number_classes(labels);
   const Matrix rows = filled_with_means(inputs);
+  if (options.kernel == SvmKernel::RandomFeatures)
+    return train_on_random_features(context, {inputs.columns, rows}, places, std::move(classes), options);
   Svm svm = options.squares_loss
                 ? train_linear({inputs.columns, rows}, places, std::move(classes), options)
                 : Training({inputs.columns, rows}, places, true, options).classifier(std::move(classes));
@@ -227,7 +252,8 @@ Svm train_classifier(TableView inputs, std::span<const std::string> labels, cons
   return with_slope(svm.parameters(), held_out_slope({inputs.columns, rows}, labels, options));
 }
 
-Svm train_regressor(TableView inputs, std::span<const double> targets, const SvmOptions& options) {
+Svm train_regressor(TableView inputs, std::span<const double> targets, const SvmOptions& options,
+                    const Context& context) {
   options.validate();
   require(!targets.empty(), "each row needs one target");
   require_finite(targets, "the targets");
@@ -237,6 +263,9 @@ Svm train_regressor(TableView inputs, std::span<const double> targets, const Svm
   std::vector<double> standardised;
   for (const double target : targets) standardised.push_back((target - mean) / deviation);
   const Matrix rows = filled_with_means(inputs);
+  if (options.kernel == SvmKernel::RandomFeatures)
+    return train_on_random_features(context, {inputs.columns, rows}, standardised, {}, options, mean,
+                                    deviation);
   if (options.squares_loss)
     return train_linear({inputs.columns, rows}, standardised, {}, options, mean, deviation);
   return Training({inputs.columns, rows}, standardised, false, options).regressor(mean, deviation);

@@ -5,6 +5,7 @@
 
 #include "core/operations.hpp"
 #include "learnware/columns.hpp"
+#include "learnware/fourier_features.hpp"
 #include "learnware/reuse/gaussian_process.hpp"
 
 namespace hetra::learnware {
@@ -24,6 +25,8 @@ constexpr double kPriorSquares = 0.1;  // a twentieth of those of one wrong row
 constexpr double kFarthestError = 3;   // of a regression's labelled row, in root mean squares
 // The smooth part's kernel is exp(-1.5 |x - y|^2 / mean |x|^2).
 constexpr double kSmoothness = 1.5;
+// Its random features are right to about 1 / sqrt(2 frequencies).
+constexpr Index kFrequencies = 512;
 
 /// Values, or a row of zeros and a one for each class.
 Dense targets_of(std::span<const double> truths, Index classes) {
@@ -46,9 +49,8 @@ class Features {
   Features(const Job& job, const Predictor& predictor)
       : job_(job), predictor_(predictor), width_(std::ssize(predictor.columns)) {}
 
-  /// Centres each column, and scales all but a category's zeros and ones. It then keeps the labelled rows
-  /// that the smooth part is built on.
-  static void learn_inputs(const Job& job, TableView labelled, TableView sample, Predictor& predictor) {
+  /// Centres each column, and scales all but a category's zeros and ones.
+  static void learn_inputs(TableView labelled, TableView sample, Predictor& predictor) {
     Matrix rows = align_columns(sample, predictor.columns);
     const Matrix known = align_columns(labelled, predictor.columns);
     for (Index i = 0; i < known.rows(); ++i) rows.append_row(known.row(i));
@@ -63,15 +65,18 @@ class Features {
     scaling.append_row(mean);
     scaling.append_row(deviation);
     (predictor.parameters["gamma"] = Matrix(1, 1))(0, 0) = kSmoothness / squares;
-    predictor.parameters["centres"] =
-        select_rows(Features(job, predictor).inputs(labelled), evidence_rows(known.rows()));
+    predictor.parameters["frequencies"] = draw_frequencies(predictor.columns, kFrequencies, 0);
   }
 
   /// A line in the user's numbers, one in her categories, and a smooth function of both.
   [[nodiscard]] std::vector<Dense> of(TableView rows) const {
     const Matrix line = inputs(rows);
-    const Matrix smooth = kernel_matrix(job_.backend(), line, parameter(predictor_, "centres", -1, width_),
-                                        parameter(predictor_, "gamma", 1, 1)(0, 0));
+    const double gamma = parameter(predictor_, "gamma", 1, 1)(0, 0);
+    // Predictors that were stored in version 1 have labelled rows as the kernel's centres.
+    const Matrix smooth =
+        predictor_.parameters.contains("centres")
+            ? kernel_matrix(job_.backend(), line, parameter(predictor_, "centres", -1, width_), gamma)
+            : fourier_features(job_, line, parameter(predictor_, "frequencies", width_, kFrequencies), gamma);
     std::array<std::vector<Index>, 2> kinds;
     const auto category = match_categories(predictor_.columns, predictor_.categories);
     for (Index j = 0; j < width_; ++j) kinds[category[j] < 0 ? 0 : 1].push_back(j);
@@ -176,7 +181,7 @@ std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
   const Dense of_sample = sample.opinions.means(targets.cols());
   const RowVectorXd mean = of_sample.colwise().mean();
   const RowVectorXd allowed = allowed_classes(labelled.opinions, targets);
-  Features::learn_inputs(job, labelled.rows, sample.rows, predictor);
+  Features::learn_inputs(labelled.rows, sample.rows, predictor);
   predictor.parameters["blend_mean"] = to_matrix(mean);
   predictor.parameters["allowed_classes"] = to_matrix(allowed);
   predictor.parameters["model_scales"] =
@@ -229,7 +234,7 @@ std::vector<double> from_scratch(const Job& job, TableView labelled, std::span<c
   // From this step on, the offset is as good as free.
   constexpr int kFreeOffset = 6;
   Predictor own{predictor.columns, predictor.categories};
-  Features::learn_inputs(job, labelled, sample, own);
+  Features::learn_inputs(labelled, sample, own);
   const Features features(job, own);
   const auto values = features.of(labelled);
   const auto usual = features.of(sample);

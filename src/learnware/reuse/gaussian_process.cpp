@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "core/large_algebra.hpp"
 #include "learnware/columns.hpp"
 
 namespace hetra::learnware {
@@ -12,6 +13,8 @@ namespace {
 /// For each part, the step of its variance.
 using Steps = std::vector<int>;
 
+// Only so many rows enter the evidence, whose cost is cubic. All rows enter the coefficients.
+constexpr Index kEvidenceRows = 300;
 // The largest variance is then about 1e8 times the noise's, which Cholesky's method still resolves.
 constexpr int kTopStep = 12;
 constexpr double kStepRatio = 7;
@@ -34,10 +37,10 @@ class Posterior {
         parts_(parts),
         candidates_(candidates),
         prior_(prior),
-        rows_(evidence_rows(candidates[0].values.rows())) {
+        rows_(spaced_rows(candidates[0].values.rows(), kEvidenceRows)) {
     for (const KernelPart& part : parts) {
       const Dense own = part.features(rows_, Eigen::all);
-      kernels_.push_back(part.is_kernel ? own : product(own, own.transpose()));
+      kernels_.push_back(large_product(job, view_of(own), strided(own.transpose())));
       least_.push_back(part.least_step);
     }
     targets_.resize(size(), width() * std::ssize(candidates));
@@ -55,7 +58,7 @@ class Posterior {
     for (const int step : {3, 6, 9, kTopStep}) {
       Steps together = least_;
       for (std::size_t k = 0; k < parts_.size(); ++k) {
-        if (!parts_[k].is_kernel && parts_[k].first_variance > 0) together[k] = step;
+        if (!parts_[k].is_smooth && parts_[k].first_variance > 0) together[k] = step;
       }
       visit(together);
     }
@@ -115,44 +118,42 @@ class Posterior {
       fit.held_out_errors +=
           as_dense(held_out_shares).col(g).cwiseQuotient(precisions[setting]).asDiagonal() * duals[g];
     }
-    for (std::size_t k = 0; k < parts_.size(); ++k) {
-      if (!parts_[k].is_kernel)
-        fit.coefficients[k] = product(parts_[k].features.transpose(), fit.coefficients[k]);
-    }
+    for (std::size_t k = 0; k < parts_.size(); ++k)
+      fit.coefficients[k] = product(parts_[k].features.transpose(), fit.coefficients[k]);
     return fit;
   }
 
-  /// One setting on all rows, as a ridge regression. A kernel is spanned by the evidence's rows (Nystroem).
+  /// One setting on all rows, as a ridge regression.
   [[nodiscard]] ProcessFit on_all_rows(const Steps& steps) const {
     const auto scores = log_posteriors(steps);
     const Index chosen = std::ranges::max_element(scores) - scores.begin();
     const Dense& targets = candidates_[chosen].values;
-    std::vector<Dense> roots;  // of the coefficients' prior covariances
+    const auto width_of = [&](std::size_t k) { return steps[k] == 0 ? 0 : parts_[k].features.cols(); };
     Dense design(targets.rows(), 0);
     for (std::size_t k = 0; k < parts_.size(); ++k) {
-      const Index own = parts_[k].features.cols();
-      const Dense& root =
-          roots.emplace_back(steps[k] == 0 ? Dense(own, 0)
-                                           : std::sqrt(variance(steps, k)) *
-                                                 (parts_[k].is_kernel ? matrix_power(kernels_[k], -0.5)
-                                                                      : Dense(Dense::Identity(own, own))));
-      design.conservativeResize(Eigen::NoChange, design.cols() + root.cols());
-      design.rightCols(root.cols()) = product(parts_[k].features, root);
+      design.conservativeResize(Eigen::NoChange, design.cols() + width_of(k));
+      design.rightCols(width_of(k)) =
+          std::sqrt(variance(steps, k)) * parts_[k].features.leftCols(width_of(k));
     }
-    const Dense transposed = design.transpose();
-    const Dense hat = solve_general(
-        product(transposed, design) + Dense::Identity(design.cols(), design.cols()), transposed);
-    const Dense solution = product(hat, targets);
-    const Eigen::ArrayXd leverage = design.cwiseProduct(hat.transpose()).rowwise().sum();
+    Dense inverse = large_gram(job_, view_of(design));
+    inverse.diagonal().array() += 1;
+    if (inverse.size() > 0 &&
+        cholesky(job_, inverse.data(), inverse.rows(), backend::Leave::Inverse).hasNaN())
+      throw DataError(
+          "the correction from the labelled rows cannot be solved; check them for extreme values");
+    const Dense hat = large_product(job_, view_of(design), view_of(inverse));
+    const Dense solution = product(hat.transpose(), targets);
+    const Eigen::ArrayXd leverage = design.cwiseProduct(hat).rowwise().sum();
     ProcessFit fit{
         {},
         std::vector<double>(candidates_.size()),
         (1 - leverage).max(1e-12).inverse().matrix().asDiagonal() * (targets - product(design, solution))};
     fit.shares[chosen] = 1;
     Index first = 0;
-    for (const Dense& root : roots) {
-      fit.coefficients.push_back(product(root, solution.middleRows(first, root.cols())));
-      first += root.cols();
+    for (std::size_t k = 0; k < parts_.size(); ++k) {
+      Dense& own = fit.coefficients.emplace_back(Dense::Zero(parts_[k].features.cols(), width()));
+      own.topRows(width_of(k)) = std::sqrt(variance(steps, k)) * solution.middleRows(first, width_of(k));
+      first += width_of(k);
     }
     return fit;
   }
@@ -198,7 +199,7 @@ class Posterior {
   double visit(const Steps& steps) {
     for (std::size_t k = 0; k < steps.size(); ++k) {
       if (steps[k] < least_[k] || steps[k] > (parts_[k].first_variance == 0 ? 0
-                                              : parts_[k].is_kernel         ? kTopKernelStep
+                                              : parts_[k].is_smooth         ? kTopKernelStep
                                                                             : kTopStep))
         return -HUGE_VAL;
     }
@@ -260,8 +261,6 @@ class Posterior {
 };
 
 }  // namespace
-
-std::vector<Index> evidence_rows(Index rows) { return spaced_rows(rows, kEvidenceRows); }
 
 ProcessFit fit_process(const Job& job, std::span<const KernelPart> parts,
                        std::span<const Residuals> candidates, const ProcessPrior& prior) {

@@ -12,16 +12,9 @@
 
 namespace hetra::learnware {
 
-/// Only so many rows enter the evidence, whose cost is cubic. All rows enter the coefficients.
-constexpr Index kEvidenceRows = 300;
-
-/// The rows that the evidence takes: all, or evenly spaced ones.
-std::vector<Index> evidence_rows(Index rows);
-
 struct KernelPart {
-  Dense features;  ///< a row for each labelled row
-  /// If false, K = F F'. If true, the features are a kernel's values against the evidence's rows.
-  bool is_kernel = false;
+  Dense features;             ///< F, with a row for each labelled row: K = F F'
+  bool is_smooth = false;     ///< it could interpolate the rows, so its variance stays small
   double first_variance = 0;  ///< u_k
   int least_step = 0;         ///< 0 lets the variance be zero
 };

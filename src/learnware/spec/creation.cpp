@@ -9,6 +9,7 @@
 #include "learnware/spec/privacy.hpp"
 #include "learnware/spec/reduced_set.hpp"
 #include "learnware/spec/scaled_rows.hpp"
+#include "learnware/spec/synthesis.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::learnware {
@@ -187,6 +188,38 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
           .report = job.finish()};
 }
 
+void require_sound(const Schema& schema) {
+  require(!schema.empty(), "a guarantee needs a schema with the columns' public bounds or levels");
+  for (const auto& [name, domain] : schema) {
+    const auto& numbers = domain.numbers;
+    const bool rises = std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end();
+    if (numbers.empty() == domain.levels.empty() ||
+        (!numbers.empty() &&
+         (numbers.size() < 2 || !rises || !std::isfinite(numbers.back() - numbers.front()))))
+      throw InvalidArgument(
+          fmt::format("the schema must give '{}' either levels, or two or more rising numbers", name));
+    require_distinct(domain.levels, "level");
+  }
+}
+
+/// Only the synthesis sees the table, and it is not tried again after a GPU's failure: that would spend more.
+SpecResult reduce_privately(const Context& context, TableView table, SpecOptions options) {
+  options.validate();
+  Synthetic made = context.ranks().together([&] { return synthesise(context, table, options); });
+  const auto guarantee = std::exchange(options.guarantee, std::nullopt);
+  options.schema.clear();
+  // A made-up row needs no guard, and may be all that a column has.
+  const Index size = context.ranks().total(made.table.values.rows());
+  options.size = std::min(options.size, size / options.min_support);
+  options.min_support = 1;
+  SpecResult result = create_spec(context, made.table, options);
+  result.spec.guarantee = guarantee;
+  result.spec.rows = made.rows;
+  result.spec.partial_categories = std::move(made.partial_categories);
+  for (Index& rows : result.spec.support) rows = std::max<Index>(1, rows * made.rows / size);
+  return result;
+}
+
 }  // namespace
 
 void SpecOptions::validate() const {
@@ -195,15 +228,22 @@ void SpecOptions::validate() const {
   require(min_support >= 1, "the minimum support must be at least 1");
   require(steps >= 0 && steps <= 1'000'000, "the steps must lie between 0 and a million");
   require(exact_rows == 0 || exact_rows >= 2, "the squared MMD needs at least 2 rows");
+  if (!guarantee) return;
+  require(guarantee->epsilon >= 0.001 && guarantee->epsilon <= 1000,
+          "epsilon must lie between 0.001 and 1,000");
+  require(guarantee->delta >= 1e-15 && guarantee->delta <= 0.01, "delta must lie between 1e-15 and 0.01");
+  require_sound(schema);
 }
 
 SpecResult create_spec(const Context& context, TableView table, const SpecOptions& options) {
+  if (options.guarantee) return reduce_privately(context, table, options);
   return together_with_fallback(
       context, [&] { return reduce_table(context, table.columns, table.values, table.categories, options); });
 }
 
 SpecResult create_spec(const Context& context, std::span<const std::string> columns, FloatMatrixView rows,
                        const SpecOptions& options) {
+  require(!options.guarantee, "a private specification needs its rows in double precision");
   return together_with_fallback(context, [&] { return reduce_table(context, columns, rows, {}, options); });
 }
 

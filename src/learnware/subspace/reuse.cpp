@@ -23,7 +23,8 @@ class SubspaceRouter final : public Router {
     }
     std::vector<std::string> dimensions(sets.points.columns());
     for (Index k = 0; k < sets.points.columns(); ++k) dimensions[k] = std::to_string(k);
-    selector_ = train_classifier({dimensions, sets.points}, owners, {.scale_inputs = false});
+    selector_ = train_classifier({dimensions, sets.points}, owners,
+                                 {.kernel = SvmKernel::Gaussian, .scale_inputs = false});
     task.job.stopped(selector_->parameters().convergence);
   }
 

@@ -60,7 +60,8 @@ function showLearnwares() {
     `${chosen.length} of ${learnwares.length}` + (chosen.length > MOST_ROWS ? `; the first ${MOST_ROWS} are shown` : "");
   byId("learnwares").replaceChildren(
     ...chosen.slice(0, MOST_ROWS).map((each) => {
-      const about = each.description + (each.licence ? ` (${each.licence})` : "");
+      const held = each.rows_held ? `[holds ${each.rows_held} training rows] ` : "";
+      const about = held + each.description + (each.licence ? ` (${each.licence})` : "");
       return rowOf(each.name, purposeOf(each), each.rows || "?", firstFew(each.columns), firstFew(each.tags), about);
     }),
   );

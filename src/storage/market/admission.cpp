@@ -151,6 +151,18 @@ void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string
                   answers.classes.size()));
 }
 
+void judge_rows(Index rows, bool is_allowed, const std::string& source, NoteList& notes) {
+  if (rows == 0) return;
+  const std::string fact =
+      fmt::format("is made of {} training rows, which anyone who can search the market could read", rows);
+  if (!is_allowed) {
+    throw DataError(
+        fmt::format("{} {}; use a model from hetra train, trees or a linear model, or add it with {}", source,
+                    fact, spelt("allow-rows", "true")));
+  }
+  notes.add(NoteKind::HoldsRows, "the model " + fact);
+}
+
 /// Pairs the model's numbered classes, from the lowest, with the names that are given.
 std::map<std::string, std::string> class_names(std::vector<std::string> own, Names given,
                                                const std::string& source) {
@@ -182,6 +194,8 @@ Spec checked_against(const Context& context, Spec spec, const ModelFile& file, c
 Addition admit(const Context& context, const Spec& spec, const ModelFile& file, const Details& details) {
   const Trial trial(context, spec, file, details.options);
   Addition added{trial.spec, details, trial.raw.notes};
+  added.details.rows_held = trial.raw.rows_held;
+  judge_rows(trial.raw.rows_held, details.allows_rows, file.source, added.notes);
   judge_outputs(trial, details.purpose, file.source, added.notes);
   if (trial.binding.is_positional) judge_order(trial, file.source, added.notes);
   for (const BoundInput& bound : trial.binding.inputs) {

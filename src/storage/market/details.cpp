@@ -7,7 +7,7 @@ namespace hetra::io {
 using Task = Purpose::Task;
 
 std::string details_text(const Details& details) {
-  const auto& [purpose, licence, options] = details;
+  const auto& [purpose, licence, options, allows_rows, rows_held] = details;
   Json json{{"target", purpose.target},
             {"declared", purpose.is_declared},
             {"classes", purpose.classes},
@@ -25,13 +25,15 @@ std::string details_text(const Details& details) {
     json["task"] = purpose.task == Task::Regression ? "regression" : "classification";
   if (options.missing_value && !std::isnan(*options.missing_value))
     json["missing_value"] = *options.missing_value;
+  if (rows_held) json["rows_held"] = *rows_held;
   return dump(json);
 }
 
 Details read_details(std::string_view text, std::string_view source) {
   return read_document(text, source, "learnware", [&](const Json& json) {
     Details details;
-    auto& [purpose, licence, options] = details;
+    auto& [purpose, licence, options, allows_rows, rows_held] = details;
+    if (json.contains("rows_held")) rows_held = json["rows_held"].get<Index>();
     json.at("target").get_to(purpose.target);
     json.at("declared").get_to(purpose.is_declared);
     json.at("classes").get_to(purpose.classes);

@@ -161,6 +161,17 @@ std::map<std::string, Details> MarketReader::details() const {
   return state_->details("SELECT learnware, details, checksum FROM details");
 }
 
+Index MarketReader::rows_held(const std::string& name) const {
+  const auto format = state_->query("SELECT model_format FROM learnwares WHERE name = ?", {name});
+  // Trees hold no rows, and take long to open.
+  constexpr std::array<std::string_view, 3> kTrees{"hetra-forest", "xgboost", "lightgbm"};
+  if (!format.empty() && std::ranges::count(kTrees, format[0][0]) > 0) return 0;
+  const auto [listing, model, details] = state_->entry(name);
+  return contents_of(model, listing.spec.columns, listing.spec.categories, details.options).rows_held;
+}
+
+ModelFile MarketReader::model_file(const std::string& name) const { return state_->entry(name).model; }
+
 std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
   const Database::Snapshot snapshot(*state_);
   std::vector<Learnware> found;

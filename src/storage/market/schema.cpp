@@ -18,7 +18,8 @@ namespace {
 constexpr Index kApplicationId = 0x48455452;  // "HETR"
 
 /// Entry v takes version v to v + 1.
-constexpr std::array kMigrations{R"(
+constexpr std::array kMigrations{
+    R"(
 CREATE TABLE learnwares (
   name TEXT PRIMARY KEY NOT NULL,
   description TEXT NOT NULL,
@@ -31,7 +32,7 @@ CREATE TABLE tags (
   tag TEXT NOT NULL,
   PRIMARY KEY (learnware, tag)
 );)",
-                                 R"(
+    R"(
 CREATE TABLE donors (spec BLOB NOT NULL);
 CREATE TABLE fits (
   content TEXT NOT NULL,
@@ -39,18 +40,19 @@ CREATE TABLE fits (
   fit TEXT NOT NULL,
   PRIMARY KEY (content, settings)
 );)",
-                                 R"(
+    R"(
 CREATE TABLE checksums (
   learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
   spec TEXT NOT NULL,
   model TEXT NOT NULL
 );)",
-                                 R"(
+    R"(
 CREATE TABLE details (
   learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
   details TEXT NOT NULL,
   checksum TEXT NOT NULL
-);)"};
+);)",
+    "/* The tables stay. Details gain rows_held, and specifications and SVMs are of version 3. */"};
 
 }  // namespace
 

@@ -50,7 +50,7 @@ inline std::optional<std::string> receive_message(int socket) {
 /// The reply to a model's file.
 inline void pack_description(std::string& reply, const RawModel& raw) {
   pack_all(reply, raw.vocabularies, raw.gives_scores, raw.is_regression, raw.target, raw.has_seen_blanks,
-           raw.notes, raw.notes.kinds);
+           raw.notes, raw.notes.kinds, raw.rows_held);
   for (const ModelInput& input : raw.inputs)
     pack_all(reply, input.name, input.kind, input.levels, input.blank, input.other_level, input.least_levels,
              input.thresholds);
@@ -64,6 +64,7 @@ inline RawModel take_description(Unpacker reply) {
   raw.has_seen_blanks = reply.take<bool>();
   raw.notes = reply.take<std::vector<std::string>>();
   raw.notes.kinds = reply.take<std::vector<NoteKind>>();
+  raw.rows_held = reply.take<Index>();
   while (reply.has_more()) {
     raw.inputs.push_back({reply.take<std::string>(), reply.take<ModelInput::Kind>(),
                           reply.take<std::vector<std::string>>(), reply.take<Takes>(), reply.take<Takes>(),

@@ -49,6 +49,7 @@ struct RawModel {
   bool gives_scores = false;     ///< its output is numbers, which are scores of classes if a row has several
   bool is_regression = false;    ///< the file shows that they are not
   NoteList notes;
+  Index rows_held = 0;  ///< training rows that the file is made of, such as support vectors
 };
 
 learnware::Svm read_hetra_svm(std::string_view bytes);

@@ -151,7 +151,9 @@ RawModel read_libsvm(std::string_view bytes, Index width) {
     }
   }
   if (classifies && header.has("probA")) read_sigmoids(header, svm);
-  return {std::make_shared<learnware::Svm>(std::move(svm)), std::vector<ModelInput>(width)};
+  return {.model = std::make_shared<learnware::Svm>(std::move(svm)),
+          .inputs = std::vector<ModelInput>(width),
+          .rows_held = coefficients.rows()};
 }
 
 }  // namespace hetra::io

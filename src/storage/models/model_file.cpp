@@ -27,11 +27,14 @@ std::string format_of(std::string_view bytes) {
 
 bool takes_blanks(const learnware::SvmParameters& /*svm*/) { return false; }
 bool takes_blanks(const learnware::ForestParameters& forest) { return forest.takes_blanks; }
+Index rows_in(const learnware::SvmParameters& svm) { return svm.support_vectors.rows(); }
+Index rows_in(const learnware::ForestParameters& /*forest*/) { return 0; }
 
 template <class Model>
 RawModel with_own_names(Model read) {
   const auto model = std::make_shared<Model>(std::move(read));
-  RawModel raw{.model = model, .target = model->parameters().target};
+  RawModel raw{
+      .model = model, .target = model->parameters().target, .rows_held = rows_in(model->parameters())};
   for (const std::string& name : model->parameters().columns)
     raw.inputs.push_back({.name = name, .blank = takes_blanks(model->parameters()) ? Takes::Yes : Takes::No});
   return raw;
@@ -79,6 +82,22 @@ void save_model(const ModelFile& file, const std::string& path) {
 
 RawModel open_raw(const ModelFile& file, const SpecColumns& spec, const ModelOptions& options) {
   return naming_source(file.source, "model", [&] { return read_model(file, spec, options); });
+}
+
+ModelContents contents_of(const ModelFile& file, std::span<const std::string> columns,
+                          std::span<const std::string> categories, const ModelOptions& options) {
+  const RawModel raw = open_raw(file, {columns, categories}, options);
+  ModelContents contents{.target = raw.target, .rows_held = raw.rows_held};
+  for (const ModelInput& input : raw.inputs) contents.inputs.push_back(input.name);
+  const auto* svm = dynamic_cast<const learnware::Svm*>(raw.model.get());
+  if (svm == nullptr || file.format != "hetra-svm") return contents;
+  const learnware::SvmParameters& parameters = svm->parameters();
+  Matrix& rows = contents.rows = parameters.support_vectors;
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index j = 0; j < rows.columns(); ++j)
+      rows(i, j) = parameters.offset[j] + parameters.scale[j] * rows(i, j);
+  }
+  return contents;
 }
 
 OpenModel open_model(const ModelFile& file, std::span<const std::string> columns,

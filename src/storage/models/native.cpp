@@ -15,10 +15,12 @@ using learnware::SvmParameters;
 
 constexpr const char* kSvmFormat = "hetra-svm";
 constexpr const char* kForestFormat = "hetra-forest";
-constexpr int kVersion = 2;
+constexpr int kSvmVersion = 3;
+constexpr int kForestVersion = 2;
 
 // In the order of their enumerations.
-constexpr std::array<std::string_view, 4> kKernels{"gaussian", "linear", "polynomial", "sigmoid"};
+constexpr std::array<std::string_view, 5> kKernels{"gaussian", "linear", "polynomial", "sigmoid",
+                                                   "random-features"};
 constexpr std::array<std::string_view, 3> kLinks{"identity", "logistic", "exponential"};
 
 template <class Enumeration>
@@ -40,7 +42,7 @@ ModelFile model_file(const Svm& svm) {
     if (parameters.has_probabilities) decisions.back()["sigmoid"] = {decision.slope, decision.shift};
   }
   return {kSvmFormat, dump({{"format", kSvmFormat},
-                            {"version", kVersion},
+                            {"version", kSvmVersion},
                             {"target", parameters.target},
                             {"columns", parameters.columns},
                             {"classes", parameters.classes},
@@ -51,13 +53,14 @@ ModelFile model_file(const Svm& svm) {
                             {"offset", parameters.offset},
                             {"scale", parameters.scale},
                             {"decisions", decisions},
+                            {"frequencies", rows_to_json(parameters.frequencies)},
                             {"support_vectors", rows_to_json(parameters.support_vectors)}}) +
                           "\n"};
 }
 
 Svm read_hetra_svm(std::string_view bytes) {
   const Json json = parse_json(bytes);
-  require_format(json, kSvmFormat, kVersion);
+  require_format(json, kSvmFormat, kSvmVersion);
   SvmParameters parameters{.kernel = read_word<learnware::SvmKernel>(json, "kernel", kKernels),
                            .support_vectors = rows_from_json(json.at("support_vectors"))};
   json.at("columns").get_to(parameters.columns);
@@ -66,6 +69,7 @@ Svm read_hetra_svm(std::string_view bytes) {
   json.at("offset").get_to(parameters.offset);
   json.at("scale").get_to(parameters.scale);
   parameters.target = json.value("target", "");
+  if (json.contains("frequencies")) parameters.frequencies = rows_from_json(json["frequencies"]);
   parameters.constant = json.value("constant", parameters.constant);
   parameters.degree = json.value("degree", parameters.degree);
   for (const Json& stored : json.at("decisions")) {
@@ -95,7 +99,7 @@ ModelFile model_file(const Forest& forest) {
     if (!tree.level_sets.empty()) trees.back()["level_sets"] = tree.level_sets;
   }
   return {kForestFormat, dump({{"format", kForestFormat},
-                               {"version", kVersion},
+                               {"version", kForestVersion},
                                {"target", parameters.target},
                                {"columns", parameters.columns},
                                {"classes", parameters.classes},
@@ -108,7 +112,7 @@ ModelFile model_file(const Forest& forest) {
 
 Forest read_hetra_forest(std::string_view bytes) {
   const Json json = parse_json(bytes);
-  require_format(json, kForestFormat, kVersion);
+  require_format(json, kForestFormat, kForestVersion);
   ForestParameters parameters{.link = read_word<ForestParameters::Link>(json, "link", kLinks)};
   json.at("columns").get_to(parameters.columns);
   json.at("classes").get_to(parameters.classes);
