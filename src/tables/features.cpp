@@ -90,9 +90,10 @@ class FeatureRows {
 
  private:
   void keep_one_row_each(Communicator& ranks) {
-    std::vector<std::uint64_t> keys = people_;
+    // A sum, so that the order of the columns has no say.
+    std::vector<std::uint64_t> keys(people_.size());
     for (Index i = 0; i < cells_.rows(); ++i) {
-      for (Index j = 0; j < cells_.columns(); ++j) keys[i] = columns_[j].hashed(cells_(i, j), keys[i]);
+      for (Index j = 0; j < cells_.columns(); ++j) keys[i] += columns_[j].hashed(cells_(i, j), people_[i]);
     }
     Matrix kept(0, cells_.columns());
     for (const Index row : one_row_each(ranks, people_, keys)) kept.append_row(cells_.row(row));

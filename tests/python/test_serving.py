@@ -88,6 +88,13 @@ def test_a_market_that_is_filled_through_its_url_is_the_same(filled, tmp_path, m
         assert list(market.list(tags=["homes", "t1"]).index) == ["south"]
         with pytest.raises(hetra.DataError, match=r"the market already has a learnware named 'north'"):
             market.add("north", SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json")
+        of_rows = ("rows", SAMPLES / "svm-1.json", SAMPLES / "spec-1.json")
+        with pytest.raises(hetra.DataError, match="made of 4 training rows"):
+            market.add(*of_rows)
+        with pytest.warns(hetra.Note, match="made of 4 training rows"):
+            market.add(*of_rows, allow_rows=True)
+        assert market.list().loc["rows", "rows_held"] == 4
+        market.remove("rows")
         market.remove(ODD_NAME)
         assert list(hetra.Market("m.db").list().index) == ["north", "south"]
         with pytest.raises(hetra.InvalidArgument, match="needs the market's file"):

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import BUILD
 from sharing import CLINIC, SAMPLES, auc, shown
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import Ridge
@@ -101,6 +103,7 @@ def test_a_model_that_is_made_of_rows_needs_leave(model):
 @pytest.mark.parametrize("name", ["market-1.db", "market-3.db"])
 def test_an_older_markets_support_vectors_are_marked(name):
     shutil.copy(SAMPLES / name, "m.db")
+    assert b"[holds 4 training rows]" in subprocess.check_output([BUILD / "bin/hetra", "market", "list", "m.db"])
     market = hetra.Market("m.db")
     assert market.list()["rows_held"].tolist() == [4]
     market.add("new", SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json")
@@ -145,6 +148,8 @@ def test_each_point_stands_for_ten_people_in_any_order_of_the_rows():
     ]
     assert table.groupby((gaps**2).sum(axis=2).argmin(axis=1))["patient"].nunique().min() >= 10
     assert hetra.spec.create(table[::-1], person="patient").to_bytes() == spec.to_bytes()
+    reordered = hetra.spec.create(table[["pressure", "weight", "patient"]], person="patient")
+    pd.testing.assert_frame_equal(reordered.points[spec.points.columns], spec.points)
     with pytest.raises(hetra.DataError, match="needs its person"):
         hetra.spec.create(table.assign(patient=table["patient"].shift()), person="patient")
 

@@ -33,6 +33,7 @@ Matrix picked(const Matrix& all, std::span<const Index> places) {
 /// Calls use(seen, held out) for each fold. A long table has enough strangers in its first.
 template <class Use>
 void for_each_fold(Index rows, const Use& use) {
+  if (rows < kFolds) throw DataError("the table has too few rows to hold some out");
   std::vector<Index> order(rows);
   std::iota(order.begin(), order.end(), 0);
   Random random = random_stream(0, 0);

@@ -70,7 +70,10 @@ Decoder best_decoder(const Dense& scores, std::span<const double> classes, Index
   Eigen::RowVectorXd shift =
       shares.array().log() - means.transpose().cwiseProduct(map).colwise().sum().array() / 2;
   Decoder discriminant = judged(std::move(map), std::move(shift));
-  return discriminant.brier < plain.brier ? discriminant : plain;
+  // It leans on the narrowest directions of the scores, which other sites' rows upset. So it must gain
+  // clearly.
+  constexpr double kLeastGain = 0.015;
+  return discriminant.brier + kLeastGain < plain.brier ? discriminant : plain;
 }
 
 }  // namespace hetra::learnware
