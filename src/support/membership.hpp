@@ -27,8 +27,8 @@ inline double membership_auc(std::span<const double> members, std::vector<double
   std::ranges::sort(others);
   double wins = 0;
   for (const double error : members) {
-    const auto ties = std::ranges::equal_range(others, error);
-    wins += static_cast<double>(others.end() - ties.end()) + static_cast<double>(ties.size()) / 2;
+    const auto [first, last] = std::equal_range(others.begin(), others.end(), error);
+    wins += static_cast<double>(others.end() - last) + static_cast<double>(last - first) / 2;
   }
   return wins / static_cast<double>(members.size()) / static_cast<double>(others.size());
 }

@@ -50,6 +50,17 @@ def test_a_fit_of_rows(hetra, on_both, response, flags):
     assert first == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
+@pytest.mark.usefixtures("on_both")
+def test_training(hetra):
+    # With fewer rows the products are so small that they stay on the host.
+    write_csv(hetra.folder / "t.csv", read_csv(GAPMINDER)[:200], ["life_expectancy", "log_gdp", "decades"])
+    weights = []
+    for device in ("cpu", "cuda"):
+        hetra("train", "t.csv", "--target", "life_expectancy", "--device", device, "-o", "m.json")
+        weights.append(json.loads((hetra.folder / "m.json").read_text())["decisions"][0]["coefficients"])
+    assert weights[1] == pytest.approx(weights[0], rel=1e-6, abs=1e-7)
+
+
 def test_spec_create(hetra, on_both, tmp_path):
     hetra("diffs", "simulate", "--domains", 5, "--rows", 20, "--varying", 1, "--global", 2, "-o", "t.csv")
     # The steps magnify rounding, so only a few can be compared digit for digit.
