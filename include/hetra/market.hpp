@@ -23,6 +23,7 @@ struct Learnware {
 struct HETRA_API SearchOptions {
   /// Learnwares with more weight than this are recommended, and the heaviest always is. By default it falls
   /// with the number that the task mixes, and a learnware that is the best for part of the table also stays.
+  /// For a private specification the default is 0.
   std::optional<double> threshold;
   /// The largest distance that is a match is this times the calibrated one.
   double tolerance = 1;

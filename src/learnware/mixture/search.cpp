@@ -212,10 +212,12 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
 
   job.stage("mixture weights");
   const Fitting fitting(job, metric, need, members, found.limit);
+  // Under noise a small weight may be chance. Reuse weighs the learnwares again, on the rows themselves.
+  const auto threshold = need.guarantee ? options.threshold.value_or(0) : options.threshold;
   Mixture mixture;
   while (mixture.members != members) {
     mixture = fitting.fit(members);
-    members = fitting.needed(mixture, options.threshold);
+    members = fitting.needed(mixture, threshold);
   }
   for (Index& member : members) member = found.shortlist[member];
   found.matches = ranked_matches(learnwares, members, mixture.weights, need);
