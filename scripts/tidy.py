@@ -116,8 +116,9 @@ def main(build: str, *only: str) -> int:
         (Path(database) / "compile_commands.json").write_text(json.dumps(chosen))
         command = [CLANG_TIDY, "--quiet", "-p", database, f"--extra-arg=-idirafter{openmp_header_folder()}"]
         # Otherwise a compiler's warning would count only in some builds, which share their results.
-        # The emulator has a flag that only GCC knows.
-        command += ["--extra-arg=-Werror", "--extra-arg=-Wno-ignored-optimization-argument"]
+        command.append("--extra-arg=-Werror")
+        # The emulator has flags that only GCC knows.
+        command += ["--extra-arg=-Wno-ignored-optimization-argument", "--extra-arg=-Qunused-arguments"]
         clean = sum(pool.map(partial(is_clean, command), chosen, groups))
     print(f"clang-tidy: {clean} of {len(chosen)} translation units are clean")
     return 0 if clean == len(chosen) else 1
