@@ -30,6 +30,7 @@ def test_the_best_vector_level_is_chosen_unless_one_is_forced(hetra):
 
 
 def test_a_moved_copy_finds_its_own_modules(hetra):
+    hetra.environment.pop("HETRA_CUDA_MODULE", None)
     shutil.copytree(BUILD / "lib", hetra.folder / "lib", ignore=shutil.ignore_patterns("cuda.so"))
     (hetra.folder / "bin").mkdir()
     level = hetra.json("info")["cpu"]["level"]

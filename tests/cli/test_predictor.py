@@ -135,7 +135,10 @@ def test_the_stored_samples_keep_their_answers(hetra):
     table = SAMPLES / "rows.csv"
 
     def same(found, name):
-        assert found["predictions"] == [pytest.approx(row, rel=1e-9) for row in expected[name]]
+        assert found["predictions"] == [
+            {key: pytest.approx(cell, rel=1e-9) if isinstance(cell, float) else cell for key, cell in row.items()}
+            for row in expected[name]
+        ]
 
     same(hetra.json("predict", SAMPLES / "predictor-1.bin", table, "--intervals"), "predictor-1.bin")
     (entry,) = hetra.json("market", "list", SAMPLES / "market-4.db")["learnwares"]

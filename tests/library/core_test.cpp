@@ -80,7 +80,8 @@ TEST(Speeds, AreMeasuredOnceForEachKindOfWork) {
 TEST(Context, GivesCudaOrSaysWhyNot) {
   const CudaStatus cuda = Context().cuda();
   if (cuda.available) {
-    EXPECT_EQ(learnware::create_spec(Context({.device = Device::Cuda}), named(matrix({{1}}))).report.backend,
+    const Context context({.device = Device::Cuda});
+    EXPECT_EQ(learnware::create_spec(context, named(matrix({{1}})), {.min_support = 1}).report.backend,
               "cuda");
   } else {
     EXPECT_THAT([] { return Context({.device = Device::Cuda}).threads(); },

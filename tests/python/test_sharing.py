@@ -1,5 +1,6 @@
 """Models, specifications and predictors give no row away."""
 
+import importlib.util
 import json
 import shutil
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import BUILD
+from conftest import BUILD, needs
 from sharing import CLINIC, SAMPLES, auc, shown
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import Ridge
@@ -88,6 +89,7 @@ def test_a_class_of_a_few_rows_is_left_out():
     ids=repr,
 )
 def test_a_model_that_is_made_of_rows_needs_leave(model):
+    needs(importlib.util.find_spec("skl2onnx") and hetra.info()["models"]["onnx"], "skl2onnx and ONNX Runtime")
     table = crashes(120, 0)[["a", "b"]]
     labels = (table["a"] > 0).astype(int)
     market, spec = hetra.Market("m.db"), hetra.spec.create(table)
