@@ -165,16 +165,18 @@ def add_text(table: _core.Table, name: str, column: Any) -> None:
         table.add_levels(name, codes, levels, isinstance(column.dtype, pd.CategoricalDtype))
 
 
-def declared_categories(table: Table) -> list[str]:
-    """Those of pandas' categorical type, which are categories even if their levels are numbers."""
+def declared_levels(table: Table) -> dict[str, pd.Index]:
+    """Of the columns of pandas' categorical type, which are categories even if their levels are numbers."""
     if not isinstance(table, pd.DataFrame):
-        return []
-    return [str(name) for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)]
+        return {}
+    return {str(name): kind.categories for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
+
+
+def declared_categories(table: Table) -> list[str]:
+    return list(declared_levels(table))
 
 
 def numbered_categories(table: Table) -> list[str]:
     """Those of them with a number among their levels. Naming the others would also keep ones that look like ids."""
-    if not isinstance(table, pd.DataFrame):
-        return []
-    kinds = {str(name): kind for name, kind in table.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
-    return [name for name, kind in kinds.items() if pd.to_numeric(kind.categories, errors="coerce").notna().any()]
+    declared = declared_levels(table)
+    return [name for name, levels in declared.items() if pd.to_numeric(levels, errors="coerce").notna().any()]

@@ -9,6 +9,7 @@
 // residual.
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
 
 #include "core/linear_algebra.hpp"
 #include "hetra/prediction.hpp"
@@ -128,13 +129,12 @@ bool follows_time(const Matrix& series) {
 
 void keep_last_states(Model& model) {
   const Index count = model.terms.size();
-  const std::vector<Matrix> series = model.series;
+  const auto series = std::exchange(model.series, std::vector(model.series.size(), Matrix(0, count + 2)));
   Eigen::VectorXd usual = Eigen::VectorXd::Zero(count);
   double total = 0;
-  for (Matrix& own : model.series) {
+  for (const Matrix& own : series) {
     usual += as_dense(own).middleCols(1, count).colwise().sum();
     total += static_cast<double>(own.rows());
-    own.resize_rows(0);
   }
   Predictor predictor(model);
   for (Index i = 0; i < std::ssize(series); ++i) {

@@ -124,8 +124,9 @@ void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
   std::array counts{rows, rows, rows};
   // A total over a domain's rows tells of none, so columns count only if more than an intercept varies.
   for (Index k = 0; k < sums.width() && (sums.varying() > 1 || own.ones() != sums.global()); ++k) {
-    counts[1] = std::min(counts[1], own.minority(k).rows);
-    if (k >= sums.global() && k < sums.terms.size()) counts[2] = std::min(counts[2], own.minority(k).rows);
+    const double behind = own.minority(k).rows;
+    counts[1] = std::min(counts[1], behind);
+    if (k >= sums.global() && k < sums.terms.size()) counts[2] = std::min(counts[2], behind);
   }
   add_support(model, place, counts);
   if (!model.totals.empty()) {

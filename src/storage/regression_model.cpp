@@ -123,8 +123,7 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   return model;
 }
 
-void require_storable(const diffs::Model& model) {
-  model.validate();
+void require_gathered(const diffs::Model& model) {
   if (model.elsewhere.count == 0) return;
   throw InvalidArgument(
       fmt::format("the fit was made on several ranks, and this one has {} of its {} domains; gather the fit, "
@@ -133,7 +132,7 @@ void require_storable(const diffs::Model& model) {
                   model.domains.size(), std::ssize(model.domains) + model.elsewhere.count));
 }
 
-/// A piece at a time.
+/// A piece at a time. `without_rows` validates the model before the first.
 void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& write) {
   const diffs::Model model = diffs::without_rows(stored.model);
   Json subgroups = Json::array();
@@ -191,7 +190,7 @@ RegressionModel regression_from_bytes(std::string_view bytes, std::string_view s
 }
 
 std::string to_bytes(const RegressionModel& stored) {
-  require_storable(stored.model);
+  require_gathered(stored.model);
   std::string bytes;
   write_model(stored, [&](std::string_view piece) { bytes += piece; });
   return bytes;
@@ -214,7 +213,7 @@ RegressionModel load_regression_for(const std::string& path,
 }
 
 void save_regression(const RegressionModel& stored, const std::string& path) {
-  require_storable(stored.model);
+  require_gathered(stored.model);
   OutputFile file(path);
   write_model(stored, [&](std::string_view piece) { file.write(piece); });
   file.commit();

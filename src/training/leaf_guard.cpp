@@ -70,12 +70,14 @@ learnware::Guard choose_leaves(const Matrix& rows, std::span<const double> targe
   std::vector<double> tests{NAN};
   for (const auto& members : classifies ? rare_classes(targets) : std::vector<std::vector<Index>>())
     tests.push_back(targets[members[0]]);
+  std::vector<std::array<Rows, 2>> folds;
+  folds.reserve(kFolds);
+  for (Index fold = 0; fold < kFolds; ++fold) folds.push_back(split(rows, targets, options.seed, fold));
   const Context context({.device = Device::Cpu, .threads = 1});
   // A forest that cannot split gives all rows one answer, so this ends.
   for (;; guard.leaf_rows *= 2) {
     std::vector<double> scores(tests.size());
-    for (Index fold = 0; fold < kFolds; ++fold) {
-      const auto [members, others] = split(rows, targets, options.seed, fold);
+    for (const auto& [members, others] : folds) {
       // With leaves in proportion, the trial can split wherever the forest can.
       const Index leaf_rows = guard.leaf_rows * (kFolds - 1) / kFolds;
       const learnware::Forest trial(
