@@ -34,15 +34,17 @@ target_include_directories(hetra_see_support INTERFACE ${PROJECT_SOURCE_DIR}/inc
 target_link_libraries(hetra_see_support INTERFACE fmt::fmt UTF8PROC::utf8proc)
 find_package(nlohmann_json REQUIRED)
 
-foreach(layer modules core diffs learnware files tables storage training units http)
+foreach(layer plugins plugins/loader core numerics mixed subgroups learnware files tables mixed/formula mixed/reading
+              storage learnware/models/readers learnware/models/training)
   add_subdirectory(${layer})
 endforeach()
 
 hetra_add_library(hetra hetra)
-target_link_libraries(hetra PRIVATE hetra_core hetra_diffs hetra_learnware hetra_numerics ${CMAKE_DL_LIBS})
+target_link_libraries(hetra PRIVATE hetra_core hetra_device_choice hetra_mixed hetra_subgroups hetra_learnware hetra_numerics ${CMAKE_DL_LIBS})
 
 hetra_add_library(hetra_io io)
-target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_storage hetra_training hetra_units hetra_http ${CMAKE_DL_LIBS})
+target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_formula hetra_reading hetra_storage
+  hetra_readers hetra_training hetra_loader ${CMAKE_DL_LIBS})
 
 foreach(module hetra_svm_plugin hetra_linear_plugin)
   if(TARGET ${module})
@@ -56,17 +58,17 @@ foreach(module hetra_forest_plugin hetra_units_plugin hetra_arrow_plugin hetra_x
   endif()
 endforeach()
 
-add_subdirectory(runners)
+add_subdirectory(plugins/sandbox)
 add_subdirectory(jobs)
 if(HETRA_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(frontends/python)
 endif()
-add_subdirectory(server)
-add_subdirectory(cli)
+add_subdirectory(frontends/server)
+add_subdirectory(frontends/cli)
 if(SKBUILD)
   return()
 endif()
-add_subdirectory(c_api)
+add_subdirectory(frontends/c)
 if(HETRA_HAVE_FORTRAN)
-  add_subdirectory(fortran)
+  add_subdirectory(frontends/fortran)
 endif()

@@ -245,7 +245,7 @@ struct Fit {
   Variances variances;
   Covariance covariance = Covariance::Given;
   double reml_log_likelihood = 0;  ///< at those variances, on lme4's scale
-  NoteList notes;                  ///< what the reader should know, such as a variance on the boundary
+  Notes notes;                     ///< what the reader should know, such as a variance on the boundary
   Report report;
 
   /// After a search, of the chosen mixture. Otherwise the REML one, with the BIC that R gives for it.

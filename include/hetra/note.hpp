@@ -64,18 +64,16 @@ enum class NoteKind {
 HETRA_API std::string_view name_of(NoteKind kind);
 HETRA_API std::optional<NoteKind> kind_named(std::string_view name);
 
-/// The texts of a result's notes, with the kind of each beside them.
-struct NoteList : std::vector<std::string> {
+struct Note {
+  NoteKind kind;
+  std::string text;
+};
+
+struct Notes : std::vector<Note> {
   using vector::vector;
-  NoteList() = default;
-  NoteList(vector texts) : vector(std::move(texts)) {}
 
-  void add(NoteKind kind, std::string text) {
-    push_back(std::move(text));
-    kinds.push_back(kind);
-  }
-
-  std::vector<NoteKind> kinds;
+  void add(NoteKind kind, std::string text) { push_back({kind, std::move(text)}); }
+  void add(const Notes& more) { insert(end(), more.begin(), more.end()); }
 };
 
 /// How the iterations behind a result ended.
@@ -88,5 +86,11 @@ struct HETRA_API Convergence {
   /// Takes in one more iteration. The reason is then that of those which failed, or else of them all.
   void include(const Convergence& other);
 };
+
+/// None if it has converged.
+inline std::optional<Note> note_on(const Convergence& convergence) {
+  if (convergence.converged) return std::nullopt;
+  return Note{NoteKind::NotConverged, "not converged: " + convergence.reason};
+}
 
 }  // namespace hetra

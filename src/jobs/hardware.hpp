@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hetra/context.hpp"
-#include "jobs/options.hpp"
+#include "jobs/options/options.hpp"
 
 namespace hetra::jobs {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hetra/io/features.hpp"
-#include "jobs/options.hpp"
+#include "jobs/options/options.hpp"
 #include "support/memory.hpp"
 
 namespace hetra::jobs {

@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "hetra/context.hpp"
-#include "support/notes.hpp"
+#include "hetra/note.hpp"
 
 namespace hetra::jobs {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hetra/matrix.hpp"
-#include "support/notes.hpp"
+#include "hetra/note.hpp"
 
 namespace hetra::jobs {
 

@@ -1,13 +1,13 @@
-hetra_add_layer(learnware SEES core modules)
+hetra_add_layer(learnware SEES core numerics plugins)
 hetra_unite(hetra_learnware learnware_spec
-  columns.cpp fourier_features.cpp kmeans.cpp learnwares.cpp spec/column_statistics.cpp spec/creation.cpp spec/herding.cpp
+  columns.cpp fourier_features.cpp learnwares.cpp spec/column_statistics.cpp spec/creation.cpp spec/herding.cpp
   spec/neighbours.cpp spec/privacy.cpp spec/reduced_set.cpp spec/row_order.cpp spec/scaled_rows.cpp spec/spec.cpp
   spec/synthesis.cpp)
 hetra_unite(hetra_learnware learnware_mixture
   mixture/alignment.cpp mixture/coverage.cpp mixture/hot_deck.cpp mixture/imputed_density.cpp mixture/metric.cpp
   mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp mixture/sieve.cpp)
 hetra_unite(hetra_learnware learnware_reuse
-  reuse/blend.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/opinions.cpp reuse/panel.cpp
+  reuse/blend.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/model_outputs.cpp reuse/panel.cpp
   reuse/prediction.cpp reuse/stacking.cpp reuse/task.cpp)
 hetra_unite(hetra_learnware learnware_subspace
   models/class_scores.cpp models/forest.cpp models/guarded_ridge.cpp models/model.cpp models/svm.cpp models/svm_training.cpp

@@ -1,6 +1,6 @@
 #include "learnware/fourier_features.hpp"
 
-#include "core/large_algebra.hpp"
+#include "numerics/large_algebra.hpp"
 #include "support/hash.hpp"
 #include "support/names.hpp"
 #include "support/random.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/job.hpp"
-#include "core/linear_algebra.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 

@@ -3,13 +3,10 @@ if(NOT TARGET SQLite3::SQLite3)
   add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
 endif()
 
-hetra_add_layer(storage SEES files)
+hetra_add_layer(storage SEES files readers)
 hetra_unite(hetra_storage storage
   design.cpp file_kind.cpp json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
   market/writer.cpp part_file.cpp predictor_file.cpp regression_model.cpp spec_file.cpp)
-hetra_unite(hetra_storage storage_models
-  models/binding.cpp models/bound_model.cpp models/confined.cpp models/libsvm.cpp models/model_file.cpp models/native.cpp
-  models/xgboost.cpp)
 target_link_libraries(hetra_storage PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 # Its time goes to the libraries that it calls, so the highest level would only lengthen the build.
 target_compile_options(hetra_storage PRIVATE $<$<CONFIG:Release>:-O2>)

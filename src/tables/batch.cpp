@@ -1,7 +1,7 @@
 #include "hetra/io/batch.hpp"
 
 #include "files/numbers.hpp"
-#include "tables/typed_source.hpp"
+#include "tables/parsing/typed_source.hpp"
 
 namespace hetra::io {
 

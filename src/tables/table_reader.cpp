@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "support/names.hpp"
-#include "tables/typed_source.hpp"
+#include "tables/parsing/typed_source.hpp"
 
 namespace hetra::io {
 namespace {
@@ -196,7 +196,7 @@ void TableReader::rewind() {
 
 void TableReader::watch(std::function<void()> on_batch) { state_->on_batch = std::move(on_batch); }
 
-void TableReader::add_notes(Index column, ColumnUse use, NoteList& notes) const {
+void TableReader::add_notes(Index column, ColumnUse use, Notes& notes) const {
   if (state_->source) state_->source->add_notes(column, columns().at(column), use, notes);
 }
 

@@ -9,20 +9,25 @@ import subprocess
 import pytest
 from conftest import BUILD, DIGITS, ROOT
 
+READERS = "learnware/models/readers"
 SEES = {
     "hetra_core": {"core"},
-    "hetra_diffs": {"diffs", "core"},
-    "hetra_learnware": {"learnware", "core", "modules"},
+    "hetra_numerics": {"numerics", "core"},
+    "hetra_mixed": {"mixed", "numerics", "core"},
+    "hetra_subgroups": {"subgroups", "mixed", "numerics", "core"},
+    "hetra_learnware": {"learnware", "numerics", "core", "plugins"},
     "hetra_files": {"files"},
-    "hetra_tables": {"tables", "files", "modules"},
-    "hetra_storage": {"storage", "files"},
-    "hetra_training": {"training", "storage", "modules"},
-    "hetra_units": {"units", "modules"},
+    "hetra_tables": {"tables", "files", "plugins"},
+    "hetra_formula": {"mixed/formula", "tables", "files"},
+    "hetra_reading": {"mixed/reading", "mixed/formula", "tables", "files"},
+    "hetra_storage": {"storage", "files", READERS},
+    "hetra_readers": {READERS, "storage", "files"},
+    "hetra_training": {"learnware/models/training", READERS, "plugins"},
+    "hetra_loader": {"plugins"},
     "hetra_jobs": {"jobs"},
-    "hetra_http": {"http", "modules"},
-    "hetra_server": {"server", "jobs"},
-    "hetra_cli": {"cli", "jobs", "server"},
-    "hetra_c": {"c_api", "jobs"},
+    "hetra_server": {"frontends/server", "jobs"},
+    "hetra_cli": {"frontends/cli", "frontends/server", "jobs"},
+    "hetra_c": {"frontends/c", "jobs"},
 }
 
 
@@ -34,12 +39,13 @@ def sources(*folders):
 def test_a_target_finds_only_the_headers_of_its_layers(target):
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     words = shlex.split(next(entry["command"] for entry in entries if f"/{target}.dir/" in entry["command"]))
-    headers = {file.relative_to(ROOT / "src").parts[0]: file.relative_to(ROOT / "src") for file in sources("src")}
-    headers["kernels"] = "backend.hpp"
-    probe = "".join(f'#if __has_include("{file}")\n{layer}\n#endif\n' for layer, file in headers.items())
+    headers = [file.relative_to(ROOT / "src").as_posix() for file in sources("src")]
+    probe = "".join(f'#if __has_include("{file}")\n"{file}"\n#endif\n' for file in [*headers, "backend.hpp"])
     command = [words[0], *(word for word in words if word.startswith("-I")), "-E", "-P", "-x", "c++", "-"]
-    found = subprocess.check_output(command, input=probe, text=True, cwd=BUILD).split()
-    assert set(found) == SEES[target] | {"support"} | ({"kernels"} if "core" in SEES[target] else set())
+    found = shlex.split(subprocess.check_output(command, input=probe, text=True, cwd=BUILD))
+    folders = tuple(f"{layer}/" for layer in SEES[target] | {"support"})
+    kernels = ["backend.hpp"] if "core" in SEES[target] else []
+    assert found == [file for file in headers if file.startswith(folders)] + kernels
 
 
 def test_no_include_climbs_out_of_its_layer():

@@ -1,7 +1,7 @@
 find_package(nlohmann_json REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_executable(hetra_library_tests ${PROJECT_SOURCE_DIR}/src/tables/terms.cpp)
+add_executable(hetra_library_tests ${PROJECT_SOURCE_DIR}/src/mixed/formula/terms.cpp)
 hetra_unite(hetra_library_tests diffs_tests
   baselines_test.cpp diffs_test.cpp mixture_test.cpp prediction_test.cpp references_test.cpp)
 hetra_unite(hetra_library_tests learnware_tests
@@ -10,7 +10,7 @@ hetra_unite(hetra_library_tests other_tests
   batch_test.cpp c_api_test.cpp convergence_test.cpp core_test.cpp files_test.cpp guest_test.cpp properties_test.cpp
   seeds_test.cpp table_reader_test.cpp threads_test.cpp)
 target_link_libraries(hetra_library_tests PRIVATE
-  hetra::c hetra::io hetra_backends hetra_numerics hetra_protocols hetra_see_learnware hetra_see_tables LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
+  hetra::c hetra::io hetra_backends hetra_device_choice hetra_numerics hetra_protocols hetra_see_learnware hetra_see_tables hetra_see_formula LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
   OpenMP::OpenMP_CXX GTest::gmock_main)
 # Only in this file, so that the compiler's cache serves the others in any clone.
 target_sources(hetra_library_tests PRIVATE paths.cpp)

@@ -7,8 +7,8 @@
 #include "hetra/io/features.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
+#include "mixed/formula/terms.hpp"
 #include "support.hpp"
-#include "tables/terms.hpp"
 
 namespace hetra::test {
 namespace {

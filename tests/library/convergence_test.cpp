@@ -1,4 +1,4 @@
-#include "core/quasi_newton.hpp"
+#include "numerics/quasi_newton.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -61,8 +61,7 @@ TEST(Convergence, AFitHasANoteExactlyIfItHasNotConverged) {
                           diffs::fit_pairwise(Context(), summaries, hurried)}) {
     EXPECT_FALSE(fit.report.convergence.converged);
     EXPECT_THAT(fit.report.convergence.reason, testing::EndsWith("raise max_rounds"));
-    ASSERT_EQ(fit.notes.kinds.size(), fit.notes.size());
-    EXPECT_EQ(std::ranges::count(fit.notes.kinds, NoteKind::NotConverged), 1);
+    EXPECT_EQ(std::ranges::count(fit.notes, NoteKind::NotConverged, &Note::kind), 1);
   }
 }
 

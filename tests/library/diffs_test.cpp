@@ -153,8 +153,8 @@ TEST(Pairwise, NamesASingularDomainAndItsCause) {
   const auto apart = diffs::fit_partition(context, summaries, variances, std::vector<Index>{0, 0, 1});
   EXPECT_TRUE(std::isnan(apart.subgroups[1].coefficients[1].std_error));
   EXPECT_THAT(apart.notes,
-              testing::ElementsAre(testing::HasSubstr(
-                  "'dose' cannot be told from the other terms in the subgroup of domain 'thin'")));
+              testing::ElementsAre(
+                  says("'dose' cannot be told from the other terms in the subgroup of domain 'thin'")));
 }
 
 TEST(Pooling, NamesAnAliasedGlobalTerm) {
@@ -164,7 +164,7 @@ TEST(Pooling, NamesAnAliasedGlobalTerm) {
   const auto fit =
       diffs::fit_partition(context, summaries, Variances::isotropic(1, 1, 1), std::vector<Index>{0, 0});
   EXPECT_EQ(fit.global[0].estimate, 0);
-  EXPECT_THAT(fit.notes, testing::ElementsAre(testing::HasSubstr("'twice'")));
+  EXPECT_THAT(fit.notes, testing::ElementsAre(says("'twice'")));
 }
 
 TEST(Pairwise, FitsOneDomainAndRefusesNone) {

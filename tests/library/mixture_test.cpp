@@ -166,7 +166,7 @@ TEST(Pairwise, EstimatesVariancesWarnsAndCanBeCorrected) {
   const auto truth = diffs::simulate({.domains = 400, .seed = 18});
   const Summaries summaries = summarise(context, truth);
   const auto plain = diffs::fit_pairwise(context, summaries, diffs::MixtureOptions{});
-  const auto warns = testing::Contains(testing::HasSubstr("likely to be split"));
+  const auto warns = testing::Contains(says("likely to be split"));
   EXPECT_GT(plain.subgroups.size(), 5);
   EXPECT_THAT(plain.notes, warns);
   const auto corrected = diffs::fit_pairwise(context, summaries, diffs::MixtureOptions{},
@@ -197,8 +197,8 @@ TEST(Reml, GivesAVarianceOnTheBoundaryWithANote) {
   const auto fit = one_way_fit({1, 5, 2, 4, 0, 6});
   EXPECT_EQ(fit.variances.effect_covariance(0, 0), 0);
   EXPECT_NEAR(fit.variances.noise, 28.0 / 5, 1e-6);
-  EXPECT_THAT(fit.notes, testing::ElementsAre(testing::HasSubstr("'one' has variance 0")));
-  EXPECT_THAT(one_way_fit({1, 5}).notes, testing::Contains(testing::HasSubstr("cannot be estimated")));
+  EXPECT_THAT(fit.notes, testing::ElementsAre(says("'one' has variance 0")));
+  EXPECT_THAT(one_way_fit({1, 5}).notes, testing::Contains(says("cannot be estimated")));
   EXPECT_THAT([] { one_way_fit({3, 3, 3, 3}); }, fails_with<DataError>("the response is constant"));
   EXPECT_THAT([] { one_way_fit({3, 3, 5, 5}); }, fails_with<DataError>("up to rounding"));
   EXPECT_THAT([] { one_way_fit({3}); }, fails_with<DataError>("no more rows than coefficients"));

@@ -5,9 +5,9 @@
 #include <map>
 #include <numeric>
 
-#include "core/discrete_gaussian.hpp"
 #include "learnware/spec/private_queries.hpp"
 #include "market_support.hpp"
+#include "numerics/discrete_gaussian.hpp"
 #include "support/random.hpp"
 
 namespace hetra::test {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/linear_algebra.hpp"
-#include "core/quadratic_program.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/table_reader.hpp"
+#include "numerics/linear_algebra.hpp"
+#include "numerics/quadratic_program.hpp"
 #include "support.hpp"
 
 namespace hetra::test {

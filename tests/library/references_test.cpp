@@ -2,11 +2,11 @@
 // ../shared.
 #include <nlohmann/json.hpp>
 
-#include "core/linear_algebra.hpp"
-#include "core/quadratic_program.hpp"
 #include "hetra/io/model_file.hpp"
 #include "hetra/io/regression.hpp"
 #include "hetra/io/spec_file.hpp"
+#include "numerics/linear_algebra.hpp"
+#include "numerics/quadratic_program.hpp"
 #include "support.hpp"
 
 namespace hetra::test {

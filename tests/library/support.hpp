@@ -31,6 +31,9 @@ inline Matrix matrix(std::initializer_list<std::vector<double>> rows) {
   return result;
 }
 
+/// Matches a note whose text has this in it.
+inline auto says(const std::string& words) { return testing::Field(&Note::text, testing::HasSubstr(words)); }
+
 inline std::vector<double> values_of(const Matrix& source) {
   return {source.data(), source.data() + source.rows() * source.columns()};
 }

@@ -142,9 +142,8 @@ TEST(Features, GiveEachCommonLevelAColumnAndKeepMissingCells) {
           testing::NanSensitiveDoubleEq(),
           values_of(matrix(
               {{1, 0, 1, 1, 0}, {gap, 1, 0, 0, 1}, {3, gap, gap, 1, 0}, {4, 0, 1, 0, 1}, {5, 1, 0, 0, 0}}))));
-  EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("1 of the 3 levels of 'code'"),
-                                          testing::HasSubstr("'empty'"),
-                                          testing::HasSubstr("5 of the 5 levels of 'name'")));
+  EXPECT_THAT(notes, testing::ElementsAre(says("1 of the 3 levels of 'code'"), says("'empty'"),
+                                          says("5 of the 5 levels of 'name'")));
 }
 
 TEST(Features, AStrayWordOrNumberNeverChangesAColumnsKind) {

@@ -37,7 +37,7 @@ struct FeatureOptions {
 
 struct Features {
   Table table;
-  NoteList notes;  ///< on what was assumed, and on levels and empty columns that were left out
+  Notes notes;  ///< on what was assumed, and on levels and empty columns that were left out
 };
 
 /// The categories of which some row has a level without a column. Collective.

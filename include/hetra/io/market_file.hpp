@@ -49,7 +49,7 @@ struct Details {
 struct Addition {
   learnware::Spec spec;  ///< with the columns in the order in which the model gets them
   Details details;
-  NoteList notes;  ///< on what had to be assumed
+  Notes notes;  ///< on what had to be assumed
 };
 
 /// The contents of a market file or bundle, which are copied.

@@ -94,7 +94,7 @@ struct RegressionData {
   std::map<std::string, double>
       offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
   std::optional<WholeNumbers> whole_response;
-  NoteList notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
+  Notes notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
   std::optional<RegressionRows> rows = std::nullopt;
   diffs::Covariance covariance = diffs::Covariance::Auto;  ///< that a formula asks for
   bool has_pooled_products = false;  ///< some domains have been through `diffs::with_pooled_products`
@@ -177,8 +177,8 @@ HETRA_API std::optional<std::set<std::string>> domains_in(TableReader& reader, c
 /// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError. Returns the notes on
 /// what was assumed.
-HETRA_API NoteList predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,
-                                 bool by_domain,
-                                 const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
+HETRA_API Notes predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,
+                              bool by_domain,
+                              const std::function<void(const std::optional<diffs::Prediction>&)>& emit);
 
 }  // namespace hetra::io

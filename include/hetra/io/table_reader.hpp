@@ -60,7 +60,7 @@ class HETRA_API TableReader {
   /// Has this called before each batch is read, as for `Context::pulse`.
   void watch(std::function<void()> on_batch);
   /// Adds what had to be assumed about the column in the rows so far.
-  void add_notes(Index column, ColumnUse use, NoteList& notes) const;
+  void add_notes(Index column, ColumnUse use, Notes& notes) const;
 
   /// Moves to the next row that is not empty; false at the end.
   bool next();

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "learnware/columns.hpp"
-#include "learnware/kmeans.hpp"
+#include "numerics/kmeans.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -6,8 +6,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/linear_algebra.hpp"
 #include "learnware/columns.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <vector>
 
-#include "core/linear_algebra.hpp"
 #include "learnware/mixture/hot_deck.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 

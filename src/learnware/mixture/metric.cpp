@@ -6,10 +6,10 @@
 #include <map>
 #include <numeric>
 
-#include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/learnwares.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

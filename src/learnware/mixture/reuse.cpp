@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "core/fallback.hpp"
-#include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
 #include "learnware/mixture/imputed_density.hpp"
 #include "learnware/reuse/router.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -14,11 +14,11 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/linear_algebra.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/coverage.hpp"
 #include "learnware/mixture/imputed_density.hpp"
 #include "learnware/mixture/shortlist.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "core/linear_algebra.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/shortlist.hpp"
+#include "numerics/linear_algebra.hpp"
 #include "support/names.hpp"
 #include "system/parallel.hpp"
 

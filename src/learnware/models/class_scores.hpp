@@ -4,7 +4,7 @@
 // which tells less of its rows.
 #pragma once
 
-#include "core/linear_algebra.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "core/fallback.hpp"
-#include "core/large_algebra.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/fourier_features.hpp"
 #include "learnware/models/class_scores.hpp"
+#include "numerics/large_algebra.hpp"
 #include "support/hash.hpp"
 #include "support/membership.hpp"
 #include "support/random.hpp"

@@ -6,7 +6,7 @@
 #include "hetra/svm.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/models/guarded_ridge.hpp"
-#include "modules/trainers.hpp"
+#include "plugins/trainers.hpp"
 #include "support/classes.hpp"
 #include "support/membership.hpp"
 #include "support/random.hpp"

@@ -15,7 +15,7 @@
 #pragma once
 
 #include "learnware/mixture/imputed_density.hpp"
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
 
 namespace hetra::learnware {
 

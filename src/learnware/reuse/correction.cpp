@@ -85,7 +85,7 @@ class Features {
 
   /// Before those: each model's departure from the blend, a constant, and the blend about its mean.
   [[nodiscard]] std::vector<Dense> of(const Consulted& consulted, const Dense& blend) const {
-    const Opinions& opinions = consulted.opinions;
+    const ModelOutputs& opinions = consulted.opinions;
     const Index outputs = blend.cols();
     const Matrix& scales = parameter(predictor_, "model_scales", 1, std::ssize(opinions.of));
     Dense departures(blend.rows(), scales.columns() * outputs);
@@ -133,7 +133,7 @@ KernelPart linear_part(Dense features, const Dense& of_sample, double first_vari
 
 /// 1 for the classes that may be predicted. If no label is a class of the models, they answer another
 /// question, and only the user's own classes may.
-RowVectorXd allowed_classes(const Opinions& opinions, const Dense& targets) {
+RowVectorXd allowed_classes(const ModelOutputs& opinions, const Dense& targets) {
   RowVectorXd labelled = targets.colwise().maxCoeff();
   for (const Opinion& opinion : opinions.of) {
     const auto is_labelled = [&](Index c) { return labelled[c] > 0; };

@@ -6,15 +6,15 @@
 // The prior favours t = 1 and g = 0, so few labels change little. Many can replace the market altogether.
 #pragma once
 
-#include "core/linear_algebra.hpp"
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 
 /// Rows with what the blend's models say about them.
 struct Consulted {
   TableView rows;
-  Opinions opinions;
+  ModelOutputs opinions;
 };
 
 /// Adds the correction to the predictor, whose classes must be those of the opinions. `sample` is some of the

@@ -11,7 +11,7 @@ namespace {
 constexpr Index kFolds = 10;
 
 /// Takes away one learnware after another while that lowers the loss on these rows.
-std::vector<bool> prune(const Opinions& labelled, std::span<const double> truths,
+std::vector<bool> prune(const ModelOutputs& labelled, std::span<const double> truths,
                         std::span<const Index> rows) {
   std::vector<bool> allowed(labelled.of.size(), true);
   while (std::count(allowed.begin(), allowed.end(), true) > 1) {
@@ -39,7 +39,7 @@ std::vector<bool> allowed_matches(const Predictor& predictor, Index matches) {
 
 }  // namespace
 
-void learn_ensemble(const Opinions& labelled, std::span<const double> truths, Predictor& predictor,
+void learn_ensemble(const ModelOutputs& labelled, std::span<const double> truths, Predictor& predictor,
                     Index fold) {
   std::vector<Index> rows;
   for (Index i = 0; i < labelled.rows(); ++i) {
@@ -51,7 +51,7 @@ void learn_ensemble(const Opinions& labelled, std::span<const double> truths, Pr
   std::ranges::copy(allowed, (predictor.parameters["kept"] = Matrix(1, std::ssize(allowed))).data());
 }
 
-Combined combine_simply(const Opinions& opinions, const Predictor& predictor) {
+Combined combine_simply(const ModelOutputs& opinions, const Predictor& predictor) {
   const auto allowed = allowed_matches(predictor, std::ssize(opinions.of));
   if (predictor.combination == Combination::Stack)
     return {stacked_scores(opinions, predictor), opinions.routing.choices};
@@ -72,7 +72,7 @@ Combined combine_simply(const Opinions& opinions, const Predictor& predictor) {
   return combined;
 }
 
-std::vector<double> cross_validate(Combination combination, const Opinions& labelled,
+std::vector<double> cross_validate(Combination combination, const ModelOutputs& labelled,
                                    std::span<const double> truths) {
   const bool learns = combination == Combination::Prune || combination == Combination::Stack;
   const Index folds = learns ? std::min(kFolds, labelled.rows()) : 1;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
 
 namespace hetra::learnware {
 
@@ -18,13 +18,13 @@ struct Combined {
 };
 
 /// Adds what the predictor's combination learns from labelled rows, which are all but those of `fold`.
-void learn_ensemble(const Opinions& labelled, std::span<const double> truths, Predictor& predictor,
+void learn_ensemble(const ModelOutputs& labelled, std::span<const double> truths, Predictor& predictor,
                     Index fold = -1);
 
-Combined combine_simply(const Opinions& opinions, const Predictor& predictor);
+Combined combine_simply(const ModelOutputs& opinions, const Predictor& predictor);
 
 /// Each labelled row's outcome, from what the rows of the other folds teach.
-std::vector<double> cross_validate(Combination combination, const Opinions& labelled,
+std::vector<double> cross_validate(Combination combination, const ModelOutputs& labelled,
                                    std::span<const double> truths);
 
 }  // namespace hetra::learnware

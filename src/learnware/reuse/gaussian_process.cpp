@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "core/large_algebra.hpp"
 #include "learnware/columns.hpp"
+#include "numerics/large_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/job.hpp"
-#include "core/linear_algebra.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/linear_algebra.hpp"
+#include "numerics/linear_algebra.hpp"
 #include "support/names.hpp"
 
 namespace hetra::learnware {
@@ -77,9 +77,9 @@ Opinion Panel::ask(Index match, TableView rows, const std::function<Matrix()>& g
   return opinion_of(match, inputs(match, rows, guess));
 }
 
-Opinions Panel::ask_all(const Router& router, TableView rows) {
+ModelOutputs Panel::ask_all(const Router& router, TableView rows) {
   require_one_task();
-  Opinions opinions{router.route(rows)};
+  ModelOutputs opinions{router.route(rows)};
   opinions.shares = opinions.routing.log_shares;
   for (Index i = 0; i < opinions.rows(); ++i) normalise_logarithms(opinions.shares.row(i));
   auto& guesses = opinions.routing.guesses;

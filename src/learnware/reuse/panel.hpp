@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
 
 namespace hetra::learnware {
 
@@ -14,7 +14,7 @@ class Panel {
 
   /// One model's opinion. `guess` gives values for all its inputs, and is called only if some are needed.
   [[nodiscard]] Opinion ask(Index match, TableView rows, const std::function<Matrix()>& guess);
-  [[nodiscard]] Opinions ask_all(const Router& router, TableView rows);
+  [[nodiscard]] ModelOutputs ask_all(const Router& router, TableView rows);
 
   /// The labelled rows' outcomes. A label is a model's class also if it differs only as "Cat" from "cat", or
   /// as "1.0" from "1". Any other becomes a new class.

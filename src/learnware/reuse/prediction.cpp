@@ -112,7 +112,7 @@ class Reuser {
 
   void learn(const Labelled& labelled, TableView sample, Reuse& result) {
     const auto all_truths = panel_.truths(labelled);
-    Opinions opinions = panel_.ask_all(router(), labelled.inputs);
+    ModelOutputs opinions = panel_.ask_all(router(), labelled.inputs);
     const auto chosen = spaced_rows(std::ssize(all_truths), kMostLabelled);
     const Rows rows(labelled.inputs, chosen);
     std::vector<double> truths;
@@ -193,7 +193,7 @@ class Reuser {
 
   Matrix combine(TableView rows, std::span<Prediction> predictions) {
     const Consulted consulted{rows, panel_.ask_all(blends() ? blender() : router(), rows)};
-    const Opinions& opinions = consulted.opinions;
+    const ModelOutputs& opinions = consulted.opinions;
     const auto [scores, choices] =
         blends() ? Combined{corrected_scores(task_.job, consulted, predictor_), opinions.routing.choices}
                  : combine_simply(opinions, predictor_);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/linear_algebra.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -25,7 +25,7 @@ Spectrum row_spectrum(const Dense& features) {
 
 /// Each model's outputs, alone and times its share, then the shares, and then the weighted mean. `layout` is
 /// matches x outputs, with 1 where the model has that output. `scaling` has a regression's centre and unit.
-Dense stack_features(const Opinions& opinions, const Matrix& layout, const Matrix& scaling) {
+Dense stack_features(const ModelOutputs& opinions, const Matrix& layout, const Matrix& scaling) {
   const Index outputs = layout.columns();
   const Index own = (as_dense(layout).array() != 0).count();
   Dense features = Dense::Zero(opinions.rows(), 2 * own + layout.rows() + outputs);
@@ -73,7 +73,7 @@ Dense ridge_coefficients(const Dense& design, const Dense& targets) {
 
 }  // namespace
 
-void learn_stack(const Opinions& labelled, std::span<const double> truths, std::span<const Index> rows,
+void learn_stack(const ModelOutputs& labelled, std::span<const double> truths, std::span<const Index> rows,
                  Predictor& predictor) {
   const Index outputs = std::max<Index>(labelled.classes, 1);
   Dense misses(rows.size(), outputs);
@@ -107,7 +107,7 @@ void learn_stack(const Opinions& labelled, std::span<const double> truths, std::
   predictor.parameters["allowed_classes"] = to_matrix(allowed);
 }
 
-Matrix stacked_scores(const Opinions& opinions, const Predictor& predictor) {
+Matrix stacked_scores(const ModelOutputs& opinions, const Predictor& predictor) {
   const Index outputs =
       std::max<Index>(predictor.classes.empty() ? opinions.classes : std::ssize(predictor.classes), 1);
   const Dense features =

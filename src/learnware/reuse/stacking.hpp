@@ -4,15 +4,15 @@
 
 #include <span>
 
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
 
 namespace hetra::learnware {
 
 /// Fits it to these of the labelled rows.
-void learn_stack(const Opinions& labelled, std::span<const double> truths, std::span<const Index> rows,
+void learn_stack(const ModelOutputs& labelled, std::span<const double> truths, std::span<const Index> rows,
                  Predictor& predictor);
 
 /// For each row its value, or a score for each class.
-Matrix stacked_scores(const Opinions& opinions, const Predictor& predictor);
+Matrix stacked_scores(const ModelOutputs& opinions, const Predictor& predictor);
 
 }  // namespace hetra::learnware

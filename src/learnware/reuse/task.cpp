@@ -5,7 +5,7 @@
 
 #include "core/checks.hpp"
 #include "learnware/learnwares.hpp"
-#include "learnware/reuse/opinions.hpp"
+#include "learnware/reuse/model_outputs.hpp"
 
 namespace hetra::learnware {
 namespace {

@@ -5,11 +5,11 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "hetra/spec.hpp"
-#include "learnware/kmeans.hpp"
 #include "learnware/spec/privacy.hpp"
 #include "learnware/spec/reduced_set.hpp"
 #include "learnware/spec/scaled_rows.hpp"
 #include "learnware/spec/synthesis.hpp"
+#include "numerics/kmeans.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::learnware {

@@ -3,11 +3,11 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/job.hpp"
-#include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
 #include "core/staging.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/learnwares.hpp"
+#include "numerics/linear_algebra.hpp"
 #include "support/random.hpp"
 
 namespace hetra::learnware {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/linear_algebra.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/spec/neighbours.hpp"
+#include "numerics/linear_algebra.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::learnware {

@@ -4,11 +4,11 @@
 #include <array>
 #include <numeric>
 
-#include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
-#include "core/quadratic_program.hpp"
-#include "core/quasi_newton.hpp"
 #include "hetra/spelling.hpp"
+#include "numerics/linear_algebra.hpp"
+#include "numerics/quadratic_program.hpp"
+#include "numerics/quasi_newton.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::learnware {

@@ -3,11 +3,11 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "core/discrete_gaussian.hpp"
-#include "core/large_algebra.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/fourier_features.hpp"
 #include "learnware/spec/private_queries.hpp"
+#include "numerics/discrete_gaussian.hpp"
+#include "numerics/large_algebra.hpp"
 #include "support/packet.hpp"
 #include "support/random.hpp"
 

@@ -6,8 +6,8 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/job.hpp"
-#include "core/linear_algebra.hpp"
 #include "core/operations.hpp"
+#include "numerics/linear_algebra.hpp"
 
 namespace hetra::learnware {
 namespace {

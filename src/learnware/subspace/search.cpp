@@ -7,10 +7,10 @@
 #include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/operations.hpp"
-#include "core/quadratic_program.hpp"
 #include "learnware/columns.hpp"
 #include "learnware/subspace/components.hpp"
 #include "learnware/subspace/projection.hpp"
+#include "numerics/quadratic_program.hpp"
 
 namespace hetra::learnware {
 namespace {

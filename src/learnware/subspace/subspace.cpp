@@ -6,9 +6,9 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "core/linear_algebra.hpp"
-#include "learnware/kmeans.hpp"
 #include "learnware/subspace/factorization_problem.hpp"
+#include "numerics/kmeans.hpp"
+#include "numerics/linear_algebra.hpp"
 #include "shared/factorization.hpp"
 
 namespace hetra::learnware {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "hetra/spelling.hpp"
+#include "learnware/models/readers/binding.hpp"
 #include "storage/market/schema.hpp"
-#include "storage/models/binding.hpp"
 #include "support/names.hpp"
 
 namespace hetra::io {
@@ -74,7 +74,7 @@ struct Trial {
   Answers answers;
 };
 
-void judge_order(const Trial& trial, const std::string& source, NoteList& notes) {
+void judge_order(const Trial& trial, const std::string& source, Notes& notes) {
   const auto category = match_categories(trial.spec.columns, trial.spec.categories);
   std::vector<std::string> names;
   for (const BoundInput& bound : trial.binding.inputs) {
@@ -95,7 +95,7 @@ void judge_order(const Trial& trial, const std::string& source, NoteList& notes)
 }
 
 /// One level that the specification left out would shift the codes of all that follow it.
-void judge_levels(const Trial& trial, const BoundInput& bound, const std::string& source, NoteList& notes) {
+void judge_levels(const Trial& trial, const BoundInput& bound, const std::string& source, Notes& notes) {
   const ModelInput& input = bound.input;
   const std::string remedy = spelt("levels", input.name + "=FIRST,SECOND,...");
   if (input.least_levels > std::ssize(input.levels) ||
@@ -124,7 +124,7 @@ bool looks_sparse(const Spec& spec) {
 
 /// XGBoost takes the zeros that a sparse matrix leaves out as missing, and its file does not record that. It
 /// shows as branches for blanks that the table never had. SciPy's sparse matrices also have no names.
-void judge_zeros(const Trial& trial, const std::string& source, NoteList& notes) {
+void judge_zeros(const Trial& trial, const std::string& source, Notes& notes) {
   if (!trial.raw.has_seen_blanks || trial.spec.has_blanks != false) return;
   const std::string doubt = fmt::format(
       "has learnt branches for missing values, but the specification's table had none; if it was trained on "
@@ -135,7 +135,7 @@ void judge_zeros(const Trial& trial, const std::string& source, NoteList& notes)
   notes.add(NoteKind::AssumedInputs, "the model " + doubt);
 }
 
-void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string& source, NoteList& notes) {
+void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string& source, Notes& notes) {
   const Answers& answers = trial.answers;
   if (!trial.raw.gives_scores || answers.classes.empty() || answers.probabilities.rows() > 0) return;
   if (trial.raw.is_regression) {
@@ -151,7 +151,7 @@ void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string
                   answers.classes.size()));
 }
 
-void judge_rows(Index rows, bool is_allowed, const std::string& source, NoteList& notes) {
+void judge_rows(Index rows, bool is_allowed, const std::string& source, Notes& notes) {
   if (rows == 0) return;
   const std::string fact =
       fmt::format("is made of {} training rows, which anyone who can search the market could read", rows);

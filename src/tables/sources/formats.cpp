@@ -6,8 +6,8 @@
 
 #include "files/utf8.hpp"
 #include "hetra/io/output_file.hpp"
-#include "modules/loading.hpp"
-#include "modules/tables.hpp"
+#include "plugins/loading.hpp"
+#include "plugins/tables.hpp"
 #include "support/memory.hpp"
 #include "support/names.hpp"
 #include "tables/sources/arrow_stream.hpp"

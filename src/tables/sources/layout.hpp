@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "hetra/matrix.hpp"
-#include "tables/notation.hpp"
+#include "tables/parsing/notation.hpp"
 
 namespace hetra::io {
 

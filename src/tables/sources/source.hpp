@@ -13,7 +13,7 @@
 #include "files/input_file.hpp"
 #include "hetra/io/batch.hpp"
 #include "hetra/io/frame.hpp"
-#include "tables/notation.hpp"
+#include "tables/parsing/notation.hpp"
 
 namespace hetra::io {
 

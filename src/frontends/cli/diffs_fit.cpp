@@ -1,0 +1,48 @@
+#include "frontends/cli/commands.hpp"
+#include "frontends/cli/output.hpp"
+#include "frontends/cli/report/reports.hpp"
+#include "jobs/regression/fit_output.hpp"
+
+namespace hetra::cli {
+namespace {
+
+struct FitFiles {
+  std::vector<std::string> tables;
+  std::string output;
+  std::string report;
+};
+
+void run_fit(const Common& common, const FitSettings& settings, const FitFiles& files) {
+  require_one_output(common, files.output);
+  require_output(files.output, files.tables);
+  if (common.speaks()) require_report(files.report, files.tables, {files.output});
+  const Context context = common.context();
+  const Fitted job = fit_table(context, {files.tables}, settings);
+  const diffs::Summaries& summaries = *job.summaries;
+
+  std::optional<io::RegressionModel> stored;
+  if (!files.output.empty())
+    stored = {job.stored_design(), diffs::gather(context, summaries, job.model().model)};
+  const diffs::WholeFit whole = diffs::gather(context, summaries, job.fit);
+  const FitResult result{job, whole.fit, whole.domains, context.ranks().total(summaries.total_rows())};
+  if (!common.speaks()) return;
+  with_report(
+      files.report, [&] { return fit_report(result); },
+      [&] {
+        if (stored) io::save_regression(*stored, files.output);
+      });
+  common.note(fit_notes(result));
+  if (files.output != "-") print_result(common, common.json ? fit_json(result) : Json(), fit_text(result));
+}
+
+}  // namespace
+
+void declare_diffs_fit(const Command& diffs) {
+  const Command command = diffs.subcommand("fit", "Find subgroups of domains and pool their regressions");
+  FitFiles& files = command.runs(run_fit);
+  command.paths("TABLE", files.tables, std::string(kTableHelp) + "; or files from hetra diffs summarise");
+  command.path("-o,--output", files.output, "The model file to write, for hetra diffs predict");
+  command.path("--report", files.report, kReportHelp);
+}
+
+}  // namespace hetra::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "frontends/cli/command.hpp"
+#include "jobs/result.hpp"
+#include "jobs/text.hpp"
+
+namespace hetra::cli {
+
+using namespace jobs;
+
+/// A command's result on standard output: the object with --json, and otherwise the text.
+void print_result(const Common& common, const Json& object, const std::string& text);
+
+/// Throws if --json and an output file would both write to standard output.
+void require_one_output(const Common& common, const std::string& path);
+
+/// Before the work: `require_safe_output` for -o.
+void require_output(const std::string& output, const std::vector<std::string>& inputs);
+
+/// The same for a table, which may also need Apache Arrow. Returns whether it does.
+bool require_table_output(const std::string& output, const std::vector<std::string>& inputs);
+
+/// Before the work: --report must name a file of its own, if it is given.
+void require_report(const std::string& report, const std::vector<std::string>& inputs,
+                    const std::vector<std::string>& outputs);
+
+/// Whether two outputs are one file, which need not exist yet.
+bool is_same_output(const std::string& one, const std::string& other);
+
+/// Writes the page, but puts it in its place only once `write_rest` has succeeded. Without a path it only
+/// calls that.
+void with_report(const std::string& path, const std::function<std::string()>& page,
+                 const std::function<void()>& write_rest);
+
+}  // namespace hetra::cli

@@ -1,0 +1,17 @@
+# The page and the OpenAPI description go into the program as raw strings.
+set(embedded "#pragma once\n")
+foreach(entry kPage=page/page.html kStyle=page/page.css kScript=page/page.js kPicture=page/picture.js kOpenApi=openapi.json)
+  string(REPLACE "=" ";" entry ${entry})
+  list(POP_FRONT entry constant file)
+  file(READ ${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  string(APPEND embedded "constexpr const char* ${constant} = R\"embedded(${text})embedded\";\n")
+endforeach()
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.new "${embedded}")
+configure_file(${CMAKE_CURRENT_BINARY_DIR}/embedded_files.new embedded/embedded_files.hpp COPYONLY)
+
+hetra_layer(frontends/server)
+add_library(hetra_server STATIC)
+hetra_unite(hetra_server server access.cpp market_handlers.cpp routes.cpp service.cpp)
+target_include_directories(hetra_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+target_link_libraries(hetra_server PUBLIC hetra_see_server hetra_jobs)

@@ -1,0 +1,324 @@
+#include "jobs/market/matching.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "hetra/io/spec_file.hpp"
+#include "hetra/io/units.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/market/column_advice.hpp"
+#include "jobs/market/common_units.hpp"
+#include "jobs/market/user_table.hpp"
+#include "jobs/outputs.hpp"
+#include "jobs/text.hpp"
+#include "support/names.hpp"
+
+namespace hetra::jobs {
+
+void MatchingSettings::declare(Options& options) {
+  options.recording(given, [&] { declare_each(options); });
+}
+
+void MatchingSettings::declare_each(Options& options) {
+  options.add("method", uses_subspace, {{"mixture", false}, {"subspace", true}},
+              "How to match your table with the learnwares; subspace is the paper's method");
+  among.declare(options);
+  options.add("target", target, "What to predict: it selects learnwares, and is the labelled rows' column");
+  options.add_pairs(
+      "rename", "MINE=THEIRS",
+      [this](const std::string& mine, const std::string& theirs) { renames[mine] = theirs; },
+      "The learnwares' name for one of your columns");
+  options.add("threshold", search.threshold,
+              "Keep learnwares with more weight than this; by default it adapts");
+  options.add("tolerance", search.tolerance, "Multiplies the largest distance that is a match");
+  options.add("shortlist", search.shortlist, "Learnwares to compare in full");
+  options.add("dimension", subspace.dimension, "The dimension of the subspace");
+  options.add("sweeps", subspace.sweeps, "Iterations that learn the subspace");
+  options.add("component-weight", subspace.component_weights,
+              "The subspace's weight for the component with this column");
+  options.add("weight-penalty", subspace.weight_penalty,
+              "Learn those weights instead; a large penalty keeps them equal");
+  options.add_seed(subspace.seed);
+}
+
+void MatchingSettings::validate() const {
+  subspace.validate();
+  search.validate();
+}
+
+void SearchSettings::declare(Options& options) {
+  matching.declare(options);
+  columns.declare(options);
+  options.add("force", force, "Take the nearest learnwares even without a match");
+}
+
+Matching::Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bool forced, bool has_labels)
+    : settings(std::move(chosen)),
+      force(forced),
+      market(std::move(searched)),
+      learnwares(std::make_shared<Learnwares>()),
+      has_labels_(has_labels) {
+  settings.target = renamed(settings.target, settings.renames);
+  if (!market->is_served()) learnwares = stock().learnwares;
+  converted_ = learnwares;
+}
+
+Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
+    : settings{.uses_subspace = saved.subspace.has_value()}, force(true) {
+  adopt(saved, source);
+}
+
+void Matching::adopt(const io::SavedPredictor& saved, const std::string& source) {
+  market = std::make_shared<Market>(io::MarketBytes{saved.bundle, source});
+  stock_ = stock_of(*market, {});
+  learnwares = stock_->learnwares;
+  found = saved.recommendation;
+  units = saved.units;
+  if (target_unit.empty()) target_unit = saved.target_unit;
+  if (saved.subspace) subspace = *saved.subspace;
+  converted_ = convert_specs(learnwares, units, notes);
+  const auto is_stored = [&](const learnware::Match& match) {
+    return match.learnware >= 0 && match.learnware < std::ssize(*learnwares);
+  };
+  if (!std::ranges::all_of(found.matches, is_stored))
+    throw DataError(source + " names a learnware that it does not hold");
+}
+
+const SearchIndex& Matching::stock() {
+  if (!stock_) stock_ = stock_of(*market, {settings.among.filter, settings.target, has_labels_});
+  return *stock_;
+}
+
+// The names of the table's other columns stay here, so it is the client that suggests what they stand for.
+void Matching::search_served(const learnware::Spec& need, std::vector<std::string> unused) {
+  const std::string url = market->name();
+  Call call{"POST", market->is_frozen() ? "match" : "search", settings.given, io::to_bytes(need)};
+  auto& options = call.options.values;
+  std::erase_if(options,
+                [](const auto& option) { return option.first == "rename" || option.first == "target"; });
+  options.insert(options.end(), {{"target", settings.target},
+                                 {"force", force ? "true" : "false"},
+                                 {"labelled", has_labels_ ? "true" : "false"}});
+  const std::string body = ask(url, call);
+  const Json object = answer_in(body, url);
+  served_ = json_text(object);
+  found = {object.at("match"), object.at("reason")};
+  for (const Json& match : object.at(found.match || force ? "learnwares" : "nearest")) {
+    found.matches.push_back({std::ssize(*learnwares), match.at("weight"), match.at("missing_columns")});
+    learnwares->push_back({match.at("name")});
+  }
+  if (!unused.empty()) suggest_names(need, std::move(unused));
+  // The callers make that note from the report.
+  std::ranges::copy_if(notes_in(object), std::back_inserter(notes),
+                       [](const Note& note) { return note.kind != NoteKind::NotConverged; });
+  has_class_note_ = std::ranges::count(notes, NoteKind::MixedTargets, &Note::kind) > 0;
+  if (const std::size_t end = body.find('\n'); end != std::string::npos && end + 1 < body.size())
+    adopt(io::predictor_from_bytes(std::string_view(body).substr(end + 1), url), url);
+  found.report.convergence = {object.at("converged"), object.at("stop_reason")};
+}
+
+io::SavedPredictor Matching::saved() const {
+  io::SavedPredictor file{
+      .bundle = bundle_bytes(), .recommendation = found, .units = units, .target_unit = target_unit};
+  file.predictor.combination = learnware::Combination::Route;
+  if (settings.uses_subspace) file.subspace = subspace;
+  // A bundle has the recommended learnwares by name, and then the rest of the shortlist in its order.
+  auto& matches = file.recommendation.matches;
+  std::vector<std::string> names;
+  names.reserve(matches.size());
+  for (const auto& match : matches) names.push_back(name_of(match.learnware));
+  std::ranges::sort(names);
+  const auto place_in_bundle = [&](Index place) {
+    return std::ranges::find(names, name_of(place)) - names.begin();
+  };
+  Index next_donor = std::ssize(names);
+  for (Index& place : file.recommendation.shortlist)
+    place = std::ranges::count(matches, place, &learnware::Match::learnware) > 0 ? place_in_bundle(place)
+                                                                                 : next_donor++;
+  for (auto& match : matches) match.learnware = place_in_bundle(match.learnware);
+  return file;
+}
+
+void Matching::search(const Context& context, learnware::Spec need, const std::string& source,
+                      std::vector<std::string> unused) {
+  if (market->is_served()) return search_served(need, std::move(unused));
+  if (learnwares->empty()) {
+    found.reason = stock_->why_empty;
+    return;
+  }
+  if (need.columns.empty()) {
+    need.columns = learnwares->front().spec.columns;
+    const auto agrees = [&](const learnware::Learnware& other) { return other.spec.columns == need.columns; };
+    if (std::ssize(need.columns) != need.points.columns() || !std::ranges::all_of(*learnwares, agrees))
+      throw DataError(source + " has no column names, and a market matches by name; give them with " +
+                      spelt("columns"));
+    notes.push_back(
+        {NoteKind::AssumedColumns, source + " has no column names; they are taken to be the learnwares': " +
+                                       first_few(need.columns, 3)});
+  }
+  units = common_units(*learnwares, need, notes);
+  converted_ = convert_specs(learnwares, units, notes);
+  const Learnwares& all = *converted_;
+  if (settings.uses_subspace) subspace = market->stored().subspace(context, all, settings.subspace);
+  found = settings.uses_subspace ? learnware::search(context, all, subspace, need, settings.search)
+          : stock_->sieve && converted_ == stock_->learnwares
+              ? learnware::search(context, all, *stock_->sieve, need, settings.search)
+              : learnware::search(context, all, need, settings.search);
+  advise(need, std::move(unused));
+}
+
+void Matching::suggest_names(const learnware::Spec& need, std::vector<std::string> unused) {
+  const auto taken = stock().vocabulary.sources();
+  const auto own = source_columns(need.columns, need.categories);
+  const auto places = match_columns(own, taken);
+  for (std::size_t j = 0; j < own.size(); ++j) {
+    if (places[j] < 0) unused.push_back(own[j]);
+  }
+  // A learnware may have lost its place in the match for lack of the very column, so all of them count.
+  auto lacked = lacked_columns(found);
+  const auto is_own = match_columns(taken, own);
+  for (std::size_t j = 0; j < taken.size(); ++j) {
+    if (is_own[j] < 0) lacked.push_back(taken[j]);
+  }
+  suggest_renames(lacked, unused, notes);
+}
+
+void Matching::advise(const learnware::Spec& need, std::vector<std::string> unused) {
+  const Learnwares& all = *converted_;
+  suggest_names(need, std::move(unused));
+  note_far_values(all, found, need, notes);
+  note_undeclared_units(all, found, need, notes);
+  if (!found.match && !force) return;
+  purposes().judge(all, found, has_labels_ ? "" : settings.target, notes);
+  judge_match_classes([&](const learnware::Learnware& each) { return purposes().of(each).classes; });
+}
+
+void Matching::judge_match_classes(
+    const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of) {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::string>> classes;
+  for (const auto& match : found.matches) {
+    names.push_back(name_of(match.learnware));
+    classes.push_back(classes_of((*converted_)[match.learnware]));
+  }
+  if (!has_class_note_) has_class_note_ = judge_classes(names, classes, notes);
+}
+
+void Matching::judge_loaded_classes(const Context& context) {
+  judge_match_classes([&](const learnware::Learnware& each) {
+    const io::Purpose& purpose = purposes().of(each);
+    return purpose.task == io::Purpose::Task::Unknown ? each.model->predict(context, each.spec.points).classes
+                                                      : purpose.classes;
+  });
+}
+
+bool Matching::is_target(const std::string& name) {
+  const auto is_it = [&](const std::string& target) { return folded(target) == folded(name); };
+  return is_it(settings.target) || std::ranges::any_of(stock().targets, is_it);
+}
+
+const Learnwares& Matching::with_models() {
+  for (const auto& match : found.matches) {
+    learnware::Learnware& stored = (*learnwares)[match.learnware];
+    if (!stored.model) market->stored().load_model(stored);
+    const std::string& own = purposes().of(stored).unit;
+    if (target_unit.empty()) target_unit = own;
+    io::Conversion output;
+    try {
+      if (!own.empty()) output = io::conversion(own, target_unit);
+    } catch (const DataError& error) {
+      throw DataError(fmt::format("the predictions of '{}': {}", stored.name, error.what()));
+    }
+    if (converted_ == learnwares && (own.empty() || own == target_unit)) continue;
+    if (converted_ == learnwares) converted_ = std::make_shared<Learnwares>(*learnwares);
+    (*converted_)[match.learnware].model = io::in_units(stored.model, stored.spec, units, output);
+  }
+  return *converted_;
+}
+
+void Matching::move_to(std::shared_ptr<Market> other) {
+  if (other == market || (other->is_served() && other->name() == market->name())) return;
+  Matching moved(std::move(other), settings, force);
+  moved.converted_ = convert_specs(moved.learnwares, units, moved.notes);
+  for (const auto& match : found.matches) {
+    if (match.learnware >= std::ssize(*moved.learnwares) ||
+        moved.name_of(match.learnware) != name_of(match.learnware))
+      throw InvalidArgument("the matches are from another market");
+  }
+  market = moved.market;
+  learnwares = moved.learnwares;
+  converted_ = moved.converted_;
+}
+
+void Matching::require_stored() const {
+  for (const auto& match : found.matches) {
+    if (market->is_attached(name_of(match.learnware)))
+      throw DataError("'" + name_of(match.learnware) +
+                      "' is not stored in the market, so no bundle can hold it");
+  }
+}
+
+std::string Matching::bundle_bytes() const {
+  require_stored();
+  return market->stored().bundle_bytes(*learnwares, found);
+}
+
+bool Matching::write_bundle(const std::string& path) {
+  if (path == "-" || path.ends_with(".gz")) throw InvalidArgument("a bundle needs a plain file");
+  require_safe_output("the bundle", path, {&market->name(), market->is_file() ? 1U : 0U});
+  if (found.matches.empty() || !(found.match || force)) {
+    notes.push_back({NoteKind::NoMatch, "without a match, " + path + " is not written"});
+    return false;
+  }
+  require_stored();
+  market->stored().write_bundle(path, *learnwares, found);
+  return true;
+}
+
+Json Matching::json() const {
+  if (!served_.empty()) {
+    Json object = Json::parse(served_);
+    add_notes(object, notes);
+    return object;
+  }
+  Json object{{"match", found.match},
+              {"reason", found.reason},
+              {"method", settings.uses_subspace ? "subspace" : "mixture"},
+              {"learnwares", Json::array()},
+              {"nearest", Json::array()},
+              {"distance", found.matches.empty() ? Json() : Json(found.distance)},
+              {"limit", found.matches.empty() ? Json() : Json(found.limit)},
+              {"coverage", found.coverage}};
+  for (const auto& match : found.matches) {
+    Json& list = object[found.match || force ? "learnwares" : "nearest"];
+    list.push_back({{"name", name_of(match.learnware)},
+                    {"weight", match.weight},
+                    {"missing_columns", match.missing_columns}});
+    if (const std::string& target = purposes().of((*learnwares)[match.learnware]).target; !target.empty())
+      list.back()["target"] = target;
+  }
+  add_convergence(object, found.report.convergence);
+  add_notes(object, notes);
+  if (learnwares->empty()) return object;
+  add_report(object, found.report);
+  if (!settings.uses_subspace) return object;
+  object["cached"] = subspace.report.stages.empty();
+  object["component_weights"] = subspace.component_weights;
+  for (const auto& stage : subspace.report.stages) object["seconds"][stage.name] = stage.seconds;
+  return object;
+}
+
+Result Matching::result() const { return {json(), notes}; }
+
+Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,
+                const SearchSettings& settings, const std::string& source) {
+  Matching matching(std::move(market), settings.matching, settings.force);
+  matching.search(
+      context, renamed(settings.columns.given_to(std::move(need), source), settings.matching.renames, source),
+      source);
+  note_convergence(matching.found.report.convergence, matching.notes);
+  return matching;
+}
+
+}  // namespace hetra::jobs

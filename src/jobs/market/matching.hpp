@@ -1,0 +1,98 @@
+#pragma once
+
+#include "hetra/io/predictor_file.hpp"
+#include "jobs/market/search_index.hpp"
+
+namespace hetra::jobs {
+
+/// What a search and a reuse share.
+struct MatchingSettings {
+  bool uses_subspace = false;
+  ListSettings among;
+  std::string target;
+  std::map<std::string, std::string> renames;  ///< from the user's names to the learnwares'
+  learnware::SubspaceOptions subspace;
+  learnware::SearchOptions search;
+  Given given;
+
+  void declare(Options& options);
+  void validate() const;
+
+ private:
+  void declare_each(Options& options);
+};
+
+struct SearchSettings {
+  MatchingSettings matching;
+  SpecNames columns;
+  bool force = false;
+
+  void declare(Options& options);
+  void validate() const { matching.validate(); }
+};
+
+/// One search of a market.
+class Matching {
+ public:
+  Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bool forced, bool has_labels = false);
+  /// As it was when the predictor was saved.
+  Matching(const io::SavedPredictor& saved, const std::string& source);
+
+  /// With no learnwares the recommendation is empty, and says so. A specification without names takes the
+  /// learnwares', if those all have the same. `unused` are more of the user's columns, which no learnware
+  /// takes.
+  void search(const Context& context, learnware::Spec need, const std::string& source,
+              std::vector<std::string> unused = {});
+  /// The learnwares as they were searched, with the recommended ones' models.
+  const Learnwares& with_models();
+  /// Takes the models from another handle of the same learnwares.
+  void move_to(std::shared_ptr<Market> other);
+  /// The search knows only the classes that the market has kept. This asks the models that have none there.
+  void judge_loaded_classes(const Context& context);
+  /// Whether it is the name that was asked for, or some learnware's target.
+  [[nodiscard]] bool is_target(const std::string& name);
+  [[nodiscard]] std::string bundle_bytes() const;
+  /// Writes nothing, and returns false, without a match that is real or forced.
+  bool write_bundle(const std::string& path);
+  /// Without a match the nearest learnwares are listed apart, unless they are forced into use.
+  [[nodiscard]] Json json() const;
+  [[nodiscard]] Result result() const;
+  /// With its bundle, and with a predictor that is still to be filled in.
+  [[nodiscard]] io::SavedPredictor saved() const;
+  /// What is searched. For a served market this asks the server.
+  const SearchIndex& stock();
+  /// By its place among those searched.
+  [[nodiscard]] const std::string& name_of(Index learnware) const { return (*learnwares)[learnware].name; }
+
+  MatchingSettings settings;
+  bool force;
+  std::shared_ptr<Market> market;
+  std::shared_ptr<Learnwares> learnwares;  ///< as they are stored
+  learnware::Units units;                  ///< in which they are compared
+  std::string target_unit;       ///< of the predictions; by default that of the heaviest which declares one
+  learnware::Subspace subspace;  ///< only for that method
+  learnware::Recommendation found;
+  Notes notes;
+
+ private:
+  void search_served(const learnware::Spec& need, std::vector<std::string> unused);
+  void adopt(const io::SavedPredictor& saved, const std::string& source);
+  [[nodiscard]] const Purposes& purposes() const { return stock_->purposes; }
+  void advise(const learnware::Spec& need, std::vector<std::string> unused);
+  void suggest_names(const learnware::Spec& need, std::vector<std::string> unused);
+  void judge_match_classes(
+      const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of);
+  void require_stored() const;
+
+  std::shared_ptr<Learnwares>
+      converted_;  ///< in `units`; the stored ones themselves if they need no conversion
+  std::shared_ptr<const SearchIndex> stock_;
+  std::string served_;  ///< a server's JSON of the search
+  bool has_labels_ = false;
+  bool has_class_note_ = false;
+};
+
+Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,
+                const SearchSettings& settings, const std::string& source = "the specification");
+
+}  // namespace hetra::jobs

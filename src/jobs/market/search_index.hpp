@@ -1,0 +1,48 @@
+// The learnwares that one search chooses among, with what can be prepared before the user's specification is
+// known.
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "jobs/market/targets.hpp"
+#include "jobs/market/user_table.hpp"
+
+namespace hetra::jobs {
+
+struct Selection {
+  io::Filter filter;
+  std::string target;
+  bool has_labels = false;
+};
+
+/// A server's searches share it, so those must load no models into the learnwares.
+struct SearchIndex {
+  std::shared_ptr<Learnwares> learnwares;
+  Purposes purposes;
+  Vocabulary vocabulary;
+  std::vector<std::string> targets;
+  std::string example;    ///< "'name', for one, takes a, b"
+  std::string why_empty;  ///< if there are no learnwares
+  std::optional<learnware::Sieve> sieve;
+
+  /// All that a user needs of it before the search.
+  [[nodiscard]] Json outline() const;
+};
+
+/// Of a served market it has no learnwares, only their outline.
+std::shared_ptr<const SearchIndex> stock_of(Market& market, const Selection& selection);
+
+/// The last few stocks of a market that has not changed.
+class Stocks {
+ public:
+  std::shared_ptr<const SearchIndex> get(Market& market, const Selection& selection);
+
+ private:
+  using Key = std::tuple<std::vector<std::string>, std::vector<std::string>, std::string, bool>;
+
+  std::mutex mutex_;
+  std::list<std::pair<Key, std::shared_ptr<const SearchIndex>>> kept_;  ///< the latest first
+};
+
+}  // namespace hetra::jobs

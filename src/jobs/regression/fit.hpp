@@ -1,0 +1,89 @@
+#pragma once
+
+#include "hetra/io/regression.hpp"
+#include "hetra/note.hpp"
+#include "jobs/input.hpp"
+
+namespace hetra::jobs {
+
+std::string family_name(diffs::Family family);
+
+/// Of a fit to summaries, whose terms are settled.
+struct MethodSettings {
+  bool is_pairwise = false;
+  std::optional<double> noise_variance;
+  std::optional<double> effect_variance;
+  std::optional<int> subgroup_count;
+  diffs::MixtureOptions mixture;
+  diffs::PairwiseOptions pairwise;
+  bool keeps_rows = false;
+
+  void declare(Options& options);
+  void validate() const;
+};
+
+/// Which columns a regression reads, and how.
+struct ModelSettings {
+  io::RegressionColumns columns;
+  io::TableOptions tables;
+
+  void declare(Options& options);
+  void validate() const;
+  /// Parts have their columns, and tables need them.
+  [[nodiscard]] bool has_columns() const;
+  void require_columns() const;
+  [[nodiscard]] io::RegressionData read(const Context& context, const Input& table) const;
+};
+
+struct FitSettings {
+  ModelSettings model;
+  MethodSettings method;
+  bool is_restricted = true;
+
+  void declare(Options& options);
+  void validate() const;
+};
+
+/// A fit's global terms as they are reported, with those that it stores sparsely in their places.
+struct GlobalTerms {
+  std::vector<std::string> names;
+  std::vector<diffs::Coefficient> coefficients;
+  std::vector<double> freedom;
+};
+
+struct Fitted {
+  std::shared_ptr<const diffs::Summaries>
+      summaries;  ///< without the aliased terms, unless the rows were kept
+  io::Design design;
+  std::vector<std::string> aliased;
+  Index dropped_rows = 0;
+  std::vector<std::string> incomplete_columns;
+  std::optional<io::WholeNumbers> whole_response;
+  Notes on_reading;
+  std::string method;
+  diffs::Fit fit;
+  GlobalTerms global;
+  bool keeps_rows = false;
+
+  /// Without the time, unless predictions need it.
+  [[nodiscard]] io::Design stored_design() const;
+  /// Of this rank's domains.
+  [[nodiscard]] io::RegressionModel model() const {
+    io::RegressionModel made{stored_design(), diffs::make_model(*summaries, fit)};
+    made.model.keeps_rows = keeps_rows;
+    return made;
+  }
+};
+
+/// Drops aliased terms, and then takes the table's own subgroups or else searches. Collective.
+Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings);
+
+/// The same for summaries that are shared out, with each domain's subgroup or with none. They are copied only
+/// if a term is aliased. To predict, each term is the column of its name, and the domain is the column
+/// "domain".
+Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summaries> summaries,
+                     const std::vector<std::string>& subgroups, const MethodSettings& settings);
+/// Whether `fit_summaries` could have made it.
+bool is_of_summaries(const io::Design& design);
+
+}  // namespace hetra::jobs

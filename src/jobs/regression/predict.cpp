@@ -1,0 +1,192 @@
+#include "jobs/regression/predict.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "hetra/spelling.hpp"
+#include "jobs/text.hpp"
+#include "jobs/waiting.hpp"
+#include "support/names.hpp"
+#include "support/unicode.hpp"
+
+namespace hetra::jobs {
+
+using diffs::Level;
+
+namespace {
+
+/// A name stays as it is if the model also has it in its plain spelling.
+void respell_ids(std::vector<std::string>& names) {
+  std::unordered_set<std::string> taken(names.begin(), names.end());
+  for (std::string& name : names) {
+    if (taken.insert(plain_id(name)).second) name = plain_id(name);
+  }
+}
+
+}  // namespace
+
+void declare_level(Options& options, Level& level) {
+  options.add("level", level,
+              {{"domain", Level::Domain}, {"subgroup", Level::Subgroup}, {"population", Level::Population}},
+              "Predict with the domain's own coefficients, its subgroup's, or the mean of all");
+}
+
+void PredictSettings::declare(Options& options) {
+  declare_level(options, level);
+  options.add_reading(tables);
+}
+
+Json Predicted::json() const {
+  Json object{
+      {"rows", rows.size()}, {"incomplete_rows", incomplete_rows}, {"new_domain_rows", new_domain_rows}};
+  add_convergence(object, {});
+  add_notes(object, notes);
+  return object;
+}
+
+Result Predicted::result() const { return {json(), notes}; }
+
+namespace {
+
+bool is_numbered(std::string_view name) { return !std::isnan(number_in(std::string(name))); }
+
+/// The tables of one prediction, each opened when it is first needed.
+class Tables {
+ public:
+  Tables(const Context& context, const Input& table, const Input* calibration, io::TableOptions options)
+      : context_(context), inputs_{&table, calibration}, options_(std::move(options)) {}
+
+  [[nodiscard]] const Input& table() const { return *inputs_[0]; }
+  [[nodiscard]] bool calibrates() const { return inputs_[1] != nullptr; }
+  io::TableReader take_table() { return take(0); }
+  io::TableReader take_calibration() { return take(1); }
+
+  /// The domains that they name; none if they are too long for a first reading to pay.
+  std::optional<std::set<std::string>> domains(const io::Design& design, bool by_domain) {
+    constexpr Index kMostRows = 100'000;
+    io::TableOptions twice = options_;
+    twice.keeps_stream = true;
+    std::set<std::string> names;
+    for (std::size_t k = by_domain ? 0 : 1; k < inputs_.size() && inputs_.at(k) != nullptr; ++k) {
+      io::TableReader& reader = readers_.at(k).emplace(inputs_.at(k)->open(context_, twice));
+      reader.watch(nullptr);  // this is not the thread that reports progress
+      auto found = io::domains_in(reader, design, kMostRows);
+      reader.rewind_last();
+      if (!found) return std::nullopt;
+      names.merge(*found);
+    }
+    return names;
+  }
+
+ private:
+  io::TableReader take(std::size_t k) {
+    auto& reader = readers_.at(k);
+    return reader ? *std::move(reader) : inputs_.at(k)->open(context_, options_);
+  }
+
+  const Context& context_;
+  std::array<const Input*, 2> inputs_;
+  io::TableOptions options_;
+  std::array<std::optional<io::TableReader>, 2> readers_;
+};
+
+void respell_all_ids(diffs::Model& model) {
+  model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
+  for (auto* names : {&model.domains, &model.outliers}) respell_ids(*names);
+  for (auto& factor : model.factors) {
+    if (factor.variance) respell_ids(factor.levels);
+  }
+}
+
+/// `has_numbered_domains` speaks of any that the model was loaded without.
+Predicted predict_tables(const Context& context, io::RegressionModel stored, Tables& tables,
+                         const PredictSettings& settings, bool has_numbered_domains) {
+  Predicted found;
+  has_numbered_domains = has_numbered_domains || std::ranges::any_of(stored.model.domains, is_numbered);
+  if (settings.tables.numeric_ids) respell_all_ids(stored.model);
+  for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
+  diffs::Predictor predictor(std::move(stored.model), settings.level);
+  if (tables.calibrates()) {
+    const auto rows = io::calibrate(context, tables.take_calibration(), stored.design, predictor);
+    for (const Note& note : rows.notes)
+      found.notes.push_back({note.kind, "among the calibration rows, " + note.text});
+    if (rows.dropped_rows > 0) {
+      found.notes.push_back(
+          {NoteKind::DroppedRows,
+           fmt::format("dropped {} with missing values", counted(rows.dropped_rows, "calibration row"))});
+    }
+  }
+
+  const bool by_domain = settings.level != Level::Population;
+  Index early_rows = 0;
+  const auto keep = [&](const std::optional<diffs::Prediction>& row) {
+    found.rows.push_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
+    found.incomplete_rows += static_cast<Index>(!row);
+    found.new_domain_rows += static_cast<Index>(by_domain && row && row->subgroup < 0);
+    early_rows += static_cast<Index>(row && row->lacks_neighbours);
+    if (found.rows.size() % 4096 == 0) context.pulse("predicting");
+  };
+  const Notes assumed = tables.table().naming_shortage("the predictions", "predict the table in parts", [&] {
+    io::TableReader reader = tables.take_table();
+    reader.watch([&] { context.pulse("predicting"); });
+    return io::predict_table(std::move(reader), stored.design, predictor, by_domain, keep);
+  });
+  found.notes.add(assumed);
+  if (found.incomplete_rows > 0) {
+    found.notes.push_back({NoteKind::IncompleteRows, fmt::format("no prediction for {} with missing values",
+                                                                 counted(found.incomplete_rows, "row"))});
+  }
+  if (early_rows > 0) {
+    found.notes.push_back(
+        {NoteKind::Guarded, fmt::format("for {} within the fitted times, the neighbouring rows would have "
+                                        "helped; a fit with {} stores them",
+                                        counted(early_rows, "row"), spelt("keep-rows", "true"))});
+  }
+  if (found.new_domain_rows > 0) {
+    found.notes.push_back(
+        {NoteKind::NewDomains,
+         fmt::format("the population's prediction for {} of new domains; {} can place them{}",
+                     counted(found.new_domain_rows, "row"), spelt("calibrate"),
+                     has_numbered_domains && !settings.tables.numeric_ids
+                         ? ", and " + spelt("numeric-ids", "true") + " takes 1.0 or 01 for 1"
+                         : "")});
+  }
+  return found;
+}
+
+}  // namespace
+
+Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,
+                  const Input* calibration, const PredictSettings& settings) {
+  Tables tables(context, table, calibration, settings.tables);
+  return predict_tables(context, std::move(stored), tables, settings, false);
+}
+
+Predicted predict_from_file(const Context& context, const std::string& model, const Input& table,
+                            const Input* calibration, const PredictSettings& settings) {
+  Tables tables(context, table, calibration, settings.tables);
+  bool has_numbered_domains = false;
+  std::exception_ptr table_fault;  // it waits, since a damaged model may be its cause
+  const auto choose = [&](const io::Design& design) -> io::DomainFilter {
+    std::optional<std::set<std::string>> names;
+    try {
+      names = tables.domains(design, settings.level != Level::Population);
+    } catch (const DataError&) {
+      table_fault = std::current_exception();
+    }
+    if (!names) return nullptr;
+    return [&, wanted = *std::move(names)](std::string_view name) {
+      has_numbered_domains = has_numbered_domains || is_numbered(name);
+      return wanted.contains(composed(settings.tables.numeric_ids ? plain_id(name) : std::string(name)));
+    };
+  };
+  auto stored =
+      while_pulsing(context, "reading the model", [&] { return io::load_regression_for(model, choose); });
+  if (table_fault) std::rethrow_exception(table_fault);
+  return predict_tables(context, std::move(stored), tables, settings, has_numbered_domains);
+}
+
+}  // namespace hetra::jobs

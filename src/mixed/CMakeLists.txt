@@ -1,0 +1,5 @@
+hetra_add_layer(mixed SEES core numerics)
+hetra_unite(hetra_mixed mixed_crossproducts crossproducts/aliasing.cpp crossproducts/centring.cpp crossproducts/design.cpp crossproducts/domain_set.cpp crossproducts/folds.cpp crossproducts/pooled_products.cpp crossproducts/reweighting.cpp crossproducts/segment_grams.cpp crossproducts/series.cpp crossproducts/summaries.cpp crossproducts/sums.cpp crossproducts/working_model.cpp)
+hetra_unite(hetra_mixed mixed_solver model/covariance_forms.cpp model/variances.cpp solver/blocked_cholesky.cpp solver/dense_blocks.cpp solver/estimation.cpp solver/likelihood.cpp solver/pooling.cpp solver/reduced_domains.cpp solver/reml.cpp solver/serial_correlation.cpp solver/sparsity.cpp)
+hetra_unite(hetra_mixed mixed_results inference/diagnostics.cpp inference/findings.cpp inference/fit_result.cpp inference/gathering.cpp prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp)
+target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

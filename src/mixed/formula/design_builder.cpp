@@ -1,0 +1,225 @@
+#include "mixed/formula/design_builder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "files/dates.hpp"
+#include "files/limits.hpp"
+#include "files/numbers.hpp"
+#include "hetra/spelling.hpp"
+#include "mixed/formula/model_terms.hpp"
+#include "mixed/formula/variables.hpp"
+#include "support/names.hpp"
+#include "support/packet.hpp"
+#include "tables/parsing/notation.hpp"
+
+namespace hetra::io {
+namespace {
+
+std::string too_many_levels(const Design::Variable& variable, std::size_t most) {
+  if (variable.is_outcome) return "a response or a weight must be a number, or one of two words";
+  const bool could_be_sparse = !variable.varying && most < kMostSparseLevels;
+  return fmt::format(
+      "a category may have at most {} levels; join the rare ones, or make this column the domain{}", most,
+      could_be_sparse ? fmt::format(". With {} a global one may have {}", spelt("formula"), kMostSparseLevels)
+                      : "");
+}
+
+void agree_on_unit(Communicator& ranks, Design::Variable& variable, bool has_numbers) {
+  const auto units = joined(ranks, has_numbers ? std::vector{variable.unit} : std::vector<std::string>());
+  for (const std::string& unit : units) {
+    const std::string problem = unit_conflict(variable.unit = units[0], unit);
+    if (!problem.empty()) throw DataError(fmt::format("column '{}': {}", variable.column, problem));
+  }
+}
+
+diffs::Terms terms_of(const Design& design, bool with_references) {
+  diffs::Terms terms;
+  if (design.intercept != Intercept::None)
+    (design.intercept == Intercept::Global ? terms.global : terms.varying).emplace_back(kInterceptName);
+  bool has_constant = design.intercept != Intercept::None;
+  for (const auto& variable : design.variables) {
+    if (variable.is_outcome) break;
+    auto& list = variable.varying ? terms.varying : terms.global;
+    if (variable.levels.empty()) {
+      list.push_back(variable.column);
+      continue;
+    }
+    for (std::size_t k = has_constant && !with_references ? 1 : 0; k < variable.levels.size(); ++k) {
+      list.push_back(level_term(variable.column, variable.levels[k]));
+    }
+    has_constant = true;
+  }
+  return terms;
+}
+
+}  // namespace
+
+void sort_levels(std::vector<std::string>& levels, bool by_value) {
+  if (by_value &&
+      std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); })) {
+    sort_labels(levels);
+  } else {
+    std::ranges::sort(levels, [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
+  }
+  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
+}
+
+DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
+    : design_{.intercept = columns.intercept} {
+  if (first != nullptr) {
+    if (!columns.time.empty()) design_.time = first->columns()[first->find(columns.time)];
+    if (!columns.weights.empty()) design_.weights = first->columns()[first->find(columns.weights)];
+    columns.formula.empty() ? choose_variables(*first, columns) : take_formula(*first, columns);
+    if (!design_.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
+      throw InvalidArgument(
+          fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
+    if (!design_.weights.empty()) add_outcome(design_.weights);
+  }
+  std::string own;
+  pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
+           design_.groups);
+  for (std::size_t v = 0; v < declared_.size(); ++v)
+    pack_all(own, design_.variables[v].column, design_.variables[v].varying, design_.variables[v].is_outcome,
+             bool{declared_[v]});
+  const std::string chosen = from_first_rank(ranks, own);
+  if (first != nullptr) return;
+  Unpacker from(chosen);
+  design_.domain = from.take<std::string>();
+  design_.response = from.take<std::string>();
+  design_.time = from.take<std::string>();
+  design_.weights = from.take<std::string>();
+  design_.formula = from.take<std::string>();
+  design_.groups = from.take<std::vector<std::string>>();
+  while (from.has_more()) {
+    design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}, "", from.take<bool>()});
+    declared_.push_back(from.take<bool>());
+  }
+}
+
+void DesignBuilder::choose_variables(const TableReader& first, const RegressionColumns& columns) {
+  design_.domain = first.columns()[first.find(columns.domain)];
+  design_.response = first.columns()[first.find(columns.response)];
+  auto categorical = first.select(columns.categorical);
+  std::vector<Index> used;
+  // Varying columns come first, so that without an intercept it is one of theirs that keeps all its levels.
+  for (const bool varying : {true, false}) {
+    for (const Index column : first.select(varying ? columns.varying : columns.global)) {
+      const std::string& name = first.columns()[column];
+      if (name == design_.response)
+        throw InvalidArgument(fmt::format("the response '{}' cannot also be a term", name));
+      if (std::count(used.begin(), used.end(), column) > 0)
+        throw InvalidArgument(fmt::format("the term '{}' is given twice", name));
+      used.push_back(column);
+      design_.variables.push_back({name, varying, {}});
+      declared_.push_back(std::erase(categorical, column) > 0);
+    }
+  }
+  if (!categorical.empty()) {
+    throw InvalidArgument(fmt::format("the categorical column '{}' is neither global nor varying",
+                                      first.columns()[categorical[0]]));
+  }
+  if (!columns.weights.empty() || columns.family != diffs::Family::Gaussian ||
+      columns.keep_rows == KeepRows::Always)
+    add_outcome(design_.response);
+}
+
+void DesignBuilder::take_formula(const TableReader& first, const RegressionColumns& columns) {
+  if (!columns.domain.empty() || !columns.response.empty() || !columns.global.empty() ||
+      !columns.varying.empty() || columns.intercept != Intercept::Varying)
+    throw InvalidArgument(
+        "a formula stands in place of the domain, the response, the terms and the intercept");
+  const Formula formula = parse_formula(
+      columns.formula, [&](const std::string& name) { return first.columns()[first.find(name)]; });
+  design_.formula = formula.text;
+  design_.groups = formula.groups;
+  std::vector<std::string_view> parts;
+  for (const Index group : formula.groupings[0]) parts.emplace_back(formula.groups[group]);
+  design_.domain = combined_name(parts);
+  design_.response = formula.response.input >= 0 ? formula.response.text : to_text(formula.response);
+  std::set<std::string> categorical;
+  for (const Index column : first.select(columns.categorical)) categorical.insert(first.columns()[column]);
+  for (const auto& [column, is_factor, is_outcome] : formula.inputs) {
+    design_.variables.push_back({column, false, {}, "", is_outcome});
+    declared_.push_back(is_factor || categorical.contains(column));
+  }
+  for (const Design::Variable& variable : design_.variables) categorical.erase(variable.column);
+  for (const std::string& group : formula.groups) categorical.erase(group);
+  if (!categorical.empty())
+    throw InvalidArgument(
+        fmt::format("the categorical column '{}' is not in the formula", *categorical.begin()));
+}
+
+void DesignBuilder::add_outcome(const std::string& column) {
+  design_.variables.push_back({column, false, {}, "", true});
+  declared_.push_back(false);
+}
+
+std::size_t DesignBuilder::most_levels(const Design::Variable& variable) const {
+  return allows_sparse_ && !variable.varying && !variable.is_outcome ? kMostSparseLevels : kMostLevels;
+}
+
+void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const Index> columns) {
+  first_line_ = batch.line(row);
+  if (!design_.time.empty()) {
+    // A time that is no number is taken for a date, so that the complaint about it says how to write one.
+    const Index time = columns.back();
+    if (batch.unit(time).value_or(kDates) == kDates ||
+        !std::isnan(compact_days_or_nan(batch.text(row, time))))
+      design_.dates = design_.time;
+  }
+  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+    Design::Variable& variable = design_.variables[v];
+    const bool is_date = variable.column == design_.dates;
+    declared_[v] = declared_[v] || (!is_date && batch.is_category(columns[v]));
+    if (declared_[v] || (!is_date && batch.is_level(row, columns[v]))) {
+      add_level(batch, row, v, columns[v]);
+    } else {
+      variable.unit = is_date ? kDates : batch.unit(columns[v]).value_or("");
+    }
+  }
+}
+
+void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Index column) {
+  auto& levels = design_.variables[variable].levels;
+  if (!declared_[variable] && !batch.is_category(column) && !std::isnan(batch.number_or_nan(row, column)))
+    batch.reject(row, column, number_among_words(batch.text(row, column), levels[0], first_line_));
+  if (const std::size_t most = most_levels(design_.variables[variable]); levels.size() >= most)
+    batch.reject(row, column, too_many_levels(design_.variables[variable], most));
+  levels.emplace_back(batch.text(row, column));
+}
+
+diffs::Terms DesignBuilder::all_terms() const { return terms_of(design_, true); }
+
+void DesignBuilder::settle(Communicator& ranks) {
+  if (ranks.total(static_cast<Index>(!design_.dates.empty())) > 0) {
+    if (ranks.total(static_cast<Index>(has_kinds() && design_.dates.empty())) > 0)
+      throw DataError(
+          fmt::format("column '{}' holds dates in one file and numbers in another", design_.time));
+    design_.dates = design_.time;
+  }
+  for (auto& variable : design_.variables) {
+    const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
+    agree_on_unit(ranks, variable, has_kinds() && variable.levels.empty());
+    variable.levels = joined(ranks, variable.levels);
+    if (has_numbers && !variable.levels.empty())
+      throw DataError(files_disagree(variable.column, variable.levels[0]));
+    sort_levels(variable.levels, !design_.formula.empty());
+    if (const std::size_t most = most_levels(variable); variable.levels.size() > most)
+      throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels(variable, most)));
+  }
+}
+
+diffs::Terms DesignBuilder::final_terms() const {
+  diffs::Terms terms = terms_of(design_, false);
+  if (terms.varying.empty())
+    throw DataError("the varying categories have one level each, so no varying term is left");
+  return terms;
+}
+
+}  // namespace hetra::io

@@ -1,0 +1,273 @@
+#include "mixed/formula/model_terms.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "mixed/formula/variables.hpp"
+
+namespace hetra::io {
+namespace {
+
+std::string name_of(const Expression& atom) {
+  return atom.kind == Expression::Kind::Name ? atom.text : to_text(atom);
+}
+
+std::vector<Index> variables_of(const Term& term, bool of_levels) {
+  std::vector<Index> variables;
+  for (const auto [variable, level] : term) {
+    if ((level >= 0) == of_levels) variables.push_back(variable);
+  }
+  return variables;
+}
+
+}  // namespace
+
+ModelTerms::ModelTerms(const Design& design, bool with_references)
+    : design_(design), with_references_(with_references) {
+  if (design.formula.empty()) {
+    from_variables();
+  } else {
+    from_formula();
+  }
+}
+
+void ModelTerms::add_term(Group& group, std::string name, Term factors) {
+  const auto& known = known_.try_emplace(name, factors).first->second;
+  if (known != factors)
+    throw DataError(fmt::format("two different terms have the name '{}'; rename a column", name));
+  group.terms.push_back(std::move(name));
+}
+
+void ModelTerms::from_variables() {
+  formula_.groups = {design_.domain};
+  formula_.groupings = {{0}};
+  bool has_constant = design_.intercept != Intercept::None;
+  if (has_constant) add_term(fixed_.emplace_back(Group{kInterceptName}), kInterceptName, {});
+  if (design_.intercept == Intercept::Varying) varying_ = fixed_;
+  for (Index v = 0; v < std::ssize(design_.variables); ++v) {
+    const Design::Variable& variable = design_.variables[v];
+    if (variable.is_outcome) {
+      formula_.response = {.text = variable.column, .input = v};
+      break;
+    }
+    Group& group = fixed_.emplace_back(Group{variable.column});
+    if (variable.levels.empty()) add_term(group, variable.column, {{v}});
+    for (Index k = has_constant && !with_references_ ? 1 : 0; k < std::ssize(variable.levels); ++k)
+      add_term(group, level_term(variable.column, variable.levels[k]), {{v, k}});
+    has_constant = has_constant || !variable.levels.empty();
+    if (variable.varying) varying_.push_back(group);
+  }
+}
+
+void ModelTerms::from_formula() {
+  formula_ = parse_formula(design_.formula);
+  const auto is_input = [](const Formula::Input& input, const Design::Variable& variable) {
+    return input.column == variable.column && input.is_outcome == variable.is_outcome;
+  };
+  const std::size_t inputs = formula_.inputs.size();
+  if (design_.variables.size() != inputs + (design_.weights.empty() ? 0 : 1) ||
+      design_.groups != formula_.groups ||
+      !std::ranges::equal(formula_.inputs, std::span(design_.variables).first(inputs), is_input))
+    throw DataError("the model's columns are not those of its formula");
+  Index next = std::ssize(design_.variables);
+  for (const Expression& atom : formula_.atoms) {
+    const bool is_column = atom.input >= 0 || is_factor_call(atom);
+    first_cells_.push_back(!is_column ? next : atom.input >= 0 ? atom.input : atom.operands[0].input);
+    if (!is_column) next += atom.calls("poly") ? polynomial_of(atom).value_or(Polynomial()).degree : 1;
+  }
+  add_groups(formula_.fixed, 0, fixed_);
+  for (Index block = 0; block < std::ssize(formula_.blocks); ++block)
+    add_groups(formula_.blocks[block], block, varying_);
+}
+
+Index ModelTerms::category_of(Index atom) const {
+  const Index cell = first_cells_[atom];
+  return cell < std::ssize(design_.variables) && !design_.variables[cell].levels.empty() ? cell : -1;
+}
+
+std::vector<ModelTerms::Choice> ModelTerms::choices_of(Index atom, bool has_reference) const {
+  const Expression& expression = formula_.atoms[atom];
+  const std::string name = name_of(expression);
+  const Index cell = first_cells_[atom];
+  std::vector<Choice> choices;
+  if (category_of(atom) >= 0) {
+    const auto& levels = design_.variables[cell].levels;
+    for (Index k = has_reference && !with_references_ ? 1 : 0; k < std::ssize(levels); ++k)
+      choices.push_back({level_term(name, levels[k]), {cell, k}});
+    return choices;
+  }
+  const Index degree = expression.calls("poly") ? polynomial_of(expression).value_or(Polynomial()).degree : 1;
+  for (Index k = 0; k < degree; ++k)
+    choices.push_back({degree > 1 ? name + std::to_string(k + 1) : name, {cell + k}});
+  return choices;
+}
+
+// R's rule: a category in a product has a reference level if an earlier product holds the rest of this one.
+// Without an intercept, the first category keeps all its levels.
+void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vector<Group>& groups) {
+  if (terms.has_intercept)
+    add_term(groups.emplace_back(Group{kInterceptName, {}, block}), kInterceptName, {});
+  bool has_constant = terms.has_intercept;
+  for (auto product = terms.products.begin(); product != terms.products.end(); ++product) {
+    Group group{"", {}, block};
+    std::vector<std::pair<std::string, Term>> columns(1);
+    for (const Index atom : *product) {
+      Formula::Product rest = *product;
+      std::erase(rest, atom);
+      const auto holds_rest = [&](const Formula::Product& earlier) {
+        return std::ranges::includes(earlier, rest);
+      };
+      const bool has_reference = category_of(atom) >= 0 && std::exchange(has_constant, true) &&
+                                 (rest.empty() || std::any_of(terms.products.begin(), product, holds_rest));
+      const auto choices = choices_of(atom, has_reference);
+      const std::string joint = group.name.empty() ? "" : ":";
+      group.name += joint + name_of(formula_.atoms[atom]);
+      if (std::ssize(known_) + std::ssize(columns) * std::ssize(choices) > diffs::kMostCoupledEffects) {
+        throw DataError(fmt::format(
+            "with '{}' the formula has more than {} coefficients; join rare levels, or leave it out",
+            group.name, diffs::kMostCoupledEffects));
+      }
+      std::vector<std::pair<std::string, Term>> wider;
+      for (const Choice& choice : choices) {
+        for (const auto& [name, factors] : columns)
+          wider.emplace_back(name + joint + choice.name, factors).second.push_back(choice.factor);
+      }
+      columns = std::move(wider);
+    }
+    for (auto& [name, factors] : columns) add_term(group, std::move(name), std::move(factors));
+    groups.push_back(std::move(group));
+  }
+}
+
+ModelTerms::Layout ModelTerms::layout() const {
+  Layout found;
+  auto& [terms, options, covariance, need] = found;
+  std::unordered_set<std::string_view> global;
+  for (const Group& group : fixed_) global.insert(group.terms.begin(), group.terms.end());
+  for (const Group& group : varying_) {
+    for (const std::string& term : group.terms) {
+      terms.varying.push_back(term);
+      options.blocks.push_back(group.block);
+      if (global.erase(term) == 0) options.zero_mean.push_back(term);
+    }
+  }
+  if (terms.varying.empty())
+    throw DataError("the varying categories have one level each, so no varying term is left");
+  for (const Group& group : fixed_)
+    std::ranges::copy_if(group.terms, std::back_inserter(terms.global),
+                         [&](const std::string& term) { return global.contains(term); });
+
+  const bool is_diagonal =
+      options.blocks.size() > 1 && std::ranges::adjacent_find(options.blocks) == options.blocks.end();
+  if (!design_.formula.empty())
+    covariance = is_diagonal ? diffs::Covariance::Diagonal : diffs::Covariance::Unstructured;
+  if (!design_.weights.empty()) {
+    need = "weights";
+  } else if (formula_.groupings.size() > 1) {
+    need = "a further grouping factor";
+  } else if (!options.zero_mean.empty()) {
+    need = fmt::format("the effect of '{}', which is not also a term outside the bar,", options.zero_mean[0]);
+  } else if (options.blocks.back() != options.blocks.front() && !is_diagonal) {
+    need = "a mix of correlated and uncorrelated effects";
+  }
+  return found;
+}
+
+std::vector<Term> ModelTerms::factors_of(std::span<const std::string> terms) const {
+  std::vector<Term> factors;
+  for (const std::string& term : terms) {
+    if (!known_.contains(term))
+      throw DataError(fmt::format("the model's term '{}' comes from no column", term));
+    factors.push_back(known_.at(term));
+  }
+  return factors;
+}
+
+std::vector<Term> ModelTerms::factors_of(const diffs::Terms& terms) const {
+  auto names = terms.global;
+  names.insert(names.end(), terms.varying.begin(), terms.varying.end());
+  return factors_of(names);
+}
+
+TermValues ModelTerms::evaluate(std::span<const Cells> variables, Arithmetic& arithmetic) const {
+  TermValues found{{variables.begin(), variables.end()}};
+  found.cells.resize(design_.variables.size());
+  for (std::size_t atom = 0; atom < formula_.atoms.size(); ++atom) {
+    const Expression& expression = formula_.atoms[atom];
+    if (first_cells_[atom] < std::ssize(design_.variables)) continue;
+    if (expression.calls("poly")) {
+      std::ranges::move(arithmetic.powers(expression), std::back_inserter(found.computed));
+    } else {
+      found.computed.push_back(arithmetic.values(expression));
+    }
+  }
+  found.cells.insert(found.cells.end(), found.computed.begin(), found.computed.end());
+  for (const Expression& offset : formula_.offsets) {
+    const auto values = arithmetic.values(offset);
+    found.offsets.resize(values.size());
+    std::ranges::transform(found.offsets, values, found.offsets.begin(), std::plus());
+  }
+  return found;
+}
+
+SparseCoder::SparseCoder(std::span<const Term> terms) {
+  if (!suits(terms)) throw DataError("the model's sparse terms are not the levels of one term");
+  categories_ = variables_of(terms[0], true);
+  numbers_ = variables_of(terms[0], false);
+  for (Index k = 0; k < std::ssize(terms); ++k) {
+    std::vector<Index> levels;
+    for (const Factor& factor : terms[k]) {
+      if (factor.level >= 0) levels.push_back(factor.level);
+    }
+    term_of_.emplace(std::move(levels), k);
+  }
+}
+
+bool SparseCoder::suits(std::span<const Term> terms) {
+  return !terms.empty() && std::ranges::all_of(terms, [&](const Term& term) {
+    return std::ranges::equal(term, terms[0], {}, &Factor::variable, &Factor::variable);
+  });
+}
+
+diffs::RowDetails::Entry SparseCoder::entry(std::span<const Cells> cells, Index row) const {
+  std::vector<Index> levels;
+  levels.reserve(categories_.size());
+  for (const Index variable : categories_) levels.push_back(static_cast<Index>(cells[variable][row]));
+  const auto found = term_of_.find(levels);
+  diffs::RowDetails::Entry entry{found == term_of_.end() ? -1 : found->second};
+  for (const Index variable : numbers_) entry.value *= cells[variable][row];
+  return entry;
+}
+
+std::string combined_name(std::span<const std::string_view> parts) {
+  if (parts.size() == 1) return std::string(parts[0]);
+  std::string name;
+  for (const std::string_view part : parts) {
+    // So that a:b with c differs from a with b:c.
+    for (const char byte : part) name.append(byte == ':' || byte == '\\' ? "\\" : "").push_back(byte);
+    name.push_back(':');
+  }
+  name.pop_back();
+  return name;
+}
+
+FormulaColumns formula_columns(const std::string& formula) {
+  const Formula parsed = parse_formula(formula);
+  FormulaColumns columns{{}, parsed.groups};
+  for (const Formula::Input& input : parsed.inputs)
+    (input.is_factor ? columns.labels : columns.values).push_back(input.column);
+  return columns;
+}
+
+std::vector<TermGroup> term_groups(const Design& design) {
+  std::vector<TermGroup> groups;
+  const ModelTerms terms(design);
+  for (const ModelTerms::Group& group : terms.fixed()) {
+    if (group.name != kInterceptName) groups.push_back({group.name, group.terms});
+  }
+  return groups;
+}
+
+}  // namespace hetra::io

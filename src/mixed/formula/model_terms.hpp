@@ -1,0 +1,95 @@
+// A design's terms, from its formula or else from its list of variables.
+#pragma once
+
+#include <unordered_map>
+
+#include "mixed/formula/arithmetic.hpp"
+#include "mixed/formula/formula.hpp"
+
+namespace hetra::io {
+
+/// The variables of some rows, followed by the columns that a formula computes from them.
+struct TermValues {
+  std::vector<Cells> cells;
+  std::vector<std::vector<double>> computed;
+  std::vector<double> offsets;  ///< empty without one
+};
+
+/// The design must outlive it.
+class ModelTerms {
+ public:
+  /// A term of the formula, or a variable.
+  struct Group {
+    std::string name;
+    std::vector<std::string> terms;
+    Index block = 0;  ///< of varying terms
+  };
+
+  /// All terms, with what they ask of a fit.
+  struct Layout {
+    diffs::Terms terms;
+    diffs::RowOptions options;
+    diffs::Covariance covariance = diffs::Covariance::Auto;
+    std::string need;  ///< what in them summaries cannot hold
+  };
+
+  /// `with_references` gives every level a term, in every product.
+  explicit ModelTerms(const Design& design, bool with_references = false);
+
+  [[nodiscard]] const Design& design() const { return design_; }
+  /// Without a formula it has only the domain's grouping, and the response if that is a variable.
+  [[nodiscard]] const Formula& formula() const { return formula_; }
+  /// Those with a coefficient, which for a varying term is its subgroup's.
+  [[nodiscard]] const std::vector<Group>& fixed() const { return fixed_; }
+  [[nodiscard]] const std::vector<Group>& varying() const { return varying_; }
+  [[nodiscard]] Layout layout() const;
+
+  /// For `evaluate_terms` on a `TermValues`' cells.
+  [[nodiscard]] std::vector<Term> factors_of(std::span<const std::string> terms) const;
+  [[nodiscard]] std::vector<Term> factors_of(const diffs::Terms& terms) const;
+  /// `variables` are the design's, or at least those that are no outcomes, and the arithmetic must have them.
+  [[nodiscard]] TermValues evaluate(std::span<const Cells> variables, Arithmetic& arithmetic) const;
+
+ private:
+  struct Choice {
+    std::string name;
+    Factor factor;
+  };
+
+  void from_variables();
+  void from_formula();
+  /// The variable of an atom that is a category, or -1.
+  [[nodiscard]] Index category_of(Index atom) const;
+  [[nodiscard]] std::vector<Choice> choices_of(Index atom, bool has_reference) const;
+  void add_groups(const Formula::Terms& terms, Index block, std::vector<Group>& groups);
+  void add_term(Group& group, std::string name, Term factors);
+
+  const Design& design_;
+  bool with_references_;
+  Formula formula_;
+  std::vector<Index> first_cells_;  ///< of each atom
+  std::vector<Group> fixed_, varying_;
+  std::unordered_map<std::string, Term> known_;
+};
+
+/// Which of a group's terms a row has, where each has a level of the same categories and the same numbers.
+class SparseCoder {
+ public:
+  explicit SparseCoder(std::span<const Term> terms);
+  [[nodiscard]] static bool suits(std::span<const Term> terms);
+
+  [[nodiscard]] bool has_values() const { return !numbers_.empty(); }
+  [[nodiscard]] diffs::RowDetails::Entry entry(std::span<const Cells> cells, Index row) const;
+
+ private:
+  std::vector<Index> categories_, numbers_;
+  std::map<std::vector<Index>, Index> term_of_;
+};
+
+/// The name of a level of a grouping, from those of its columns.
+std::string combined_name(std::span<const std::string_view> parts);
+
+/// With a term for every level, as a part has them.
+inline diffs::Terms all_terms(const Design& design) { return ModelTerms(design, true).layout().terms; }
+
+}  // namespace hetra::io

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "mixed/formula/model_terms.hpp"
+
+namespace hetra::io {
+
+/// NaN where a value is missing.
+struct Response {
+  std::vector<double> values;  ///< for a binomial response, the share of successes
+  std::vector<double> trials;  ///< empty without cbind
+  std::vector<double> weights;
+};
+
+/// Of a design whose response is among its variables. Values that the family cannot have are a DataError.
+Response response_of(const ModelTerms& terms, std::span<const Cells> variables, Arithmetic& arithmetic,
+                     diffs::Family family);
+
+/// The weights' column, which is the design's last variable. A negative weight is a DataError.
+std::vector<double> weights_of(const Design& design, Cells cells);
+
+/// Says which word counts as a success, unless the words themselves do.
+void note_success(const ModelTerms& terms, Notes& notes);
+
+}  // namespace hetra::io

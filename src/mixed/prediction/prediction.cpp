@@ -1,0 +1,410 @@
+// With H = Z'W [X Z y] for a domain's rows, k = Psi z and w = H'k, a row [x z] in subgroup s has
+//   mean     [x z] c_s + w'[-c_s; 1]
+//   variance noise + z'k - w_z'k + d' Cov(c_s) d,   d = [x z] - w_xz
+// A domain without rows has H = 0, and so has any domain above the domain level.
+//
+// Under AR(1) noise, a row whose neighbours in time have the correlations a and b with it has the noise
+//   l_1 e_before + l_2 e_after + something independent,   l_1 = a (1 - b^2) / (1 - a^2 b^2), and l_2
+//   likewise.
+// So the row less l_1 and l_2 times its neighbours is predicted as above, with the noise variance times
+// (1 - a^2) (1 - b^2) / (1 - a^2 b^2).
+//
+// For a binomial or Poisson model all this is on the link's scale, with H from the reweighted rows and no
+// noise.
+#include "hetra/prediction.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/checks.hpp"
+#include "mixed/crossproducts/design.hpp"
+#include "mixed/prediction/model.hpp"
+#include "numerics/distributions.hpp"
+#include "numerics/linear_algebra.hpp"
+#include "support/unicode.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+using Eigen::VectorXd;
+
+constexpr double kNormalQuantile = 1.959963984540054;  // at 0.975
+constexpr int kMostCalibrationRounds = 50;
+
+/// The model with its subgroups, or the plain one.
+struct Predicting {
+  const Variances* variances;
+  std::span<const Model::Subgroup> subgroups;
+};
+
+struct Placement {
+  std::string domain;
+  Predicting by;
+  Dense weighted;  ///< H
+  VectorXd probability;
+  Index subgroup = -1;
+  bool keeps_to_subgroup = false;  ///< then its prediction is its own subgroup's, as the fit reported it
+  const Matrix* series = nullptr;
+  bool has_state = false;  ///< the series starts with a made-up row that stands for all up to then
+};
+
+/// What a row's neighbours in time say of it.
+struct Neighbours {
+  VectorXd row;  ///< [X Z y]: the weighted sum of theirs
+  double noise_share = 1;
+  bool is_forecast = false;
+};
+
+Neighbours neighbours_at(const Matrix& series, double time, const Model& model) {
+  const auto correlation = [&](Index i) {
+    return i < 0 || i >= series.rows() ? 0
+                                       : std::exp(-std::abs(series(i, 0) - time) / model.correlation_time);
+  };
+  Index after = 0;
+  for (Index end = series.rows(); after < end;) {
+    const Index middle = (after + end) / 2;
+    if (series(middle, 0) <= time) {
+      after = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  const Index before = after - (after > 0 && series(after - 1, 0) == time ? 2 : 1);
+  const double a = correlation(before);
+  const double b = correlation(after);
+  const double both = std::max(1 - a * a * b * b, 1e-300);
+  Neighbours found{VectorXd::Zero(series.columns() - 1), (1 - a * a) * (1 - b * b) / both,
+                   series.rows() == 0 || time > series(series.rows() - 1, 0)};
+  for (const auto& [i, weight] :
+       {std::pair(before, a * (1 - b * b) / both), std::pair(after, b * (1 - a * a) / both)}) {
+    if (weight == 0) continue;
+    VectorXd row = as_vector(series.row(i).subspan(1));
+    if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
+    found.row += weight * row;
+  }
+  return found;
+}
+
+/// A row's linear predictor: its mean in each subgroup, their average, and the variance about that.
+struct Predictors {
+  VectorXd means, probability;
+  double mean = 0;
+  double variance = 0;
+};
+
+/// The mean and the variance of what the offset and the factors add.
+std::pair<double, double> other_effects(const Model& model, const RowDetails& details) {
+  require(details.factors.empty() || details.factors.size() == model.factors.size(),
+          "a row needs a level of each of the model's factors");
+  require(std::isfinite(details.offset) && is_positive(details.weight),
+          "a row's offset must be finite, and its weight positive");
+  double mean = details.offset;
+  double variance = 0;
+  for (std::size_t k = 0; k < model.factors.size(); ++k) {
+    const Model::Factor& factor = model.factors[k];
+    const auto [level, value] = details.factors.empty() ? RowDetails::Entry() : details.factors[k];
+    require(level < std::ssize(factor.levels), "a row's level must be one of its factor's");
+    mean += level < 0 ? 0 : value * factor.effects[level];
+    variance += level < 0 ? factor.variance.value_or(0) : value * value * factor.errors[level];
+  }
+  return {mean, variance};
+}
+
+double inverse_link(Family family, double predictor) {
+  return family == Family::Poisson ? std::exp(predictor) : 1 / (1 + std::exp(-predictor));
+}
+
+Prediction on_response_scale(Family family, const Predictors& found) {
+  Prediction prediction;
+  for (Index s = 0; s < found.means.size(); ++s)
+    prediction.value += found.probability[s] * inverse_link(family, found.means[s]);
+  const auto bound = [&](double z) {
+    return family == Family::Poisson ? count_quantile(found.mean, found.variance, z)
+                                     : inverse_link(family, found.mean + z * std::sqrt(found.variance));
+  };
+  if (family == Family::Binomial) prediction.value = std::min(prediction.value, 1.0);
+  prediction.lower = std::min(bound(-kNormalQuantile), prediction.value);
+  prediction.upper = std::max(bound(kNormalQuantile), prediction.value);
+  return prediction;
+}
+
+/// Each row's offset, with its effects of the model's factors.
+std::vector<double> known_parts(const Model& model, const Observations& rows) {
+  require(rows.factors.size() + rows.sparse.size() == model.factors.size(),
+          "calibration rows need the model's factors");
+  std::vector<double> sums = rows.offsets;
+  sums.resize(rows.rows.rows());
+  for (std::size_t k = 0; k < model.factors.size(); ++k) {
+    const SparseTerms* sparse = k < rows.factors.size() ? nullptr : &rows.sparse[k - rows.factors.size()];
+    const Levels& levels = sparse != nullptr ? sparse->terms : rows.factors[k];
+    std::unordered_map<std::string_view, double> effect_of;
+    for (std::size_t level = 0; level < model.factors[k].levels.size(); ++level)
+      effect_of.emplace(model.factors[k].levels[level], model.factors[k].effects[level]);
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      if (levels.of_row[i] < 0) continue;
+      sums[i] += effect_of[levels.names[levels.of_row[i]]] *
+                 (sparse == nullptr || sparse->values.empty() ? 1 : sparse->values[i]);
+    }
+  }
+  return sums;
+}
+
+VectorXd shares_of(const Predicting& by) {
+  VectorXd shares(by.subgroups.size());
+  for (Index s = 0; s < shares.size(); ++s) shares[s] = by.subgroups[s].share;
+  return shares / shares.sum();
+}
+
+}  // namespace
+
+struct Predictor::State {
+  Model model;
+  Level level;
+  Index p, q;
+  std::vector<Model::Subgroup> plain;  ///< one, if the model has it
+  std::unordered_set<std::string> outliers;
+  std::unordered_map<std::string, Index> place_of;  ///< by the composed name
+  std::optional<Placement> last;
+
+  [[nodiscard]] Predicting choose(bool subgroups_win) const {
+    if (subgroups_win || !model.plain) return {&model.variances, model.subgroups};
+    return {&model.plain->variances, plain};
+  }
+
+  [[nodiscard]] Dense weighted_products(Index place, const Variances& variances) const {
+    const Dense products = Eigen::Map<const Dense>(model.products.row(place).data(), q, p + q + 1);
+    const Dense inner = product(products.middleCols(p, q), as_dense(variances.effect_covariance));
+    return solve_general(inner + variances.noise * Dense::Identity(q, q), products);
+  }
+
+  /// Through the subgroups.
+  [[nodiscard]] Placement among_subgroups(const std::string& domain, Index place, Level wanted) const {
+    Placement placement{domain, choose(true), weighted_products(place, model.variances),
+                        shares_of(choose(true))};
+    VectorXd& probability = placement.probability;
+    for (Index s = 0; s < probability.size(); ++s) {
+      // log share + b'a - a'A a / 2
+      VectorXd halved(p + q + 1);
+      halved << -as_vector(model.subgroups[s].coefficients), 1;
+      const VectorXd centre = -halved.segment(p, q);
+      halved.segment(p, q) /= 2;
+      probability[s] = std::log(probability[s]) + centre.dot(product(placement.weighted, halved).col(0));
+    }
+    probability = (probability.array() - probability.maxCoeff(&placement.subgroup)).exp();
+    const bool is_fitted = model.subgroup_of[place] >= 0;
+    if (is_fitted) placement.subgroup = model.subgroup_of[place];
+    if (is_fitted && !model.uncertain_membership)
+      probability = VectorXd::Unit(probability.size(), placement.subgroup);
+    probability /= probability.sum();
+    placement.keeps_to_subgroup = is_fitted && (!model.plain || wanted == Level::Subgroup);
+    return placement;
+  }
+
+  /// To take another rank's domain for a new one would give a wrong prediction without a sign of it.
+  void require_here(const std::string& domain) const {
+    if (!model.elsewhere.may_include(domain) || place_of.contains(composed(domain))) return;
+    throw InvalidArgument(
+        fmt::format("the fit was made on several ranks, and domain '{}' {} on another; gather the fit first",
+                    domain, model.elsewhere.hashes.empty() ? "may be" : "is"));
+  }
+
+  [[nodiscard]] Placement place(const std::string& domain, Level wanted) const {
+    if (wanted != Level::Population) require_here(domain);
+    const auto found = place_of.find(composed(domain));
+    if (found == place_of.end() || wanted == Level::Population) {
+      const Predicting by = choose(model.subgroups_predict_known);
+      return {domain, by, Dense::Zero(q, p + q + 1), shares_of(by)};
+    }
+    const Index place = found->second;
+    Placement placement = among_subgroups(domain, place, wanted);
+    if (wanted == Level::Subgroup) {
+      placement.weighted.setZero();
+      return placement;
+    }
+    if (!model.series.empty()) {
+      placement.series = &model.series[place];
+      placement.has_state =
+          model.support.rows() > 0 && model.support(place, 0) > static_cast<double>(placement.series->rows());
+    }
+    const bool subgroups_win =
+        model.subgroup_of[place] >= 0 ? model.subgroups_predict_known : model.subgroups_predict_new;
+    if (model.plain && (!subgroups_win || outliers.contains(model.domains[place]))) {
+      placement.by = choose(false);
+      placement.weighted = weighted_products(place, *placement.by.variances);
+      placement.probability = VectorXd::Ones(1);
+    }
+    return placement;
+  }
+
+  /// `row` is [X Z 0], less the origin and what its neighbours say.
+  [[nodiscard]] Predictors predict(const Placement& placement, const VectorXd& row) const {
+    const auto& [variances, subgroups] = placement.by;
+    const auto z = row.segment(p, q);
+    const VectorXd k = as_dense(variances->effect_covariance).lazyProduct(z);
+    const VectorXd w = placement.weighted.transpose().lazyProduct(k);
+    const VectorXd d = row.head(p + q) - w.head(p + q);
+    Predictors found{VectorXd(placement.probability.size()), placement.probability};
+    VectorXd& means = found.means;
+    for (Index s = 0; s < means.size(); ++s)
+      means[s] = d.dot(as_vector(subgroups[s].coefficients)) + w[p + q];
+    if (placement.keeps_to_subgroup) found.probability = VectorXd::Unit(means.size(), placement.subgroup);
+    const double mean = found.probability.dot(means);
+    found.variance = std::max(0.0, k.dot(z - w.segment(p, q)));
+    for (Index s = 0; s < means.size(); ++s) {
+      if (placement.probability[s] < 1e-15) continue;
+      const double estimation = std::max(0.0, d.dot(as_dense(subgroups[s].covariance).lazyProduct(d)));
+      found.variance += placement.probability[s] * (estimation + (means[s] - mean) * (means[s] - mean));
+    }
+    found.mean = mean - row[p + q];
+    means.array() -= row[p + q];
+    return found;
+  }
+
+  [[nodiscard]] VectorXd centred(std::span<const double> terms) const {
+    VectorXd row(terms.size() + 1);
+    row << as_vector(terms), 0;
+    if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
+    return row;
+  }
+
+  /// A new domain gets no subgroup.
+  Index place_for(const std::string& domain) {
+    const auto [entry, is_new] = place_of.try_emplace(composed(domain), std::ssize(model.domains));
+    if (is_new) {
+      model.domains.push_back(domain);
+      model.subgroup_of.push_back(-1);
+    }
+    return entry->second;
+  }
+
+  /// Adds the products of a domain's reweighted rows, and reweighs them until their predictors settle.
+  void calibrate(const std::string& domain, const Observations& rows, std::span<const Index> chosen,
+                 std::span<const double> known) {
+    const Index own = place_for(domain);
+    model.products.resize_rows(std::ssize(model.domains));
+    const auto count = static_cast<double>(chosen.size());
+    add_support(model, own, {count, count, count});
+    Eigen::Map<Dense> products(model.products.row(own).data(), q, p + q + 1);
+    const Dense before = products;
+    std::vector<double> predictors(chosen.size());
+    const int rounds = model.family == Family::Gaussian ? 1 : kMostCalibrationRounds;
+    double largest = HUGE_VAL;
+    for (int round = 0; round < rounds && largest > 1e-9; ++round) {
+      const Placement placement = place(domain, Level::Domain);
+      products = before;
+      largest = round == 0 ? HUGE_VAL : 0;
+      for (std::size_t k = 0; k < chosen.size(); ++k) {
+        const auto given = rows.rows.row(chosen[k]);
+        VectorXd row = centred(given.first(p + q));
+        const double step = predict(placement, row).mean + known[chosen[k]] - predictors[k];
+        // From afar, Newton's method overshoots.
+        predictors[k] += round == 0 ? step : std::clamp(step, -1.0, 1.0);
+        largest = std::max(largest, std::abs(step));
+        const auto [deviance, score, weight] =
+            backend::expand(link_of(model.family), given.back(), prior_of(rows, chosen[k]), predictors[k]);
+        row[p + q] += predictors[k] - known[chosen[k]] + score / weight;
+        products += weight * row.segment(p, q).lazyProduct(row.transpose());
+      }
+    }
+  }
+};
+
+Predictor::Predictor(Model model, Level level) {
+  model.validate();
+  const Index p = std::ssize(model.terms.global);
+  const Index q = std::ssize(model.terms.varying);
+  state_ = std::make_unique<State>(State{std::move(model), level, p, q, {}, {}, {}, {}});
+  const Model& own = state_->model;
+  for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(composed(own.domains[i]), i);
+  state_->outliers.insert(own.outliers.begin(), own.outliers.end());
+  if (own.plain) {
+    const auto coefficients = own.plain->coefficients.row(0);
+    state_->plain.push_back({"", 1, {coefficients.begin(), coefficients.end()}, own.plain->covariances[0]});
+  }
+}
+
+Predictor::Predictor(Predictor&&) noexcept = default;
+Predictor& Predictor::operator=(Predictor&&) noexcept = default;
+Predictor::~Predictor() = default;
+
+const Model& Predictor::model() const { return state_->model; }
+Level Predictor::level() const { return state_->level; }
+
+void Predictor::calibrate(const Summaries& rows) {
+  Model& model = state_->model;
+  require(rows.terms().global == model.terms.global && rows.terms().varying == model.terms.varying,
+          "calibration rows need the model's terms");
+  require(model.correlation_time == 0 || std::ssize(rows.sums().series) == rows.domains(),
+          "the model's noise is serially correlated, so calibration rows need their times");
+  require(model.family == Family::Gaussian && model.factors.empty(),
+          "summaries cannot calibrate a model with a binomial or Poisson response, further factors or a "
+          "category of "
+          "many levels; give it the rows");
+  for (const std::string& domain : rows.names()) state_->require_here(domain);
+  state_->last.reset();
+  for (Index i = 0; i < rows.domains(); ++i)
+    add_domain(model, rows.sums(), i, state_->place_for(rows.names()[i]));
+}
+
+void Predictor::calibrate(const Observations& rows) {
+  const Model& model = state_->model;
+  require(rows.terms.global == model.terms.global && rows.terms.varying == model.terms.varying,
+          "calibration rows need the model's terms");
+  require(model.correlation_time == 0,
+          "the model's noise is serially correlated, so calibration rows need their times");
+  rows.validate(model.family);
+  for (const std::string& domain : rows.domains.names) state_->require_here(domain);
+  const auto known = known_parts(model, rows);
+  std::vector<std::vector<Index>> rows_of(rows.domains.names.size());
+  for (Index i = 0; i < rows.rows.rows(); ++i) rows_of[rows.domains.of_row[i]].push_back(i);
+  state_->last.reset();
+  for (std::size_t d = 0; d < rows_of.size(); ++d)
+    state_->calibrate(rows.domains.names[d], rows, rows_of[d], known);
+}
+
+Prediction Predictor::predict(const std::string& domain, std::span<const double> terms) {
+  return predict(domain, terms, RowDetails());
+}
+
+Prediction Predictor::predict(const std::string& domain, std::span<const double> terms, double time) {
+  return predict(domain, terms, RowDetails{.time = time});
+}
+
+Prediction Predictor::predict(const std::string& domain, std::span<const double> terms,
+                              const RowDetails& details) {
+  const Model& model = state_->model;
+  require(std::ssize(terms) == model.terms.size(), "a row needs a value for each term");
+  require_finite(terms, "the row");
+  if (!state_->last || state_->last->domain != domain) state_->last = state_->place(domain, state_->level);
+  const Placement& placement = *state_->last;
+
+  VectorXd row = state_->centred(terms);
+  Neighbours neighbours;
+  if (placement.series != nullptr && !std::isnan(details.time)) {
+    neighbours = neighbours_at(*placement.series, details.time, model);
+    row -= neighbours.row;
+  }
+  const auto [shift, doubt] = other_effects(model, details);
+  row[std::ssize(terms)] -= shift;
+  Predictors found = state_->predict(placement, row);
+  found.variance += doubt;
+  Prediction prediction;
+  if (model.family == Family::Gaussian) {
+    const double noise = neighbours.noise_share * placement.by.variances->noise / details.weight;
+    const double half_width = (neighbours.is_forecast ? model.forecast_widening : 1) * kNormalQuantile *
+                              std::sqrt(noise + found.variance);
+    prediction = {found.mean, found.mean - half_width, found.mean + half_width};
+  } else {
+    prediction = on_response_scale(model.family, found);
+  }
+  prediction.subgroup = placement.subgroup;
+  prediction.lacks_neighbours =
+      placement.has_state && placement.series->rows() > 0 && details.time <= (*placement.series)(0, 0);
+  return prediction;
+}
+
+}  // namespace hetra::diffs

@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "files/input_file.hpp"
+#include "mixed/reading/regression_reader.hpp"
+
+namespace hetra::io {
+
+RegressionData read_regression(const Context& context, std::span<const std::string> paths,
+                               const RegressionColumns& columns, const TableOptions& options) {
+  Communicator& ranks = context.ranks();
+  require_readable_list(ranks, paths);
+  return ranks.together([&] {
+    auto reader = ranks.rank() == 0 ? std::make_unique<TableReader>(paths.front(), options) : nullptr;
+    DesignBuilder builder(ranks, reader.get(), columns);
+    RegressionReader regression(context, builder, columns);
+    for (const std::string& path : ranks.share_of(paths)) {
+      if (!reader) reader = std::make_unique<TableReader>(path, options);
+      regression.read(*std::exchange(reader, nullptr));
+    }
+    return regression.finish(ranks, file_name(paths.front()));
+  });
+}
+
+RegressionData read_regression(const Context& context, const Frame& frame, const RegressionColumns& columns,
+                               const TableOptions& options, FrameHolds holds) {
+  Communicator alone;
+  Communicator& ranks = holds == FrameHolds::RanksShare ? context.ranks() : alone;
+  return ranks.together([&] {
+    TableReader reader(frame, 0, frame.rows, options);
+    DesignBuilder builder(ranks, ranks.rank() == 0 ? &reader : nullptr, columns);
+    RegressionReader regression(context, builder, columns);
+    regression.read(reader);
+    return regression.finish(ranks, reader.name());
+  });
+}
+
+std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {
+  const auto varying = data.summaries.terms().varying;
+  auto dropped = data.summaries.drop_aliased(context);
+  for (const std::string& term : dropped) {
+    const Intercept intercept = data.design.intercept;
+    const bool is_centred = intercept == Intercept::Varying ||
+                            (intercept == Intercept::Global && std::ranges::count(varying, term) == 0);
+    if (is_centred || !data.offsets.contains(term)) continue;
+    throw DataError(
+        fmt::format("the column '{}' has an offset so large that rounding hides how it varies; centre it by "
+                    "subtracting {}",
+                    term, data.offsets[term]));
+  }
+  return dropped;
+}
+
+RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
+                                const diffs::Terms& terms) {
+  if (!design.weights.empty()) throw InvalidArgument("summaries cannot hold weights; use io::calibrate");
+  RegressionReader regression(context, design, terms);
+  regression.read(reader);
+  Communicator alone;
+  return regression.finish(alone, reader.name());
+}
+
+RegressionData calibrate(const Context& context, TableReader reader, const Design& design,
+                         diffs::Predictor& predictor) {
+  const diffs::Model& model = predictor.model();
+  const bool needs_rows = has_outcomes(design) && model.correlation_time == 0;
+  RegressionReader regression(context, design, model.terms);
+  regression.read(reader);
+  Communicator alone;
+  RegressionData data = regression.finish(alone, reader.name(), needs_rows ? &model : nullptr);
+  if (data.rows) {
+    predictor.calibrate(data.rows->observations);
+  } else {
+    predictor.calibrate(data.summaries);
+  }
+  return data;
+}
+
+}  // namespace hetra::io

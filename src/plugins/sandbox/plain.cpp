@@ -1,0 +1,19 @@
+// hetra's own readers of models, for files from strangers.
+#include "hetra/kernel.hpp"
+#include "plugins/sandbox/library.hpp"
+
+namespace hetra::io {
+
+void start_library() {
+  // The back end for this processor is loaded by its first use.
+  const Context context({.device = Device::Cpu, .threads = 1});
+  const Matrix point(1, 1);
+  kernel_matrix(context, point, point, 1);
+}
+
+/// The settings are the format, and the number of the choice of rounds.
+RawModel open_in_library(const std::string& bytes, Index width, Names settings) {
+  return read_plain(settings[0], bytes, width, static_cast<ModelOptions::Rounds>(std::stoi(settings[1])));
+}
+
+}  // namespace hetra::io

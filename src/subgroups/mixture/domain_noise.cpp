@@ -1,0 +1,125 @@
+#include "subgroups/mixture/domain_noise.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "support/packet.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+// The likelihood is flat enough in d for a grid. At 100, the variances differ by a seventh.
+constexpr std::array kPriorFreedoms{2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 22.0, 35.0, 60.0, 100.0};
+
+/// A sum of squares and its degrees of freedom.
+using Squares = std::pair<double, double>;
+
+/// Of all ranks' domains that have any, in an order that the ranks do not change.
+std::vector<Squares> all_squares(Communicator& ranks, const Residuals& residuals) {
+  const auto squares = joined(ranks, residuals.squares);
+  const auto freedom = joined(ranks, residuals.freedom);
+  std::vector<Squares> all;
+  for (std::size_t i = 0; i < squares.size(); ++i) {
+    if (freedom[i] > 0) all.emplace_back(squares[i], freedom[i]);
+  }
+  std::ranges::sort(all);
+  return all;
+}
+
+/// Of the residuals, with the domain's variance integrated out.
+double log_density(const Noise& noise, double squares, double freedom) {
+  using std::numbers::pi;
+  if (noise.freedom == 0)
+    return -(freedom * std::log(2 * pi * noise.variance) + squares / noise.variance) / 2;
+  const double d = noise.freedom;
+  return std::lgamma((d + freedom) / 2) - std::lgamma(d / 2) -
+         freedom / 2 * std::log(pi * d * noise.variance) -
+         (d + freedom) / 2 * std::log1p(squares / (d * noise.variance));
+}
+
+/// The score in s vanishes where s = sum(w SS) / sum(w f), with w = 1 / (d s + SS).
+Noise most_likely(std::span<const Squares> all, Noise noise) {
+  for (int step = 0; step < 100; ++step) {
+    double squares = 0;
+    double freedom = 0;
+    for (const auto& [own, own_freedom] : all) {
+      const double weight = noise.freedom == 0 ? 1 : 1 / (noise.freedom * noise.variance + own);
+      squares += weight * own;
+      freedom += weight * own_freedom;
+    }
+    const double before = std::exchange(noise.variance, squares / freedom);
+    if (std::abs(noise.variance - before) < 1e-9 * before) break;
+  }
+  return noise;
+}
+
+}  // namespace
+
+Residuals::Residuals(const ReducedDomains& domains, const Eigen::VectorXd& global) {
+  const Matrix found = domains.within_residuals(global);
+  for (Index i = 0; i < found.rows(); ++i) {
+    const auto rows = static_cast<double>(domains.sums().rows[domains.set().chosen[i]]);
+    ranks.push_back(std::min(found(i, 1), rows));
+    freedom.push_back(rows - ranks.back());
+    squares.push_back(freedom.back() > 0 ? std::max(0.0, found(i, 0)) : 0);
+  }
+}
+
+std::optional<Noise> unequal_noise(Communicator& ranks, const Residuals& residuals) {
+  auto all = all_squares(ranks, residuals);
+  std::vector<double> mean_squares;
+  mean_squares.reserve(all.size());
+  for (const auto& [squares, freedom] : all) mean_squares.push_back(squares / freedom);
+  if (all.size() < 2) return std::nullopt;
+  const double typical = median(mean_squares);
+  if (!(typical > 0)) return std::nullopt;
+  // Domains without any noise, such as those with a constant response, would draw s to zero.
+  for (auto& [squares, freedom] : all) squares = std::max(squares, 1e-3 * typical * freedom);
+
+  std::optional<Noise> best;
+  const auto deviance = [&](const Noise& noise) {
+    double sum = 0;
+    for (const auto& [squares, freedom] : all) sum -= 2 * log_density(noise, squares, freedom);
+    return sum;
+  };
+  double least = deviance(most_likely(all, {typical, 0})) - std::log(all.size());
+  for (const double freedom : kPriorFreedoms) {
+    const Noise noise = most_likely(all, {typical, freedom});
+    const double found = deviance(noise);
+    if (found < least) best = noise;
+    least = std::min(least, found);
+  }
+  return best;
+}
+
+WeighedDomains::WeighedDomains(const ReducedDomains& domains, const Eigen::VectorXd& global,
+                               const Noise& noise)
+    : plain_(domains), residuals_(domains, global) {
+  DomainSet set = domains.set();
+  auto& counts = constants_.domains_of_rank;
+  counts.resize(domains.varying() + 1);
+  for (Index i = 0; i < set.size(); ++i) {
+    const double squares = residuals_.squares[i];
+    const double freedom = residuals_.freedom[i];
+    double variance = noise.variance;
+    if (noise.freedom > 0) {
+      variance = (noise.freedom * noise.variance + squares) / (noise.freedom + freedom);
+      set.weights.push_back(noise.variance / variance);
+    }
+    constants_.log_likelihood += log_density(noise, squares, freedom) -
+                                 residuals_.ranks[i] / 2 * std::log(2 * std::numbers::pi * variance);
+    ++counts[static_cast<std::size_t>(residuals_.ranks[i])];
+  }
+  domains.ranks().sum(counts);
+  domains.ranks().sum(std::span(&constants_.log_likelihood, 1));
+  constants_.log_likelihood -= domains.serial_log_determinant() / 2;
+  constants_.parameters =
+      domains.global() + static_cast<Index>(!domains.sums().has_unit_noise) +
+      static_cast<Index>(noise.freedom > 0) +
+      static_cast<Index>(!domains.sums().is_weighted && domains.serial_log_determinant() != 0);
+  if (noise.freedom > 0) weighed_.emplace(domains.job(), domains.backend(), std::move(set));
+}
+
+}  // namespace hetra::diffs

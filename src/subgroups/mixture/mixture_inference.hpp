@@ -1,0 +1,34 @@
+// Estimates and standard errors that allow for doubt about the domains' subgroups.
+//
+// Pooling each domain with its most probable subgroup treats a guess as known. The guess has absorbed some of
+// the effects, so the centres come out too far apart and all errors too small. Here Newton's method instead
+// takes the mixture's own likelihood to its maximum over beta, the centres, the shares and the effects'
+// variances. The covariance is the sandwich J^-1 K J^-1 of the observed information J and the products K of
+// the domains' scores, raised to J^-1 in any direction in which it is smaller.
+#pragma once
+
+#include "mixed/solver/pooling.hpp"
+#include "subgroups/mixture/subgroup_search.hpp"
+
+namespace hetra::diffs {
+
+struct MixtureEstimates {
+  Regression regression;  ///< without its variances
+  Convergence convergence;
+};
+
+/// Collective. `weighed` has the domains that are no outliers, with the search's weights. `freedom` is how
+/// many of them there are beyond the coefficients that only differences between domains determine.
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubgroups& found, double freedom);
+
+/// Estimates that rest on unstable subgroups are as doubtful as those. This widens the global coefficients'
+/// errors until two of them reach the plain model's estimates, and carries that on to the centres.
+void allow_for_plain_model(Regression& regression, const Regression& plain, Index global_terms);
+
+/// Collective. The effects' covariance over the noise variance, about the regression's centres, when each
+/// domain belongs to each subgroup with its probability. `start` is that of a partition, and gives the form
+/// and the noise.
+Dense soft_ratio(const ReducedDomains& sample, const ReducedDomains& all, const Regression& regression,
+                 std::span<const double> shares, const VarianceComponents& start);
+
+}  // namespace hetra::diffs

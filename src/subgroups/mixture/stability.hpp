@@ -1,0 +1,16 @@
+#pragma once
+
+#include "subgroups/mixture/mixture_likelihood.hpp"
+
+namespace hetra::diffs {
+
+/// Hubert and Arabie's index from a table of counts: 1 for equal partitions, about 0 for unrelated ones.
+double adjusted_rand_index(const Dense& counts);
+
+/// Collective. Searches two random halves of the likelihood's domains, places all the domains by each result,
+/// and returns how well the two agree. Each search starts from the single component `start`.
+/// `subgroups` is the number that all the domains gave.
+double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
+                 Index subgroups);
+
+}  // namespace hetra::diffs

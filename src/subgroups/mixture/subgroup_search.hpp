@@ -1,0 +1,35 @@
+// The search from start to end: the noise, the mixture on a sample and then on all domains, and its
+// subgroups.
+#pragma once
+
+#include "subgroups/mixture/mixture_search.hpp"
+#include "subgroups/mixture/mode_merging.hpp"
+#include "subgroups/mixture/true_mixture.hpp"
+
+namespace hetra::diffs {
+
+struct FoundSubgroups {
+  Dense basis;
+  Eigen::VectorXd global;
+  Noise noise;
+  Grouping grouping;  ///< in that basis, and in units of that noise
+
+  // Of this rank's domains.
+  Membership membership;
+  std::vector<bool> is_outlier;
+  std::vector<double> weights;  ///< the common noise variance over each domain's own; empty if they are equal
+
+  double log_likelihood = 0;
+  double bic = 0;
+  Index parameters = 0;
+  std::vector<TriedCount> tried;
+  double stability = 1;  ///< one subgroup divides nothing, so it cannot be unstable
+};
+
+/// Collective. `sample` is some or all of `all`. If there is a true likelihood, it has the last word on the
+/// number of components and on each domain's place.
+FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
+                                const MixtureOptions& options, Shape shape,
+                                const TrueMixture* truth = nullptr);
+
+}  // namespace hetra::diffs
