@@ -33,7 +33,7 @@ if(HETRA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   set_source_files_properties(cpu/domain_tasks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mllvm;-inline-threshold=2000")
 endif()
 
-set(check_sources check/check.cpp check/domain_probes.cpp check/point_probes.cpp check/table_probes.cpp
+set(check_sources check/check.cpp check/domain_probes.cpp check/equation_probes.cpp check/point_probes.cpp check/table_probes.cpp
                   reference/reference_backend.cpp)
 # The checks work on a few numbers, so the time to compile them is what counts.
 add_library(hetra_backends STATIC reference/reference.cpp system/threads.cpp)

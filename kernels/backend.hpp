@@ -18,8 +18,8 @@
 #include <variant>
 #include <vector>
 
+#include "shared/equation_tasks.hpp"
 #include "shared/information_task.hpp"
-#include "shared/reweighting.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
 #include "shared/table_tasks.hpp"
@@ -59,7 +59,8 @@ struct DomainEstimates {
 };
 
 /// Work on each domain that gives a row of results, and work whose results are summed.
-using DomainMap = std::variant<ReduceGram, DomainLikelihood, MixtureAssignment, WithinResiduals, Decorrelate>;
+using DomainMap =
+    std::variant<ReduceGram, DomainLikelihood, MixtureAssignment, WithinResiduals, PredictEffects>;
 using DomainSum = std::variant<WeightedGram, ScoreSpread, MixtureSums, MixtureInformation>;
 
 template <class... Tasks>
@@ -67,9 +68,14 @@ TaskShape shape_of(const std::variant<Tasks...>& task) {
   return std::visit([](const auto& chosen) { return chosen.shape(); }, task);
 }
 
-using TableTask = std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>,
-                               FindExtremes, SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses,
-                               FindNeighbours, NarrowCells, ReweighRows, EliminateLevels, HashRows>;
+using TableTask =
+    std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
+                 SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses, FindNeighbours, NarrowCells,
+                 HashRows, SumRows, SubtractMeans,
+                 // Of a mixed model's rows and equations.
+                 WhitenRows, PredictRows, ExpandLevels, ReweighRows, PearsonSquares, CoupleLevels,
+                 AssembleSchur, InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings,
+                 CompleteLevels, DeterminantSlopes, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
 
 /// Segment s has the domains members[offsets[s]] to members[offsets[s + 1] - 1].
 struct DomainSegments {

@@ -14,6 +14,7 @@ namespace hetra::backend {
 template <class T>
 class Buffer {
  public:
+  Buffer() : data_(nullptr, Release{nullptr, 0}), size_(0) {}
   /// Leaves the contents unset.
   Buffer(Memory& memory, Index size) : Buffer(memory, size, nullptr) {}
   Buffer(Memory& memory, std::span<const T> host) : Buffer(memory, std::ssize(host), host.data()) {}

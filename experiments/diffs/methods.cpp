@@ -89,7 +89,8 @@ Solution pooled_kmeans(const Problem& problem, const Dense& estimates, Index clu
     if (cost < least) best = std::move(labels);
     least = std::min(least, cost);
   }
-  return solution_of(fit_partition(problem.context, problem.training, problem.variances, best));
+  return solution_of(
+      fit_given_partition(problem.context, problem.training, {.variances = problem.variances}, best));
 }
 
 std::vector<Method> methods() {

@@ -51,9 +51,9 @@ Solution solution_of(const diffs::Fit& fit) {
   return solution;
 }
 
-Eigen::Map<const Dense> gram_of(const diffs::Summaries& summaries, Index domain) {
+Dense gram_of(const diffs::Summaries& summaries, Index domain) {
   const Index order = std::ssize(summaries.terms().global) + std::ssize(summaries.terms().varying) + 1;
-  return {summaries.grams().row(domain).data(), order, order};
+  return Eigen::Map<const Dense>(summaries.gram(domain).data(), order, order);
 }
 
 double squared_error(const diffs::Summaries& summaries, Index domain,

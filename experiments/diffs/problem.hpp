@@ -70,7 +70,7 @@ struct Problem {
 };
 
 /// A domain's Gram matrix of [X Z y].
-Eigen::Map<const Dense> gram_of(const diffs::Summaries& summaries, Index domain);
+Dense gram_of(const diffs::Summaries& summaries, Index domain);
 double squared_error(const diffs::Summaries& summaries, Index domain, const Eigen::RowVectorXd& coefficients);
 
 }  // namespace hetra::experiments

@@ -1,8 +1,10 @@
 // Which domains share a regression. Domain i of subgroup s follows
 //   y_i = X_i beta + Z_i (alpha_s + u_i) + e_i,   u_i ~ N(0, effect_covariance),   e_i ~ N(0, noise I).
+// mixed.hpp adds weights, counts, times and further grouping factors, which the same calls fit.
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -11,6 +13,7 @@
 #include <vector>
 
 #include "hetra/context.hpp"
+#include "hetra/family.hpp"
 #include "hetra/matrix.hpp"
 
 namespace hetra::diffs {
@@ -20,7 +23,38 @@ struct Terms {
   std::vector<std::string> varying;  ///< the columns of Z. An intercept is a column of ones like any other.
 
   [[nodiscard]] Index size() const { return std::ssize(global) + std::ssize(varying); }
+  /// Counting the global terms and then the varying.
+  [[nodiscard]] const std::string& name(Index term) const {
+    return term < std::ssize(global) ? global[term] : varying[term - std::ssize(global)];
+  }
 };
+
+/// The form of the effects' covariance.
+enum class Covariance {
+  Auto,          ///< the best of the next three by BIC
+  Isotropic,     ///< one variance for all varying terms
+  Diagonal,      ///< one for each
+  Unstructured,  ///< and correlations
+  /// One variance once each column is divided by its root mean square. It stands for Isotropic when a search
+  /// chooses the form, so that the columns' units cannot matter.
+  ScaledIsotropic,
+  Given,  ///< in a result, if the variances were not estimated
+};
+
+/// What a model says beyond its terms.
+struct Structure {
+  Family family = Family::Gaussian;
+  Covariance covariance = Covariance::Auto;  ///< holds unless a fit's options ask for another
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out, even with -Wextra.
+  /// Only the effects of varying terms with the same number are correlated. A term that is not here has 0.
+  std::map<std::string, Index> blocks = {};
+  /// The varying terms whose mean over the domains is zero, in a model without subgroups.
+  std::set<std::string> zero_mean = {};
+  // NOLINTEND(readability-redundant-member-init)
+};
+
+/// A term of this name must be a column of ones.
+constexpr const char* kInterceptName = "(Intercept)";
 
 /// The columns [X Z y] less an origin. With an intercept that is the same model, and it keeps the digits of
 /// columns such as years, whose offset is large beside their spread.
@@ -38,23 +72,24 @@ struct RepeatedTime {
 struct DomainSums {
   struct Part {
     Index rows = 0;
-    std::vector<double> gram;  ///< of the centred [X Z y], row by row
+    std::vector<double> gram;  ///< of the centred [X Z y], row by row, with the rows' weights
   };
 
   std::string name;
   Part all;
   /// None, or the three parts into which its rows were dealt for a fit's test on held-out rows.
   std::vector<Part> thirds;
+  double log_weights = 0;  ///< the sum of the logarithms of its rows' weights
 };
 
+struct Observations;
 struct Sums;
 
-/// Each domain's row count and Gram matrix of [X Z y], which is all that a fit of independent rows reads.
-/// Rows may arrive in any order over many calls, and are kept only if they have times. Domains are numbered
-/// as they first appear.
+/// What a fit reads: each domain's row count and Gram matrix of [X Z y]. Rows may arrive in any order over
+/// many calls, and are kept only if the model's `Plan` needs them. Domains are numbered as they first appear.
 class HETRA_API Summaries {
  public:
-  explicit Summaries(Terms terms);
+  explicit Summaries(Terms terms, Structure structure = {});
   Summaries(Summaries&&) noexcept;
   Summaries& operator=(Summaries&&) noexcept;
   ~Summaries();
@@ -67,10 +102,9 @@ class HETRA_API Summaries {
   /// Adds rows that are already grouped: domains[s] has rows [offsets[s], offsets[s + 1]).
   void add(const Context& context, MatrixView rows, std::span<const Index> offsets,
            std::span<const std::string> domains);
-  /// Adds rows in host memory with their times, which lets a fit allow for serial correlation. Either all
-  /// rows have times, or none has.
-  void add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
-                 std::span<const double> times);
+  /// Adds rows with all that a model may have of them. Each call must give the same factors, and times or
+  /// none.
+  void add(const Context& context, Observations rows);
 
   /// Adds rows that were summed elsewhere, in these terms and with that centring.
   void add(const DomainSums& sums, const Centring& centring);
@@ -85,25 +119,27 @@ class HETRA_API Summaries {
   /// Changes the terms, matching them by name. A new term counts as zero in the rows so far, as the indicator
   /// of a newly seen category is.
   void set_terms(Terms terms);
+  /// With the same family.
+  void set_structure(Structure structure);
   /// Collective. Gives each domain to one rank, and adds up its parts from all. Ranks need this between their
   /// last `add` and a fit, whose results for domains are then for the rank's own.
   void share_out(const Context& context);
+  /// In place of that, where every rank has all rows: drops the other ranks' domains.
+  void keep_own_share(const Context& context);
   /// Collective. Removes the terms that, over all rows, are zero or a combination of others, and returns
   /// their names. An intercept is kept before varying terms, those before global ones, and otherwise the
-  /// earlier.
+  /// earlier. One with a mean of zero always stays.
   std::vector<std::string> drop_aliased(const Context& context);
   /// Collective. The terms that `drop_aliased` would keep.
   [[nodiscard]] Terms independent_terms(const Context& context) const;
 
   [[nodiscard]] const Terms& terms() const;
+  [[nodiscard]] const Structure& structure() const;
   [[nodiscard]] Index domains() const;
   [[nodiscard]] const std::vector<std::string>& names() const;
   [[nodiscard]] const std::vector<Index>& rows() const;
   [[nodiscard]] Index total_rows() const;
-  /// A row for each domain, which holds its square Gram matrix. This is a copy, of twice the summaries' own
-  /// size; it is brought up to date by each call.
-  [[nodiscard]] const Matrix& grams() const;
-  /// One domain's, row by row.
+  /// A domain's square Gram matrix, row by row.
   [[nodiscard]] std::vector<double> gram(Index domain) const;
   [[nodiscard]] bool is_shared_out() const;
   /// For each domain, a number that rises in the order of first appearance, through one rank after another.
@@ -145,18 +181,6 @@ struct DomainEstimates {
 
 HETRA_API DomainEstimates estimate_domains(const Context& context, const Summaries& summaries,
                                            const Variances& variances);
-
-/// The form of the effects' covariance.
-enum class Covariance {
-  Auto,          ///< the best of the next three by BIC
-  Isotropic,     ///< one variance for all varying terms
-  Diagonal,      ///< one for each
-  Unstructured,  ///< and correlations
-  /// One variance once each column is divided by its root mean square. It stands for Isotropic when a search
-  /// chooses the form, so that the columns' units cannot matter.
-  ScaledIsotropic,
-  Given,  ///< in a result, if the variances were not estimated
-};
 
 struct Coefficient {
   double estimate = 0;
@@ -207,21 +231,24 @@ struct Comparison {
   bool subgroups_win = false;
 };
 
-/// The response's distribution, with its canonical link: the identity, the logit or the logarithm.
-enum class Family { Gaussian, Binomial, Poisson };
-
 /// The effects of a further grouping factor, or the coefficients of a category that is stored sparsely.
 struct LevelEffects {
   std::string name;
   std::vector<std::string> levels;  ///< of a category, the names of its terms
-  std::vector<Coefficient>
-      effects;                     ///< a random effect's error is the one that it has given all other effects
-  std::optional<double> variance;  ///< of random effects
-  std::vector<double> conditional_variances;  ///< of each effect, given all others
-  // Of a category.
-  Index place = 0;  ///< the number of global terms that come before it
+  std::vector<std::string> terms;   ///< that each level has an effect of; empty for a category
+  Matrix effects;                   ///< a row for each level
+  /// A row for each level: the square covariance of its effects' errors, given the fixed coefficients. A
+  /// category's is given all the others.
+  Matrix errors;
+  Matrix covariance;  ///< of a new level's effects
+
+  // Of a category, in a fit.
+  std::vector<double> std_errors;  ///< as in `Coefficient`
+  Index place = 0;                 ///< the number of global terms that come before it
   double freedom = 0;
   double chi_square = 0;  ///< of Wald's test that all its coefficients are zero
+
+  [[nodiscard]] bool is_random() const { return !terms.empty(); }
 };
 
 /// After a fit over several ranks, the domains whose results are on other ranks than this.
@@ -242,6 +269,8 @@ struct Fit {
   /// From the mixture search, each domain's probability of being in its subgroup; otherwise empty.
   std::vector<double> probability;
   Matrix domain_coefficients;  ///< for each domain, its subgroup's coefficients plus its predicted effect
+  /// For each domain, the standard errors of its predicted effects, given the fixed coefficients.
+  Matrix effect_errors;
   Variances variances;
   Covariance covariance = Covariance::Given;
   double reml_log_likelihood = 0;  ///< at those variances, on lme4's scale
@@ -277,14 +306,16 @@ struct Fit {
   Centring centring;
   std::optional<Regression> centred;
 
-  Index parameters = 0;  ///< that `log_likelihood` was maximised over
-  // From `fit_rows`.
+  Index parameters = 0;              ///< that `log_likelihood` was maximised over
   Family family = Family::Gaussian;  ///< the others have the noise variance 1
   bool is_restricted = true;  ///< whether REML gave the variances; if not, `reml_log_likelihood` is NaN
-  std::vector<LevelEffects> factors;
+  std::vector<LevelEffects> factors;  ///< the random ones first
   /// Pearson's chi-square over its degrees of freedom, for counts. It is near 1 if the family suits them.
   std::optional<double> dispersion;
   DomainsElsewhere elsewhere;
+  /// For the library's own use: the sums of the rows as the fit left them, unless they are the summaries'
+  /// own.
+  std::shared_ptr<const Sums> working;
 
   /// Whether predictions go through the subgroups: for the fitted domains, and for new ones that calibration
   /// places.
@@ -303,9 +334,35 @@ enum class Errors {
   Ar1,  ///< autoregressive in continuous time, as nlme's corCAR1
 };
 
+/// What a model asks for, as far as that decides how it can be fitted.
+struct HETRA_API Plan {
+  enum class Source {
+    Rows,
+    Sums,        ///< that were made elsewhere
+    PooledSums,  ///< and have been through `with_pooled_products`
+  };
+
+  Family family = Family::Gaussian;
+  bool has_times = false;
+  bool has_factors = false;  ///< further ones, or sparse categories
+  Errors errors = Errors::Auto;
+  std::optional<double> noise_variance = std::nullopt;  ///< if it is given
+  bool is_pairwise = false;
+  Source source = Source::Rows;
+  /// A term whose constants come from all rows, such as `poly(x, 2)`, or empty.
+  std::string data_dependent_term = {};  // NOLINT(readability-redundant-member-init): as above
+
+  [[nodiscard]] bool is_serial() const { return has_times && errors != Errors::Independent; }
+  /// Whether the domains' Gram matrices are all that the likelihood needs, once any correlation is known.
+  [[nodiscard]] bool is_direct() const { return traits_of(family).has_noise && !has_factors; }
+  [[nodiscard]] bool keeps_rows() const { return has_times || !is_direct(); }
+  /// Throws an InvalidArgument, with the reason, for the few things that cannot go together.
+  void validate() const;
+};
+
 struct HETRA_API MixtureOptions {
-  Covariance covariance = Covariance::Auto;
-  std::optional<Variances> variances;  ///< if they are known; otherwise REML estimates them
+  Covariance covariance = Covariance::Auto;  ///< Isotropic and Diagonal hold for further factors too
+  std::optional<Variances> variances;        ///< of the noise and the domains' effects, if they are known
   Index max_subgroups = 60;
   /// With more domains than this, the search and the choice of covariance start on a sample of this many.
   Index sample = 2000;
@@ -313,12 +370,14 @@ struct HETRA_API MixtureOptions {
   Index max_rounds = 40;     ///< of one run of EM
   Index subgroup_count = 0;  ///< to find exactly so many; 0 leaves it to the search
   Errors errors = Errors::Auto;
+  bool is_restricted = true;  ///< REML for a Gaussian response; otherwise maximum likelihood
 
   void validate() const;
 };
 
 /// Collective, as all the fits are. Fits a mixture by BIC, takes its separate modes for subgroups, and pools
-/// each. Domains of any size and rank take part. Time and memory are linear in the domains.
+/// each. Domains of any size and rank take part. Time and memory are linear in the domains. With
+/// `max_subgroups` 1 it is the plain mixed model.
 HETRA_API Fit fit_mixture(const Context& context, const Summaries& summaries,
                           const MixtureOptions& options = {});
 
@@ -346,15 +405,7 @@ HETRA_API Fit fit_pairwise(const Context& context, const Summaries& summaries, c
 HETRA_API Fit fit_pairwise(const Context& context, const Summaries& summaries,
                            const MixtureOptions& estimation, const PairwiseOptions& options = {});
 
-/// The pooled step alone, which is a linear mixed model: domains with equal labels form a subgroup.
-HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, const Variances& variances,
-                            std::span<const Index> labels);
-
-/// The same, with the variances estimated by REML.
-HETRA_API Fit fit_partition(const Context& context, const Summaries& summaries, Covariance covariance,
-                            std::span<const Index> labels);
-
-/// The same, with the variances, their form and the errors as the options have them.
+/// The mixed model alone: domains with equal labels form a subgroup.
 HETRA_API Fit fit_given_partition(const Context& context, const Summaries& summaries,
                                   const MixtureOptions& options, std::span<const Index> labels);
 

@@ -1,5 +1,5 @@
-// Mixed models that need the rows, not only their summaries: with weights, a binomial or Poisson response,
-// further grouping factors, or a category of very many levels. Row j of domain i, in subgroup s, has
+// Rows with weights, a binomial or Poisson response, times, further grouping factors, or a category of very
+// many levels. Row j of domain i, in subgroup s, has
 //   link(mean_j) = offset_j + x_j'beta + z_j'(alpha_s + u_i) + the effects of its level of each factor.
 #pragma once
 
@@ -18,51 +18,45 @@ struct Levels {
   std::vector<Index> of_row;
 };
 
-/// Global terms of which each row has at most one, such as the indicators of a category.
-struct SparseTerms {
-  Levels terms;                ///< -1 for a row that has none
-  std::vector<double> values;  ///< of each row's term; empty for ones
-  Index place = 0;             ///< the number of other global terms that come before these
+/// A further grouping factor. Without terms it stands for global terms of which each row has at most one,
+/// such as the indicators of a category: its levels are those terms, and a row that has none has the level
+/// -1.
+struct Factor {
+  Levels levels;
+  std::vector<std::string> terms{kInterceptName};  ///< that each level has a random effect of
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out, even with -Wextra.
+  Matrix values = {};              ///< a row of the terms' values for each row; empty for ones
+  std::vector<Index> blocks = {};  ///< as in `Structure`, for each term; empty if all are correlated
+  // NOLINTEND(readability-redundant-member-init)
+  Index place = 0;  ///< of global terms, the number of others that come before these
+
+  [[nodiscard]] bool is_random() const { return !terms.empty(); }
+  [[nodiscard]] Index width() const { return is_random() ? std::ssize(terms) : 1; }
+  [[nodiscard]] double value(Index row, Index term) const {
+    return values.columns() > 0 ? values(row, term) : 1;
+  }
 };
 
 /// Each list has an entry for each row, or is empty.
-struct HETRA_API Observations {
-  Terms terms;
+struct Observations {
   Matrix rows;  ///< [X Z y]. A binomial response is the share of successes.
   Levels domains;
-  std::vector<Levels> factors;  ///< each has a random intercept
-  std::vector<SparseTerms> sparse;
+  // NOLINTBEGIN(readability-redundant-member-init): as above
+  std::vector<Factor> factors = {};  ///< the random ones first
   /// Positive. They divide a Gaussian row's noise variance, and multiply any other row's log-likelihood.
   /// Without `trials` they are a binomial row's trials.
-  std::vector<double> weights;
-  std::vector<double> trials;
-  std::vector<double> offsets;
-
-  void validate(Family family) const;
+  std::vector<double> weights = {};
+  std::vector<double> trials = {};
+  std::vector<double> offsets = {};
+  std::vector<double> times = {};  ///< which let a fit allow for serial correlation
+  // NOLINTEND(readability-redundant-member-init)
 };
 
-struct RowOptions {
-  Family family = Family::Gaussian;
-  bool is_restricted = true;  ///< REML for a Gaussian response; otherwise maximum likelihood
-  /// For each varying term a number. Under an unstructured covariance, only the effects of terms with the
-  /// same number are correlated. Empty for all.
-  std::vector<Index> blocks;
-  /// The varying terms whose mean over the domains is zero, in a model without subgroups.
-  std::vector<std::string> zero_mean;
-  MixtureOptions mixture;  ///< without given variances or serial correlation
-};
-
-struct RowFit {
-  /// Of the linear model that touches the fitted one at its estimates, with the response less the offset and
-  /// the factors' effects. `make_model` takes them.
-  Summaries summaries;
-  Fit fit;
-};
-
-/// On one rank. With a label for each domain those are the subgroups; without, a search finds them. A
-/// binomial or Poisson likelihood is the Laplace approximation.
-HETRA_API RowFit fit_rows(const Context& context, const Observations& observations, const RowOptions& options,
-                          std::span<const Index> labels = {});
+/// Summaries of a model with further factors, from those of its cells. A cell is the rows that have one level
+/// of the domain and of each factor, and its terms must include the factors'. `domains` and `factors` give
+/// each cell's levels, and no values.
+HETRA_API Summaries from_cells(const Context& context, const Summaries& cells, Terms terms, Levels domains,
+                               std::vector<Factor> factors);
 
 /// The chance of at least this chi-square. With a finite `freedom` for the variance behind it, that of the F
 /// statistic chi_square / terms.

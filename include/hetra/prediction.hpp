@@ -41,19 +41,14 @@ struct HETRA_API Model {
   Centring centring;
   /// As in `Fit`. If it is positive, the products are those of the rows without that correlation.
   double correlation_time = 0;
-  std::vector<Matrix> series;    ///< and then each domain's rows [time X Z y], by rising time
+  /// And then each domain's rows [time X Z y] by rising time, with y less the offset and the factors'
+  /// effects. Weighted rows have their weight as one more column.
+  std::vector<Matrix> series;
   double forecast_widening = 1;  ///< as in `Fit`
 
   /// For the other families the products are those of the last reweighted rows.
   Family family = Family::Gaussian;
-  struct Factor {
-    std::string name;
-    std::vector<std::string> levels;
-    std::vector<double> effects;
-    std::vector<double> errors;      ///< the variance of each, given all other effects
-    std::optional<double> variance;  ///< of a new level's effect; none for a category's terms
-  };
-  std::vector<Factor> factors;  ///< the random ones first
+  std::vector<LevelEffects> factors;  ///< the random ones first
   /// Until it is gathered, a rank's model refuses to predict or calibrate these, and to be stored.
   DomainsElsewhere elsewhere;
 
@@ -104,7 +99,10 @@ struct Prediction {
 struct RowDetails {
   struct Entry {
     Index level = -1;  ///< -1 for a new level of a random factor, or for none of a category's terms
-    double value = 1;
+    /// Of the factor's terms. Without them a category's is 1, and a slope's is that of the model's term of
+    /// its name.
+    std::span<const double> values =
+        {};  // NOLINT(readability-redundant-member-init): callers may leave it out
   };
 
   double time = NAN;
@@ -124,11 +122,9 @@ class HETRA_API Predictor {
   [[nodiscard]] const Model& model() const;
   [[nodiscard]] Level level() const;
 
-  /// Takes rows that the fit has not seen, with the model's terms. They place a new domain, whose prediction
-  /// is then averaged over the subgroups by their probability, and sharpen a known one's effect.
+  /// Takes rows that the fit has not seen, with the model's terms and factors. They place a new domain, whose
+  /// prediction is then averaged over the subgroups by their probability, and sharpen a known one's effect.
   void calibrate(const Summaries& rows);
-  /// The same for any model of `fit_rows`. Their factors are the model's, but may have other levels.
-  void calibrate(const Observations& rows);
 
   /// `terms` is one row of [X Z]. A domain that is neither known nor calibrated gets the population's
   /// prediction, and one that another rank holds is an InvalidArgument. Rows of one domain are fastest one

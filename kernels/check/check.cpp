@@ -64,14 +64,20 @@ std::vector<Probe> list_probes() {
       probes.back().variant = variant;
     }
   };
-  add_tasks({"map_domains", MapDomains, 0, probe_map_domains, kSolve, cells},
-            {"reduce_gram", "domain_likelihood", "mixture_assignment", "within_residuals", "decorrelate"});
+  add_tasks(
+      {"map_domains", MapDomains, 0, probe_map_domains, kSolve, cells},
+      {"reduce_gram", "domain_likelihood", "mixture_assignment", "within_residuals", "predict_effects"});
   add_tasks({"sum_domains", SumDomains, 0, probe_sum_domains, kSolve, cells},
             {"weighted_gram", "score_spread", "mixture_sums", "mixture_information"});
   add_tasks({"run_grid", RunGrid, 0, probe_run_grid, kDouble},
-            {"copy_float64", "copy_float32", "find_invalid_float64", "find_invalid_float32", "find_extremes",
-             "sum_powers", "scale_cells", "row_keys", "fill_missing", "sum_misses", "find_neighbours",
-             "narrow_cells", "reweigh_rows", "eliminate_levels", "hash_rows"});
+            {"copy_float64",        "copy_float32",   "find_invalid_float64", "find_invalid_float32",
+             "find_extremes",       "sum_powers",     "scale_cells",          "row_keys",
+             "fill_missing",        "sum_misses",     "find_neighbours",      "narrow_cells",
+             "hash_rows",           "sum_rows",       "subtract_means",       "whiten_rows",
+             "predict_rows",        "expand_levels",  "reweigh_rows",         "pearson_squares",
+             "couple_levels",       "assemble_schur", "invert_components",    "multiply_components",
+             "complete_components", "pull_couplings", "complete_levels",      "determinant_slopes",
+             "solve_levels",        "reduce_scores",  "substitute_back",      "move_effects"});
   add_tasks({"cholesky", Cholesky, 0, probe_cholesky, kSolve}, {"factor", "inverse"});
   return probes;
 }

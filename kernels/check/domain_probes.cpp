@@ -79,7 +79,7 @@ class TaskInputs {
     const std::array<DomainMap, std::variant_size_v<DomainMap>> tasks{
         ReduceGram{q, q}, DomainLikelihood{{q, q, at.ratio}, at.middles, 0.5},
         MixtureAssignment{{q, kComponents, at.centres, at.weights, kTails}, at.ratio},
-        WithinResiduals{q, q, at.middles}, Decorrelate{2 * q * q, 0.1}};
+        WithinResiduals{q, q, at.middles}, PredictEffects{{0, q, at.ratio}, at.ratio}};
     return tasks.at(variant);
   }
 

@@ -61,6 +61,7 @@ Answers probe_cholesky(Backend& backend, const Usage& usage);
 Answers probe_map_domains(Backend& backend, const Usage& usage);
 Answers probe_sum_domains(Backend& backend, const Usage& usage);
 Answers probe_run_grid(Backend& backend, const Usage& usage);
+Answers probe_equations(Backend& backend);
 
 struct FactorizationCase {
   FactorizationProblem problem;

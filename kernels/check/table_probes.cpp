@@ -10,7 +10,8 @@ namespace {
 constexpr Index kTableRows = 41;
 constexpr Index kTableWidth = 35;
 constexpr Index kTablePoints = 3;
-constexpr Index kTerms = 5;
+// The later tasks of the list are those of a mixed model.
+constexpr std::size_t kTableTasks = 15;
 constexpr Chunks kChunks{kTableRows, 16};
 // No task writes more.
 constexpr Index kResults = kTableRows * kTableWidth;
@@ -34,6 +35,7 @@ std::vector<Index> cycle(Index count, Index period) {
 }  // namespace
 
 Answers probe_run_grid(Backend& backend, const Usage& usage) {
+  if (usage.variant >= kTableTasks) return probe_equations(backend);
   Numbers numbers;
   const Buffer cells(backend, numbers.between(-1, 1, kTableRows * kTableWidth));
   const Buffer narrow_cells(backend, numbers.between<float>(-1, 1, kTableRows * kTableWidth));
@@ -45,19 +47,14 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const Buffer out(backend, with_gaps(numbers.between(-1, 1, kResults)));
   const Buffer narrow_out(backend, std::vector<float>(kResults));
   const Buffer places(backend, std::vector<Index>(kResults));
-  const Buffer hashes(backend, std::vector<std::uint8_t>(kTableRows));
-
-  const Buffer shares(backend, numbers.between(0, 1, kTableRows * kTerms));
-  const Buffer grams(backend, numbers.definite(kTableRows, kTerms));
-  const Buffer expansions(backend, std::vector<Expansion>(kTableRows));
-  double* second_out = out.data() + kResults / 2;
+  const Buffer hashes(backend, std::vector<std::uint64_t>(kTableRows));
 
   const Picked<double> table{cells.data(), kTableWidth, 1, order.data()};
   const Picked<float> narrow_table{narrow_cells.data(), kTableWidth, 1, order.data()};
   const Rows<const double> points{cells.data(), kTablePoints, kTableWidth};
   const Index chunks = kChunks.size();
   const auto results = [&](Index each) { return Rows<double>{out.data(), kResults / each, each}; };
-  const std::array<Grid, std::variant_size_v<TableTask>> grids{{
+  const std::array<Grid, kTableTasks> grids{{
       {CopyCells<double>{table, results(kTableWidth), low.data()}, kTableRows, kTableWidth},
       {CopyCells<float>{narrow_table, {narrow_out.data(), kTableRows, kTableWidth}}, kTableRows, kTableWidth},
       {FindInvalid<double>{table, kChunks, 0.9, false, {places.data(), chunks, kTableWidth}}, chunks,
@@ -76,28 +73,15 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
       {FindNeighbours{cells.rows(kTableWidth), points, kChunks, results(4 * kTablePoints)}, chunks,
        kTablePoints},
       {NarrowCells{cells.rows(kTableWidth), 0.5, narrow_out.data()}, kTableRows, kTableWidth},
-      {ReweighRows{Link::Logit,
-                   false,
-                   shares.rows(kTerms),
-                   shares.data(),
-                   cells.data(),
-                   low.data(),
-                   {1, 2},
-                   point_of.data(),
-                   high.data(),
-                   results(kTerms),
-                   second_out,
-                   expansions.data()},
-       kTableRows, 1},
-      {EliminateLevels{grams.data(), kTerms, {1, 3}, cells.data(), shares.data(), out.data(), second_out},
-       kTableRows, 1},
-      {HashRows{table, kTableWidth, 30, hashes.data()}, kTableRows, 1},
+      {HashRows{table, kTableWidth, hashes.data()}, kTableRows, 1},
+      {SumRows{cells.rows(kTableWidth), kChunks, nullptr, cells.data(), results(kTableWidth)}, chunks,
+       kTableWidth},
+      {SubtractMeans{2, 3, cells.data(), low.data(), high.data(), point_of.data(), out.data()}, kTableRows,
+       3},
   }};
   const Grid& grid = grids.at(usage.variant);
   backend.run_grid(grid.task, grid.rows, grid.columns);
-  std::vector<double> deviances;
-  for (const Expansion& row : expansions.to_host()) deviances.push_back(row.deviance);
-  return {out.to_host(), as_doubles(narrow_out), as_doubles(places), as_doubles(hashes), deviances};
+  return {out.to_host(), as_doubles(narrow_out), as_doubles(places), as_doubles(hashes)};
 }
 
 }  // namespace hetra::backend::check

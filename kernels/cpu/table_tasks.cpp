@@ -77,6 +77,20 @@ void run_items(const ScaleCells& task, Index begin, Index end, Index columns) {
   });
 }
 
+void run_items(const SumRows& task, Index begin, Index end, Index columns) {
+  if (columns < kLanes<double>) return run_items<SumRows>(task, begin, end, columns);
+  for (Index chunk = begin; chunk < end; ++chunk) {
+    double* out = task.out[chunk];
+    std::fill_n(out, columns, 0.0);
+    for (Index i = task.begin(chunk); i < task.end(chunk); ++i) {
+      const double weight = task.weights != nullptr ? task.weights[i] : 1;
+      const double* row = task.rows[i];
+#pragma omp simd
+      for (Index j = 0; j < columns; ++j) out[j] += weight * row[j];
+    }
+  }
+}
+
 void run_items(const FindExtremes& task, Index begin, Index end, Index columns) {
   RowReader reader(task.source, columns);
   const Index k = task.k;
@@ -220,15 +234,22 @@ void run_items(const FindNeighbours& task, Index begin, Index end, Index probes)
   for (Index chunk = begin; chunk < end; ++chunk) finder.run(chunk);
 }
 
+/// How many items are work enough for a thread.
+template <class Task>
+Index grain_of(const Task& task) {
+  constexpr Index kCells = 8192;
+  if constexpr (requires { Task::kGrain; }) return Task::kGrain;
+  if constexpr (std::is_same_v<Task, SumRows>) return ceil_div(8 * kCells, task.chunks.length);
+  return requires { task.chunks; }
+  ? 1 : kCells;
+}
+
 }  // namespace
 
 void run_grid(Threads threads, const TableTask& task, Index rows, Index columns) {
   std::visit(
       [&](const auto& chosen) {
-        // A chunk is work enough for a thread; single cells are not.
-        constexpr Index kCellsEach = requires { chosen.chunks; }
-        ? 1 : 8192;
-        parallel_ranges(threads, rows, ceil_div(kCellsEach, columns),
+        parallel_ranges(threads, rows, ceil_div(grain_of(chosen), columns),
                         [&](Index begin, Index end) { run_items(chosen, begin, end, columns); });
       },
       task);

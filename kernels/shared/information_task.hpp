@@ -10,6 +10,10 @@
 //   I_jl = w k_j k_l H_jl - 2 w^2 a_j a_l / (nu + rank), less H_jl^2 / 2 for two variances,
 // where w is the weight of the tails. What Z does not explain adds to beta's score; the caller adds its
 // information, which is the same in all components.
+//
+// Under the Laplace approximation a domain's rows are reweighted about each component's own mode. It then has
+// a record for each: the Gram matrix of those rows, the shift t of its standard effects (likelihood.hpp), and
+// its deviance. The formulas above give that likelihood's score too, but for t_j^2 / 8 in a log variance.
 #pragma once
 
 #include "shared/mixture_tasks.hpp"
@@ -27,8 +31,10 @@ struct MixtureInformation {
   int count;
   const double* components;  ///< for each its centre and its log share
   Tails tails;
-  double precision;  ///< one over the noise variance
+  double precision;                   ///< one over the noise variance
+  const double* variances = nullptr;  ///< along the directions; only under the Laplace approximation
 
+  [[nodiscard]] HETRA_HOST_DEVICE int record() const { return within.shape().inputs + within.q + 1; }
   [[nodiscard]] HETRA_HOST_DEVICE int parameters() const {
     return within.p + within.q + count * (within.q + 1);
   }
@@ -38,7 +44,7 @@ struct MixtureInformation {
     const int n = own_parameters();
     const int scratch = within.shape().scratch + triangle(q) + q + q * (within.width() + q) +
                         triangle(n - 1) + count * (q + 2) + 3 * n + parameters();
-    return {0, within.shape().inputs, scratch,
+    return {0, variances != nullptr ? count * record() : within.shape().inputs, scratch,
             1 + parameters() + triangle(parameters()) + count * triangle(n)};
   }
 
@@ -69,32 +75,42 @@ struct MixtureInformation {
     Value* own = distances + count;
     Value* mean = own + 3 * n;
 
-    within.project<Math>(team, gram, work);
-    const Value log_determinant = whiten<Math>(team, work, factor, f);
-    const Value rank = rank_of<Math>(work, p, q);
-    team.each_lower(
-        n - 1, [&](int i, int j) { h[triangle(i) + j] = precision * dot<Value>(f + i * q, f + j * q, q); });
-    team.each_cell(count, q, [&](int s, int i) {
-      Value error = f[(n - 1) * q + i];
-      for (int k = 0; k < q; ++k) error -= f[(p + k) * q + i] * components[s * (q + 1) + k];
-      errors[s * q + i] = error;
-    });
+    const bool is_laplace = variances != nullptr;
+    Value log_determinant(0.0);
+    Value rank(0.0);
+    const auto whiten_domain = [&](const Value* own_gram) {
+      within.project<Math>(team, own_gram, work);
+      log_determinant = whiten<Math>(team, work, factor, f);
+      rank = rank_of<Math>(work, p, q);
+      team.each_lower(
+          n - 1, [&](int i, int j) { h[triangle(i) + j] = precision * dot<Value>(f + i * q, f + j * q, q); });
+      team.each_cell(count, q, [&](int s, int i) {
+        Value error = f[(n - 1) * q + i];
+        for (int k = 0; k < q; ++k) error -= f[(p + k) * q + i] * components[s * (q + 1) + k];
+        errors[s * q + i] = error;
+      });
+      team.wait();
+    };
     team.each(parameters(), [&](int j) { mean[j] = Value(0.0); });
-    team.wait();
+    whiten_domain(gram);
     team.each(count, [&](int s) {
-      distances[s] = precision * dot<Value>(errors + s * q, errors + s * q, q);
+      distances[s] = is_laplace ? gram[(s + 1) * record() - 1]
+                                : Value(precision * dot<Value>(errors + s * q, errors + s * q, q));
       posterior[s] = components[s * (q + 1) + q] + tails.log_kernel<Math>(distances[s], rank);
     });
     team.wait();
-    const Value log_likelihood = normalise<Math>(team, posterior, count) - 0.5 * log_determinant;
+    const Value log_likelihood =
+        normalise<Math>(team, posterior, count) - (is_laplace ? 0 : 0.5) * log_determinant;
     Value trace(0.0);
     for (int j = 0; j < c; ++j) trace += gram[triangle(j) + j];
     const Value one = Math::if_greater(trace, Value(0.0), Value(1.0), Value(0.0));
 
     Value* products = sums + (1 + parameters());
     for (int s = 0; s < count; ++s) {
-      const Component<Value> component{errors + s * q, one * posterior[s], tails.weight(distances[s], rank),
-                                       rank};
+      if (is_laplace && s > 0) whiten_domain(gram + s * record());
+      const Component<Value> component{errors + s * q,
+                                       is_laplace ? gram + (s * record() + triangle(c)) : nullptr,
+                                       one * posterior[s], tails.weight(distances[s], rank), rank};
       add_component(team, component, f, h, unexplained, own,
                     products + (triangle(parameters()) + s * triangle(n)));
       team.each(n, [&](int j) { mean[place(s, j)] += component.probability * own[j]; });
@@ -108,7 +124,7 @@ struct MixtureInformation {
  private:
   template <class Value>
   struct Component {
-    const Value* error;
+    const Value *error, *shift;
     Value probability, weight, rank;
   };
 
@@ -146,7 +162,11 @@ struct MixtureInformation {
       a[j] = j < coefficients ? t : Value(0.5 * t * t);
       g[j] = component.weight * a[j];
       if (j < within.p) g[j] += precision * unexplained[j];
-      if (j >= coefficients) g[j] -= 0.5 * h[triangle(j) + j];
+      if (j < coefficients) return;
+      g[j] -= 0.5 * h[triangle(j) + j];
+      if (variances == nullptr) return;
+      const Value& shift = component.shift[j - coefficients];
+      g[j] -= 0.125 / variances[j - coefficients] * shift * shift;
     });
     team.each(1, [&](int /*one*/) { g[n - 1] = Value(1.0); });
     team.wait();

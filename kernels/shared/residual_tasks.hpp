@@ -54,31 +54,56 @@ struct WithinResiduals {
   }
 };
 
-/// Makes AR(1) noise independent. The task's "domain" is a row, which holds the time until the next and then
-/// its values. It reads on into that next row, and writes (next - a this) / sqrt(1 - a^2), where a is the
-/// correlation across the gap. An infinite gap starts another domain.
-struct Decorrelate {
-  int values;
-  double decay;  ///< a = exp(-decay gap)
+/// A task of a grid, domains x q: from U to the reduced form of [Z e] alone, where e = y - X beta - Z centre.
+struct SubtractMeans {
+  int p;
+  int q;
+  const double* reduced;
+  const double* residual;  ///< c weights that turn [X Z y] into y - X beta
+  const double* centres;   ///< a row for each domain, or for each number in `centre_of` if that is not null
+  const Index* centre_of;
+  double* out;
 
-  [[nodiscard]] HETRA_HOST_DEVICE TaskShape shape() const { return {0, 2 * (values + 1), 0, values}; }
+  HETRA_HOST_DEVICE void operator()(Index domain, Index i) const {
+    const int c = p + q + 1;
+    const double* u = reduced + (domain * q + i) * c;
+    double* own = out + (domain * q + i) * (q + 1);
+    for (int k = 0; k < q; ++k) own[k] = u[p + k];
+    own[q] = dot<double>(u, residual, c) -
+             dot<double>(own, centres + (centre_of != nullptr ? centre_of[domain] : domain) * q, q);
+  }
+};
 
-  template <class Math, class Team, class Value>
-  HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* rows, Value* /*work*/,
-                             Value* out) const {
-    // Past exp(-40) a correlation is under the rounding of a double.
-    const Value far(40.0);
-    const Value span = decay * rows[0];
-    const Value a =
-        Math::if_greater(far, span, Math::exp(-Math::if_greater(far, span, span, far)), Value(0.0));
-    const Value rest = 1.0 - a * a;
-    const Value least(kLeastInnovation);
-    const Value scale = 1.0 / Math::sqrt(Math::if_greater(rest, least, rest, least));
-    team.each(values, [&](int j) { out[j] = (rows[values + 2 + j] - a * rows[1 + j]) * scale; });
+/// From that form to the predicted effects G Z'W e, and what the rows take from their variances, the diagonal
+/// of G Z'W Z G. Both are in other columns, to which T leads.
+struct PredictEffects {
+  Whitening whitening;    ///< with p = 0
+  const double* carried;  ///< T G
+
+  [[nodiscard]] HETRA_HOST_DEVICE TaskShape shape() const {
+    const int q = whitening.q;
+    return {0, q * (q + 1), whitening.scratch() + q * (q + 1), 2 * q};
   }
 
-  /// Of 1 - a^2, so that two rows at almost one time cannot swamp the sums of all others.
-  static constexpr double kLeastInnovation = 1e-8;
+  template <class Math, class Team, class Value>
+  HETRA_HOST_DEVICE void run(const Team& team, Index /*segment*/, const Value* u, Value* work,
+                             Value* out) const {
+    const int q = whitening.q;
+    const Value* v = work + whitening.scratch();
+    whitening.whiten<Math>(team, u, work);
+    team.each(q, [&](int k) {
+      Value effect(0.0);
+      Value learnt(0.0);
+      for (int i = 0; i < q; ++i) {
+        Value entry(0.0);
+        for (int j = 0; j < q; ++j) entry += v[j * q + i] * carried[k * q + j];
+        effect += entry * v[q * q + i];
+        learnt += entry * entry;
+      }
+      out[k] = effect;
+      out[q + k] = learnt;
+    });
+  }
 };
 
 }  // namespace hetra::backend

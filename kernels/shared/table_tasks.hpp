@@ -138,6 +138,30 @@ struct SumPowers {
   }
 };
 
+/// Chunks x columns: the sum of the rows, times their weights if there are any. With `starts`, those bound
+/// the chunks.
+struct SumRows {
+  Rows<const double> rows;
+  Chunks chunks;
+  const Index* starts;
+  const double* weights;
+  Rows<double> out;
+
+  [[nodiscard]] HETRA_HOST_DEVICE Index begin(Index chunk) const {
+    return starts != nullptr ? starts[chunk] : chunks.begin(chunk);
+  }
+  [[nodiscard]] HETRA_HOST_DEVICE Index end(Index chunk) const {
+    return starts != nullptr ? starts[chunk + 1] : chunks.end(chunk);
+  }
+
+  HETRA_HOST_DEVICE void operator()(Index chunk, Index j) const {
+    double sum = 0;
+    for (Index i = begin(chunk); i < end(chunk); ++i)
+      sum += (weights != nullptr ? weights[i] : 1) * rows[i][j];
+    out[chunk][j] = sum;
+  }
+};
+
 /// Rows x columns: (value - mean) / scale. A scale of 0 gives 0, and a missing cell stays NaN.
 struct ScaleCells {
   Picked<double> source;
@@ -168,13 +192,12 @@ struct RowKeys {
   }
 };
 
-/// Rows x 1: a hash of the row's exact values, modulo a number up to 256. Zeros and the order of the columns
+/// Rows x 1: a hash of the row's exact values. Zeros and the order of the columns
 /// do not count, since categories gain columns while a table is read.
 struct HashRows {
   Picked<double> source;
   Index width;
-  std::uint64_t modulus;
-  std::uint8_t* out;
+  std::uint64_t* out;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
     std::uint64_t sum = 0;
@@ -184,7 +207,7 @@ struct HashRows {
       memcpy(&bits, &value, sizeof bits);
       sum += scrambled(bits);
     }
-    out[i] = static_cast<std::uint8_t>(scrambled(sum) % modulus);
+    out[i] = scrambled(sum);
   }
 
   HETRA_HOST_DEVICE static std::uint64_t scrambled(std::uint64_t word) {

@@ -46,6 +46,7 @@ Covariance = Literal["auto", "isotropic", "diagonal", "unstructured"]
 Family = Literal["gaussian", "binomial", "poisson"]
 Errors = Literal["auto", "independent", "ar1"]
 Plot = Literal["subgroups", "domains", "effects", "residuals", "bic"]
+INTERCEPT = "(Intercept)"
 
 
 class Summaries:
@@ -227,6 +228,11 @@ class Fit(Model):
         return self.domains.iloc[:, 2:] - self._by_subgroup("estimate").to_numpy()[self.domains.iloc[:, 0].cat.codes]
 
     @cached_property
+    def effect_errors(self) -> pd.DataFrame:
+        """The standard errors of `effects`, given the fixed coefficients."""
+        return pd.DataFrame(self._core.effect_errors(), self.domains.index, self.varying)
+
+    @cached_property
     def domains(self) -> pd.DataFrame:
         """By domain: its `subgroup`, the `probability` of that, and its own varying coefficients."""
         names, subgroup_of, probability, coefficients = self._core.domains()
@@ -244,15 +250,35 @@ class Fit(Model):
 
     @cached_property
     def other_effects(self) -> pd.DataFrame:
-        """By further grouping factor: the number of its `levels`, and the `variance` of their effects."""
+        """By further grouping factor: the number of its `levels`, and the `variance` of their first effect."""
         return pd.DataFrame(self.details["other_effects"], columns=["factor", "levels", "variance"]).set_index("factor")
 
     @cached_property
-    def level_effects(self) -> dict[str, pd.Series]:
-        """For each further grouping factor, its levels' predicted effects."""
+    def other_covariances(self) -> dict[str, pd.DataFrame]:
+        """For each further grouping factor, the covariance of a level's effects, by term."""
         return {
-            each["factor"]: pd.Series(each["effects"], pd.Index(each["names"], name=each["factor"]), name="effect")
-            for each in self.details["level_effects"]
+            each["factor"]: pd.DataFrame(each["covariance"], each["terms"], each["terms"])
+            for each in self.details["other_effects"]
+        }
+
+    @cached_property
+    def level_effects(self) -> dict[str, pd.Series | pd.DataFrame]:
+        """For each further grouping factor, its levels' predicted effects: a column for each term if it has slopes."""
+        return self._by_level("effects", "effect")
+
+    @cached_property
+    def level_errors(self) -> dict[str, pd.Series | pd.DataFrame]:
+        """The standard errors of `level_effects`, given the fixed coefficients."""
+        return self._by_level("std_errors", "std_error")
+
+    def _by_level(self, key: str, name: str) -> dict[str, pd.Series | pd.DataFrame]:
+        columns: dict[str, dict[str, pd.Series]] = {}
+        for each in self.details["level_effects"]:
+            index = pd.Index(each["names"], name=each["factor"])
+            columns.setdefault(each["factor"], {})[each.get("term", INTERCEPT)] = pd.Series(each[key], index, name=name)
+        return {
+            factor: terms[INTERCEPT] if list(terms) == [INTERCEPT] else pd.DataFrame(terms)
+            for factor, terms in columns.items()
         }
 
     @cached_property
@@ -311,8 +337,10 @@ class Fit(Model):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # These three are all that `_core` is needed for, besides the model.
-        state = {name: getattr(self, name) for name in ("_text", "domains", "probabilities")} | vars(self)
+        # These four are all that `_core` is needed for, besides the model.
+        state = {name: getattr(self, name) for name in ("_text", "domains", "probabilities", "effect_errors")} | vars(
+            self
+        )
         state = {name: value for name, value in state.items() if name not in ("_core", "_model")}
         return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None, "_fitted_options": {}}
 
@@ -349,8 +377,8 @@ def _fit_summaries(summaries: Summaries, context: Context | None, options: dict[
     columns = "formula domain response global_ varying categorical intercept subgroups time weights"
     if _named(options, *columns.split()):
         raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
-    if (options.pop("family", None) or "gaussian", options.pop("likelihood", None) or "reml") != ("gaussian", "reml"):
-        raise _core.InvalidArgument("another family, or maximum likelihood, needs the rows and not their summaries")
+    if (options.pop("family", None) or "gaussian") != "gaussian":
+        raise _core.InvalidArgument("another family needs the rows and not their summaries, since it reweights them")
     return summaries._core.fit(started(context), given("fit", options))
 
 

@@ -33,6 +33,14 @@ struct Source {
     }
   }
 
+  [[nodiscard]] Source slice(Index first_row, Index count) const {
+    Source part = *this;
+    part.rows = count;
+    if (cells.data != nullptr) part.cells.data += first_row * cells.row_stride;
+    if (cells.narrow != nullptr) part.cells.narrow += first_row * cells.row_stride;
+    return part;
+  }
+
   [[nodiscard]] backend::Picked<T> picked(const Index* row_numbers,
                                           const Index* column_numbers = nullptr) const {
     return {cells.data, cells.row_stride, cells.column_stride, row_numbers, column_numbers, cells.narrow};

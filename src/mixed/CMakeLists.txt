@@ -1,5 +1,16 @@
 hetra_add_layer(mixed SEES core numerics)
-hetra_unite(hetra_mixed mixed_crossproducts crossproducts/aliasing.cpp crossproducts/centring.cpp crossproducts/design.cpp crossproducts/domain_set.cpp crossproducts/folds.cpp crossproducts/pooled_products.cpp crossproducts/reweighting.cpp crossproducts/segment_grams.cpp crossproducts/series.cpp crossproducts/summaries.cpp crossproducts/sums.cpp crossproducts/working_model.cpp)
-hetra_unite(hetra_mixed mixed_solver model/covariance_forms.cpp model/variances.cpp solver/blocked_cholesky.cpp solver/dense_blocks.cpp solver/estimation.cpp solver/likelihood.cpp solver/pooling.cpp solver/reduced_domains.cpp solver/reml.cpp solver/serial_correlation.cpp solver/sparsity.cpp)
-hetra_unite(hetra_mixed mixed_results inference/diagnostics.cpp inference/findings.cpp inference/fit_result.cpp inference/gathering.cpp prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp)
+hetra_unite(hetra_mixed mixed_crossproducts
+  crossproducts/aliasing.cpp crossproducts/cells.cpp crossproducts/centring.cpp crossproducts/design.cpp
+  crossproducts/device_sums.cpp crossproducts/domain_set.cpp crossproducts/folds.cpp crossproducts/pooled_products.cpp
+  crossproducts/reduced_domains.cpp crossproducts/resident_rows.cpp crossproducts/segment_grams.cpp
+  crossproducts/sparsity.cpp crossproducts/summaries.cpp crossproducts/sums.cpp model/covariance_forms.cpp
+  model/observations.cpp model/plan.cpp model/variances.cpp)
+hetra_unite(hetra_mixed mixed_solver
+  solver/blocked_cholesky.cpp solver/likelihood.cpp solver/optimiser.cpp solver/pooling.cpp solver/serial_correlation.cpp
+  solver/variance_components.cpp solver/working_model.cpp)
+hetra_unite(hetra_mixed mixed_results
+  inference/degrees_of_freedom.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
+  inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/wald_tests.cpp
+  prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
+  prediction/series.cpp)
 target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/staging.hpp"
+#include "shared/rank.hpp"
 
 namespace hetra {
 namespace {
@@ -31,6 +32,47 @@ Eigen::VectorXd cholesky(const Job& job, double* matrix, Index order, backend::L
   if (staged) staged->download(matrix);
   fill_upper_triangle(matrix, order, result == backend::Leave::Inverse ? 1 : 0);
   return diagonal;
+}
+
+PartialInverse invert_independent(const Job& job, Dense gram, const Eigen::VectorXd& sums_of_squares) {
+  constexpr Index kLargestByHand = 96;
+  const Index order = gram.rows();
+  if (order <= kLargestByHand) return invert_independent(std::move(gram), sums_of_squares);
+  PartialInverse found;
+  // Returns the pivots, which are NaN if the factorisation broke down.
+  const auto factorise = [&](double ridge, backend::Leave result) -> Eigen::ArrayXd {
+    found.inverse = gram;
+    if (ridge > 0) found.inverse.diagonal() += ridge * sums_of_squares;
+    for (const Index k : found.dependent) {
+      found.inverse.row(k).setZero();
+      found.inverse.col(k).setZero();
+      found.inverse(k, k) = 1;
+    }
+    Eigen::ArrayXd pivots = cholesky(job, found.inverse.data(), order, result).array().square();
+    if (std::isnan(pivots[order - 1])) pivots.setConstant(NAN);
+    pivots(found.dependent).setConstant(HUGE_VAL);
+    return pivots;
+  };
+  for (Index k = 0; k < order; ++k) {
+    if (backend::is_dependent(gram(k, k), sums_of_squares[k])) found.dependent.push_back(k);
+  }
+  Eigen::ArrayXd pivots = factorise(0, backend::Leave::Inverse);
+  if (!(pivots >= backend::kRankTolerance * sums_of_squares.array()).all()) {
+    // A library's Cholesky stops at a dependent column. With a ridge it goes on, and such a column's pivot is
+    // the one that grows with the ridge.
+    const Eigen::ArrayXd slight = factorise(backend::kRankTolerance / 10, backend::Leave::Factor);
+    const Eigen::ArrayXd larger = factorise(backend::kRankTolerance, backend::Leave::Factor);
+    for (Index k = 0; k < order; ++k) {
+      if (larger[k] > 2 * slight[k]) found.dependent.push_back(k);
+    }
+    std::ranges::sort(found.dependent);
+    pivots = factorise(0, backend::Leave::Inverse);
+    if (pivots.hasNaN()) return invert_independent(std::move(gram), sums_of_squares);
+  }
+  pivots(found.dependent).setOnes();
+  found.inverse.diagonal()(found.dependent).setZero();
+  found.log_determinant = pivots.log().sum();
+  return found;
 }
 
 Dense large_product(const Job& job, MatrixView left, MatrixView right) {

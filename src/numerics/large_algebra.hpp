@@ -10,6 +10,9 @@ namespace hetra {
 /// zeros above its diagonal. Returns the factor's diagonal, which ends in NaN if the matrix is not definite.
 Eigen::VectorXd cholesky(const Job& job, double* matrix, Index order, backend::Leave result);
 
+/// `invert_independent`, through the back end's Cholesky factorisation once that is faster.
+PartialInverse invert_independent(const Job& job, Dense gram, const Eigen::VectorXd& sums_of_squares);
+
 /// Of a matrix, a block of one or a transpose, where it lies.
 template <class Block>
 MatrixView strided(const Block& block) {

@@ -49,6 +49,7 @@ RegressionData read_part(std::string_view text) {
     const Json domain = next_line();
     diffs::DomainSums sums{domain.at("name"), sums_from_json(domain, width)};
     for (const Json& third : domain.at("thirds")) sums.thirds.push_back(sums_from_json(third, width));
+    sums.log_weights = domain.value("log_weights", 0.0);
     part.summaries.add(sums, centring);
     if (part.summaries.domains() != i + 1)
       throw DataError(fmt::format("it has the domain '{}' twice", sums.name));
@@ -95,6 +96,7 @@ void save_part(const RegressionData& part, const std::string& path) {
     Json domain{{"name", sums.name}};
     if (!part.subgroups.empty()) domain["subgroup"] = part.subgroups[i];
     domain.update(sums_to_json(sums.all, width));
+    if (sums.log_weights != 0) domain["log_weights"] = sums.log_weights;
     domain["thirds"] = Json::array();
     for (const auto& third : sums.thirds) domain["thirds"].push_back(sums_to_json(third, width));
     file.write(dump(domain) + "\n");

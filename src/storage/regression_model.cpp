@@ -14,8 +14,6 @@ namespace {
 
 constexpr std::string_view kModelFormat = "hetra-diffs";
 constexpr int kModelVersion = 4;
-// In the order of the enumeration.
-constexpr std::array<std::string_view, 3> kFamilies{"gaussian", "binomial", "poisson"};
 
 /// Moves each domain from the document to the model as soon as it is parsed, as it takes far less room there.
 Json parse_taking_domains(std::string_view text, diffs::Model& model) {
@@ -81,25 +79,46 @@ void read_prediction(const Json& json, diffs::Model& model) {
 
 Json factors_to_json(const diffs::Model& model) {
   Json factors = Json::array();
-  for (const auto& [name, levels, effects, errors, variance] : model.factors) {
-    factors.push_back({{"name", name}, {"levels", levels}, {"effects", effects}, {"errors", errors}});
-    if (variance) factors.back()["variance"] = *variance;
+  const auto flat = [](const Matrix& values) {
+    return std::vector(values.data(), values.data() + values.rows() * values.columns());
+  };
+  for (const diffs::LevelEffects& factor : model.factors) {
+    factors.push_back({{"name", factor.name},
+                       {"levels", factor.levels},
+                       {"effects", flat(factor.effects)},
+                       {"errors", flat(factor.errors)}});
+    if (factor.is_random())
+      factors.back().update({{"terms", factor.terms}, {"covariance", rows_to_json(factor.covariance)}});
   }
   return factors;
 }
 
-/// What version 3 added.
+/// What version 3 added. Its random factors have an intercept alone, with a variance.
 void read_family_and_factors(const Json& json, diffs::Model& model) {
-  const auto* family = std::ranges::find(kFamilies, json.at("family").get<std::string>());
-  if (family == kFamilies.end()) throw DataError("its family is of an unknown kind");
-  model.family = static_cast<diffs::Family>(family - kFamilies.begin());
+  const auto family =
+      std::ranges::find(diffs::families(), json.at("family").get<std::string>(), &diffs::FamilyTraits::name);
+  if (family == diffs::families().end()) throw DataError("its family is of an unknown kind");
+  model.family = family->family;
   for (const Json& factor : json.at("factors")) {
     auto& read = model.factors.emplace_back();
     factor.at("name").get_to(read.name);
     factor.at("levels").get_to(read.levels);
-    factor.at("effects").get_to(read.effects);
-    factor.at("errors").get_to(read.errors);
-    if (factor.contains("variance")) read.variance = factor.at("variance").get<double>();
+    if (factor.contains("variance")) {
+      read.terms = {diffs::kInterceptName};
+      read.covariance = rows_from_json(Json::array({Json::array({factor.at("variance")})}));
+    } else if (factor.contains("terms")) {
+      factor.at("terms").get_to(read.terms);
+      read.covariance = rows_from_json(factor.at("covariance"));
+    }
+    const auto by_level = [&](const char* key, Index width) {
+      const auto values = factor.at(key).get<std::vector<double>>();
+      if (std::ssize(values) % width != 0)
+        throw DataError("each level of a factor needs its effects and their errors");
+      return Matrix(MatrixView::row_major(values.data(), std::ssize(values) / width, width));
+    };
+    const Index width = std::max<Index>(1, std::ssize(read.terms));
+    read.effects = by_level("effects", width);
+    read.errors = by_level("errors", width * width);
   }
 }
 
@@ -151,7 +170,7 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"effect_covariance", rows_to_json(model.variances.effect_covariance)},
                                  {"uncertain_membership", model.uncertain_membership},
                                  {"prediction", prediction_to_json(model)},
-                                 {"family", kFamilies.at(static_cast<std::size_t>(model.family))},
+                                 {"family", diffs::traits_of(model.family).name},
                                  {"factors", factors_to_json(model)},
                                  {"keeps_rows", model.keeps_rows},
                                  {"subgroups", subgroups},

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "mixed/crossproducts/segment_grams.hpp"
+#include "mixed/inference/fit_result.hpp"
 #include "mixed/model/covariance_forms.hpp"
 #include "subgroups/mixture/mixture_search.hpp"
 
@@ -91,8 +92,8 @@ class HeldOut {
       move_centres(likelihood.sums(mixture, false), mixture);
     const Matrix probabilities = likelihood.assign(mixture, mixture.covariance).probabilities;
     const Dense centres = std::sqrt(components.noise) * product(mixture.centres, basis.transpose());
-    return with_predicted_effects(domains, global, components.ratio,
-                                  to_matrix(product(as_dense(probabilities), centres)));
+    return with_predicted_effects(domains, global, components, product(as_dense(probabilities), centres), {})
+        .first;
   }
 
   const Job& job_;

@@ -1,21 +1,18 @@
-// The fits that estimate variances: the mixture search, and a given partition.
+// A fit from start to end. A direct model's search runs once, on its own sums. Any other's runs on its
+// working model, the whole model is fitted to the partition that it finds, and the two alternate.
 #include "subgroups/fit.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "core/checks.hpp"
 #include "core/fallback.hpp"
-#include "hetra/spelling.hpp"
-#include "mixed/inference/diagnostics.hpp"
-#include "mixed/inference/fit_result.hpp"
-#include "mixed/model/covariance_forms.hpp"
-#include "mixed/prediction/forecast_test.hpp"
-#include "mixed/solver/reml.hpp"
-#include "mixed/solver/serial_correlation.hpp"
+#include "mixed/inference/degrees_of_freedom.hpp"
+#include "mixed/inference/fitting.hpp"
 #include "subgroups/cross_validation.hpp"
 #include "subgroups/mixture/mixture_inference.hpp"
+#include "subgroups/mixture/stability.hpp"
+#include "subgroups/mixture/subgroup_search.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -28,214 +25,216 @@ constexpr double kNegligibleShare = 1e-4;
 // Plain subgroups give over 0.9, and those of real panels that vary continuously 0.7 or less.
 constexpr double kStable = 0.8;
 constexpr Index kOutliersNamed = 5;
+constexpr int kMostSearches = 3;
+constexpr double kSamePartition = 0.98;  // by the adjusted Rand index
 
-/// A fit makes some thousands of passes over a sample, which stay on the host. Over all domains it makes
-/// about 200, and most of those only weigh the mixture's components, which is a small part of a whole pass.
-Work fitting_work(const Sums& sums) {
-  const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
-  return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
-          size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
-}
-
-/// Domains, and a sample of them on which everything that needs many passes is done first.
-struct Sampled {
-  ReducedDomains sample, all;
-
-  Sampled(const Job& job, const DomainSet& set, const MixtureOptions& options)
-      : sample(job, set.sample(job.ranks(), options.sample, options.seed)), all(job, job.backend(), set) {}
-};
-
-class Fitting {
+class Search {
  public:
-  /// The serial correlation is that of the model with these labels.
-  Fitting(const Context& context, const Sums& sums, const MixtureOptions& options,
-          std::span<const Index> labels, Covariance isotropic)
-      : options_(options),
-        isotropic_(isotropic),
-        job_(Job::collective(context, fitting_work(sums))),
-        given_(sums),
-        serial_(serial_correlation(sums, labels)),
-        sums_(serial_.time > 0 ? serial_.sums : sums),
-        domains_(job_, DomainSet::all(sums_), options) {}
+  Search(Fitting& fitting, Shape shape)
+      : fitting_(fitting), job_(fitting.job()), options_(fitting.options()), shape_(shape) {}
 
-  /// The linear mixed model of a partition.
-  Fit with_labels(std::span<const Index> labels) {
-    const Estimates estimates = pooled(domains_, labels);
-    return finish(make_fit(domains_.all, Partition(domains_.all, labels), estimates), estimates);
-  }
-
-  Fit with_paper_mixture() {
-    return with_labels(
-        search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Paper).membership.labels);
-  }
-
-  Search with_search(const TrueMixture* truth = nullptr) {
-    FoundSubgroups found =
-        search_subgroups(job_, domains_.sample, domains_.all, options_, Shape::Robust, truth);
-    const auto outliers = outlier_names(found);
-    const auto& labels = found.membership.labels;
-    Regression of_partition;
-    Estimates estimates = found.grouping.count == 1
-                              ? pooled(domains_, labels)
-                              : subgroup_estimates(found, !outliers.empty(), truth, of_partition);
-    CrossValidation test;
-    if (found.grouping.count > 1) {
-      job_.stage("held-out rows");
-      const Regression& plain = estimates.plain.emplace(plain_regression(estimates));
-      test = compare_on_held_out_rows(job_, sums_, outliers, estimates.regression, estimates.shares, plain);
-      if (found.stability < kStable) allow_for_plain_model(estimates.regression, plain, sums_.global());
+  Fit run() {
+    const Sampled& domains = fitting_.domains();
+    if (!fitting_.is_direct()) {
+      stage_ = fitting_.estimate(domains, std::vector<Index>(domains.all.own_size()),
+                                 widest_form(options_.covariance, domains.all.size(), domains.all.varying()));
+      fitting_.find_modes(stage_);
     }
-    estimates.probabilities = std::move(found.membership.probabilities);
-    Fit fit = make_fit(domains_.all, Partition(domains_.all, labels), estimates);
-    fit.log_likelihood = found.log_likelihood;
-    fit.bic = found.bic;
-    fit.parameters = found.parameters;
-    fit.search = found.tried;
-    fit.outliers = in_name_order(outliers);
-    fit.stability = found.stability;
-    fit.tail_freedom = found.grouping.mixture.tail_freedom;
-    fit.noise_freedom = found.noise.freedom;
-    fit.held_out = test.known;
-    fit.held_out_new = test.placed;
-    const Index components =
-        std::ranges::find(found.tried, found.grouping.count, &TriedCount::subgroups)->components;
-    note_search(fit, components);
-    fit = finish(std::move(fit), estimates);
-    return {std::move(fit),   components,           labels,
-            found.is_outlier, std::move(estimates), std::move(of_partition)};
+    for (int round = 1; !search_and_fit(round) && round < kMostSearches;) ++round;
+    if (shape_ == Shape::Paper) return fitting_.finish(stage_);
+    const CrossValidation held_out = cross_validate();
+    stage_.estimates.probabilities = std::move(found_.membership.probabilities);
+    return fitting_.finish(stage_, [&](Fit& fit) { describe(held_out, fit); });
   }
 
  private:
-  SerialCorrelation serial_correlation(const Sums& sums, std::span<const Index> labels) {
-    const bool has_times = job_.ranks().total(std::ssize(sums.series)) > 0;
-    require(has_times || options_.errors != Errors::Ar1, "autoregressive errors need the rows' times");
-    if (!has_times || options_.errors == Errors::Independent) return {};
-    job_.stage("serial correlation");
-    return estimate_serial_correlation(job_, sums, options_, labels, isotropic_);
-  }
+  [[nodiscard]] const Sampled& searched() const { return of_working_ ? *of_working_ : fitting_.domains(); }
+  [[nodiscard]] bool is_laplace() const { return !searched().all.sums().family().has_noise; }
 
-  /// Sorted.
-  [[nodiscard]] std::vector<std::string> outlier_names(const FoundSubgroups& found) const {
-    std::vector<std::string> names;
-    for (Index i = 0; i < sums_.size(); ++i) {
-      if (found.is_outlier[i]) names.push_back(sums_.names[i]);
+  /// Returns whether another round would find the same.
+  bool search_and_fit(int round) {
+    if (!fitting_.is_direct()) {
+      of_working_.reset();
+      working_ = fitting_.working_model(stage_, WorkingUse::Search);
+      of_working_.emplace(job_, DomainSet::all(working_.sums), options_);
     }
-    names = joined(job_.ranks(), names);
-    std::ranges::sort(names);
-    return names;
-  }
-
-  Estimates pooled(const Sampled& domains, std::span<const Index> labels) {
-    job_.stage("REML");
-    const Partition partition(domains.all, domains.all.set().pick(labels));
-    const VarianceComponents components = options_.variances
-                                              ? given_components(domains.all, *options_.variances)
-                                              : reml_components(domains, partition, labels);
-    job_.stopped(components.convergence);
-    job_.stage("pooling");
-    return pooled_estimates(domains.all, partition, components);
-  }
-
-  [[nodiscard]] VarianceComponents reml_components(const Sampled& domains, const Partition& partition,
-                                                   std::span<const Index> labels) const {
-    const auto& [sample, all] = domains;
-    const bool is_whole = sample.size() == all.size();
-    // With many small subgroups, a sample would hold too few domains that share one.
-    const bool starts_on_sample = is_whole || 2 * partition.size() < sample.size();
-    VarianceComponents components =
-        starts_on_sample ? estimate_components(job_, sample, Partition(sample, sample.set().pick(labels)),
-                                               options_.covariance, isotropic_)
-                         : estimate_components(job_, all, partition, options_.covariance, isotropic_);
-    if (starts_on_sample && !is_whole) components = refine_components(job_, all, partition, components);
-    settle_boundary(all, components);
-    if (all.within().isZero(0)) {
-      components.notes.add(
-          NoteKind::Unidentified,
-          "each domain's own varying terms fit it exactly, so the noise is hard to tell from the effects");
+    MixtureOptions options = options_;
+    // The mixture knows no blocks.
+    if (options.covariance == Covariance::Unstructured &&
+        !pattern_of(domain_term(searched().all), options.covariance).all())
+      options.covariance = Covariance::Diagonal;
+    found_ = search_subgroups(job_, searched().sample, searched().all, options, shape_,
+                              is_laplace() ? &working_.basis : nullptr);
+    outliers_.clear();
+    for (Index i = 0; i < searched().all.own_size(); ++i) {
+      if (found_.is_outlier[i]) outliers_.push_back(searched().all.set().name(i));
     }
-    return components;
+    outliers_ = joined(job_.ranks(), outliers_);
+    std::ranges::sort(outliers_);
+
+    const bool is_plain = found_.grouping.count == 1;
+    if (is_plain && round == 1 && !fitting_.is_direct() && options_.covariance != Covariance::Auto)
+      return true;
+    const bool is_settled = is_plain || fitting_.is_direct() || agreement() > kSamePartition;
+    // Outliers take no part in the estimates.
+    std::optional<Sampled> members;
+    if (!is_plain && !outliers_.empty())
+      members.emplace(job_, without_outliers(fitting_.domains()), options_);
+    stage_ = {};
+    stage_ = fitting_.estimate(members ? *members : fitting_.domains(), found_.membership.labels,
+                               options_.covariance);
+    if (members && of_working_) members.emplace(job_, without_outliers(*of_working_), options_);
+    if (!is_plain && shape_ == Shape::Robust) allow_for_doubt(members ? *members : searched());
+    fitting_.find_modes(stage_);
+    return is_settled;
   }
 
-  /// Outliers take no part. If the other domains' subgroups are in doubt, the mixture's estimates replace the
-  /// partition's.
-  Estimates subgroup_estimates(const FoundSubgroups& found, bool has_outliers, const TrueMixture* truth,
-                               Regression& of_partition) {
-    const auto is_member = [&](Index i) { return !found.is_outlier[i]; };
-    std::optional<Sampled> without_outliers;
-    const Sampled& members =
-        has_outliers ? without_outliers.emplace(job_, domains_.all.set().where(is_member), options_)
-                     : domains_;
-    Estimates estimates = pooled(members, found.membership.labels);
-    of_partition = estimates.regression;
+  [[nodiscard]] DomainSet without_outliers(const Sampled& domains) const {
+    return domains.all.set().where([&](Index i) { return !found_.is_outlier[i]; });
+  }
 
-    const Index count = found.grouping.count;
+  /// Of the last two partitions.
+  [[nodiscard]] double agreement() const {
+    Dense counts = Dense::Zero(stage_.estimates.regression.coefficients.rows(), found_.grouping.count);
+    for (std::size_t i = 0; i < stage_.labels.size(); ++i)
+      ++counts(stage_.likelihood->partition().subgroup_of[i], found_.membership.labels[i]);
+    job_.ranks().sum(std::span(counts.data(), counts.size()));
+    return adjusted_rand_index(counts);
+  }
+
+  /// If the members' subgroups are in doubt, the mixture's estimates replace the partition's.
+  void allow_for_doubt(const Sampled& members) {
+    Estimates& estimates = stage_.estimates;
+    const Index count = found_.grouping.count;
     const auto size = static_cast<double>(members.all.size());
     std::vector<double> sums(count + 1);  // of the probabilities, and then of the chances of a wrong label
     for (const Index i : members.all.set().chosen) {
-      for (Index s = 0; s < count; ++s) sums[s] += found.membership.probabilities(i, s);
-      sums.back() += 1 - found.membership.probabilities(i, found.membership.labels[i]);
+      for (Index s = 0; s < count; ++s) sums[s] += found_.membership.probabilities(i, s);
+      sums.back() += 1 - found_.membership.probabilities(i, found_.membership.labels[i]);
     }
     job_.ranks().sum(sums);
     for (Index s = 0; s < count; ++s) estimates.shares.push_back(sums[s] / size);
-    if (sums.back() < std::max(kNegligibleDoubt, kNegligibleShare * size)) return estimates;
+    if (sums.back() < std::max(kNegligibleDoubt, kNegligibleShare * size)) return;
 
     job_.stage("standard errors");
-    if (truth != nullptr) return with_true_mixture(std::move(estimates), *truth, members.all, found);
-    std::optional<ReducedDomains> weighed;
-    if (found.noise.freedom > 0)
-      weighed.emplace(job_, job_.backend(),
-                      DomainSet{&sums_, domains_.all.set().chosen, found.weights}.where(is_member));
-    MixtureEstimates soft =
-        estimate_mixture(weighed ? *weighed : members.all, found, freedom_between(members.all, count));
-    job_.stopped(soft.convergence);
     VarianceComponents& components = estimates.components;
-    if (!options_.variances) {
-      components.ratio =
-          soft_ratio(members.sample, members.all, soft.regression, estimates.shares, components);
-      components.notes = {};
-      settle_boundary(members.all, components);
+    const Dense basis = standard_basis(members.all, components.form);
+    MixtureEstimates soft =
+        is_laplace() ? laplace_mixture(members.all, basis) : gaussian_mixture(members.all);
+    if (soft.regression.covariances.empty()) return;
+    components.convergence.include(soft.convergence);
+    if (!fitting_.has_factors()) {
+      estimates.regression = std::move(soft.regression);
+    } else {
+      add_changes(pooled_estimates(members.all, Partition(members.all, members.all.set().pick(stage_.labels)),
+                                   components)
+                      .regression,
+                  soft.regression);
     }
-    estimates.regression = std::move(soft.regression);
+    if (!options_.variances) {
+      const RandomTerm term = domain_term(members.all);
+      components.ratio =
+          is_laplace()
+              ? sandwich(basis, soft.mixture.covariance.cwiseProduct(pattern_of(term, components.form)))
+              : soft_ratio(members.sample, members.all, estimates.regression, estimates.shares, components,
+                           options_.is_restricted);
+      components.notes = {};
+      settle_boundary(term, components.form, components.ratio, components.notes);
+    }
     estimates.regression.variances = variances_of(components);
-    return estimates;
+  }
+
+  [[nodiscard]] MixtureEstimates gaussian_mixture(const ReducedDomains& members) const {
+    std::optional<ReducedDomains> weighed;
+    if (found_.noise.freedom > 0) {
+      const DomainSet all{&members.sums(), searched().all.set().chosen, found_.weights};
+      weighed.emplace(job_, job_.backend(), all.where([&](Index i) { return !found_.is_outlier[i]; }));
+    }
+    return estimate_mixture(weighed ? *weighed : members,
+                            {found_.basis, found_.global, found_.noise.variance, found_.grouping},
+                            df_between(members, found_.grouping.count), nullptr);
   }
 
   /// With a component for each subgroup, from the partition's estimates.
-  Estimates with_true_mixture(Estimates estimates, const TrueMixture& truth, const ReducedDomains& domains,
-                              const FoundSubgroups& found) {
-    VarianceComponents& components = estimates.components;
-    const Dense basis = standard_basis(domains, components.form);
-    Mixture start = as_mixture(estimates.regression, estimates.shares, components, basis);
-    start.form = components.form;
-    // A partition understates the effects, and a variance of zero could not grow.
-    start.covariance.diagonal().array() +=
-        static_cast<double>(domains.size()) / static_cast<double>(domains.rows()) / 4;
-    const auto soft = truth.fit(global_coefficients(estimates.regression, domains.global()), start, basis,
-                                found.is_outlier);
-    if (!std::isfinite(soft.mixture.log_likelihood)) return estimates;
-    if (!soft.mixture.has_converged)
-      job_.stopped({false, "Newton's method on the mixture stopped at its limit"});
-    estimates.regression = soft.regression;
-    components.ratio = as_dense(soft.regression.variances.effect_covariance);
-    return estimates;
+  [[nodiscard]] MixtureEstimates laplace_mixture(const ReducedDomains& members, const Dense& basis) const {
+    const Estimates& estimates = stage_.estimates;
+    Mixture start = as_mixture(estimates.regression, estimates.shares, estimates.components, basis);
+    start.form = estimates.components.form;
+    if (!options_.variances) {
+      start.covariance = start.covariance.cwiseProduct(pattern_of(domain_term(members), start.form));
+      // A partition understates the effects, and a variance of zero could not grow.
+      start.covariance.diagonal().array() +=
+          static_cast<double>(members.size()) / static_cast<double>(members.rows()) / 4;
+    }
+    DomainLikelihood likelihood(working_.basis, members);
+    return estimate_mixture(
+        members, {basis, global_coefficients(estimates.regression, members.global()), 1, as_subgroups(start)},
+        df_between(members, start.size()), &likelihood);
+  }
+
+  /// The mixture allowed for doubt about the subgroups, but took all other effects as known. The fit of its
+  /// partition did the reverse. So that fit gains what the allowance changed in the working model.
+  void add_changes(const Regression& hard, const Regression& soft) {
+    Regression& own = stage_.estimates.regression;
+    for (Index s = 0; s < own.coefficients.rows(); ++s) {
+      const Eigen::VectorXd is_free = (as_dense(own.covariances[s]).diagonal().array() > 0).cast<double>();
+      as_dense(own.coefficients).row(s) +=
+          (as_vector(soft.coefficients.row(s)) - as_vector(hard.coefficients.row(s))).cwiseProduct(is_free);
+      as_dense(own.covariances[s]) +=
+          sandwich(is_free.asDiagonal(), as_dense(soft.covariances[s]) - as_dense(hard.covariances[s]));
+    }
+  }
+
+  CrossValidation cross_validate() {
+    if (found_.grouping.count == 1) return {};
+    job_.stage("held-out rows");
+    Estimates& estimates = stage_.estimates;
+    const Regression& plain = estimates.plain.emplace(plain_regression());
+    const Sums& sums = searched().all.sums();
+    CrossValidation found =
+        compare_on_held_out_rows(job_, sums, outliers_, estimates.regression, estimates.shares, plain);
+    if (found_.stability < kStable) allow_for_plain_model(estimates.regression, plain, sums.global());
+    return found;
   }
 
   /// The effects must take in the scatter of the centres, which has any shape. Past the sample, only the
   /// coefficients are fitted on all domains: better variances would not change a prediction.
-  [[nodiscard]] Regression plain_regression(const Estimates& with_subgroups) const {
-    const auto& [sample, all] = domains_;
-    VarianceComponents components = with_subgroups.components;
+  [[nodiscard]] Regression plain_regression() const {
+    const auto& [sample, all] = searched();
+    VarianceComponents components = stage_.estimates.components;
     const Covariance widest = widest_form(Covariance::Auto, sample.size(), sample.varying());
     if (options_.variances) {
-      const Dense centres = as_dense(with_subgroups.regression.coefficients).rightCols(all.varying());
-      components.ratio += scatter(centres, as_vector(with_subgroups.shares)) / components.noise;
+      const Dense centres = as_dense(stage_.estimates.regression.coefficients).rightCols(all.varying());
+      components.ratio += scatter(centres, as_vector(stage_.estimates.shares)) / components.noise;
     } else if (is_large(widest, all.varying())) {
-      components = {rough_ratio(job_, sample, Partition(sample)), 0, widest};
-      components.noise = pool(sample, Partition(sample), components.ratio).best_noise();
+      components = {rough_ratio(sample), 0, widest};
+      components.noise = pool(sample, Partition(sample), components.ratio).noise();
     } else {
-      components = estimate_components(job_, sample, Partition(sample), widest, isotropic_);
+      MixedLikelihood likelihood(sample, std::vector<Index>(sample.own_size()), {});
+      components = estimate_components(likelihood, {widest}).components;
     }
     return pooled_estimates(all, Partition(all), components).regression;
+  }
+
+  void describe(const CrossValidation& held_out, Fit& fit) const {
+    const Index components =
+        std::ranges::find(found_.tried, found_.grouping.count, &TriedCount::subgroups)->components;
+    // One normal component is the model that has just been fitted, and whose likelihood needs no working
+    // model.
+    const bool is_exact = is_laplace() && components == 1 && found_.grouping.mixture.tail_freedom == 0;
+    const double shift = is_exact ? fit.log_likelihood - found_.log_likelihood : 0;
+    fit.log_likelihood = found_.log_likelihood + shift;
+    fit.bic = found_.bic - 2 * shift;
+    fit.parameters = found_.parameters;
+    fit.search = found_.tried;
+    for (TriedCount& tried : fit.search) tried.bic -= 2 * shift;
+    fit.outliers = in_name_order(outliers_);
+    fit.stability = found_.stability;
+    fit.tail_freedom = found_.grouping.mixture.tail_freedom;
+    fit.noise_freedom = found_.noise.freedom;
+    fit.held_out = held_out.known;
+    fit.held_out_new = held_out.placed;
+    note_search(fit, components);
   }
 
   void note_search(Fit& fit, Index components) const {
@@ -268,111 +267,52 @@ class Fitting {
     }
   }
 
-  Fit finish(Fit fit, const Estimates& estimates) {
-    if (options_.variances) fit.variances = *options_.variances;
-    fit.correlation_time = serial_.time;
-    if (serial_.time > 0) {
-      if (fit.search.empty()) {
-        fit.bic += std::log(domains_.all.rows());
-        ++fit.parameters;
-      }
-      fit.forecast_widening =
-          forecast_widening(job_.ranks(), {&given_, domains_.sample.set().chosen, {}}, fit);
-    }
-    for (const Note& note : serial_.notes) fit.notes.add(note.kind, note.text);
-    note_varying_globals(domains_.sample, global_coefficients(estimates.regression, sums_.global()),
-                         fit.notes);
-    fit.report = job_.finish();
-    if (const auto note = note_on(fit.report.convergence)) fit.notes.add(note->kind, note->text);
-    return fit;
-  }
-
+  Fitting& fitting_;
+  Job& job_;
   const MixtureOptions& options_;
-  Covariance isotropic_;
-  Job job_;
-  const Sums& given_;
-  SerialCorrelation serial_;
-  const Sums& sums_;  ///< the given ones, or those of the decorrelated rows
-  Sampled domains_;
+  Shape shape_;
+  Stage stage_;
+  WorkingModel working_;
+  std::optional<Sampled> of_working_;
+  FoundSubgroups found_;
+  std::vector<std::string> outliers_;  ///< of all ranks, sorted
 };
 
-/// Runs `fit` on a Fitting for these labels.
-template <class Method>
-Fit run_fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options,
-                std::span<const Index> labels, Covariance isotropic, const Method& method) {
+Fit fit_labels(Fitting& fitting, std::span<const Index> labels) {
+  Stage stage = fitting.estimate(fitting.domains(), labels, fitting.options().covariance);
+  fitting.find_modes(stage);
+  return fitting.finish(stage);
+}
+
+Fit search_or_pool(const Context& context, const Summaries& summaries, const MixtureOptions& options,
+                   Shape shape) {
+  const std::vector<Index> together(summaries.domains());
   return together_with_fallback(context, [&] {
-    options.validate();
-    if (options.variances) options.variances->validate(std::ssize(summaries.terms().varying));
-    const Index domains = count_domains(context.ranks(), summaries);
-    require_agreement(context.ranks(), "options", options.covariance, options.max_subgroups,
-                      options.max_rounds, options.sample, options.seed,
-                      options.variances ? options.variances->noise : 0, options.subgroup_count,
-                      options.errors);
-    require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
-    require_enough_domains(domains, options);
-    Fitting fitting(context, summaries.sums(), options, labels, isotropic);
-    return method(fitting);
+    Fitting fitting(context, summaries, options, together, Covariance::ScaledIsotropic);
+    if (options.max_subgroups > 1) return Search(fitting, shape).run();
+    Fit fit = fit_labels(fitting, together);
+    fit.probability.assign(together.size(), 1);
+    fit.stability = 1;
+    return fit;
   });
 }
 
 }  // namespace
 
-void MixtureOptions::validate() const {
-  require(covariance != Covariance::Given || variances, "a given covariance needs the variances");
-  require(max_subgroups >= 1 && max_subgroups <= 1000, "the most subgroups must be between 1 and 1000");
-  require(subgroup_count >= 0 && subgroup_count <= max_subgroups,
-          fmt::format("{} must be between 1 and {}, which is {}", spelt("subgroup-count"),
-                      spelt("max-subgroups"), max_subgroups));
-  require(max_rounds >= 1, "EM needs at least one round");
-  require(sample >= 2, "the sample needs at least 2 domains");
-}
-
 Fit fit_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
-  const std::vector<Index> together(summaries.domains());
-  return run_fitting(context, summaries, options, together, Covariance::ScaledIsotropic,
-                     [&](Fitting& fitting) {
-                       if (options.max_subgroups > 1) return fitting.with_search().fit;
-                       Fit fit = fitting.with_labels(together);
-                       fit.probability.assign(together.size(), 1);
-                       fit.stability = 1;
-                       return fit;
-                     });
-}
-
-Search search_sums(const Context& context, const Sums& sums, const MixtureOptions& options,
-                   const TrueMixture* truth) {
-  return Fitting(context, sums, options, std::vector<Index>(sums.size()), Covariance::ScaledIsotropic)
-      .with_search(truth);
-}
-
-void require_enough_domains(Index domains, const MixtureOptions& options) {
-  if (options.subgroup_count <= std::max<Index>(1, domains / 2)) return;
-  throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
-                              domains, options.subgroup_count));
+  return search_or_pool(context, summaries, options, Shape::Robust);
 }
 
 Fit fit_paper_mixture(const Context& context, const Summaries& summaries, const MixtureOptions& options) {
-  const std::vector<Index> together(summaries.domains());
-  return run_fitting(
-      context, summaries, options, together, Covariance::ScaledIsotropic, [&](Fitting& fitting) {
-        return options.max_subgroups > 1 ? fitting.with_paper_mixture() : fitting.with_labels(together);
-      });
+  return search_or_pool(context, summaries, options, Shape::Paper);
 }
 
 Fit fit_given_partition(const Context& context, const Summaries& summaries, const MixtureOptions& options,
                         std::span<const Index> labels) {
-  return run_fitting(context, summaries, options, labels, Covariance::Isotropic,
-                     [&](Fitting& fitting) { return fitting.with_labels(labels); });
-}
-
-Fit fit_partition(const Context& context, const Summaries& summaries, const Variances& variances,
-                  std::span<const Index> labels) {
-  return fit_given_partition(context, summaries, {.variances = variances}, labels);
-}
-
-Fit fit_partition(const Context& context, const Summaries& summaries, Covariance covariance,
-                  std::span<const Index> labels) {
-  return fit_given_partition(context, summaries, {.covariance = covariance}, labels);
+  return together_with_fallback(context, [&] {
+    Fitting fitting(context, summaries, options, labels, Covariance::Isotropic);
+    return fit_labels(fitting, labels);
+  });
 }
 
 }  // namespace hetra::diffs

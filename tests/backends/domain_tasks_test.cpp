@@ -306,15 +306,29 @@ TEST_P(Contract, WithinResidualsAreThoseOfEachDomainsOwnRegression) {
             expected, 1e-9));
 }
 
-TEST_P(Contract, Decorrelate) {
-  // Each row has its gap to the next, and two values. The correlation halves in each unit of time.
-  const Buffer rows(backend(), std::vector<double>{1e150, 7, 7, 1, 2, -4, 2, 3, 1, 1e150, 5, 6});
-  const Buffer<double> out(backend(), 6);
-  backend().map_domains(Decorrelate{2, std::log(2.0)}, {rows.data(), 3, 3}, out.data());
+TEST_P(Contract, WhitenRows) {
+  // Two levels, of three rows and of one. The correlation halves in each unit of time.
+  const Buffer starts(backend(), std::vector<Index>{0, 3, 4});
+  const Buffer level_of(backend(), std::vector<Place>{0, 0, 0, 1});
+  const Buffer times(backend(), std::vector<double>{0, 1, 3, 0});
+  const Buffer weights(backend(), std::vector<double>{1, 1, 1, 4});
+  const Buffer rows(backend(), std::vector<double>{2, -4, 3, 1, 5, 6, 7, 8});
+  const Buffer<double> out(backend(), 8);
+  const Buffer<double> logs(backend(), 4);
+  backend().run_grid(WhitenRows{{.starts = starts.data(), .level_of = level_of.data(), .dense = rows.rows(2)},
+                                weights.data(),
+                                nullptr,
+                                times.data(),
+                                std::log(2.0),
+                                {out.data(), 4, 2},
+                                {},
+                                logs.data()},
+                     4, 1);
   const double near = std::sqrt(0.75);
   const double far = std::sqrt(15.0 / 16);
-  EXPECT_TRUE(
-      close(out.to_host(), std::vector<double>{2, -4, 2 / near, 3 / near, 4.25 / far, 5.75 / far}, 1e-14));
+  EXPECT_TRUE(close(out.to_host(),
+                    std::vector<double>{2, -4, 2 / near, 3 / near, 4.25 / far, 5.75 / far, 14, 16}, 1e-14));
+  EXPECT_TRUE(close(logs.to_host(), std::vector<double>{0, std::log(0.75), std::log(15.0 / 16), 0}, 1e-14));
 }
 
 /// The sums of `MixtureInformation` for two components, as functions of its parameters.

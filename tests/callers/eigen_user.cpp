@@ -15,8 +15,7 @@ int main() {
     const Dense rows = Eigen::Map<const Dense>(own.data(), own.rows(), own.columns());
     summaries.add(context, own, std::vector(own.rows(), std::to_string(domain)));
     const Dense gram = rows.transpose() * rows;
-    const Dense ratio =
-        gram.llt().solve(Eigen::Map<const Dense>(summaries.grams().row(domain).data(), 21, 21));
+    const Dense ratio = gram.llt().solve(Eigen::Map<const Dense>(summaries.gram(domain).data(), 21, 21));
     gap = std::max(gap, (ratio - Dense::Identity(21, 21)).norm());
   }
   std::cout << hetra::diffs::fit_mixture(context, summaries).subgroups.size() << " subgroups, "

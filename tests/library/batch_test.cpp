@@ -113,9 +113,9 @@ TEST(Batches, WhereTheyEndChangesNoSum) {
     return io::read_regression(Context(), std::vector{scratch.write("t.csv", text)}, columns);
   };
   const auto plain = read(table.csv());
-  EXPECT_EQ(read(table.csv(" ; ", "\r\n")).summaries.grams(), plain.summaries.grams());
-  EXPECT_EQ(io::read_regression(Context(), table.frame(), columns).summaries.grams(),
-            plain.summaries.grams());
+  EXPECT_EQ(all_grams(read(table.csv(" ; ", "\r\n")).summaries), all_grams(plain.summaries));
+  EXPECT_EQ(all_grams(io::read_regression(Context(), table.frame(), columns).summaries),
+            all_grams(plain.summaries));
   EXPECT_EQ(plain.dropped_rows, 41);
 
   // The cells are multiples of 1/8, so these sums are exact in any order.
@@ -126,7 +126,7 @@ TEST(Batches, WhereTheyEndChangesNoSum) {
     for (Index at = 0; at < 25 && !std::isnan(table.x[i]); ++at)
       expected(table.sites[i], at) += row[at / 5] * row[at % 5];
   }
-  EXPECT_EQ(plain.summaries.grams(), expected);
+  EXPECT_EQ(all_grams(plain.summaries), expected);
 }
 
 TEST(Batches, TheFaultThatIsReportedIsTheFirstInTheFile) {

@@ -147,7 +147,8 @@ TEST_F(CApi, DropsAliasedTermsAndKeepsTheirPlaces) {
   for (Index i = 0; i < 120; ++i)
     kept.add(Context(), matrix({{rows(i, 0), rows(i, 2), rows(i, 4), rows(i, 5)}}),
              std::vector{std::to_string(domains[i])});
-  const auto expected = diffs::fit_partition(Context(), kept, diffs::Covariance::Diagonal, given);
+  const auto expected =
+      diffs::fit_given_partition(Context(), kept, {.covariance = diffs::Covariance::Diagonal}, given);
   const auto& centre = expected.subgroups[1].coefficients;
   EXPECT_THAT(copy_of(hetra_fit_centres(fit)).row(1),
               near({centre[0].estimate, 0, centre[1].estimate}, 1e-7));

@@ -109,8 +109,8 @@ TEST(Pooling, KeepsItsDigitsWhenTheEffectsDominate) {
   const Context context;
   Summaries summaries({{}, {"z"}});
   summaries.add(context, matrix({{1e8, 2e8}, {1e8, 4e8}}), Names{"a", "b"});
-  const auto fit =
-      diffs::fit_partition(context, summaries, Variances::isotropic(1, 8, 1), std::vector<Index>{5, 5});
+  const auto fit = diffs::fit_given_partition(
+      context, summaries, {.variances = Variances::isotropic(1, 8, 1)}, std::vector<Index>{5, 5});
   EXPECT_NEAR(fit.subgroups[0].coefficients[0].estimate, 3, 1e-12);
   EXPECT_NEAR(fit.subgroups[0].coefficients[0].std_error, 2, 1e-12);
 }
@@ -122,8 +122,8 @@ TEST(Pooling, StandardErrorsMatchTheSpreadOfTheEstimates) {
   for (std::uint64_t seed = 0; seed < 1000; ++seed) {
     const auto truth =
         diffs::simulate({.domains = 8, .rows = 5, .global = 2, .varying = 2, .subgroups = 2, .seed = seed});
-    const auto fit = diffs::fit_partition(context, summarise(context, truth), Variances::isotropic(2, 1, 2),
-                                          truth.subgroup_of);
+    const auto fit = diffs::fit_given_partition(
+        context, summarise(context, truth), {.variances = Variances::isotropic(2, 1, 2)}, truth.subgroup_of);
     const auto centre = fit.subgroups[fit.subgroup_of[0]].coefficients[1];
     global_squares += std::pow((fit.global[0].estimate - truth.global[0]) / fit.global[0].std_error, 2);
     centre_squares +=
@@ -148,9 +148,12 @@ TEST(Pairwise, NamesASingularDomainAndItsCause) {
   summaries.add(context, matrix({{1, 6, 1}}), Names{"flat"});
   EXPECT_THAT(fit, fails_with<DataError>("domain 'thin' is singular: it has 1 row for 2 terms"));
 
-  EXPECT_EQ(diffs::fit_partition(context, summaries, variances, std::vector<Index>{0, 0, 0}).subgroups.size(),
-            1);
-  const auto apart = diffs::fit_partition(context, summaries, variances, std::vector<Index>{0, 0, 1});
+  EXPECT_EQ(
+      diffs::fit_given_partition(context, summaries, {.variances = variances}, std::vector<Index>{0, 0, 0})
+          .subgroups.size(),
+      1);
+  const auto apart =
+      diffs::fit_given_partition(context, summaries, {.variances = variances}, std::vector<Index>{0, 0, 1});
   EXPECT_TRUE(std::isnan(apart.subgroups[1].coefficients[1].std_error));
   EXPECT_THAT(apart.notes,
               testing::ElementsAre(
@@ -161,8 +164,8 @@ TEST(Pooling, NamesAnAliasedGlobalTerm) {
   const Context context;
   Summaries summaries({{"twice"}, {"z"}});
   summaries.add(context, matrix({{2, 1, 1}, {6, 3, 2}, {4, 2, 5}}), Names{"a", "a", "b"});
-  const auto fit =
-      diffs::fit_partition(context, summaries, Variances::isotropic(1, 1, 1), std::vector<Index>{0, 0});
+  const auto fit = diffs::fit_given_partition(
+      context, summaries, {.variances = Variances::isotropic(1, 1, 1)}, std::vector<Index>{0, 0});
   EXPECT_EQ(fit.global[0].estimate, 0);
   EXPECT_THAT(fit.notes, testing::ElementsAre(says("'twice'")));
 }
@@ -189,7 +192,7 @@ TEST(Summaries, RefuseBadRowsAndKeepWhatTheyHad) {
   EXPECT_THROW(summaries.add(context, matrix({{1, 2}}), Names{"a"}), InvalidArgument);
   EXPECT_THROW(summaries.add(context, matrix({{1, 2, 3}}), std::vector<Index>{0, 2}, Names{"a"}),
                InvalidArgument);
-  EXPECT_EQ(summaries.grams(), matrix({{1, 2, 3, 2, 4, 6, 3, 6, 9}}));
+  EXPECT_EQ(all_grams(summaries), matrix({{1, 2, 3, 2, 4, 6, 3, 6, 9}}));
   EXPECT_THAT(
       [] {
         return Summaries({{"x"}, {"x"}}).domains();
@@ -212,8 +215,8 @@ TEST(Simulation, FollowsThePapersGenerator) {
   EXPECT_THAT(values_of(simulation.centres), near({1 - end, 1 + end, 1, 1 - end, 1 + end, 1}, 1e-14));
   EXPECT_THAT(simulation.subgroup_of, testing::UnorderedElementsAre(0, 1, 2));
   const Summaries summaries = summarise(Context(), simulation);
-  EXPECT_NEAR(summaries.grams()(0, 0) / 40'000, 1, 0.03);
-  EXPECT_NEAR(summaries.grams()(0, 1) / 40'000, 0.3, 0.03);
+  EXPECT_NEAR(all_grams(summaries)(0, 0) / 40'000, 1, 0.03);
+  EXPECT_NEAR(all_grams(summaries)(0, 1) / 40'000, 0.3, 0.03);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ std::vector<double> grams_of(const Context& context, const Rows& rows, Index cou
   for (Index i = 0; i < count; ++i) domains[i] = std::to_string(i % 3);
   diffs::Summaries summaries({{"x"}, {"z"}});
   summaries.add(context, rows, domains);
-  return values_of(summaries.grams());
+  return values_of(all_grams(summaries));
 }
 
 learnware::SpecResult spec_of(const Context& context, MatrixView rows) {
@@ -297,7 +297,8 @@ TEST_P(OnDevice, AutoPricesEachKindOfFit) {
   const auto few = summarise(cpu, diffs::simulate({.domains = 400, .rows = 20, .global = 1, .varying = 7}));
   for (const Report& report :
        {diffs::estimate_domains(context, summaries, variances).report,
-        diffs::fit_partition(context, summaries, variances, std::vector<Index>(5000)).report,
+        diffs::fit_given_partition(context, summaries, {.variances = variances}, std::vector<Index>(5000))
+            .report,
         diffs::fit_pairwise(context, few, variances).report})
     EXPECT_THAT(report.reason, testing::HasSubstr("measured speeds"));
 }

@@ -181,7 +181,8 @@ diffs::Fit one_way_fit(const std::vector<double>& values) {
   Summaries summaries({{}, {"one"}});
   for (std::size_t i = 0; i < values.size(); ++i)
     summaries.add(context, matrix({{1, values[i]}}), Names{std::to_string(i / 2)});
-  return diffs::fit_partition(context, summaries, Covariance::Auto, std::vector<Index>(summaries.domains()));
+  return diffs::fit_given_partition(context, summaries, {.covariance = Covariance::Auto},
+                                    std::vector<Index>(summaries.domains()));
 }
 
 // In a balanced layout REML equals the analysis of variance: noise = MS within, effect = (MS between - noise)
@@ -224,7 +225,7 @@ TEST(Summaries, DropAliasedTermsAndKeepTheIntercept) {
                 Names(3, "d"));
   EXPECT_EQ(summaries.drop_aliased(Context()), (Names{"twice", "zero", "not a"}));
   EXPECT_EQ(summaries.terms().varying, (Names{"a", "one"}));
-  EXPECT_EQ(summaries.grams(), matrix({{54, 8, 10, 73, 8, 2, 2, 13, 10, 2, 3, 19, 73, 13, 19, 125}}));
+  EXPECT_EQ(all_grams(summaries), matrix({{54, 8, 10, 73, 8, 2, 2, 13, 10, 2, 3, 19, 73, 13, 19, 125}}));
 }
 
 }  // namespace

@@ -21,8 +21,8 @@ TEST(Prediction, MatchesTheOneWayLayout) {
   Summaries summaries({{}, {"one"}});
   summaries.add(context, matrix({{1, 1}, {1, 3}, {1, 4}, {1, 6}}), Names{"a", "a", "b", "b"});
   const auto model = make_model(
-      summaries,
-      fit_partition(context, summaries, diffs::Variances::isotropic(2, 3, 1), std::vector<Index>(2)));
+      summaries, fit_given_partition(context, summaries, {.variances = diffs::Variances::isotropic(2, 3, 1)},
+                                     std::vector<Index>(2)));
   const std::vector one{1.0};
   Predictor predictor(model);
   expect_normal(predictor.predict("a", one), 3.5 - 0.75 * 1.5, 2 + 3 * 0.25 + 0.25 * 0.25 * 2);

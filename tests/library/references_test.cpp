@@ -83,9 +83,10 @@ void expect_lme4(const io::RegressionData& data, const Json& expected, diffs::Co
   labels.reserve(subgroups.size());
   for (const auto& name : subgroups)
     labels.push_back(std::find(subgroups.begin(), subgroups.end(), name) - subgroups.begin());
-  const auto fit = form == diffs::Covariance::Given
-                       ? diffs::fit_partition(Context(), data.summaries, variances, labels)
-                       : diffs::fit_partition(Context(), data.summaries, form, labels);
+  const auto fit =
+      form == diffs::Covariance::Given
+          ? diffs::fit_given_partition(Context(), data.summaries, {.variances = variances}, labels)
+          : diffs::fit_given_partition(Context(), data.summaries, {.covariance = form}, labels);
   EXPECT_NEAR(fit.variances.noise / variances.noise, 1, 1e-6);
   EXPECT_THAT(values_of(fit.variances.effect_covariance),
               near(values_of(variances.effect_covariance), 1e-5 * variances.effect_covariance(0, 0)));

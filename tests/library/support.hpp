@@ -31,6 +31,13 @@ inline Matrix matrix(std::initializer_list<std::vector<double>> rows) {
   return result;
 }
 
+/// A row for each domain.
+inline Matrix all_grams(const diffs::Summaries& summaries) {
+  Matrix grams(0, (summaries.terms().size() + 1) * (summaries.terms().size() + 1));
+  for (Index domain = 0; domain < summaries.domains(); ++domain) grams.append_row(summaries.gram(domain));
+  return grams;
+}
+
 /// Matches a note whose text has this in it.
 inline auto says(const std::string& words) { return testing::Field(&Note::text, testing::HasSubstr(words)); }
 

@@ -101,7 +101,8 @@ TEST(RegressionTable, JoinsFilesKeepsNamesAndCountsDroppedRows) {
   EXPECT_EQ(data.summaries.terms().varying, Names{"(Intercept)"});
   EXPECT_EQ(data.dropped_rows, 2);
   EXPECT_EQ(data.incomplete_columns, (Names{"y", "site"}));
-  EXPECT_EQ(data.summaries.grams(), matrix({{10, 4, 14, 4, 2, 6, 14, 6, 20}, {1, 1, 3, 1, 1, 3, 3, 3, 9}}));
+  EXPECT_EQ(all_grams(data.summaries),
+            matrix({{10, 4, 14, 4, 2, 6, 14, 6, 20}, {1, 1, 3, 1, 1, 3, 3, 3, 9}}));
 }
 
 TEST(RegressionTable, RefusesADomainInTwoSubgroups) {

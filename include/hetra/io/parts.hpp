@@ -1,14 +1,12 @@
 // A part is a site's or a month's rows as each domain's sums, with the design that made them. A fit of
 // several parts is the fit of all their rows. In memory a part is what `read_regression` gives with
-// `keeps_references`.
+// `keeps_references`. With further grouping factors its "domains" are cells, as `diffs::from_cells` takes
+// them.
 #pragma once
 
 #include "hetra/io/regression.hpp"
 
 namespace hetra::io {
-
-/// What in the model needs the rows themselves, so that no part can stand for them; empty if nothing does.
-HETRA_API std::string need_of_rows(const RegressionData& part);
 
 /// Throws an InvalidArgument unless the columns describe the part's model.
 HETRA_API void require_same_model(const RegressionColumns& columns, const Design& design);
@@ -20,18 +18,19 @@ HETRA_API RegressionColumns columns_for(const Design& design);
 HETRA_API void pool(const Context& context, RegressionData& pooled, RegressionData part,
                     const std::string& source);
 
-/// Leaves the reference levels out, after which the part is what a fit takes.
-HETRA_API void drop_references(RegressionData& part);
+/// Makes the part what a fit takes: it leaves the reference levels out, and joins cells into their domains.
+HETRA_API void prepare_fit(const Context& context, RegressionData& part);
 
 struct Withheld {
   Index domains = 0;
   Index rows = 0;
   std::set<std::string> pooled_terms;  ///< as `diffs::with_pooled_products` takes them
+  bool are_cells = false;
 };
 
-/// Removes the domains of fewer rows than the least, and the levels that only they have. Where a sum would
-/// still rest on fewer rows, a domain's thirds go, or the global terms' products are pooled. If that does not
-/// help, it is a DataError that names the column.
+/// Removes the domains of fewer rows than the least or with one row of nearly all the weight, and the levels
+/// that only they have. Where a sum would still rest on fewer rows, a domain's thirds go, or the global
+/// terms' products are pooled. If that does not help, it is a DataError that names the column.
 HETRA_API Withheld withhold_small_domains(RegressionData& part, Index least_rows);
 
 /// Whether it is a regular file that starts as a part does.

@@ -15,13 +15,6 @@ namespace hetra::io {
 
 enum class Intercept { Varying, Global, None };
 
-/// When a reader keeps the rows, for `diffs::fit_rows`, and does not only summarise them.
-enum class KeepRows {
-  IfNeeded,   ///< for weights, a family other than the Gaussian, and some formulas
-  IfSmaller,  ///< also for a global category of many levels
-  Always,
-};
-
 /// Which columns play which part in a regression. Lists take what `TableReader::select` takes.
 struct RegressionColumns {
   std::string domain;
@@ -39,7 +32,8 @@ struct RegressionColumns {
   std::string weights = {};  ///< a column, or empty
   // NOLINTEND(readability-redundant-member-init)
   diffs::Family family = diffs::Family::Gaussian;
-  KeepRows keep_rows = KeepRows::IfNeeded;
+  /// Lets a global category of many levels be a `diffs::Factor`, where that takes less memory.
+  bool stores_sparsely = true;
   /// Gives the reference levels terms too, as a part (parts.hpp) needs: another table may have an earlier
   /// level.
   bool keeps_references = false;
@@ -79,14 +73,8 @@ struct WholeNumbers {
   double most = 0;
 };
 
-struct RegressionRows {
-  diffs::Observations observations;
-  diffs::RowOptions options;  ///< the family, and what a formula says of the varying terms
-  std::string need;           ///< what summaries could not have held, such as "weights"; may be empty
-};
-
 struct RegressionData {
-  diffs::Summaries summaries;  ///< of no domains, if the rows are kept
+  diffs::Summaries summaries;  ///< with all that the formula says, so that any fit can take them
   Design design;
   Index dropped_rows = 0;                       ///< those with a missing value in a column that is used
   std::vector<std::string> incomplete_columns;  ///< where those values were missing
@@ -94,10 +82,12 @@ struct RegressionData {
   std::map<std::string, double>
       offsets;  ///< of the terms that vary by under a thousandth of their size: the least value
   std::optional<WholeNumbers> whole_response;
-  Notes notes = {};  ///< on what was assumed  NOLINT(readability-redundant-member-init)
-  std::optional<RegressionRows> rows = std::nullopt;
-  diffs::Covariance covariance = diffs::Covariance::Auto;  ///< that a formula asks for
+  Notes notes = {};                  ///< on what was assumed  NOLINT(readability-redundant-member-init)
   bool has_pooled_products = false;  ///< some domains have been through `diffs::with_pooled_products`
+  /// Of a part that was read with weights: its sums without them, and the domains in which one row has nearly
+  /// all.
+  std::optional<diffs::Summaries> unweighted = std::nullopt;
+  std::set<std::string> dominated = {};  // NOLINT(readability-redundant-member-init)
 };
 
 /// The columns that a formula names. A fault in it is an InvalidArgument that gives its place.
@@ -144,6 +134,35 @@ struct RegressionModel {
   diffs::Model model;
 };
 
+/// Collective. Takes `subgroups`, which name each domain's, unless no rank has any. Otherwise it searches, by
+/// pairs if there are such options.
+HETRA_API diffs::Fit fit_summaries(const Context& context, const diffs::Summaries& summaries,
+                                   std::span<const std::string> subgroups,
+                                   const diffs::MixtureOptions& options,
+                                   const std::optional<diffs::PairwiseOptions>& pairwise = std::nullopt);
+
+struct HETRA_API RegressionFit {
+  RegressionData data;
+  std::vector<std::string> dropped_terms;  ///< as aliased
+  diffs::Fit fit;
+
+  /// Of this rank's domains.
+  [[nodiscard]] RegressionModel model() const;
+};
+
+/// Collective. Reads the table, drops the aliased terms and fits the model, whatever its formula and family.
+HETRA_API RegressionFit fit_regression(const Context& context, std::span<const std::string> paths,
+                                       const RegressionColumns& columns,
+                                       const diffs::MixtureOptions& options = {},
+                                       const TableOptions& reading = {});
+HETRA_API RegressionFit fit_regression(const Context& context, const Frame& frame,
+                                       const RegressionColumns& columns,
+                                       const diffs::MixtureOptions& options = {},
+                                       const TableOptions& reading = {});
+
+/// The design as a model of this fit needs it: without the time, unless predictions do.
+HETRA_API Design design_for(Design design, const diffs::Fit& fit);
+
 HETRA_API RegressionModel load_regression(const std::string& path);
 /// Whether a domain of this name is needed.
 using DomainFilter = std::function<bool(std::string_view name)>;
@@ -157,10 +176,6 @@ HETRA_API void save_regression(const RegressionModel& stored, const std::string&
 HETRA_API RegressionModel regression_from_bytes(std::string_view bytes,
                                                 std::string_view source = "the bytes");
 HETRA_API std::string to_bytes(const RegressionModel& stored);
-
-/// Summarises more rows in a model's terms, for `Predictor::calibrate`.
-HETRA_API RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
-                                          const diffs::Terms& terms);
 
 /// Calibrates a predictor of any model with the table's rows. The result says what was dropped and assumed.
 HETRA_API RegressionData calibrate(const Context& context, TableReader reader, const Design& design,

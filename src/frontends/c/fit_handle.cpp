@@ -82,7 +82,7 @@ void hetra_fit::lay_out(const std::vector<std::string>& global_names,
     global(listed[k], 1) = global_coefficients[k].std_error;
   }
   for (const diffs::LevelEffects& factor : value.factors) {
-    if (!factor.variance)
+    if (!factor.is_random())
       std::ranges::copy(places_among(terms.global, factor.levels), std::back_inserter(sparse_places_));
   }
   std::erase(sparse_places_, -1);
@@ -108,7 +108,7 @@ void hetra_fit::gather(const Context& context, diffs::GatherTo to) {
 
 diffs::Prediction hetra_fit::predict(const std::string& domain, std::span<const double> row) {
   if (!result &&
-      std::ranges::any_of(predictor.model().factors, [](const auto& factor) { return !factor.variance; }))
+      std::ranges::any_of(predictor.model().factors, [](const auto& factor) { return !factor.is_random(); }))
     throw InvalidArgument("a loaded fit with a category of many levels predicts only tables");
   if (std::ssize(row) != terms.size()) throw InvalidArgument("a row needs a value for each term");
   std::vector<double> kept;

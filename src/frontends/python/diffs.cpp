@@ -88,6 +88,7 @@ void bind_diffs(nb::module_& module) {
              return std::tuple(self.summaries->names(), self.fit.subgroup_of, self.fit.probability,
                                to_numpy(self.fit.domain_coefficients));
            })
+      .def("effect_errors", [](const Fitted& self) { return to_numpy(self.fit.effect_errors); })
       .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
       .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")

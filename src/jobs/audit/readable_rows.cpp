@@ -48,15 +48,16 @@ Table rows_in_regression(const io::RegressionModel& stored) {
   const diffs::Model& model = stored.model;
   Table found = table_of(model.terms, stored.design);
   for (const Matrix& series : model.series) {
-    for (Index i = 0; i < series.rows(); ++i) found.values.append_row(series.row(i).subspan(1));
+    for (Index i = 0; i < series.rows(); ++i)
+      found.values.append_row(series.row(i).subspan(1, model.terms.size() + 1));
   }
   const Index width = model.terms.size() + 1;
   const Index ones = std::ranges::find(found.columns, "(Intercept)") - found.columns.begin();
   // A weight cancels, so under weights any product may be one row's. The response is then a working one.
-  const bool is_weighted = model.family != diffs::Family::Gaussian || !stored.design.weights.empty();
+  const bool is_weighted = !diffs::traits_of(model.family).has_noise || !stored.design.weights.empty();
   std::vector origin = model.centring.origin;
   origin.resize(width);
-  if (model.family != diffs::Family::Gaussian) origin.back() = NAN;
+  if (!diffs::traits_of(model.family).has_noise) origin.back() = NAN;
   for (Index i = 0; i < model.products.rows() && ones < width; ++i) {
     if (is_weighted && model.support.rows() > 0 && model.support(i, 0) > 1) continue;
     for (auto rest = model.products.row(i); !rest.empty(); rest = rest.subspan(width)) {

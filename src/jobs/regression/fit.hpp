@@ -6,8 +6,6 @@
 
 namespace hetra::jobs {
 
-std::string family_name(diffs::Family family);
-
 /// Of a fit to summaries, whose terms are settled.
 struct MethodSettings {
   bool is_pairwise = false;
@@ -38,10 +36,11 @@ struct ModelSettings {
 struct FitSettings {
   ModelSettings model;
   MethodSettings method;
-  bool is_restricted = true;
 
   void declare(Options& options);
   void validate() const;
+  /// As far as the options show it.
+  [[nodiscard]] diffs::Plan plan() const;
 };
 
 /// A fit's global terms as they are reported, with those that it stores sparsely in their places.
@@ -52,8 +51,7 @@ struct GlobalTerms {
 };
 
 struct Fitted {
-  std::shared_ptr<const diffs::Summaries>
-      summaries;  ///< without the aliased terms, unless the rows were kept
+  std::shared_ptr<const diffs::Summaries> summaries;  ///< without the aliased terms
   io::Design design;
   std::vector<std::string> aliased;
   Index dropped_rows = 0;
@@ -65,8 +63,7 @@ struct Fitted {
   GlobalTerms global;
   bool keeps_rows = false;
 
-  /// Without the time, unless predictions need it.
-  [[nodiscard]] io::Design stored_design() const;
+  [[nodiscard]] io::Design stored_design() const { return io::design_for(design, fit); }
   /// Of this rank's domains.
   [[nodiscard]] io::RegressionModel model() const {
     io::RegressionModel made{stored_design(), diffs::make_model(*summaries, fit)};

@@ -71,14 +71,28 @@ void add_serial_correlation(Json& object, const diffs::Fit& fit) {
 void add_factors(Json& object, const diffs::Fit& fit) {
   object["other_effects"] = object["level_effects"] = Json::array();
   for (const diffs::LevelEffects& factor : fit.factors) {
-    if (!factor.variance) continue;
-    object["other_effects"].push_back(
-        {{"factor", factor.name}, {"levels", factor.levels.size()}, {"variance", *factor.variance}});
-    std::vector<double> effects;
-    effects.reserve(factor.effects.size());
-    for (const Coefficient& effect : factor.effects) effects.push_back(effect.estimate);
-    object["level_effects"].push_back(
-        {{"factor", factor.name}, {"names", factor.levels}, {"effects", effects}});
+    if (!factor.is_random()) continue;
+    const Index width = std::ssize(factor.terms);
+    Json covariance = Json::array();
+    for (Index k = 0; k < width; ++k) {
+      covariance.push_back(row_of(factor.covariance, k));
+      std::vector<double> effects;
+      std::vector<double> errors;
+      for (Index level = 0; level < factor.effects.rows(); ++level) {
+        effects.push_back(factor.effects(level, k));
+        errors.push_back(std::sqrt(std::max(0.0, factor.errors(level, k * (width + 1)))));
+      }
+      object["level_effects"].push_back({{"factor", factor.name},
+                                         {"term", factor.terms[k]},
+                                         {"names", factor.levels},
+                                         {"effects", effects},
+                                         {"std_errors", errors}});
+    }
+    object["other_effects"].push_back({{"factor", factor.name},
+                                       {"levels", factor.levels.size()},
+                                       {"variance", factor.covariance(0, 0)},
+                                       {"terms", factor.terms},
+                                       {"covariance", covariance}});
   }
 }
 
@@ -86,7 +100,7 @@ void add_comparison(Json& object, const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   if (!result.job.design.formula.empty()) object["formula"] = result.job.design.formula;
   object["response"] = result.job.design.response;
-  object["family"] = family_name(fit.family);
+  object["family"] = diffs::traits_of(fit.family).name;
   object["likelihood"] = fit.is_restricted && fit.search.empty() ? "reml" : "ml";
   object["parameters"] = fit.parameters;
   object["aic"] = aic_of(fit);
@@ -191,7 +205,8 @@ Json fit_json(const FitResult& result) {
     domains.push_back({{"name", result.domains[i]},
                        {"subgroup", fit.subgroups[fit.subgroup_of[i]].name},
                        {"probability", fit.probability.empty() ? 1.0 : fit.probability[i]},
-                       {"coefficients", row_of(fit.domain_coefficients, i)}});
+                       {"coefficients", row_of(fit.domain_coefficients, i)},
+                       {"std_errors", row_of(fit.effect_errors, i)}});
     if (fit.probabilities.rows() > 0) domains.back()["probabilities"] = row_of(fit.probabilities, i);
   }
   return object;

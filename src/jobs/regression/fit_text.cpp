@@ -37,32 +37,41 @@ std::string coefficients_text(const std::vector<std::string>& terms,
   return aligned(rows, "<>>>>>>");
 }
 
-std::string effects_text(const FitResult& result) {
-  const auto& terms = result.job.summaries->terms().varying;
-  const Matrix& covariance = result.fit.variances.effect_covariance;
-  const auto line = [](const std::string& name, double variance) {
-    return std::vector{name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)),
-                       std::string()};
-  };
-  const bool correlated = result.fit.covariance == diffs::Covariance::Unstructured;
-  TextRows rows{{"", "Variance", "Std. dev.", correlated ? "Correlations" : ""}};
+std::vector<std::string> variance_line(const std::string& name, double variance) {
+  return {name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)), ""};
+}
+
+void add_effects(const std::vector<std::string>& terms, const Matrix& covariance, bool correlated,
+                 const std::string& suffix, TextRows& rows) {
+  if (correlated) rows[0].back() = "Correlations";
   for (Index i = 0; i < covariance.rows(); ++i) {
-    rows.push_back(line(terms[i], covariance(i, i)));
+    rows.push_back(variance_line(terms[i] + suffix, covariance(i, i)));
     for (Index j = 0; correlated && j < i; ++j) {
       const double product = covariance(i, i) * covariance(j, j);
       rows.back().back() +=
           product > 0 ? fmt::format("{:5.2f} ", covariance(i, j) / std::sqrt(product)) : "    . ";
     }
   }
-  for (const diffs::LevelEffects& factor : result.fit.factors) {
-    if (factor.variance)
-      rows.push_back(line(fmt::format("{} ({})", factor.name, counted(std::ssize(factor.levels), "level")),
-                          *factor.variance));
+}
+
+std::string effects_text(const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
+  TextRows rows{{"", "Variance", "Std. dev.", ""}};
+  add_effects(result.job.summaries->terms().varying, fit.variances.effect_covariance,
+              fit.covariance == diffs::Covariance::Unstructured, "", rows);
+  for (const diffs::LevelEffects& factor : fit.factors) {
+    if (!factor.is_random()) continue;
+    const std::string name = fmt::format("{} ({})", factor.name, counted(std::ssize(factor.levels), "level"));
+    auto terms = factor.terms;
+    for (std::string& term : terms) term = term == diffs::kInterceptName ? "" : term + " by ";
+    const Matrix& covariance = factor.covariance;
+    const auto cells = std::span(covariance.data(), covariance.rows() * covariance.rows());
+    add_effects(terms, covariance, std::ssize(cells) - std::ranges::count(cells, 0) > covariance.rows(), name,
+                rows);
   }
-  if (result.fit.family == diffs::Family::Gaussian)
-    rows.push_back(line("Residual", result.fit.variances.noise));
+  if (diffs::traits_of(fit.family).has_noise) rows.push_back(variance_line("Residual", fit.variances.noise));
   return fmt::format("\nRandom effects of {} ({})\n{}", result.job.design.domain,
-                     covariance_name(result.fit.covariance), aligned(rows, "<>><"));
+                     covariance_name(fit.covariance), aligned(rows, "<>><"));
 }
 
 std::string global_text(const FitResult& result) {
@@ -77,7 +86,7 @@ std::string global_text(const FitResult& result) {
     shown.freedom.push_back(all.freedom[k]);
   }
   for (const diffs::LevelEffects& factor : result.fit.factors) {
-    if (!factor.variance)
+    if (!factor.is_random())
       sparse += fmt::format("{} lists the {} of {}.\n", spelt("json"),
                             counted(std::ssize(factor.levels), "coefficient"), factor.name);
   }
@@ -102,13 +111,11 @@ std::string tests_text(const FitResult& result) {
 std::string heading(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const io::Design& design = result.job.design;
-  const bool is_gaussian = fit.family == diffs::Family::Gaussian;
+  const bool is_gaussian = diffs::traits_of(fit.family).has_noise;
   std::string text =
       fmt::format("{} mixed model of {}, with {} {}\n{} in {}; {}log-likelihood {:.2f}",
-                  is_gaussian                             ? "Linear"
-                  : fit.family == diffs::Family::Binomial ? "Logistic"
-                                                          : "Poisson",
-                  printable(design.response), counted(std::ssize(fit.subgroups), "subgroup"),
+                  diffs::traits_of(fit.family).title, printable(design.response),
+                  counted(std::ssize(fit.subgroups), "subgroup"),
                   result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
                   counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
                   fit.is_restricted ? "REML "
@@ -184,9 +191,9 @@ std::string search_text(const diffs::Fit& fit) {
   std::string text = fmt::format("\nThe search: log-likelihood {:.2f}, BIC {:.2f}, with {} effects and {}\n",
                                  fit.log_likelihood, fit.bic,
                                  fit.tail_freedom > 0 ? fmt::format("t({:.0f})", fit.tail_freedom) : "normal",
-                                 fit.family != diffs::Family::Gaussian ? "the family's own noise"
-                                 : fit.noise_freedom > 0               ? "each domain's own noise"
-                                                                       : "one noise variance");
+                                 !diffs::traits_of(fit.family).has_noise ? "the family's own noise"
+                                 : fit.noise_freedom > 0                 ? "each domain's own noise"
+                                                                         : "one noise variance");
   text += counts_text(fit);
   if (!fit.outliers.empty()) text += fmt::format("Outliers: {}\n", first_few(fit.outliers, 8));
   if (fit.subgroups.size() == 1)
@@ -219,7 +226,7 @@ std::string held_out_text(const diffs::Fit& fit) {
   return "\n" + aligned(rows, "<>>><") +
          (fit.correlation_time > 0
               ? "These errors are those of the rows once their serial correlation is removed.\n"
-          : fit.family != diffs::Family::Gaussian
+          : !diffs::traits_of(fit.family).has_noise
               ? "These errors are in units of the variance that the model gives a row.\n"
               : "");
 }

@@ -97,7 +97,7 @@ void respell_all_ids(diffs::Model& model) {
   model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
   for (auto* names : {&model.domains, &model.outliers}) respell_ids(*names);
   for (auto& factor : model.factors) {
-    if (factor.variance) respell_ids(factor.levels);
+    if (factor.is_random()) respell_ids(factor.levels);
   }
 }
 

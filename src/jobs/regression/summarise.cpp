@@ -10,13 +10,17 @@
 #include "hetra/spelling.hpp"
 #include "jobs/outputs.hpp"
 #include "jobs/text.hpp"
+#include "support/given_subgroups.hpp"
+#include "support/names.hpp"
 
 namespace hetra::jobs {
 namespace {
 
-void refuse_need(const std::string& need) {
-  if (!need.empty())
-    throw InvalidArgument(need + " needs the rows themselves, so summaries cannot stand for them");
+void require_sums(const io::RegressionData& part, diffs::Plan plan) {
+  const bool pools_terms = part.has_pooled_products && !part.summaries.terms().global.empty();
+  plan.source = pools_terms ? diffs::Plan::Source::PooledSums : diffs::Plan::Source::Sums;
+  if (!part.design.bases.empty()) plan.data_dependent_term = part.design.bases.begin()->first;
+  plan.validate();
 }
 
 /// Two parts with one domain's very sums are one part given twice.
@@ -50,18 +54,18 @@ void SummariseSettings::validate() const {
 
 bool has_parts(const Input& input) { return std::ranges::any_of(input.paths, io::is_part); }
 
-io::RegressionData pooled_parts(const Context& context, const Input& input, const ModelSettings& settings) {
-  if (context.ranks().size() > 1)
-    throw InvalidArgument("files of summaries cannot be combined with several MPI ranks");
-  const io::RegressionColumns& given = settings.columns;
-  if (given.family != diffs::Family::Gaussian) refuse_need(spelt("family", family_name(given.family)));
-  if (!given.weights.empty()) refuse_need(spelt("weights"));
-  if (!given.time.empty()) refuse_need(spelt("time"));
+namespace {
 
+/// On one rank.
+io::RegressionData pooled_parts(const Context& context, const Input& input, const ModelSettings& settings,
+                                diffs::Plan plan) {
+  const io::RegressionColumns& given = settings.columns;
+  plan.source = diffs::Plan::Source::Sums;
+  plan.validate();
   std::unique_ptr<io::RegressionData> pooled;
   Repeats repeats;
   const auto take = [&](io::RegressionData part, const std::string& source) {
-    refuse_need(io::need_of_rows(part));
+    require_sums(part, plan);
     repeats.require_new(part, source);
     if (pooled) return io::pool(context, *pooled, std::move(part), source);
     pooled = std::make_unique<io::RegressionData>(std::move(part));
@@ -75,6 +79,9 @@ io::RegressionData pooled_parts(const Context& context, const Input& input, cons
   reading.columns.keeps_references = true;
   if (pooled) {
     if (settings.has_columns()) io::require_same_model(given, pooled->design);
+    if (!given.weights.empty() && folded(given.weights) != folded(pooled->design.weights))
+      throw InvalidArgument(
+          fmt::format("the summaries were not made with {}", spelt("weights", given.weights)));
     if (!given.subgroup.empty() && pooled->subgroups.empty())
       throw InvalidArgument(fmt::format("the summaries were made without {}", spelt("subgroups")));
     reading.columns = io::columns_for(pooled->design);
@@ -82,15 +89,41 @@ io::RegressionData pooled_parts(const Context& context, const Input& input, cons
   }
   if (!pooled || !tables.paths.empty())
     take(reading.read(context, tables), tables.paths.empty() ? "the table" : tables.paths[0]);
-  // A later part's levels can show what no one part did.
-  refuse_need(io::need_of_rows(*pooled));
   return std::move(*pooled);
+}
+
+}  // namespace
+
+// Files of sums are small, so every rank reads them all.
+io::RegressionData parts_to_fit(const Context& context, const Input& input, const FitSettings& settings) {
+  Communicator& ranks = context.ranks();
+  return ranks.together([&] {
+    std::optional<Context> own;
+    const Context& alone =
+        ranks.size() == 1 ? context
+                          : own.emplace(ContextOptions{.device = Device::Cpu, .threads = context.threads()});
+    io::RegressionData data = pooled_parts(alone, input, settings.model, settings.plan());
+    io::prepare_fit(alone, data);
+    GivenSubgroups given;
+    for (std::size_t i = 0; i < data.subgroups.size(); ++i)
+      given.emplace(data.summaries.names()[i], data.subgroups[i]);
+    data.summaries.keep_own_share(context);
+    for (std::size_t i = 0; i < data.summaries.names().size() && !given.empty(); ++i)
+      data.subgroups[i] = given.at(data.summaries.names()[i]);
+    data.subgroups.resize(given.empty() ? 0 : data.summaries.domains());
+    return data;
+  });
 }
 
 Result summarise(const Context& context, const Input& input, const SummariseSettings& settings,
                  const std::string& path) {
   require_safe_output("the summaries", path, input.paths);
-  io::RegressionData part = pooled_parts(context, input, settings.model);
+  const io::RegressionColumns& columns = settings.model.columns;
+  io::RegressionData part =
+      pooled_parts(context, input, settings.model, {columns.family, !columns.time.empty()});
+  if (!part.design.weights.empty() && !part.unweighted && !std::ranges::all_of(input.paths, io::is_part))
+    throw InvalidArgument(
+        "a table with weights must be summarised on its own, before it joins other summaries");
   const io::Withheld withheld = io::withhold_small_domains(part, settings.least_rows);
   Notes notes = part.notes;
   if (part.dropped_rows > 0) {
@@ -101,8 +134,10 @@ Result summarise(const Context& context, const Input& input, const SummariseSett
   if (withheld.domains > 0) {
     notes.push_back(
         {NoteKind::SmallDomains,
-         fmt::format("left out {} of under {} rows, whose sums would reveal them; {} sets that number",
-                     counted(withheld.domains, "domain"), settings.least_rows, spelt("min-rows"))});
+         fmt::format("left out {} of under {} rows{}, whose sums would reveal them; {} sets that number",
+                     counted(withheld.domains, withheld.are_cells ? "cell" : "domain"), settings.least_rows,
+                     part.dominated.empty() ? "" : " or with one row of nearly all the weight",
+                     spelt("min-rows"))});
   }
   const std::vector pooled(withheld.pooled_terms.begin(), withheld.pooled_terms.end());
   if (!pooled.empty()) {

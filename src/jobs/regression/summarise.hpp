@@ -16,8 +16,8 @@ struct SummariseSettings {
 
 bool has_parts(const Input& input);
 
-/// All of the input as one part. Tables among parts are read with those parts' columns.
-io::RegressionData pooled_parts(const Context& context, const Input& input, const ModelSettings& settings);
+/// Collective. All of the input, ready for a fit. Tables among parts are read with those parts' columns.
+io::RegressionData parts_to_fit(const Context& context, const Input& input, const FitSettings& settings);
 
 /// Writes the part to `path`.
 Result summarise(const Context& context, const Input& input, const SummariseSettings& settings,

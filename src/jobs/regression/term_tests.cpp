@@ -15,11 +15,11 @@ std::vector<TermTest> term_tests(const Fitted& job, const diffs::Fit& fit) {
   std::vector<TermTest> tests;
   for (const auto& [name, own] : io::term_groups(job.design)) {
     const auto is_own = [&name = name](const diffs::LevelEffects& factor) {
-      return !factor.variance && factor.name == name;
+      return !factor.is_random() && factor.name == name;
     };
     if (const auto sparse = std::ranges::find_if(fit.factors, is_own); sparse != fit.factors.end()) {
-      const Index count = std::ranges::count_if(sparse->effects,
-                                                [](const auto& each) { return !std::isnan(each.std_error); });
+      const Index count =
+          std::ranges::count_if(sparse->std_errors, [](double error) { return !std::isnan(error); });
       tests.push_back(
           {name,
            -1,

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "mixed/crossproducts/centring.hpp"
-#include "mixed/solver/reduced_domains.hpp"
+#include "mixed/crossproducts/domain_set.hpp"
 
 namespace hetra::diffs {
 
@@ -17,16 +17,15 @@ Terms independent_terms(Communicator& ranks, const Sums& sums, const Centring& c
   Dense total = all.own_total();
   recentre(std::span(total.data(), total.size()), sums.centring, common);
   ranks.sum(std::span(total.data(), total.size()));
-  const auto precedence = [&](Index term) {
-    if (is_intercept(total(term, term), all_rows)) return 0;
-    return term >= p ? 1 : 2;
-  };
+  const Index ones = sums.ones(total.data(), all_rows);
+  const auto precedence = [&](Index term) { return term == ones ? 0 : term >= p ? 1 : 2; };
   std::vector<Index> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
                    [&](Index a, Index b) { return precedence(a) < precedence(b); });
-  Dense ordered(count, count);
-  for (Index at = 0; at < count * count; ++at) ordered(at) = total(order[at / count], order[at % count]);
+  std::erase_if(
+      order, [&](Index k) { return k >= p && sums.structure.zero_mean.contains(sums.terms.varying[k - p]); });
+  const Dense ordered = total(order, order);
   std::vector<bool> aliased(count);
   for (const Index place : invert_independent(ordered, ordered.diagonal()).dependent)
     aliased[order[place]] = true;

@@ -104,7 +104,7 @@ void Origins::include(const Centring& centring) {
   include(origin);
 }
 
-Centring Origins::centring(Index global_terms) const {
+Centring Origins::centring(Index global_terms, bool centres_response) const {
   if (origin_.empty()) return {};
   const auto varying = origin_.begin() + global_terms;
   const auto response = origin_.end() - 1;
@@ -115,6 +115,7 @@ Centring Origins::centring(Index global_terms) const {
   Centring centring{ones - origin_.begin(), origin_};
   std::ranges::replace(centring.origin, kOnes, 0.0);
   if (!centres_varying) std::fill(centring.origin.begin() + global_terms, centring.origin.end() - 1, 0.0);
+  if (!centres_response) centring.origin.back() = 0;
   return std::ranges::any_of(centring.origin, is_offset) ? centring : Centring();
 }
 

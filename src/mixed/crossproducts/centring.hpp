@@ -30,7 +30,7 @@ class Origins {
   void agree(Communicator& ranks);
 
   /// Varying columns can only be centred on a varying intercept, since the effects must absorb the change.
-  [[nodiscard]] Centring centring(Index global_terms) const;
+  [[nodiscard]] Centring centring(Index global_terms, bool centres_response) const;
 
  private:
   void include(const std::vector<double>& origin);

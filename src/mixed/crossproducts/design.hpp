@@ -1,77 +1,56 @@
-// Observations as the blocked Cholesky factorisation reads them: sorted by the levels of the random term that
-// has the most effects, which is eliminated first.
+// Kept rows as the solver reads them: sorted by the levels of the leading random term, which is eliminated
+// first. That is the term with the most effects, among those whose every level lies on one rank. Under serial
+// correlation it is the domain, since whitening mixes a domain's rows.
 #pragma once
 
-#include "hetra/mixed.hpp"
-#include "numerics/linear_algebra.hpp"
-#include "shared/reweighting.hpp"
+#include "mixed/crossproducts/domain_set.hpp"
+#include "mixed/crossproducts/sparsity.hpp"
 
 namespace hetra::diffs {
 
-struct RandomTerm {
-  Index levels = 0;
-  backend::EffectColumns columns{};
-  std::vector<Index> level_of;
-};
-
-/// Fixed coefficients of which a row meets only a few consecutive ones.
-struct SparseBlock {
-  backend::EffectColumns columns{};
-  std::vector<Index> first;    ///< each row's first coefficient, or -1
-  std::vector<double> values;  ///< that multiply the columns; empty for ones
-};
-
-/// The fixed coefficients are each subgroup's centre, and then the global ones in the user's order.
+/// The random terms are the domains and then the further factors. The dense columns are [X Z y], with the
+/// leading term's before y if that is not the domain. The coefficients are numbered with the sparse ones
+/// first, and then as the dense columns.
 struct MixedDesign {
-  /// `labels` are the domains' subgroups, from 0. A domain with the label -1 is left out.
-  MixedDesign(const Observations& observations, Family family, const Centring& centring,
-              std::span<const Index> labels);
+  struct Choices {
+    bool with_factors = true;
+    bool is_serial = false;
+    /// The number of subgroups whose centres are sparse coefficients; 1 if they are those of Z.
+    Index subgroups = 1;
+  };
 
-  [[nodiscard]] Index size() const { return rows.rows(); }
-  [[nodiscard]] Index width() const { return rows.columns(); }
-  [[nodiscard]] const RandomTerm& lead() const { return random[leading]; }
-  [[nodiscard]] double value(const SparseBlock& block, Index row, Index k) const {
-    return rows(row, block.columns.first + k) * (block.values.empty() ? 1 : block.values[row]);
-  }
-  /// The places of a subgroup's coefficients, for the columns of X and then of Z.
+  /// Columns of a row's entries.
+  struct Term {
+    const Factor* factor;  ///< null for the columns of Z
+    Index width;
+    Index sparse;  ///< its place among the sparse terms, or -1 if it leads
+    Index first_entry = 0;
+  };
+
+  /// Collective. `subgroup_of` is for the set's domains.
+  MixedDesign(Communicator& ranks, const DomainSet& set, std::span<const Index> subgroup_of,
+              const Choices& choices);
+
+  [[nodiscard]] Index size() const { return starts.back(); }
+  [[nodiscard]] Index levels() const { return std::ssize(starts) - 1; }
+  [[nodiscard]] Index effects() const { return terms[leading].width; }
+  [[nodiscard]] Index width() const { return sums->width() + (leading > 0 ? effects() : 0); }
+  [[nodiscard]] Index coefficients() const { return sparsity->fixed + width() - 1; }
+  [[nodiscard]] Index first_coefficient(Index term) const;
+  /// Of a subgroup's coefficients, for the columns of X and then of Z.
   [[nodiscard]] std::vector<Index> places_of(Index subgroup) const;
+  /// Those that the model does not hold at zero. One that the earlier explain gives way.
+  [[nodiscard]] std::vector<Index> free_coefficients() const;
 
-  backend::Link link;
-  Index p, q, subgroups;
-  Matrix rows;  ///< [X Z 1 y], centred
-  std::vector<double> priors, offsets;
-  double constant = 0;  ///< minus twice the log-likelihood, less the deviance and a Gaussian's noise terms
-
-  std::vector<RandomTerm> random;  ///< the domains, and then the other factors
-  Index leading = 0;
-  std::vector<Index> starts;  ///< of the leading term's levels among the rows
-
-  Index fixed = 0;
-  std::vector<Index> dense_at;      ///< for each column but y the place of its coefficient, or -1
-  std::vector<Index> sparse_at;     ///< the first place of each set of sparse terms
-  std::vector<SparseBlock> blocks;  ///< those sets, and then the centres if there are several
+  const Sums* sums;
+  Index subgroups;
+  std::vector<Term> terms;  ///< the random ones, the sparse categories, and any centres
+  Index random_terms = 1, leading = 0;
+  Index first_domain = 0;             ///< this rank's, where the domains are numbered through all
+  std::vector<Index> order, starts;   ///< the kept rows, and where each leading level's begin
+  std::vector<Index> leading_levels;  ///< those that have rows here
+  std::vector<SparseTerm> sparse;
+  std::optional<Sparsity> sparsity;
 };
-
-inline backend::Link link_of(Family family) {
-  if (family == Family::Gaussian) return backend::Link::Identity;
-  return family == Family::Binomial ? backend::Link::Logit : backend::Link::Log;
-}
-
-/// What multiplies the row's deviance.
-inline double prior_of(const Observations& observations, Index row) {
-  return (observations.weights.empty() ? 1 : observations.weights[row]) *
-         (observations.trials.empty() ? 1 : observations.trials[row]);
-}
-
-/// The unknowns of a model. A random term's effects are its spherical ones, a row for each level, times the
-/// transpose of its factor. The effects' covariance over the noise variance is then factor factor'.
-struct Effects {
-  std::vector<Dense> spherical;
-  Eigen::VectorXd fixed;
-
-  static Effects zero(const MixedDesign& design);
-};
-
-using Factors = std::vector<Dense>;
 
 }  // namespace hetra::diffs

@@ -73,10 +73,11 @@ Dense DomainSet::own_total() const {
   return unpack_symmetric(total.data(), sums->width());
 }
 
-Dense DomainSet::total(Communicator& ranks) const {
-  Dense total = own_total();
-  ranks.sum(std::span(total.data(), total.size()));
-  return total;
+double DomainSet::log_determinant() const {
+  double sum = 0;
+  for (std::size_t i = 0; i < chosen.size() && !sums->log_determinants.empty(); ++i)
+    sum += sums->log_determinants[chosen[i]];
+  return sum;
 }
 
 void DomainSet::in_parts(const Job& job, backend::Backend& backend,

@@ -27,11 +27,12 @@ struct DomainSet {
   [[nodiscard]] Index size() const { return std::ssize(chosen); }
   [[nodiscard]] const std::string& name(Index place) const { return sums->names[chosen[place]]; }
   [[nodiscard]] Index rows() const;
+  /// Of their rows' covariance over the noise variance.
+  [[nodiscard]] double log_determinant() const;
   /// These domains' labels, from those of all.
   [[nodiscard]] std::vector<Index> pick(std::span<const Index> labels) const;
-  /// The sum of the Gram matrices, on this rank and on all.
+  /// The sum of the Gram matrices.
   [[nodiscard]] Dense own_total() const;
-  [[nodiscard]] Dense total(Communicator& ranks) const;
 
   /// Brings the Gram matrices to the back end in parts, and calls use(part, place of its first).
   void in_parts(const Job& job, backend::Backend& backend,

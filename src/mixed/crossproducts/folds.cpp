@@ -28,18 +28,29 @@ Index fold_of(std::uint64_t lot) {
 }
 
 /// For each of the chosen rows.
-std::vector<std::uint8_t> draw_lots(const Job& job, const Source<>& rows, std::span<const Index> chosen) {
+std::vector<std::uint64_t> hashes_of(const Job& job, const Source<>& rows, std::span<const Index> chosen) {
   backend::Backend& home = job.home(rows.location);
-  std::vector<std::uint8_t> lots(chosen.size());
-  const Index most = job.rows_at_once(sizeof(Index) + 1);
+  std::vector<std::uint64_t> hashes(chosen.size());
+  const Index most = job.rows_at_once(2 * sizeof(Index));
   for (Index first = 0; first < std::ssize(chosen); first += most) {
     const Index count = std::min(most, std::ssize(chosen) - first);
     const backend::Buffer<Index> numbers(home, chosen.subspan(first, count));
-    const Output<std::uint8_t> out(home, std::span(lots).subspan(first, count));
-    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns, kLots, out.data()}, count, 1);
+    const Output<std::uint64_t> out(home, std::span(hashes).subspan(first, count));
+    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns, out.data()}, count, 1);
     out.fetch();
   }
-  return lots;
+  return hashes;
+}
+
+/// Gives the second and later of equal hashes others.
+void part_repeats(std::span<std::uint64_t> hashes) {
+  std::vector<std::pair<std::uint64_t, std::uint64_t*>> sorted;
+  for (std::uint64_t& hash : hashes) sorted.emplace_back(hash, &hash);
+  std::ranges::sort(sorted);
+  for (std::size_t k = 1; k < sorted.size(); ++k) {
+    if (sorted[k].first == sorted[k - 1].first)
+      *sorted[k].second = backend::HashRows::scrambled(*sorted[k - 1].second + 1);
+  }
 }
 
 }  // namespace
@@ -55,53 +66,49 @@ void Folds::make_room(Index width) {
   while (std::ssize(domains) > most_folded(width)) require_zeros(zeros_ + 1);
 }
 
-template <class T>
-void Folds::add(const Job& job, BasicMatrixView<T> rows, const Segments& segments,
-                std::span<const double> origin, Dealing dealing) {
+void Folds::add(const Job& job, backend::Backend& backend, const Source<>& values, const Segments& segments,
+                const Rows& rows, Repeats repeats) {
   std::vector<Index> taken;
   for (Index s = 0; s < std::ssize(segments.domains); ++s) {
     if (segments.offsets[s] == segments.offsets[s + 1] || !takes(segments.domains[s])) continue;
     taken.push_back(s);
     domains.try_emplace(segments.domains[s]);
-    make_room(rows.columns);
+    make_room(values.columns);
   }
   std::erase_if(taken, [&](Index s) { return !takes(segments.domains[s]); });
-  std::vector<Index> order;
+  std::vector<Index> places;
   for (const Index s : taken) {
     for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at)
-      order.push_back(segments.row(at));
+      places.push_back(segments.row(at));
   }
-  const auto lots =
-      dealing == Dealing::ByValues ? draw_lots(job, Source<>(rows), order) : std::vector<std::uint8_t>();
+  auto hashes = hashes_of(job, values, places);
+  places.clear();
   std::vector<Domain*> targets;
   std::vector<Index> offsets{0};
-  std::array<std::vector<Index>, kCount> dealt;
   for (const Index s : taken) {
     Domain& domain = *targets.emplace_back(&domains.at(segments.domains[s]));
-    if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, rows.columns * rows.columns);
-    // Each domain starts at another turn, so that a fold does not hold only first rows.
-    std::uint64_t turn = stable_hash(segments.domains[s]) % kLots +
-                         std::accumulate(domain.rows.begin(), domain.rows.end(), Index{0});
-    const Index end = offsets.back() + segments.offsets[s + 1] - segments.offsets[s];
-    for (Index at = offsets.back(); at < end; ++at)
-      dealt.at(fold_of(dealing == Dealing::InTurn ? turn++ : lots[at])).push_back(order[at]);
-    for (auto& fold : dealt) {
-      std::ranges::copy(fold, order.begin() + offsets.back());
-      offsets.push_back(offsets.back() + std::ssize(fold));
-      fold.clear();
+    if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, values.columns * values.columns);
+    const auto own = std::span(hashes).subspan(offsets.back(), segments.offsets[s + 1] - segments.offsets[s]);
+    if (repeats == Repeats::Apart) part_repeats(own);
+    // Each domain starts at another lot, so that equal rows of two domains part too.
+    const std::uint64_t start = repeats == Repeats::Apart ? stable_hash(segments.domains[s]) : 0;
+    for (std::uint64_t& hash : own)
+      hash = fold_of(start == 0 ? hash : backend::HashRows::scrambled(hash + start));
+    for (std::uint64_t fold = 0; fold < kCount; ++fold) {
+      for (Index k = 0; k < std::ssize(own); ++k) {
+        if (own[k] == fold) places.push_back(segments.offsets[s] + k);
+      }
+      offsets.push_back(std::ssize(places));
     }
   }
   Index done = 0;
-  sum_segments(job, job.home(rows.location), centred_rows(rows, order, origin), offsets, done,
+  sum_segments(job, backend, rows(places), offsets, done,
                [&](Index segment, Index count, std::span<const double> gram) {
                  Domain& domain = *targets[segment / kCount];
                  domain.rows.at(segment % kCount) += count;
                  add_to(domain.grams.row(segment % kCount), gram);
                });
 }
-
-template void Folds::add(const Job&, MatrixView, const Segments&, std::span<const double>, Dealing);
-template void Folds::add(const Job&, FloatMatrixView, const Segments&, std::span<const double>, Dealing);
 
 void Folds::add(const std::string& name, std::span<const DomainSums::Part> thirds, Index width) {
   if (thirds.empty() || !takes(name)) return;
@@ -143,6 +150,11 @@ void Folds::share_out(Communicator& ranks, Index width) {
       add_to(domain.grams.row(fold), from.take<std::vector<double>>());
     }
   }
+  agree(ranks, width);
+}
+
+void Folds::agree(Communicator& ranks, Index width) {
+  require_zeros(std::ranges::max(all_values(ranks, zeros_)));
   while (ranks.total(std::ssize(domains)) > most_folded(width)) require_zeros(zeros_ + 1);
 }
 

@@ -9,10 +9,7 @@
 
 #include "hetra/communicator.hpp"
 #include "hetra/diffs.hpp"
-
-namespace hetra {
-class Job;
-}
+#include "mixed/crossproducts/segment_grams.hpp"
 
 namespace hetra::diffs {
 
@@ -40,13 +37,16 @@ class Folds {
     Matrix grams;  ///< a row for each fold
   };
 
-  /// A row's fold follows from its values, so that neither its place nor its device can matter; or else from
-  /// its place in its domain.
-  enum class Dealing { ByValues, InTurn };
+  /// Equal rows share a fold, unless all of each domain's rows are at hand. A response of few values needs
+  /// them dealt apart.
+  enum class Repeats { Together, Apart };
+  /// Gives the rows to sum, from their places among the segments' rows.
+  using Rows = std::function<RowSource(std::span<const Index> places)>;
 
-  template <class T>
-  void add(const Job& job, BasicMatrixView<T> rows, const Segments& segments, std::span<const double> origin,
-           Dealing dealing);
+  /// A row's fold follows from its `values`, so that neither its place nor its device can matter. `backend`
+  /// makes the sums.
+  void add(const Job& job, backend::Backend& backend, const Source<>& values, const Segments& segments,
+           const Rows& rows, Repeats repeats);
   /// Adds a domain's thirds, if it is among those that take part.
   void add(const std::string& name, std::span<const DomainSums::Part> thirds, Index width);
   /// Empty if it takes no part.
@@ -55,6 +55,8 @@ class Folds {
   void make_room(Index width);
   /// Collective. Gives each domain to its owner.
   void share_out(Communicator& ranks, Index width);
+  /// Collective. Leaves the domains that one rank would have taken, of ranks that share none.
+  void agree(Communicator& ranks, Index width);
 
   std::map<std::string, Domain> domains;
 

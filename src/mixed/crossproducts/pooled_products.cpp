@@ -7,7 +7,7 @@
 // squares.
 #include <numeric>
 
-#include "hetra/diffs.hpp"
+#include "mixed/crossproducts/sums.hpp"
 #include "numerics/linear_algebra.hpp"
 #include "support/thin_sums.hpp"
 
@@ -20,8 +20,9 @@ struct SplitGram {
   double freedom;
 };
 
-SplitGram split_gram(const DomainSums::Part& part, const Terms& terms, const Centring& centring) {
-  const RowSums sums(part.gram, part.rows, centring);
+SplitGram split_gram(const DomainSums::Part& part, const Sums& all, const Centring& centring) {
+  const Terms& terms = all.terms;
+  const RowSums sums(part.gram, part.rows, centring, all.intercept);
   const Eigen::Map<const Dense> gram(part.gram.data(), sums.width(), sums.width());
   std::vector<Index> kept(terms.varying.size());
   std::iota(kept.begin(), kept.end(), std::ssize(terms.global));
@@ -45,7 +46,7 @@ Summaries with_pooled_products(const Summaries& summaries, const std::set<std::s
   Eigen::VectorXd squares = Eigen::VectorXd::Zero(last + 1);
   double freedom = 0;
   for (Index i = 0; i < summaries.domains(); ++i) {
-    const SplitGram own = split_gram(summaries.sums_of(i, centring).all, terms, centring);
+    const SplitGram own = split_gram(summaries.sums_of(i, centring).all, summaries.sums(), centring);
     total += own.left;
     squares += own.left.diagonal() + own.explained.diagonal();
     freedom += own.freedom;
@@ -68,10 +69,10 @@ Summaries with_pooled_products(const Summaries& summaries, const std::set<std::s
     loadings.row(own_columns[k]) = Eigen::RowVectorXd::Unit(loadings.cols(), k);
   const Dense rest = total - sandwich(loadings, all_own);
 
-  Summaries pooled(terms);
+  Summaries pooled(terms, summaries.structure());
   for (Index i = 0; i < summaries.domains(); ++i) {
     DomainSums sums = summaries.sums_of(i, centring);
-    const SplitGram own = split_gram(sums.all, terms, centring);
+    const SplitGram own = split_gram(sums.all, summaries.sums(), centring);
     Eigen::Map<Dense>(sums.all.gram.data(), last + 1, last + 1) =
         own.explained + sandwich(loadings, sandwich(to_own, own.left)) +
         own.freedom / std::max(freedom, 1.0) * rest;

@@ -10,24 +10,26 @@ constexpr Index kRowsAtOnceFromHost = 1 << 18;
 
 }  // namespace
 
-template <class T>
-RowSource centred_rows(BasicMatrixView<T> rows, std::span<const Index> order,
-                       std::span<const double> origin) {
+RowSource centred_rows(const Source<>& rows, std::span<const Index> order, std::span<const double> origin,
+                       std::span<const double> weights) {
   const auto stage = [=](backend::Backend& backend, Index first, Index count) {
     StagedRows part;
-    if (order.empty()) {
-      part.input.emplace(backend, Source<>(rows.slice(first, count)), order, origin);
-    } else {
-      part.input.emplace(backend, Source<>(rows), order.subspan(first, count), origin);
-    }
-    part.rows = part.input->rows();
+    const auto chosen = order.empty() ? order : order.subspan(first, count);
+    part.rows =
+        part.input.emplace(backend, order.empty() ? rows.slice(first, count) : rows, chosen, origin).rows();
+    if (weights.empty()) return part;
+    std::vector<double> own(count);
+    for (Index i = 0; i < count; ++i) own[i] = weights[order.empty() ? first + i : chosen[i]];
+    double* scaled = part.result.emplace(backend, count * rows.columns).data();
+    backend.run_grid(
+        backend::ReweighRows{
+            part.rows, {.weights = backend::Buffer(backend, own).data()}, {scaled, count, rows.columns}},
+        count, 1);
+    part.rows.data = scaled;
     return part;
   };
   return {rows.columns, rows.location, stage};
 }
-
-template RowSource centred_rows(MatrixView, std::span<const Index>, std::span<const double>);
-template RowSource centred_rows(FloatMatrixView, std::span<const Index>, std::span<const double>);
 
 void sum_segments(const Job& job, backend::Backend& backend, const RowSource& source,
                   std::span<const Index> offsets, Index& done, const GramSink& sink) {

@@ -23,10 +23,10 @@ struct RowSource {
   std::function<StagedRows(backend::Backend& backend, Index first, Index count)> stage;
 };
 
-/// The rows in this order, or as they come if it is empty, less the origin if there is one. The arguments
-/// must outlive the result.
-template <class T>
-RowSource centred_rows(BasicMatrixView<T> rows, std::span<const Index> order, std::span<const double> origin);
+/// The rows in this order, or as they come if it is empty, less the origin and times the roots of the weights
+/// where there are any. The arguments must outlive the result.
+RowSource centred_rows(const Source<>& rows, std::span<const Index> order, std::span<const double> origin,
+                       std::span<const double> weights = {});
 
 /// Takes the Gram matrix of some of a segment's rows.
 using GramSink = std::function<void(Index segment, Index rows, std::span<const double> gram)>;

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 #include <numeric>
 #include <string_view>
 #include <unordered_map>
@@ -11,7 +10,7 @@
 #include "mixed/crossproducts/aliasing.hpp"
 #include "mixed/crossproducts/centring.hpp"
 #include "mixed/crossproducts/segment_grams.hpp"
-#include "support/packet.hpp"
+#include "mixed/model/observations.hpp"
 
 namespace hetra::diffs {
 
@@ -21,34 +20,26 @@ namespace {
 constexpr Index kMostTerms = 2000;
 constexpr Index kMostVaryingTerms = 256;
 
-/// Rows grouped by their domains' names, by a counting sort.
-class GroupedRows {
- public:
-  explicit GroupedRows(std::span<const std::string> domains) {
-    std::unordered_map<std::string_view, Index> segment_of;
-    std::vector<Index> segments(domains.size());
-    for (std::size_t i = 0; i < domains.size(); ++i) {
-      const auto [entry, is_new] = segment_of.try_emplace(domains[i], std::ssize(met_));
-      if (is_new) {
-        met_.push_back(domains[i]);
-        offsets_.push_back(0);
-      }
-      segments[i] = entry->second;
-      ++offsets_[entry->second + 1];
-    }
-    std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
-    if (std::is_sorted(segments.begin(), segments.end())) return;
-    order_.resize(domains.size());
-    auto next = offsets_;
-    for (Index i = 0; i < std::ssize(domains); ++i) order_[next[segments[i]]++] = i;
+/// Numbered as they first appear.
+Levels levels_of(std::span<const std::string> domains) {
+  std::unordered_map<std::string_view, Index> level_of;
+  Levels levels;
+  levels.of_row.reserve(domains.size());
+  for (const std::string& domain : domains) {
+    const auto [entry, is_new] = level_of.try_emplace(domain, std::ssize(levels.names));
+    if (is_new) levels.names.push_back(domain);
+    levels.of_row.push_back(entry->second);
   }
+  return levels;
+}
 
-  [[nodiscard]] Segments segments() const { return {order_, offsets_, met_}; }
-
- private:
-  std::vector<Index> order_, offsets_{0};
-  std::vector<std::string> met_;
-};
+/// What two sets of kept rows must share.
+std::string outline_of(const Observations& rows) {
+  std::string bytes;
+  for (const Factor& factor : rows.factors)
+    pack_all(bytes, factor.levels.name, factor.terms, factor.values.columns(), factor.blocks);
+  return bytes;
+}
 
 /// Gram matrices, one to a row, whose column k was column source[k], or is zero if that is -1.
 Matrix rearranged_grams(const Matrix& grams, std::span<const Index> source, Index old_width) {
@@ -81,13 +72,11 @@ Matrix rearranged_triangles(const Matrix& grams, std::span<const Index> source) 
   return moved;
 }
 
-/// The same for rows that start with their time.
-Matrix rearranged_series(const Matrix& series, std::span<const Index> source) {
-  Matrix moved(series.rows(), 1 + std::ssize(source));
-  for (Index i = 0; i < series.rows(); ++i) {
-    moved(i, 0) = series(i, 0);
-    for (Index k = 0; k < std::ssize(source); ++k)
-      moved(i, 1 + k) = source[k] < 0 ? 0 : series(i, 1 + source[k]);
+/// The same for rows.
+Matrix rearranged_rows(const Matrix& rows, std::span<const Index> source) {
+  Matrix moved(rows.rows(), std::ssize(source));
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index k = 0; k < std::ssize(source); ++k) moved(i, k) = source[k] < 0 ? 0 : rows(i, source[k]);
   }
   return moved;
 }
@@ -101,39 +90,100 @@ struct Summaries::State : Sums {
   Index arrived = 0;
   bool is_shared_out = false;
   Origins origins;
-  mutable Matrix raw_grams;  ///< empty until they are asked for
 
-  template <class T>
-  void add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
-           bool has_times = false) {
-    require(added.columns == std::ssize(columns),
-            "a row needs the global terms, the varying terms and the response");
-    require(segments.offsets.back() == added.rows, "each row needs the name of its domain");
-    require(names.empty() || added.rows == 0 || has_times != series.empty(),
-            "either all rows have times, or none has");
-    Index done = 0;
-    with_fallback(context, [&] { add_remaining(context, added, segments, done); });
+  [[nodiscard]] Centring centring_by(const Origins& chosen, Index global_terms) const {
+    // An intercept whose mean is zero could not take in the shift.
+    return structure.zero_mean.contains(kInterceptName) ? Centring()
+                                                        : chosen.centring(global_terms, family().has_noise);
   }
 
   template <class T>
-  void add_remaining(const Context& context, BasicMatrixView<T> added, const Segments& segments,
-                     Index& done) {
-    const double cells = size_product(added.rows, added.columns);
-    Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
-            added.location);
-    require_bounded(job, added, "the rows", columns);
-    if (added.rows == 0) return;
-    require_room(context, size());
-    job.stage("summarising rows");
-    is_shared_out = false;
-    origins.observe(job.home(added.location), added);
-    move_to(origins.centring(global()));
-    sum_segments(job, job.backend(), centred_rows(added, segments.order, centring.origin), segments.offsets,
-                 done, [&](Index segment, Index count, std::span<const double> gram) {
-                   const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
-                   add_square(count_rows(segments.domains[segment], count, arrival), gram);
-                 });
-    folds.add(job, added, segments, centring.origin, Folds::Dealing::ByValues);
+  void add_plain(const Context& context, BasicMatrixView<T> added, const Segments& segments) {
+    require(kept.rows.rows() == 0 && family().has_noise, "this model needs all its rows as observations");
+    add(context, added, segments, {}, true);
+  }
+
+  template <class T>
+  void add_named(const Context& context, BasicMatrixView<T> added, std::span<const std::string> domains) {
+    const Levels levels = levels_of(domains);
+    const GroupedRows grouped(levels.of_row, std::ssize(levels.names));
+    add_plain(context, added, segments_of(levels, grouped));
+  }
+
+  static Segments segments_of(const Levels& levels, const GroupedRows& grouped) {
+    return {std::ranges::is_sorted(levels.of_row) ? std::span<const Index>() : grouped.order, grouped.starts,
+            levels.names};
+  }
+
+  template <class T>
+  void add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
+           std::span<const double> weights, bool has_folds) {
+    require(added.columns == std::ssize(columns),
+            "a row needs the global terms, the varying terms and the response");
+    require(segments.offsets.back() == added.rows, "each row needs the name of its domain");
+    Index done = 0;
+    with_fallback(context, [&] {
+      const double cells = size_product(added.rows, added.columns);
+      Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
+              added.location);
+      require_bounded(job, added, "the rows", columns);
+      if (added.rows == 0) return;
+      require_room(context, size());
+      job.stage("summarising rows");
+      is_shared_out = false;
+      origins.observe(job.home(added.location), added);
+      move_to(centring_by(origins, global()));
+      const Source<> source(added);
+      sum_segments(job, job.backend(), centred_rows(source, segments.order, centring.origin, weights),
+                   segments.offsets, done, [&](Index segment, Index count, std::span<const double> gram) {
+                     const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
+                     add_square(count_rows(segments.domains[segment], count, arrival), gram);
+                   });
+      std::vector<Index> order;
+      const auto dealt = [&](std::span<const Index> places) {
+        for (const Index at : places) order.push_back(segments.row(at));
+        return centred_rows(source, order, centring.origin, weights);
+      };
+      if (has_folds)
+        folds.add(job, job.home(added.location), source, segments, dealt, Folds::Repeats::Together);
+    });
+  }
+
+  void add(const Context& context, Observations added) {
+    validate(added, structure.family);
+    const Plan plan{structure.family, !added.times.empty(), !added.factors.empty()};
+    require(names.empty() || added.rows.rows() == 0 ||
+                (plan.keeps_rows() == (kept.rows.rows() > 0) && plan.has_times != kept.times.empty() &&
+                 outline_of(added) == outline_of(kept)),
+            "all rows need the same factors, and either all have times or none has");
+    if (std::ranges::count(added.weights, 1) == std::ssize(added.weights)) added.weights.clear();
+    if (family().has_noise && !added.offsets.empty())
+      as_dense(added.rows).rightCols(1) -= as_vector(std::exchange(added.offsets, {}));
+    const auto weights = prior_weights(added);
+    const GroupedRows grouped(added.domains.of_row, std::ssize(added.domains.names));
+    const bool is_first = names.empty();
+    add(context, MatrixView(added.rows), segments_of(added.domains, grouped), weights, plan.is_direct());
+    for (Index level = 0; level < std::ssize(added.domains.names); ++level) {
+      if (grouped[level].empty()) continue;
+      const Index domain = index_of.at(added.domains.names[level]);
+      double log_weights = 0;
+      for (const Index row : grouped[level]) {
+        added.domains.of_row[row] = domain;
+        if (!weights.empty() && family().has_noise) log_weights += std::log(weights[row]);
+      }
+      add_log_determinant(domain, -log_weights);
+    }
+    if (!plan.keeps_rows() || (added.rows.rows() == 0 && !is_first)) return;
+    if (is_first) kept = picked(added, {});
+    for (std::size_t t = 0; t < kept.factors.size(); ++t)
+      renumber(added.factors[t].levels, kept.factors[t].levels.names);
+    append(kept, std::move(added));
+  }
+
+  void add_log_determinant(Index domain, double part) {
+    if (part == 0) return;
+    log_determinants.resize(size());
+    log_determinants[domain] += part;
   }
 
   void require_room(const Context& context, Index domains) const {
@@ -143,7 +193,6 @@ struct Summaries::State : Sums {
   }
 
   void move_to(const Centring& next) {
-    raw_grams = {};
     if (next.origin != centring.origin) {
       for (Index i = 0; i < size(); ++i) {
         const auto moved = square(i, next);
@@ -165,6 +214,7 @@ struct Summaries::State : Sums {
       rows.push_back(count);
       grams.resize_rows(size());
       arrivals.push_back(arrival);
+      if (!log_determinants.empty()) log_determinants.push_back(0);
     } else {
       rows[entry->second] += count;
       arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
@@ -172,18 +222,10 @@ struct Summaries::State : Sums {
     return entry->second;
   }
 
-  /// Rows [time X Z y], end to end.
-  void add_series(Index domain, std::span<const double> values) {
-    if (values.empty()) return;
-    series.resize(size(), Matrix(0, width() + 1));
-    for (; !values.empty(); values = values.subspan(width() + 1))
-      series[domain].append_row(values.first(width() + 1));
-  }
-
   /// Column k was column source[k], or is new if that is -1.
   void rearrange(std::span<const Index> source, Index global_terms) {
     origins.rearrange(source);
-    const Centring next = origins.centring(global_terms);
+    const Centring next = centring_by(origins, global_terms);
     // The old columns take the new origins first, since the intercept may be among those that go.
     Centring before = centring;
     for (Index k = 0; k < std::ssize(source) && !before.origin.empty(); ++k) {
@@ -191,16 +233,19 @@ struct Summaries::State : Sums {
     }
     if (centring.origin.empty() && !next.origin.empty()) origins.give_up();
     move_to(before);
-    centring = origins.centring(global_terms);
+    centring = centring_by(origins, global_terms);
     grams = rearranged_triangles(grams, source);
     folds.make_room(std::ssize(source));
     for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
-    for (Matrix& own : series) own = rearranged_series(own, source);
+    kept.rows = rearranged_rows(kept.rows, source);
+    for (Factor& factor : kept.factors) {
+      const auto global = source.first(global_terms);
+      factor.place = std::ranges::count_if(global, [&](Index k) { return k >= 0 && k < factor.place; });
+    }
   }
 
   /// The last domain takes its place.
   void remove(Index domain) {
-    raw_grams = {};
     const Index last = size() - 1;
     index_of[names[last]] = domain;
     index_of.erase(names[domain]);
@@ -208,9 +253,9 @@ struct Summaries::State : Sums {
     rows[domain] = rows[last];
     arrivals[domain] = arrivals[last];
     if (domain < last) std::ranges::copy(grams.row(last), grams.row(domain).begin());
-    if (!series.empty()) {
-      std::swap(series[domain], series[last]);
-      series.pop_back();
+    if (!log_determinants.empty()) {
+      log_determinants[domain] = log_determinants[last];
+      log_determinants.pop_back();
     }
     names.pop_back();
     rows.pop_back();
@@ -218,30 +263,71 @@ struct Summaries::State : Sums {
     grams.resize_rows(last);
   }
 
-  /// In rounds, each of which frees about the room that it fills.
+  /// All ranks then have all levels of the factors, in one order.
+  void agree_on_levels(Communicator& ranks) {
+    require_agreement(ranks, "factors", outline_of(kept));
+    const Index timed = ranks.total(std::ssize(kept.times));
+    require(timed == 0 || timed == ranks.total(std::accumulate(rows.begin(), rows.end(), Index{0})),
+            "either all rows have times, or none has");
+    for (Factor& factor : kept.factors) {
+      Levels all{"", joined(ranks, factor.levels.names)};
+      std::vector<std::string> distinct;
+      renumber(all, distinct);
+      renumber(factor.levels, distinct);
+      factor.levels.names = std::move(distinct);
+    }
+  }
+
+  /// Leaves their columns, factors and levels.
+  Observations take_kept() {
+    Observations before = std::exchange(kept, picked(kept, {}));
+    for (std::size_t t = 0; t < kept.factors.size(); ++t)
+      kept.factors[t].levels.names = before.factors[t].levels.names;
+    return before;
+  }
+
+  /// In rounds, each of which frees about the room that it fills. Kept rows are held twice until the end.
   void share_out(Communicator& ranks) {
-    require_agreement(ranks, "terms", terms.global, terms.varying);
-    const Index timed = ranks.total(std::ssize(series));
-    require(timed == 0 || timed == ranks.total(size()), "either all rows have times, or none has");
+    require_agreement(ranks, "terms", terms.global, terms.varying, structure.family);
+    agree_on_levels(ranks);
     origins.agree(ranks);
-    move_to(origins.centring(global()));
+    move_to(centring_by(origins, global()));
     folds.share_out(ranks, width());
+    const Observations before = take_kept();
+    const GroupedRows grouped(before.domains.of_row, before.rows.rows() > 0 ? size() : 0);
+    // `remove` moves domains, and `grouped` has them where they were.
+    const auto place_before = before.rows.rows() > 0 ? index_of : decltype(index_of)();
+    const auto rows_of = [&](const std::string& name) {
+      return place_before.contains(name) ? grouped[place_before.at(name)] : std::span<const Index>();
+    };
     constexpr Index kValuesInRound = Index{1} << 18;
     for (Index next = 0; ranks.total(size() - next) > 0;) {
       std::vector<std::string> parts(ranks.size());
       for (Index sent = 0; sent < kValuesInRound && next < size();) {
         const int owner = ranks.owner(names[next]);
+        const auto own = rows_of(names[next]);
         if (owner == ranks.rank()) {
+          if (!own.empty()) keep(names[next], picked(before, own));
           ++next;
           continue;
         }
-        const auto own = series.empty() ? std::span<const double>() : cells_of(series[next]);
-        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next), own);
-        sent += grams.columns() + std::ssize(own);
+        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next),
+                 log_determinants.empty() ? 0 : log_determinants[next], own.empty());
+        if (!own.empty()) pack_rows(parts[owner], picked(before, own));
+        sent += grams.columns() + std::ssize(own) * width();
         remove(next);
       }
       for (const std::string& part : ranks.exchange(std::move(parts))) receive(Unpacker(part));
     }
+    for (Index& domain : kept.domains.of_row) domain = index_of.at(kept.domains.names[domain]);
+    kept.domains.names.clear();
+  }
+
+  /// While domains move, kept rows name theirs.
+  void keep(const std::string& name, Observations own) {
+    std::ranges::fill(own.domains.of_row, std::ssize(kept.domains.names));
+    kept.domains.names.push_back(name);
+    append(kept, std::move(own));
   }
 
   void receive(Unpacker from) {
@@ -251,20 +337,30 @@ struct Summaries::State : Sums {
       const auto arrival = from.take<Index>();
       const Index domain = count_rows(name, count, arrival);
       add_to(grams.row(domain), from.take<std::vector<double>>());
-      add_series(domain, from.take<std::vector<double>>());
+      add_log_determinant(domain, from.take<double>());
+      if (!from.take<bool>()) keep(name, unpack_rows(from, picked(kept, {})));
     }
   }
 };
 
-Summaries::Summaries(Terms terms) : state_(std::make_unique<State>()) { set_terms(std::move(terms)); }
+Summaries::Summaries(Terms terms, Structure structure) : state_(std::make_unique<State>()) {
+  state_->structure = std::move(structure);
+  set_terms(std::move(terms));
+}
 
 Summaries::Summaries(Sums&& sums) : Summaries(sums.terms) {
   static_cast<Sums&>(*state_) = std::move(sums);
-  state_->origins.give_up();
+  if (domains() > 0) state_->origins.include(state_->centring);
   for (const std::string& name : state_->names) {
     state_->index_of.emplace(name, state_->arrived);
     state_->arrivals.push_back(state_->arrived++);
   }
+}
+
+void Summaries::set_structure(Structure structure) {
+  require(structure.family == state_->structure.family, "summaries keep their family");
+  state_->structure = std::move(structure);
+  if (state_->centring_by(state_->origins, state_->global()).origin.empty()) state_->move_to({});
 }
 
 void Summaries::set_terms(Terms terms) {
@@ -292,6 +388,8 @@ void Summaries::set_terms(Terms terms) {
   require_memory(size_product(domains(), columns.size(), columns.size(), sizeof(double)),
                  "the summaries of these domains and terms");
   state_->rearrange(source, std::ssize(terms.global));
+  const Index ones = std::ranges::find(columns, kInterceptName) - columns.begin();
+  state_->intercept = ones < terms.size() ? ones : -1;
   state_->columns = std::move(columns);
   state_->terms = std::move(terms);
 }
@@ -311,11 +409,11 @@ Summaries Summaries::copy() const {
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const std::string> domains) {
-  state_->add(context, rows, GroupedRows(domains).segments());
+  state_->add_named(context, rows, domains);
 }
 
 void Summaries::add(const Context& context, FloatMatrixView rows, std::span<const std::string> domains) {
-  state_->add(context, rows, GroupedRows(domains).segments());
+  state_->add_named(context, rows, domains);
 }
 
 void Summaries::add(const Context& context, MatrixView rows, std::span<const Index> offsets,
@@ -323,32 +421,16 @@ void Summaries::add(const Context& context, MatrixView rows, std::span<const Ind
   require(offsets.size() == domains.size() + 1 && offsets.front() == 0 && offsets.back() == rows.rows &&
               std::is_sorted(offsets.begin(), offsets.end()),
           "offsets must rise from 0 to the number of rows, with one more entry than there are domains");
-  state_->add(context, rows, {{}, offsets, domains});
+  state_->add_plain(context, rows, {{}, offsets, domains});
 }
 
-void Summaries::add_timed(const Context& context, MatrixView rows, std::span<const std::string> domains,
-                          std::span<const double> times) {
-  require(rows.location == Location::Host, "rows with times must be in host memory");
-  require(std::ssize(times) == rows.rows, "each row needs a time");
-  require_finite(times, "the times");
-  const GroupedRows grouped(domains);
-  const Segments segments = grouped.segments();
-  state_->add(context, rows, segments, true);
-  std::vector<double> values;
-  for (std::size_t s = 0; s < segments.domains.size(); ++s) {
-    values.clear();
-    for (Index at = segments.offsets[s]; at < segments.offsets[s + 1]; ++at) {
-      values.push_back(times[segments.row(at)]);
-      for (Index j = 0; j < rows.columns; ++j) values.push_back(rows(segments.row(at), j));
-    }
-    state_->add_series(state_->index_of.at(segments.domains[s]), values);
-  }
-}
+void Summaries::add(const Context& context, Observations rows) { state_->add(context, std::move(rows)); }
 
 void Summaries::add(const DomainSums& sums, const Centring& centring) {
   State& state = *state_;
   const Index width = state.width();
-  require(state.series.empty(), "sums have no times, so they cannot join rows that have");
+  require(state.kept.rows.rows() == 0 && state.family().has_noise, "sums cannot join rows that must be kept");
+  require(std::isfinite(sums.log_weights), "a domain's weights must be finite");
   require(centring.origin.empty() || (std::ssize(centring.origin) == width && centring.intercept >= 0 &&
                                       centring.intercept < width - 1),
           "centred columns need an origin each, and an intercept");
@@ -364,20 +446,23 @@ void Summaries::add(const DomainSums& sums, const Centring& centring) {
   }
   state.is_shared_out = false;
   state.origins.include(centring);
-  state.move_to(state.origins.centring(state.global()));
+  state.move_to(state.centring_by(state.origins, state.global()));
   for (auto& part : parts) recentre(part.gram, centring, state.centring);
-  state.add_square(state.count_rows(sums.name, sums.all.rows, state.arrived++), parts.back().gram);
+  const Index domain = state.count_rows(sums.name, sums.all.rows, state.arrived++);
+  state.add_square(domain, parts.back().gram);
+  state.add_log_determinant(domain, -sums.log_weights);
   state.folds.add(sums.name, std::span(parts).first(sums.thirds.size()), width);
 }
 
 Centring Summaries::mean_centring() const {
   Centring means = state_->centring;
+  const auto total = [&](Index j) {
+    return as_dense(state_->grams)
+        .col(backend::symmetric(static_cast<int>(means.intercept), static_cast<int>(j)))
+        .sum();
+  };
   for (Index j = 0; j < std::ssize(means.origin); ++j) {
-    if (means.origin[j] == 0) continue;
-    double sum = 0;
-    const int place = backend::symmetric(static_cast<int>(means.intercept), static_cast<int>(j));
-    for (Index i = 0; i < domains(); ++i) sum += state_->grams(i, place);
-    means.origin[j] += sum / static_cast<double>(total_rows());
+    if (means.origin[j] != 0) means.origin[j] += total(j) / total(means.intercept);
   }
   return means;
 }
@@ -387,7 +472,8 @@ DomainSums Summaries::sums_of(Index domain, const Centring& centring) const {
           "the domain and the centring must be the summaries' own");
   DomainSums sums{names()[domain],
                   {rows()[domain], state_->square(domain, centring)},
-                  state_->folds.thirds_of(names()[domain])};
+                  state_->folds.thirds_of(names()[domain]),
+                  state_->log_determinants.empty() ? 0 : -state_->log_determinants[domain]};
   for (auto& third : sums.thirds) recentre(third.gram, state_->centring, centring);
   return sums;
 }
@@ -398,15 +484,24 @@ void Summaries::share_out(const Context& context) {
   state_->is_shared_out = true;
 }
 
-const Matrix& Summaries::grams() const {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  Matrix& raw = state_->raw_grams;
-  if (raw.columns() > 0) return raw;
-  raw = Matrix(0, state_->width() * state_->width());
-  raw.reserve_rows(domains());
-  for (Index i = 0; i < domains(); ++i) raw.append_row(gram(i));
-  return raw;
+void Summaries::keep_own_share(const Context& context) {
+  State& state = *state_;
+  const auto is_own = [&](const std::string& name) {
+    return context.ranks().owner(name) == context.ranks().rank();
+  };
+  std::vector<Index> own_rows;
+  for (Index i = 0; i < state.kept.rows.rows(); ++i) {
+    if (is_own(names()[state.kept.domains.of_row[i]])) own_rows.push_back(i);
+  }
+  const Observations before = state.take_kept();
+  const auto names_before = names();
+  for (Index domain = domains() - 1; domain >= 0; --domain) {
+    if (!is_own(names()[domain])) state.remove(domain);
+  }
+  append(state.kept, picked(before, own_rows));
+  for (Index& domain : state.kept.domains.of_row) domain = state.index_of.at(names_before[domain]);
+  std::erase_if(state.folds.domains, [&](const auto& entry) { return !is_own(entry.first); });
+  state.is_shared_out = true;
 }
 
 std::vector<double> Summaries::gram(Index domain) const {
@@ -419,7 +514,7 @@ Terms Summaries::independent_terms(const Context& context) const {
   require_agreement(ranks, "terms", terms().global, terms().varying);
   Origins common = state_->origins;
   common.agree(ranks);
-  return diffs::independent_terms(ranks, *state_, common.centring(state_->global()));
+  return diffs::independent_terms(ranks, *state_, state_->centring_by(common, state_->global()));
 }
 
 std::vector<std::string> Summaries::drop_aliased(const Context& context) {
@@ -435,6 +530,7 @@ std::vector<std::string> Summaries::drop_aliased(const Context& context) {
 }
 
 const Terms& Summaries::terms() const { return state_->terms; }
+const Structure& Summaries::structure() const { return state_->structure; }
 Index Summaries::domains() const { return state_->size(); }
 const std::vector<std::string>& Summaries::names() const { return state_->names; }
 const std::vector<Index>& Summaries::rows() const { return state_->rows; }

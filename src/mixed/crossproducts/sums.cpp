@@ -16,4 +16,13 @@ void Sums::add_square(Index domain, std::span<const double> gram) {
   add_lower_triangle(grams.row(domain), gram.data(), width());
 }
 
+// Should a column of other values have a column of ones' sum of squares, taking it for one changes only which
+// of two equivalent codings is used.
+Index Sums::ones(const double* total, Index count) const {
+  for (Index k = terms.size() - 1; k >= 0 && intercept < 0; --k) {
+    if (total[k * (width() + 1)] == static_cast<double>(count)) return k;
+  }
+  return intercept;
+}
+
 }  // namespace hetra::diffs

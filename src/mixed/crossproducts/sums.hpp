@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "hetra/diffs.hpp"
+#include "hetra/mixed.hpp"
 #include "mixed/crossproducts/folds.hpp"
 
 namespace hetra::diffs {
@@ -16,16 +16,18 @@ struct Sums {
   Matrix grams;  ///< lower triangles, row by row. They and the folds are of the centred columns.
   Centring centring;
   Folds folds;
-  /// For each domain its rows [time X Z y] as they came; empty if the rows have no times.
-  std::vector<Matrix> series;
-
-  // Of rows whose serial correlation has been removed, or that are scaled by the roots of their weights.
+  Structure structure;
   /// For each domain, of its rows' covariance over the noise variance; empty for plain rows.
   std::vector<double> log_determinants;
-  Index intercept = -1;  ///< among the varying terms, the one that was a column of ones
-  bool is_weighted = false;
-  bool has_unit_noise = false;  ///< as the reweighted rows of a binomial or Poisson model have
+  Index intercept = -1;  ///< the term that is known to have been a column of ones
+  /// As they came, if the plan keeps them. Their domains are numbered as here, and have no names of their
+  /// own.
+  Observations kept;
+  bool has_made_up_rows = false;  ///< the kept ones only have the sums of the true ones
+  /// Of a working model, which is fitted as a linear one: how many parameters were estimated to make it.
+  std::optional<Index> hidden_parameters;
 
+  [[nodiscard]] const FamilyTraits& family() const { return traits_of(structure.family); }
   [[nodiscard]] Index size() const { return std::ssize(names); }
   [[nodiscard]] Index global() const { return std::ssize(terms.global); }
   [[nodiscard]] Index varying() const { return std::ssize(terms.varying); }
@@ -35,6 +37,8 @@ struct Sums {
   /// A domain's whole Gram matrix, with its columns centred in this way.
   [[nodiscard]] std::vector<double> square(Index domain, const Centring& wanted) const;
   void add_square(Index domain, std::span<const double> gram);
+  /// The term that is a column of ones, or -1. `total` is the square Gram matrix of so many rows.
+  [[nodiscard]] Index ones(const double* total, Index count) const;
 };
 
 }  // namespace hetra::diffs

@@ -79,7 +79,7 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
     if (!design_.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
       throw InvalidArgument(
           fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
-    if (!design_.weights.empty()) add_outcome(design_.weights);
+    if (!design_.weights.empty() && has_outcomes(design_)) add_outcome(design_.weights);
   }
   std::string own;
   pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
@@ -124,8 +124,8 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
     throw InvalidArgument(fmt::format("the categorical column '{}' is neither global nor varying",
                                       first.columns()[categorical[0]]));
   }
-  if (!columns.weights.empty() || columns.family != diffs::Family::Gaussian ||
-      columns.keep_rows == KeepRows::Always)
+  // Those need all rows at once. A part's guard against rare values needs them without their weights too.
+  if (!diffs::traits_of(columns.family).has_noise || (!columns.weights.empty() && columns.keeps_references))
     add_outcome(design_.response);
 }
 

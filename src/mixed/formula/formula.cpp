@@ -251,23 +251,15 @@ class Interpreter {
       std::vector<Index> grouping;
       for (const std::string& column : columns) place_in(grouping, place_in(formula_.groups, column));
       const Index place = place_in(grouping_sets_, std::set(grouping.begin(), grouping.end()));
-      const bool is_new = place == std::ssize(formula_.groupings);
-      if (is_new) formula_.groupings.push_back(grouping);
+      if (place == std::ssize(formula_.groupings)) formula_.groupings.push_back(grouping);
       if (formula_.groupings.size() > kMostFactors) reject_factors(bar);
-      if (place == 0) {
-        add_blocks(terms, bar);
-      } else if (!terms.products.empty()) {
-        reject(bar.at,
-               "only the domain can have random slopes, and the first bar names it; any further grouping "
-               "factor takes an intercept alone, as in (1 | school)");
-      } else if (!is_new) {
-        reject(bar.at, "this grouping factor already has its intercept");
-      }
+      formula_.blocks.resize(formula_.groupings.size());
+      add_blocks(terms, bar, formula_.blocks[place]);
     }
   }
 
-  void add_blocks(const Formula::Terms& terms, const Expression& bar) {
-    auto& blocks = formula_.blocks;
+  void add_blocks(const Formula::Terms& terms, const Expression& bar,
+                  std::vector<Formula::Terms>& blocks) const {
     for (const Formula::Terms& earlier : blocks) {
       if ((earlier.has_intercept && terms.has_intercept) ||
           std::ranges::find_first_of(earlier.products, terms.products) != earlier.products.end())

@@ -26,7 +26,8 @@ struct Formula {
   Expression response;
   std::vector<Expression> atoms;  ///< the columns and calls that terms multiply
   Terms fixed;
-  std::vector<Terms> blocks;  ///< of the domain's effects; those of two blocks are not correlated
+  /// For each grouping, the blocks of its effects. Those of two blocks are not correlated.
+  std::vector<std::vector<Terms>> blocks;
   std::vector<Expression> offsets;
   std::vector<Input> inputs;  ///< outcomes last
   std::vector<std::string> groups;

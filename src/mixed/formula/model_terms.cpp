@@ -45,7 +45,8 @@ void ModelTerms::from_variables() {
   formula_.groupings = {{0}};
   bool has_constant = design_.intercept != Intercept::None;
   if (has_constant) add_term(fixed_.emplace_back(Group{kInterceptName}), kInterceptName, {});
-  if (design_.intercept == Intercept::Varying) varying_ = fixed_;
+  random_.resize(1);
+  if (design_.intercept == Intercept::Varying) random_[0] = fixed_;
   for (Index v = 0; v < std::ssize(design_.variables); ++v) {
     const Design::Variable& variable = design_.variables[v];
     if (variable.is_outcome) {
@@ -57,7 +58,7 @@ void ModelTerms::from_variables() {
     for (Index k = has_constant && !with_references_ ? 1 : 0; k < std::ssize(variable.levels); ++k)
       add_term(group, level_term(variable.column, variable.levels[k]), {{v, k}});
     has_constant = has_constant || !variable.levels.empty();
-    if (variable.varying) varying_.push_back(group);
+    if (variable.varying) random_[0].push_back(group);
   }
 }
 
@@ -78,8 +79,10 @@ void ModelTerms::from_formula() {
     if (!is_column) next += atom.calls("poly") ? polynomial_of(atom).value_or(Polynomial()).degree : 1;
   }
   add_groups(formula_.fixed, 0, fixed_);
-  for (Index block = 0; block < std::ssize(formula_.blocks); ++block)
-    add_groups(formula_.blocks[block], block, varying_);
+  for (const auto& blocks : formula_.blocks) {
+    auto& groups = random_.emplace_back();
+    for (Index block = 0; block < std::ssize(blocks); ++block) add_groups(blocks[block], block, groups);
+  }
 }
 
 Index ModelTerms::category_of(Index atom) const {
@@ -143,35 +146,34 @@ void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vecto
 
 ModelTerms::Layout ModelTerms::layout() const {
   Layout found;
-  auto& [terms, options, covariance, need] = found;
+  for (std::size_t t = 0; t < random_.size(); ++t) {
+    std::vector<std::string_view> parts;
+    for (const Index column : formula_.groupings[t]) parts.emplace_back(formula_.groups[column]);
+    diffs::Factor& factor = found.factors.emplace_back(diffs::Factor{{combined_name(parts)}, {}});
+    for (const Group& group : random_[t]) {
+      factor.terms.insert(factor.terms.end(), group.terms.begin(), group.terms.end());
+      factor.blocks.resize(factor.terms.size(), group.block);
+    }
+    if (factor.terms.empty())
+      throw DataError("the varying categories have one level each, so no varying term is left");
+  }
+  const diffs::Factor domain = std::move(found.factors.front());
+  found.factors.erase(found.factors.begin());
+  found.terms.varying = domain.terms;
+
   std::unordered_set<std::string_view> global;
   for (const Group& group : fixed_) global.insert(group.terms.begin(), group.terms.end());
-  for (const Group& group : varying_) {
-    for (const std::string& term : group.terms) {
-      terms.varying.push_back(term);
-      options.blocks.push_back(group.block);
-      if (global.erase(term) == 0) options.zero_mean.push_back(term);
-    }
+  for (Index k = 0; k < domain.width(); ++k) {
+    found.structure.blocks.emplace(domain.terms[k], domain.blocks[k]);
+    if (global.erase(domain.terms[k]) == 0) found.structure.zero_mean.insert(domain.terms[k]);
   }
-  if (terms.varying.empty())
-    throw DataError("the varying categories have one level each, so no varying term is left");
   for (const Group& group : fixed_)
-    std::ranges::copy_if(group.terms, std::back_inserter(terms.global),
+    std::ranges::copy_if(group.terms, std::back_inserter(found.terms.global),
                          [&](const std::string& term) { return global.contains(term); });
-
   const bool is_diagonal =
-      options.blocks.size() > 1 && std::ranges::adjacent_find(options.blocks) == options.blocks.end();
+      domain.width() > 1 && std::ranges::adjacent_find(domain.blocks) == domain.blocks.end();
   if (!design_.formula.empty())
-    covariance = is_diagonal ? diffs::Covariance::Diagonal : diffs::Covariance::Unstructured;
-  if (!design_.weights.empty()) {
-    need = "weights";
-  } else if (formula_.groupings.size() > 1) {
-    need = "a further grouping factor";
-  } else if (!options.zero_mean.empty()) {
-    need = fmt::format("the effect of '{}', which is not also a term outside the bar,", options.zero_mean[0]);
-  } else if (options.blocks.back() != options.blocks.front() && !is_diagonal) {
-    need = "a mix of correlated and uncorrelated effects";
-  }
+    found.structure.covariance = is_diagonal ? diffs::Covariance::Diagonal : diffs::Covariance::Unstructured;
   return found;
 }
 
@@ -231,14 +233,14 @@ bool SparseCoder::suits(std::span<const Term> terms) {
   });
 }
 
-diffs::RowDetails::Entry SparseCoder::entry(std::span<const Cells> cells, Index row) const {
+std::pair<Index, double> SparseCoder::entry(std::span<const Cells> cells, Index row) const {
   std::vector<Index> levels;
   levels.reserve(categories_.size());
   for (const Index variable : categories_) levels.push_back(static_cast<Index>(cells[variable][row]));
   const auto found = term_of_.find(levels);
-  diffs::RowDetails::Entry entry{found == term_of_.end() ? -1 : found->second};
-  for (const Index variable : numbers_) entry.value *= cells[variable][row];
-  return entry;
+  double value = 1;
+  for (const Index variable : numbers_) value *= cells[variable][row];
+  return {found == term_of_.end() ? -1 : found->second, value};
 }
 
 std::string combined_name(std::span<const std::string_view> parts) {
@@ -251,6 +253,35 @@ std::string combined_name(std::span<const std::string_view> parts) {
   }
   name.pop_back();
   return name;
+}
+
+std::vector<std::string> parts_of_name(std::string_view name, std::size_t count) {
+  std::vector<std::string> parts(1);
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (name[at] == ':') {
+      parts.emplace_back();
+    } else {
+      parts.back().push_back(name[name[at] == '\\' && at + 1 < name.size() ? ++at : at]);
+    }
+  }
+  if (parts.size() != count)
+    throw DataError(fmt::format("'{:.60}' does not name a level of each grouping column", name));
+  return parts;
+}
+
+bool has_cells(const Design& design) {
+  return !design.formula.empty() && parse_formula(design.formula).groupings.size() > 1;
+}
+
+diffs::Terms all_terms(const Design& design) {
+  auto [terms, structure, factors] = ModelTerms(design, true).layout();
+  for (const diffs::Factor& factor : factors) {
+    for (const std::string& term : factor.terms) {
+      std::erase(terms.global, term);
+      if (std::ranges::count(terms.varying, term) == 0) terms.varying.push_back(term);
+    }
+  }
+  return terms;
 }
 
 FormulaColumns formula_columns(const std::string& formula) {

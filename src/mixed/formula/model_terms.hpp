@@ -28,9 +28,8 @@ class ModelTerms {
   /// All terms, with what they ask of a fit.
   struct Layout {
     diffs::Terms terms;
-    diffs::RowOptions options;
-    diffs::Covariance covariance = diffs::Covariance::Auto;
-    std::string need;  ///< what in them summaries cannot hold
+    diffs::Structure structure;
+    std::vector<diffs::Factor> factors;  ///< the further ones, without their levels and values
   };
 
   /// `with_references` gives every level a term, in every product.
@@ -41,7 +40,6 @@ class ModelTerms {
   [[nodiscard]] const Formula& formula() const { return formula_; }
   /// Those with a coefficient, which for a varying term is its subgroup's.
   [[nodiscard]] const std::vector<Group>& fixed() const { return fixed_; }
-  [[nodiscard]] const std::vector<Group>& varying() const { return varying_; }
   [[nodiscard]] Layout layout() const;
 
   /// For `evaluate_terms` on a `TermValues`' cells.
@@ -68,7 +66,8 @@ class ModelTerms {
   bool with_references_;
   Formula formula_;
   std::vector<Index> first_cells_;  ///< of each atom
-  std::vector<Group> fixed_, varying_;
+  std::vector<Group> fixed_;
+  std::vector<std::vector<Group>> random_;  ///< for each grouping
   std::unordered_map<std::string, Term> known_;
 };
 
@@ -79,7 +78,8 @@ class SparseCoder {
   [[nodiscard]] static bool suits(std::span<const Term> terms);
 
   [[nodiscard]] bool has_values() const { return !numbers_.empty(); }
-  [[nodiscard]] diffs::RowDetails::Entry entry(std::span<const Cells> cells, Index row) const;
+  /// The row's term, or -1, and its value.
+  [[nodiscard]] std::pair<Index, double> entry(std::span<const Cells> cells, Index row) const;
 
  private:
   std::vector<Index> categories_, numbers_;
@@ -89,7 +89,14 @@ class SparseCoder {
 /// The name of a level of a grouping, from those of its columns.
 std::string combined_name(std::span<const std::string_view> parts);
 
-/// With a term for every level, as a part has them.
-inline diffs::Terms all_terms(const Design& design) { return ModelTerms(design, true).layout().terms; }
+/// Its inverse, for so many parts. A name of another number of them is a DataError.
+std::vector<std::string> parts_of_name(std::string_view name, std::size_t count);
+
+/// Whether a part has sums for each cell, which is a combination of all grouping columns' levels, and not for
+/// each domain.
+bool has_cells(const Design& design);
+
+/// With a term for every level, as a part has them. For cells, the terms of every factor count as varying.
+diffs::Terms all_terms(const Design& design);
 
 }  // namespace hetra::io

@@ -41,7 +41,7 @@ std::vector<double> counts_of(const Expression& expression, Arithmetic& arithmet
 std::vector<double> successes_of(const Design& design, const std::vector<std::string>& words, Cells cells,
                                  Family family) {
   const auto shown = std::span(words).first(std::min<std::size_t>(words.size(), 5));
-  if (family != Family::Binomial) {
+  if (!diffs::traits_of(family).has_trials) {
     throw DataError(
         fmt::format("the response '{}' holds words such as '{:.60}', not numbers{}", design.response,
                     words[0], words.size() == 2 ? "; for two words use " + spelt("family", "binomial") : ""));
@@ -75,14 +75,14 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
   if (const Index category = category_of(terms); category >= 0) {
     found.values = successes_of(design, design.variables[category].levels, variables[category], family);
   } else if (expression.calls("cbind")) {
-    if (family != Family::Binomial)
+    if (!diffs::traits_of(family).has_trials)
       throw InvalidArgument(fmt::format("a response with cbind needs {}", spelt("family", "binomial")));
     constexpr std::string_view kRule = "successes and failures are whole numbers from 0";
     found.values = counts_of(expression.operands[0], arithmetic, kRule);
     found.trials = counts_of(expression.operands[1], arithmetic, kRule);
     for (std::size_t i = 0; i < found.values.size(); ++i)
       found.values[i] /= found.trials[i] += found.values[i];
-  } else if (family == Family::Poisson) {
+  } else if (diffs::traits_of(family).is_count) {
     found.values = counts_of(expression, arithmetic,
                              "a Poisson response is a whole number from 0. For a rate, give the count and "
                              "offset(log(exposure))");
@@ -90,7 +90,7 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
     found.values = arithmetic.values(is_factor_call(expression) ? expression.operands[0] : expression);
     const bool takes_shares = !design.weights.empty();
     const auto is_wrong = [&](double y) { return y < 0 || y > 1 || (!takes_shares && y > 0 && y < 1); };
-    if (family == Family::Binomial) {
+    if (diffs::traits_of(family).has_trials) {
       require_values(
           found.values, is_wrong, design.response,
           fmt::format("a binomial response is 0 or 1, two words, cbind(successes, failures), or a share with "

@@ -9,7 +9,7 @@
 
 namespace hetra::io {
 
-constexpr const char* kInterceptName = "(Intercept)";
+using diffs::kInterceptName;
 
 std::string level_term(const std::string& column, const std::string& level);
 

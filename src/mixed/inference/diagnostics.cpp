@@ -56,7 +56,7 @@ void note_varying_globals(const ReducedDomains& domains, const Eigen::VectorXd& 
                         "typical domain's "
                         "squared error, for {}. Try it under {}, or before the bar of a formula{}",
                         fmt::join(named, ", "), spelt("varying"),
-                        domains.serial_log_determinant() == 0 && !domains.sums().is_weighted
+                        !domains.sums().hidden_parameters
                             ? "; serial correlation can look the same, so if the rows have an order, try " +
                                   spelt("time")
                             : ""));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mixed/solver/reduced_domains.hpp"
+#include "mixed/crossproducts/reduced_domains.hpp"
 
 namespace hetra::diffs {
 

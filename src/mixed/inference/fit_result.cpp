@@ -57,10 +57,11 @@ std::vector<Coefficient> with_errors(const Regression& regression, Index subgrou
   return coefficients;
 }
 
+/// `expected` are those that the model itself holds.
 void note_held_terms(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
-                     const std::string& where, Notes& notes) {
+                     const std::set<std::string>& expected, const std::string& where, Notes& notes) {
   for (std::size_t k = 0; k < terms.size(); ++k) {
-    if (!std::isnan(coefficients[k].std_error)) continue;
+    if (!std::isnan(coefficients[k].std_error) || expected.contains(terms[k])) continue;
     notes.add(NoteKind::HeldTerm,
               fmt::format("'{}' cannot be told from the other terms{}, and is held at 0", terms[k], where));
   }
@@ -75,27 +76,6 @@ Regression in_order(const Regression& regression, std::span<const Index> order) 
   return ordered;
 }
 
-/// Each domain's alpha_s + u_i, for the raw columns.
-Matrix domain_coefficients(const ReducedDomains& domains, const Partition& partition,
-                           const Estimates& estimates) {
-  const Index p = domains.global();
-  const Index q = domains.varying();
-  const auto regression = as_dense(estimates.regression.coefficients);
-  Matrix centres(domains.own_size(), q);
-  for (Index i = 0; i < centres.rows(); ++i)
-    as_dense(centres).row(i) = regression.row(partition.subgroup_of[i]).tail(q);
-  Matrix found = with_predicted_effects(domains, global_coefficients(estimates.regression, p),
-                                        estimates.components.ratio, std::move(centres));
-  if (domains.sums().centring.origin.empty()) return found;
-  Eigen::VectorXd all(p + q);
-  for (Index i = 0; i < found.rows(); ++i) {
-    all << regression.row(0).head(p).transpose(), as_vector(found.row(i));
-    uncentre(std::span(all.data(), all.size()), domains.sums().centring);
-    as_dense(found).row(i) = all.tail(q);
-  }
-  return found;
-}
-
 bool has_large_offset(const ReducedDomains& domains) {
   const auto& origin = domains.sums().centring.origin;
   for (Index j = 0; j < std::ssize(origin); ++j) {
@@ -104,28 +84,6 @@ bool has_large_offset(const ReducedDomains& domains) {
       return true;
   }
   return false;
-}
-
-Index terms_within_domains(const ReducedDomains& domains) {
-  const Index p = domains.global();
-  const Dense within = domains.within().topLeftCorner(p, p);
-  return p - std::ssize(invert_independent(within, within.diagonal()).dependent);
-}
-
-/// The rule of nlme: a term that varies within domains has the rows' degrees of freedom, and any other the
-/// domains'.
-void set_freedom(const ReducedDomains& domains, const Estimates& estimates, Fit& fit) {
-  double between = freedom_between(domains, std::ssize(fit.subgroups));
-  double within = std::max(between, static_cast<double>(domains.rows() - domains.size() * domains.varying() -
-                                                        terms_within_domains(domains)));
-  if (estimates.components.form == Covariance::Given) {
-    between = within = HUGE_VAL;
-  } else if (std::ssize(fit.subgroups) == domains.size()) {
-    between = within = static_cast<double>(domains.rows() - estimates.coefficients);
-  }
-  fit.subgroup_freedom = between;
-  for (Index j = 0; j < domains.global(); ++j)
-    fit.global_freedom.push_back(domains.within()(j, j) > 0 ? within : between);
 }
 
 void set_probabilities(const Matrix& probabilities, std::span<const Index> order, Fit& fit) {
@@ -145,19 +103,19 @@ std::vector<std::string> in_name_order(std::vector<std::string> names) {
 }
 
 Estimates pooled_estimates(const ReducedDomains& domains, const Partition& partition,
-                           const VarianceComponents& components) {
+                           const VarianceComponents& components, bool is_restricted) {
   const double noise = components.noise;
   // The residuals within domains are a small difference of large sums.
   const bool has_residuals = domains.rows() > domains.size() * domains.varying();
-  if ((has_residuals || components.form != Covariance::Given) &&
+  if (domains.sums().family().has_noise && (has_residuals || components.form != Covariance::Given) &&
       noise * static_cast<double>(domains.rows()) < 1e-13 * domains.total().bottomRightCorner(1, 1).sum())
     throw DataError("the noise is too small beside the response to survive rounding");
   const Pooled pooled = pool(domains, partition, components.ratio);
   Estimates estimates{
       .regression = {variances_of(components), Matrix(0, domains.global() + domains.varying()), {}},
       .components = components,
-      .reml_log_likelihood = -pooled.deviance(noise) / 2,
-      .coefficients = domains.rows() - static_cast<Index>(pooled.freedom)};
+      .log_likelihood = -pooled.deviance({is_restricted, noise}) / 2,
+      .coefficients = pooled.coefficients};
   for (const Pooled::Subgroup& subgroup : pooled.subgroups) {
     estimates.regression.coefficients.append_row(
         std::span(subgroup.coefficients.data(), subgroup.coefficients.size()));
@@ -166,34 +124,58 @@ Estimates pooled_estimates(const ReducedDomains& domains, const Partition& parti
   return estimates;
 }
 
-double freedom_between(const ReducedDomains& domains, Index subgroups) {
-  return static_cast<double>(
-      std::max<Index>(1, domains.size() - subgroups - (domains.global() - terms_within_domains(domains))));
+std::pair<Matrix, Matrix> with_predicted_effects(const ReducedDomains& domains, const Eigen::VectorXd& global,
+                                                 const VarianceComponents& components, const Dense& centres,
+                                                 std::span<const Index> centre_of) {
+  const Index q = domains.varying();
+  const Dense to_raw = domain_term(domains).to_raw();
+  Dense raw_centres = centres;
+  Eigen::VectorXd all(global.size() + q);
+  for (Index s = 0; s < centres.rows() && !domains.sums().centring.origin.empty(); ++s) {
+    all << global, centres.row(s).transpose();
+    uncentre(std::span(all.data(), all.size()), domains.sums().centring);
+    raw_centres.row(s) = all.tail(q);
+  }
+  const Eigen::VectorXd priors = sandwich(to_raw, components.ratio).diagonal();
+  std::pair found{Matrix(domains.own_size(), q), Matrix(domains.own_size(), q)};
+  domains.predict_effects(
+      components.ratio, global, centres, centre_of, to_raw, [&](const Dense& part, Index first) {
+        for (Index i = first; i < first + part.rows(); ++i) {
+          for (Index k = 0; k < q; ++k) {
+            found.first(i, k) = raw_centres(centre_of.empty() ? i : centre_of[i], k) + part(i - first, k);
+            found.second(i, k) =
+                std::sqrt(components.noise * std::max(0.0, priors[k] - part(i - first, q + k)));
+          }
+        }
+      });
+  return found;
 }
 
 Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Estimates& estimates) {
   const Sums& sums = domains.sums();
   const Index p = domains.global();
-  const Covariance form = estimates.components.form;
   const auto first = first_names(domains.ranks(), partition, sums.names);
   const auto order = subgroups_in_order(partition.sizes, first);
   const Regression centred = in_order(estimates.regression, order);
   const Regression raw = uncentred(centred, sums.centring);
-  const Index parameters =
-      estimates.coefficients + (form == Covariance::Given ? 0 : 1 + parameter_count(form, domains.varying()));
+  auto [coefficients, errors] = with_predicted_effects(
+      domains, global_coefficients(centred, p), estimates.components,
+      as_dense(estimates.regression.coefficients).rightCols(domains.varying()), partition.subgroup_of);
   Fit fit{
       .global = with_errors(raw, 0, 0, p),
-      .domain_coefficients = domain_coefficients(domains, partition, estimates),
+      .domain_coefficients = std::move(coefficients),
+      .effect_errors = estimates.effect_errors.columns() > 0 ? estimates.effect_errors : std::move(errors),
       .variances = {raw.variances.noise,
-                    to_matrix(raw.variances.noise * raw_ratio(domains, estimates.components))},
-      .covariance = form,
-      .reml_log_likelihood = estimates.reml_log_likelihood,
+                    to_matrix(raw.variances.noise *
+                              raw_covariance(domain_term(domains), estimates.components.ratio))},
+      .covariance = estimates.components.form,
       .notes = estimates.components.notes,
-      .log_likelihood = estimates.reml_log_likelihood,
-      .bic = static_cast<double>(parameters) * std::log(domains.rows()) - 2 * estimates.reml_log_likelihood,
-      .parameters = parameters,
+      .family = sums.structure.family,
+      .factors = estimates.factors,
       .elsewhere = domains_elsewhere(domains.ranks(), sums.names)};
-  note_held_terms(sums.terms.global, fit.global, "", fit.notes);
+  // A sparse category may explain a global term, which then counts as aliased.
+  if (fit.factors.empty() || fit.factors.back().is_random())
+    note_held_terms(sums.terms.global, fit.global, {}, "", fit.notes);
   std::vector<Index> place(partition.size());
   for (const Index s : order) {
     place[s] = std::ssize(fit.subgroups);
@@ -201,11 +183,11 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
                              std::to_string(place[s] + 1), raw.covariances[place[s]],
                              estimates.shares.empty() ? 0 : estimates.shares[s]});
     note_held_terms(sums.terms.varying, fit.subgroups.back().coefficients,
+                    partition.size() == 1 ? sums.structure.zero_mean : std::set<std::string>(),
                     fmt::format(" in the subgroup of domain '{}'", first[s]), fit.notes);
   }
   for (const Index s : partition.subgroup_of) fit.subgroup_of.push_back(place[s]);
   set_probabilities(estimates.probabilities, order, fit);
-  set_freedom(domains, estimates, fit);
   if (has_large_offset(domains)) {
     fit.centring = sums.centring;
     fit.centred = centred;

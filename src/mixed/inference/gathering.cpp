@@ -40,9 +40,8 @@ class Gathering {
     std::ranges::sort(arrivals_);
   }
 
-  /// `series_width` is the columns of each series.
   [[nodiscard]] Results of(const std::vector<Index>& subgroup_of, const Matrix& values,
-                           const std::vector<Matrix>& series = {}, Index series_width = 0) const {
+                           const std::vector<Matrix>& series = {}) const {
     const Index own = std::ssize(own_.names);
     require(std::ssize(subgroup_of) == own && values.rows() == own,
             "the results are not those of the fitted domains; gather before you calibrate new ones");
@@ -54,9 +53,9 @@ class Gathering {
       std::string bytes;
       for (Index i = first; i < std::min(first + kAtOnce, own); ++i) {
         pack_all(bytes, own_.arrivals[i], own_.names[i], subgroup_of[i], values.row(i));
-        if (has_series) pack(bytes, cells_of(series.at(i)));
+        if (has_series) pack_all(bytes, series.at(i).columns(), cells_of(series[i]));
       }
-      for (const std::string& part : deliver(std::move(bytes))) take(Unpacker(part), series_width, all);
+      for (const std::string& part : deliver(std::move(bytes))) take(Unpacker(part), all);
     }
     return all;
   }
@@ -75,13 +74,14 @@ class Gathering {
     return ranks_.exchange(std::move(parts));
   }
 
-  void take(Unpacker from, Index series_width, Results& all) const {
+  void take(Unpacker from, Results& all) const {
     while (from.has_more()) {
       const Index place = std::ranges::lower_bound(arrivals_, from.take<Index>()) - arrivals_.begin();
       all.names[place] = from.take<std::string>();
       all.subgroup_of[place] = from.take<Index>();
       std::ranges::copy(from.take<std::vector<double>>(), all.values.row(place).begin());
       if (all.series.empty()) continue;
+      const auto series_width = from.take<Index>();
       const auto cells = from.take<std::vector<double>>();
       all.series[place] =
           Matrix(MatrixView::row_major(cells.data(), std::ssize(cells) / series_width, series_width));
@@ -124,6 +124,7 @@ WholeFit gather(const Context& context, OwnDomains own, Fit fit, GatherTo to) {
     }
     if (fit.probabilities.columns() > 0)
       fit.probabilities = gathering.of(fit.subgroup_of, fit.probabilities).values;
+    fit.effect_errors = gathering.of(fit.subgroup_of, fit.effect_errors).values;
     Results all = gathering.of(fit.subgroup_of, fit.domain_coefficients);
     fit.subgroup_of = std::move(all.subgroup_of);
     fit.domain_coefficients = std::move(all.values);
@@ -140,7 +141,7 @@ Model gather(const Context& context, OwnDomains own, Model model, GatherTo to) {
     model.uncertain_membership = ranks.total(static_cast<Index>(model.uncertain_membership)) > 0;
     if (model.support.columns() > 0) model.support = gathering.of(model.subgroup_of, model.support).values;
     ranks.sum(model.totals);
-    Results all = gathering.of(model.subgroup_of, model.products, model.series, model.terms.size() + 2);
+    Results all = gathering.of(model.subgroup_of, model.products, model.series);
     model.series = std::move(all.series);
     model.domains = std::move(all.names);
     model.subgroup_of = std::move(all.subgroup_of);

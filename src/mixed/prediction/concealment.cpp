@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "hetra/prediction.hpp"
+#include "mixed/prediction/series.hpp"
 #include "numerics/linear_algebra.hpp"
 #include "support/thin_sums.hpp"
 
@@ -117,8 +118,8 @@ class ThinDomains {
 };
 
 /// Whether each term is a line in time, so that a reader knows its last value.
-bool follows_time(const Matrix& series) {
-  const auto rows = as_dense(series);
+bool follows_time(const Matrix& series, Index terms) {
+  const auto rows = as_dense(series).leftCols(terms + 2);
   const Eigen::RowVectorXd whole = rows.bottomRows(1) - rows.topRows(1);
   for (Index i = 1; i + 1 < rows.rows(); ++i) {
     const Eigen::RowVectorXd miss = rows.row(i) - rows.row(0) - (rows(i, 0) - rows(0, 0)) / whole[0] * whole;
@@ -136,19 +137,22 @@ void keep_last_states(Model& model) {
     usual += as_dense(own).middleCols(1, count).colwise().sum();
     total += static_cast<double>(own.rows());
   }
-  Predictor predictor(model);
+  Model of_domains = model;
+  of_domains.factors.clear();
+  Predictor predictor(std::move(of_domains));
   for (Index i = 0; i < std::ssize(series); ++i) {
     const Matrix& rows = series[i];
     if (rows.rows() == 0) continue;
-    const auto last = rows.row(rows.rows() - 1);
+    const auto last = rows.row(rows.rows() - 1).first(count + 2);
     model.series[i].append_row(last);
     if (rows.rows() == 1 && model.support.rows() > 0 && std::isinf(model.support(i, 1))) continue;
     const auto state = model.series[i].row(0);
     Eigen::Map<Eigen::VectorXd>(&state[1], count) =
         rows.rows() < kLeastRowsInSum ? Eigen::VectorXd(usual / total)
                                       : as_dense(rows).middleCols(1, count).colwise().mean().transpose();
-    double residual = last.back() - predictor.predict(model.domains[i], last.subspan(1, count)).value;
-    if (follows_time(rows)) {
+    double residual = std::sqrt(weight_of(rows, rows.rows() - 1, model.terms)) *
+                      (last.back() - predictor.predict(model.domains[i], last.subspan(1, count)).value);
+    if (follows_time(rows, count)) {
       const double gap = rows.rows() > 1 ? last[0] - rows(rows.rows() - 2, 0) : HUGE_VAL;
       // A power of two, so that the step does not tell of the gap.
       const double innovation =

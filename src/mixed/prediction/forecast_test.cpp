@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "mixed/crossproducts/series.hpp"
 #include "mixed/prediction/model.hpp"
+#include "mixed/prediction/series.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -24,29 +24,27 @@ Index earlier_rows(Index rows) { return rows < 3 ? rows : rows - std::max<Index>
 double forecast_widening(Communicator& ranks, const DomainSet& domains, const Fit& fit) {
   const Sums& sums = *domains.sums;
   Model model = model_without_domains(sums.terms, fit);
-  Sums earlier{.terms = sums.terms};
-  std::vector<Matrix> ordered;
+  const auto series = series_of(sums, std::exchange(model.factors, {}));
   for (const Index i : domains.chosen) {
-    const Matrix& rows = ordered.emplace_back(in_time_order(sums.series[i], sums.names[i]));
-    earlier.names.push_back(sums.names[i]);
-    earlier.series.emplace_back(MatrixView(rows).slice(0, earlier_rows(rows.rows())));
     model.domains.push_back(sums.names[i]);
     model.subgroup_of.push_back(fit.subgroup_of[i]);
-    add_domain(model, earlier, earlier.size() - 1, earlier.size() - 1);
+    add_series(model, Matrix(MatrixView(series[i]).slice(0, earlier_rows(series[i].rows()))),
+               std::ssize(model.domains) - 1);
   }
   Predictor predictor(std::move(model));
   std::vector<double> errors;  // in half widths of their intervals
   std::array<double, 2>
       excess{};  // the sums of each domain's misses beyond the expected, and of their squares
   for (Index s = 0; s < domains.size(); ++s) {
-    const Matrix& rows = ordered[s];
+    const Matrix& rows = series[domains.chosen[s]];
     const Index first = earlier_rows(rows.rows());
     double own = 0;
     for (Index i = rows.rows() - 1; i >= first; i -= backend::ceil_div(rows.rows() - first, kMostForecasts)) {
       const auto row = rows.row(i);
       const Prediction found =
-          predictor.predict(domains.name(s), row.subspan(1, sums.terms.size()), row.front());
-      errors.push_back(std::abs(row.back() - found.value) / (found.upper - found.value));
+          predictor.predict(domains.name(s), row.subspan(1, sums.terms.size()),
+                            {.time = row.front(), .weight = weight_of(rows, i, sums.terms)});
+      errors.push_back(std::abs(row[sums.width()] - found.value) / (found.upper - found.value));
       own += static_cast<double>(errors.back() > 1) - kMissedShare;
     }
     excess = {excess[0] + own, excess[1] + own * own};

@@ -4,7 +4,7 @@
 
 #include "core/checks.hpp"
 #include "mixed/crossproducts/centring.hpp"
-#include "mixed/crossproducts/series.hpp"
+#include "mixed/prediction/series.hpp"
 #include "support/thin_sums.hpp"
 
 namespace hetra::diffs {
@@ -25,15 +25,20 @@ void require_coefficients(const Model& model, std::span<const double> coefficien
 }
 
 void require_factors(const Model& model) {
-  for (const Model::Factor& factor : model.factors) {
-    require(factor.effects.size() == factor.levels.size() && factor.errors.size() == factor.levels.size(),
-            "each level of a factor needs an effect and its error");
-    require_finite<double>(factor.effects, "a factor's effects");
-    require(std::ranges::all_of(factor.errors, is_nonnegative) && is_nonnegative(factor.variance.value_or(0)),
-            "a factor's variances must not be negative");
+  for (const LevelEffects& factor : model.factors) {
+    const Index width = factor.is_random() ? std::ssize(factor.terms) : 1;
+    const auto has_shape = [](const Matrix& matrix, Index rows, Index columns) {
+      return matrix.rows() == rows && (rows == 0 || matrix.columns() == columns);
+    };
+    require(has_shape(factor.effects, std::ssize(factor.levels), width) &&
+                has_shape(factor.errors, std::ssize(factor.levels), width * width),
+            "each level of a factor needs its effects and their errors");
+    require_finite(cells_of(factor.effects), "a factor's effects");
+    require_finite(cells_of(factor.errors), "a factor's errors");
+    if (factor.is_random()) Variances{1, factor.covariance}.validate(width);
   }
-  require(model.correlation_time == 0 || (model.factors.empty() && model.family == Family::Gaussian),
-          "only a linear model of the domains alone has serial correlation");
+  require(model.correlation_time == 0 || traits_of(model.family).has_noise,
+          "only a linear model has serial correlation");
 }
 
 void require_series(const Model& model) {
@@ -42,32 +47,34 @@ void require_series(const Model& model) {
   require(model.series.size() == (model.correlation_time > 0 ? model.domains.size() : 0),
           "with serial correlation, and only then, each domain needs its rows");
   for (const Matrix& series : model.series) {
-    require(series.columns() == model.terms.size() + 2,
+    require(series.columns() == model.terms.size() + 2 || series.columns() == model.terms.size() + 3,
             "a domain's row needs a time, each term and the response");
     require_finite<double>(series, "a domain's rows");
-    for (Index i = 1; i < series.rows(); ++i)
-      require(series(i - 1, 0) < series(i, 0), "a domain's times must rise");
+    for (Index i = 0; i < series.rows(); ++i) {
+      require(i == 0 || series(i - 1, 0) < series(i, 0), "a domain's times must rise");
+      require(weight_of(series, i, model.terms) > 0, "a row's weight must be positive");
+    }
   }
 }
 
-/// The model's series may be only the last state of the rows that its products hold, so those are added to.
-void add_series(Model& model, const Sums& sums, Index domain, Index place) {
+}  // namespace
+
+// The model's series may be only the last state of the rows that its products hold, so those are added to.
+void add_series(Model& model, const Matrix& rows, Index place) {
+  model.products.resize_rows(std::max(model.products.rows(), place + 1));
+  model.series.resize(model.products.rows(), Matrix(0, model.terms.size() + 2));
   Matrix& series = model.series[place];
   const auto add_products = [&](double sign) {
     if (series.rows() == 0) return;
-    const Dense gram = decorrelated_gram(series, model.centring, model.correlation_time);
+    const Dense gram = whitened_gram(series, model.terms, model.centring, model.correlation_time);
     as_dense(model.products).row(place) +=
         sign * as_vector(varying_rows(model, std::span(gram.data(), gram.size())));
   };
-  Matrix all = series;
-  for (Index i = 0; i < sums.series[domain].rows(); ++i) all.append_row(sums.series[domain].row(i));
-  all = in_time_order(all, sums.names[domain]);
+  Matrix all = merged(series, rows, model.terms, model.domains[place]);
   add_products(-1);
   series = std::move(all);
   add_products(1);
 }
-
-}  // namespace
 
 void Model::validate() const {
   const Index q = std::ssize(terms.varying);
@@ -107,19 +114,15 @@ void add_support(Model& model, Index place, const std::array<double, 3>& counts)
   as_dense(model.support).row(place) += as_vector(counts);
 }
 
-void add_domain(Model& model, const Sums& sums, Index domain, Index place) {
-  if (place == model.products.rows()) {
-    model.products.resize_rows(place + 1);
-    if (model.correlation_time > 0) model.series.emplace_back(0, sums.width() + 1);
-  }
-  auto products = as_dense(model.products).row(place);
-  if (model.correlation_time > 0) add_series(model, sums, domain, place);
-  if (model.correlation_time > 0 && model.support.columns() == 0) return;
+void add_domain(Model& model, const Sums& sums, Index domain, Index place, std::span<const Matrix> series) {
+  model.products.resize_rows(std::max(model.products.rows(), place + 1));
   const auto square = sums.square(domain, model.centring);
-  if (model.correlation_time == 0) products += as_vector(varying_rows(model, square));
-
-  const RowSums own(square, sums.rows[domain], model.centring,
-                    sums.intercept < 0 ? -1 : sums.global() + sums.intercept);
+  if (model.correlation_time > 0) {
+    add_series(model, series[domain], place);
+  } else {
+    as_dense(model.products).row(place) += as_vector(varying_rows(model, square));
+  }
+  const RowSums own(square, sums.rows[domain], model.centring, sums.intercept);
   const auto rows = static_cast<double>(sums.rows[domain]);
   std::array counts{rows, rows, rows};
   // A total over a domain's rows tells of none, so columns count only if more than an intercept varies.
@@ -147,11 +150,8 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
               .correlation_time = fit.correlation_time,
               .forecast_widening = fit.forecast_widening,
               .family = fit.family,
+              .factors = fit.factors,
               .elsewhere = fit.elsewhere};
-  for (const LevelEffects& factor : fit.factors) {
-    model.factors.push_back({factor.name, factor.levels, {}, factor.conditional_variances, factor.variance});
-    for (const Coefficient& effect : factor.effects) model.factors.back().effects.push_back(effect.estimate);
-  }
   Index domains = 0;
   for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
   for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
@@ -180,7 +180,11 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
   model.products.reserve_rows(summaries.domains());
   model.support = Matrix(0, 3);
   if (!model.centring.origin.empty()) model.totals.resize(model.centring.origin.size() + 1);
-  for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, summaries.sums(), i, i);
+  const bool is_serial = fit.correlation_time > 0;
+  const Sums& sums = fit.working && !is_serial ? *fit.working : summaries.sums();
+  require(sums.names == summaries.names(), "the fit must be one of these summaries");
+  const auto series = is_serial ? series_of(sums, fit.factors) : std::vector<Matrix>();
+  for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, sums, i, i, series);
   model.validate();
   return model;
 }

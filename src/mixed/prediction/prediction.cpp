@@ -7,7 +7,7 @@
 //   l_1 e_before + l_2 e_after + something independent,   l_1 = a (1 - b^2) / (1 - a^2 b^2), and l_2
 //   likewise.
 // So the row less l_1 and l_2 times its neighbours is predicted as above, with the noise variance times
-// (1 - a^2) (1 - b^2) / (1 - a^2 b^2).
+// (1 - a^2) (1 - b^2) / (1 - a^2 b^2). Weighted rows count as they are times the roots of their weights.
 //
 // For a binomial or Poisson model all this is on the link's scale, with H from the reweighted rows and no
 // noise.
@@ -21,10 +21,12 @@
 #include <unordered_set>
 
 #include "core/checks.hpp"
-#include "mixed/crossproducts/design.hpp"
+#include "mixed/model/observations.hpp"
 #include "mixed/prediction/model.hpp"
+#include "mixed/prediction/series.hpp"
 #include "numerics/distributions.hpp"
 #include "numerics/linear_algebra.hpp"
+#include "shared/families.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::diffs {
@@ -59,7 +61,8 @@ struct Neighbours {
   bool is_forecast = false;
 };
 
-Neighbours neighbours_at(const Matrix& series, double time, const Model& model) {
+Neighbours neighbours_at(const Matrix& series, const RowDetails& details, const Model& model) {
+  const double time = details.time;
   const auto correlation = [&](Index i) {
     return i < 0 || i >= series.rows() ? 0
                                        : std::exp(-std::abs(series(i, 0) - time) / model.correlation_time);
@@ -77,14 +80,14 @@ Neighbours neighbours_at(const Matrix& series, double time, const Model& model) 
   const double a = correlation(before);
   const double b = correlation(after);
   const double both = std::max(1 - a * a * b * b, 1e-300);
-  Neighbours found{VectorXd::Zero(series.columns() - 1), (1 - a * a) * (1 - b * b) / both,
+  Neighbours found{VectorXd::Zero(model.terms.size() + 1), (1 - a * a) * (1 - b * b) / both,
                    series.rows() == 0 || time > series(series.rows() - 1, 0)};
   for (const auto& [i, weight] :
        {std::pair(before, a * (1 - b * b) / both), std::pair(after, b * (1 - a * a) / both)}) {
     if (weight == 0) continue;
-    VectorXd row = as_vector(series.row(i).subspan(1));
+    VectorXd row = as_vector(series.row(i).subspan(1, found.row.size()));
     if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
-    found.row += weight * row;
+    found.row += weight * std::sqrt(weight_of(series, i, model.terms) / details.weight) * row;
   }
   return found;
 }
@@ -96,8 +99,22 @@ struct Predictors {
   double variance = 0;
 };
 
+/// The values of a factor's terms, as far as they are the intercept or among a row's own.
+std::vector<double> values_among(const Terms& terms, std::span<const double> row,
+                                 const LevelEffects& factor) {
+  std::vector<double> values(factor.is_random() ? 0 : 1, 1);
+  for (const std::string& term : factor.terms) {
+    if (term == kInterceptName) values.push_back(1);
+    for (Index k = 0; k < terms.size() && term != kInterceptName; ++k) {
+      if (terms.name(k) == term) values.push_back(row[k]);
+    }
+  }
+  return values;
+}
+
 /// The mean and the variance of what the offset and the factors add.
-std::pair<double, double> other_effects(const Model& model, const RowDetails& details) {
+std::pair<double, double> other_effects(const Model& model, std::span<const double> terms,
+                                        const RowDetails& details) {
   require(details.factors.empty() || details.factors.size() == model.factors.size(),
           "a row needs a level of each of the model's factors");
   require(std::isfinite(details.offset) && is_positive(details.weight),
@@ -105,52 +122,39 @@ std::pair<double, double> other_effects(const Model& model, const RowDetails& de
   double mean = details.offset;
   double variance = 0;
   for (std::size_t k = 0; k < model.factors.size(); ++k) {
-    const Model::Factor& factor = model.factors[k];
-    const auto [level, value] = details.factors.empty() ? RowDetails::Entry() : details.factors[k];
+    const LevelEffects& factor = model.factors[k];
+    const auto [level, given] = details.factors.empty() ? RowDetails::Entry() : details.factors[k];
+    const auto own = given.empty() ? values_among(model.terms, terms, factor) : std::vector<double>();
+    const std::span<const double> values = given.empty() ? own : given;
+    const Index width = factor.is_random() ? std::ssize(factor.terms) : 1;
     require(level < std::ssize(factor.levels), "a row's level must be one of its factor's");
-    mean += level < 0 ? 0 : value * factor.effects[level];
-    variance += level < 0 ? factor.variance.value_or(0) : value * value * factor.errors[level];
+    require(std::ssize(values) == width, "a row needs a value for each term of a factor");
+    if (level < 0 && !factor.is_random()) continue;
+    const auto errors = level < 0 ? cells_of(factor.covariance) : factor.errors.row(level);
+    for (Index i = 0; i < width; ++i) {
+      mean += level < 0 ? 0 : values[i] * factor.effects(level, i);
+      for (Index j = 0; j < width; ++j) variance += values[i] * errors[i * width + j] * values[j];
+    }
   }
-  return {mean, variance};
-}
-
-double inverse_link(Family family, double predictor) {
-  return family == Family::Poisson ? std::exp(predictor) : 1 / (1 + std::exp(-predictor));
+  return {mean, std::max(0.0, variance)};
 }
 
 Prediction on_response_scale(Family family, const Predictors& found) {
+  const auto mean_at = [&](double predictor) {
+    backend::Families::visit(family, [&](auto entry) { predictor = entry.mean(predictor); });
+    return predictor;
+  };
   Prediction prediction;
   for (Index s = 0; s < found.means.size(); ++s)
-    prediction.value += found.probability[s] * inverse_link(family, found.means[s]);
+    prediction.value += found.probability[s] * mean_at(found.means[s]);
   const auto bound = [&](double z) {
-    return family == Family::Poisson ? count_quantile(found.mean, found.variance, z)
-                                     : inverse_link(family, found.mean + z * std::sqrt(found.variance));
+    return traits_of(family).is_count ? count_quantile(found.mean, found.variance, z)
+                                      : mean_at(found.mean + z * std::sqrt(found.variance));
   };
-  if (family == Family::Binomial) prediction.value = std::min(prediction.value, 1.0);
+  prediction.value = std::min(prediction.value, mean_at(HUGE_VAL));
   prediction.lower = std::min(bound(-kNormalQuantile), prediction.value);
   prediction.upper = std::max(bound(kNormalQuantile), prediction.value);
   return prediction;
-}
-
-/// Each row's offset, with its effects of the model's factors.
-std::vector<double> known_parts(const Model& model, const Observations& rows) {
-  require(rows.factors.size() + rows.sparse.size() == model.factors.size(),
-          "calibration rows need the model's factors");
-  std::vector<double> sums = rows.offsets;
-  sums.resize(rows.rows.rows());
-  for (std::size_t k = 0; k < model.factors.size(); ++k) {
-    const SparseTerms* sparse = k < rows.factors.size() ? nullptr : &rows.sparse[k - rows.factors.size()];
-    const Levels& levels = sparse != nullptr ? sparse->terms : rows.factors[k];
-    std::unordered_map<std::string_view, double> effect_of;
-    for (std::size_t level = 0; level < model.factors[k].levels.size(); ++level)
-      effect_of.emplace(model.factors[k].levels[level], model.factors[k].effects[level]);
-    for (std::size_t i = 0; i < sums.size(); ++i) {
-      if (levels.of_row[i] < 0) continue;
-      sums[i] += effect_of[levels.names[levels.of_row[i]]] *
-                 (sparse == nullptr || sparse->values.empty() ? 1 : sparse->values[i]);
-    }
-  }
-  return sums;
 }
 
 VectorXd shares_of(const Predicting& by) {
@@ -283,7 +287,7 @@ struct Predictor::State {
 
   /// Adds the products of a domain's reweighted rows, and reweighs them until their predictors settle.
   void calibrate(const std::string& domain, const Observations& rows, std::span<const Index> chosen,
-                 std::span<const double> known) {
+                 std::span<const double> known, std::span<const double> weights) {
     const Index own = place_for(domain);
     model.products.resize_rows(std::ssize(model.domains));
     const auto count = static_cast<double>(chosen.size());
@@ -291,7 +295,7 @@ struct Predictor::State {
     Eigen::Map<Dense> products(model.products.row(own).data(), q, p + q + 1);
     const Dense before = products;
     std::vector<double> predictors(chosen.size());
-    const int rounds = model.family == Family::Gaussian ? 1 : kMostCalibrationRounds;
+    const int rounds = traits_of(model.family).has_noise ? 1 : kMostCalibrationRounds;
     double largest = HUGE_VAL;
     for (int round = 0; round < rounds && largest > 1e-9; ++round) {
       const Placement placement = place(domain, Level::Domain);
@@ -304,10 +308,12 @@ struct Predictor::State {
         // From afar, Newton's method overshoots.
         predictors[k] += round == 0 ? step : std::clamp(step, -1.0, 1.0);
         largest = std::max(largest, std::abs(step));
-        const auto [deviance, score, weight] =
-            backend::expand(link_of(model.family), given.back(), prior_of(rows, chosen[k]), predictors[k]);
-        row[p + q] += predictors[k] - known[chosen[k]] + score / weight;
-        products += weight * row.segment(p, q).lazyProduct(row.transpose());
+        backend::Families::visit(model.family, [&](auto entry) {
+          const backend::Expansion found =
+              entry.expand(given.back(), weights.empty() ? 1 : weights[chosen[k]], predictors[k]);
+          row[p + q] += predictors[k] - known[chosen[k]] + found.score / found.weight;
+          products += found.weight * row.segment(p, q).lazyProduct(row.transpose());
+        });
       }
     }
   }
@@ -338,32 +344,25 @@ void Predictor::calibrate(const Summaries& rows) {
   Model& model = state_->model;
   require(rows.terms().global == model.terms.global && rows.terms().varying == model.terms.varying,
           "calibration rows need the model's terms");
-  require(model.correlation_time == 0 || std::ssize(rows.sums().series) == rows.domains(),
+  const Sums& sums = rows.sums();
+  const bool is_serial = model.correlation_time > 0;
+  require(sums.structure.family == model.family, "calibration rows need the model's family");
+  require(!is_serial || std::ssize(sums.kept.times) == rows.total_rows(),
           "the model's noise is serially correlated, so calibration rows need their times");
-  require(model.family == Family::Gaussian && model.factors.empty(),
-          "summaries cannot calibrate a model with a binomial or Poisson response, further factors or a "
-          "category of "
-          "many levels; give it the rows");
   for (const std::string& domain : rows.names()) state_->require_here(domain);
+  if (rows.domains() == 0) return;
+  const auto known = known_parts(model.factors, sums.kept);
   state_->last.reset();
+  if (is_serial || Plan{model.family, false, !model.factors.empty()}.is_direct()) {
+    const auto series = is_serial ? series_of(sums, model.factors) : std::vector<Matrix>();
+    for (Index i = 0; i < rows.domains(); ++i)
+      add_domain(model, sums, i, state_->place_for(rows.names()[i]), series);
+    return;
+  }
+  const GroupedRows grouped(sums.kept.domains.of_row, rows.domains());
+  const auto weights = prior_weights(sums.kept);
   for (Index i = 0; i < rows.domains(); ++i)
-    add_domain(model, rows.sums(), i, state_->place_for(rows.names()[i]));
-}
-
-void Predictor::calibrate(const Observations& rows) {
-  const Model& model = state_->model;
-  require(rows.terms.global == model.terms.global && rows.terms.varying == model.terms.varying,
-          "calibration rows need the model's terms");
-  require(model.correlation_time == 0,
-          "the model's noise is serially correlated, so calibration rows need their times");
-  rows.validate(model.family);
-  for (const std::string& domain : rows.domains.names) state_->require_here(domain);
-  const auto known = known_parts(model, rows);
-  std::vector<std::vector<Index>> rows_of(rows.domains.names.size());
-  for (Index i = 0; i < rows.rows.rows(); ++i) rows_of[rows.domains.of_row[i]].push_back(i);
-  state_->last.reset();
-  for (std::size_t d = 0; d < rows_of.size(); ++d)
-    state_->calibrate(rows.domains.names[d], rows, rows_of[d], known);
+    state_->calibrate(rows.names()[i], sums.kept, grouped[i], known, weights);
 }
 
 Prediction Predictor::predict(const std::string& domain, std::span<const double> terms) {
@@ -385,15 +384,15 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
   VectorXd row = state_->centred(terms);
   Neighbours neighbours;
   if (placement.series != nullptr && !std::isnan(details.time)) {
-    neighbours = neighbours_at(*placement.series, details.time, model);
+    neighbours = neighbours_at(*placement.series, details, model);
     row -= neighbours.row;
   }
-  const auto [shift, doubt] = other_effects(model, details);
+  const auto [shift, doubt] = other_effects(model, terms, details);
   row[std::ssize(terms)] -= shift;
   Predictors found = state_->predict(placement, row);
   found.variance += doubt;
   Prediction prediction;
-  if (model.family == Family::Gaussian) {
+  if (traits_of(model.family).has_noise) {
     const double noise = neighbours.noise_share * placement.by.variances->noise / details.weight;
     const double half_width = (neighbours.is_forecast ? model.forecast_widening : 1) * kNormalQuantile *
                               std::sqrt(noise + found.variance);

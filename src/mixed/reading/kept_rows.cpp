@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <unordered_set>
 
 #include "files/limits.hpp"
@@ -21,15 +22,16 @@ bool is_smaller_sparse(Index levels, Index domains) {
   return levels > Index{kMostLevels} || (levels > kFewLevels && levels * levels * domains > kMostDenseCells);
 }
 
-KeptRows::KeptRows(const Context& context, const RowBuffer& rows, RegressionData& data, diffs::Family family,
-                   Communicator* ranks, bool with_references)
+KeptRows::KeptRows(const Context& context, const RowBuffer& rows, std::vector<Cells> variables,
+                   RegressionData& data, diffs::Family family, Communicator* ranks, bool is_part)
     : context_(context),
       rows_(rows),
       data_(data),
       family_(family),
       ranks_(ranks),
-      terms_(data.design, with_references),
-      variables_(rows.cells()) {
+      is_part_(is_part),
+      terms_(data.design, is_part),
+      variables_(std::move(variables)) {
   Arithmetic arithmetic(data.design, variables_, rows.size(), data.design.bases, ranks);
   response_ = response_of(terms_, variables_, arithmetic, family);
   values_ = terms_.evaluate(variables_, arithmetic);
@@ -38,14 +40,9 @@ KeptRows::KeptRows(const Context& context, const RowBuffer& rows, RegressionData
         (response_.trials.empty() || response_.trials[row] > 0))
       used_.push_back(row);
   }
-  const Index unused = rows.size() - std::ssize(used_);
-  if (unused == 0) return;
-  if (used_.empty()) throw DataError("every row has the weight 0, or no trials");
-  data.notes.add(NoteKind::DroppedRows, fmt::format("left out {} with the weight 0, or with no trials",
-                                                    unused == 1 ? "1 row" : fmt::format("{} rows", unused)));
 }
 
-std::vector<double> KeptRows::picked(const std::vector<double>& values) const {
+std::vector<double> KeptRows::picked(Cells values) const {
   std::vector<double> chosen;
   if (values.empty()) return chosen;
   chosen.reserve(used_.size());
@@ -53,22 +50,26 @@ std::vector<double> KeptRows::picked(const std::vector<double>& values) const {
   return chosen;
 }
 
-diffs::Levels KeptRows::levels_of(std::size_t grouping) const {
-  const auto& columns = terms_.formula().groupings[grouping];
+diffs::Levels KeptRows::levels_of(std::span<const Index> columns) const {
   std::vector<std::string_view> parts;
   for (const Index column : columns) parts.emplace_back(terms_.formula().groups[column]);
   diffs::Levels levels{combined_name(parts), {}, std::vector<Index>(used_.size())};
-  // Each column refines the levels of those before it.
+  // Each column refines the levels of those before it. Most of a column's codes keep to one of those.
   std::vector<Index> first_rows;
   for (const Index column : columns) {
     const Labels& labels = rows_.names(column);
     std::unordered_map<Index, Index> level_of;
+    std::vector<std::pair<Index, Index>> latest(labels.levels.size(), {-1, -1});  // a level before, and after
     first_rows.clear();
     for (std::size_t k = 0; k < used_.size(); ++k) {
-      const auto [entry, is_new] = level_of.try_emplace(
-          levels.of_row[k] * std::ssize(labels.levels) + labels.codes[used_[k]], std::ssize(first_rows));
-      if (is_new) first_rows.push_back(used_[k]);
-      levels.of_row[k] = entry->second;
+      const Index code = labels.codes[used_[k]];
+      if (const Index before = levels.of_row[k]; latest[code].first != before) {
+        const auto [entry, is_new] =
+            level_of.try_emplace(before * std::ssize(labels.levels) + code, std::ssize(first_rows));
+        if (is_new) first_rows.push_back(used_[k]);
+        latest[code] = {before, entry->second};
+      }
+      levels.of_row[k] = latest[code].second;
     }
   }
   for (const Index row : first_rows) {
@@ -79,67 +80,109 @@ diffs::Levels KeptRows::levels_of(std::size_t grouping) const {
   return levels;
 }
 
-diffs::Observations KeptRows::observations(const diffs::Terms& terms,
-                                           std::vector<diffs::SparseTerms> sparse) const {
-  const Index count = std::ssize(used_);
-  // A fit holds the rows as they are, sorted, reweighted and as a working model, with a dozen numbers beside.
-  context_.require_memory(
-      static_cast<double>(count) * static_cast<double>(4 * terms.size() + 20) * sizeof(double),
-      fmt::format("a fit that keeps {} rows of {} terms", count, terms.size()), "use fewer rows or terms");
-  diffs::Observations found{terms,
-                            Matrix(count, terms.size() + 1),
-                            levels_of(0),
-                            {},
-                            std::move(sparse),
-                            picked(response_.weights),
-                            picked(response_.trials),
-                            picked(values_.offsets)};
+Matrix KeptRows::values_of(std::vector<Term> terms, Cells response) const {
   auto cells = values_.cells;
-  auto factors = terms_.factors_of(terms);
-  factors.push_back({{std::ssize(cells)}});
-  cells.emplace_back(response_.values);
-  evaluate_terms(factors, cells, used_, found.rows.data(), context_.threads());
-  for (std::size_t k = 1; k < terms_.formula().groupings.size(); ++k) found.factors.push_back(levels_of(k));
-  for (diffs::SparseTerms& set : found.sparse) {
-    const SparseCoder coder(terms_.factors_of(set.terms.names));
-    for (const Index row : used_) {
-      const auto [level, value] = coder.entry(cells, row);
-      set.terms.of_row.push_back(level);
-      if (coder.has_values()) set.values.push_back(value);
-    }
-  }
-  return found;
+  cells.push_back(response);
+  Matrix values(std::ssize(used_), std::ssize(terms));
+  evaluate_terms(terms, cells, used_, values.data(), context_.threads());
+  return values;
 }
 
-diffs::Observations KeptRows::observations(const diffs::Model& model) const {
-  std::vector<diffs::SparseTerms> sparse;
-  for (const diffs::Model::Factor& factor : model.factors) {
-    if (!factor.variance) sparse.push_back({{factor.name, factor.levels}});
+void KeptRows::fill(diffs::Factor& factor, std::size_t grouping) const {
+  if (factor.is_random()) {
+    factor.levels = levels_of(terms_.formula().groupings.at(grouping));
+    if (factor.width() > 1 || factor.terms[0] != diffs::kInterceptName)
+      factor.values = values_of(terms_.factors_of(factor.terms));
+    return;
   }
-  return observations(model.terms, std::move(sparse));
+  const SparseCoder coder(terms_.factors_of(factor.levels.names));
+  factor.values = Matrix(0, coder.has_values() ? 1 : 0);
+  for (const Index row : used_) {
+    const auto [level, value] = coder.entry(values_.cells, row);
+    factor.levels.of_row.push_back(level);
+    if (coder.has_values()) factor.values.append_row({&value, 1});
+  }
 }
 
-void KeptRows::summarise(const diffs::Terms& terms) {
-  data_.summaries = diffs::Summaries(terms);
-  diffs::Levels domains = levels_of(0);
-  data_.summaries.require_room(context_, std::ssize(domains.names));
+diffs::Summaries KeptRows::summed(const diffs::Terms& terms, const diffs::Structure& structure,
+                                  const diffs::Levels& domains, Cells weights) const {
+  diffs::Summaries summaries(terms, structure);
+  summaries.require_room(context_, std::ssize(domains.names));
   auto response = response_.values;
   for (std::size_t i = 0; i < values_.offsets.size(); ++i) response[i] -= values_.offsets[i];
   auto cells = values_.cells;
   auto factors = terms_.factors_of(terms);
   factors.push_back({{std::ssize(cells)}});
   cells.emplace_back(response);
-  Summariser summariser(context_, data_.summaries);
+  Labels labels{std::vector<Index>(rows_.size()), domains.names};
+  for (std::size_t k = 0; k < used_.size(); ++k) labels.codes[used_[k]] = domains.of_row[k];
+  Summariser summariser(context_, summaries);
   summariser.use(std::move(factors));
-  // Without weights and trials, all rows are used.
-  summariser.add(cells, {std::move(domains.of_row), std::move(domains.names)}, used_,
-                 data_.design.time.empty() ? Cells() : variables_.back());
+  summariser.add(cells, labels, used_, {}, weights);
   summariser.flush();
+  return summaries;
+}
+
+void KeptRows::summarise(ModelTerms::Layout layout) {
+  auto& [terms, structure, factors] = layout;
+  structure.family = family_;
+  diffs::Levels domains = levels_of(terms_.formula().groupings[0]);
+  const bool has_times = !data_.design.time.empty();
+  if (!diffs::Plan{family_, has_times, !factors.empty()}.keeps_rows()) {
+    data_.summaries = summed(terms, structure, domains, response_.weights);
+    return;
+  }
+  // A fit holds the rows as they are, sorted and reweighted, with about twenty numbers beside.
+  context_.require_memory(
+      static_cast<double>(used_.size()) * static_cast<double>(3 * terms.size() + 20) * sizeof(double),
+      fmt::format("a fit that keeps {} rows of {} terms", used_.size(), terms.size()),
+      "use fewer rows or terms");
+  for (std::size_t k = 0; k < factors.size(); ++k) fill(factors[k], k + 1);
+  auto columns = terms_.factors_of(terms);
+  columns.push_back({{std::ssize(values_.cells)}});
+  data_.summaries = diffs::Summaries(terms, structure);
+  data_.summaries.add(context_, {values_of(std::move(columns), response_.values), std::move(domains),
+                                 std::move(factors), picked(response_.weights), picked(response_.trials),
+                                 picked(values_.offsets), picked(has_times ? variables_.back() : Cells())});
+}
+
+void KeptRows::summarise_for(const diffs::Model& model) {
+  ModelTerms::Layout layout{model.terms};
+  for (const diffs::LevelEffects& factor : model.factors)
+    layout.factors.push_back({{factor.name, factor.levels}, factor.terms});
+  if (std::ranges::count_if(model.factors, &diffs::LevelEffects::is_random) + 1 !=
+      std::ssize(terms_.formula().groupings))
+    throw DataError("the model's grouping factors are not those of its formula");
+  summarise(std::move(layout));
+}
+
+void KeptRows::summarise_part() {
+  std::vector<Index> columns = terms_.formula().groupings[0];
+  if (has_cells(data_.design)) {
+    columns.resize(terms_.formula().groups.size());
+    std::iota(columns.begin(), columns.end(), 0);
+  }
+  const diffs::Levels domains = levels_of(columns);
+  const diffs::Terms terms = all_terms(data_.design);
+  data_.summaries = summed(terms, {}, domains, response_.weights);
+  if (response_.weights.empty()) return;
+  data_.unweighted = summed(terms, {}, domains, {});
+  // A sum is then within a quarter of a standard deviation of that row.
+  constexpr double kDominant = 0.8;
+  std::vector<std::pair<double, double>> weights(domains.names.size());  // the largest, and their sum
+  for (std::size_t k = 0; k < used_.size(); ++k) {
+    auto& [largest, sum] = weights[domains.of_row[k]];
+    largest = std::max(largest, response_.weights[used_[k]]);
+    sum += response_.weights[used_[k]];
+  }
+  for (std::size_t d = 0; d < weights.size(); ++d) {
+    if (weights[d].first > kDominant * weights[d].second) data_.dominated.insert(domains.names[d]);
+  }
 }
 
 void KeptRows::describe_response() {
   note_success(terms_, data_.notes);
-  if (family_ != diffs::Family::Gaussian) return;
+  if (!diffs::traits_of(family_).has_noise) return;
   ValueRange own;
   for (const double y : response_.values)
     own.add(y == std::floor(y) ? ValueRange{y, y} : ValueRange{-HUGE_VAL, HUGE_VAL});
@@ -148,34 +191,29 @@ void KeptRows::describe_response() {
   if (std::isfinite(range.high)) data_.whole_response = WholeNumbers{range.low, range.high};
 }
 
-void KeptRows::prepare_fit(KeepRows wish) {
+void KeptRows::summarise_for_fit(bool stores_sparsely) {
   describe_response();
-  auto [terms, options, covariance, need] = terms_.layout();
-  options.family = family_;
-  data_.covariance = covariance;
-  if (family_ != diffs::Family::Gaussian) need = "a binomial or Poisson response";
-  const std::unordered_set<std::string> fixed(terms.global.begin(), terms.global.end());
-  terms.global.clear();
-
-  std::vector<diffs::SparseTerms> sparse;
-  const bool keeps_anyway = !need.empty() || wish == KeepRows::Always;
+  if (is_part_) return summarise_part();
+  ModelTerms::Layout layout = terms_.layout();
+  const std::unordered_set<std::string> fixed(layout.terms.global.begin(), layout.terms.global.end());
+  layout.terms.global.clear();
+  const bool keeps_anyway =
+      diffs::Plan{family_, !data_.design.time.empty(), !layout.factors.empty()}.keeps_rows();
+  const Index domains = ranks_->total(std::ssize(rows_.names(0).levels));
   for (const ModelTerms::Group& group : terms_.fixed()) {
     std::vector<std::string> global;
     std::ranges::copy_if(group.terms, std::back_inserter(global),
                          [&](const std::string& term) { return fixed.contains(term); });
     const Index levels = std::ssize(global);
-    const bool is_large = keeps_anyway ? levels > kFewLevels
-                                       : wish == KeepRows::IfSmaller &&
-                                             is_smaller_sparse(levels + 1, std::ssize(rows_.names(0).levels));
-    if (is_large && SparseCoder::suits(terms_.factors_of(global))) {
-      sparse.push_back({{group.name, std::move(global)}, {}, std::ssize(terms.global)});
+    const bool is_large = keeps_anyway ? levels > kFewLevels : is_smaller_sparse(levels + 1, domains);
+    if (stores_sparsely && is_large && SparseCoder::suits(terms_.factors_of(global))) {
+      layout.factors.push_back(
+          {.levels = {group.name, std::move(global)}, .terms = {}, .place = std::ssize(layout.terms.global)});
     } else {
-      terms.global.insert(terms.global.end(), global.begin(), global.end());
+      layout.terms.global.insert(layout.terms.global.end(), global.begin(), global.end());
     }
   }
-  if (!keeps_anyway && sparse.empty()) return summarise(terms);
-  data_.summaries = diffs::Summaries(terms);
-  data_.rows = RegressionRows{observations(terms, std::move(sparse)), std::move(options), std::move(need)};
+  summarise(std::move(layout));
 }
 
 }  // namespace hetra::io

@@ -1,5 +1,4 @@
-// From the variables of all rows to a model's input: summaries where those suffice, and otherwise
-// observations.
+// From the variables of all rows to a model's summaries.
 #pragma once
 
 #include "mixed/formula/response.hpp"
@@ -14,20 +13,29 @@ bool is_smaller_sparse(Index levels, Index domains);
 /// The arguments must outlive it. The design, which is `data`'s, gains its bases unless `ranks` is null.
 class KeptRows {
  public:
-  KeptRows(const Context& context, const RowBuffer& rows, RegressionData& data, diffs::Family family,
-           Communicator* ranks, bool with_references);
+  /// `variables` are the design's, and then its time.
+  KeptRows(const Context& context, const RowBuffer& rows, std::vector<Cells> variables, RegressionData& data,
+           diffs::Family family, Communicator* ranks, bool is_part);
 
   /// Chooses the terms and their storage. Collective.
-  void prepare_fit(KeepRows wish);
-  void summarise(const diffs::Terms& terms);
+  void summarise_for_fit(bool stores_sparsely);
   /// In the terms and factors of a fitted model.
-  [[nodiscard]] diffs::Observations observations(const diffs::Model& model) const;
+  void summarise_for(const diffs::Model& model);
+  /// The rows that have no weight, or no trials.
+  [[nodiscard]] Index unused() const { return rows_.size() - std::ssize(used_); }
 
  private:
-  [[nodiscard]] diffs::Levels levels_of(std::size_t grouping) const;
-  [[nodiscard]] diffs::Observations observations(const diffs::Terms& terms,
-                                                 std::vector<diffs::SparseTerms> sparse) const;
-  [[nodiscard]] std::vector<double> picked(const std::vector<double>& values) const;
+  /// Of these grouping columns together.
+  [[nodiscard]] diffs::Levels levels_of(std::span<const Index> columns) const;
+  /// Sums the rows a few at a time, for a model that keeps none.
+  [[nodiscard]] diffs::Summaries summed(const diffs::Terms& terms, const diffs::Structure& structure,
+                                        const diffs::Levels& domains, Cells weights) const;
+  void summarise(ModelTerms::Layout layout);
+  void summarise_part();
+  void fill(diffs::Factor& factor, std::size_t grouping) const;
+  /// Of the rows that are used. `response` is one more variable.
+  [[nodiscard]] Matrix values_of(std::vector<Term> terms, Cells response = {}) const;
+  [[nodiscard]] std::vector<double> picked(Cells values) const;
   void describe_response();
 
   const Context& context_;
@@ -35,6 +43,7 @@ class KeptRows {
   RegressionData& data_;
   diffs::Family family_;
   Communicator* ranks_;
+  bool is_part_;
   ModelTerms terms_;
   std::vector<Cells> variables_;
   TermValues values_;

@@ -18,14 +18,16 @@ namespace {
 
 /// The model, as it would be given to a fit.
 std::string model_text(const Design& design) {
-  if (!design.formula.empty()) return design.formula;
+  const std::string weights = design.weights.empty() ? "" : ", weighted by " + design.weights;
+  if (!design.formula.empty()) return design.formula + weights;
   std::array<std::vector<std::string>, 2> lists;
-  for (const Design::Variable& variable : design.variables)
-    lists.at(variable.varying ? 1 : 0).push_back(variable.column);
+  for (const Design::Variable& variable : design.variables) {
+    if (!variable.is_outcome) lists.at(variable.varying ? 1 : 0).push_back(variable.column);
+  }
   constexpr std::array kIntercepts{"a varying", "a global", "no"};
-  return fmt::format("{} by {}, with global [{}], varying [{}] and {} intercept", design.response,
+  return fmt::format("{} by {}, with global [{}], varying [{}] and {} intercept{}", design.response,
                      design.domain, fmt::join(lists[0], ", "), fmt::join(lists[1], ", "),
-                     kIntercepts.at(static_cast<std::size_t>(design.intercept)));
+                     kIntercepts.at(static_cast<std::size_t>(design.intercept)), weights);
 }
 
 /// Each of the first's variables among the second's, or -1. Patterns follow the order of each table's own
@@ -43,7 +45,7 @@ std::vector<Index> places_in(const Design& one, const Design& other) {
 bool is_same_model(const Design& one, const Design& other) {
   const auto key = [](const Design& design) {
     return std::tuple(folded(design.formula), folded(design.domain), folded(design.response),
-                      design.intercept, design.variables.size());
+                      folded(design.weights), design.intercept, design.variables.size());
   };
   if (key(one) != key(other)) return false;
   const auto places = places_in(one, other);
@@ -104,16 +106,37 @@ void join_subgroups(RegressionData& pooled, const RegressionData& part, const st
   }
 }
 
-}  // namespace
-
-std::string need_of_rows(const RegressionData& part) {
-  if (part.rows) return part.rows->need.empty() ? "this model" : part.rows->need;
-  if (!part.design.time.empty()) return "serial correlation";
-  // Each site would have other constants.
-  if (!part.design.bases.empty())
-    return part.design.bases.begin()->first + ", whose constants come from all rows,";
-  return ModelTerms(part.design).layout().need;
+/// The summaries of the cells' domains, and the subgroups likewise.
+void join_cells(const Context& context, RegressionData& part, ModelTerms::Layout layout) {
+  const Formula formula = parse_formula(part.design.formula);
+  std::vector<diffs::Levels> all(formula.groupings.size());
+  std::vector<std::unordered_map<std::string, Index>> level_of(all.size());
+  for (const std::string& cell : part.summaries.names()) {
+    const auto names = parts_of_name(cell, formula.groups.size());
+    for (std::size_t t = 0; t < all.size(); ++t) {
+      std::vector<std::string_view> own;
+      for (const Index column : formula.groupings[t]) own.emplace_back(names[column]);
+      const auto [entry, is_new] = level_of[t].try_emplace(combined_name(own), std::ssize(all[t].names));
+      if (is_new) all[t].names.push_back(entry->first);
+      all[t].of_row.push_back(entry->second);
+    }
+  }
+  const auto of_cells = std::exchange(part.subgroups, {});
+  for (std::size_t cell = 0; cell < of_cells.size(); ++cell) {
+    const Index domain = all[0].of_row[cell];
+    if (domain == std::ssize(part.subgroups)) part.subgroups.push_back(of_cells[cell]);
+    if (part.subgroups[domain] != of_cells[cell])
+      throw DataError(in_two_subgroups(all[0].names[domain], part.subgroups[domain], of_cells[cell]));
+  }
+  for (std::size_t t = 1; t < all.size(); ++t) {
+    all[t].name = layout.factors[t - 1].levels.name;
+    layout.factors[t - 1].levels = std::move(all[t]);
+  }
+  part.summaries =
+      diffs::from_cells(context, part.summaries, layout.terms, std::move(all[0]), std::move(layout.factors));
 }
+
+}  // namespace
 
 void require_same_model(const RegressionColumns& columns, const Design& design) {
   std::vector<std::string> names =
@@ -139,10 +162,12 @@ void require_same_model(const RegressionColumns& columns, const Design& design) 
 }
 
 RegressionColumns columns_for(const Design& design) {
-  RegressionColumns columns{
-      .intercept = design.intercept, .formula = design.formula, .keeps_references = true};
+  RegressionColumns columns{.intercept = design.intercept,
+                            .formula = design.formula,
+                            .weights = design.weights,
+                            .keeps_references = true};
   for (const Design::Variable& variable : design.variables) {
-    if (design.formula.empty())
+    if (design.formula.empty() && !variable.is_outcome)
       (variable.varying ? columns.varying : columns.global).push_back(variable.column);
     const auto is_number = [&](const Design::Variable& other) {
       return other.column == variable.column && other.levels.empty();
@@ -181,18 +206,20 @@ void pool(const Context& context, RegressionData& pooled, RegressionData part, c
   }
   pooled.notes.add(part.notes);
   pooled.whole_response.reset();
+  pooled.unweighted.reset();
   pooled.has_pooled_products = pooled.has_pooled_products || part.has_pooled_products;
 }
 
-void drop_references(RegressionData& part) {
-  const ModelTerms::Layout layout = ModelTerms(part.design).layout();
+void prepare_fit(const Context& context, RegressionData& part) {
+  ModelTerms::Layout layout = ModelTerms(part.design).layout();
   const auto known = term_names(part.summaries.terms());
   for (const std::string& term : term_names(layout.terms)) {
     if (std::ranges::count(known, term) == 0)
       throw DataError(fmt::format("the summaries lack the term '{}'", term));
   }
-  part.summaries.set_terms(layout.terms);
-  part.covariance = layout.covariance;
+  part.summaries.set_structure(layout.structure);
+  layout.factors.empty() ? part.summaries.set_terms(layout.terms)
+                         : join_cells(context, part, std::move(layout));
 }
 
 }  // namespace hetra::io

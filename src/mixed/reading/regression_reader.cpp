@@ -17,6 +17,8 @@ std::vector<bool> are_names(const Labels& labels) {
   return found;
 }
 
+constexpr const char* kNoWeight = "every row has the weight 0, or no trials";
+
 }  // namespace
 
 RegressionReader::RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms)
@@ -27,8 +29,13 @@ RegressionReader::RegressionReader(const Context& context, const Design& design,
       domain_parts_(design.formula.empty() ? 1 : parse_formula(design.formula).groupings[0].size()),
       data_{diffs::Summaries(terms)},
       summariser_(context, data_.summaries) {
-  const auto columns = std::ssize(design.variables) + static_cast<Index>(!design.time.empty());
-  if (keeps_rows_) buffer_ = std::make_unique<RowBuffer>(columns, std::ssize(groups_));
+  if (keeps_rows_) buffer_ = std::make_unique<RowBuffer>(response(), std::ssize(groups_));
+}
+
+RegressionReader::RegressionReader(const Context& context, const Design& design, const diffs::Model& model)
+    : RegressionReader(context, design, model.terms) {
+  model_ = &model;
+  family_ = model.family;
 }
 
 RegressionReader::RegressionReader(const Context& context, DesignBuilder& builder,
@@ -39,9 +46,11 @@ RegressionReader::RegressionReader(const Context& context, DesignBuilder& builde
   builder_ = &builder;
   subgroup_ = columns.subgroup;
   family_ = columns.family;
-  wish_ = columns.keep_rows;
+  stores_sparsely_ = columns.stores_sparsely && !columns.keeps_references;
   keeps_references_ = columns.keeps_references;
-  may_keep_ = !keeps_rows_ && wish_ == KeepRows::IfSmaller && design_.time.empty();
+  if (keeps_references_ && has_cells(design_)) domain_parts_ = groups_.size();
+  // Ranks read on their own, and so could not all start to keep rows.
+  may_keep_ = !keeps_rows_ && stores_sparsely_ && context.ranks().size() == 1;
   builder.allow_sparse(keeps_rows_ || may_keep_);
 }
 
@@ -51,13 +60,14 @@ void RegressionReader::read(TableReader& reader) {
   name_columns_.clear();
   for (const std::string& group : groups_) name_columns_.push_back(reader.find(group));
   if (reads_response()) columns_.push_back(reader.find(design_.response));
+  if (reads_weights()) columns_.push_back(reader.find(design_.weights));
   if (!subgroup_.empty()) name_columns_.push_back(reader.find(subgroup_));
   if (!buffer_) adopt_terms();
   reader.watch([&context = context_] { context.pulse("reading"); });
   if (const auto batch = reader.next_batch()) read(*batch);
   reader.for_each_batch(context_.threads(), [&](const Batch& batch) { read(batch); });
   for (const Index column : name_columns_) assumed_.add(reader, column, ColumnUse::Domains);
-  if (reads_response()) assumed_.add(reader, columns_.back(), ColumnUse::Values);
+  for (const Index column : outcome_columns()) assumed_.add(reader, column, ColumnUse::Values);
   add_notes(assumed_, design_, reader, columns_);
 }
 
@@ -76,6 +86,7 @@ void RegressionReader::read(const Batch& batch) {
   }
   for (Index row = first; row < batch.rows(); ++row) {
     if ((!rows.variables.is_plain(row) || is_named[row] == 0) && !admit(rows, row)) continue;
+    if (!has_weight(rows, row)) continue;
     if (!subgroup_.empty()) note_subgroup(rows, row);
     rows.complete.push_back(row);
     if (buffer_ && !keeps_rows_ && std::ssize(rows.complete) == buffer_->room()) summarise(rows);
@@ -87,7 +98,7 @@ void RegressionReader::read(const Batch& batch) {
 }
 
 Index RegressionReader::decide_kinds(const Batch& batch) {
-  const auto variables = std::span(columns_).first(columns_.size() - (reads_response() ? 1 : 0));
+  const auto variables = std::span(columns_).first(response());
   for (Index row = 0; row < batch.rows(); ++row) {
     if (!has_names_and_response(batch, row)) continue;
     const auto gap =
@@ -120,8 +131,16 @@ bool RegressionReader::admit(Rows& rows, Index row) {
     has_new_levels_ = true;
     rows.variables.learn_level(unknown);
   }
-  if (reads_response()) std::ignore = rows.batch.number(row, columns_.back());
+  for (const Index column : outcome_columns()) std::ignore = rows.batch.number(row, column);
   return true;
+}
+
+bool RegressionReader::has_weight(const Rows& rows, Index row) {
+  if (!reads_weights()) return true;
+  const double weight = rows.variables.cells().back()[row];
+  if (weight < 0) rows.batch.reject(row, columns_.back(), "a weight cannot be negative");
+  unweighted_rows_ += static_cast<Index>(weight == 0);
+  return weight > 0;
 }
 
 bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
@@ -130,9 +149,10 @@ bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
     drop(column);
     return false;
   }
-  if (!reads_response() || !batch.is_missing(row, columns_.back())) return true;
-  drop(columns_.back());
-  return false;
+  const auto columns = outcome_columns();
+  const auto gap = std::ranges::find_if(columns, [&](Index column) { return batch.is_missing(row, column); });
+  if (gap != columns.end()) drop(*gap);
+  return gap == columns.end();
 }
 
 void RegressionReader::drop(Index column) {
@@ -158,7 +178,7 @@ void RegressionReader::note_subgroup(const Rows& rows, Index row) {
 void RegressionReader::summarise(Rows& rows) {
   const auto cells = rows.variables.cells();
   is_whole_ = is_whole_ && reads_response() && std::ranges::all_of(rows.complete, [&](Index row) {
-                return cells.back()[row] == std::floor(cells.back()[row]);
+                return cells[response()][row] == std::floor(cells[response()][row]);
               });
   if (buffer_) {
     buffer_->add(cells, rows.names, rows.complete);
@@ -186,7 +206,8 @@ void RegressionReader::consider_keeping() {
 
 void RegressionReader::summarise(std::span<const Cells> cells, const Labels& domains,
                                  std::span<const Index> rows) {
-  summariser_.add(cells, domains, rows, design_.time.empty() ? Cells() : cells[cells.size() - 2]);
+  summariser_.add(cells, domains, rows, design_.time.empty() ? Cells() : cells[response() - 1],
+                  reads_weights() ? cells.back() : Cells());
 }
 
 void RegressionReader::empty_buffer() {
@@ -203,11 +224,11 @@ void RegressionReader::adopt_terms() {
   summariser_.flush();
   if (builder_ != nullptr) data_.summaries.set_terms(builder_->all_terms());
   auto terms = factors_of(design_, data_.summaries.terms());
-  terms.push_back({{std::ssize(columns_) - 1}});
+  terms.push_back({{response()}});
   summariser_.use(std::move(terms));
 }
 
-void RegressionReader::finish_kept(Communicator& ranks, const diffs::Model* model) {
+void RegressionReader::finish_kept(Communicator& ranks) {
   if (builder_ != nullptr) {
     const auto unsorted = design_.variables;
     builder_->settle(ranks);
@@ -216,19 +237,19 @@ void RegressionReader::finish_kept(Communicator& ranks, const diffs::Model* mode
   }
   data_.design = design_;
   if (reads_response()) data_.design.variables.push_back({design_.response, false, {}, "", true});
-  KeptRows kept(context_, *buffer_, data_, model != nullptr ? model->family : family_,
-                builder_ != nullptr ? &ranks : nullptr, keeps_references_);
-  if (builder_ != nullptr) {
-    kept.prepare_fit(wish_);
-  } else if (model != nullptr) {
-    data_.rows = RegressionRows{kept.observations(*model)};
-  } else {
-    kept.summarise(diffs::Terms(data_.summaries.terms()));
-  }
+  if (reads_weights()) data_.design.variables.push_back({design_.weights, false, {}, "", true});
+  auto cells = buffer_->cells();
+  // The time goes behind those two.
+  if (!design_.time.empty())
+    std::rotate(cells.begin() + response() - 1, cells.begin() + response(), cells.end());
+  KeptRows kept(context_, *buffer_, std::move(cells), data_, family_, builder_ != nullptr ? &ranks : nullptr,
+                keeps_references_);
+  unweighted_rows_ += kept.unused();
+  if (ranks.total(buffer_->size() - kept.unused()) == 0) throw DataError(kNoWeight);
+  model_ != nullptr ? kept.summarise_for(*model_) : kept.summarise_for_fit(stores_sparsely_);
 }
 
-RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source,
-                                        const diffs::Model* model) {
+RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source) {
   if (!keeps_rows_) empty_buffer();
   summariser_.flush();
   data_.notes = assumed_.joined(ranks);
@@ -236,12 +257,14 @@ RegressionData RegressionReader::finish(Communicator& ranks, const std::string& 
   for (const std::string& column : joined(ranks, std::exchange(data_.incomplete_columns, {})))
     note_incomplete(column);
   if (ranks.total(keeps_rows_ ? buffer_->size() : data_.summaries.domains()) == 0) {
+    if (ranks.total(unweighted_rows_) > 0) throw DataError(kNoWeight);
     if (data_.dropped_rows == 0) throw DataError(source + ": there are no rows below the header");
     throw DataError(fmt::format("{}: every row has a missing value in '{}'", source,
                                 fmt::join(data_.incomplete_columns, "' or '")));
   }
   if (keeps_rows_) {
-    finish_kept(ranks, model);
+    finish_kept(ranks);
+    buffer_.reset();
   } else {
     if (builder_ != nullptr) {
       builder_->settle(ranks);
@@ -253,13 +276,12 @@ RegressionData RegressionReader::finish(Communicator& ranks, const std::string& 
   }
   if (builder_ != nullptr && &ranks == &context_.ranks()) data_.summaries.share_out(context_);
   require_distinct_times();
-  if (subgroup_.empty()) return std::move(data_);
-  if (data_.rows) {
-    for (const std::string& domain : data_.rows->observations.domains.names)
-      data_.subgroups.push_back(subgroup_of_.at(domain));
-  } else {
-    data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
+  if (const Index unused = ranks.total(unweighted_rows_); unused > 0) {
+    data_.notes.add(NoteKind::DroppedRows,
+                    fmt::format("left out {} with the weight 0, or with no trials",
+                                unused == 1 ? "1 row" : fmt::format("{} rows", unused)));
   }
+  if (!subgroup_.empty()) data_.subgroups = share_out_subgroups(ranks, subgroup_of_, data_.summaries.names());
   return std::move(data_);
 }
 
@@ -270,8 +292,7 @@ ValueRange RegressionReader::range_of(Communicator& ranks, Index variable) {
 }
 
 void RegressionReader::describe_response(Communicator& ranks) {
-  const auto [low, high] =
-      range_of(ranks, std::ssize(design_.variables) + static_cast<Index>(!design_.time.empty()));
+  const auto [low, high] = range_of(ranks, response());
   if (ranks.total(static_cast<Index>(!is_whole_)) == 0) data_.whole_response = WholeNumbers{low, high};
 }
 

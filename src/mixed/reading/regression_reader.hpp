@@ -22,13 +22,14 @@ class RegressionReader {
   /// For a fit.
   RegressionReader(const Context& context, DesignBuilder& builder, const RegressionColumns& columns);
   /// For a fitted model's terms.
-  RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms);
+  RegressionReader(const Context& context, const Design& design, const diffs::Model& model);
 
   void read(TableReader& reader);
-  /// With a model, the result has the rows as observations for it.
-  RegressionData finish(Communicator& ranks, const std::string& source, const diffs::Model* model = nullptr);
+  RegressionData finish(Communicator& ranks, const std::string& source);
 
  private:
+  RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms);
+
   /// A batch, while it is being read.
   struct Rows {
     const Batch& batch;
@@ -53,8 +54,18 @@ class RegressionReader {
   void adopt_terms();
   /// Starts to keep all rows, if that is still possible and takes less memory.
   void consider_keeping();
-  void finish_kept(Communicator& ranks, const diffs::Model* model);
+  void finish_kept(Communicator& ranks);
   [[nodiscard]] bool reads_response() const { return !has_outcomes(design_); }
+  [[nodiscard]] bool reads_weights() const { return reads_response() && !design_.weights.empty(); }
+  /// The response's place among the columns, and the number of those before it.
+  [[nodiscard]] Index response() const {
+    return std::ssize(design_.variables) + static_cast<Index>(!design_.time.empty());
+  }
+  [[nodiscard]] std::span<const Index> outcome_columns() const {
+    return std::span(columns_).subspan(response());
+  }
+  /// Whether the row has a weight other than zero, if it is read here. A negative one is a DataError.
+  bool has_weight(const Rows& rows, Index row);
   ValueRange range_of(Communicator& ranks, Index variable);
   void find_offsets(Communicator& ranks);
   void describe_response(Communicator& ranks);
@@ -65,7 +76,9 @@ class RegressionReader {
   DesignBuilder* builder_ = nullptr;
   std::string subgroup_;
   diffs::Family family_ = diffs::Family::Gaussian;
-  KeepRows wish_ = KeepRows::IfNeeded;
+  const diffs::Model* model_ = nullptr;
+  bool stores_sparsely_ = false;
+  Index unweighted_rows_ = 0;
   bool keeps_rows_;
   bool may_keep_ = false;
   bool keeps_references_ = false;
@@ -81,8 +94,8 @@ class RegressionReader {
 
   // Of the current table.
   std::span<const std::string> header_;
-  std::vector<Index>
-      columns_;  ///< each variable's, the time's if there is one, and the response's if it is none
+  std::vector<Index> columns_;       ///< each variable's, the time's if there is one, and the response's and
+                                     ///< weights' unless they are variables
   std::vector<Index> name_columns_;  ///< the groups', and the subgroup's if there is one
 };
 

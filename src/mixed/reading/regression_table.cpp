@@ -52,28 +52,13 @@ std::vector<std::string> drop_aliased(const Context& context, RegressionData& da
   return dropped;
 }
 
-RegressionData read_calibration(const Context& context, TableReader reader, const Design& design,
-                                const diffs::Terms& terms) {
-  if (!design.weights.empty()) throw InvalidArgument("summaries cannot hold weights; use io::calibrate");
-  RegressionReader regression(context, design, terms);
-  regression.read(reader);
-  Communicator alone;
-  return regression.finish(alone, reader.name());
-}
-
 RegressionData calibrate(const Context& context, TableReader reader, const Design& design,
                          diffs::Predictor& predictor) {
-  const diffs::Model& model = predictor.model();
-  const bool needs_rows = has_outcomes(design) && model.correlation_time == 0;
-  RegressionReader regression(context, design, model.terms);
+  RegressionReader regression(context, design, predictor.model());
   regression.read(reader);
   Communicator alone;
-  RegressionData data = regression.finish(alone, reader.name(), needs_rows ? &model : nullptr);
-  if (data.rows) {
-    predictor.calibrate(data.rows->observations);
-  } else {
-    predictor.calibrate(data.summaries);
-  }
+  RegressionData data = regression.finish(alone, reader.name());
+  predictor.calibrate(data.summaries);
   return data;
 }
 

@@ -1,5 +1,6 @@
 #include "mixed/reading/summariser.hpp"
 
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -18,7 +19,7 @@ void Summariser::use(std::vector<Term> terms) {
 }
 
 void Summariser::add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows,
-                     Cells times) {
+                     Cells times, Cells weights) {
   while (!rows.empty()) {
     const auto some = rows.first(std::min(std::ssize(rows), values_.rows() - collected_));
     const auto ranges =
@@ -34,6 +35,7 @@ void Summariser::add(std::span<const Cells> variables, const Labels& domains, st
         names_.push_back(domains.levels[code]);
       }
       if (!times.empty()) times_.push_back(times[row]);
+      if (!weights.empty()) weights_.push_back(weights[row]);
       ++collected_;
     }
     if (collected_ == values_.rows()) flush();
@@ -50,8 +52,15 @@ void Summariser::flush() {
     for (std::size_t run = 0; run < names_.size(); ++run) names.resize(starts_[run + 1], names_[run]);
     return names;
   };
-  if (!times_.empty()) {
-    summaries_.add_timed(context_, rows, names_of_rows(), times_);
+  if (!times_.empty() || std::ranges::count(weights_, 1) < std::ssize(weights_)) {
+    diffs::Observations observations{.rows = Matrix(rows), .weights = weights_, .times = times_};
+    std::unordered_map<std::string_view, Index> level_of;
+    for (std::size_t run = 0; run < names_.size(); ++run) {
+      const auto [entry, is_new] = level_of.try_emplace(names_[run], std::ssize(level_of));
+      if (is_new) observations.domains.names.push_back(names_[run]);
+      observations.domains.of_row.resize(starts_[run + 1], entry->second);
+    }
+    summaries_.add(context_, std::move(observations));
   } else if (std::ssize(names_) == collected_) {
     summaries_.add(context_, rows, names_);
   } else if (std::unordered_set<std::string_view>(names_.begin(), names_.end()).size() == names_.size()) {
@@ -60,6 +69,7 @@ void Summariser::flush() {
     summaries_.add(context_, rows, names_of_rows());
   }
   times_.clear();
+  weights_.clear();
   collected_ = 0;
   starts_.clear();
   names_.clear();

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "hetra/diffs.hpp"
 #include "hetra/io/batch.hpp"
+#include "hetra/mixed.hpp"
 #include "mixed/formula/terms.hpp"
 
 namespace hetra::io {
@@ -17,8 +17,9 @@ class Summariser {
 
   /// The summaries' terms from now on, and then the response. What has been collected must be flushed.
   void use(std::vector<Term> terms);
-  /// `times` is a column like the variables, or empty.
-  void add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows, Cells times);
+  /// `times` and `weights` are columns like the variables, or empty.
+  void add(std::span<const Cells> variables, const Labels& domains, std::span<const Index> rows, Cells times,
+           Cells weights);
   void flush();
   /// Of a variable that is a term by itself, in the rows so far.
   [[nodiscard]] ValueRange range(Index variable) { return ranges_[variable]; }
@@ -31,7 +32,7 @@ class Summariser {
   Index collected_ = 0;
   std::vector<Index> starts_;  ///< of each run of rows with one domain
   std::vector<std::string> names_;
-  std::vector<double> times_;
+  std::vector<double> times_, weights_;
   std::map<Index, ValueRange> ranges_;
 };
 

@@ -44,7 +44,7 @@ class TablePrediction {
     std::erase_if(inputs_.variables, [](const Design::Variable& variable) { return variable.is_outcome; });
     if (!by_domain) inputs_.time.clear();
     columns_ = columns_of(inputs_, reader);
-    if (!design.weights.empty() && predictor.model().family == diffs::Family::Gaussian) {
+    if (!design.weights.empty() && diffs::traits_of(predictor.model().family).has_noise) {
       weights_ = match_columns({&design.weights, 1}, reader.columns())[0];
       lacks_weights_ = weights_ < 0;
     }
@@ -62,6 +62,8 @@ class TablePrediction {
     const TermValues values = terms_.evaluate(variables.cells(), arithmetic);
     Matrix terms(batch.rows(), std::ssize(factors_));
     evaluate_terms(factors_, values.cells, rows, terms.data(), 1);
+    slopes_ = Matrix(batch.rows(), std::ssize(slope_terms_));
+    evaluate_terms(slope_terms_, values.cells, rows, slopes_.data(), 1);
     for (const Index row : rows) {
       if (!is_complete(variables, row)) {
         emit(std::nullopt);
@@ -96,11 +98,12 @@ class TablePrediction {
 
  private:
   void take_factors() {
-    for (const diffs::Model::Factor& factor : predictor_.model().factors) {
-      if (!factor.variance) {
+    for (const diffs::LevelEffects& factor : predictor_.model().factors) {
+      if (!factor.is_random()) {
         coders_.emplace_back(terms_.factors_of(factor.levels));
         continue;
       }
+      std::ranges::move(terms_.factors_of(factor.terms), std::back_inserter(slope_terms_));
       auto& level_of = levels_.emplace_back();
       for (Index k = 0; k < std::ssize(factor.levels); ++k) level_of.emplace(factor.levels[k], k);
       if (!coders_.empty()) levels_.clear();
@@ -109,6 +112,7 @@ class TablePrediction {
         levels_.size() + coders_.size() != entries_.size())
       throw DataError("the model's grouping factors are not those of its formula");
     new_rows_.resize(levels_.size());
+    sparse_values_.resize(coders_.size());
   }
 
   /// Empty if it is missing, or not wanted.
@@ -117,13 +121,20 @@ class TablePrediction {
   }
 
   void set_entries(const Batch& batch, const TermValues& values, Index row) {
-    for (std::size_t k = 0; k < levels_.size() && predictor_.level() == diffs::Level::Domain; ++k) {
+    std::span<const double> slopes = slopes_.row(row);
+    for (std::size_t k = 0; k < levels_.size(); ++k) {
+      entries_[k].values = slopes.first(predictor_.model().factors[k].terms.size());
+      slopes = slopes.subspan(entries_[k].values.size());
+      if (predictor_.level() != diffs::Level::Domain) continue;
       const auto found = levels_[k].find(composed(name_in(batch, row, k + 1)));
       entries_[k].level = found == levels_[k].end() ? -1 : found->second;
       new_rows_[k] += entries_[k].level < 0 ? 1 : 0;
     }
-    for (std::size_t k = 0; k < coders_.size(); ++k)
-      entries_[levels_.size() + k] = coders_[k].entry(values.cells, row);
+    for (std::size_t k = 0; k < coders_.size(); ++k) {
+      auto& [level, value] = entries_[levels_.size() + k];
+      std::tie(level, sparse_values_[k]) = coders_[k].entry(values.cells, row);
+      value = {&sparse_values_[k], 1};
+    }
   }
 
   double weight_of(const Batch& batch, Index row) {
@@ -143,7 +154,10 @@ class TablePrediction {
   Index weights_ = -1;
   bool lacks_weights_ = false;
   std::vector<std::unordered_map<std::string, Index>> levels_;  ///< of each random factor
+  std::vector<Term> slope_terms_;                               ///< of all random factors
+  Matrix slopes_;                                               ///< their values in the batch
   std::vector<SparseCoder> coders_;
+  std::vector<double> sparse_values_;
   std::vector<diffs::RowDetails::Entry> entries_;
   std::vector<Index> new_rows_;
 };

@@ -114,33 +114,39 @@ void keep_used_levels(RegressionData& part, std::span<const Term> factors, const
 
 Withheld withhold_small_domains(RegressionData& part, Index least_rows) {
   const diffs::Summaries all = std::move(part.summaries);
+  // Weights would hide how few rows are behind a sum.
+  const diffs::Summaries& counted = part.unweighted ? *part.unweighted : all;
   part.summaries = diffs::Summaries(all.terms());
   const auto subgroups = std::exchange(part.subgroups, {});
   const diffs::Centring centring = all.mean_centring();
   const Exposure exposure(part, all, centring, least_rows);
   const bool guards = least_rows > 1;
   Part total{0, std::vector<double>((all.terms().size() + 1) * (all.terms().size() + 1))};
-  Withheld withheld;
+  Withheld withheld{.are_cells = has_cells(part.design)};
   for (Index i = 0; i < all.domains(); ++i) {
     diffs::DomainSums sums = all.sums_of(i, centring);
-    if (sums.all.rows < least_rows) {
+    const diffs::DomainSums plain = counted.sums_of(i, centring);
+    if (sums.all.rows < least_rows || (guards && part.dominated.contains(sums.name))) {
       ++withheld.domains;
       withheld.rows += sums.all.rows;
       continue;
     }
-    if (guards) exposure.require_safe_varying(sums);
-    if (guards) withheld.pooled_terms.merge(exposure.exposed_terms(sums.all));
+    if (guards) exposure.require_safe_varying(plain);
+    if (guards) withheld.pooled_terms.merge(exposure.exposed_terms(plain.all));
     if (guards &&
-        std::ranges::any_of(sums.thirds, [&](const Part& third) { return exposure.is_exposed(third); }))
+        std::ranges::any_of(plain.thirds, [&](const Part& third) { return exposure.is_exposed(third); }))
       sums.thirds.clear();
     total.rows += sums.all.rows;
-    std::ranges::transform(total.gram, sums.all.gram, total.gram.begin(), std::plus());
+    std::ranges::transform(total.gram, plain.all.gram, total.gram.begin(), std::plus());
     part.summaries.add(sums, centring);
     if (!subgroups.empty()) part.subgroups.push_back(subgroups[i]);
   }
-  if (part.summaries.domains() == 0)
+  if (part.summaries.domains() == 0) {
     throw DataError(
-        fmt::format("no domain has {} rows, so nothing is left; see {}", least_rows, spelt("min-rows")));
+        fmt::format("no {} has {} rows, so its sums would give them away and nothing is left; see {}",
+                    withheld.are_cells ? "combination of the grouping factors' levels" : "domain", least_rows,
+                    spelt("min-rows")));
+  }
   exposure.refuse_thin(total, "", "");
   keep_used_levels(part, exposure.factors(), total);
   if (withheld.pooled_terms.empty()) return withheld;

@@ -2,96 +2,66 @@
 // 2505.11674). With A the random terms' columns times their factors, and W the rows' weights,
 //   [ A'W A + I   A'W X ] [ step of u    ]   [ A'score - u ]
 //   [ X'W A       X'W X ] [ step of beta ] = [ X'score     ].
-// The leading term's block is diagonal by levels, and goes first: a level with the Cholesky factor L and the
-// rows V = L^-1 (its rows of the matrix) takes V'V from the rest. Then each component of the other random
-// effects is inverted as a dense matrix, and last the fixed coefficients' Schur complement.
+// The leading term's block is diagonal by levels, and each rank eliminates its own: `ReducedLevels` does that
+// for the dense columns, and this class for the sparse unknowns. The ranks' Schur complements add up. Each
+// component of the other random effects is then inverted as a dense matrix, which leaves the coefficients'
+// equations. All but those stay in the back end's memory; shared/equation_tasks.hpp has the steps.
 #pragma once
 
-#include "mixed/crossproducts/reweighting.hpp"
-#include "mixed/solver/sparsity.hpp"
+#include "mixed/crossproducts/resident_rows.hpp"
 
 namespace hetra::diffs {
 
 /// Whether the fixed coefficients are among the unknowns.
 enum class Unknowns { Random, All };
 
-/// From the inverse C of the matrix.
-struct Influence {
-  /// For each random term the sum of I - C over its levels' diagonal blocks: how much the data tell of each
-  /// effect.
-  std::vector<Dense> information;
-  std::vector<double> variances;  ///< of each row's random part, a'C a; only on request
-};
-
+/// Random effects are listed as the leading term's, level by level, and then the others by their unknowns.
 class BlockedCholesky {
  public:
-  BlockedCholesky(const Job& job, const MixedDesign& design, const Reweighting& rows);
+  explicit BlockedCholesky(const ResidentRows& rows);
 
-  /// Holds at zero these coefficients, and those that earlier ones explain in the rows' last expansion.
-  void hold_dependent(std::vector<bool> held);
-  [[nodiscard]] const std::vector<bool>& held() const { return held_; }
+  /// At the rows' last expansion. Returns the components' log-determinant, which is not finite if one is not
+  /// definite.
+  double factorise(Unknowns unknowns);
+  /// After a factorisation with all unknowns: the coefficients' matrix with the response's column last, from
+  /// the dense columns' products once the leading term is eliminated.
+  [[nodiscard]] Dense coefficient_equations(const Dense& dense);
 
-  /// At the rows' last expansion. Returns whether the matrix is definite.
-  bool factorise(const Factors& factors, const Effects& effects, Unknowns unknowns);
-  [[nodiscard]] double log_determinant(Unknowns unknowns) const {
-    return random_log_determinant_ + (unknowns == Unknowns::All ? fixed_log_determinant_ : 0);
-  }
-  /// The fixed coefficients' block of the inverse.
-  [[nodiscard]] const Dense& covariance() const { return covariance_; }
+  /// (A'W A + I)^-1 (A'scores - effects), where the effects may be null.
+  [[nodiscard]] Buffer<double> solve(const double* scores, const double* effects) const;
+  /// X'scores, for all coefficients.
+  [[nodiscard]] Eigen::VectorXd coefficient_scores(const double* scores) const;
 
-  [[nodiscard]] Effects newton_step() const;
-  /// (A'W A + I)^-1 A'values, for a value in each row.
-  [[nodiscard]] Effects solve_random(std::span<const double> values) const;
-  /// With all unknowns this ends the factorisation's use for solving.
-  [[nodiscard]] Influence influence(Unknowns unknowns, bool wants_variances);
+  /// Finds the levels' blocks of (A'W A + I)^-1. With the coefficients' `covariance` they are those of the
+  /// whole matrix's inverse, which ends the factorisation's use for solving.
+  void invert(const Dense* covariance);
+  /// After that, a row of the term's block for each level. The leading term's are this rank's.
+  [[nodiscard]] Buffer<double> covariances(Index term) const;
+  /// After that, each row's `backend::DeterminantSlopes`.
+  [[nodiscard]] Buffer<double> determinant_slopes() const;
+
+  /// A row of the term's effects for each level, likewise.
+  [[nodiscard]] Buffer<double> effects_of(Index term, const double* effects) const;
+  /// Writes map (the term's effects) to their places in `out`.
+  void map_effects(Index term, const Dense& map, const double* effects, double* out) const;
 
  private:
-  [[nodiscard]] double& cell(Index a, Index b) {
-    return cells_[sparsity_.row_starts[std::max(a, b)] + std::min(a, b)];
-  }
-  [[nodiscard]] Eigen::Map<Dense> component(std::size_t c);
-  /// The fixed coefficients' rows.
-  [[nodiscard]] Eigen::Map<Dense> border();
-  /// The level's rows of V at its sparse unknowns.
-  [[nodiscard]] double* coupling(Index level) {
-    return couplings_.data() + sparsity_.level_starts[level] * r_;
-  }
-  [[nodiscard]] Index count_of(Index level, Unknowns unknowns) const;
-  /// The row's entries of A for the leading term.
-  void leading_entries(Index row, double* entries) const;
-  /// Multiplies `count` vectors of r entries, one after another, by the inverse of the level's L.
-  void whiten(Index level, double* vectors, Index count) const;
+  [[nodiscard]] backend::Equations view(Unknowns unknowns) const;
+  /// The components' inverses times rows for their unknowns.
+  void multiply(backend::Rows<const double> right, double* out) const;
+  void add_up_ranks(Buffer<double>& values) const;
 
-  void assemble(const Factors& factors, const Effects& effects, Unknowns unknowns);
-  void set_entries(const Factors& factors);
-  void add_rows(Index level);
-  void eliminate(Index level);
-  bool invert_components();
-  bool invert_fixed();
-  /// `leading` is L^-1 times the leading term's right side. `rest` is the others', less what V'leading takes
-  /// at the dense columns; the rest of that is taken here.
-  [[nodiscard]] Effects solve(Dense leading, Eigen::VectorXd rest, Unknowns unknowns) const;
-  void complete_inverse();
-  void add_influence(Index level, Unknowns unknowns, Influence& influence);
-
-  const Job& job_;
+  const ResidentRows& rows_;
   const MixedDesign& design_;
-  const Reweighting& rows_;
-  Sparsity sparsity_;
-  Index r_;                                     ///< effects to a level of the leading term
-  std::vector<std::pair<Index, Index>> dense_;  ///< a column and its unknown
-  std::vector<bool> held_;
-
-  Unknowns unknowns_ = Unknowns::All;
-  Dense leading_factor_;
-  EliminatedLevels levels_;
-  std::vector<double> entries_;    ///< of A and X, at the sparsity's slots
-  std::vector<double> couplings_;  ///< V at each level's sparse unknowns, r entries to each
-  std::vector<double> cells_;
-  Eigen::VectorXd right_;
-  Dense through_;  ///< the border times the components' inverses
-  Dense covariance_;
-  double random_log_determinant_ = 0, fixed_log_determinant_ = 0;
+  const Sparsity& sparsity_;
+  backend::Backend& backend_;
+  Index leading_;  ///< effects
+  Buffer<Place> level_of_coupling_, couplings_of_, entries_of_, component_of_;
+  Buffer<Index> coupling_starts_, entry_starts_, bounds_, row_starts_;
+  std::vector<Buffer<Index>>
+      places_;                ///< of each random term's levels among the effects; empty for the leading
+  std::vector<Index> large_;  ///< components
+  Buffer<double> blocks_, regressions_, cells_, border_, through_, pulled_, covariances_;
 };
 
 }  // namespace hetra::diffs

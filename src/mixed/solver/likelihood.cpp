@@ -1,162 +1,296 @@
 #include "mixed/solver/likelihood.hpp"
 
 #include <cmath>
-#include <numbers>
+
+#include "numerics/large_algebra.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-// From far above a Poisson mean, Newton's method gains only a factor of e in a step.
-constexpr int kMostReweightings = 100;
-constexpr int kMostHalvings = 30;
-// log|H| changes with the modes at first order, so they must be far more exact than the deviance needs.
-constexpr double kExactStep = 1e-9;
+using backend::ExpandLevels;
+using Eigen::VectorXd;
+using About = ResidentRows::About;
 
-Effects moved(Effects effects, const Effects& step, double length) {
-  for (std::size_t t = 0; t < effects.spherical.size(); ++t)
-    effects.spherical[t] += length * step.spherical[t];
-  effects.fixed += length * step.fixed;
-  return effects;
+// Under separation some rows' weights vanish, and with them a direction of the information.
+constexpr double kSeparationRidge = 1e-13;
+
+bool has_factors(const Sums& sums, const LikelihoodOptions& options) {
+  return options.known == nullptr && !sums.kept.factors.empty();
 }
 
-double largest_entry(const std::vector<Dense>& matrices) {
-  double largest = 0;
-  for (const Dense& matrix : matrices) largest = std::max(largest, matrix.cwiseAbs().maxCoeff());
-  return largest;
-}
+Dense square_of(const Dense& factor) { return product(factor, factor.transpose()); }
 
 }  // namespace
 
-MixedLikelihood::MixedLikelihood(const Job& job, const MixedDesign& design, std::vector<bool> held,
-                                 bool is_restricted)
-    : design_(design), rows_(job, design), equations_(job, design, rows_), is_restricted_(is_restricted) {
-  Factors any;
-  for (const RandomTerm& term : design.random)
-    any.emplace_back(Dense::Zero(term.columns.width, term.columns.width));
-  rows_.expand(any, Effects::zero(design), true);
-  equations_.hold_dependent(std::move(held));
+MixedLikelihood::MixedLikelihood(const ReducedDomains& domains, std::span<const Index> labels,
+                                 const LikelihoodOptions& options)
+    : job_(domains.job()), sums_(domains.sums()), options_(options), partition_(domains, labels) {
+  const Plan plan{sums_.structure.family, false, has_factors(sums_, options)};
+  if (!sums_.hidden_parameters && (options.is_serial || !plan.is_direct())) {
+    take_rows(domains.set());
+    return;
+  }
+  domains_ = &domains;
+  terms_ = {domain_term(domains)};
 }
 
-Unknowns MixedLikelihood::integrated() const {
-  return is_restricted_ && is_gaussian() ? unknowns_ : Unknowns::Random;
+MixedLikelihood::MixedLikelihood(const Job& job, const DomainSet& set, std::span<const Index> labels,
+                                 const LikelihoodOptions& options)
+    : job_(job), sums_(*set.sums), options_(options), partition_(job.backend(), job.ranks(), labels) {
+  take_rows(set);
 }
 
-double MixedLikelihood::freedom() const {
-  return static_cast<double>(design_.size() - (integrated() == Unknowns::All ? coefficients() : 0));
-}
-
-bool MixedLikelihood::solve_gaussian(Point& point) {
-  rows_.expand(point.factors, point.effects, false);
-  if (!equations_.factorise(point.factors, point.effects, unknowns_)) return false;
-  point.effects = moved(std::move(point.effects), equations_.newton_step(), 1);
-  squares_ = rows_.expand(point.factors, point.effects, false);
-  return true;
-}
-
-bool MixedLikelihood::iterate(Point& point, bool starts) {
-  squares_ = rows_.expand(point.factors, point.effects, starts);
-  if (starts) squares_ = HUGE_VAL;
-  double gain = HUGE_VAL;
-  double last_size = HUGE_VAL;
-  for (int round = 0; round < kMostReweightings; ++round) {
-    if (!equations_.factorise(point.factors, point.effects, unknowns_)) return false;
-    const Effects step = equations_.newton_step();
-    last_step_ = step.fixed;
-    // Steps shrink quadratically, until rounding stops them.
-    const double size = largest_entry(step.spherical);
-    const bool is_exact = size < kExactStep || (size < 1e-6 && size > last_size / 2);
-    // The coefficients are unknowns only for a start, and may have no finite mode.
-    const bool is_settled = unknowns_ == Unknowns::All ? gain < 1e-7 + 1e-12 * squares_ : is_exact;
-    if (is_settled && std::isfinite(squares_)) return true;
-    last_size = size;
-    for (int halvings = 0;; ++halvings) {
-      if (halvings == kMostHalvings) return false;
-      Effects trial = moved(point.effects, step, std::ldexp(1.0, -halvings));
-      const double reached = rows_.expand(point.factors, trial, false);
-      if (!std::isfinite(reached) || reached > squares_ + 1e-9 * (1 + squares_)) continue;
-      gain = std::exchange(squares_, reached) - reached;
-      point.effects = std::move(trial);
-      break;
+void MixedLikelihood::take_rows(const DomainSet& set) {
+  const bool with_factors = has_factors(sums_, options_);
+  const bool is_direct = Plan{sums_.structure.family, false, with_factors}.is_direct();
+  rows_ = std::make_unique<ResidentRows>(
+      job_, partition_.backend, set, partition_.subgroup_of,
+      MixedDesign::Choices{with_factors, options_.is_serial, is_direct ? 1 : partition_.size()},
+      options_.known != nullptr ? *options_.known : std::span<const double>());
+  const MixedDesign& design = rows_->design();
+  pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
+  if (!is_direct) {
+    equations_.emplace(*rows_);
+    free_ = design.free_coefficients();
+    coefficients_ = VectorXd::Zero(design.coefficients());
+  }
+  if (!sums_.family().has_noise) {
+    std::vector<Dense> zeros;
+    for (Index t = 0; t < design.random_terms; ++t)
+      zeros.emplace_back(Dense::Zero(design.terms[t].width, design.terms[t].width));
+    move_modes(zeros);
+    constant_ = rows_->expand(coefficients_, modes_.effects.data(), About::Response)[0];
+    modes_ = {};
+  }
+  const Dense gram = rows_->entry_gram();
+  for (Index t = 0; t < design.random_terms; ++t) {
+    const auto [factor, width, sparse, first] = design.terms[t];
+    const Dense own = gram.block(first, first, width, width);
+    if (factor == nullptr) {
+      terms_.push_back(domain_term(sums_, job_.ranks().total(set.size()), pooled_.rows, own));
+      continue;
     }
+    const Index ones = std::ranges::find(factor->terms, kInterceptName) - factor->terms.begin();
+    terms_.push_back({factor->levels.name, factor->terms, factor->blocks, std::ssize(factor->levels.names),
+                      pooled_.rows, own, ones < width ? ones : -1, Dense::Identity(width, width)});
+  }
+}
+
+// The effects themselves change less than their standard values do, so a reweighting starts from those.
+void MixedLikelihood::move_modes(const std::vector<Dense>& factors) {
+  rows_->load(factors);
+  const MixedDesign& design = rows_->design();
+  backend::Backend& backend = rows_->backend();
+  if (modes_.factors.empty()) {
+    modes_.effects = {backend,
+                      std::vector<double>(design.levels() * design.effects() + design.sparsity->random)};
+  } else if (!sums_.family().has_noise && modes_.factors != factors) {
+    Buffer<double> moved(backend, modes_.effects.size());
+    for (Index t = 0; t < design.random_terms; ++t) {
+      const Dense map = solve_general(factors[t], modes_.factors[t]);
+      // An effect whose variance has collapsed starts anew.
+      equations_->map_effects(t, (map.array().abs() < 100).select(map, 0), modes_.effects.data(),
+                              moved.data());
+    }
+    modes_.effects = std::move(moved);
+  }
+  modes_.factors = factors;
+}
+
+double MixedLikelihood::deviance(const Parameters& at) {
+  job_.pulse();
+  if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation_time);
+  if (is_direct()) {
+    modes_.factors = at.factors;
+    const Dense ratio = square_of(at.factors[0]);
+    pooled_ = domains_ != nullptr ? pool(*domains_, partition_, ratio)
+                                  : pool(rows_->levels(), sums_, pooled_.rows, partition_, ratio);
+    if (rows_) pooled_.log_determinant += rows_->log_determinant();
+    return pooled_.deviance(options_.criterion);
+  }
+  unknowns_ = at.coefficients.size() > 0 ? Unknowns::Random : Unknowns::All;
+  if (unknowns_ == Unknowns::Random) coefficients_ = at.coefficients;
+  const bool starts = modes_.factors.empty();
+  move_modes(at.factors);
+  if (!find_modes(starts)) {
+    modes_ = {};
+    return HUGE_VAL;
+  }
+  return sums_.family().has_noise && unknowns_ == Unknowns::All ? pooled_.deviance(options_.criterion)
+                                                                : unrestricted_deviance(noise());
+}
+
+double MixedLikelihood::unrestricted_deviance(double noise) const {
+  return sums_.family().has_noise ? pooled_.deviance({false, noise})
+                                  : constant_ + pooled_.squares + pooled_.log_determinant;
+}
+
+Dense MixedLikelihood::products(Index term, const double* left, const double* right) const {
+  backend::Backend& backend = rows_->backend();
+  const Index width = terms_[term].width();
+  const auto gram = [&](const double* effects) {
+    return gram_of(backend, equations_->effects_of(term, effects).rows(width));
+  };
+  const auto mixed = [&](double sign) {
+    return gram(plus(backend, left, sign, right, modes_.effects.size()).data());
+  };
+  Dense sums = left == right ? gram(left) : Dense((mixed(1) - mixed(-1)) / 4);
+  if (term == rows_->design().leading) job_.ranks().sum(std::span(sums.data(), sums.size()));
+  return sums;
+}
+
+double MixedLikelihood::expand(const VectorXd& coefficients, double* effects, About about) {
+  const VectorXd sums = rows_->expand(coefficients, effects, about);
+  const MixedDesign& design = rows_->design();
+  const double* further = effects + design.levels() * design.effects();
+  pooled_.log_determinant = sums[1];
+  return sums[0] + column_sums(rows_->backend(), {further, design.sparsity->random, 1}, further)[0];
+}
+
+VectorXd MixedLikelihood::newton_step() {
+  const ReducedLevels& levels = rows_->levels();
+  const Dense dense =
+      levels.within() +
+      levels.weighted(square_of(modes_.factors[rows_->design().leading]), Partition(levels)).grams[0];
+  const Dense equations = equations_->coefficient_equations(dense);
+  const Index count = coefficients_.size();
+  precisions_ = equations.diagonal().head(count);
+  VectorXd squares = precisions_;
+  squares.tail(dense.rows() - 1) = dense.diagonal().head(dense.rows() - 1);
+  Dense normal = equations(free_, free_);
+  // Which coefficients the others explain is decided once, so that the likelihood stays smooth.
+  if (knows_free_) squares *= 0;
+  if (knows_free_ && !sums_.family().has_noise) normal.diagonal() *= 1 + kSeparationRidge;
+  const PartialInverse found = invert_independent(job_, std::move(normal), squares(free_));
+  covariance_ = Dense::Zero(count, count);
+  covariance_(free_, free_) = found.inverse;
+  pooled_.fixed_log_determinant = knows_free_ && !found.dependent.empty() ? NAN : found.log_determinant;
+  for (auto k = found.dependent.rbegin(); k != found.dependent.rend() && !knows_free_; ++k)
+    free_.erase(free_.begin() + *k);
+  knows_free_ = true;
+  pooled_.coefficients = std::ssize(free_);
+  return covariance_.lazyProduct(VectorXd(equations.col(count).head(count) -
+                                          equations.topLeftCorner(count, count).lazyProduct(coefficients_)));
+}
+
+bool MixedLikelihood::take_step(const VectorXd& of_coefficients, const Buffer<double>& of_effects) {
+  for (int halvings = 0; halvings < ExpandLevels::kMostHalvings; ++halvings) {
+    const double length = std::ldexp(1.0, -halvings);
+    const VectorXd coefficients = coefficients_ + length * of_coefficients;
+    Buffer<double> effects =
+        plus(rows_->backend(), modes_.effects.data(), length, of_effects.data(), of_effects.size());
+    const double reached = expand(coefficients, effects.data(), About::Effects);
+    if (!std::isfinite(reached) ||
+        !(sums_.family().has_noise || ExpandLevels::is_no_worse(reached, pooled_.squares)))
+      continue;
+    coefficients_ = coefficients;
+    modes_.effects = std::move(effects);
+    pooled_.squares = reached;
+    return true;
   }
   return false;
 }
 
-double MixedLikelihood::find_modes(Point& point, Unknowns unknowns, bool starts) {
-  unknowns_ = unknowns;
-  if (!(is_gaussian() ? solve_gaussian(point) : iterate(point, starts))) return HUGE_VAL;
-  const double fit = is_gaussian() ? freedom() * (1 + std::log(2 * std::numbers::pi * noise())) : squares_;
-  return design_.constant + fit + equations_.log_determinant(integrated());
-}
-
-double MixedLikelihood::deviance(double noise) const {
-  const double scale =
-      is_gaussian() ? static_cast<double>(design_.size()) * std::log(2 * std::numbers::pi * noise) : 0;
-  return design_.constant + squares_ / noise + scale + equations_.log_determinant(Unknowns::Random);
-}
-
-std::vector<double> MixedLikelihood::weight_slopes(std::vector<double> variances) const {
-  for (Index i = 0; i < std::ssize(variances); ++i) {
-    const auto [deviance, score, weight] = rows_.expansions()[i];
-    variances[i] *= weight;
-    // A binomial weight has the slope weight (1 - 2 mean).
-    if (design_.link == backend::Link::Logit)
-      variances[i] *= 1 - 2 * (design_.rows.row(i).back() - score / design_.priors[i]);
+// Penalised iteratively reweighted least squares, of which a Gaussian model needs one step.
+bool MixedLikelihood::find_modes(bool starts) {
+  const bool is_exact = sums_.family().has_noise;
+  const bool has_coefficients = unknowns_ == Unknowns::All;
+  if (!is_exact && !has_coefficients && rows_->design().sparsity->random == 0) {
+    pooled_.squares = expand(coefficients_, modes_.effects.data(), About::Modes);
+    return std::isfinite(pooled_.squares + pooled_.log_determinant);
   }
-  return variances;
-}
-
-std::pair<std::vector<double>, double> MixedLikelihood::weight_slopes() {
-  Influence influence = equations_.influence(Unknowns::Random, true);
-  double effects = 0;
-  for (const Dense& information : influence.information) effects += information.trace();
-  return {weight_slopes(std::move(influence.variances)), effects};
-}
-
-Eigen::VectorXd MixedLikelihood::fixed_gradient(const Point& point, const Effects& shift,
-                                                std::span<const double> slopes) const {
-  std::vector<Dense> shifts;
-  shifts.reserve(point.factors.size());
-  for (std::size_t t = 0; t < point.factors.size(); ++t)
-    shifts.push_back(product(shift.spherical[t], point.factors[t].transpose()));
-  Eigen::VectorXd gradient = Eigen::VectorXd::Zero(design_.fixed);
-  std::vector<double> dense(design_.dense_at.size());
-  for (Index i = 0; i < design_.size(); ++i) {
-    const auto row = design_.rows.row(i);
-    double through_modes = 0;
-    for (std::size_t t = 0; t < shifts.size(); ++t) {
-      const RandomTerm& term = design_.random[t];
-      for (Index k = 0; k < term.columns.width; ++k)
-        through_modes += row[term.columns.first + k] * shifts[t](term.level_of[i], k);
+  const bool is_first = !knows_free_;
+  pooled_.squares =
+      expand(coefficients_, modes_.effects.data(), starts && !is_exact ? About::Response : About::Effects);
+  if (starts) pooled_.squares = HUGE_VAL;
+  double gain = HUGE_VAL;
+  double last_size = HUGE_VAL;
+  for (int round = 0; round < ExpandLevels::kMostSteps; ++round) {
+    const double of_components = equations_->factorise(unknowns_);
+    const VectorXd of_coefficients = has_coefficients ? newton_step() : VectorXd::Zero(coefficients_.size());
+    if (!std::isfinite(of_components + (has_coefficients ? pooled_.fixed_log_determinant : 0))) return false;
+    const double* scores = rows_->expansions().scores;
+    const Buffer<double> left =
+        has_coefficients ? rows_->less_weighted(scores, of_coefficients, nullptr) : Buffer<double>();
+    const Buffer<double> of_effects =
+        equations_->solve(has_coefficients ? left.data() : scores, modes_.effects.data());
+    // The coefficients are unknowns only for a start, and may have no finite mode.
+    bool is_settled = has_coefficients && gain < 1e-7 + 1e-12 * pooled_.squares;
+    if (!has_coefficients && !is_exact) {
+      double size = 0;
+      for (Index t = 0; t < std::ssize(terms_); ++t)
+        size = std::max(size, std::sqrt(products(t, of_effects.data(), of_effects.data()).trace() /
+                                        static_cast<double>(terms_[t].levels)));
+      is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size));
     }
-    const double slope =
-        slopes[i] - rows_.expansions()[i].weight * through_modes - 2 * rows_.expansions()[i].score;
-    for (std::size_t k = 0; k < dense.size(); ++k) dense[k] += slope * row[k];
-    for (const SparseBlock& block : design_.blocks) {
-      for (Index k = 0; k < block.columns.width && block.first[i] >= 0; ++k)
-        gradient[block.first[i] + k] += slope * design_.value(block, i, k);
-    }
+    is_settled = is_settled && std::isfinite(pooled_.squares);
+    const double before = pooled_.squares;
+    if (!is_settled && !take_step(of_coefficients, of_effects)) return false;
+    gain = before - pooled_.squares;
+    if (!is_settled && !is_exact) continue;
+    pooled_.log_determinant += of_components + rows_->log_determinant();
+    if (is_first && has_coefficients && !is_exact) find_infinite(of_coefficients);
+    return true;
   }
-  for (std::size_t k = 0; k < dense.size(); ++k) {
-    if (design_.dense_at[k] >= 0) gradient[design_.dense_at[k]] = dense[k];
-  }
-  return gradient;
+  return false;
 }
 
-Slopes MixedLikelihood::slopes(const Point& point) {
-  const bool follows_weights = !is_gaussian() && unknowns_ == Unknowns::Random;
-  Influence influence = equations_.influence(integrated(), follows_weights);
-  Slopes found{std::move(influence.information), {}, {}};
-  for (const Dense& u : point.effects.spherical)
-    found.spread.emplace_back(product(u.transpose(), u) / noise());
+// A finite estimate's last step is a tiny share of its error. An infinite one's moves its rows by about 1.
+void MixedLikelihood::find_infinite(const VectorXd& last_step) {
+  const VectorXd reach = rows_->reach();
+  for (const Index k : free_) {
+    if (std::abs(last_step[k]) * reach[k] > 0.1) infinite_.emplace_back(k, reach[k]);
+  }
+}
+
+Gradient MixedLikelihood::direct_gradient() {
+  const ReducedLevels& levels = domains_ != nullptr ? *domains_ : rows_->levels();
+  const Index width = sums_.width();
+  Matrix middles(partition_.size(), width * width);
+  for (Index s = 0; s < partition_.size(); ++s) {
+    Dense residual = Dense::Ones(width, 1);
+    residual.topRows(width - 1) = -pooled_.subgroups[s].coefficients;
+    Eigen::Map<Dense> middle(middles.row(s).data(), width, width);
+    middle = square_of(residual) / noise();
+    if (options_.criterion.is_restricted)
+      middle.topLeftCorner(width - 1, width - 1) += pooled_.subgroups[s].covariance;
+  }
+  return {{pooled_.information}, {levels.score_spread(square_of(modes_.factors[0]), partition_, middles)}};
+}
+
+Dense MixedLikelihood::information(Index term) const {
+  const Index width = terms_[term].width();
+  const Buffer<double> covariances = equations_->covariances(term);
+  const backend::Rows<const double> blocks = covariances.rows(width * width);
+  Dense sum = static_cast<double>(blocks.count) * Dense::Identity(width, width) -
+              column_sums(rows_->backend(), blocks).reshaped(width, width);
+  if (term == rows_->design().leading) job_.ranks().sum(std::span(sum.data(), sum.size()));
+  return sum;
+}
+
+Gradient MixedLikelihood::gradient() {
+  if (is_direct()) return direct_gradient();
+  backend::Backend& backend = rows_->backend();
+  const bool has_noise = sums_.family().has_noise;
+  equations_->invert(has_noise && options_.criterion.is_restricted ? &covariance_ : nullptr);
+  const bool follows_weights = !has_noise && unknowns_ == Unknowns::Random;
+  const Buffer<double> slopes = follows_weights ? equations_->determinant_slopes() : Buffer<double>();
+  const Buffer<double> shift = follows_weights ? equations_->solve(slopes.data(), nullptr) : Buffer<double>();
+  const double* effects = modes_.effects.data();
+  Gradient found;
+  for (Index t = 0; t < std::ssize(terms_); ++t) {
+    const Index width = terms_[t].width();
+    const Dense identity = Dense::Identity(width, width);
+    Dense spread = products(t, effects, effects) / noise();
+    if (follows_weights) spread -= products(t, effects, shift.data());
+    const Dense back = solve_general(modes_.factors[t].transpose(), identity);
+    found.information.push_back(sandwich(back, information(t)));
+    found.spread.push_back(sandwich(back, spread));
+  }
   if (!follows_weights) return found;
-  const auto slopes = weight_slopes(std::move(influence.variances));
-  const Effects shift = equations_.solve_random(slopes);
-  for (std::size_t t = 0; t < found.spread.size(); ++t) {
-    const Dense cross = product(shift.spherical[t].transpose(), point.effects.spherical[t]);
-    found.spread[t] -= (cross + cross.transpose()) / 2;
-  }
-  found.fixed = fixed_gradient(point, shift, slopes);
+  const Buffer<double> through_modes = rows_->less_weighted(slopes.data(), {}, shift.data());
+  found.coefficients = equations_->coefficient_scores(
+      plus(backend, through_modes.data(), -2, rows_->expansions().scores, slopes.size()).data());
   return found;
 }
 

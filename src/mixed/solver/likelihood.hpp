@@ -1,70 +1,133 @@
-// Minus twice the log-likelihood of a mixed model, and its gradient. With H = A'W A + I at the effects' modes
-// u,
-//   Gaussian    log|H| + n (1 + log(2 pi S / n)), with S the penalised sum of squares and beta at its best.
-//               REML takes n less the coefficients, and H with the fixed coefficients' rows.
+// Minus twice the log-likelihood of any mixed model, and its gradient. With H = A'W A + I at the effects'
+// modes u,
+//   Gaussian    log|H| + S / noise + n log(2 pi noise), with S the penalised sum of squares at the best beta.
+//               REML takes n less the coefficients, and H with the coefficients' rows.
 //   Laplace     deviance + |u|^2 + log|H|
-// In a term's factor F the gradient is F^-T (2 sum (I - C) - 2 sum u u' / noise + sum (t u' + u t')), over
-// its levels, where C is a level's block of H^-1. The last sum is there because W moves with the modes: t =
-// H^-1 A'g, where a row's g is its a'H^-1 a times the slope of its weight. In beta the gradient is X'(g - W A
-// t - 2 score).
+// In a term's covariance over the noise variance, G = F F', the gradient is its information less its spread:
+//   F^-T sum (I - C) F^-1   and   F^-T sum (u u' / noise - (t u' + u t') / 2) F^-1,
+// over its levels, where C is a level's block of H^-1. The shift t is there because W moves with the modes:
+// t = H^-1 A'g, where g is the slope of log|H| in each row's predictor. In beta the gradient is
+// X'(g - W A t - 2 score).
+//
+// A direct model (`Plan`) needs neither u nor C. With H_i = Z_i'W_i [X Z y], r_s = [-beta; -alpha_s; 1] and
+// C_s the covariance of those, its two sums are those of Z_i'W_i Z_i and of H_i (C_s + r_s r_s' / noise)
+// H_i'.
 #pragma once
 
+#include "mixed/model/covariance_forms.hpp"
 #include "mixed/solver/blocked_cholesky.hpp"
+#include "mixed/solver/pooling.hpp"
 
 namespace hetra::diffs {
 
-struct Point {
-  Factors factors;
-  Effects effects;
+struct Parameters {
+  std::vector<Dense> factors;  ///< F, for each random term
+  double correlation_time = 0;
+  /// As `MixedDesign` numbers them. Without any, they are solved for with the effects.
+  Eigen::VectorXd coefficients;
 };
 
-struct Slopes {
-  std::vector<Dense> information;  ///< for each term, sum (I - C)
-  std::vector<Dense> spread;       ///< and half of the other two sums, with the opposite sign
-  Eigen::VectorXd fixed;           ///< the gradient, if the coefficients were no unknowns
+struct Gradient {
+  std::vector<Dense> information, spread;
+  Eigen::VectorXd coefficients;  ///< if the parameters had them
+};
+
+/// What the likelihood is of, besides its domains and their subgroups.
+struct LikelihoodOptions {
+  Criterion criterion;
+  bool is_serial = false;
+  /// For the model of the domains alone: each kept row's offset and further effects.
+  const std::vector<double>* known = nullptr;
 };
 
 class MixedLikelihood {
  public:
-  /// `held` marks the coefficients that are zero by the model. Those that others explain join them.
-  MixedLikelihood(const Job& job, const MixedDesign& design, std::vector<bool> held, bool is_restricted);
+  /// Collective, as all else is. `labels` are for the domains' set. The domains must outlive it.
+  MixedLikelihood(const ReducedDomains& domains, std::span<const Index> labels,
+                  const LikelihoodOptions& options);
+  /// From the kept rows, even where the sums would do.
+  MixedLikelihood(const Job& job, const DomainSet& set, std::span<const Index> labels,
+                  const LikelihoodOptions& options);
 
-  [[nodiscard]] const MixedDesign& design() const { return design_; }
-  [[nodiscard]] const Reweighting& rows() const { return rows_; }
-  [[nodiscard]] const BlockedCholesky& equations() const { return equations_; }
-  [[nodiscard]] bool is_gaussian() const { return design_.link == backend::Link::Identity; }
-  [[nodiscard]] Index coefficients() const { return std::ranges::count(equations_.held(), false); }
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const Sums& sums() const { return sums_; }
+  [[nodiscard]] const LikelihoodOptions& options() const { return options_; }
+  [[nodiscard]] const Partition& partition() const { return partition_; }
+  /// The domains, and then the further factors.
+  [[nodiscard]] const std::vector<RandomTerm>& terms() const { return terms_; }
+  [[nodiscard]] bool is_direct() const { return !equations_; }
+  [[nodiscard]] bool reads_rows() const { return rows_ != nullptr; }
 
-  /// Moves the effects to their modes and returns the value there, or infinity. With `starts` the effects
-  /// need not be near them.
-  double find_modes(Point& point, Unknowns unknowns, bool starts = false);
+  /// Infinite where it cannot be evaluated.
+  double deviance(const Parameters& at);
 
-  // At the last modes.
-  [[nodiscard]] double noise() const { return is_gaussian() ? squares_ / freedom() : 1; }
-  /// Minus twice the log-likelihood at this noise variance, never restricted.
-  [[nodiscard]] double deviance(double noise) const;
-  [[nodiscard]] Slopes slopes(const Point& point);
-  /// Each row's g, and the effects' degrees of freedom.
-  [[nodiscard]] std::pair<std::vector<double>, double> weight_slopes();
-  /// Each coefficient's last step, which does not shrink if its estimate is infinite.
-  [[nodiscard]] const Eigen::VectorXd& last_step() const { return last_step_; }
+  // All that follows is at the last parameters.
+  [[nodiscard]] Gradient gradient();
+  /// The sums of squares, determinants and counts. Only a direct model has the rest.
+  [[nodiscard]] const Pooled& pooled() const { return pooled_; }
+  [[nodiscard]] double noise() const { return pooled_.noise(options_.criterion); }
+
+  [[nodiscard]] double unrestricted_deviance(double noise) const;
+
+  // Of a likelihood that reads rows.
+  [[nodiscard]] ResidentRows& rows() const { return *rows_; }
+
+  // Of one that is not direct.
+  [[nodiscard]] BlockedCholesky& equations() { return *equations_; }
+  [[nodiscard]] const Eigen::VectorXd& coefficients() const { return coefficients_; }
+  /// Of the coefficients when they were last solved for: their covariance over the noise variance, which is
+  /// zero for one that is held, and the diagonal of its inverse.
+  [[nodiscard]] const Dense& covariance() const { return covariance_; }
+  [[nodiscard]] const Eigen::VectorXd& precisions() const { return precisions_; }
+  /// The coefficients that separation drives without bound, and how far a unit of each moves a row.
+  [[nodiscard]] const std::vector<std::pair<Index, double>>& infinite() const { return infinite_; }
+  /// Once the equations are inverted, the sum of I - C over the term's levels.
+  [[nodiscard]] Dense information(Index term) const;
+  /// What the deviance has beyond the levels' own sums, in a model without further factors.
+  [[nodiscard]] double constant() const { return constant_; }
+
+  /// Where the next search for the modes starts. A caller that alternates between models may keep one for
+  /// each.
+  struct Modes {
+    Buffer<double> effects;
+    std::vector<Dense> factors;
+  };
+  [[nodiscard]] Modes& modes() { return modes_; }
 
  private:
-  [[nodiscard]] Unknowns integrated() const;
-  [[nodiscard]] double freedom() const;
-  bool solve_gaussian(Point& point);
-  bool iterate(Point& point, bool starts);
-  [[nodiscard]] std::vector<double> weight_slopes(std::vector<double> variances) const;
-  [[nodiscard]] Eigen::VectorXd fixed_gradient(const Point& point, const Effects& shift,
-                                               std::span<const double> slopes) const;
+  void take_rows(const DomainSet& set);
+  void move_modes(const std::vector<Dense>& factors);
+  /// With `starts` the effects need not be near them.
+  bool find_modes(bool starts);
+  void find_infinite(const Eigen::VectorXd& last_step);
+  /// Returns the penalised deviance.
+  double expand(const Eigen::VectorXd& coefficients, double* effects, ResidentRows::About about);
+  /// Of the coefficients, by their equations at the last factorisation.
+  [[nodiscard]] Eigen::VectorXd newton_step();
+  /// Moves as much of the way as does not make the fit worse, and returns whether any does.
+  bool take_step(const Eigen::VectorXd& of_coefficients, const Buffer<double>& of_effects);
+  /// Over all ranks, of the term's effects in these two lists.
+  [[nodiscard]] Dense products(Index term, const double* left, const double* right) const;
+  [[nodiscard]] Gradient direct_gradient();
 
-  const MixedDesign& design_;
-  Reweighting rows_;
-  BlockedCholesky equations_;
-  bool is_restricted_;
+  const Job& job_;
+  const Sums& sums_;
+  const ReducedDomains* domains_ = nullptr;
+  LikelihoodOptions options_;
+  Partition partition_;
+  std::vector<RandomTerm> terms_;
+  std::unique_ptr<ResidentRows> rows_;
+  std::optional<BlockedCholesky> equations_;
+
+  Pooled pooled_;
+  Modes modes_;
   Unknowns unknowns_ = Unknowns::All;
-  double squares_ = 0;  ///< the penalised deviance
-  Eigen::VectorXd last_step_;
+  std::vector<Index> free_;
+  bool knows_free_ = false;
+  Eigen::VectorXd coefficients_, precisions_;
+  Dense covariance_;
+  std::vector<std::pair<Index, double>> infinite_;
+  double constant_ = 0;
 };
 
 }  // namespace hetra::diffs

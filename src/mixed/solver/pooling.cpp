@@ -5,29 +5,72 @@
 #include <numbers>
 
 #include "mixed/crossproducts/centring.hpp"
+#include "numerics/large_algebra.hpp"
 
 namespace hetra::diffs {
 
 using Eigen::VectorXd;
 
-double Pooled::deviance(double noise) const {
-  return log_determinants + squares / noise + freedom * std::log(2 * std::numbers::pi * noise);
+namespace {
+
+/// The residual sum of squares if every domain had coefficients of its own; infinite if that leaves no
+/// degrees of freedom.
+double squares_within_domains(const ReducedDomains& domains) {
+  const Index p = domains.global();
+  if (domains.rows() <= p + domains.size() * domains.varying()) return HUGE_VAL;
+  const Dense& within = domains.within();
+  const Dense inverse = invert_independent(within.topLeftCorner(p, p), within.diagonal().head(p)).inverse;
+  return within.bottomRightCorner(1, 1).sum() - sandwich(within.bottomLeftCorner(1, p), inverse)(0, 0);
+}
+
+/// As far as a column of ones among the terms can show.
+bool is_constant(const ReducedDomains& domains) {
+  const Dense& total = domains.total();
+  const Index y = total.rows() - 1;
+  const Index k = domains.sums().ones(total.data(), domains.rows());
+  return k < 0 ? total(y, y) == 0
+               : total(y, y) - total(k, y) * total(k, y) / total(k, k) <= 1e-13 * total(y, y);
+}
+
+}  // namespace
+
+double Pooled::noise(const Criterion& criterion) const {
+  if (!family->has_noise) return 1;
+  return criterion.noise.value_or(squares /
+                                  static_cast<double>(rows - (criterion.is_restricted ? coefficients : 0)));
+}
+
+double Pooled::deviance(const Criterion& criterion) const {
+  const auto count = static_cast<double>(rows - (criterion.is_restricted ? coefficients : 0));
+  return log_determinant + (criterion.is_restricted ? fixed_log_determinant : 0) +
+         squares / noise(criterion) + count * std::log(2 * std::numbers::pi * noise(criterion));
 }
 
 Pooled pool(const ReducedDomains& domains, const Partition& partition, const Dense& ratio) {
+  Pooled pooled = pool(domains, domains.sums(), domains.rows(), partition, ratio);
+  pooled.log_determinant += domains.noise_log_determinant();
+  return pooled;
+}
+
+Pooled pool(const ReducedLevels& domains, const Sums& sums, Index rows, const Partition& partition,
+            const Dense& ratio) {
   const Index p = domains.global();
   const Index q = domains.varying();
   const auto weighted = domains.weighted(ratio, partition);
   Pooled pooled{.information = Dense::Zero(q, q),
-                .log_determinants = weighted.log_determinant,
-                .freedom = static_cast<double>(domains.rows()),
-                .has_unit_noise = domains.sums().has_unit_noise};
+                .log_determinant = weighted.log_determinant,
+                .rows = rows,
+                .family = &sums.family()};
   const auto invert = [&](const Dense& block, const VectorXd& sums_of_squares) {
-    PartialInverse result = invert_independent(block, sums_of_squares);
-    pooled.log_determinants += result.log_determinant;
-    pooled.freedom -= static_cast<double>(block.rows() - std::ssize(result.dependent));
+    PartialInverse result = invert_independent(domains.job(), block, sums_of_squares);
+    pooled.fixed_log_determinant += result.log_determinant;
+    pooled.coefficients += block.rows() - std::ssize(result.dependent);
     return std::move(result.inverse);
   };
+  // Nothing could be enough of an infinite sum of squares, so such a term is held.
+  VectorXd held = VectorXd::Zero(q);
+  for (Index k = 0; k < q && partition.size() == 1; ++k)
+    held[k] = sums.structure.zero_mean.contains(sums.terms.varying[k]) ? HUGE_VAL : 0;
 
   Dense schur = domains.within();
   VectorXd sums_of_squares = schur.diagonal();
@@ -35,7 +78,7 @@ Pooled pool(const ReducedDomains& domains, const Partition& partition, const Den
   std::vector<Dense> factors;
   for (const Dense& gram : weighted.grams) {
     pooled.information += gram.block(p, p, q, q);
-    inverses.push_back(invert(gram.block(p, p, q, q), gram.diagonal().segment(p, q)));
+    inverses.push_back(invert(gram.block(p, p, q, q), gram.diagonal().segment(p, q) + held));
     factors.push_back(product(inverses.back(), gram.middleRows(p, q)));
     schur += gram - product(gram.middleCols(p, q), factors.back());
     sums_of_squares += gram.diagonal();
@@ -73,35 +116,17 @@ VarianceComponents given_components(const ReducedDomains& domains, const Varianc
   return components;
 }
 
-Dense raw_ratio(const ReducedDomains& domains, const VarianceComponents& components) {
-  const Dense to_raw = effects_to_raw(domains.sums().centring, domains.global(), domains.varying());
-  Dense ratio = sandwich(to_raw, components.ratio);
-  // What the way there and back leaves of an entry that is zero is rounding.
-  const Dense sizes = sandwich(to_raw.cwiseAbs(), components.ratio.cwiseAbs());
-  ratio = (ratio.array().abs() > 1e-14 * sizes.array()).select(ratio, 0);
-  return (ratio + Dense(ratio.transpose())) / 2;
-}
-
-Matrix with_predicted_effects(const ReducedDomains& domains, const VectorXd& global, const Dense& ratio,
-                              Matrix centres) {
-  const int q = static_cast<int>(domains.varying());
-  const Index size = backend::likelihood_size(q);
-  const backend::Buffer<double> records(domains.backend(), domains.own_size() * size);
-  domains.likelihoods(ratio, 1, global, records.data());
-  const backend::MixtureComponents algebra{.q = q};
-  // Each part from a GPU is a wait, so those are longer.
-  const Index most = domains.backend().on_host() ? 16'384 : 131'072;
-  Matrix part(std::min(most, domains.own_size()), size);
-  VectorXd score(q);
-  for (Index i = 0; i < domains.own_size(); ++i) {
-    if (i % most == 0) {
-      domains.backend().download(part.data(), records.data() + i * size,
-                                 std::min(most, domains.own_size() - i) * size * sizeof(double));
-    }
-    for (int k = 0; k < q; ++k) score[k] = algebra.score(part.row(i % most).data(), centres.row(i).data(), k);
-    for (Index k = 0; k < q; ++k) centres(i, k) += ratio.row(k).dot(score);
+void require_noise(const ReducedDomains& domains, const Partition& partition) {
+  if (!domains.sums().family().has_noise) return;
+  const Pooled pooled = pool(domains, partition, Dense::Zero(domains.varying(), domains.varying()));
+  if (pooled.rows <= pooled.coefficients)
+    throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
+  const double total = domains.total().bottomRightCorner(1, 1).sum();
+  if (std::min(pooled.squares, squares_within_domains(domains)) <= 1e-13 * total) {
+    throw DataError(is_constant(domains)
+                        ? "the response is constant, so there is nothing to fit"
+                        : "the terms explain the response up to rounding, so no variance can be estimated");
   }
-  return centres;
 }
 
 }  // namespace hetra::diffs

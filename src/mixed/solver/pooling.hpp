@@ -10,9 +10,15 @@
 #pragma once
 
 #include "hetra/note.hpp"
-#include "mixed/solver/reduced_domains.hpp"
+#include "mixed/crossproducts/reduced_domains.hpp"
 
 namespace hetra::diffs {
+
+/// Which likelihood the coefficients maximise.
+struct Criterion {
+  bool is_restricted = true;
+  std::optional<double> noise = std::nullopt;  ///< if it is known
+};
 
 struct Pooled {
   struct Subgroup {
@@ -20,18 +26,28 @@ struct Pooled {
     Dense covariance;              ///< of those; zero for a term that is held
   };
   std::vector<Subgroup> subgroups;
-  Dense information;            ///< the sum of all Z'W Z
-  double squares = 0;           ///< the weighted residual sum of squares
-  double log_determinants = 0;  ///< of the rows' covariance and of the normal matrix
-  double freedom = 0;           ///< rows less estimated coefficients
-  bool has_unit_noise = false;
+  Dense information;   ///< the sum of all Z'W Z
+  double squares = 0;  ///< the weighted residual sum of squares
+  /// Of the rows' covariance, and of the normal matrix.
+  double log_determinant = 0, fixed_log_determinant = 0;
+  Index rows = 0;
+  Index coefficients = 0;  ///< that are not held at zero
+  const FamilyTraits* family = nullptr;
 
-  [[nodiscard]] double best_noise() const { return has_unit_noise ? 1 : squares / freedom; }
-  /// Minus twice the REML log-likelihood.
-  [[nodiscard]] double deviance(double noise) const;
+  /// The known noise variance, or else the best.
+  [[nodiscard]] double noise(const Criterion& criterion = {}) const;
+  /// Minus twice the log-likelihood at that variance.
+  [[nodiscard]] double deviance(const Criterion& criterion = {}) const;
 };
 
+/// `sums` are the model's, and `domains` may be from any source. The result lacks the noise's own
+/// log-determinant.
+Pooled pool(const ReducedLevels& domains, const Sums& sums, Index rows, const Partition& partition,
+            const Dense& ratio);
 Pooled pool(const ReducedDomains& domains, const Partition& partition, const Dense& ratio);
+
+/// Throws a DataError unless the terms leave a noise variance to estimate.
+void require_noise(const ReducedDomains& domains, const Partition& partition);
 
 struct VarianceComponents {
   Dense ratio;  ///< G, the effects' covariance over the noise variance
@@ -39,21 +55,17 @@ struct VarianceComponents {
   Covariance form = Covariance::Given;
   Notes notes;
   Convergence convergence;
+  std::vector<Dense> further;  ///< the same for each further random factor
+  double correlation_time = 0;
 };
 
 VarianceComponents components_of(const Variances& variances);
 Variances variances_of(const VarianceComponents& components);
 /// For the domains' centred columns, from the variances of the raw ones.
 VarianceComponents given_components(const ReducedDomains& domains, const Variances& variances);
-/// G for the raw columns.
-Dense raw_ratio(const ReducedDomains& domains, const VarianceComponents& components);
 
 inline Eigen::VectorXd global_coefficients(const Regression& regression, Index global_terms) {
   return as_vector(regression.coefficients.row(0).first(global_terms));
 }
-
-/// Adds to each own domain's centre, which is a row, its predicted effect u_i about that.
-Matrix with_predicted_effects(const ReducedDomains& domains, const Eigen::VectorXd& global,
-                              const Dense& ratio, Matrix centres);
 
 }  // namespace hetra::diffs

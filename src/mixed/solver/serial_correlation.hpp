@@ -1,21 +1,14 @@
-// The correlation time of AR(1) noise, by the profile of the REML likelihood. series.hpp has the algebra.
+// Under AR(1) noise two rows of a domain have the correlation exp(-gap / correlation_time).
+// `backend::WhitenRows` makes them independent, and the optimiser estimates that time with the variances.
 #pragma once
 
-#include <span>
-
-#include "core/job.hpp"
-#include "mixed/crossproducts/sums.hpp"
+#include "mixed/solver/variance_components.hpp"
 
 namespace hetra::diffs {
 
-struct SerialCorrelation {
-  double time = 0;  ///< 0 for independent noise
-  Sums sums;        ///< of the decorrelated rows, if the time is positive
-  Notes notes;
-};
-
-/// Collective. For the mixed model of the partition that the labels give. `isotropic` is as in REML.
-SerialCorrelation estimate_serial_correlation(const Job& job, const Sums& sums, const MixtureOptions& options,
-                                              std::span<const Index> labels, Covariance isotropic);
+/// Collective. That time in the model of these labels, or 0 if BIC prefers independent noise and `errors`
+/// lets it choose.
+double estimate_correlation_time(const Sampled& domains, std::span<const Index> labels,
+                                 const Criterion& criterion, Estimand estimand, Errors errors, Notes& notes);
 
 }  // namespace hetra::diffs

@@ -114,11 +114,10 @@ WeighedDomains::WeighedDomains(const ReducedDomains& domains, const Eigen::Vecto
   }
   domains.ranks().sum(counts);
   domains.ranks().sum(std::span(&constants_.log_likelihood, 1));
-  constants_.log_likelihood -= domains.serial_log_determinant() / 2;
-  constants_.parameters =
-      domains.global() + static_cast<Index>(!domains.sums().has_unit_noise) +
-      static_cast<Index>(noise.freedom > 0) +
-      static_cast<Index>(!domains.sums().is_weighted && domains.serial_log_determinant() != 0);
+  constants_.log_likelihood -= domains.noise_log_determinant() / 2;
+  constants_.parameters = domains.global() + static_cast<Index>(domains.sums().family().has_noise) +
+                          static_cast<Index>(noise.freedom > 0) +
+                          domains.sums().hidden_parameters.value_or(0);
   if (noise.freedom > 0) weighed_.emplace(domains.job(), domains.backend(), std::move(set));
 }
 

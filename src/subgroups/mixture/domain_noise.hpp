@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "mixed/solver/reduced_domains.hpp"
+#include "mixed/crossproducts/reduced_domains.hpp"
 
 namespace hetra::diffs {
 

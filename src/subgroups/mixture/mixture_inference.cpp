@@ -18,12 +18,13 @@ constexpr double kNewtonTolerance = 0.01;
 
 /// In the data's units, in the order of `backend::MixtureInformation`: beta, a multiplier of the variance
 /// along each direction, and each component's centre and log share.
-using Parameters = Eigen::VectorXd;
+using Coordinates = Eigen::VectorXd;
 
 struct Derivatives {
   double log_likelihood = 0;
   Eigen::VectorXd score;
   Dense information, products;
+  Dense deviances;  ///< as `DomainLikelihood` gives them
 };
 
 /// Rows v with sum v v' = the covariance. They are the axes of the narrower forms. For an unstructured one
@@ -32,20 +33,23 @@ struct Derivatives {
 Dense variance_directions(const Mixture& mixture) {
   if (mixture.form != Covariance::Unstructured && mixture.form != Covariance::Given)
     return mixture.covariance.diagonal().cwiseSqrt().asDiagonal();
-  const Dense between = scatter(mixture.centres, mixture.shares);
+  // Effects that are not correlated stay so.
+  const Dense between = (mixture.covariance.array() != 0).select(scatter(mixture.centres, mixture.shares), 0);
   const Dense axes = spectrum(sandwich(matrix_power(mixture.covariance, -0.5), between)).vectors;
   return product(axes.transpose(), matrix_power(mixture.covariance, 0.5));
 }
 
 class MixtureMaximum {
  public:
-  MixtureMaximum(const ReducedDomains& domains, const FoundSubgroups& found)
+  MixtureMaximum(const ReducedDomains& domains, const MixturePoint& found, DomainLikelihood* laplace)
       : domains_(domains),
+        laplace_(laplace),
+        basis_(found.basis),
         grouping_(found.grouping),
         p_(domains.global()),
         q_(domains.varying()),
         count_(grouping_.mixture.size()),
-        noise_(found.noise.variance),
+        noise_(found.noise),
         directions_(std::sqrt(noise_) *
                     product(variance_directions(grouping_.mixture), found.basis.transpose())),
         at_(p_ + q_ + count_ * (q_ + 1)) {
@@ -60,11 +64,12 @@ class MixtureMaximum {
   }
 
   Convergence maximise() {
+    if (!std::isfinite(here_.log_likelihood)) return {false, "the mixture's likelihood cannot be evaluated"};
     for (int round = 0; round < kMostNewtonSteps; ++round) {
       domains_.job().pulse();
       const Dense root = inverse_root();
       const Dense whitened = product(root.transpose(), here_.score);
-      const Parameters step = product(root, whitened).col(0);
+      const Coordinates step = product(root, whitened).col(0);
       if (whitened.squaredNorm() < kNewtonTolerance) {
         at_ = moved(step);
         return {};
@@ -73,6 +78,30 @@ class MixtureMaximum {
       if (!take(step)) return {};
     }
     return {false, "Newton's method stopped at its limit: the data hardly determine the subgroups' centres"};
+  }
+
+  [[nodiscard]] MixtureEstimates estimates(double freedom, Convergence convergence) const {
+    MixtureEstimates found{{}, std::move(convergence), grouping_.mixture, to_matrix(here_.deviances / -2)};
+    Mixture& mixture = found.mixture;
+    mixture.log_likelihood = here_.log_likelihood;
+    if (!std::isfinite(here_.log_likelihood)) return found;
+    found.regression = regression(freedom);
+    mixture.has_converged = found.convergence.converged;
+    mixture.covariance = in_basis(basis_, ratio_at(at_));
+    const Dense components = at_.tail(count_ * (q_ + 1)).reshaped<Eigen::RowMajor>(count_, q_ + 1);
+    mixture.centres =
+        solve_general(basis_, components.leftCols(q_).transpose()).transpose() / std::sqrt(noise_);
+    mixture.shares = components.col(q_).array().exp();
+    for (Index i = 0; i < found.probabilities.rows(); ++i) {
+      as_dense(found.probabilities).row(i) += components.col(q_);
+      normalise_logarithms(found.probabilities.row(i));
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] Dense ratio_at(const Coordinates& at) const {
+    return sandwich(directions_.transpose(), (at.segment(p_, q_) / noise_).asDiagonal());
   }
 
   [[nodiscard]] Regression regression(double freedom) const {
@@ -91,7 +120,6 @@ class MixtureMaximum {
     return result;
   }
 
- private:
   [[nodiscard]] Index centre(Index component) const { return p_ + q_ + component * (q_ + 1); }
 
   /// Beta and the mean of the subgroup's components, with their derivatives by the parameters.
@@ -114,8 +142,8 @@ class MixtureMaximum {
   }
 
   /// A variance or a share changes by at most a factor of about three, which keeps it positive.
-  [[nodiscard]] Parameters moved(const Parameters& step) const {
-    Parameters next = at_ + step;
+  [[nodiscard]] Coordinates moved(const Coordinates& step) const {
+    Coordinates next = at_ + step;
     for (Index k = p_; k < p_ + q_; ++k) next[k] = std::clamp(next[k], at_[k] / 3, at_[k] * 3);
     double total = 0;
     for (Index s = 0; s < count_; ++s) {
@@ -126,9 +154,9 @@ class MixtureMaximum {
     return next;
   }
 
-  bool take(Parameters step) {
+  bool take(Coordinates step) {
     for (int halving = 0; halving < kMostHalvings; ++halving, step /= 2) {
-      Parameters next = moved(step);
+      Coordinates next = moved(step);
       Derivatives there = derivatives(next);
       if (!(there.log_likelihood > here_.log_likelihood + kNewtonTolerance / 10)) continue;
       at_ = std::move(next);
@@ -168,11 +196,13 @@ class MixtureMaximum {
     return product(free, curvature.vectors) * curvature.values.asDiagonal();
   }
 
-  /// The task's sums, and the task without its pointers.
-  [[nodiscard]] std::pair<Matrix, backend::MixtureInformation> sum_task(const Parameters& at) const {
-    backend::Backend& backend = domains_.backend();
+  /// The task's sums, which are none if the likelihood cannot be evaluated, and the task without its
+  /// pointers.
+  [[nodiscard]] std::pair<Matrix, backend::MixtureInformation> sum_task(const Coordinates& at) const {
+    backend::Backend& backend = laplace_ != nullptr ? laplace_->backend() : domains_.backend();
     const auto weights = residual_weights(at.head(p_), q_);
-    const Dense ratio = sandwich(directions_.transpose(), (at.segment(p_, q_) / noise_).asDiagonal());
+    const Dense ratio = ratio_at(at);
+    const Input<> variances(backend, std::span(at.data() + p_, laplace_ != nullptr ? q_ : 0));
     const Input<> residual(backend, weights);
     const Input<> staged_ratio(backend, view_of(ratio));
     const Input<> directions(backend, view_of(directions_));
@@ -183,21 +213,32 @@ class MixtureMaximum {
                                            static_cast<int>(count_),
                                            components.data(),
                                            {grouping_.mixture.tail_freedom},
-                                           1 / noise_};
+                                           1 / noise_,
+                                           laplace_ != nullptr ? variances.data() : nullptr};
     Matrix total(1, task.shape().outputs);
     Matrix part = total;
-    domains_.set().in_parts(domains_.job(), backend, [&](backend::Rows<const double> grams, Index /*first*/) {
+    const auto add = [&](backend::Rows<const double> grams, Index /*first*/) {
       const Output<> out(backend, part);
       backend.sum_domains(task, grams, {nullptr, std::array{Index{0}, grams.count}}, out.data());
       out.fetch();
       as_dense(total) += as_dense(part);
-    });
+    };
+    if (laplace_ == nullptr) {
+      domains_.set().in_parts(domains_.job(), backend, add);
+    } else {
+      const auto records = laplace_->records(
+          at.head(p_), at.tail(count_ * (q_ + 1)).reshaped<Eigen::RowMajor>(count_, q_ + 1).leftCols(q_),
+          directions_.transpose() * at.segment(p_, q_).cwiseSqrt().asDiagonal());
+      if (!records) return {{}, task};
+      if (records->count > 0) add(*records, 0);
+    }
     domains_.ranks().sum(total);
     return {std::move(total), task};
   }
 
-  [[nodiscard]] Derivatives derivatives(const Parameters& at) const {
+  [[nodiscard]] Derivatives derivatives(const Coordinates& at) const {
     const auto [sums, task] = sum_task(at);
+    if (sums.rows() == 0) return {-HUGE_VAL};
     const int size = task.parameters();
     const int own_size = task.own_parameters();
     const double* next = sums.data() + 1;
@@ -219,27 +260,33 @@ class MixtureMaximum {
       found.information(share, share) += counted * std::exp(at[share]);
     }
     const auto weights = residual_weights(at.head(p_), q_);
-    found.log_likelihood -= sandwich(as_vector(weights).transpose(), domains_.within())(0, 0) / (2 * noise_);
+    found.log_likelihood -=
+        (laplace_ != nullptr ? laplace_->constant()
+                             : sandwich(as_vector(weights).transpose(), domains_.within())(0, 0) / noise_) /
+        2;
+    if (laplace_ != nullptr) found.deviances = laplace_->deviances();
     found.information.topLeftCorner(p_, p_) += domains_.within().topLeftCorner(p_, p_) / noise_;
     return found;
   }
 
   const ReducedDomains& domains_;
+  DomainLikelihood* laplace_;
+  const Dense& basis_;
   const Grouping& grouping_;
   Index p_, q_, count_;
   double noise_;
   Dense directions_;
-  Parameters at_;
+  Coordinates at_;
   Derivatives here_;
 };
 
 }  // namespace
 
-MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubgroups& found,
-                                  double freedom) {
-  MixtureMaximum maximum(weighed, found);
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start, double freedom,
+                                  DomainLikelihood* laplace) {
+  MixtureMaximum maximum(weighed, start, laplace);
   Convergence convergence = maximum.maximise();
-  return {maximum.regression(freedom), std::move(convergence)};
+  return maximum.estimates(freedom, std::move(convergence));
 }
 
 void allow_for_plain_model(Regression& regression, const Regression& plain, Index global_terms) {
@@ -255,8 +302,9 @@ void allow_for_plain_model(Regression& regression, const Regression& plain, Inde
 }
 
 Dense soft_ratio(const ReducedDomains& sample, const ReducedDomains& all, const Regression& regression,
-                 std::span<const double> shares, const VarianceComponents& start) {
+                 std::span<const double> shares, const VarianceComponents& start, bool is_restricted) {
   const Dense basis = standard_basis(all, start.form);
+  const Dense pattern = pattern_of(domain_term(all), start.form);
   Mixture mixture = as_mixture(regression, shares, start, basis);
   const auto rescale = [&](const ReducedDomains& domains, int steps, bool leaves_zero) {
     MixtureLikelihood likelihood(domains, basis, global_coefficients(regression, all.global()), start.noise);
@@ -266,14 +314,17 @@ Dense soft_ratio(const ReducedDomains& sample, const ReducedDomains& all, const 
       mixture.covariance.diagonal().array() +=
           0.05 * count / likelihood.sums(mixture, true).information.diagonal().maxCoeff();
     // As REML would, this allows for the estimated centres.
-    const double spare = 1 - static_cast<double>(shares.size()) / static_cast<double>(all.size() + 1);
+    const double spare =
+        1 - static_cast<double>(is_restricted ? shares.size() : 0) / static_cast<double>(all.size() + 1);
     double reached = HUGE_VAL;
     for (int step = 0; step < steps; ++step) {
       const MixtureSums sums = likelihood.sums(mixture, true);
       if (std::abs(sums.log_likelihood - std::exchange(reached, sums.log_likelihood)) < 1e-3 + 2e-6 * count)
         break;
       mixture.covariance =
-          rescale_covariance(start.form, mixture.covariance, sums.spread(), spare * sums.information);
+          rescale_covariance(start.form, mixture.covariance, sums.spread().cwiseProduct(pattern),
+                             spare * sums.information.cwiseProduct(pattern))
+              .cwiseProduct(pattern);
     }
   };
   // The steps are slow only towards a variance of zero, which the sample has then come near.

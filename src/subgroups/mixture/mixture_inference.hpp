@@ -7,19 +7,33 @@
 // the domains' scores, raised to J^-1 in any direction in which it is smaller.
 #pragma once
 
-#include "mixed/solver/pooling.hpp"
-#include "subgroups/mixture/subgroup_search.hpp"
+#include "mixed/solver/working_model.hpp"
+#include "subgroups/mixture/mode_merging.hpp"
 
 namespace hetra::diffs {
+
+/// A mixture in a basis and in units of a noise variance, with the global coefficients.
+struct MixturePoint {
+  Dense basis;
+  Eigen::VectorXd global;
+  double noise = 1;
+  Grouping grouping;
+};
 
 struct MixtureEstimates {
   Regression regression;  ///< without its variances
   Convergence convergence;
+  /// At the maximum, in the start's basis. Its log-likelihood, and the probabilities of its components for
+  /// each own domain, are there only under the Laplace approximation.
+  Mixture mixture;
+  Matrix probabilities;
 };
 
 /// Collective. `weighed` has the domains that are no outliers, with the search's weights. `freedom` is how
-/// many of them there are beyond the coefficients that only differences between domains determine.
-MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const FoundSubgroups& found, double freedom);
+/// many of them there are beyond the coefficients that only differences between domains determine. `laplace`
+/// is null unless their sums only approximate their likelihood.
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start, double freedom,
+                                  DomainLikelihood* laplace);
 
 /// Estimates that rest on unstable subgroups are as doubtful as those. This widens the global coefficients'
 /// errors until two of them reach the plain model's estimates, and carries that on to the centres.
@@ -29,6 +43,6 @@ void allow_for_plain_model(Regression& regression, const Regression& plain, Inde
 /// domain belongs to each subgroup with its probability. `start` is that of a partition, and gives the form
 /// and the noise.
 Dense soft_ratio(const ReducedDomains& sample, const ReducedDomains& all, const Regression& regression,
-                 std::span<const double> shares, const VarianceComponents& start);
+                 std::span<const double> shares, const VarianceComponents& start, bool is_restricted);
 
 }  // namespace hetra::diffs

@@ -5,7 +5,8 @@
 
 #include "hetra/spelling.hpp"
 #include "mixed/model/covariance_forms.hpp"
-#include "mixed/solver/reml.hpp"
+#include "mixed/solver/variance_components.hpp"
+#include "subgroups/mixture/mixture_inference.hpp"
 #include "subgroups/mixture/outliers.hpp"
 #include "subgroups/mixture/stability.hpp"
 #include "support/packet.hpp"
@@ -123,7 +124,7 @@ class SubgroupSearch {
 
   /// Refits the chosen mixture, and then those with fewer or more components for as long as BIC falls. Heavy
   /// tails have no true likelihood here, so a mixture with those is only tested against a single component.
-  void judge_by(const TrueMixture& truth, const ReducedDomains& all) {
+  void judge_by(const DomainLikelihood::Basis& laplace, const ReducedDomains& all) {
     if (!on_all_) on_all_ = std::make_unique<SearchState>(all, basis_, on_sample_->fixed);
     const bool has_choice = options_.subgroup_count == 0;
     const auto rival = tried_.upper_bound(1);
@@ -131,11 +132,12 @@ class SubgroupSearch {
     const auto proposed = std::exchange(tried_, {});
     const bool has_tails = mixture_.tail_freedom > 0;
     const Index chosen = mixture_.size();
+    DomainLikelihood truth(laplace, all);
     const auto wins = [&](Mixture start) {
       const double penalty = start.bic + 2 * start.log_likelihood;
       const double nu = std::exchange(start.tail_freedom, 0);
       if (nu > 0) start.covariance *= nu / (nu - 2);
-      auto found = truth.fit(on_all_->fixed.global, start, basis_, {});
+      auto found = estimate_mixture(all, {basis_, on_all_->fixed.global, 1, as_subgroups(start)}, 1, &truth);
       found.mixture.bic = penalty - 2 * found.mixture.log_likelihood;
       const bool is_best = tried_.empty() || found.mixture.bic < mixture_.bic;
       tried_[start.size()] = found.mixture;
@@ -199,7 +201,7 @@ class SubgroupSearch {
                                         const Dense& ratio) const {
     const Pooled pooled = pool(domains, partition, ratio);
     return {pooled.subgroups[0].coefficients.head(domains.global()),
-            {options_.variances ? options_.variances->noise : pooled.best_noise()}};
+            {options_.variances ? options_.variances->noise : pooled.noise()}};
   }
 
   /// One mistyped value can spoil beta, and through it all domains' residuals. So beta and the domains' noise
@@ -208,16 +210,15 @@ class SubgroupSearch {
     const Partition together(sample_);
     if (options_.variances)
       return pooled_parts(sample_, together, given_components(sample_, *options_.variances).ratio);
-    FixedParts fixed = pooled_parts(sample_, together, rough_ratio(job_, sample_, together));
-    const bool may_differ = shape_ == Shape::Robust && !sample_.sums().has_unit_noise;
+    FixedParts fixed = pooled_parts(sample_, together, rough_ratio(sample_));
+    const bool may_differ = shape_ == Shape::Robust && sample_.sums().family().has_noise;
     for (int round = 0; round < kAlternations && may_differ; ++round) {
       const auto noise = unequal_noise(job_.ranks(), Residuals(sample_, fixed.global));
       if (!noise) break;
       const double before = std::exchange(fixed.noise, *noise).variance;
       if (round > 0 && noise->variance > 0.99 * before) break;
       const WeighedDomains weighed(sample_, fixed.global, fixed.noise);
-      fixed.global =
-          pooled_parts(weighed.reduced(), together, rough_ratio(job_, weighed.reduced(), together)).global;
+      fixed.global = pooled_parts(weighed.reduced(), together, rough_ratio(weighed.reduced())).global;
     }
     return fixed;
   }
@@ -327,7 +328,8 @@ class SubgroupSearch {
 }  // namespace
 
 FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
-                                const MixtureOptions& options, Shape shape, const TrueMixture* truth) {
+                                const MixtureOptions& options, Shape shape,
+                                const DomainLikelihood::Basis* laplace) {
   job.stage("search");
   SubgroupSearch search(job, sample, options, shape);
   search.search_sample();
@@ -335,7 +337,7 @@ FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const Re
     job.stage("all domains");
     search.extend_to(all);
   }
-  if (truth != nullptr) search.judge_by(*truth, all);
+  if (laplace != nullptr) search.judge_by(*laplace, all);
   return search.finish(all);
 }
 

@@ -2,9 +2,9 @@
 // subgroups.
 #pragma once
 
+#include "mixed/solver/working_model.hpp"
 #include "subgroups/mixture/mixture_search.hpp"
 #include "subgroups/mixture/mode_merging.hpp"
-#include "subgroups/mixture/true_mixture.hpp"
 
 namespace hetra::diffs {
 
@@ -26,10 +26,10 @@ struct FoundSubgroups {
   double stability = 1;  ///< one subgroup divides nothing, so it cannot be unstable
 };
 
-/// Collective. `sample` is some or all of `all`. If there is a true likelihood, it has the last word on the
-/// number of components and on each domain's place.
+/// Collective. `sample` is some or all of `all`. If the sums are a working model's, `laplace` has the last
+/// word on the number of components and on each domain's place.
 FoundSubgroups search_subgroups(Job& job, const ReducedDomains& sample, const ReducedDomains& all,
                                 const MixtureOptions& options, Shape shape,
-                                const TrueMixture* truth = nullptr);
+                                const DomainLikelihood::Basis* laplace);
 
 }  // namespace hetra::diffs

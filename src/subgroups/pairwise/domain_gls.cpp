@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/job.hpp"
 #include "core/staging.hpp"
@@ -13,9 +14,9 @@
 namespace hetra::diffs {
 namespace {
 
-std::string why_singular(const Summaries& summaries, Index domain, Index term) {
-  const Terms& terms = summaries.terms();
-  const Index rows = summaries.rows()[domain];
+std::string why_singular(const Sums& sums, Index domain, Index term) {
+  const Terms& terms = sums.terms;
+  const Index rows = sums.rows[domain];
   if (rows < terms.size()) {
     return fmt::format("it has {} row{} for {} terms", rows, rows == 1 ? "" : "s", terms.size());
   }
@@ -45,15 +46,14 @@ void uncentre_estimates(DomainEstimates& estimates, const Sums& sums, const Cent
 
 }  // namespace
 
-DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances) {
-  const Index domains = summaries.domains();
-  const Index p = std::ssize(summaries.terms().global);
-  const Index q = std::ssize(summaries.terms().varying);
+DomainEstimates domain_gls(const Job& job, const Sums& sums, const Variances& variances) {
+  const Index domains = sums.size();
+  const Index p = std::ssize(sums.terms.global);
+  const Index q = std::ssize(sums.terms.varying);
   DomainEstimates estimates{
       Matrix(domains, p + q), Matrix(domains, q * q), std::vector<std::int32_t>(domains), {}};
   if (domains == 0) return estimates;
   backend::Backend& backend = job.backend();
-  const Sums& sums = summaries.sums();
   const Centring centring = gls_centring(sums);
   const Dense centred_effects =
       sandwich(effects_to_centred(centring, p, q), as_dense(variances.effect_covariance));
@@ -82,8 +82,8 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
 
   // With fewer rows than terms, rounding alone can keep a pivot above the back end's tolerance.
   for (Index i = 0; i < domains; ++i) {
-    if (summaries.rows()[i] >= p + q || estimates.dependent_term[i] >= 0) continue;
-    estimates.dependent_term[i] = static_cast<std::int32_t>(summaries.rows()[i]);
+    if (sums.rows[i] >= p + q || estimates.dependent_term[i] >= 0) continue;
+    estimates.dependent_term[i] = static_cast<std::int32_t>(sums.rows[i]);
     std::ranges::fill(estimates.coefficients.row(i), 0.0);
     std::ranges::fill(estimates.covariances.row(i), 0.0);
   }
@@ -91,27 +91,27 @@ DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Var
   return estimates;
 }
 
-void require_full_rank(const Summaries& summaries, const DomainEstimates& estimates) {
+void require_full_rank(const Sums& sums, const DomainEstimates& estimates) {
   constexpr std::size_t kMostNamed = 10;
   std::vector<Index> singular;
-  for (Index i = 0; i < summaries.domains(); ++i) {
+  for (Index i = 0; i < sums.size(); ++i) {
     if (estimates.dependent_term[i] >= 0) singular.push_back(i);
   }
   if (singular.empty()) return;
-  std::string message =
-      fmt::format("domain '{}' is singular: {}", summaries.names()[singular[0]],
-                  why_singular(summaries, singular[0], estimates.dependent_term[singular[0]]));
+  std::string message = fmt::format("domain '{}' is singular: {}", sums.names[singular[0]],
+                                    why_singular(sums, singular[0], estimates.dependent_term[singular[0]]));
   for (std::size_t k = 1; k < std::min(singular.size(), kMostNamed); ++k) {
-    message += fmt::format("{}'{}'", k == 1 ? "; so too " : ", ", summaries.names()[singular[k]]);
+    message += fmt::format("{}'{}'", k == 1 ? "; so too " : ", ", sums.names[singular[k]]);
   }
-  if (singular.size() > 1)
-    message += fmt::format(" ({} of {} domains in all)", singular.size(), summaries.domains());
+  if (singular.size() > 1) message += fmt::format(" ({} of {} domains in all)", singular.size(), sums.size());
   throw DataError(message + ". The mixture method can fit such domains");
 }
 
 DomainEstimates estimate_domains(const Context& context, const Summaries& summaries,
                                  const Variances& variances) {
   if (summaries.domains() == 0) throw DataError("there are no rows to fit");
+  require(Plan{summaries.structure().family, false, !summaries.sums().kept.factors.empty()}.is_direct(),
+          "a domain has estimates of its own only in a Gaussian model without further factors");
   variances.validate(std::ssize(summaries.terms().varying));
   const Work work{WorkKind::DomainGls,
                   size_product(summaries.domains(), solve_operations(summaries.terms().size())),
@@ -119,7 +119,7 @@ DomainEstimates estimate_domains(const Context& context, const Summaries& summar
   return with_fallback(context, [&] {
     Job job(context, work);
     job.stage("domain GLS");
-    DomainEstimates estimates = domain_gls(job, summaries, variances);
+    DomainEstimates estimates = domain_gls(job, summaries.sums(), variances);
     estimates.report = job.finish();
     return estimates;
   });

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "core/job.hpp"
-#include "hetra/diffs.hpp"
+#include "mixed/crossproducts/sums.hpp"
 
 namespace hetra::diffs {
 
-DomainEstimates domain_gls(const Job& job, const Summaries& summaries, const Variances& variances);
+DomainEstimates domain_gls(const Job& job, const Sums& sums, const Variances& variances);
 
 /// Throws a DataError that names the singular domains, and says why for the first.
-void require_full_rank(const Summaries& summaries, const DomainEstimates& estimates);
+void require_full_rank(const Sums& sums, const DomainEstimates& estimates);
 
 }  // namespace hetra::diffs

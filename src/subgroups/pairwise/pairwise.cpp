@@ -7,7 +7,7 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "core/staging.hpp"
-#include "mixed/inference/fit_result.hpp"
+#include "mixed/inference/fitting.hpp"
 #include "numerics/distributions.hpp"
 #include "shared/pairs.hpp"
 #include "subgroups/fit.hpp"
@@ -40,18 +40,18 @@ struct Compared {
   Index first_own = 0;
 };
 
-Compared all_estimates(Communicator& ranks, const Summaries& summaries, const DomainEstimates& estimates,
+Compared all_estimates(Communicator& ranks, const Sums& sums, const DomainEstimates& estimates,
                        bool standardize) {
-  const Index q = std::ssize(summaries.terms().varying);
+  const Index q = sums.varying();
   const Matrix half = Variances::isotropic(1, 0.5, q).effect_covariance;
   Compared own;
-  for (Index i = 0; i < summaries.domains(); ++i) {
+  for (Index i = 0; i < sums.size(); ++i) {
     std::ranges::copy(estimates.coefficients.row(i).last(q), std::back_inserter(own.coefficients));
     std::copy_n(standardize ? estimates.covariances.row(i).data() : half.data(), q * q,
                 std::back_inserter(own.covariances));
   }
-  const auto counts = all_values(ranks, summaries.domains());
-  return {joined(ranks, summaries.names()), joined(ranks, own.coefficients), joined(ranks, own.covariances),
+  const auto counts = all_values(ranks, sums.size());
+  return {joined(ranks, sums.names), joined(ranks, own.coefficients), joined(ranks, own.covariances),
           std::accumulate(counts.begin(), counts.begin() + ranks.rank(), Index{0})};
 }
 
@@ -113,45 +113,49 @@ Index count_comparable(const Context& context, const Summaries& summaries) {
   return domains;
 }
 
-Fit compare_and_pool(const Context& context, const Summaries& summaries, const Variances& variances,
-                     const PairwiseOptions& options) {
-  const Index q = std::ssize(summaries.terms().varying);
-  options.validate();
-  variances.validate(q);
-  const Index domains = count_comparable(context, summaries);
+struct Linked {
+  std::vector<Index> labels;  ///< of this rank's domains
+  Notes notes;
+  Report report;
+};
+
+Linked compare_domains(const Context& context, const Sums& sums, Index domains, const Variances& variances,
+                       const PairwiseOptions& options) {
+  const Index q = sums.varying();
   const Index pairs = backend::pair_count(domains);
   Job job = Job::collective(context, {WorkKind::Pairs, size_product(pairs, solve_operations(q)),
                                       size_product(pairs, sizeof(double))});
   Communicator& ranks = job.ranks();
 
   job.stage("domain GLS");
-  const DomainEstimates estimates = domain_gls(job, summaries, variances);
-  require_full_rank(summaries, estimates);
-  const Compared compared = all_estimates(ranks, summaries, estimates, options.standardize);
+  const DomainEstimates estimates = domain_gls(job, sums, variances);
+  require_full_rank(sums, estimates);
+  const Compared compared = all_estimates(ranks, sums, estimates, options.standardize);
 
   // Within a subgroup the squared standardized difference is chi-square with q degrees of freedom.
   const double significance = pair_significance(options, pairs);
   std::vector<Index> labels;
   if (ranks.rank() == 0) labels = link_domains(job, compared, q, chi_square_upper_quantile(q, significance));
   labels = from_first_rank(ranks, labels);
-
-  job.stage("pooling");
-  const ReducedDomains reduced(job, summaries.sums());
-  const Partition partition(reduced, std::span(labels).subspan(compared.first_own, summaries.domains()));
-  Fit fit = make_fit(reduced, partition,
-                     pooled_estimates(reduced, partition, given_components(reduced, variances)));
-  fit.variances = variances;
+  Linked linked{{labels.begin() + compared.first_own, labels.begin() + compared.first_own + sums.size()},
+                {},
+                job.finish()};
   // One pair that is told apart by chance is enough to split its subgroup.
   if (const double by_chance = significance * static_cast<double>(pairs); by_chance > 5) {
-    fit.notes.add(
+    linked.notes.add(
         NoteKind::MultipleComparisons,
         fmt::format(
             "among {} domains up to {:.0f} pairs are told apart by chance, so true subgroups are likely "
             "to be split; use the Bonferroni correction or the mixture method",
             domains, by_chance));
   }
-  fit.report = job.finish();
-  return fit;
+  return linked;
+}
+
+/// Puts an earlier step's stages first.
+void follow(const Report& earlier, Report& report) {
+  report.stages.insert(report.stages.begin(), earlier.stages.begin(), earlier.stages.end());
+  report.convergence.include(earlier.convergence);
 }
 
 }  // namespace
@@ -163,34 +167,44 @@ void PairwiseOptions::validate() const {
 
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const Variances& variances,
                  const PairwiseOptions& options) {
-  return together_with_fallback(context,
-                                [&] { return compare_and_pool(context, summaries, variances, options); });
+  return fit_pairwise(context, summaries, MixtureOptions{.variances = variances}, options);
 }
 
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const MixtureOptions& estimation,
                  const PairwiseOptions& options) {
-  require(estimation.errors != Errors::Ar1 && estimation.subgroup_count == 0,
-          "the pairwise search takes the errors as independent, and finds its own number of subgroups");
-  if (estimation.variances) return fit_pairwise(context, summaries, *estimation.variances, options);
-  context.ranks().together([&] {
+  require(estimation.subgroup_count == 0, "the pairwise search finds its own number of subgroups");
+  const auto [domains, plan] = context.ranks().together([&] {
     options.validate();
-    count_comparable(context, summaries);
+    const Plan found = plan_of(context.ranks(), summaries, estimation);
+    return std::pair(count_comparable(context, summaries), found);
   });
-  MixtureOptions independent = estimation;
-  independent.errors = Errors::Independent;
-  const Fit mixture = fit_paper_mixture(context, summaries, independent);
-  Fit fit = fit_pairwise(context, summaries, mixture.variances, options);
+  // A mixture gives the variances, and the working model if the domains' own sums do not suffice.
+  MixtureOptions given = estimation;
+  Fit mixture;
+  if (!given.variances || plan.keeps_rows()) mixture = fit_paper_mixture(context, summaries, estimation);
+  given.variances = given.variances.value_or(mixture.variances);
+  const Linked linked = together_with_fallback(context, [&, domains = domains] {
+    return compare_domains(context, mixture.working ? *mixture.working : summaries.sums(), domains,
+                           *given.variances, options);
+  });
+  Fit fit = fit_given_partition(context, summaries, given, linked.labels);
+  std::erase_if(fit.notes, [](const Note& note) { return note.kind == NoteKind::VaryingGlobal; });
+  fit.notes.add(linked.notes);
+  Report report = linked.report;
+  report.stages.push_back(fit.report.stages.back());
+  report.convergence = fit.report.convergence;
+  follow(mixture.report, report);
+  fit.report = std::move(report);
+  if (estimation.variances) return fit;
   fit.covariance = mixture.covariance;
   // Its notes on the variances still hold; those on its own subgroups' terms do not.
   for (const Note& note : mixture.notes) {
-    if (note.kind != NoteKind::HeldTerm) fit.notes.add(note.kind, note.text);
+    if (note.kind != NoteKind::HeldTerm && std::ranges::count(fit.notes, note.text, &Note::text) == 0)
+      fit.notes.push_back(note);
   }
   fit.notes.add(
       NoteKind::BorrowedVariances,
       fmt::format("the variances are those of a mixture fit with {} subgroups", mixture.subgroups.size()));
-  fit.report.convergence = mixture.report.convergence;
-  fit.report.stages.insert(fit.report.stages.begin(), mixture.report.stages.begin(),
-                           mixture.report.stages.end() - 1);
   return fit;
 }
 

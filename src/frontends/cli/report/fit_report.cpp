@@ -182,9 +182,10 @@ class FitReport {
     for (Index k = 0; k < std::ssize(terms_); ++k)
       add(terms_[k] + ", by " + result_.job.design.domain, fit_.variances.effect_covariance(k, k));
     for (const diffs::LevelEffects& factor : fit_.factors) {
-      if (factor.variance) add("(Intercept), by " + factor.name, *factor.variance);
+      for (Index k = 0; k < std::ssize(factor.terms); ++k)
+        add(factor.terms[k] + ", by " + factor.name, factor.covariance(k, k));
     }
-    if (fit_.family == diffs::Family::Gaussian) add("Noise in a row", fit_.variances.noise);
+    if (diffs::traits_of(fit_.family).has_noise) add("Noise in a row", fit_.variances.noise);
     page_.table(rows, "<>>");
   }
 
@@ -232,7 +233,7 @@ class FitReport {
   void add_model() {
     page_.heading("The model");
     TextRows rows{{"Property", "Value"},
-                  {"Family", jobs::family_name(fit_.family)},
+                  {"Family", std::string(diffs::traits_of(fit_.family).name)},
                   {"Covariance of the effects", jobs::covariance_name(fit_.covariance)},
                   {fit_.is_restricted && fit_.search.empty() ? "REML log-likelihood" : "Log-likelihood",
                    fmt::format("{:.2f}", fit_.log_likelihood)},

@@ -1,0 +1,144 @@
+// The tasks of a mixed model need one another's results, so one probe runs them all on a small model.
+#include "check/probes.hpp"
+
+namespace hetra::backend::check {
+namespace {
+
+// Each level has three rows. Its row k meets the random unknown k and the fixed unknown, so it has four
+// couplings.
+constexpr Index kLevels = 13;
+constexpr Index kRandom = 3;
+constexpr Index kUnknowns = kRandom + 1;
+constexpr Index kModelRows = kLevels * kRandom;
+constexpr Index kEffects = 2;
+constexpr Index kEntries = kEffects + 2;
+constexpr Index kDense = 3;
+constexpr Index kBorder = 1 + kDense;
+
+template <class T, class Rule>
+Buffer<T> tabulated(Backend& backend, Index count, const Rule& rule) {
+  std::vector<T> values(count);
+  for (Index k = 0; k < count; ++k) values[k] = static_cast<T>(rule(k));
+  return {backend, values};
+}
+
+}  // namespace
+
+Answers probe_equations(Backend& backend) {
+  Numbers numbers;
+  std::vector<Buffer<double>> arrays;
+  const auto drawn = [&](Index count) {
+    return arrays.emplace_back(backend, numbers.between(0.1, 0.9, count)).data();
+  };
+  const auto starts = [&](Index count, Index step) {
+    return tabulated<Index>(backend, count + 1, [&](Index k) { return k * step; });
+  };
+  const auto row_starts = starts(kLevels, kRandom);
+  const auto level_starts = starts(kLevels, kUnknowns);
+  const auto unknown_starts = starts(kUnknowns, kLevels);
+  const auto cell_starts = starts(kRandom, kRandom);
+  const auto entry_starts = tabulated<Index>(
+      backend, kUnknowns + 1, [](Index a) { return a > kRandom ? 2 * kModelRows : a * kLevels; });
+  const auto level_of = tabulated<Place>(backend, kModelRows, [](Index i) { return i / kRandom; });
+  const auto coupling_of = tabulated<Place>(backend, 2 * kModelRows, [](Index e) {
+    return e / 2 / kRandom * kUnknowns + (e % 2 == 0 ? e / 2 % kRandom : kRandom);
+  });
+  const auto unknown_of =
+      tabulated<Place>(backend, kLevels * kUnknowns, [](Index k) { return k % kUnknowns; });
+  const auto owner = tabulated<Place>(backend, kLevels * kUnknowns, [](Index k) { return k / kUnknowns; });
+  const auto couplings = tabulated<Place>(backend, kLevels * kUnknowns,
+                                          [](Index k) { return k % kLevels * kUnknowns + k / kLevels; });
+  const auto entries = tabulated<Place>(backend, 2 * kModelRows, [](Index k) {
+    return k < kModelRows ? 2 * (k % kLevels * kRandom + k / kLevels) : 2 * (k - kModelRows) + 1;
+  });
+  const auto component_of = tabulated<Place>(backend, kRandom, [](Index /*a*/) { return 0; });
+  const auto times = tabulated<double>(backend, kModelRows, [](Index i) { return i * i; });
+
+  const MixedRows rows{kEffects,
+                       kRandom,
+                       1,
+                       row_starts.data(),
+                       level_of.data(),
+                       {drawn(kModelRows * kDense), kModelRows, kDense},
+                       {drawn(kModelRows * kEntries), kModelRows, kEntries},
+                       coupling_of.data(),
+                       {level_starts.data(), unknown_of.data()}};
+  const auto for_rows = [&](Index width) {
+    return Rows<double>{drawn(kModelRows * width), kModelRows, width};
+  };
+  const Expansions expansions{drawn(kModelRows), drawn(kModelRows), drawn(kModelRows), drawn(kModelRows),
+                              drawn(kModelRows)};
+  double* priors = drawn(kModelRows);
+  double* known = drawn(kModelRows);
+  double* leading = drawn(kLevels * kEffects);
+  double* further = drawn(kRandom);
+  double* inverses = drawn(kLevels * kEffects * kEffects);
+  double* scratch = drawn(2 * kLevels * kEffects);
+  backend.run_grid(WhitenRows{rows, priors, known, times.data(), 0.05, for_rows(kDense),
+                              for_rows(kEntries + 2), drawn(kModelRows)},
+                   kModelRows, 1);
+  backend.run_grid(PredictRows{rows, drawn(kBorder), leading, further, priors, priors, -0.5, known},
+                   kModelRows, 1);
+  using enum ExpandLevels::About;
+  for (const auto about : {Response, Modes}) {
+    for (const diffs::FamilyTraits& entry : Families::kTraits) {
+      backend.run_grid(ExpandLevels{rows,
+                                    entry.family,
+                                    about,
+                                    priors,
+                                    nullptr,
+                                    known,
+                                    leading,
+                                    expansions,
+                                    inverses,
+                                    scratch,
+                                    {drawn(2 * kLevels), kLevels, 2}},
+                       kLevels, 1);
+    }
+  }
+  backend.run_grid(ReweighRows{rows.dense, expansions, for_rows(kDense)}, kModelRows, 1);
+  backend.run_grid(PearsonSquares{expansions, for_rows(2)}, kModelRows, 1);
+
+  const Index values = kLevels * (kUnknowns + kDense) * kEffects;
+  const Equations all{rows,
+                      expansions,
+                      inverses,
+                      drawn(values),
+                      drawn(values),
+                      kLevels * kUnknowns,
+                      owner.data(),
+                      {unknown_starts.data(), couplings.data()},
+                      {entry_starts.data(), entries.data()},
+                      row_starts.data(),
+                      component_of.data(),
+                      cell_starts.data(),
+                      drawn(kRandom * kRandom),
+                      {drawn(kUnknowns * kBorder), kUnknowns, kBorder}};
+  double* through = drawn(kRandom * kBorder);
+  double* pulled = drawn(values);
+  double* covariances = drawn(kLevels * kEffects * kEffects);
+  double* step = drawn(kLevels * kEffects);
+  backend.run_grid(CoupleLevels{all}, kLevels, 1);
+  backend.run_grid(AssembleSchur{all, 1}, kUnknowns, 1);
+  backend.run_grid(InvertComponents{all, drawn(kRandom)}, kRandom, 1);
+  backend.run_grid(MultiplyComponents{all, {all.border.data, kRandom, kBorder}, {through, kRandom, kBorder}},
+                   kRandom, kBorder);
+  backend.run_grid(CompleteComponents{all, through}, kRandom, 1);
+  backend.run_grid(PullCouplings{all, pulled}, kUnknowns, 1);
+  backend.run_grid(CompleteLevels{all, pulled, drawn(kDense * kDense), covariances}, kLevels, kEffects);
+  backend.run_grid(DeterminantSlopes{all, covariances, pulled, drawn(kModelRows)}, kModelRows, 1);
+  backend.run_grid(SolveLevels{all, priors, leading, scratch, step}, kLevels, 1);
+  backend.run_grid(ReduceScores{all, 0, priors, further, step, drawn(kRandom)}, kRandom, 1);
+  backend.run_grid(SubstituteBack{all, further, step}, kLevels, kEffects);
+  backend.run_grid(MoveEffects{kEffects, nullptr, inverses, leading, 0.5, step, drawn(kLevels * kEffects)},
+                   kLevels, kEffects);
+
+  Answers answers;
+  for (const auto& array : arrays) {
+    // What the last Newton step leaves there is rounding.
+    if (array.data() != scratch) answers.push_back(array.to_host());
+  }
+  return answers;
+}
+
+}  // namespace hetra::backend::check

@@ -1,0 +1,266 @@
+// Passes over the rows of a mixed model, as tasks of a grid. The rows are sorted by the levels of the leading
+// random term. Every other effect, and every coefficient that few rows meet, is a sparse unknown.
+#pragma once
+
+#include "shared/families.hpp"
+
+namespace hetra::backend {
+
+/// Half the traffic of an Index, in the solver's innermost loops.
+using Place = std::int32_t;
+
+/// List k is items[starts[k]] to items[starts[k + 1] - 1].
+struct Lists {
+  const Index* starts;
+  const Place* items;
+};
+
+/// A coupling is a level with a sparse unknown that its rows meet. The random unknowns are numbered first.
+struct MixedRows {
+  Index q;  ///< effects to a level
+  Index random, fixed;
+  const Index* starts;       ///< of each level's rows
+  const Place* level_of;     ///< each row
+  Rows<const double> dense;  ///< the columns that all rows have, and last the response
+  /// The leading term's q columns and then the sparse ones, times their terms' factors, so that the random
+  /// effects are standard normal.
+  Rows<const double> entries;
+  const Place* coupling_of;  ///< each sparse entry, or -1
+  Lists couplings;           ///< of each level: their unknowns, rising
+
+  [[nodiscard]] HETRA_HOST_DEVICE Index sparse() const { return entries.width - q; }
+  [[nodiscard]] HETRA_HOST_DEVICE double value(Index row, Index k) const { return entries[row][q + k]; }
+  [[nodiscard]] HETRA_HOST_DEVICE Index unknown(Index row, Index k) const {
+    const Place coupling = coupling_of[row * sparse() + k];
+    return coupling < 0 ? -1 : couplings.items[coupling];
+  }
+};
+
+HETRA_HOST_DEVICE double inner(const double* left, const double* right, Index count) {
+  double sum = 0;
+  for (Index k = 0; k < count; ++k) sum += left[k] * right[k];
+  return sum;
+}
+
+/// Inverts a small positive definite matrix in place, of which it reads the lower triangle. Returns the
+/// log-determinant, which is not finite if the matrix is not definite.
+HETRA_HOST_DEVICE double invert_definite(double* matrix, Index order) {
+  const Rows<double> a{matrix, order, order};
+  for (Index i = 0; i < order; ++i) {
+    for (Index j = 0; j < i; ++j) a[j][i] = a[i][j];
+  }
+  double log_determinant = 0;
+  for (Index k = 0; k < order; ++k) {
+    const double scale = 1 / a[k][k];
+    log_determinant -= std::log(scale);
+    a[k][k] = 1;
+    for (Index j = 0; j < order; ++j) a[k][j] *= scale;
+    for (Index i = 0; i < order; ++i) {
+      if (i == k) continue;
+      const double factor = a[i][k];
+      a[i][k] = 0;
+      for (Index j = 0; j < order; ++j) a[i][j] -= factor * a[k][j];
+    }
+  }
+  return log_determinant;
+}
+
+/// Rows x 1. Makes a Gaussian model's noise independent and of one variance. With the correlation a across
+/// the gap to its level's previous row, and both rows times the roots of their weights, a row becomes
+/// (row - a previous) / sqrt(1 - a^2).
+struct WhitenRows {
+  /// Of 1 - a^2, so that two rows at almost one time cannot swamp the sums of all others.
+  static constexpr double kLeastInnovation = 1e-8;
+
+  MixedRows rows;
+  const double *weights, *offsets, *times;  ///< each may be null
+  double decay;                             ///< a = exp(-decay gap)
+  Rows<double> dense;
+  Rows<double> entries;     ///< with times, the previous row's sparse entries follow the row's own
+  double* log_innovations;  ///< with times, which add up to the log-determinant of the correlations
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    const bool follows = times != nullptr && i > rows.starts[rows.level_of[i]];
+    const Index last = follows ? i - 1 : i;
+    const double a = follows ? std::exp(-decay * (times[i] - times[last])) : 0;
+    const double innovation = std::fmax(1 - a * a, kLeastInnovation);
+    const double own = std::sqrt((weights != nullptr ? weights[i] : 1) / innovation);
+    const double lag = -a * std::sqrt((weights != nullptr ? weights[last] : 1) / innovation);
+    for (Index j = 0; j < dense.width; ++j) dense[i][j] = own * rows.dense[i][j] + lag * rows.dense[last][j];
+    if (offsets != nullptr) dense[i][dense.width - 1] -= own * offsets[i] + lag * offsets[last];
+    for (Index j = 0; j < rows.entries.width; ++j) {
+      entries[i][j] = own * rows.entries[i][j] + (j < rows.q ? lag * rows.entries[last][j] : 0);
+      if (j >= rows.q && times != nullptr) entries[i][j + rows.sparse()] = lag * rows.entries[last][j];
+    }
+    if (times != nullptr) log_innovations[i] = std::log(innovation);
+  }
+};
+
+/// Rows x 1: start + scale weight (the row's linear predictor). A null pointer leaves its part out.
+struct PredictRows {
+  MixedRows rows;
+  const double* coefficients;  ///< of the fixed sparse unknowns, and then of the dense columns
+  const double *leading, *further;
+  const double *start, *weights;
+  double scale;
+  double* out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    double sum = leading != nullptr ? inner(rows.entries[i], leading + rows.level_of[i] * rows.q, rows.q) : 0;
+    if (coefficients != nullptr) sum += inner(rows.dense[i], coefficients + rows.fixed, rows.dense.width - 1);
+    for (Index k = 0; k < rows.sparse(); ++k) {
+      const Index a = rows.unknown(i, k);
+      const double* values = a < rows.random ? further : coefficients;
+      if (a >= 0 && values != nullptr)
+        sum += rows.value(i, k) * values[a < rows.random ? a : a - rows.random];
+    }
+    out[i] = (start != nullptr ? start[i] : 0) + scale * (weights != nullptr ? weights[i] : 1) * sum;
+  }
+};
+
+/// For each row, at its last expansion.
+struct Expansions {
+  double *predictors, *scores, *weights, *bends;
+  const double* offsets;  ///< may be null
+
+  /// The working response.
+  [[nodiscard]] HETRA_HOST_DEVICE double response(Index i) const {
+    return predictors[i] - (offsets != nullptr ? offsets[i] : 0) + scores[i] / weights[i];
+  }
+};
+
+/// Levels x 1. Expands the level's rows at its effects u, and inverts H = I + Z'W Z. Newton's method may
+/// first take u to its mode, where the two sums add up to the Laplace approximation of the level's deviance.
+struct ExpandLevels {
+  static constexpr Index kGrain = 64;
+  /// From far above a Poisson mean, a step gains only a factor of e.
+  static constexpr int kMostSteps = 200;
+  static constexpr int kMostHalvings = 60;
+  /// log|H| changes with the modes at first order, so they must be far more exact than the deviance needs.
+  static constexpr double kExactStep = 1e-9;
+
+  enum class About {
+    /// As a first step must. The first sum is then that of -2 `saturated`.
+    Response,
+    Effects,
+    Modes
+  };
+
+  MixedRows rows;
+  Family family;
+  About about;
+  const double *priors, *trials;  ///< each may be null
+  const double* known;            ///< each row's predictor without these effects
+  double* effects;
+  Expansions expansions;
+  double* inverses;
+  double* scratch;    ///< 2 q for each level
+  Rows<double> sums;  ///< the deviance plus |u|^2, and log|H|
+
+  /// Steps shrink quadratically, until rounding stops them.
+  HETRA_HOST_DEVICE static bool is_exact(double step, double last_step) {
+    return step < kExactStep || (step < 1e-6 && step > last_step / 2);
+  }
+  HETRA_HOST_DEVICE static bool is_no_worse(double deviance, double before) {
+    return deviance <= before + 1e-9 * (1 + before);
+  }
+
+  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
+    Families::visit(family, [&](auto entry) { this->run<decltype(entry)>(level); });
+  }
+
+  template <class Entry>
+  [[nodiscard]] HETRA_HOST_DEVICE Expansion expand_row(Index i, double predictor) const {
+    const double y = rows.dense[i][rows.dense.width - 1];
+    const double prior = priors != nullptr ? priors[i] : 1;
+    const double point = about == About::Response ? Entry::start(y, prior) : predictor;
+    Expansion row = Entry::expand(y, prior, point);
+    if (about != About::Response) return row;
+    row.score += row.weight * (point - predictor);
+    row.deviance = -2 * Entry::saturated(y, prior, trials != nullptr ? trials[i] : prior);
+    return row;
+  }
+
+  /// Leaves H and the gradient, and returns the first sum.
+  template <class Entry>
+  HETRA_HOST_DEVICE double expand(Index level, const double* u, double* h, double* gradient) const {
+    const Index q = rows.q;
+    double sum = inner(u, u, q);
+    for (Index k = 0; k < q; ++k) {
+      gradient[k] = -u[k];
+      for (Index j = 0; j <= k; ++j) h[k * q + j] = j == k ? 1 : 0;
+    }
+    for (Index i = rows.starts[level]; i < rows.starts[level + 1]; ++i) {
+      const double* z = rows.entries[i];
+      const double predictor = known[i] + inner(z, u, q);
+      const Expansion row = expand_row<Entry>(i, predictor);
+      expansions.predictors[i] = predictor;
+      expansions.scores[i] = row.score;
+      expansions.weights[i] = row.weight;
+      expansions.bends[i] = row.bend;
+      sum += row.deviance;
+      for (Index k = 0; k < q; ++k) {
+        gradient[k] += row.score * z[k];
+        for (Index j = 0; j <= k; ++j) h[k * q + j] += row.weight * z[k] * z[j];
+      }
+    }
+    return sum;
+  }
+
+  template <class Entry>
+  HETRA_HOST_DEVICE void run(Index level) const {
+    const Index q = rows.q;
+    double* u = effects + level * q;
+    double* h = inverses + level * q * q;
+    double* gradient = scratch + 2 * level * q;
+    double* step = gradient + q;
+    double& deviance = sums[level][0];
+    deviance = expand<Entry>(level, u, h, gradient);
+    double last_size = HUGE_VAL;
+    for (int steps = 0; steps < kMostSteps; ++steps) {
+      sums[level][1] = invert_definite(h, q);
+      if (about != About::Modes || !std::isfinite(deviance + sums[level][1])) return;
+      for (Index k = 0; k < q; ++k) step[k] = inner(h + k * q, gradient, q);
+      const double size = std::sqrt(inner(step, step, q));
+      if (is_exact(size, last_size)) return;
+      last_size = size;
+      const double before = deviance;
+      double length = 1;
+      for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
+        for (Index k = 0; k < q; ++k) u[k] += (halvings == 0 ? length : -length) * step[k];
+        deviance = expand<Entry>(level, u, h, gradient);
+        if (is_no_worse(deviance, before)) break;
+        length /= 2;
+      }
+    }
+    deviance = HUGE_VAL;
+  }
+};
+
+/// Rows x 1: the rows times the roots of their weights. If there are scores too, the last column is the
+/// working response.
+struct ReweighRows {
+  Rows<const double> rows;
+  Expansions expansions;
+  Rows<double> out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    const double root = std::sqrt(expansions.weights[i]);
+    for (Index j = 0; j < rows.width; ++j) out[i][j] = root * rows[i][j];
+    if (expansions.scores != nullptr) out[i][rows.width - 1] = root * expansions.response(i);
+  }
+};
+
+/// Rows x 1: the squared Pearson residual, and its variance for a count. Rows that separation has emptied
+/// would hide all others, so that has a limit.
+struct PearsonSquares {
+  Expansions expansions;
+  Rows<double> out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    out[i][0] = expansions.scores[i] * expansions.scores[i] / expansions.weights[i];
+    out[i][1] = 2 + std::fmin(1 / expansions.weights[i], 100.0);
+  }
+};
+
+}  // namespace hetra::backend

@@ -1,0 +1,86 @@
+#include "mixed/inference/factor_effects.hpp"
+
+#include <cmath>
+
+#include "numerics/large_algebra.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+/// A row of each level's effects, and one of their errors' covariance. A level without rows has the prior's.
+std::pair<Dense, Dense> predicted_effects(MixedLikelihood& likelihood, Index term, double noise) {
+  const MixedDesign& design = likelihood.rows().design();
+  backend::Backend& backend = likelihood.rows().backend();
+  const RandomTerm& own = likelihood.terms()[term];
+  const Index width = own.width();
+  const Dense factor = product(own.to_raw(), likelihood.modes().factors[term]);
+  Dense effects = fetched(
+      backend, likelihood.equations().effects_of(term, likelihood.modes().effects.data()).rows(width));
+  Dense errors = fetched(backend, likelihood.equations().covariances(term).rows(width * width));
+  if (term == design.leading) {
+    const Dense prior = Dense::Identity(width, width).reshaped(1, width * width);
+    Dense all = Dense::Zero(own.levels, width + width * width);
+    all(design.leading_levels, Eigen::seqN(0, width)) = effects;
+    all(design.leading_levels, Eigen::seqN(width, width * width)) = errors.rowwise() - prior.row(0);
+    // Each rank needs only its own domains.
+    if (term > 0) likelihood.job().ranks().sum(std::span(all.data(), all.size()));
+    effects = all.leftCols(width);
+    errors = all.rightCols(width * width).rowwise() + prior.row(0);
+  }
+  Dense half(width, width);
+  for (Index level = 0; level < errors.rows(); ++level) {
+    Eigen::Map<Dense> error(&errors(level, 0), width, width);
+    half = factor.lazyProduct(error);
+    error = noise * half.lazyProduct(factor.transpose());
+  }
+  return {product(effects, factor.transpose()), std::move(errors)};
+}
+
+void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimate, Index term,
+                      LevelEffects& found) {
+  const Index first = likelihood.rows().design().first_coefficient(term);
+  const Index count = std::ssize(found.levels);
+  const Dense covariance = estimate.covariance.block(first, first, count, count);
+  const Eigen::ArrayXd variances = covariance.diagonal();
+  found.effects = to_matrix(estimate.coefficients.segment(first, count));
+  found.errors =
+      to_matrix((variances > 0)
+                    .select(estimate.components.noise / estimate.precisions.segment(first, count).array(), 0)
+                    .matrix());
+  for (const double variance : variances)
+    found.std_errors.push_back(variance > 0 ? std::sqrt(variance) : NAN);
+  const Dense precision = invert_independent(likelihood.job(), covariance, variances).inverse;
+  found.chi_square = sandwich(as_dense(found.effects).transpose(), precision)(0, 0);
+}
+
+}  // namespace
+
+void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, Estimates& estimates) {
+  const auto& factors = likelihood.sums().kept.factors;
+  const double noise = estimate.components.noise;
+  estimates.factors.clear();
+  likelihood.equations().invert(nullptr);
+  for (Index t = 1; t <= std::ssize(factors); ++t) {
+    const Factor& factor = factors[t - 1];
+    LevelEffects& found =
+        estimates.factors.emplace_back(LevelEffects{factor.levels.name, factor.levels.names, factor.terms});
+    found.place = factor.place;
+    if (!factor.is_random()) {
+      add_coefficients(likelihood, estimate, t, found);
+      continue;
+    }
+    const auto [effects, errors] = predicted_effects(likelihood, t, noise);
+    found.effects = to_matrix(effects);
+    found.errors = to_matrix(errors);
+    found.covariance =
+        to_matrix(noise * raw_covariance(likelihood.terms()[t], estimates.components.further[t - 1]));
+  }
+  if (likelihood.terms().size() == 1) return;
+  const Index q = likelihood.terms()[0].width();
+  const Dense errors =
+      predicted_effects(likelihood, 0, noise)
+          .second.middleRows(likelihood.rows().design().first_domain, likelihood.sums().size());
+  estimates.effect_errors = to_matrix(errors(Eigen::all, Eigen::seqN(0, q, q + 1)).cwiseMax(0).cwiseSqrt());
+}
+
+}  // namespace hetra::diffs

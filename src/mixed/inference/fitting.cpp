@@ -1,0 +1,278 @@
+#include "mixed/inference/fitting.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "hetra/spelling.hpp"
+#include "mixed/inference/degrees_of_freedom.hpp"
+#include "mixed/inference/diagnostics.hpp"
+#include "mixed/inference/factor_effects.hpp"
+#include "mixed/inference/family_checks.hpp"
+#include "mixed/model/observations.hpp"
+#include "mixed/prediction/forecast_test.hpp"
+#include "mixed/solver/serial_correlation.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+/// From sums, a fit makes some thousands of passes over a sample, which stay on the host. Over all domains it
+/// makes about 200, and most of those only weigh the mixture's components, which is a small part of a whole
+/// pass. From rows it makes about a hundred passes, and inverts the crossed effects' matrix about twenty
+/// times.
+Work fitting_work(const Sums& sums, const Plan& plan) {
+  if (plan.is_direct() && !plan.is_serial()) {
+    const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
+    return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
+            size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
+  }
+  std::vector<Index> effects{sums.size() * sums.varying(), 0};
+  for (const Factor& factor : sums.kept.factors)
+    effects.push_back(std::ssize(factor.levels.names) * factor.width());
+  std::ranges::sort(effects, std::greater());
+  const Index rows = effects[0] < kLeastDomainsForGpu ? 0 : sums.kept.rows.rows();
+  const Index crossed = std::min(effects[1], kMostCoupledEffects);
+  return {WorkKind::Grams,
+          size_product(rows, 100, kernel_operations(sums.gram_size())) +
+              size_product(10, crossed, crossed, crossed),
+          size_product(sums.kept.rows.rows(), sums.width() + 4, sizeof(double)), 500};
+}
+
+void require_variation(Communicator& ranks, const Sums& sums) {
+  for (const Factor& factor : sums.kept.factors) {
+    if (factor.is_random() && factor.levels.names.size() < 2)
+      throw DataError(fmt::format("the grouping factor '{}' has one level, and a variance needs two",
+                                  factor.levels.name));
+  }
+  if (sums.family().has_noise) return;
+  const auto response = as_dense(sums.kept.rows).rightCols(1).array();
+  const auto is_always = [&](double value) {
+    return ranks.total(static_cast<Index>(!(response == value).all())) == 0;
+  };
+  if (is_always(0) || (sums.family().has_trials && is_always(1)))
+    throw DataError("the response is constant, so there is nothing to fit");
+}
+
+Regression regression_of(const MixedDesign& design, const Estimate& estimate) {
+  Regression regression{
+      variances_of(estimate.components), Matrix(design.subgroups, design.sums->terms.size()), {}};
+  for (Index s = 0; s < design.subgroups; ++s) {
+    const auto places = design.places_of(s);
+    as_dense(regression.coefficients).row(s) = estimate.coefficients(places);
+    regression.covariances.push_back(to_matrix(estimate.covariance(places, places)));
+  }
+  return regression;
+}
+
+}  // namespace
+
+void MixtureOptions::validate() const {
+  require(covariance != Covariance::Given || variances, "a given covariance needs the variances");
+  require(max_subgroups >= 1 && max_subgroups <= 1000, "the most subgroups must be between 1 and 1000");
+  require(subgroup_count >= 0 && subgroup_count <= max_subgroups,
+          fmt::format("{} must be between 1 and {}, which is {}", spelt("subgroup-count"),
+                      spelt("max-subgroups"), max_subgroups));
+  require(max_rounds >= 1, "EM needs at least one round");
+  require(sample >= 2, "the sample needs at least 2 domains");
+}
+
+Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options) {
+  const Sums& sums = summaries.sums();
+  options.validate();
+  if (options.variances) options.variances->validate(sums.varying());
+  const Index domains = count_domains(ranks, summaries);
+  require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
+                    options.sample, options.seed, options.variances ? options.variances->noise : 0,
+                    options.subgroup_count, options.errors, options.is_restricted);
+  Plan plan{sums.structure.family, ranks.total(std::ssize(sums.kept.times)) > 0, !sums.kept.factors.empty(),
+            options.errors};
+  if (options.variances) plan.noise_variance = options.variances->noise;
+  plan.validate();
+  if (options.subgroup_count > std::max<Index>(1, domains / 2))
+    throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
+                                domains, options.subgroup_count));
+  require_variation(ranks, sums);
+  return plan;
+}
+
+Fitting::Fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options,
+                 std::span<const Index> labels, Covariance isotropic)
+    : options_(options),
+      plan_(plan_of(context.ranks(), summaries, options)),
+      isotropic_(isotropic),
+      further_form_(is_isotropic(options.covariance) || options.covariance == Covariance::Diagonal
+                        ? options.covariance
+                        : Covariance::Unstructured),
+      job_(Job::collective(context, fitting_work(summaries.sums(), plan_))),
+      given_(summaries.sums()) {
+  require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
+  if (options_.covariance == Covariance::Auto && !options.variances)
+    options_.covariance = given_.structure.covariance;
+  options_.is_restricted = options.is_restricted && given_.family().has_noise;
+  domains_.emplace(job_, DomainSet::all(given_), options_);
+  if (!plan_.is_serial()) return;
+  job_.stage("serial correlation");
+  if (!options.variances) require_noise(domains_->all, Partition(domains_->all, labels));
+  correlation_time_ =
+      estimate_correlation_time(*domains_, labels, likelihood_options().criterion,
+                                estimand(options_.covariance), options.errors, on_correlation_);
+  if (correlation_time_ == 0 || !is_direct()) return;
+  MixedLikelihood likelihood(domains_->all, labels, likelihood_options());
+  likelihood.rows().whiten(correlation_time_);
+  whitened_ = std::make_shared<Sums>(
+      working_sums(likelihood, 1, options.max_subgroups > 1 ? WorkingUse::Search : WorkingUse::Results));
+  domains_.emplace(job_, DomainSet::all(*whitened_), options_);
+}
+
+Estimand Fitting::estimand(Covariance form) const {
+  Estimand wanted{form, isotropic_, further_form_, std::nullopt, correlation_time_};
+  if (!options_.variances) return wanted;
+  wanted.form = Covariance::Given;
+  wanted.ratio = given_components(domains_->all, *options_.variances).ratio;
+  return wanted;
+}
+
+LikelihoodOptions Fitting::likelihood_options() const {
+  return {{options_.is_restricted, plan_.noise_variance}, correlation_time_ > 0};
+}
+
+Index Fitting::further_parameters() const {
+  auto count = static_cast<Index>(correlation_time_ > 0);
+  for (const Factor& factor : given_.kept.factors) {
+    if (factor.is_random())
+      count += parameter_count({.blocks = factor.blocks, .gram = Dense(factor.width(), factor.width())},
+                               further_form_);
+  }
+  return count;
+}
+
+void Fitting::settle_boundaries(Stage& stage, const ReducedDomains& members) const {
+  VarianceComponents& components = stage.estimate.components;
+  const auto& terms = stage.likelihood->terms();
+  for (std::size_t t = options_.variances ? 1 : 0; t < terms.size(); ++t) {
+    Notes& notes = t > 0 ? stage.on_factors : components.notes;
+    settle_boundary(terms[t], t > 0 ? further_form_ : components.form,
+                    t > 0 ? components.further[t - 1] : components.ratio, notes);
+    if (!given_.family().has_noise || (t > 0 ? terms[t].levels < terms[t].rows : !members.within().isZero(0)))
+      continue;
+    notes.add(
+        NoteKind::Unidentified,
+        t > 0 ? fmt::format("each level of '{}' has one row, so its effects cannot be told from the noise",
+                            terms[t].factor)
+              : "each domain's own varying terms fit it exactly, so the noise is hard to tell from the "
+                "effects");
+  }
+}
+
+Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, Covariance form) {
+  const ReducedDomains& all = members.all;
+  Stage stage{{labels.begin(), labels.end()}};
+  stage.likelihood = std::make_unique<MixedLikelihood>(all, all.set().pick(labels), likelihood_options());
+  MixedLikelihood& likelihood = *stage.likelihood;
+  if (options_.variances && is_direct()) {
+    stage.estimate.components = given_components(all, *options_.variances);
+  } else {
+    job_.stage(options_.is_restricted ? "REML" : "likelihood");
+    if (!options_.variances) require_noise(all, likelihood.partition());
+    stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
+    settle_boundaries(stage, all);
+  }
+  job_.stage("pooling");
+  if (is_direct()) {
+    stage.estimates =
+        pooled_estimates(all, likelihood.partition(), stage.estimate.components, options_.is_restricted);
+    stage.likelihood.reset();
+    return stage;
+  }
+  stage.estimates = {regression_of(likelihood.rows().design(), stage.estimate), stage.estimate.components,
+                     -stage.estimate.deviance / 2, likelihood.pooled().coefficients};
+  stage.infinite = likelihood.infinite();
+  return stage;
+}
+
+void Fitting::find_modes(Stage& stage) {
+  if (is_direct()) return;
+  if (stage.likelihood->terms()[0].levels < domains_->all.size()) {
+    stage.likelihood.reset();
+    stage.likelihood = std::make_unique<MixedLikelihood>(domains_->all, stage.labels, likelihood_options());
+  }
+  MixedLikelihood& likelihood = *stage.likelihood;
+  Parameters at = parameters_of(likelihood, stage.estimates.regression, stage.estimate.coefficients);
+  at.correlation_time = correlation_time_;
+  for (const Dense& ratio : stage.estimates.components.further)
+    at.factors.push_back(factor_of(likelihood.terms()[at.factors.size()], ratio));
+  if (!std::isfinite(likelihood.deviance(at)))
+    throw DataError("the effects have no mode at the estimates: a term or an offset is too large");
+  if (plan_.has_factors) add_factor_effects(likelihood, stage.estimate, stage.estimates);
+}
+
+WorkingModel Fitting::working_model(Stage& stage, WorkingUse use) {
+  const Regression& regression = stage.estimates.regression;
+  const bool has_noise = given_.family().has_noise;
+  const double deviance = stage.likelihood->unrestricted_deviance(regression.variances.noise);
+  WorkingModel working{{}, {&given_}};
+  Index hidden = further_parameters();
+  std::optional<MixedLikelihood> alone;
+  if (plan_.has_factors) {
+    for (const LevelEffects& factor : stage.estimates.factors)
+      hidden += factor.is_random() ? 0 : std::ssize(factor.levels);
+    working.basis.known = known_parts(stage.estimates.factors, given_.kept);
+    LikelihoodOptions options = likelihood_options();
+    options.known = &working.basis.known;
+    alone.emplace(job_, domains_->all.set(), stage.labels, options);
+    if (has_noise) alone->rows().whiten(correlation_time_);
+    if (!has_noise) working.basis.deviance = deviance - alone->deviance(parameters_of(*alone, regression));
+  }
+  working.sums = working_sums(alone ? *alone : *stage.likelihood, hidden, use);
+  if (use == WorkingUse::Search) set_deviance(job_, working.sums, stage.labels, regression, deviance);
+  return working;
+}
+
+Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
+  Estimates& estimates = stage.estimates;
+  job_.stopped(estimates.components.convergence);
+  if (!stage.infinite.empty()) job_.stopped({false, "some estimates are infinite"});
+  const auto working =
+      is_direct() ? whitened_ : std::make_shared<Sums>(working_model(stage, WorkingUse::Results).sums);
+  std::optional<ReducedDomains> of_working;
+  const ReducedDomains& domains = is_direct() ? domains_->all : of_working.emplace(job_, *working);
+  // The plain model must go with the last effects of the other factors.
+  if (estimates.plain && !is_direct())
+    estimates.plain =
+        pooled_estimates(domains, Partition(domains), components_of(estimates.plain->variances)).regression;
+
+  Fit fit = make_fit(domains, Partition(domains, stage.labels), estimates);
+  fit.working = working;
+  fit.notes.add(stage.on_factors);
+  fit.is_restricted = options_.is_restricted;
+  fit.log_likelihood = estimates.log_likelihood;
+  fit.reml_log_likelihood = fit.is_restricted ? fit.log_likelihood : NAN;
+  fit.parameters = estimates.coefficients + further_parameters();
+  if (!options_.variances)
+    fit.parameters +=
+        parameter_count(domain_term(domains), fit.covariance) + static_cast<Index>(given_.family().has_noise);
+  fit.bic = static_cast<double>(fit.parameters) * std::log(domains.rows()) - 2 * fit.log_likelihood;
+  if (options_.variances) fit.variances = *options_.variances;
+  set_degrees_of_freedom(domains, given_, estimates, fit);
+  if (!given_.family().has_noise)
+    check_family(*stage.likelihood, domains_->all, estimates.coefficients, stage.infinite, fit);
+  if (amend) amend(fit);
+
+  fit.correlation_time = correlation_time_;
+  if (correlation_time_ > 0)
+    fit.forecast_widening =
+        forecast_widening(job_.ranks(), {&given_, domains_->sample.set().chosen, {}}, fit);
+  fit.notes.add(on_correlation_);
+  // Its test rests on normal noise, and for counts only explains what a search finds.
+  if (given_.family().has_noise || !fit.search.empty()) {
+    note_varying_globals(ReducedDomains(job_, DomainSet{&domains.sums(), domains_->sample.set().chosen, {}}),
+                         global_coefficients(estimates.regression, given_.global()), fit.notes);
+  }
+  fit.report = job_.finish();
+  if (const auto note = note_on(fit.report.convergence)) fit.notes.push_back(*note);
+  return fit;
+}
+
+}  // namespace hetra::diffs

@@ -1,0 +1,70 @@
+// A mixed model from its sums to its result, for any partition of the domains. All steps are collective.
+#pragma once
+
+#include "mixed/inference/fit_result.hpp"
+#include "mixed/solver/variance_components.hpp"
+#include "mixed/solver/working_model.hpp"
+
+namespace hetra::diffs {
+
+/// A partition with its estimates.
+struct Stage {
+  std::vector<Index> labels;
+  Estimates estimates;
+  // Of a model that is not direct.
+  Estimate estimate;
+  std::unique_ptr<MixedLikelihood> likelihood;
+  std::vector<std::pair<Index, double>> infinite;
+  Notes on_factors;
+};
+
+struct WorkingModel {
+  Sums sums;
+  DomainLikelihood::Basis basis;
+};
+
+/// Checks the options and what they ask of these summaries.
+Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options);
+
+class Fitting {
+ public:
+  /// The serial correlation is that of the model with these labels. `isotropic` is what Auto tries first.
+  Fitting(const Context& context, const Summaries& summaries, const MixtureOptions& options,
+          std::span<const Index> labels, Covariance isotropic);
+
+  [[nodiscard]] Job& job() { return job_; }
+  /// With the covariance that the model asks for.
+  [[nodiscard]] const MixtureOptions& options() const { return options_; }
+  [[nodiscard]] bool is_direct() const { return plan_.is_direct(); }
+  [[nodiscard]] bool has_factors() const { return plan_.has_factors; }
+  /// In a direct model they are whitened, and all that the likelihood needs.
+  [[nodiscard]] const Sampled& domains() const { return *domains_; }
+
+  /// From `members`, which are some or all of the domains. `labels` are for all.
+  Stage estimate(const Sampled& members, std::span<const Index> labels, Covariance form);
+  /// Finds all domains' modes, and the factors' effects, at the stage's estimates. The next two need that.
+  void find_modes(Stage& stage);
+  /// Of a model that is not direct.
+  WorkingModel working_model(Stage& stage, WorkingUse use);
+  /// `amend` adds what a search found.
+  Fit finish(Stage& stage, const std::function<void(Fit&)>& amend = {});
+
+ private:
+  [[nodiscard]] Estimand estimand(Covariance form) const;
+  [[nodiscard]] LikelihoodOptions likelihood_options() const;
+  /// Those of the factors' covariances and of the correlation.
+  [[nodiscard]] Index further_parameters() const;
+  void settle_boundaries(Stage& stage, const ReducedDomains& members) const;
+
+  MixtureOptions options_;
+  Plan plan_;
+  Covariance isotropic_, further_form_;
+  Job job_;
+  const Sums& given_;
+  double correlation_time_ = 0;
+  Notes on_correlation_;
+  std::shared_ptr<const Sums> whitened_;
+  std::optional<Sampled> domains_;
+};
+
+}  // namespace hetra::diffs

@@ -1,0 +1,48 @@
+// Rows that are kept, as they are checked, joined, sorted and sent.
+#pragma once
+
+#include "hetra/mixed.hpp"
+#include "support/packet.hpp"
+
+namespace hetra::diffs {
+
+void validate(const Observations& observations, Family family);
+
+/// What multiplies each row's deviance; empty for ones.
+std::vector<double> prior_weights(const Observations& observations);
+
+template <class T>
+std::vector<T> picked(const std::vector<T>& values, std::span<const Index> rows) {
+  std::vector<T> chosen(values.empty() ? 0 : rows.size());
+  for (std::size_t k = 0; k < chosen.size(); ++k) chosen[k] = values[rows[k]];
+  return chosen;
+}
+
+/// Without the names of the levels.
+Observations picked(const Observations& observations, std::span<const Index> rows);
+
+/// Both number their levels alike. The first keeps its names.
+void append(Observations& all, Observations more);
+
+/// Numbers the levels by their places among the known names, which gain those that are new.
+void renumber(Levels& levels, std::vector<std::string>& known);
+
+void pack_rows(std::string& bytes, const Observations& observations);
+/// Into observations of no rows that have the columns and factors.
+Observations unpack_rows(Unpacker& from, Observations empty);
+
+/// Group g has the rows order[starts[g]] to order[starts[g + 1] - 1].
+struct GroupedRows {
+  std::vector<Index> order, starts;
+
+  /// By a counting sort, and then by any times. Rows of the group -1 are left out.
+  GroupedRows(std::span<const Index> group_of, Index groups, std::span<const double> times = {});
+  [[nodiscard]] std::span<const Index> operator[](Index group) const {
+    return std::span(order).subspan(starts[group], starts[group + 1] - starts[group]);
+  }
+};
+
+/// Each row's offset with its effects of these factors, whose levels are matched by name.
+std::vector<double> known_parts(std::span<const LevelEffects> factors, const Observations& rows);
+
+}  // namespace hetra::diffs

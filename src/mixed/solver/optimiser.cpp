@@ -1,0 +1,399 @@
+#include "mixed/solver/optimiser.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "numerics/large_algebra.hpp"
+#include "numerics/quasi_newton.hpp"
+
+namespace hetra::diffs {
+namespace {
+
+using Eigen::VectorXd;
+
+// The variables are scaled to a curvature near 1, so a problem that needs more is flat in some direction.
+constexpr int kMostIterations = 500;
+// At that curvature a gradient of this norm leaves 2e-6 of the deviance to gain.
+constexpr double kNegligibleGradient = 2e-3;
+// Within about three standard errors of the optimum, L-BFGS is faster than multiplicative steps.
+constexpr double kLargeGain = 10;
+// The exact curvature costs a gradient for each variable. Past this many, that of the reweighted rows stands
+// in.
+constexpr Index kMostDifferenced = 60;
+
+/// Near the optimum the deviance's rounding, which grows with the rows, hides its changes. The gradient still
+/// shows them, so a small change is taken as its integral along the step. L-BFGS then gets to the optimum
+/// itself, and not to wherever rounding stops it.
+class RelativeDeviance {
+ public:
+  double at(std::span<const double> x, std::span<const double> gradient, double deviance) {
+    constexpr double kSmall = 1e-3;
+    if (!std::isfinite(deviance)) return deviance;
+    if (x_) {
+      const double before = gradient_.dot(as_vector(x) - *x_);
+      const double after = as_vector(gradient).dot(as_vector(x) - *x_);
+      const bool is_small =
+          std::max({std::abs(before), std::abs(after), std::abs(deviance - deviance_)}) < kSmall;
+      const double change = is_small ? (before + after) / 2 : deviance - deviance_;
+      // Measured from the best point, so that a wild trial leaves no error behind.
+      if (!(change < 0)) return value_ + change;
+      value_ += change;
+    }
+    x_ = as_vector(x);
+    gradient_ = as_vector(gradient);
+    deviance_ = deviance;
+    return value_;
+  }
+
+ private:
+  std::optional<VectorXd> x_;
+  VectorXd gradient_;
+  double deviance_ = 0, value_ = 0;
+};
+
+Convergence convergence_of(const Minimum& minimum, std::string_view criterion) {
+  if (minimum.stop == Minimum::Stop::SmallGradient || minimum.gradient_norm < kNegligibleGradient)
+    return {true, fmt::format("{}'s gradient vanished", criterion)};
+  if (minimum.stop == Minimum::Stop::IterationLimit)
+    return {false, fmt::format("{} stopped at its iteration limit: the data hardly determine the covariance",
+                               criterion)};
+  return {false,
+          fmt::format(
+              "{}'s line search failed at a gradient of {:.2g}, so the estimates may not be the most likely",
+              criterion, minimum.gradient_norm)};
+}
+
+[[noreturn]] void fail() {
+  throw DataError(
+      "the likelihood cannot be evaluated: a term or an offset is too large, or the terms are too nearly "
+      "dependent");
+}
+
+/// A root of the covariance up to rounding, which can be inverted unless a variance is zero.
+Dense invertible_root(const Dense& covariance) {
+  const VectorXd scales = covariance.diagonal().cwiseMax(0).cwiseSqrt();
+  if (covariance.isDiagonal(0)) return scales.asDiagonal();
+  const VectorXd inverses = (scales.array() > 0).select(scales.cwiseInverse(), 0);
+  const Spectrum parts = spectrum(sandwich(inverses.asDiagonal(), covariance));
+  return scales.asDiagonal() * sandwich(parts.vectors, parts.values.cwiseMax(1e-14).cwiseSqrt().asDiagonal());
+}
+
+}  // namespace
+
+Dense factor_of(const RandomTerm& term, const Dense& ratio) {
+  const Dense basis = standard_basis(term, Covariance::Unstructured);
+  return product(basis, invertible_root(in_basis(basis, ratio)));
+}
+
+/// L-BFGS from an evaluated point, at which the likelihood still is. The variables are the entries of D, then
+/// any logarithm of the time, and then any steps of the coefficients.
+class Optimiser::Descent {
+ public:
+  Descent(Optimiser& optimiser, Point start)
+      : optimiser_(optimiser),
+        likelihood_(optimiser.likelihood_),
+        start_(std::move(start)),
+        is_laplace_(!likelihood_.is_direct() && !likelihood_.sums().family().has_noise),
+        moves_time_(optimiser.estimand_.typical_gap > 0),
+        is_at_start_(!is_laplace_ && !moves_time_) {
+    // By Fisher's information, an entry of D has the curvature 2 k_i k_j / levels, and twice that on the
+    // diagonal, where k is the diagonal of F'(information) F.
+    std::vector<VectorXd> known;
+    for (std::size_t t = 0; t < start_.covariances.size(); ++t) {
+      roots_.emplace_back(invertible_root(start_.covariances[t]));
+      known.emplace_back(sandwich(roots_[t].transpose(), start_.gradient.information[t]).diagonal());
+    }
+    units_.resize(optimiser.has_variables() ? optimiser.entries_.back().variable + 1 : 0);
+    for (const auto& [term, i, j, variable] : optimiser.entries_)
+      units_[variable] += (i == j ? 4 : 2) * known[term][i] * known[term][j] /
+                          static_cast<double>(likelihood_.terms()[term].levels);
+    if (moves_time_) {
+      const auto [before, after] = about_time(optimiser.parameters(start_), kCurvatureStep);
+      units_.push_back((before + after - 2 * start_.deviance) / (kCurvatureStep * kCurvatureStep));
+    }
+    for (double& unit : units_) unit = 1 / std::sqrt(unit > 4 ? unit : 4);
+    if (is_laplace_) scale_coefficients();
+  }
+
+  Estimate run() {
+    std::vector<double> x(units_.size() + steps_.rows());
+    const auto function = [&](std::span<const double> at, std::span<double> gradient) {
+      return track(at, gradient);
+    };
+    if (x.empty()) {
+      function(x, {});
+      return best_;
+    }
+    // From sums, a step is cheap. For all but a large form that tolerance leaves the covariance within about
+    // 1e-8 of the optimum. From rows, rounding hides a gain below about 1e-14 of the deviance.
+    const RandomTerm& domains = likelihood_.terms()[0];
+    double tolerance = likelihood_.reads_rows() ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)))
+                                                : 1e-8 * std::sqrt(domains.levels);
+    if (is_large(optimiser_.estimand_.form, domains.width()))
+      tolerance = std::max(tolerance, kNegligibleGradient / 2);
+    const Minimum minimum = minimise(function, x, tolerance, kMostIterations);
+    const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
+    best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
+    if (is_laplace_ && std::isfinite(best_.deviance)) best_.covariance = laplace_covariance(minimum.x);
+    return best_;
+  }
+
+ private:
+  // Of the logarithm of the time, in which the derivatives are differences.
+  static constexpr double kSlopeStep = 1e-4, kCurvatureStep = 0.05;
+
+  /// The coefficients have the curvature 2 / their covariance.
+  void scale_coefficients() {
+    origin_ = likelihood_.coefficients();
+    steps_ = likelihood_.covariance() / 2;
+    const Eigen::ArrayXd is_held = (steps_.diagonal().array() == 0).cast<double>();
+    steps_.diagonal().array() += is_held;
+    if (cholesky(likelihood_.job(), steps_.data(), steps_.rows(), backend::Leave::Factor).hasNaN()) fail();
+    steps_.diagonal().array() -= is_held;
+    // A direction of separation stays where it is.
+    for (const auto& [k, reach] : likelihood_.infinite()) {
+      if (steps_(k, k) * reach > 30) steps_.col(k).setZero();
+    }
+    std::vector<Index> moving;
+    for (Index k = 0; k < steps_.cols(); ++k) {
+      if (steps_(k, k) > 0) moving.push_back(k);
+    }
+    steps_ = Dense(steps_(Eigen::all, moving).transpose());
+  }
+
+  std::pair<double, double> about_time(Parameters at, double step) {
+    const double time = at.correlation_time;
+    at.correlation_time = time * std::exp(-step);
+    const double before = likelihood_.deviance(at);
+    at.correlation_time = time * std::exp(step);
+    return {before, likelihood_.deviance(at)};
+  }
+
+  /// Writes the gradient, and leaves the parameters in `at_`.
+  double evaluate(std::span<const double> x, std::span<double> gradient) {
+    const auto& terms = optimiser_.terms_;
+    std::vector<Dense> factors;
+    for (const Dense& root : roots_) factors.emplace_back(Dense::Identity(root.rows(), root.rows()));
+    for (const auto& [term, i, j, variable] : optimiser_.entries_) {
+      double& entry = factors[term](i, j);
+      entry += units_[variable] * x[variable];
+      // The gradient of a model that is not direct divides by the diagonal.
+      if (i == j && !likelihood_.is_direct() && std::abs(entry) < 1e-7) entry = 1e-7;
+    }
+    at_ = {{}, start_.time};
+    for (std::size_t t = 0; t < terms.size(); ++t) {
+      factors[t] = product(roots_[t], factors[t]);
+      at_.factors.push_back(product(terms[t].basis, factors[t]));
+    }
+    if (is_laplace_)
+      at_.coefficients = origin_ + steps_.transpose().lazyProduct(as_vector(x.subspan(units_.size())));
+    std::ranges::fill(gradient, 0.0);
+    if (moves_time_) move_time(x[units_.size() - 1], gradient[units_.size() - 1]);
+
+    const bool is_known = std::exchange(is_at_start_, false);
+    const double deviance = is_known ? start_.deviance : likelihood_.deviance(at_);
+    if (!std::isfinite(deviance + as_vector(gradient).sum())) return HUGE_VAL;
+    const Gradient found = is_known ? start_.gradient : optimiser_.standard_gradient();
+    for (std::size_t t = 0; t < terms.size(); ++t)
+      factors[t] =
+          2 * product(roots_[t].transpose(), product(found.information[t] - found.spread[t], factors[t]));
+    for (const auto& [term, i, j, variable] : optimiser_.entries_)
+      gradient[variable] += units_[variable] * factors[term](i, j);
+    if (is_laplace_)
+      Eigen::Map<VectorXd>(gradient.data() + units_.size(), steps_.rows()) =
+          steps_.lazyProduct(found.coefficients);
+    return deviance;
+  }
+
+  /// Past its bounds the time stays at them.
+  void move_time(double variable, double& slope) {
+    const double gap = optimiser_.estimand_.typical_gap;
+    const double wanted = std::log(start_.time / gap) + units_.back() * variable;
+    const double power = std::clamp<double>(wanted, kShortestTime, kLongestTime);
+    at_.correlation_time = gap * std::exp(power);
+    if (std::abs(wanted - power) > 1e-9) return;
+    const auto [before, after] = about_time(at_, kSlopeStep);
+    slope = units_.back() * (after - before) / (2 * kSlopeStep);
+    if (power - kSlopeStep < kShortestTime) slope = std::min(slope, 0.0);
+    if (power + kSlopeStep > kLongestTime) slope = std::max(slope, 0.0);
+  }
+
+  double track(std::span<const double> x, std::span<double> gradient) {
+    const double deviance = evaluate(x, gradient);
+    const double value = relative_.at(x, gradient, deviance);
+    if (!(value < least_)) return value;
+    least_ = value;
+    best_gradient_ = as_vector(gradient);
+    best_ = {{.noise = likelihood_.noise(),
+              .form = optimiser_.estimand_.form,
+              .correlation_time = at_.correlation_time},
+             deviance,
+             likelihood_.coefficients(),
+             {},
+             likelihood_.precisions()};
+    for (const Dense& factor : at_.factors)
+      best_.components.further.push_back(product(factor, factor.transpose()));
+    best_.components.ratio = optimiser_.estimand_.ratio.value_or(best_.components.further[0]);
+    best_.components.further.erase(best_.components.further.begin());
+    if (!is_laplace_) best_.covariance = best_.components.noise * likelihood_.covariance();
+    return value;
+  }
+
+  /// Twice the inverse curvature in all variables, so that it allows for the variances' errors, as lme4's
+  /// does.
+  Dense laplace_covariance(std::vector<double> x) {
+    const Index count = std::ssize(x);
+    if (count <= kMostDifferenced && likelihood_.infinite().empty()) {
+      constexpr double kStep = 1e-3;
+      Dense curvature(count, count);
+      for (Index k = 0; k < count; ++k) {
+        x[k] += kStep;
+        if (!std::isfinite(evaluate(x, std::span(&curvature(k, 0), count))))
+          curvature.row(k).setConstant(NAN);
+        x[k] -= kStep;
+        curvature.row(k) = (curvature.row(k) - best_gradient_.transpose()) / kStep;
+      }
+      curvature = (curvature + Dense(curvature.transpose())) / 2;
+      // A variance that the data say nothing of has no curvature.
+      curvature.diagonal().array() += 1e-6;
+      const Dense inverse = solve_definite(curvature, Dense::Identity(count, count));
+      if (inverse.size() > 0 && inverse.allFinite())
+        return 2 * sandwich(steps_.transpose(), inverse.bottomRightCorner(steps_.rows(), steps_.rows()));
+    }
+    if (!std::isfinite(optimiser_.deviance(optimiser_.standardised(best_.components)))) fail();
+    return likelihood_.covariance();
+  }
+
+  Optimiser& optimiser_;
+  MixedLikelihood& likelihood_;
+  Point start_;
+  bool is_laplace_, moves_time_, is_at_start_;
+  std::vector<Dense> roots_;
+  std::vector<double> units_;
+  VectorXd origin_;  ///< the coefficients at the start
+  Dense steps_;      ///< a row for each of their variables
+  Parameters at_;
+  RelativeDeviance relative_;
+  double least_ = HUGE_VAL;
+  Estimate best_;
+  VectorXd best_gradient_;
+};
+
+Optimiser::Optimiser(MixedLikelihood& likelihood, const Estimand& estimand)
+    : likelihood_(likelihood), estimand_(estimand) {
+  Index variables = 0;
+  for (const RandomTerm& term : likelihood.terms()) {
+    const Index t = std::ssize(terms_);
+    const Covariance form = t > 0            ? estimand.further_form
+                            : estimand.ratio ? Covariance::Given
+                                             : estimand.form;
+    Term& own = terms_.emplace_back(Term{form, standard_basis(term, form), pattern_of(term, form)});
+    if (form == Covariance::Unstructured && own.pattern.isIdentity()) own.form = Covariance::Diagonal;
+    for (Index at = 0; at < own.pattern.size() && form != Covariance::Given; ++at) {
+      const Index i = at / term.width();
+      if (at % term.width() > i || own.pattern(at) == 0) continue;
+      variables += static_cast<Index>(at == 0 || !is_isotropic(form));
+      entries_.push_back({t, i, at % term.width(), variables - 1});
+    }
+  }
+}
+
+Optimiser::Point Optimiser::scaled(double scale) const {
+  Point point{{}, estimand_.correlation_time};
+  for (const Term& term : terms_)
+    point.covariances.emplace_back(scale * Dense::Identity(term.basis.rows(), term.basis.rows()));
+  if (estimand_.ratio) point.covariances[0] = in_basis(terms_[0].basis, *estimand_.ratio);
+  return point;
+}
+
+Optimiser::Point Optimiser::standardised(const VarianceComponents& components) const {
+  Point point{{}, components.correlation_time};
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    Dense& own = point.covariances.emplace_back(
+        in_basis(terms_[t].basis, t == 0 ? components.ratio : components.further[t - 1]));
+    if (terms_[t].form != Covariance::Given) own = own.cwiseProduct(terms_[t].pattern);
+    if (is_isotropic(terms_[t].form)) own.diagonal().setConstant(own.diagonal().mean());
+  }
+  return point;
+}
+
+Parameters Optimiser::parameters(const Point& point) const {
+  Parameters at{{}, point.time};
+  for (std::size_t t = 0; t < terms_.size(); ++t)
+    at.factors.push_back(product(terms_[t].basis, invertible_root(point.covariances[t])));
+  return at;
+}
+
+double Optimiser::deviance(const Point& point) { return likelihood_.deviance(parameters(point)); }
+
+Gradient Optimiser::standard_gradient() {
+  Gradient gradient = likelihood_.gradient();
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    for (Dense* sums : {&gradient.information[t], &gradient.spread[t]})
+      *sums = sandwich(terms_[t].basis.transpose(), *sums);
+  }
+  return gradient;
+}
+
+Optimiser::Point Optimiser::evaluated(Point point) {
+  point.deviance = deviance(point);
+  if (std::isfinite(point.deviance)) point.gradient = standard_gradient();
+  return point;
+}
+
+Optimiser::Point Optimiser::rescaled(Point point) const {
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    const auto& [form, basis, pattern] = terms_[t];
+    if (form == Covariance::Given) continue;
+    point.covariances[t] =
+        rescale_covariance(form, point.covariances[t], point.gradient.spread[t].cwiseProduct(pattern),
+                           point.gradient.information[t].cwiseProduct(pattern))
+            .cwiseProduct(pattern);
+  }
+  return point;
+}
+
+Optimiser::Point Optimiser::away_from_zero(Point next, const Point& last) const {
+  constexpr double kShare = 0.05;
+  for (std::size_t t = 0; t < terms_.size(); ++t) {
+    if (terms_[t].form == Covariance::Given) continue;
+    const RandomTerm& term = likelihood_.terms()[t];
+    const auto levels = static_cast<double>(term.levels);
+    VectorXd sampling =
+        (levels * pseudo_inverse(last.gradient.information[t]).diagonal() - last.covariances[t].diagonal())
+            .cwiseMax(levels / static_cast<double>(term.rows));
+    // A term that others explain has no information of its own.
+    if (!likelihood_.is_direct()) sampling = sampling.cwiseMin(1 / kShare);
+    if (is_isotropic(terms_[t].form)) sampling.setConstant(sampling.minCoeff());
+    const Dense scales = sampling.cwiseSqrt().asDiagonal();
+    const Spectrum parts = spectrum(in_basis(scales, next.covariances[t]));
+    next.covariances[t] = sandwich(product(scales, parts.vectors), parts.values.cwiseMax(kShare).asDiagonal())
+                              .cwiseProduct(terms_[t].pattern);
+  }
+  return next;
+}
+
+Estimate Optimiser::solve(Point start, int rescalings) {
+  Point point = evaluated(std::move(start));
+  if (!std::isfinite(point.deviance)) {
+    if (!likelihood_.is_direct()) fail();
+    return {};
+  }
+  for (int step = 0; step < std::max(1, rescalings) && has_variables(); ++step) {
+    Point next = evaluated(away_from_zero(rescalings > 0 ? rescaled(point) : point, point));
+    if (!std::isfinite(next.deviance)) {
+      point = evaluated(std::move(point));
+      break;
+    }
+    const double gain = point.deviance - next.deviance;
+    point = std::move(next);
+    if (gain < kLargeGain) break;
+  }
+  Estimate estimate = Descent(*this, std::move(point)).run();
+  if (!std::isfinite(estimate.deviance) && !likelihood_.is_direct()) fail();
+  return estimate;
+}
+
+}  // namespace hetra::diffs

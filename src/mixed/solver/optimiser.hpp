@@ -1,0 +1,91 @@
+// The maximum of a mixed model's likelihood. Multiplicative steps find the scale of each term's covariance F
+// F'. L-BFGS then runs on F (I + D) with a triangular D, so that every step is a valid covariance and zero
+// can be reached. It also moves the logarithm of any correlation time, and under the Laplace approximation
+// the coefficients. All its variables are scaled to a curvature near 1, so it needs few steps whatever the
+// units.
+#pragma once
+
+#include "mixed/solver/likelihood.hpp"
+
+namespace hetra::diffs {
+
+// The correlation time lies between these powers of e times a typical gap. The correlation across that gap is
+// then 2e-9 and 0.9997.
+constexpr int kShortestTime = -3;
+constexpr int kLongestTime = 8;
+
+/// What is to be estimated, and what is held.
+struct Estimand {
+  Covariance form = Covariance::Auto;                  ///< of the domains' effects
+  Covariance isotropic = Covariance::ScaledIsotropic;  ///< what Auto takes for the narrowest
+  Covariance further_form = Covariance::Unstructured;
+  std::optional<Dense> ratio = std::nullopt;  ///< the domains', if it is known
+  double correlation_time = 0;
+  double typical_gap = 0;  ///< positive if that time is to be estimated
+};
+
+struct Estimate {
+  VarianceComponents components;
+  double deviance = HUGE_VAL;
+  // Of a model that is not direct.
+  Eigen::VectorXd coefficients;
+  Dense covariance;
+  Eigen::VectorXd precisions;  ///< as the likelihood gives them
+};
+
+/// For one form, which is not Auto.
+class Optimiser {
+ public:
+  /// Each term's covariance in its standard basis, and the correlation time.
+  struct Point {
+    std::vector<Dense> covariances;
+    double time = 0;
+    // Once it is evaluated.
+    double deviance = HUGE_VAL;
+    Gradient gradient;
+  };
+
+  Optimiser(MixedLikelihood& likelihood, const Estimand& estimand);
+
+  /// Effects of so many times a row's noise variance.
+  [[nodiscard]] Point scaled(double scale) const;
+  [[nodiscard]] Point standardised(const VarianceComponents& components) const;
+  [[nodiscard]] Dense ratio_at(const Point& point, Index term) const {
+    return sandwich(terms_[term].basis, point.covariances[term]);
+  }
+  [[nodiscard]] bool has_variables() const { return !entries_.empty(); }
+
+  [[nodiscard]] double deviance(const Point& point);
+  [[nodiscard]] Point evaluated(Point point);
+  /// One multiplicative step, not yet evaluated.
+  [[nodiscard]] Point rescaled(Point point) const;
+  /// Up to so many of those, and then L-BFGS.
+  [[nodiscard]] Estimate solve(Point start, int rescalings);
+
+ private:
+  struct Term {
+    Covariance form;
+    Dense basis, pattern;
+  };
+  /// A free entry of a term's D.
+  struct Entry {
+    Index term, row, column, variable;
+  };
+  class Descent;
+
+  [[nodiscard]] Parameters parameters(const Point& point) const;
+  /// The likelihood's at its last parameters.
+  [[nodiscard]] Gradient standard_gradient();
+  /// Zero is a stationary point of a factor, so this keeps a share of a level's sampling variance.
+  [[nodiscard]] Point away_from_zero(Point next, const Point& last) const;
+
+  MixedLikelihood& likelihood_;
+  Estimand estimand_;
+  std::vector<Term> terms_;
+  std::vector<Entry> entries_;
+};
+
+/// F for this ratio. The root is taken in the standard basis, where no column's units can hide a variance.
+Dense factor_of(const RandomTerm& term, const Dense& ratio);
+
+}  // namespace hetra::diffs
