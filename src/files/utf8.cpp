@@ -1,20 +1,16 @@
 #include "files/utf8.hpp"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 #include "hetra/spelling.hpp"
+#include "support/unicode.hpp"
 
 namespace hetra::io {
 
 bool is_utf8(std::string_view text) {
-  if (std::all_of(text.begin(), text.end(), [](unsigned char byte) { return byte < 0x80; })) return true;
-  // Names end up in JSON, so its writer is the judge.
-  try {
-    return !nlohmann::json(text).dump().empty();
-  } catch (const nlohmann::json::type_error&) {
-    return false;
+  if (is_ascii(text)) return true;
+  while (!text.empty()) {
+    if (take_character(text) < 0) return false;
   }
+  return true;
 }
 
 std::string not_utf8() {

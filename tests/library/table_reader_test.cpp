@@ -63,6 +63,9 @@ TEST(TableReader, NamesWhatIsWrong) {
       {"x,x\n1,2\n", "'x' more than once"},
       {"1.5,2.5\n3,4\n", "a header"},
       {"x,caf\xE9\n1,2\n", "UTF-8"},
+      {"x,\xC0\xAF\n1,2\n", "UTF-8"},          // an overlong slash
+      {"x,\xED\xA0\x80\n1,2\n", "UTF-8"},      // half a surrogate pair
+      {"x,\xF4\x90\x80\x80\n1,2\n", "UTF-8"},  // past U+10FFFF
   };
   for (const auto& entry : cases)
     EXPECT_THAT([&] { read(entry.first); }, fails_with<DataError>(entry.second)) << entry.first;
