@@ -1,6 +1,5 @@
 #include "hetra/io/output_file.hpp"
 
-#include <csv.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -127,9 +126,9 @@ std::string csv_cell(std::string_view text) {
       text.size() > 1 && text.find_first_of("=+-@\t\r") == 0 && !parse_number(text, '.');
   std::string cell = fmt::format("{}{}", looks_like_formula ? "'" : "", text);
   if (cell.find_first_of(",\"\r\n") == std::string::npos) return cell;
-  std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
-  csv_write(quoted.data(), quoted.size(), cell.data(), cell.size());
-  return quoted;
+  std::string quoted = "\"";
+  for (const char byte : cell) quoted.append(byte == '"' ? 2 : 1, byte);
+  return quoted + '"';
 }
 
 }  // namespace hetra::io

@@ -4,5 +4,5 @@ hetra_unite(hetra_tables tables
 hetra_unite(hetra_tables sources
   parsing/notation.cpp parsing/typed_source.cpp sources/arrow_stream.cpp sources/decoder.cpp sources/delimited.cpp
   sources/formats.cpp sources/frame.cpp sources/layout.cpp sources/npy.cpp sources/records.cpp sources/text_pieces.cpp)
-target_link_libraries(hetra_tables PRIVATE LIBCSV::csv OpenMP::OpenMP_CXX)
+target_link_libraries(hetra_tables PRIVATE OpenMP::OpenMP_CXX)
 target_include_directories(hetra_tables PRIVATE ${PROJECT_SOURCE_DIR}/kernels/system)

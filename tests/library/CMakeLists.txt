@@ -8,10 +8,12 @@ hetra_unite(hetra_library_tests learnware_tests
   market_test.cpp models_test.cpp privacy_test.cpp reuse_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
 hetra_unite(hetra_library_tests other_tests
   batch_test.cpp c_api_test.cpp convergence_test.cpp core_test.cpp files_test.cpp guest_test.cpp properties_test.cpp
-  seeds_test.cpp table_reader_test.cpp threads_test.cpp)
+  records_test.cpp seeds_test.cpp table_reader_test.cpp threads_test.cpp)
 target_link_libraries(hetra_library_tests PRIVATE
-  hetra::c hetra::io hetra_backends hetra_device_choice hetra_numerics hetra_protocols hetra_see_learnware hetra_see_tables hetra_see_formula LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
+  hetra::c hetra::io hetra_backends hetra_device_choice hetra_numerics hetra_protocols hetra_see_learnware hetra_see_files hetra_see_tables hetra_see_formula LIBSVM::svm nlohmann_json::nlohmann_json rapidcheck
   OpenMP::OpenMP_CXX GTest::gmock_main)
+# The library does not export its splitter.
+target_sources(hetra_library_tests PRIVATE ${PROJECT_SOURCE_DIR}/src/tables/sources/records.cpp)
 # Only in this file, so that the compiler's cache serves the others in any clone.
 target_sources(hetra_library_tests PRIVATE paths.cpp)
 set_source_files_properties(paths.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -211,29 +211,10 @@ TEST(Property, NumbersAreRoundedAsStrtodRoundsThem) {
       text.append(cell).append("\n");
     }
     io::TableReader reader(scratch.write("t.csv", text));
-    for (const std::string& cell : cells)
-      RC_ASSERT(reader.next() && reader.number(0) == std::strtod(cell.c_str(), nullptr));
-  }));
-}
-
-// One quote sends the lines around it through libcsv.
-TEST(Property, PlainLinesAreSplitAsLibcsvSplitsThem) {
-  const Scratch scratch;
-  EXPECT_TRUE(rc::check([&](std::uint32_t seed) {
-    std::mt19937 random(seed);
-    const std::array<std::string, 5> cells{"", " ", "1", " a b\t", "x "};
-    const std::array<std::string, 5> ends{"\n", "\r\n", "\r", "\n\n", "\n \r\n"};
-    std::string text = "a,b,c\n1,2,3\n";
-    for (int row = 0; row < 20; ++row)
-      text += cells[random() % 5] + "," + cells[random() % 5] + ",7" + ends[random() % 5];
-    const auto read = [&](const char* last) {
-      std::vector<std::string> found;
-      for (io::TableReader reader(scratch.write("t.csv", text + last)); reader.next();)
-        found.insert(found.end(), {std::to_string(reader.line()), std::string(reader.text(0)),
-                                   std::string(reader.text(1))});
-      return found;
-    };
-    RC_ASSERT(read("z,z,z\n") == read("\"z\",z,z\n"));
+    const auto found = reader.next_batch().value().numbers(0);
+    RC_ASSERT(found.size() == cells.size());
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      RC_ASSERT(found[i] == std::strtod(cells[i].c_str(), nullptr));
   }));
 }
 
@@ -243,9 +224,9 @@ TEST(Property, TextSurvivesWritingAndReading) {
     const auto middle = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a1 ,;|\t\"'\n\r=")));
     const std::string text = "<" + middle + ">";
     io::TableReader reader(scratch.write("t.csv", "name,x\n" + io::csv_cell(text) + ",1\nlast,2\n"));
-    RC_ASSERT(reader.next());
-    RC_ASSERT(std::string(reader.text(0)) == text);
-    RC_ASSERT(reader.number(1) == 1);
+    const io::Batch batch = reader.next_batch().value();
+    RC_ASSERT(std::string(batch.text(0, 0)) == text);
+    RC_ASSERT(batch.number(0, 1) == 1);
   }));
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <csv.h>
-
 #include <cstdint>
 #include <span>
 #include <string>
@@ -12,13 +10,15 @@
 
 namespace hetra::io {
 
-/// Splits text into records of cells by libcsv, as it arrives in pieces. Records of empty cells are left out.
+/// Splits text into records of cells, as it arrives in pieces that may end anywhere. Records of empty cells
+/// are left out, and so are the blanks around a cell's text.
+///
+/// It reads RFC 4180 with any delimiter and line ending, and forgives stray quotes. Only a quote at the start
+/// of a cell opens it, and only one before a delimiter or a line break closes it. Between these, two quotes
+/// stand for one. Any other quote is text.
 class Records {
  public:
-  explicit Records(char delimiter);
-  Records(const Records&) = delete;
-  Records& operator=(const Records&) = delete;
-  ~Records();
+  explicit Records(char delimiter) : delimiter_(delimiter) {}
 
   /// Replaces the records by those that end in this piece.
   void parse(std::string_view piece);
@@ -28,7 +28,7 @@ class Records {
   /// afterwards.
   void convert(std::span<const char> is_wanted, char decimal_mark);
   /// Whether the text so far ends with the line feed of a record.
-  [[nodiscard]] bool is_closed() const { return is_closed_; }
+  [[nodiscard]] bool is_closed() const { return ending_ == '\n'; }
   /// Adds a last record that lacks its line break. False if the text ends inside quotes.
   bool finish();
 
@@ -71,18 +71,23 @@ class Records {
     std::uint32_t is_quoted : 1;
   };
 
-  void parse_quoted(std::string_view text);
-  /// Splits a line of `text_`, if it is simple enough to need no state machine.
-  bool parse_plain(std::string_view line);
+  void drop_finished();
+  /// Adds the cells of `text_` from `start_` on, up to one that it does not finish.
+  void split();
   /// Adds the cells from `start` on for as long as they are wanted and are plain numbers. Returns the next
-  /// start.
+  /// start. Here and below, `line` is `text_` up to the next line break.
   std::size_t add_numbers(std::string_view line, std::size_t start);
+  /// These two add one cell, and return the place of the delimiter or line break after it. If the text stops
+  /// short of that, they add nothing and return its size.
+  std::size_t add_bare(std::string_view line, std::size_t start);
+  std::size_t add_quoted(std::string_view line, std::size_t opening);
+  /// Halves the pairs of quotes in this part of `text_`, and counts its lines.
+  std::string_view unescape(std::size_t start, std::size_t end);
+  [[nodiscard]] std::size_t skip_blanks(std::size_t place) const;
   void add_cell(std::string_view cell, bool is_quoted);
-  void end_record(int terminator);
-  static void on_cell(void* data, std::size_t size, void* self);
-  static void on_record(int terminator, void* self);
+  void end_record();
 
-  csv_parser parser_{};
+  char delimiter_;
   std::string text_;
   std::vector<Cell> cells_;
   std::vector<Record> records_;
@@ -90,11 +95,10 @@ class Records {
   char decimal_mark_ = '.';
   Record open_;
   Index line_ = 1;
-  int last_terminator_ = 0;
-  bool is_quoted_ = false;  ///< the unfinished cell
-  bool is_closed_ = true;
+  std::size_t start_ = 0;     ///< of the unfinished cell
+  std::size_t searched_ = 0;  ///< its end is not before this, so that a long cell is searched only once
+  char ending_ = '\n';        ///< the last byte so far if it ends a record, and otherwise 0
   std::size_t open_bytes_ = 0;
-  std::size_t ended_ = 0;  ///< records so far, empty ones too
 };
 
 }  // namespace hetra::io
