@@ -36,24 +36,28 @@ Domains climate_domains(const Run& run, Climate version) {
   io::TableReader reader(run.data_file("nclimdiv.csv.gz"));
   const auto at = reader.select(
       std::vector<std::string>{"division", "year", "month", "pdsi", "phdi", "pcpn", "zndx", "tavg"});
+  const diffs::Terms terms{{"summer", "fall", "winter", "pdsi", "phdi"}, {"(Intercept)", "pcpn", "zndx"}};
   std::map<std::string, Matrix> divisions;
-  while (reader.next()) {
-    const std::string name(reader.text(at[0]));
-    if (run.quick && divisions.size() == 40 && !divisions.contains(name)) break;
-    const double year = reader.number(at[1]);
-    const auto month = static_cast<int>(reader.number(at[2]));
-    if (version == Climate::AsPublished && year > 2020) continue;
-    const auto value = [&](Index k, double code) {
-      return version == Climate::AsPublished && year == 2020 && month >= 8 ? code : reader.number(at[k]);
-    };
-    const auto in_season = [&](int season) { return static_cast<double>(month % 12 / 3 == season); };
-    divisions.try_emplace(name, 0, 9)
-        .first->second.append_row(std::array{in_season(2), in_season(3), in_season(0), value(3, -99.99),
-                                             value(4, -99.99), 1.0, value(5, -9.99), value(6, -99.99),
-                                             value(7, -99.9)});
+  while (const auto batch = reader.next_batch()) {
+    for (Index row = 0; row < batch->rows(); ++row) {
+      const std::string name(batch->text(row, at[0]));
+      if (run.quick && divisions.size() == 40 && !divisions.contains(name))
+        return domains_from(terms, std::move(divisions));
+      const double year = batch->number(row, at[1]);
+      const auto month = static_cast<int>(batch->number(row, at[2]));
+      if (version == Climate::AsPublished && year > 2020) continue;
+      const auto value = [&](Index k, double code) {
+        return version == Climate::AsPublished && year == 2020 && month >= 8 ? code
+                                                                             : batch->number(row, at[k]);
+      };
+      const auto in_season = [&](int season) { return static_cast<double>(month % 12 / 3 == season); };
+      divisions.try_emplace(name, 0, 9)
+          .first->second.append_row(std::array{in_season(2), in_season(3), in_season(0), value(3, -99.99),
+                                               value(4, -99.99), 1.0, value(5, -9.99), value(6, -99.99),
+                                               value(7, -99.9)});
+    }
   }
-  return domains_from({{"summer", "fall", "winter", "pdsi", "phdi"}, {"(Intercept)", "pcpn", "zndx"}},
-                      std::move(divisions));
+  return domains_from(terms, std::move(divisions));
 }
 
 std::optional<Domains> gene_domains(const Run& run) {
@@ -66,9 +70,12 @@ std::optional<Domains> gene_domains(const Run& run) {
   const auto at = reader.select(std::vector<std::string>{"sample", "gene", "pathway", "expression"});
   std::map<std::string, std::map<std::string, double>> responses;
   std::map<std::string, std::map<std::string, double>> predictors;
-  while (reader.next()) {
-    auto& genes = reader.text(at[2]) == "plastidial" ? responses : predictors;
-    genes[std::string(reader.text(at[1]))][std::string(reader.text(at[0]))] = reader.number(at[3]);
+  while (const auto batch = reader.next_batch()) {
+    for (Index row = 0; row < batch->rows(); ++row) {
+      auto& genes = batch->text(row, at[2]) == "plastidial" ? responses : predictors;
+      genes[std::string(batch->text(row, at[1]))][std::string(batch->text(row, at[0]))] =
+          batch->number(row, at[3]);
+    }
   }
   const auto with_order = [&](const std::vector<std::string>& genes) {
     std::map<std::string, Matrix> by_gene;

@@ -59,10 +59,13 @@ std::string csv_lines(const std::string& table, const Measurements& measurements
 
 Measurements read_results(const std::filesystem::path& path) {
   io::TableReader reader(path);
-  const auto text = [&](Index column) { return std::string(reader.text(column)); };
   Measurements measurements;
-  while (reader.next())
-    measurements.push_back({text(1), text(2), text(3), text(4), std::strtod(text(5).c_str(), nullptr)});
+  while (const auto batch = reader.next_batch()) {
+    for (Index row = 0; row < batch->rows(); ++row) {
+      const auto text = [&](Index column) { return std::string(batch->text(row, column)); };
+      measurements.push_back({text(1), text(2), text(3), text(4), std::strtod(text(5).c_str(), nullptr)});
+    }
+  }
   return measurements;
 }
 

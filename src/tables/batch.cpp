@@ -7,16 +7,16 @@ namespace hetra::io {
 
 std::vector<double> Batch::numbers(Index column) const {
   std::vector<double> values(rows_);
-  source_->numbers(column, first_, values);
+  source_->numbers(column, 0, values);
   return values;
 }
 
 std::span<const double> Batch::numbers_in_place(Index column) const {
   const double* cells = source_->doubles(column);
-  return cells != nullptr ? std::span(cells + first_, rows_) : std::span<const double>();
+  return cells != nullptr ? std::span(cells, rows_) : std::span<const double>();
 }
 
-Labels Batch::labels(Index column) const { return source_->labels(column, first_, rows_); }
+Labels Batch::labels(Index column) const { return source_->labels(column, rows_); }
 
 bool Batch::is_category(Index column) const { return source_->is_category(column); }
 
@@ -30,17 +30,17 @@ bool Batch::is_level(Index row, Index column) const {
                                  is_word(text(row, column)));
 }
 
-Index Batch::line(Index row) const { return source_->raw().line(first_ + row); }
+Index Batch::line(Index row) const { return source_->raw().line(row); }
 
-std::string_view Batch::text(Index row, Index column) const { return source_->text(first_ + row, column); }
+std::string_view Batch::text(Index row, Index column) const { return source_->text(row, column); }
 
-Presence Batch::presence(Index row, Index column) const { return source_->presence(first_ + row, column); }
+Presence Batch::presence(Index row, Index column) const { return source_->presence(row, column); }
 
 bool Batch::is_missing(Index row, Index column) const { return presence(row, column) != Presence::Value; }
 
 double Batch::number_or_nan(Index row, Index column) const {
   double value = 0;
-  source_->numbers(column, first_ + row, {&value, 1});
+  source_->numbers(column, row, {&value, 1});
   return value;
 }
 
@@ -51,7 +51,7 @@ double Batch::number(Index row, Index column) const {
 }
 
 void Batch::reject(Index row, Index column, std::string_view problem) const {
-  source_->reject(first_ + row, column, problem);
+  source_->reject(row, column, problem);
 }
 
 }  // namespace hetra::io

@@ -35,14 +35,12 @@ struct TableReader::State {
   std::vector<std::string> header;                       ///< as the file has it
   std::vector<std::string> columns;                      ///< after any renaming
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
-  Index rows = 0, read = 0;                              ///< of the source's batch
 
   [[noreturn]] void fail(std::string_view problem) const {
     throw DataError(fmt::format("{}: {}", name, problem));
   }
 
   void start() {
-    rows = read = 0;
     source.reset();
     auto opened = open();
     if (!header.empty() && opened->columns != header) fail(kChanged);
@@ -61,21 +59,6 @@ struct TableReader::State {
       if (!place_of.try_emplace(columns[c], c).second) place_of[columns[c]] = -1;
     }
   }
-
-  /// Takes up to so many rows, and returns how many.
-  Index take(Index most) {
-    if (!source) fail(kChanged);
-    if (read == rows) {
-      if (on_batch) on_batch();
-      rows = source->next();
-      read = 0;
-    }
-    const Index count = std::min(most, rows - read);
-    read += count;
-    return count;
-  }
-
-  [[nodiscard]] Batch last(Index count) const { return {*source, read - count, count}; }
 
   [[nodiscard]] Index match(const std::string& column) const {
     const auto exact = place_of.find(column);
@@ -164,8 +147,10 @@ void TableReader::rename(const std::map<Index, std::string>& names) {
 }
 
 std::optional<Batch> TableReader::next_batch() {
-  const Index count = state_->take(std::numeric_limits<Index>::max());
-  return count > 0 ? std::optional(state_->last(count)) : std::nullopt;
+  if (!state_->source) state_->fail(kChanged);
+  if (state_->on_batch) state_->on_batch();
+  const Index rows = state_->source->next();
+  return rows > 0 ? std::optional(Batch(*state_->source, rows)) : std::nullopt;
 }
 
 void TableReader::for_each_batch(int threads, const std::function<void(const Batch&)>& use) {
@@ -198,17 +183,6 @@ void TableReader::watch(std::function<void()> on_batch) { state_->on_batch = std
 
 void TableReader::add_notes(Index column, ColumnUse use, Notes& notes) const {
   if (state_->source) state_->source->add_notes(column, columns().at(column), use, notes);
-}
-
-bool TableReader::next() { return state_->take(1) > 0; }
-
-Index TableReader::line() const { return state_->read > 0 ? state_->last(1).line(0) : 0; }
-std::string_view TableReader::text(Index column) const { return state_->last(1).text(0, column); }
-bool TableReader::is_missing(Index column) const { return state_->last(1).is_missing(0, column); }
-double TableReader::number_or_nan(Index column) const { return state_->last(1).number_or_nan(0, column); }
-double TableReader::number(Index column) const { return state_->last(1).number(0, column); }
-void TableReader::reject(Index column, std::string_view problem) const {
-  state_->last(1).reject(0, column, problem);
 }
 
 Table read_table(TableReader& reader, std::span<const Index> columns) {

@@ -76,15 +76,17 @@ TEST(Batches, HoldTheRowsThatAreLeftAndCanBeReplayed) {
   std::array readers{io::TableReader(scratch.write("t.csv", table.csv())),
                      io::TableReader(scratch.path("t.csv.gz")), io::TableReader(frame)};
   for (io::TableReader& reader : readers) {
-    ASSERT_TRUE(reader.next() && reader.next());
-    EXPECT_EQ(reader.number(3), table.y[1]);
-    expect_long_table(reader, table, 2);
+    const auto first = reader.next_batch();
+    if (!first) FAIL() << "there is no batch";
+    EXPECT_EQ(first->number(1, 3), table.y[1]);
+    ASSERT_LT(first->rows(), LongTable::kRows);
+    expect_long_table(reader, table, first->rows());
     reader.rewind();
     expect_long_table(reader, table);
   }
   std::ignore = scratch.write("t.csv", "other,columns\n1,2\n");
   EXPECT_THAT([&] { readers[0].rewind(); }, fails_with<DataError>("has changed"));
-  EXPECT_THAT([&] { readers[0].next(); }, fails_with<DataError>("has changed"));
+  EXPECT_THAT([&] { readers[0].next_batch(); }, fails_with<DataError>("has changed"));
 }
 
 TEST(Batches, OfAPipeAreReplayedOnlyIfItIsKept) {

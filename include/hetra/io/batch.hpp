@@ -34,7 +34,7 @@ enum class ColumnUse { Values, Levels, Domains };
 /// its reader moves on. Rows count from its own first.
 class HETRA_API Batch {
  public:
-  Batch(const TypedSource& source, Index first, Index rows) : source_(&source), first_(first), rows_(rows) {}
+  Batch(const TypedSource& source, Index rows) : source_(&source), rows_(rows) {}
 
   [[nodiscard]] Index rows() const { return rows_; }
   /// NaN where a cell is not a finite number. TRUE and FALSE are 1 and 0, dates are days since 1970-01-01,
@@ -52,18 +52,24 @@ class HETRA_API Batch {
   /// Whether a column that starts with this value is a category.
   [[nodiscard]] bool is_level(Index row, Index column) const;
 
-  // Single cells, for the rows that need a closer look. `TableReader` documents them.
+  // Single cells, for the rows that need a closer look.
+
+  /// The line on which the row starts.
   [[nodiscard]] Index line(Index row) const;
+  /// Without surrounding spaces. It is valid until the next call for this column.
   [[nodiscard]] std::string_view text(Index row, Index column) const;
   [[nodiscard]] Presence presence(Index row, Index column) const;
+  /// Whether the cell is empty, or a word for a missing number such as NA.
   [[nodiscard]] bool is_missing(Index row, Index column) const;
   [[nodiscard]] double number_or_nan(Index row, Index column) const;
+  /// A cell without a finite value is a DataError.
   [[nodiscard]] double number(Index row, Index column) const;
+  /// Throws a DataError about the cell.
   [[noreturn]] void reject(Index row, Index column, std::string_view problem) const;
 
  private:
   const TypedSource* source_;
-  Index first_, rows_;
+  Index rows_;
 };
 
 }  // namespace hetra::io

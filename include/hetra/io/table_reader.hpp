@@ -8,7 +8,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "hetra/io/batch.hpp"
@@ -19,7 +18,7 @@
 
 namespace hetra::io {
 
-/// Reads a table a batch or a row at a time: delimited text with a header, a NumPy .npy matrix, or one of
+/// Reads a table a batch of rows at a time: delimited text with a header, a NumPy .npy matrix, or one of
 /// `table_formats`. The separator, the decimal mark, any title above the header and each column's notation
 /// are worked out from the start of the file. Every failure is a DataError that names the file, and the line
 /// and column where there is one.
@@ -61,25 +60,6 @@ class HETRA_API TableReader {
   void watch(std::function<void()> on_batch);
   /// Adds what had to be assumed about the column in the rows so far.
   void add_notes(Index column, ColumnUse use, Notes& notes) const;
-
-  /// Moves to the next row that is not empty; false at the end.
-  bool next();
-  /// The line on which the current row starts.
-  [[nodiscard]] Index line() const;
-
-  /// A cell of the current row, without surrounding spaces. It is valid until `next`.
-  [[nodiscard]] std::string_view text(Index column) const;
-  /// Whether the cell is empty, or a word for a missing number such as NA.
-  [[nodiscard]] bool is_missing(Index column) const;
-  /// The cell's finite value, if it has one. TRUE and FALSE are 1 and 0.
-  [[nodiscard]] std::optional<double> try_number(Index column) const {
-    const double value = number_or_nan(column);
-    return std::isnan(value) ? std::nullopt : std::optional(value);
-  }
-  [[nodiscard]] double number_or_nan(Index column) const;
-  [[nodiscard]] double number(Index column) const;
-  /// Throws a DataError about a cell of the current row.
-  [[noreturn]] void reject(Index column, std::string_view problem) const;
 
  private:
   struct State;

@@ -88,8 +88,11 @@ Table AuditedTable::all_but(std::span<const std::string> columns) {
 std::vector<std::string> AuditedTable::texts(const std::string& column) {
   const Index place = reader_.find(column);
   std::vector<std::string> found;
-  for (reader_.rewind(); reader_.next();)
-    found.push_back(reader_.is_missing(place) ? "" : folded(std::string(reader_.text(place))));
+  reader_.rewind();
+  while (const auto batch = reader_.next_batch()) {
+    for (Index row = 0; row < batch->rows(); ++row)
+      found.push_back(batch->is_missing(row, place) ? "" : folded(std::string(batch->text(row, place))));
+  }
   return found;
 }
 
@@ -97,10 +100,14 @@ std::vector<std::string> AuditedTable::numbered_ids(std::span<const std::string>
   const auto places = match_columns(columns, header());
   std::vector<std::vector<double>> values(columns.size());
   reader_.rewind();
-  for (std::size_t row = 0; row < kNumbersToJudge && !columns.empty() && reader_.next(); ++row) {
-    for (std::size_t j = 0; j < columns.size(); ++j) {
-      const double value = number_in(std::string(reader_.text(places[j])));
-      if (!std::isnan(value)) values[j].push_back(value);
+  for (std::size_t left = columns.empty() ? 0 : kNumbersToJudge; left > 0;) {
+    const auto batch = reader_.next_batch();
+    if (!batch) break;
+    for (Index row = 0; row < batch->rows() && left > 0; ++row, --left) {
+      for (std::size_t j = 0; j < columns.size(); ++j) {
+        const double value = number_in(std::string(batch->text(row, places[j])));
+        if (!std::isnan(value)) values[j].push_back(value);
+      }
     }
   }
   std::vector<std::string> found;

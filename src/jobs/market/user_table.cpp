@@ -20,14 +20,17 @@ struct OwnColumn {
   std::map<std::string, Index> counts;  ///< of each text, in lower case
   std::vector<double> values;           ///< the first of its numbers
 
-  void add(const io::TableReader& reader) try {
-    if (!is_readable || reader.is_missing(place)) return;
-    const auto number = reader.try_number(place);
-    ++(number ? numbers : words);
-    // A date or an amount is no id.
-    if (number && values.size() < kNumbersToJudge && !std::isnan(number_in(std::string(reader.text(place)))))
-      values.push_back(*number);
-    ++counts[folded(std::string(reader.text(place)))];
+  void add(const io::Batch& batch) try {
+    for (Index row = 0; is_readable && row < batch.rows(); ++row) {
+      if (batch.is_missing(row, place)) continue;
+      const double number = batch.number_or_nan(row, place);
+      const std::string text(batch.text(row, place));
+      ++(std::isnan(number) ? words : numbers);
+      // A date or an amount is no id.
+      if (!std::isnan(number) && values.size() < kNumbersToJudge && !std::isnan(number_in(text)))
+        values.push_back(number);
+      ++counts[folded(text)];
+    }
   } catch (const DataError&) {
     is_readable = false;
   }
@@ -94,8 +97,8 @@ void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string>
       found.push_back({candidates[k], places[k]});
   }
   if (found.empty()) return;
-  while (labelled.next()) {
-    for (OwnColumn& column : found) column.add(labelled);
+  while (const auto batch = labelled.next_batch()) {
+    for (OwnColumn& column : found) column.add(*batch);
   }
   labelled.rewind();
   for (const OwnColumn& column : found) {

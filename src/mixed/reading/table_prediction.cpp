@@ -175,7 +175,10 @@ std::vector<double> read_response(TableReader reader, const Design& design, diff
   std::vector<double> response;
   if (!has_outcomes(design)) {
     const Index column = reader.find(design.response);
-    while (reader.next()) response.push_back(reader.number_or_nan(column));
+    while (const auto batch = reader.next_batch()) {
+      const auto numbers = batch->numbers(column);
+      response.insert(response.end(), numbers.begin(), numbers.end());
+    }
     return response;
   }
   const ModelTerms terms(design);

@@ -120,9 +120,9 @@ const double* TypedSource::doubles(Index column) const {
   return missing_numbers_.empty() ? source_->doubles(column) : nullptr;
 }
 
-Labels TypedSource::labels(Index column, Index first, Index count) const {
-  require_readable(first, column);
-  SpeltLabels spelt = source_->labels(column, first, count);
+Labels TypedSource::labels(Index column, Index rows) const {
+  require_readable(0, column);
+  SpeltLabels spelt = source_->labels(column, 0, rows);
   Labels labels{std::move(spelt.codes), std::move(spelt.levels)};
   for (std::size_t k = 0; k < labels.levels.size(); ++k) {
     labels.presence.push_back(presence(labels.levels[k], spelt.are_quoted[k], column));

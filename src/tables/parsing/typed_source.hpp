@@ -18,7 +18,7 @@ class TypedSource {
 
   void numbers(Index column, Index first, std::span<double> out) const;
   [[nodiscard]] const double* doubles(Index column) const;
-  [[nodiscard]] Labels labels(Index column, Index first, Index count) const;
+  [[nodiscard]] Labels labels(Index column, Index rows) const;
   [[nodiscard]] Presence presence(Index row, Index column) const;
   [[nodiscard]] std::string_view text(Index row, Index column) const;
   [[nodiscard]] const Notation& notation(Index column) const { return columns_[column].notation; }
