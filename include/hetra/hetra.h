@@ -153,8 +153,6 @@ HETRA_C_API double hetra_fit_log_likelihood(const hetra_fit* fit);
 HETRA_C_API const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_probabilities(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit);
-/* What the reader should know, a line each. */
-HETRA_C_API const char* hetra_fit_notes(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A new domain gets the

@@ -11,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   options.numeric_ids = size % 3 == 0;
   if (size % 7 == 0) options.missing = {"-999", "?"};
   fuzz::try_file(bytes, size, [&](const Context& context, const std::string& path) {
-    io::read_features(context, {&path, 1}, {}, 1, options);
+    io::read_features(context, {&path, 1}, {}, {.budget = &context}, options);
   });
   fuzz::try_file(bytes, size, [&](const Context& /*context*/, const std::string& path) {
     io::TableReader reader(path, options);

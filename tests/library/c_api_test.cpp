@@ -156,7 +156,7 @@ TEST_F(CApi, DropsAliasedTermsAndKeepsTheirPlaces) {
   EXPECT_EQ(copy_of(hetra_fit_global(fit))(1, 0), 0);
   EXPECT_EQ(hetra_fit_effect_covariance(fit).rows, 3);
   EXPECT_STREQ(hetra_fit_subgroup_name(fit, 1), "-1");
-  EXPECT_THAT(hetra_fit_notes(fit), HasSubstr("other terms: x1, z1\n"));
+  EXPECT_THAT(hetra_result_notes(hetra_fit_result(fit)), HasSubstr("other terms: x1, z1\n"));
   EXPECT_THAT(hetra_result_note_kinds(hetra_fit_result(fit)), testing::StartsWith("dropped_terms\n"));
   EXPECT_EQ(hetra_result_converged(hetra_fit_result(fit)), 1);
 

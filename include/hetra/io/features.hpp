@@ -58,14 +58,11 @@ struct HETRA_API ColumnChoice {
 };
 
 /// One table from several files, of which the first decides the columns. Collective: all ranks give the same
-/// list, and each gets the rows of its share of it, in the same columns.
+/// list, and each gets the rows of its share of it, in the same columns. `features.categorical` and
+/// `features.lenient` are not used.
 HETRA_API Features read_features(const Context& context, std::span<const std::string> paths,
-                                 const ColumnChoice& choice, Index least_level_rows = 1,
+                                 const ColumnChoice& choice, const FeatureOptions& features = {},
                                  const TableOptions& options = {});
-/// The same with all options but `categorical` and `lenient`.
-HETRA_API Features read_features(const Context& context, std::span<const std::string> paths,
-                                 const ColumnChoice& choice, const FeatureOptions& features,
-                                 const TableOptions& options);
 
 enum class Task {
   Auto,  ///< classification if the target is text or has at most 30 values, all whole; otherwise regression

@@ -219,8 +219,6 @@ hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit) {
   return fit != nullptr ? to_c(fit->value.domain_coefficients) : hetra_view{};
 }
 
-const char* hetra_fit_notes(const hetra_fit* fit) { return hetra_result_notes(hetra_fit_result(fit)); }
-
 hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more) {
   return guarded([&] {
     diffs::Summaries rows = present(more, "the summaries")->value.copy();

@@ -51,7 +51,7 @@ module hetra
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
-    procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, notes, calibrate, predict
+    procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, calibrate, predict
     procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
     procedure :: load => fit_load, gather, domains => fit_domains, term_name
     procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
@@ -501,12 +501,6 @@ contains
     if (size(subgroup_of) == 0) return
     call c_f_pointer(c_fit_subgroup_of(self%handle), numbers, shape(subgroup_of))
     subgroup_of(:) = int(numbers) + 1
-  end function
-
-  function notes(self)
-    class(hetra_fit), intent(in) :: self
-    character(len=:), allocatable :: notes
-    notes = from_c(c_fit_notes(self%handle))
   end function
 
   subroutine calibrate(self, more, stat)

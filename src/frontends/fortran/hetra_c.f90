@@ -116,10 +116,6 @@ module hetra_c
       import
       type(c_ptr), value :: fit
     end function
-    type(c_ptr) function c_fit_notes(fit) bind(c, name="hetra_fit_notes")
-      import
-      type(c_ptr), value :: fit
-    end function
     integer(c_int) function c_fit_calibrate(fit, more) bind(c, name="hetra_fit_calibrate")
       import
       type(c_ptr), value :: fit, more

@@ -242,12 +242,6 @@ std::vector<Index> ColumnChoice::places(const TableReader& reader) const {
 }
 
 Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
-                       Index least_level_rows, const TableOptions& options) {
-  return read_features(context, paths, choice, {.least_level_rows = least_level_rows, .budget = &context},
-                       options);
-}
-
-Features read_features(const Context& context, std::span<const std::string> paths, const ColumnChoice& choice,
                        const FeatureOptions& features, const TableOptions& options) {
   require_readable_list(context.ranks(), paths);
   return context.ranks().together([&] { return read_share(context, paths, choice, features, options); });
