@@ -41,6 +41,20 @@ TEST(Xgboost, FilesGiveItsOwnPredictions) {
     expect_own_predictions(name);
 }
 
+TEST(Xgboost, StopsAtTheBestIterationByDefaultIfAnEstimatorSavedIt) {
+  using enum io::ModelOptions::Rounds;
+  Json file = Json::parse(read_file(kModels / "regression.json"));
+  const auto predict = [&](const io::ModelOptions& options) {
+    const auto open = io::open_model({"xgboost", file.dump()}, kColumns, {}, options);
+    return open.model->predict(Context(), normal_matrix(5, 3, 1)).values;
+  };
+  file["learner"]["attributes"] = {{"best_iteration", "0"}};
+  EXPECT_NE(predict({.rounds = All}), predict({.rounds = Best}));
+  EXPECT_EQ(predict({}), predict({.rounds = All}));
+  file["learner"]["attributes"]["scikit_learn"] = "{}";
+  EXPECT_EQ(predict({}), predict({.rounds = Best}));
+}
+
 TEST(Xgboost, DamagedOrUnsupportedFilesAreRefused) {
   const Json sound = Json::parse(read_file(kModels / "binary.json"));
   const std::string tree = "/learner/gradient_booster/model/trees/0/";

@@ -37,7 +37,7 @@ struct ModelOptions {
   std::optional<double> missing_value;
   /// Columns whose blanks are filled in although the model would take them.
   std::vector<std::string> filled;
-  Rounds rounds = Rounds::All;
+  Rounds rounds = Rounds::Auto;
 };
 
 struct ModelFile {

@@ -19,7 +19,7 @@ struct ListSettings {
 
 struct AddSettings {
   io::Listing listing;
-  io::Details details{.options = {.rounds = io::ModelOptions::Rounds::Auto}};
+  io::Details details;
   SpecNames columns;
   bool replaces = false;
   Given given;

@@ -48,7 +48,7 @@ Details read_details(std::string_view text, std::string_view source) {
     json.at("class_names").get_to(options.class_names);
     json.at("filled").get_to(options.filled);
     if (json.at("rounds") == "best") options.rounds = ModelOptions::Rounds::Best;
-    if (json["rounds"] == "auto") options.rounds = ModelOptions::Rounds::Auto;
+    if (json["rounds"] == "all") options.rounds = ModelOptions::Rounds::All;
     if (json.contains("missing_value")) options.missing_value = json["missing_value"].get<double>();
     return details;
   });

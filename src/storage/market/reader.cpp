@@ -93,8 +93,11 @@ struct MarketReader::State : Database {
     verify(known, name, 1, rows[0][3]);
     Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
                 {rows[0][2], std::move(rows[0][3]), source(name)}};
+    const auto stored =
+        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name});
+    // A learnware from version 3 has none, and predicts with all its trees.
     found.details =
-        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name})[name];
+        stored.empty() ? Details{.options = {.rounds = ModelOptions::Rounds::All}} : stored.begin()->second;
     for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
       found.listing.tags.push_back(tag[0]);
     return found;
