@@ -12,7 +12,7 @@ namespace hetra::io {
 /// twenty times as fast as JSON.
 std::string pack_spec(const learnware::Spec& spec);
 
-/// Takes that or plain JSON.
+/// Takes that or plain JSON, which version 3 of a market allows for a learnware that it has taken over.
 learnware::Spec unpack_spec(std::string_view bytes, std::string_view source);
 
 }  // namespace hetra::io

@@ -88,6 +88,16 @@ def test_failures_name_their_cause_and_leave_files_alone(hetra, market):
     assert "line 3" in hetra.error("reuse", market, "-", "-o", "out.csv", stdin="r3c3,r3c4\n1,2\n1,x\n")
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_market_from_before_the_first_release_is_refused_and_left_alone(hetra, market, version):
+    with closing(sqlite3.connect(hetra.folder / market)) as database:
+        database.executescript(f"DROP TABLE details; DROP TABLE checksums; PRAGMA user_version = {version}")
+    before = (hetra.folder / market).read_bytes()
+    for command, *rest in (["list"], ["add", "--name", "d", "--model", "model.json", "--spec", "spec.json"]):
+        assert f"version {version}, which no release wrote" in hetra.error("market", command, market, *rest)
+    assert (hetra.folder / market).read_bytes() == before
+
+
 def test_newer_and_foreign_databases_are_refused(hetra, market):
     add = ["--name", "d", "--model", "model.json", "--spec", "spec.json"]
     with closing(sqlite3.connect(hetra.folder / market)) as database:

@@ -119,9 +119,8 @@ def test_a_classifier_beside_a_regression_is_routed(hetra, orders):
     assert (found["combination"], "mixed_targets" in found["note_kinds"]) == ("route", True)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_a_learnware_without_a_target_keeps_working(hetra, version):
-    shutil.copy(ROOT / f"tests/formats/market-{version}.db", hetra.folder / "m.db")
+def test_a_learnware_without_a_target_keeps_working(hetra):
+    shutil.copy(ROOT / "tests/formats/market-3.db", hetra.folder / "m.db")
     (hetra.folder / "t.csv").write_text("size,größe\n1,10\n5,30\n1,11\n5,29\n")
     assert {(entry["target"], entry["task"]) for entry in hetra.json("market", "list", "m.db")["learnwares"]} == {
         (None, None)

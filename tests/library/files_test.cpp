@@ -28,7 +28,7 @@ void expect_sample_model(const learnware::Model& model) {
 }
 
 TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
-  for (const char* name : {"market-1.db", "market-2.db", "market-3.db", "market-4.db", "market-5.db"}) {
+  for (const char* name : {"market-3.db", "market-4.db", "market-5.db"}) {
     const std::string stored = read_file(kSamples / name);
     const auto listings = io::MarketReader(io::MarketBytes{stored}).listings();
     EXPECT_EQ(io::to_bytes(listings.at(0).spec),
@@ -58,38 +58,19 @@ TEST(Formats, Version1Opens) {
   expect_sample_spec(io::load_spec(kSamples / "spec-1.json"));
   expect_sample_model(*io::open_model(io::load_model(kSamples / "svm-1.json")).model);
   expect_sample_model(*io::open_model(io::load_model(kSamples / "linear-svm-1.json")).model);
-
-  const io::MarketReader market(kSamples / "market-1.db");
-  const auto listing = market.listings().at(0);
-  EXPECT_EQ(listing.name, "boxes");
-  EXPECT_EQ(listing.description, "Small or large");
-  EXPECT_EQ(listing.tags, Names{"sample"});
-  expect_sample_spec(listing.spec);
-  auto learnware = market.learnwares().at(0);
-  market.load_model(learnware);
-  expect_sample_model(*learnware.model);
 }
 
-TEST(Formats, ABundleOfMarketVersion2Opens) {
-  const io::MarketReader bundle(kSamples / "market-2.db");
-  EXPECT_EQ(bundle.listings().at(0).tags, Names{"sample"});
-  auto learnwares = bundle.learnwares();
-  ASSERT_EQ(learnwares.size(), 2);
-  EXPECT_TRUE(learnwares[1].donor);
-  expect_sample_spec(learnwares[1].spec);
-  for (const auto& spec : {learnwares[0].spec, io::load_spec(kSamples / "spec-1-categories.json")}) {
-    EXPECT_EQ(spec.columns, (Names{"size", "colour=blue", "colour=red"}));
-    EXPECT_EQ(spec.categories, Names{"colour"});
-    EXPECT_THAT(spec.support, testing::ElementsAre(6, 6));
-    EXPECT_THAT(spec.spread, near({0.1708, 0, 0}, 1e-4));
-    EXPECT_THAT(spec.breadth, near({1, 1}, 1e-9));
-    EXPECT_THAT(values_of(spec.points), near({5.25, 0, 1, 1.25, 1, 0}, 1e-4));
-  }
-  bundle.load_model(learnwares[0]);
-  for (const auto& model :
-       {learnwares[0].model, io::open_model(io::load_model(kSamples / "forest-1.json")).model})
-    EXPECT_EQ(model->predict(Context(), matrix({{1, 1, 0}, {5, 0, 1}})).probabilities,
-              matrix({{1, 1e-300}, {1e-300, 1}}));
+TEST(Formats, Version1OpensWithCategories) {
+  const auto spec = io::load_spec(kSamples / "spec-1-categories.json");
+  EXPECT_EQ(spec.columns, (Names{"size", "colour=blue", "colour=red"}));
+  EXPECT_EQ(spec.categories, Names{"colour"});
+  EXPECT_THAT(spec.support, testing::ElementsAre(6, 6));
+  EXPECT_THAT(spec.spread, near({0.1708, 0, 0}, 1e-4));
+  EXPECT_THAT(spec.breadth, near({1, 1}, 1e-9));
+  EXPECT_THAT(values_of(spec.points), near({5.25, 0, 1, 1.25, 1, 0}, 1e-4));
+  const auto forest = io::open_model(io::load_model(kSamples / "forest-1.json")).model;
+  EXPECT_EQ(forest->predict(Context(), matrix({{1, 1, 0}, {5, 0, 1}})).probabilities,
+            matrix({{1, 1e-300}, {1e-300, 1}}));
 }
 
 TEST(Formats, MarketVersion3Opens) {
@@ -205,13 +186,16 @@ TEST_F(MarketFile, ChangesNothingUntilItIsCommitted) {
   EXPECT_EQ(read_file(path), before);
 }
 
-TEST_F(MarketFile, OfVersion1IsUpgradedByAWriterAndNotByAReader) {
-  std::filesystem::copy_file(kSamples / "market-1.db", path);
+TEST_F(MarketFile, OfVersion3IsUpgradedByAWriterAndNotByAReader) {
+  // SQLite's header has the version at byte 60, as a big-endian number of four bytes.
+  const auto version = [&] { return static_cast<int>(read_file(path).at(63)); };
+  std::filesystem::copy_file(kSamples / "market-3.db", path);
   const io::MarketReader reader(path);
   EXPECT_GT(reader.subspace(Context(), reader.learnwares()).basis.columns(), 0);
-  EXPECT_EQ(read_file(path), read_file(kSamples / "market-1.db"));
+  EXPECT_EQ(version(), 3);
   add(listing);
-  EXPECT_EQ(list().at(0).tags, Names{"sample"});
+  EXPECT_EQ(version(), 5);
+  EXPECT_EQ(list().size(), 2);
   for (const auto& entry : list()) expect_sample_spec(entry.spec);
   EXPECT_THAT(reader.check(Context()).problems, testing::IsEmpty());
 }

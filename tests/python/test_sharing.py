@@ -102,9 +102,8 @@ def test_a_model_that_is_made_of_rows_needs_leave(model):
     assert market.list()["rows_held"].to_dict() == {"line": 0, "ridge": 0, "rows": held}
 
 
-@pytest.mark.parametrize("name", ["market-1.db", "market-3.db"])
-def test_an_older_markets_support_vectors_are_marked(name):
-    shutil.copy(SAMPLES / name, "m.db")
+def test_an_older_markets_support_vectors_are_marked():
+    shutil.copy(SAMPLES / "market-3.db", "m.db")
     assert b"[holds 4 training rows]" in subprocess.check_output([BUILD / "bin/hetra", "market", "list", "m.db"])
     market = hetra.Market("m.db")
     assert market.list()["rows_held"].tolist() == [4]

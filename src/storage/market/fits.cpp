@@ -82,7 +82,6 @@ std::string content_key(std::span<const learnware::Learnware> learnwares) {
 Subspace cached_subspace(const Context& context, Database& database,
                          std::span<const learnware::Learnware> learnwares,
                          const learnware::SubspaceOptions& options, std::vector<KeptFit>& learnt) {
-  if (market_version(database) < kPackedVersion) return learn_subspace(context, learnwares, options);
   const std::string content = content_key(learnwares);
   const std::string settings = settings_key(options);
   const auto rows =

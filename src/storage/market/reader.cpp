@@ -55,12 +55,12 @@ struct MarketReader::State : Database {
     return fmt::format("'{}' in {}", name, path());
   }
 
-  /// By name: of the specification, and of the model. Learnwares that were added before version 3 have none.
+  /// By name: of the specification, and of the model. Those that version 3 has taken over have none.
   using Checksums = std::map<std::string, std::array<std::string, 2>>;
 
   Checksums checksums(const char* sql, Parameters parameters = {}) {
     Checksums found;
-    if (market_version(*this) < kChecksumVersion) return found;
+    market_version(*this);  // a newer hetra may have changed the file since it was opened
     for (const auto& row : query(sql, parameters)) found[row[0]] = {row[1], row[2]};
     return found;
   }
@@ -112,7 +112,6 @@ struct MarketReader::State : Database {
 
   std::vector<Learnware> donors() {
     std::vector<Learnware> found;
-    if (market_version(*this) < kPackedVersion) return found;
     for (const auto& row : query("SELECT spec FROM donors"))
       found.push_back({.spec = unpack_spec(row[0], "a donor in " + path()), .donor = true});
     return found;
@@ -224,7 +223,7 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
       bundle.query("INSERT INTO donors VALUES (?)", {Database::Blob{pack_spec(learnwares[place].spec)}});
     }
   }
-  if (recommendation.shortlist.size() == learnwares.size() && market_version(*state_) >= kPackedVersion) {
+  if (recommendation.shortlist.size() == learnwares.size()) {
     for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
                                          {content_key(learnwares)}))
       bundle.query("INSERT INTO fits VALUES (?, ?, ?)", {fit[0], fit[1], fit[2]});

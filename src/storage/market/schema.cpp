@@ -16,8 +16,10 @@ namespace hetra::io {
 namespace {
 
 constexpr Index kApplicationId = 0x48455452;  // "HETR"
+/// That of the first release.
+constexpr Index kOldestVersion = 3;
 
-/// Entry v takes version v to v + 1.
+/// The first entry makes a market of `kOldestVersion`, and each other one makes that the next version.
 constexpr std::array kMigrations{
     R"(
 CREATE TABLE learnwares (
@@ -31,16 +33,14 @@ CREATE TABLE tags (
   learnware TEXT NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
   tag TEXT NOT NULL,
   PRIMARY KEY (learnware, tag)
-);)",
-    R"(
+);
 CREATE TABLE donors (spec BLOB NOT NULL);
 CREATE TABLE fits (
   content TEXT NOT NULL,
   settings TEXT NOT NULL,
   fit TEXT NOT NULL,
   PRIMARY KEY (content, settings)
-);)",
-    R"(
+);
 CREATE TABLE checksums (
   learnware TEXT PRIMARY KEY NOT NULL REFERENCES learnwares (name) ON DELETE CASCADE,
   spec TEXT NOT NULL,
@@ -53,6 +53,7 @@ CREATE TABLE details (
   checksum TEXT NOT NULL
 );)",
     "/* The tables stay. Details gain rows_held, and specifications and SVMs are of version 3. */"};
+constexpr Index kNewestVersion = kOldestVersion + std::ssize(kMigrations) - 1;
 
 }  // namespace
 
@@ -88,9 +89,14 @@ Index market_version(Database& database) {
       database.number("PRAGMA user_version") < 1)
     throw DataError(database.path() + " is not a hetra market");
   const Index version = database.number("PRAGMA user_version");
-  if (version > std::ssize(kMigrations)) {
+  if (version < kOldestVersion) {
+    throw DataError(
+        fmt::format("{} has format version {}, which no release wrote; add its learnwares to a new market",
+                    database.path(), version));
+  }
+  if (version > kNewestVersion) {
     throw DataError(fmt::format("{} has format version {}, and this hetra reads up to version {}",
-                                database.path(), version, kMigrations.size()));
+                                database.path(), version, kNewestVersion));
   }
   // SQLite reads what is missing of the last page as zeros.
   if (database.stored_bytes() % database.number("PRAGMA page_size") != 0)
@@ -111,24 +117,22 @@ bool is_market(const std::string& path) {
     Database database(path, false);
     const Database::Snapshot snapshot(database);
     if (database.number("SELECT count(*) FROM sqlite_master WHERE name = 'bundle'") > 0) return false;
-    // Earlier versions have no such mark. Their bundles have donors, or have not changed since they were
-    // written.
-    const Index version = market_version(database);
-    if (version >= kDetailsVersion || version < kPackedVersion) return true;
+    // Version 3 has no such mark. Its bundles have donors, or have not changed since they were written.
+    if (market_version(database) >= kDetailsVersion) return true;
     return header.substr(24, 4) != std::string(4, '\0') &&
            database.number("SELECT count(*) FROM donors") == 0;
   } catch (const DataError&) {
-    return true;  // a damaged or newer one is still somebody's market
+    return true;  // one that cannot be read is still somebody's market
   }
 }
 
 void upgrade(Database& database) {
   const bool is_blank =
       database.number("PRAGMA schema_version") == 0 && database.number("PRAGMA application_id") == 0;
-  for (Index version = is_blank ? 0 : market_version(database); version < std::ssize(kMigrations);
-       ++version) {
+  const Index first = is_blank ? kOldestVersion : market_version(database) + 1;
+  for (Index version = first; version <= kNewestVersion; ++version) {
     database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                 kMigrations[version], kApplicationId, version + 1));
+                                 kMigrations.at(version - kOldestVersion), kApplicationId, version));
   }
 }
 

@@ -6,10 +6,7 @@
 
 namespace hetra::io {
 
-/// The first version with donors, fits and packed specifications.
-constexpr Index kPackedVersion = 2;
-
-/// The market's format version. Any other database, or a newer market, is a DataError.
+/// The market's format version. Any other database, or a market that is too old or too new, is a DataError.
 Index market_version(Database& database);
 
 /// Makes a blank database or an older market a current one, inside the caller's transaction.
@@ -31,7 +28,6 @@ Addition admit(const Context& context, const learnware::Spec& spec, const ModelF
 
 [[noreturn]] void throw_unknown(const std::string& market, const std::string& name);
 
-constexpr Index kChecksumVersion = 3;
 constexpr Index kDetailsVersion = 4;
 
 /// CRC-32, in hexadecimal.
