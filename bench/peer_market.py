@@ -75,13 +75,13 @@ def time_searches(folder: Path, repeats: int) -> list[float]:
             archive.writestr("learnware.yaml", DESCRIPTION)
             archive.writestr("__init__.py", MODEL)
         market.add_learnware(str(folder / "learnware.zip"), semantics, checker_names=[])
-    need = generate_rkme_table_spec(clustered_rows([0, LEARNWARES // 2], 1200, 22), reduced_set_size=100)
+    user_spec = generate_rkme_table_spec(clustered_rows([0, LEARNWARES // 2], 1200, 22), reduced_set_size=100)
 
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
         market = instantiate_learnware_market("timed", name="easy")
-        found = market.search_learnware(BaseUserInfo(stat_info={"RKMETableSpecification": need}))
+        found = market.search_learnware(BaseUserInfo(stat_info={"RKMETableSpecification": user_spec}))
         times.append(time.perf_counter() - start)
         if len(market) != LEARNWARES or not found.get_single_results():
             raise RuntimeError("the package did not load or search its market")

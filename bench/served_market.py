@@ -64,10 +64,10 @@ def milliseconds(call: Callable[[int], Any], count: int) -> str:
     return f"{statistics.median(times):.0f} ms ({min(times):.0f} to {max(times):.0f})"
 
 
-def measure(program: Path, path: Path, url: str, needs: dict[int, Any], columns: int) -> None:
-    served, tasks = hetra.Market(url), list(needs)
-    for task, need in needs.items():
-        need.save(path.with_name(f"{task}.json"))
+def measure(program: Path, path: Path, url: str, user_specs: dict[int, Any], columns: int) -> None:
+    served, tasks = hetra.Market(url), list(user_specs)
+    for task, user_spec in user_specs.items():
+        user_spec.save(path.with_name(f"{task}.json"))
 
     def command(market: str | Path, k: int) -> None:
         subprocess.run(
@@ -75,15 +75,16 @@ def measure(program: Path, path: Path, url: str, needs: dict[int, Any], columns:
         )
 
     right = sum(
-        list(served.search(need, force=True).learnwares.index[:1]) == [str(task)] for task, need in needs.items()
+        list(served.search(user_spec, force=True).learnwares.index[:1]) == [str(task)]
+        for task, user_spec in user_specs.items()
     )
-    print(f"The right learnware comes first for {right} of {len(needs)} users")
-    print("From Python, by URL:", milliseconds(lambda k: served.search(needs[tasks[k]]), len(tasks)))
+    print(f"The right learnware comes first for {right} of {len(user_specs)} users")
+    print("From Python, by URL:", milliseconds(lambda k: served.search(user_specs[tasks[k]]), len(tasks)))
     print("The command, by URL:", milliseconds(lambda k: command(url, k), len(tasks)))
     print("The command, on the file:", milliseconds(lambda k: command(path, k), 3))
 
     def client(first: int) -> str:
-        return milliseconds(lambda k: served.search(needs[tasks[(first + k) % len(tasks)]]), 5)
+        return milliseconds(lambda k: served.search(user_specs[tasks[(first + k) % len(tasks)]]), 5)
 
     _, model, spec = learnware(0, columns)
     with ThreadPoolExecutor(8) as pool:
@@ -109,13 +110,13 @@ def main() -> None:
         if not path.exists():
             fill(path, arguments.learnwares, arguments.columns)
         tasks = np.linspace(1, arguments.learnwares - 1, arguments.users, dtype=int).tolist()
-        needs = {task: hetra.spec.create(rows_of(task, arguments.columns, 1), exclude="label") for task in tasks}
+        user_specs = {task: hetra.spec.create(rows_of(task, arguments.columns, 1), exclude="label") for task in tasks}
         token.write_text(os.environ.setdefault("HETRA_TOKEN", secrets.token_hex()))
         serve = [arguments.program, "market", "serve", path, "--port", "0", "--token-file", token, "--quiet"]
         with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout is not None
-                measure(arguments.program, path, server.stdout.readline().strip(), needs, arguments.columns)
+                measure(arguments.program, path, server.stdout.readline().strip(), user_specs, arguments.columns)
             finally:
                 server.terminate()
 

@@ -71,9 +71,9 @@ def subspace(_: Path, scale: float) -> Job:
         table = task(number)
         model = hetra.train(table.assign(label=table.index % 2), target="label", model="linear-svm")
         market.add(str(number), model, hetra.spec.create(table))
-    stored, need = market.to_bytes(), hetra.spec.create(task(0))
+    stored, user_spec = market.to_bytes(), hetra.spec.create(task(0))
     # A market keeps its subspace, so each search gets a fresh copy.
-    return lambda context: hetra.Market.from_bytes(stored, context=context).search(need, method="subspace")
+    return lambda context: hetra.Market.from_bytes(stored, context=context).search(user_spec, method="subspace")
 
 
 # For each name, the job's title, and what makes it in a folder at a multiple of that size.

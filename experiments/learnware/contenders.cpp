@@ -172,7 +172,7 @@ Scorer private_mixture(const Arena& arena) {
     if (bounds[0] == bounds[1]) bounds[1] += 1;
   }
   return [&arena, options, market = arena.split.market(arena.context, options)](const User& user) {
-    const auto found = search(arena.context, market, need_of(arena.context, user.table, options));
+    const auto found = search(arena.context, market, user_spec_of(arena.context, user.table, options));
     return accuracy(labels_of(reuse(arena.context, market, found, user.table, {.force = true})), user.labels);
   };
 }
@@ -217,7 +217,7 @@ learnware::SubspaceOptions Arena::subspace_options() const {
 
 learnware::Recommendation Arena::recommend(const learnware::Subspace& in, const User& user) const {
   const Setup& setup = split.scenario.setup;
-  return search(context, paper_market, in, need_of(context, user.table, paper_spec_options()),
+  return search(context, paper_market, in, user_spec_of(context, user.table, paper_spec_options()),
                 {.threshold = setup.threshold, .gamma = setup.gamma});
 }
 

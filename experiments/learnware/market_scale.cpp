@@ -60,13 +60,13 @@ Measurements search_market(const Run& run, Index learnwares, Index columns, Inde
   write_market(run.context, path, learnwares, columns, seed);
   Places tasks;
   for (Index t = 0; t < mix; ++t) tasks.push_back(t * learnwares / mix);
-  const auto need =
-      need_of(run.context, clustered_rows(tasks, 2400 / mix, 22, seed + learnwares), {.size = 100});
+  const auto user_spec =
+      user_spec_of(run.context, clustered_rows(tasks, 2400 / mix, 22, seed + learnwares), {.size = 100});
 
   Stopwatch stopwatch;
   const auto market = io::MarketReader(path).learnwares();
   const double opening = stopwatch.lap();
-  const auto found = search(run.context, market, need);
+  const auto found = search(run.context, market, user_spec);
   const double searching = stopwatch.lap();
   std::filesystem::remove(path);
   double on_right = 0;

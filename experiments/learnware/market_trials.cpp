@@ -104,7 +104,7 @@ Measurements verdicts(const Run& run, const Split& split, Random& random) {
   const Learnwares market = split.market(run.context);
   Measurements found;
   const auto record = [&](const std::string& kind, const std::string& rows, const Table& table) {
-    auto verdict = search(run.context, market, need_of(run.context, table));
+    auto verdict = search(run.context, market, user_spec_of(run.context, table));
     found.push_back({scenario.setup.name, rows, kind, "matched", static_cast<double>(verdict.match)});
     if (rows != "all rows") return;
     // As if these rows were a few among many that match.
@@ -179,7 +179,7 @@ void combinations(Run& run) {
     Measurements found;
     for (User& user : split.users(run.quick)) {
       if (user.mix != 3) continue;
-      const auto matches = search(run.context, market, need_of(run.context, user.table));
+      const auto matches = search(run.context, market, user_spec_of(run.context, user.table));
       for (const Index count : {20, 100}) {
         const Places known = sample_items(user.rows, count, random);
         Places rest = user.rows;

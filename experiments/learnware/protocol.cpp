@@ -73,7 +73,7 @@ Learnwares Split::market(const Context& context, learnware::SpecOptions options)
   Learnwares learnwares;
   for (const Developer& developer : developers) {
     learnwares.push_back({std::to_string(learnwares.size()),
-                          need_of(context, scenario.part(developer.rows, developer.columns), options),
+                          user_spec_of(context, scenario.part(developer.rows, developer.columns), options),
                           developer.model});
   }
   return learnwares;
@@ -112,7 +112,7 @@ std::vector<User> Split::users(bool quick) const {
   return all;
 }
 
-learnware::Spec need_of(const Context& context, TableView table, learnware::SpecOptions options) {
+learnware::Spec user_spec_of(const Context& context, TableView table, learnware::SpecOptions options) {
   options.exact_rows = 0;
   std::erase_if(options.schema,
                 [&](const auto& entry) { return std::ranges::count(table.columns, entry.first) == 0; });
@@ -139,7 +139,7 @@ double accuracy(const Labels& predicted, const Labels& truth) {
 
 Labels mixture_labels(const Context& context, const Learnwares& market, TableView table,
                       const learnware::SpecOptions& options) {
-  const auto found = search(context, market, need_of(context, table, options));
+  const auto found = search(context, market, user_spec_of(context, table, options));
   return found.match ? labels_of(reuse(context, market, found, table)) : Labels();
 }
 

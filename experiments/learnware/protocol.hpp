@@ -51,7 +51,7 @@ std::shared_ptr<const learnware::Model> train_model(const Setup& setup, const Ta
                                                     const Labels& labels, std::uint64_t seed);
 
 /// As the command line makes it for a search.
-learnware::Spec need_of(const Context& context, TableView table, learnware::SpecOptions options = {});
+learnware::Spec user_spec_of(const Context& context, TableView table, learnware::SpecOptions options = {});
 
 Labels labels_of(const learnware::Reuse& result);
 Labels labels_of(const learnware::Answers& answers);

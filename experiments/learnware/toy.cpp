@@ -120,9 +120,10 @@ void toy_points(Run& run) {
                reconstruct(run.context, arena.subspace, project(run.context, arena.subspace, user.table),
                            unseen.columns),
                0);
-    const auto need = need_of(run.context, user.table, arena.paper_spec_options());
-    add_points(found, "subspace", "user", project(run.context, arena.subspace, {need.columns, need.points}),
-               0, need.weights);
+    const auto user_spec = user_spec_of(run.context, user.table, arena.paper_spec_options());
+    add_points(found, "subspace", "user",
+               project(run.context, arena.subspace, {user_spec.columns, user_spec.points}), 0,
+               user_spec.weights);
     return found;
   });
 }

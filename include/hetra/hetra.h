@@ -225,7 +225,8 @@ HETRA_C_API void hetra_market_destroy(hetra_market* market);
 typedef struct hetra_matches hetra_matches;
 
 HETRA_C_API hetra_status hetra_search(hetra_context* context, const hetra_market* market,
-                                      const hetra_spec* need, const char* options, hetra_matches** matches);
+                                      const hetra_spec* user_spec, const char* options,
+                                      hetra_matches** matches);
 /* If this is 0 the learnwares are only the nearest, and the reason says why. */
 HETRA_C_API int hetra_matches_fit(const hetra_matches* matches);
 HETRA_C_API const char* hetra_matches_reason(const hetra_matches* matches);

@@ -67,7 +67,7 @@ class HETRA_API Sieve {
 
   [[nodiscard]] Index size() const { return std::ssize(starts_) - 1; }
   /// The places, rising, of about so many learnwares under which the user's points are most likely.
-  [[nodiscard]] std::vector<Index> candidates(const Spec& need, Index count, int threads) const;
+  [[nodiscard]] std::vector<Index> candidates(const Spec& user_spec, Index count, int threads) const;
 
  private:
   /// Of one learnware in one column, in the units of that column's spread over the market.
@@ -84,10 +84,10 @@ class HETRA_API Sieve {
 
 /// Fits the user's specification as a mixture of learnwares. Time and memory are linear in the market.
 HETRA_API Recommendation search(const Context& context, std::span<const Learnware> learnwares,
-                                const Spec& need, const SearchOptions& options = {});
+                                const Spec& user_spec, const SearchOptions& options = {});
 
 /// The same result, with a sieve that was made of these learnwares and is kept between searches.
 HETRA_API Recommendation search(const Context& context, std::span<const Learnware> learnwares,
-                                const Sieve& sieve, const Spec& need, const SearchOptions& options = {});
+                                const Sieve& sieve, const Spec& user_spec, const SearchOptions& options = {});
 
 }  // namespace hetra::learnware

@@ -67,7 +67,7 @@ HETRA_API Matrix reconstruct(const Context& context, const Subspace& subspace, M
 /// The mixture of learnwares whose embedding in the subspace is nearest to the user's. Whether that is a
 /// match is the default matcher's verdict: the subspace places any table somewhere.
 HETRA_API Recommendation search(const Context& context, std::span<const Learnware> learnwares,
-                                const Subspace& subspace, const Spec& need,
+                                const Subspace& subspace, const Spec& user_spec,
                                 const SearchOptions& options = {});
 
 /// An SVM in the subspace routes each row, and the inputs that it lacks are rebuilt from its coordinates.

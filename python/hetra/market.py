@@ -119,8 +119,8 @@ class Market:
     @takes("search")
     def search(self, spec: Spec | Path, *, bundle: Path | None = None, **options: Any) -> Search:
         """With a match, it also writes the `bundle` that a user needs to predict on their own machine."""
-        need, path = _as_spec(spec)._core, os.fspath(bundle or "")
-        return Search(reported(self._opened().search(started(self.context), need, path, given("search", options))))
+        user_spec, path = _as_spec(spec)._core, os.fspath(bundle or "")
+        return Search(reported(self._opened().search(started(self.context), user_spec, path, given("search", options))))
 
     @takes("reuse")
     def reuse(self, table: Table, *, labelled: Table | None = None, **options: Any) -> pd.DataFrame:

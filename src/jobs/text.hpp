@@ -22,7 +22,7 @@ std::string first_few(const std::vector<std::string>& names, std::size_t shown);
 std::string counted(Index count, std::string_view noun);
 
 /// Names are kept as typed, but two that differ only in letter case, or as 1 and 1.0 do, are more often a
-/// slip than two things.
+/// typo than two things.
 void note_similar_names(std::span<const std::string> names, const std::string& kind, Notes& notes);
 
 }  // namespace hetra::jobs

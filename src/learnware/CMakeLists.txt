@@ -7,7 +7,7 @@ hetra_unite(hetra_learnware learnware_mixture
   mixture/alignment.cpp mixture/coverage.cpp mixture/hot_deck.cpp mixture/imputed_density.cpp mixture/metric.cpp
   mixture/reuse.cpp mixture/search.cpp mixture/shortlist.cpp mixture/sieve.cpp)
 hetra_unite(hetra_learnware learnware_reuse
-  reuse/blend.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/model_outputs.cpp reuse/panel.cpp
+  reuse/blend.cpp reuse/combination.cpp reuse/correction.cpp reuse/ensemble.cpp reuse/gaussian_process.cpp reuse/model_outputs.cpp
   reuse/prediction.cpp reuse/stacking.cpp reuse/task.cpp)
 hetra_unite(hetra_learnware learnware_subspace
   models/class_scores.cpp models/forest.cpp models/guarded_ridge.cpp models/model.cpp models/svm.cpp models/svm_training.cpp

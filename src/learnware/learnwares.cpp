@@ -15,9 +15,9 @@ std::vector<double> as_shares(std::vector<double> amounts, double least) {
   return amounts;
 }
 
-std::vector<std::string> missing_columns(const Spec& learnware, const Spec& need) {
-  const auto places = match_columns(learnware.columns, need.columns);
-  const auto in_her_category = match_categories(learnware.columns, need.categories);
+std::vector<std::string> missing_columns(const Spec& learnware, const Spec& user_spec) {
+  const auto places = match_columns(learnware.columns, user_spec.columns);
+  const auto in_her_category = match_categories(learnware.columns, user_spec.categories);
   std::vector<std::string> lacked;
   for (std::size_t j = 0; j < places.size(); ++j) {
     if (places[j] < 0 && in_her_category[j] < 0) lacked.push_back(learnware.columns[j]);
@@ -57,11 +57,11 @@ double effective_count(std::span<const double> shares) {
 }
 
 std::vector<Match> ranked_matches(std::span<const Learnware> learnwares, std::span<const Index> places,
-                                  std::span<const double> weights, const Spec& need) {
+                                  std::span<const double> weights, const Spec& user_spec) {
   std::vector<Match> matches;
   matches.reserve(places.size());
   for (std::size_t i = 0; i < places.size(); ++i)
-    matches.push_back({places[i], weights[i], missing_columns(learnwares[places[i]].spec, need)});
+    matches.push_back({places[i], weights[i], missing_columns(learnwares[places[i]].spec, user_spec)});
   std::stable_sort(matches.begin(), matches.end(),
                    [](const Match& a, const Match& b) { return a.weight > b.weight; });
   return matches;

@@ -25,6 +25,6 @@ double effective_count(std::span<const double> shares);
 
 /// The learnwares at these places, heaviest first.
 std::vector<Match> ranked_matches(std::span<const Learnware> learnwares, std::span<const Index> places,
-                                  std::span<const double> weights, const Spec& need);
+                                  std::span<const double> weights, const Spec& user_spec);
 
 }  // namespace hetra::learnware

@@ -81,7 +81,7 @@ inline std::size_t edits_between(std::string_view from, std::string_view to) {
   return costs.back();
 }
 
-/// The name that a wrong one is most likely a slip for; null if none has half of its letters right.
+/// The name that a wrong one is most likely a typo for; null if none has half of its letters right.
 inline const std::string* nearest_name(const std::string& wrong, std::span<const std::string> names) {
   constexpr std::size_t kCompared = 64;
   const std::string* nearest = nullptr;

@@ -85,7 +85,7 @@ def test_wrong_usage_is_status_2(hetra, arguments, named):
         ("train t.csv -o m --target y --modle forest", "the nearest name is '--model'"),
     ],
 )
-def test_a_slip_gets_the_nearest_name(hetra, arguments, message):
+def test_a_typo_gets_the_nearest_name(hetra, arguments, message):
     assert message in hetra.error(*arguments.split(), status=2)
 
 

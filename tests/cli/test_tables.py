@@ -76,7 +76,7 @@ def test_an_array_of_objects_is_not_unpickled(hetra):
     assert "plain numbers" in hetra.error("spec", "create", "t.npy", "-o", "s.json")
 
 
-def test_slips_are_named(hetra):
+def test_mistakes_are_named(hetra):
     shutil.copy(GAPMINDER, hetra.folder / "t.csv")
     assert "the nearest name is 'log_gdp'" in hetra.error("spec", "create", "t.csv", "--columns", "loggpd", "-o", "s")
     fit = ["diffs", "fit", "-", *GAPMINDER_FIT]

@@ -55,15 +55,15 @@ TEST(Search, KeepsAllOfTwentyTasksAndASmallOneBesideALargeOne) {
 
   tasks.assign(50, 3);
   tasks[0] = 77;
-  const auto need = quick_spec(task_rows(tasks, 20, 12, 999), 50);
-  EXPECT_NEAR(weights_of(search(Context(), market, need))[77], 0.02, 0.005);
-  EXPECT_EQ(search(Context(), market, need, {.threshold = 0.1}).matches.size(), 1);
+  const auto user_spec = quick_spec(task_rows(tasks, 20, 12, 999), 50);
+  EXPECT_NEAR(weights_of(search(Context(), market, user_spec))[77], 0.02, 0.005);
+  EXPECT_EQ(search(Context(), market, user_spec, {.threshold = 0.1}).matches.size(), 1);
 }
 
 TEST(Search, FindsInASievedMarketWhatItFindsInASmallOne) {
   Learnwares market = patchy_market(12);
-  const auto need = quick_spec(task_rows({3, 7, 7}, 100, 12, 99));
-  const auto expected = weights_of(search(Context(), market, need));
+  const auto user_spec = quick_spec(task_rows({3, 7, 7}, 100, 12, 99));
+  const auto expected = weights_of(search(Context(), market, user_spec));
   ASSERT_THAT(expected, testing::ElementsAre(weighs(3, 1.0 / 3, 0.02), weighs(7, 2.0 / 3, 0.02)));
   // The rest are the other ten, each moved by a small step of its own.
   for (Index k = 0; std::ssize(market) <= learnware::Sieve::kLeastLearnwares; ++k) {
@@ -73,10 +73,10 @@ TEST(Search, FindsInASievedMarketWhatItFindsInASmallOne) {
       moved.spec.points(i, 0) += 1e-3 * static_cast<double>(k);
     market.push_back(std::move(moved));
   }
-  const auto found = weights_of(search(Context(), market, need));
+  const auto found = weights_of(search(Context(), market, user_spec));
   EXPECT_THAT(found, testing::ElementsAre(weighs(3, expected.at(3), 0.01), weighs(7, expected.at(7), 0.01)));
-  EXPECT_EQ(weights_of(search(Context(), market, learnware::Sieve(market), need)), found);
-  EXPECT_THROW(search(Context(), market, learnware::Sieve(std::span(market).first(5)), need),
+  EXPECT_EQ(weights_of(search(Context(), market, learnware::Sieve(market), user_spec)), found);
+  EXPECT_THROW(search(Context(), market, learnware::Sieve(std::span(market).first(5)), user_spec),
                InvalidArgument);
 }
 

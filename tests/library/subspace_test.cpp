@@ -58,15 +58,15 @@ TEST(SubspaceMarket, FindsTheMixtureRoutesRowsAndFillsWhatIsMissing) {
   const std::vector<Learnware> market{{"origin", spec_of({"a", "b"}, matrix({{0, 0}, {1, 10}})), echo(0)},
                                       {"east", spec_of({"c", "d"}, matrix({{10, 10}, {12, 10}})), echo(1)},
                                       {"north", spec_of({"a", "b"}, matrix({{0, 100}, {1, 110}})), nullptr}};
-  Spec need = spec_of({"b", "a"}, matrix({{0, 0}, {10, 1}, {0, 10}, {10, 11}}));
-  need.weights = {1, 1, 3, 3};
-  const auto found = search(context, market, kPlane, need);
+  Spec user_spec = spec_of({"b", "a"}, matrix({{0, 0}, {10, 1}, {0, 10}, {10, 11}}));
+  user_spec.weights = {1, 1, 3, 3};
+  const auto found = search(context, market, kPlane, user_spec);
   ASSERT_EQ(found.matches.size(), 2);
   EXPECT_EQ(found.matches[0].learnware, 1);
   EXPECT_NEAR(found.matches[0].weight, 0.75, 1e-7);
   EXPECT_EQ(found.matches[0].missing_columns, (Names{"c", "d"}));
   EXPECT_EQ(found.matches[1].learnware, 0);
-  EXPECT_EQ(search(context, market, kPlane, need, {.threshold = 0.9}).matches.size(), 1);
+  EXPECT_EQ(search(context, market, kPlane, user_spec, {.threshold = 0.9}).matches.size(), 1);
 
   const auto rows = reuse(context, market, kPlane, found, Table{{"b", "a"}, matrix({{5, 10.25}, {5, 0.3}})},
                           {.force = true})

@@ -68,12 +68,12 @@ def test_the_right_source_is_found_and_another_encoder_never_is(encoder):
         inputs = encoder(rows["text"])
         market.add(site, hetra.train(inputs.assign(label=rows["label"]), target="label"), hetra.spec.create(inputs))
     mine = sentences("garage", ["He bought the {}.", "Is that {} yours?", "A big {}."])
-    need = hetra.spec.create(encoder(mine["text"]))
-    assert hetra.spec.from_bytes(need.to_bytes()).encoder == encoder.name
-    assert market.search(need, force=True).learnwares.index[0] == "garage"
+    user_spec = hetra.spec.create(encoder(mine["text"]))
+    assert hetra.spec.from_bytes(user_spec.to_bytes()).encoder == encoder.name
+    assert market.search(user_spec, force=True).learnwares.index[0] == "garage"
     assert (market.reuse(encoder(mine["text"]), force=True)["prediction"] == mine["label"]).mean() > 0.9
 
-    assert market.search(need).details["limit"] == pytest.approx(1 + 1.5 / len(mine) ** 0.5)
+    assert market.search(user_spec).details["limit"] == pytest.approx(1 + 1.5 / len(mine) ** 0.5)
     unrelated = [f"Interest rates {verb} by {k} points." for verb in ("rose", "fell") for k in range(30)]
     assert not market.search(hetra.spec.create(encoder(unrelated)))
 

@@ -56,9 +56,9 @@ def test_browsing_shows_users_text_as_text(page, tmp_path):
 
 def test_a_dropped_specification_gives_a_verdict_a_picture_and_a_bundle(page, tmp_path):
     mine = pd.concat([site(0, 10, 200), site(8, 11, 100)]).drop(columns="zone")
-    need = hetra.spec.create(mine, exclude="price")
-    need.save("need.json")
-    expected = hetra.Market("m.db").search(need).learnwares
+    user_spec = hetra.spec.create(mine, exclude="price")
+    user_spec.save("need.json")
+    expected = hetra.Market("m.db").search(user_spec).learnwares
     with Server(tmp_path, token=False) as server:
         page.goto(server.url)
         expect(page.locator("#market")).to_be_visible()
@@ -67,10 +67,10 @@ def test_a_dropped_specification_gives_a_verdict_a_picture_and_a_bundle(page, tm
         north, south = (f"{weight:.3f}" for weight in expected["weight"])
         cells = ["north", north, "rooms, area, age", "zone", "south", south, "rooms, area", "zone"]
         expect(page.locator("#matches td")).to_have_text(cells)
-        expect(page.locator("#picture circle.own")).to_have_count(len(need.points))
+        expect(page.locator("#picture circle.own")).to_have_count(len(user_spec.points))
         page.select_option("#across", label="rooms")
         page.select_option("#up", label="area")
-        expect(page.locator("#picture circle")).to_have_count(len(need.points) + 40)
+        expect(page.locator("#picture circle")).to_have_count(len(user_spec.points) + 40)
         with page.expect_download() as download:
             page.click("#download")
         download.value.save_as("bundle.db")

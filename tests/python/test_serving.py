@@ -113,10 +113,10 @@ def test_a_market_that_is_filled_through_its_url_is_the_same(filled, tmp_path, m
 )
 def test_search_and_reuse_give_the_files_results(server, mine, options):
     local, served = hetra.Market("m.db"), hetra.Market(server.url)
-    need = hetra.spec.create(mine, exclude="price", unit={"area": "m2"})
-    expected = comparable(local.search(need, bundle="local.db", **options).details)
-    assert comparable(served.search(need, **options).details) == expected
-    assert comparable(served.search(need, bundle="served.db", **options).details) == expected
+    user_spec = hetra.spec.create(mine, exclude="price", unit={"area": "m2"})
+    expected = comparable(local.search(user_spec, bundle="local.db", **options).details)
+    assert comparable(served.search(user_spec, **options).details) == expected
+    assert comparable(served.search(user_spec, bundle="served.db", **options).details) == expected
     pd.testing.assert_frame_equal(hetra.Market("served.db").list(), hetra.Market("local.db").list())
 
     feet = mine.assign(area=mine["area"] / 0.3048**2).rename(columns={"rooms": "Zimmer", "age": "ages"})
@@ -200,16 +200,16 @@ def test_who_may_read_and_write(filled, tmp_path, monkeypatch, cli):
 def test_every_route_keeps_to_the_description(server, mine):
     description = requests.get(server.url + "/openapi.json").json()
     openapi_spec_validator.validate(description)
-    need = hetra.spec.create(mine, exclude="price").to_bytes()
+    user_spec = hetra.spec.create(mine, exclude="price").to_bytes()
     form = {"spec": (SAMPLES / "spec-1.json").read_bytes(), "model": (SAMPLES / "linear-svm-1.json").read_bytes()}
     calls = {
         "list": {"params": {"tag": ["homes"]}},
         "add": {"params": {"name": "new", "format": "hetra-svm"}, "files": form},
         "remove": {"params": {"name": "new"}},
         "columns": {"params": {"target": "price"}},
-        "search": {"params": {"points": "true"}, "data": need},
-        "match": {"data": need},
-        "bundle": {"data": need},
+        "search": {"params": {"points": "true"}, "data": user_spec},
+        "match": {"data": user_spec},
+        "bundle": {"data": user_spec},
     }
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
@@ -268,13 +268,13 @@ def test_an_uploaded_model_is_opened_only_in_a_confined_process(filled, tmp_path
 
 
 def test_sigterm_finishes_what_is_under_way(server, mine):
-    need = hetra.spec.create(mine, exclude="price").to_bytes()
-    with begun(server, len(need)) as connection:
+    user_spec = hetra.spec.create(mine, exclude="price").to_bytes()
+    with begun(server, len(user_spec)) as connection:
         assert status_of(connection) == 100
         server.process.send_signal(signal.SIGTERM)
         with pytest.raises(subprocess.TimeoutExpired):
             server.process.wait(0.3)
-        connection.sendall(need)
+        connection.sendall(user_spec)
         assert json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])["match"]
     assert server.process.wait(30) == 0
 
@@ -302,10 +302,10 @@ def test_a_kill_loses_nothing_that_was_acknowledged(server, tmp_path):
 def test_eight_clients_beside_writers_get_no_error(server, mine):
     rows = site(8, 1)
     model, spec = hetra.train(rows, target="price"), hetra.spec.create(rows, exclude="price", size=20)
-    need = hetra.spec.create(mine, exclude="price")
+    user_spec = hetra.spec.create(mine, exclude="price")
 
     def read(client):
-        return all(hetra.Market(server.url).search(need, bundle=f"{client}.db").match for _ in range(8))
+        return all(hetra.Market(server.url).search(user_spec, bundle=f"{client}.db").match for _ in range(8))
 
     with ThreadPoolExecutor(8) as pool:
         readers = [pool.submit(read, client) for client in range(8)]
@@ -313,4 +313,4 @@ def test_eight_clients_beside_writers_get_no_error(server, mine):
             hetra.Market(server.url).add("rival", model, spec, target="price")
             hetra.Market("m.db").remove("rival")
     assert all(reader.result() for reader in readers)
-    assert "rival" not in hetra.Market(server.url).search(need).learnwares.index
+    assert "rival" not in hetra.Market(server.url).search(user_spec).learnwares.index

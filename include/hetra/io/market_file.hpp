@@ -20,7 +20,7 @@ struct Listing {
 };
 
 /// What a learnware predicts. Any part may be unknown, and is then empty.
-struct Purpose {
+struct TargetInfo {
   enum class Task { Unknown, Regression, Classification };
 
   std::string target;
@@ -36,7 +36,7 @@ struct Purpose {
 struct Details {
   /// When it is added, the task comes from the model, and so does a target that is not given. Classes that
   /// are given become the names of the model's numbered ones, from the lowest.
-  Purpose purpose;
+  TargetInfo target_info;
   std::string licence;
   ModelOptions options;
   /// Whether a model may be added that is made of training rows, which anyone who gets it can read.

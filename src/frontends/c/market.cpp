@@ -120,13 +120,13 @@ hetra_status hetra_market_add_function(hetra_market* market, const char* name, c
 
 void hetra_market_destroy(hetra_market* market) { delete market; }
 
-hetra_status hetra_search(hetra_context* context, const hetra_market* market, const hetra_spec* need,
+hetra_status hetra_search(hetra_context* context, const hetra_market* market, const hetra_spec* user_spec,
                           const char* options, hetra_matches** matches) {
   return created(matches, [&] {
     const auto settings = settings_from<jobs::SearchSettings>(options);
     const auto matching =
         jobs::search(present(context, "the context")->get(), present(market, "the market")->value,
-                     present(need, "the specification")->value, settings);
+                     present(user_spec, "the specification")->value, settings);
     hetra_matches found{matching, hetra_result(matching.result())};
     for (const auto& match : matching.found.matches) found.names.push_back(matching.name_of(match.learnware));
     return found;

@@ -15,7 +15,7 @@ struct AddFiles {
 };
 
 /// "price in EUR", or "species: a, b, c"
-std::string purpose_text(const Json& entry) {
+std::string target_text(const Json& entry) {
   const std::vector<std::string> classes = entry["classes"];
   if (entry["task"].is_null()) return "?";
   const std::string target = entry["target"].is_string() ? entry["target"].get<std::string>()
@@ -36,7 +36,7 @@ void add(const Common& common, const AddSettings& settings, const AddFiles& file
   common.note(added.notes);
   print_result(common, object,
                fmt::format("Added {} to {}\n  inputs    {}\n  predicts  {}\n", settings.listing.name,
-                           files.market, first_few(object["inputs"], 12), purpose_text(object)));
+                           files.market, first_few(object["inputs"], 12), target_text(object)));
 }
 
 void list(const Common& common, const ListSettings& settings, const std::string& market) {
@@ -47,7 +47,7 @@ void list(const Common& common, const ListSettings& settings, const std::string&
     if (const Json held = entry.value("rows_held", Json()); held > 0)
       about.insert(0, fmt::format("[holds {}]{}", counted(held, "training row"), about.empty() ? "" : " "));
     rows.push_back({entry["name"], entry["rows"].dump(), first_few(entry["columns"], 2),
-                    first_few(entry["tags"], 4), purpose_text(entry), about});
+                    first_few(entry["tags"], 4), target_text(entry), about});
   }
   print_result(common, object, rows.size() == 1 ? "No learnwares\n" : aligned(rows, "<><<<<"));
 }
@@ -85,9 +85,9 @@ void search_file(const Common& common, const SearchSettings& settings, const Sea
   const auto market = std::make_shared<Market>(files.market);
   if (market->is_file())
     market->stored();  // a file that is no market is reported before the specification's faults
-  learnware::Spec need = io::load_spec(files.spec);
+  learnware::Spec user_spec = io::load_spec(files.spec);
   if (!files.bundle.empty()) market->frozen();
-  Matching matching = search(common.context(), market, std::move(need), settings, files.spec);
+  Matching matching = search(common.context(), market, std::move(user_spec), settings, files.spec);
   const bool has_bundle = !files.bundle.empty() && matching.write_bundle(files.bundle);
 
   const auto& found = matching.found;

@@ -714,15 +714,15 @@ contains
                                  size(list%starts, kind=c_int64_t))
   end subroutine
 
-  subroutine search(self, context, need, matches, stat, options)
+  subroutine search(self, context, user_spec, matches, stat, options)
     class(hetra_market), intent(in) :: self
     type(hetra_context), intent(in) :: context
-    type(hetra_spec), intent(in) :: need
+    type(hetra_spec), intent(in) :: user_spec
     type(hetra_matches), intent(inout) :: matches
     integer, intent(out) :: stat
     character(len=*), intent(in), optional :: options
     call matches%destroy()
-    stat = c_search(context%handle, self%handle, need%handle, to_c(options), matches%handle)
+    stat = c_search(context%handle, self%handle, user_spec%handle, to_c(options), matches%handle)
   end subroutine
 
   ! A classifier's values are numbers for matches%label.

@@ -199,9 +199,9 @@ module hetra_c
       import
       type(c_ptr), value :: market
     end subroutine
-    integer(c_int) function c_search(context, market, need, options, matches) bind(c, name="hetra_search")
+    integer(c_int) function c_search(context, market, user_spec, options, matches) bind(c, name="hetra_search")
       import
-      type(c_ptr), value :: context, market, need
+      type(c_ptr), value :: context, market, user_spec
       character(kind=c_char), intent(in) :: options(*)
       type(c_ptr), intent(out) :: matches
     end function

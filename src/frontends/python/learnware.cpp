@@ -54,10 +54,11 @@ jobs::Result add(Market& market, const Context& context, const io::ModelFile& mo
 /// Python holds the market for the length of the call.
 std::shared_ptr<Market> borrowed(Market& market) { return {std::shared_ptr<void>(), &market}; }
 
-jobs::Result search(Market& market, const Context& context, const Spec& need, const std::string& bundle,
+jobs::Result search(Market& market, const Context& context, const Spec& user_spec, const std::string& bundle,
                     const Given& given) {
   if (!bundle.empty()) market.frozen();
-  auto matching = jobs::search(context, borrowed(market), need, settings_from<jobs::SearchSettings>(given));
+  auto matching =
+      jobs::search(context, borrowed(market), user_spec, settings_from<jobs::SearchSettings>(given));
   if (!bundle.empty()) matching.write_bundle(bundle);
   return matching.result();
 }

@@ -42,25 +42,25 @@ void declare_labelled(jobs::Options& options, bool& has_labels) {
 }
 
 /// For a picture: each match's points in the columns that it shares with the user, and in the user's units.
-void add_points(Json& object, const jobs::Matching& matching, const learnware::Spec& need) {
+void add_points(Json& object, const jobs::Matching& matching, const learnware::Spec& user_spec) {
   Json& list = object[object["learnwares"].empty() ? "nearest" : "learnwares"];
   for (std::size_t m = 0; m < list.size(); ++m) {
     const learnware::Spec spec =
         io::in_units((*matching.learnwares)[matching.found.matches[m].learnware].spec, matching.units);
-    const auto places = match_columns(need.columns, spec.columns);
+    const auto places = match_columns(user_spec.columns, spec.columns);
     std::vector<std::string> shared;
     list[m]["points"] = Json::object();
     for (std::size_t j = 0; j < places.size(); ++j) {
       if (places[j] < 0) continue;
-      Json& values = list[m]["points"][shared.emplace_back(need.columns[j])];
+      Json& values = list[m]["points"][shared.emplace_back(user_spec.columns[j])];
       for (Index i = 0; i < spec.points.rows(); ++i) values.push_back(spec.points(i, places[j]));
     }
-    list[m]["shared_columns"] = source_columns(shared, need.categories);
+    list[m]["shared_columns"] = source_columns(shared, user_spec.categories);
   }
   object["points"] = Json::object();
-  for (Index j = 0; j < std::ssize(need.columns); ++j) {
-    for (Index i = 0; i < need.points.rows(); ++i)
-      object["points"][need.columns[j]].push_back(need.points(i, j));
+  for (Index j = 0; j < std::ssize(user_spec.columns); ++j) {
+    for (Index i = 0; i < user_spec.points.rows(); ++i)
+      object["points"][user_spec.columns[j]].push_back(user_spec.points(i, j));
   }
 }
 
@@ -111,7 +111,7 @@ MarketHandlers::MarketHandlers(const std::string& path, bool creates)
     file.write(io::MarketWriter(io::MarketBytes()).bytes());
     file.commit();
   }
-  jobs::stock_of(*market(), {});
+  jobs::search_index_of(*market(), {});
 }
 
 std::string MarketHandlers::without_path(std::string text) const {
@@ -130,11 +130,11 @@ MarketHandlers::Stamp MarketHandlers::stamp() const {
 
 std::shared_ptr<jobs::Market> MarketHandlers::market() {
   const std::lock_guard lock(refreshing_);
-  if (const Stamp now = stamp(); !stocks_ || now != stamp_) {
+  if (const Stamp now = stamp(); !index_cache_ || now != stamp_) {
     stamp_ = now;
-    stocks_ = std::make_shared<jobs::Stocks>();
+    index_cache_ = std::make_shared<jobs::SearchIndexCache>();
   }
-  return std::make_shared<jobs::Market>(path_, stocks_);
+  return std::make_shared<jobs::Market>(path_, index_cache_);
 }
 
 io::HttpResponse MarketHandlers::list(const Context& /*context*/, const io::HttpRequest& request) {
@@ -162,7 +162,8 @@ io::HttpResponse MarketHandlers::remove(const Context& /*context*/, const io::Ht
 io::HttpResponse MarketHandlers::columns(const Context& /*context*/, const io::HttpRequest& request) {
   const auto settings = settings_of<OutlineSettings>(request);
   Json outline =
-      jobs::stock_of(*market(), {settings.among.filter, settings.target, settings.has_labels})->outline();
+      jobs::search_index_of(*market(), {settings.among.filter, settings.target, settings.has_labels})
+          ->outline();
   outline["why_empty"] = without_path(outline["why_empty"]);
   return as_json(jobs::json_text(outline));
 }
@@ -173,17 +174,17 @@ io::HttpResponse MarketHandlers::searching(const Context& context, const io::Htt
   const auto settings = settings_of<QuerySettings>(request);
   const jobs::SearchSettings& search = settings.search;
   const std::string source = "the specification";
-  const learnware::Spec need =
+  const learnware::Spec user_spec =
       jobs::renamed(search.columns.given_to(spec_in(request.body), source), search.matching.renames, source);
   for (int attempt = 1;; ++attempt) {
     const Stamp before = stamp();
     try {
       jobs::Matching matching(market(), search.matching, search.force, settings.has_labels);
-      matching.search(context, need, source);
+      matching.search(context, user_spec, source);
       jobs::note_convergence(matching.found.report.convergence, matching.notes);
       matching.found.reason = without_path(matching.found.reason);
       Json object = matching.json();
-      if (settings.wants_points) add_points(object, matching, need);
+      if (settings.wants_points) add_points(object, matching, user_spec);
       return respond(matching, jobs::json_text(object));
     } catch (const DataError&) {
       if (attempt == kMostAttempts || stamp() == before) throw;

@@ -64,7 +64,7 @@ class MarketHandlers {
   using Stamp = std::array<std::int64_t, 5>;
 
   [[nodiscard]] Stamp stamp() const;
-  /// With the stocks of the file as it is now.
+  /// With the search indices of the file as it is now.
   std::shared_ptr<jobs::Market> market();
   /// Calls respond(matching, its JSON) with a search's result.
   template <class Respond>
@@ -74,7 +74,7 @@ class MarketHandlers {
   std::atomic<std::int64_t> changes_ = 0;  ///< this server's own, which a coarse clock could hide
   std::mutex refreshing_;
   Stamp stamp_{};
-  std::shared_ptr<jobs::Stocks> stocks_;
+  std::shared_ptr<jobs::SearchIndexCache> index_cache_;
 };
 
 }  // namespace hetra::server

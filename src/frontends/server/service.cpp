@@ -99,11 +99,11 @@ class Service::Exchange final : public io::HttpExchange {
     options.progress = [deadline](std::string_view /*stage*/, double /*fraction*/) {
       return Clock::now() < deadline;
     };
-    return (service_.desk_.*route_->answer)(Context(options), request);
+    return (service_.handlers_.*route_->answer)(Context(options), request);
   } catch (const InvalidArgument& error) {
-    return server::refusal(400, service_.desk_.without_path(error.what()));
+    return server::refusal(400, service_.handlers_.without_path(error.what()));
   } catch (const DataError& error) {
-    return server::refusal(422, service_.desk_.without_path(error.what()));
+    return server::refusal(422, service_.handlers_.without_path(error.what()));
   } catch (const Cancelled&) {
     return server::refusal(503, fmt::format("the work took more than the server's {} seconds", kWorkSeconds));
   } catch (const std::bad_alloc&) {
@@ -122,7 +122,7 @@ Service::Service(const std::string& market, const ServeSettings& settings, Conte
     : access_(settings),
       port_(settings.port),
       hardware_(std::move(hardware)),
-      desk_(market, access_.has_token()),
+      handlers_(market, access_.has_token()),
       readers_(std::max(2, Context(hardware_).threads())) {}
 
 io::HttpListening Service::listening() const {

@@ -25,7 +25,7 @@ class Service final : public io::HttpService {
   Access access_;
   int port_;
   ContextOptions hardware_;
-  MarketHandlers desk_;
+  MarketHandlers handlers_;
   std::atomic<int> requests_ = 0, uploads_ = 0;
   std::counting_semaphore<> readers_;  ///< that may be at work
   std::counting_semaphore<> writers_{1};

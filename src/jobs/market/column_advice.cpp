@@ -30,7 +30,7 @@ std::vector<std::string> words_in(const std::string& name) {
   return words;
 }
 
-/// 0 for other punctuation, 1 for a slip, 2 for an abbreviation or an added word, and otherwise 3.
+/// 0 for other punctuation, 1 for a typo, 2 for an abbreviation or an added word, and otherwise 3.
 int name_distance(const std::string& first, const std::string& second) {
   const std::string one = letters_of(first);
   const std::string other = letters_of(second);
@@ -130,26 +130,27 @@ void suggest_renames(std::span<const std::string> lacked, std::span<const std::s
 }
 
 void note_far_values(const Learnwares& all, const learnware::Recommendation& found,
-                     const learnware::Spec& need, Notes& notes) {
-  std::vector<std::vector<ColumnProfile>> theirs(need.columns.size());
+                     const learnware::Spec& user_spec, Notes& notes) {
+  std::vector<std::vector<ColumnProfile>> theirs(user_spec.columns.size());
   for (const auto& match : found.matches) {
     const learnware::Spec& spec = all[match.learnware].spec;
-    const auto places = match_columns(need.columns, spec.columns);
+    const auto places = match_columns(user_spec.columns, spec.columns);
     for (std::size_t j = 0; j < places.size(); ++j) {
       if (places[j] >= 0) theirs[j].emplace_back(spec, places[j]);
     }
   }
-  const auto category = match_categories(need.columns, need.categories);
+  const auto category = match_categories(user_spec.columns, user_spec.categories);
   std::vector<std::string> far;
   for (Index j = 0; j < std::ssize(theirs); ++j) {
     if (category[j] >= 0 || theirs[j].empty()) continue;
-    const ColumnProfile mine(need, j);
+    const ColumnProfile mine(user_spec, j);
     if (!std::ranges::all_of(theirs[j], [&](const ColumnProfile& each) { return are_far(mine, each); }))
       continue;
     const auto nearest = std::ranges::min(
         theirs[j], {}, [&](const ColumnProfile& each) { return std::abs(each.mean - mine.mean); });
     far.push_back(fmt::format("'{}' has the mean {:.4g} and the deviation {:.3g}, against {:.4g} and {:.3g}",
-                              need.columns[j], mine.mean, mine.deviation, nearest.mean, nearest.deviation));
+                              user_spec.columns[j], mine.mean, mine.deviation, nearest.mean,
+                              nearest.deviation));
   }
   if (far.empty()) return;
   const std::size_t shown = std::min(far.size(), kMostSuggestions / 2);

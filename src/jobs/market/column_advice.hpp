@@ -13,7 +13,7 @@ void suggest_renames(std::span<const std::string> lacked, std::span<const std::s
 
 /// Warns of each column whose values are far from those of every recommended learnware that takes it.
 void note_far_values(const Learnwares& all, const learnware::Recommendation& found,
-                     const learnware::Spec& need, Notes& notes);
+                     const learnware::Spec& user_spec, Notes& notes);
 
 /// The columns that the recommended learnwares take and the user lacks.
 std::vector<std::string> lacked_columns(const learnware::Recommendation& found);

@@ -30,21 +30,21 @@ Units checked_units(const Units& given, std::span<const std::string> columns,
   return units;
 }
 
-Units common_units(const Learnwares& all, const learnware::Spec& need, Notes& notes) {
+Units common_units(const Learnwares& all, const learnware::Spec& user_spec, Notes& notes) {
   std::map<std::string, std::map<std::string, Index>> counts;
   for (const learnware::Learnware& each : all) {
     for (const auto& [column, unit] : each.spec.units) ++counts[folded(column)][unit];
   }
   Units units;
-  for (const auto& [column, unit] : need.units) {
+  for (const auto& [column, unit] : user_spec.units) {
     if (counts.erase(folded(column)) > 0) units[folded(column)] = unit;
   }
   std::vector<std::string> assumed;
   for (const auto& [column, tally] : counts) {
     const std::string& unit = units[column] =
         std::ranges::max_element(tally, {}, &std::pair<const std::string, Index>::second)->first;
-    if (const Index place = match_columns({&column, 1}, need.columns)[0]; place >= 0)
-      assumed.push_back(fmt::format("'{}' in {}", need.columns[place], unit));
+    if (const Index place = match_columns({&column, 1}, user_spec.columns)[0]; place >= 0)
+      assumed.push_back(fmt::format("'{}' in {}", user_spec.columns[place], unit));
   }
   if (!assumed.empty()) {
     notes.push_back({NoteKind::AssumedUnits,
@@ -86,8 +86,8 @@ std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, c
 }
 
 void note_undeclared_units(const Learnwares& all, const learnware::Recommendation& found,
-                           const learnware::Spec& need, Notes& notes) {
-  for (const auto& entry : need.units) {
+                           const learnware::Spec& user_spec, Notes& notes) {
+  for (const auto& entry : user_spec.units) {
     const std::string& column = entry.first;
     std::vector<std::string> names;
     for (const auto& match : found.matches) {

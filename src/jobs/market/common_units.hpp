@@ -10,7 +10,7 @@ learnware::Units checked_units(const learnware::Units& given, std::span<const st
                                std::span<const std::string> categories);
 
 /// For each column that some learnware declares a unit for, the user's or else the most frequent.
-learnware::Units common_units(const Learnwares& all, const learnware::Spec& need, Notes& notes);
+learnware::Units common_units(const Learnwares& all, const learnware::Spec& user_spec, Notes& notes);
 
 /// The learnwares with their specifications in those units, or `stored` itself if none has another. One whose
 /// unit does not convert is taken out of both, with a note; if that leaves none, it is a DataError.
@@ -19,6 +19,6 @@ std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, c
 
 /// Notes the recommended learnwares that take a column whose unit the user gave, and declare none themselves.
 void note_undeclared_units(const Learnwares& all, const learnware::Recommendation& found,
-                           const learnware::Spec& need, Notes& notes);
+                           const learnware::Spec& user_spec, Notes& notes);
 
 }  // namespace hetra::jobs

@@ -16,10 +16,10 @@ namespace {
 void add_details(Json& object, const io::Details& details) {
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   constexpr std::array kTasks{"", "regression", "classification"};
-  object["target"] = known(details.purpose.target);
-  object["task"] = known(kTasks.at(static_cast<std::size_t>(details.purpose.task)));
-  object["classes"] = details.purpose.classes;
-  object["target_unit"] = known(details.purpose.unit);
+  object["target"] = known(details.target_info.target);
+  object["task"] = known(kTasks.at(static_cast<std::size_t>(details.target_info.task)));
+  object["classes"] = details.target_info.classes;
+  object["target_unit"] = known(details.target_info.unit);
   object["licence"] = known(details.licence);
   object["rows_held"] = details.rows_held ? Json(*details.rows_held) : Json();
 }
@@ -52,13 +52,13 @@ void AddSettings::declare_each(Options& options) {
   options.add("replace", replaces, "Replace a learnware of the same name");
   options.add("allow-rows", details.allows_rows,
               "Add a model that is made of training rows, and so publish those");
-  options.add("target", details.purpose.target,
+  options.add("target", details.target_info.target,
               "What the model predicts, as the market's users will name it");
   options
-      .add_columns("classes", details.purpose.classes,
+      .add_columns("classes", details.target_info.classes,
                    "The names of the model's numbered classes, from the lowest")
       .form = "A,B,...";
-  options.add("target-unit", details.purpose.unit, "The unit of a regression's predictions");
+  options.add("target-unit", details.target_info.unit, "The unit of a regression's predictions");
   options.add("licence", details.licence, "The terms on which the model may be used, such as CC-BY-4.0");
 
   io::ModelOptions& model = details.options;
@@ -83,8 +83,8 @@ void AddSettings::declare_each(Options& options) {
 }
 
 void AddSettings::validate() {
-  details.purpose.is_declared = !details.purpose.target.empty();
-  if (!details.purpose.unit.empty()) io::require_unit(details.purpose.unit);
+  details.target_info.is_declared = !details.target_info.target.empty();
+  if (!details.target_info.unit.empty()) io::require_unit(details.target_info.unit);
   if (std::isinf(details.options.missing_value.value_or(0)))
     throw InvalidArgument(spelt("missing-value") + " must be finite, or nan");
 }

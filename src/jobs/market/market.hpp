@@ -31,7 +31,7 @@ struct AddSettings {
   void declare_each(Options& options);
 };
 
-class Stocks;
+class SearchIndexCache;
 
 /// A file, its contents or a URL, with any learnwares whose models exist only in this process. It is read
 /// when it is first needed.
@@ -39,15 +39,15 @@ class Market {
  public:
   explicit Market(std::string path) : name_(std::move(path)) {}
   /// With what earlier searches of the same file have prepared.
-  Market(std::string path, std::shared_ptr<Stocks> stocks)
-      : name_(std::move(path)), stocks_(std::move(stocks)) {}
+  Market(std::string path, std::shared_ptr<SearchIndexCache> index_cache)
+      : name_(std::move(path)), index_cache_(std::move(index_cache)) {}
   explicit Market(const io::MarketBytes& contents) : name_(contents.name), bytes_(contents.bytes) {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_file() const { return !bytes_ && !is_served(); }
   [[nodiscard]] bool is_served() const { return !bytes_ && is_url(name_); }
   [[nodiscard]] bool is_frozen() const { return is_frozen_; }
-  [[nodiscard]] Stocks* stocks() const { return stocks_.get(); }
+  [[nodiscard]] SearchIndexCache* index_cache() const { return index_cache_.get(); }
   /// A served market has none.
   const io::MarketReader& stored();
   /// As `MarketReader::freeze`, for a job that reads it more than once. A server then sends the bundle with
@@ -73,7 +73,7 @@ class Market {
   std::unique_ptr<io::MarketReader> reader_;
   std::shared_ptr<Learnwares> all_;
   Learnwares attached_;
-  std::shared_ptr<Stocks> stocks_;
+  std::shared_ptr<SearchIndexCache> index_cache_;
   bool is_frozen_ = false;
 };
 

@@ -60,7 +60,7 @@ Matching::Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bo
       learnwares(std::make_shared<Learnwares>()),
       has_labels_(has_labels) {
   settings.target = renamed(settings.target, settings.renames);
-  if (!market->is_served()) learnwares = stock().learnwares;
+  if (!market->is_served()) learnwares = search_index().learnwares;
   converted_ = learnwares;
 }
 
@@ -71,8 +71,8 @@ Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
 
 void Matching::adopt(const io::SavedPredictor& saved, const std::string& source) {
   market = std::make_shared<Market>(io::MarketBytes{saved.bundle, source});
-  stock_ = stock_of(*market, {});
-  learnwares = stock_->learnwares;
+  search_index_ = search_index_of(*market, {});
+  learnwares = search_index_->learnwares;
   found = saved.recommendation;
   units = saved.units;
   if (target_unit.empty()) target_unit = saved.target_unit;
@@ -85,15 +85,16 @@ void Matching::adopt(const io::SavedPredictor& saved, const std::string& source)
     throw DataError(source + " names a learnware that it does not hold");
 }
 
-const SearchIndex& Matching::stock() {
-  if (!stock_) stock_ = stock_of(*market, {settings.among.filter, settings.target, has_labels_});
-  return *stock_;
+const SearchIndex& Matching::search_index() {
+  if (!search_index_)
+    search_index_ = search_index_of(*market, {settings.among.filter, settings.target, has_labels_});
+  return *search_index_;
 }
 
 // The names of the table's other columns stay here, so it is the client that suggests what they stand for.
-void Matching::search_served(const learnware::Spec& need, std::vector<std::string> unused) {
+void Matching::search_served(const learnware::Spec& user_spec, std::vector<std::string> unused) {
   const std::string url = market->name();
-  Call call{"POST", market->is_frozen() ? "match" : "search", settings.given, io::to_bytes(need)};
+  Call call{"POST", market->is_frozen() ? "match" : "search", settings.given, io::to_bytes(user_spec)};
   auto& options = call.options.values;
   std::erase_if(options,
                 [](const auto& option) { return option.first == "rename" || option.first == "target"; });
@@ -108,7 +109,7 @@ void Matching::search_served(const learnware::Spec& need, std::vector<std::strin
     found.matches.push_back({std::ssize(*learnwares), match.at("weight"), match.at("missing_columns")});
     learnwares->push_back({match.at("name")});
   }
-  if (!unused.empty()) suggest_names(need, std::move(unused));
+  if (!unused.empty()) suggest_names(user_spec, std::move(unused));
   // The callers make that note from the report.
   std::ranges::copy_if(notes_in(object), std::back_inserter(notes),
                        [](const Note& note) { return note.kind != NoteKind::NotConverged; });
@@ -140,37 +141,40 @@ io::SavedPredictor Matching::saved() const {
   return file;
 }
 
-void Matching::search(const Context& context, learnware::Spec need, const std::string& source,
+void Matching::search(const Context& context, learnware::Spec user_spec, const std::string& source,
                       std::vector<std::string> unused) {
-  if (market->is_served()) return search_served(need, std::move(unused));
+  if (market->is_served()) return search_served(user_spec, std::move(unused));
   if (learnwares->empty()) {
-    found.reason = stock_->why_empty;
+    found.reason = search_index_->why_empty;
     return;
   }
-  if (need.columns.empty()) {
-    need.columns = learnwares->front().spec.columns;
-    const auto agrees = [&](const learnware::Learnware& other) { return other.spec.columns == need.columns; };
-    if (std::ssize(need.columns) != need.points.columns() || !std::ranges::all_of(*learnwares, agrees))
+  if (user_spec.columns.empty()) {
+    user_spec.columns = learnwares->front().spec.columns;
+    const auto agrees = [&](const learnware::Learnware& other) {
+      return other.spec.columns == user_spec.columns;
+    };
+    if (std::ssize(user_spec.columns) != user_spec.points.columns() ||
+        !std::ranges::all_of(*learnwares, agrees))
       throw DataError(source + " has no column names, and a market matches by name; give them with " +
                       spelt("columns"));
     notes.push_back(
         {NoteKind::AssumedColumns, source + " has no column names; they are taken to be the learnwares': " +
-                                       first_few(need.columns, 3)});
+                                       first_few(user_spec.columns, 3)});
   }
-  units = common_units(*learnwares, need, notes);
+  units = common_units(*learnwares, user_spec, notes);
   converted_ = convert_specs(learnwares, units, notes);
   const Learnwares& all = *converted_;
   if (settings.uses_subspace) subspace = market->stored().subspace(context, all, settings.subspace);
-  found = settings.uses_subspace ? learnware::search(context, all, subspace, need, settings.search)
-          : stock_->sieve && converted_ == stock_->learnwares
-              ? learnware::search(context, all, *stock_->sieve, need, settings.search)
-              : learnware::search(context, all, need, settings.search);
-  advise(need, std::move(unused));
+  found = settings.uses_subspace ? learnware::search(context, all, subspace, user_spec, settings.search)
+          : search_index_->sieve && converted_ == search_index_->learnwares
+              ? learnware::search(context, all, *search_index_->sieve, user_spec, settings.search)
+              : learnware::search(context, all, user_spec, settings.search);
+  advise(user_spec, std::move(unused));
 }
 
-void Matching::suggest_names(const learnware::Spec& need, std::vector<std::string> unused) {
-  const auto taken = stock().vocabulary.sources();
-  const auto own = source_columns(need.columns, need.categories);
+void Matching::suggest_names(const learnware::Spec& user_spec, std::vector<std::string> unused) {
+  const auto taken = search_index().vocabulary.sources();
+  const auto own = source_columns(user_spec.columns, user_spec.categories);
   const auto places = match_columns(own, taken);
   for (std::size_t j = 0; j < own.size(); ++j) {
     if (places[j] < 0) unused.push_back(own[j]);
@@ -184,14 +188,14 @@ void Matching::suggest_names(const learnware::Spec& need, std::vector<std::strin
   suggest_renames(lacked, unused, notes);
 }
 
-void Matching::advise(const learnware::Spec& need, std::vector<std::string> unused) {
+void Matching::advise(const learnware::Spec& user_spec, std::vector<std::string> unused) {
   const Learnwares& all = *converted_;
-  suggest_names(need, std::move(unused));
-  note_far_values(all, found, need, notes);
-  note_undeclared_units(all, found, need, notes);
+  suggest_names(user_spec, std::move(unused));
+  note_far_values(all, found, user_spec, notes);
+  note_undeclared_units(all, found, user_spec, notes);
   if (!found.match && !force) return;
-  purposes().judge(all, found, has_labels_ ? "" : settings.target, notes);
-  judge_match_classes([&](const learnware::Learnware& each) { return purposes().of(each).classes; });
+  target_infos().judge(all, found, has_labels_ ? "" : settings.target, notes);
+  judge_match_classes([&](const learnware::Learnware& each) { return target_infos().of(each).classes; });
 }
 
 void Matching::judge_match_classes(
@@ -207,22 +211,23 @@ void Matching::judge_match_classes(
 
 void Matching::judge_loaded_classes(const Context& context) {
   judge_match_classes([&](const learnware::Learnware& each) {
-    const io::Purpose& purpose = purposes().of(each);
-    return purpose.task == io::Purpose::Task::Unknown ? each.model->predict(context, each.spec.points).classes
-                                                      : purpose.classes;
+    const io::TargetInfo& target_info = target_infos().of(each);
+    return target_info.task == io::TargetInfo::Task::Unknown
+               ? each.model->predict(context, each.spec.points).classes
+               : target_info.classes;
   });
 }
 
 bool Matching::is_target(const std::string& name) {
   const auto is_it = [&](const std::string& target) { return folded(target) == folded(name); };
-  return is_it(settings.target) || std::ranges::any_of(stock().targets, is_it);
+  return is_it(settings.target) || std::ranges::any_of(search_index().targets, is_it);
 }
 
 const Learnwares& Matching::with_models() {
   for (const auto& match : found.matches) {
     learnware::Learnware& stored = (*learnwares)[match.learnware];
     if (!stored.model) market->stored().load_model(stored);
-    const std::string& own = purposes().of(stored).unit;
+    const std::string& own = target_infos().of(stored).unit;
     if (target_unit.empty()) target_unit = own;
     io::Conversion output;
     try {
@@ -295,7 +300,7 @@ Json Matching::json() const {
     list.push_back({{"name", name_of(match.learnware)},
                     {"weight", match.weight},
                     {"missing_columns", match.missing_columns}});
-    if (const std::string& target = purposes().of((*learnwares)[match.learnware]).target; !target.empty())
+    if (const std::string& target = target_infos().of((*learnwares)[match.learnware]).target; !target.empty())
       list.back()["target"] = target;
   }
   add_convergence(object, found.report.convergence);
@@ -311,11 +316,12 @@ Json Matching::json() const {
 
 Result Matching::result() const { return {json(), notes}; }
 
-Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,
+Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec user_spec,
                 const SearchSettings& settings, const std::string& source) {
   Matching matching(std::move(market), settings.matching, settings.force);
   matching.search(
-      context, renamed(settings.columns.given_to(std::move(need), source), settings.matching.renames, source),
+      context,
+      renamed(settings.columns.given_to(std::move(user_spec), source), settings.matching.renames, source),
       source);
   note_convergence(matching.found.report.convergence, matching.notes);
   return matching;

@@ -41,7 +41,7 @@ class Matching {
   /// With no learnwares the recommendation is empty, and says so. A specification without names takes the
   /// learnwares', if those all have the same. `unused` are more of the user's columns, which no learnware
   /// takes.
-  void search(const Context& context, learnware::Spec need, const std::string& source,
+  void search(const Context& context, learnware::Spec user_spec, const std::string& source,
               std::vector<std::string> unused = {});
   /// The learnwares as they were searched, with the recommended ones' models.
   const Learnwares& with_models();
@@ -60,7 +60,7 @@ class Matching {
   /// With its bundle, and with a predictor that is still to be filled in.
   [[nodiscard]] io::SavedPredictor saved() const;
   /// What is searched. For a served market this asks the server.
-  const SearchIndex& stock();
+  const SearchIndex& search_index();
   /// By its place among those searched.
   [[nodiscard]] const std::string& name_of(Index learnware) const { return (*learnwares)[learnware].name; }
 
@@ -75,24 +75,24 @@ class Matching {
   Notes notes;
 
  private:
-  void search_served(const learnware::Spec& need, std::vector<std::string> unused);
+  void search_served(const learnware::Spec& user_spec, std::vector<std::string> unused);
   void adopt(const io::SavedPredictor& saved, const std::string& source);
-  [[nodiscard]] const Purposes& purposes() const { return stock_->purposes; }
-  void advise(const learnware::Spec& need, std::vector<std::string> unused);
-  void suggest_names(const learnware::Spec& need, std::vector<std::string> unused);
+  [[nodiscard]] const TargetInfos& target_infos() const { return search_index_->target_infos; }
+  void advise(const learnware::Spec& user_spec, std::vector<std::string> unused);
+  void suggest_names(const learnware::Spec& user_spec, std::vector<std::string> unused);
   void judge_match_classes(
       const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of);
   void require_stored() const;
 
   std::shared_ptr<Learnwares>
       converted_;  ///< in `units`; the stored ones themselves if they need no conversion
-  std::shared_ptr<const SearchIndex> stock_;
+  std::shared_ptr<const SearchIndex> search_index_;
   std::string served_;  ///< a server's JSON of the search
   bool has_labels_ = false;
   bool has_class_note_ = false;
 };
 
-Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec need,
+Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec user_spec,
                 const SearchSettings& settings, const std::string& source = "the specification");
 
 }  // namespace hetra::jobs

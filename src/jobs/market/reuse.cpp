@@ -61,11 +61,11 @@ class ReuseJob {
       : settings_(settings),
         matching_(std::move(market), settings.matching, true, labelled != nullptr),
         reader_(table.open(context, settings.tables)),
-        vocabulary_(matching_.stock().vocabulary) {
+        vocabulary_(matching_.search_index().vocabulary) {
     io::TableOptions rewinding = settings.tables;
     rewinding.keeps_stream = true;
     if (labelled != nullptr) labelled_ = labelled->open(context, rewinding);
-    if (!matching_.stock().why_empty.empty()) throw DataError(matching_.stock().why_empty);
+    if (!matching_.search_index().why_empty.empty()) throw DataError(matching_.search_index().why_empty);
   }
 
   Reused run(const Context& context) {
@@ -100,7 +100,7 @@ class ReuseJob {
     if (known.empty()) {
       suggest_renames(vocabulary_.sources(), unused_, matching_.notes);
       refuse(fmt::format("no match: no learnware takes any of the columns of {}; {}", reader_.name(),
-                         matching_.stock().example),
+                         matching_.search_index().example),
              matching_.notes);
     }
     const Combination combination = settings_.combining.reuse.combination;
@@ -127,19 +127,20 @@ class ReuseJob {
     const auto options = settings_.guarantee.added_to(
         {.exact_rows = 0, .seed = settings_.matching.subspace.seed}, inputs_, true);
     const bool is_sent = matching_.market->is_served();
-    learnware::Spec need = labelled_ ? summarise(context, vocabulary_.without_own(rows), options, is_sent)
-                                     : summarise(context, rows, options, is_sent);
+    learnware::Spec user_spec = labelled_
+                                    ? summarise(context, vocabulary_.without_own(rows), options, is_sent)
+                                    : summarise(context, rows, options, is_sent);
     learnware::Units of_inputs;
     for (const auto& [mine, unit] : settings_.units) {
       const std::string name = renamed(mine, settings_.matching.renames);
-      if (matching_.is_target(name) && match_columns({&name, 1}, need.columns)[0] < 0) {
+      if (matching_.is_target(name) && match_columns({&name, 1}, user_spec.columns)[0] < 0) {
         matching_.target_unit = unit;
       } else if (match_columns({&name, 1}, unused_)[0] < 0) {
         of_inputs[name] = unit;
       }
     }
-    need.units = checked_units(of_inputs, need.columns, need.categories);
-    matching_.search(context, std::move(need), reader_.name(), unused_);
+    user_spec.units = checked_units(of_inputs, user_spec.columns, user_spec.categories);
+    matching_.search(context, std::move(user_spec), reader_.name(), unused_);
     const learnware::Recommendation& found = matching_.found;
     if (found.matches.empty()) refuse("no match: " + found.reason, matching_.notes);
     if (!found.match && !settings_.combining.reuse.force)
@@ -255,7 +256,7 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
                        const ApplySettings& settings, const std::string& source) try {
   const learnware::Predictor& predictor = saved.predictor;
   Matching matching(saved, source);
-  Vocabulary vocabulary = matching.stock().vocabulary;
+  Vocabulary vocabulary = matching.search_index().vocabulary;
   vocabulary.add_own(saved);
   io::TableReader reader = table.open(context, settings.tables);
   rename_columns(reader, saved.reading.renames, false);

@@ -13,45 +13,44 @@ namespace hetra::jobs {
 namespace {
 
 // Each may be a copy of all specifications.
-constexpr std::size_t kMostStocks = 4;
+constexpr std::size_t kMostKeptIndices = 4;
 
-std::string why_empty(const Market& market, const Selection& selection, const Purposes& purposes,
+std::string why_empty(const Market& market, const Selection& selection, const TargetInfos& target_infos,
                       const Learnwares& admitted) {
   const io::Filter& filter = selection.filter;
   if (!admitted.empty()) {
     std::vector<Index> places(admitted.size());
     std::iota(places.begin(), places.end(), 0);
     return fmt::format("no learnware of {} predicts '{}'; they predict {}", market.name(), selection.target,
-                       purposes.listed(admitted, places));
+                       target_infos.listed(admitted, places));
   }
   return market.name() + " has no learnwares" +
          (filter.tags.empty() ? "" : " tagged " + first_few(filter.tags, filter.tags.size())) +
          (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
 }
 
-SearchIndex read_stock(Market& market, const Selection& selection) {
-  Purposes purposes(market.stored().details());
+SearchIndex read_search_index(Market& market, const Selection& selection) {
+  TargetInfos target_infos(market.stored().details());
   const auto admitted = market.learnwares(selection.filter);
-  const auto chosen =
-      selection.target.empty()
-          ? admitted
-          : std::make_shared<Learnwares>(purposes.select(*admitted, selection.target, selection.has_labels));
-  SearchIndex stock{chosen, std::move(purposes), Vocabulary(*chosen)};
+  const auto chosen = selection.target.empty() ? admitted
+                                               : std::make_shared<Learnwares>(target_infos.select(
+                                                     *admitted, selection.target, selection.has_labels));
+  SearchIndex index{chosen, std::move(target_infos), Vocabulary(*chosen)};
   if (chosen->empty()) {
-    stock.why_empty = why_empty(market, selection, stock.purposes, *admitted);
-    return stock;
+    index.why_empty = why_empty(market, selection, index.target_infos, *admitted);
+    return index;
   }
   std::set<std::string> targets;
-  for (const learnware::Learnware& each : *chosen) targets.insert(stock.purposes.of(each).target);
-  stock.targets.assign(targets.begin(), targets.end());
+  for (const learnware::Learnware& each : *chosen) targets.insert(index.target_infos.of(each).target);
+  index.targets.assign(targets.begin(), targets.end());
   const learnware::Learnware& first = chosen->front();
-  stock.example = fmt::format("'{}', for one, takes {}", first.name,
+  index.example = fmt::format("'{}', for one, takes {}", first.name,
                               first_few(source_columns(first.spec.columns, first.spec.categories), 3));
-  if (std::ssize(*chosen) > learnware::Sieve::kLeastLearnwares) stock.sieve.emplace(*chosen);
-  return stock;
+  if (std::ssize(*chosen) > learnware::Sieve::kLeastLearnwares) index.sieve.emplace(*chosen);
+  return index;
 }
 
-SearchIndex served_stock(const Market& market, const Selection& selection) {
+SearchIndex served_search_index(const Market& market, const Selection& selection) {
   Call call{"GET", "columns"};
   auto& options = call.options.values;
   for (const std::string& tag : selection.filter.tags) options.emplace_back("tag", tag);
@@ -60,7 +59,7 @@ SearchIndex served_stock(const Market& market, const Selection& selection) {
                  {{"target", selection.target}, {"labelled", selection.has_labels ? "true" : "false"}});
   const Json outline = answer_in(ask(market.name(), call), market.name());
   return {std::make_shared<Learnwares>(),
-          Purposes({}),
+          TargetInfos({}),
           Vocabulary(outline.at("columns"), outline.at("categories")),
           outline.at("targets"),
           outline.at("example"),
@@ -77,14 +76,14 @@ Json SearchIndex::outline() const {
           {"why_empty", why_empty}};
 }
 
-std::shared_ptr<const SearchIndex> stock_of(Market& market, const Selection& selection) {
-  if (market.stocks() != nullptr) return market.stocks()->get(market, selection);
-  return std::make_shared<SearchIndex>(market.is_served() ? served_stock(market, selection)
-                                                          : read_stock(market, selection));
+std::shared_ptr<const SearchIndex> search_index_of(Market& market, const Selection& selection) {
+  if (market.index_cache() != nullptr) return market.index_cache()->get(market, selection);
+  return std::make_shared<SearchIndex>(market.is_served() ? served_search_index(market, selection)
+                                                          : read_search_index(market, selection));
 }
 
-// The lock is held while a stock is read, since whoever waits most likely wants the same one.
-std::shared_ptr<const SearchIndex> Stocks::get(Market& market, const Selection& selection) {
+// The lock is held while an index is read, since whoever waits most likely wants the same one.
+std::shared_ptr<const SearchIndex> SearchIndexCache::get(Market& market, const Selection& selection) {
   const Key key{selection.filter.tags, selection.filter.names, selection.target,
                 selection.has_labels && !selection.target.empty()};
   const std::lock_guard lock(mutex_);
@@ -92,8 +91,8 @@ std::shared_ptr<const SearchIndex> Stocks::get(Market& market, const Selection& 
   if (found != kept_.end()) {
     kept_.splice(kept_.begin(), kept_, found);
   } else {
-    if (kept_.size() == kMostStocks) kept_.pop_back();
-    kept_.emplace_front(key, std::make_shared<SearchIndex>(read_stock(market, selection)));
+    if (kept_.size() == kMostKeptIndices) kept_.pop_back();
+    kept_.emplace_front(key, std::make_shared<SearchIndex>(read_search_index(market, selection)));
   }
   return kept_.front().second;
 }

@@ -19,7 +19,7 @@ struct Selection {
 /// A server's searches share it, so those must load no models into the learnwares.
 struct SearchIndex {
   std::shared_ptr<Learnwares> learnwares;
-  Purposes purposes;
+  TargetInfos target_infos;
   Vocabulary vocabulary;
   std::vector<std::string> targets;
   std::string example;    ///< "'name', for one, takes a, b"
@@ -31,10 +31,10 @@ struct SearchIndex {
 };
 
 /// Of a served market it has no learnwares, only their outline.
-std::shared_ptr<const SearchIndex> stock_of(Market& market, const Selection& selection);
+std::shared_ptr<const SearchIndex> search_index_of(Market& market, const Selection& selection);
 
-/// The last few stocks of a market that has not changed.
-class Stocks {
+/// The last few search indices of a market that has not changed.
+class SearchIndexCache {
  public:
   std::shared_ptr<const SearchIndex> get(Market& market, const Selection& selection);
 

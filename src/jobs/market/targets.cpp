@@ -23,12 +23,12 @@ std::string groups_text(const Groups& groups) {
 
 }  // namespace
 
-const io::Purpose& Purposes::of(const learnware::Learnware& learnware) const {
+const io::TargetInfo& TargetInfos::of(const learnware::Learnware& learnware) const {
   const auto found = details_.find(learnware.name);
-  return found == details_.end() ? unknown_ : found->second.purpose;
+  return found == details_.end() ? unknown_ : found->second.target_info;
 }
 
-Learnwares Purposes::select(const Learnwares& all, const std::string& target, bool has_labels) const {
+Learnwares TargetInfos::select(const Learnwares& all, const std::string& target, bool has_labels) const {
   const auto has_it = [&](const learnware::Learnware& each) {
     return folded(of(each).target) == folded(target);
   };
@@ -41,7 +41,7 @@ Learnwares Purposes::select(const Learnwares& all, const std::string& target, bo
   return std::ranges::all_of(chosen, &learnware::Learnware::donor) ? Learnwares() : chosen;
 }
 
-std::string Purposes::listed(const Learnwares& all, std::span<const Index> places) const {
+std::string TargetInfos::listed(const Learnwares& all, std::span<const Index> places) const {
   Groups groups;
   for (const Index place : places) {
     if (const std::string& target = of(all[place]).target; !target.empty())
@@ -50,17 +50,17 @@ std::string Purposes::listed(const Learnwares& all, std::span<const Index> place
   return groups_text(groups);
 }
 
-void Purposes::judge(const Learnwares& all, const learnware::Recommendation& found, const std::string& target,
-                     Notes& notes) const {
+void TargetInfos::judge(const Learnwares& all, const learnware::Recommendation& found,
+                        const std::string& target, Notes& notes) const {
   std::set<std::string> targets;
   std::set<std::string> declared;
   std::vector<Index> matched;
   std::vector<std::string> silent;
   for (const auto& match : found.matches) {
-    const io::Purpose& purpose = of(all[matched.emplace_back(match.learnware)]);
-    if (purpose.target.empty()) silent.push_back(all[match.learnware].name);
-    if (!purpose.target.empty()) targets.insert(folded(purpose.target));
-    if (purpose.is_declared) declared.insert(folded(purpose.target));
+    const io::TargetInfo& target_info = of(all[matched.emplace_back(match.learnware)]);
+    if (target_info.target.empty()) silent.push_back(all[match.learnware].name);
+    if (!target_info.target.empty()) targets.insert(folded(target_info.target));
+    if (target_info.is_declared) declared.insert(folded(target_info.target));
   }
   const std::string remedy = spelt("target") + " selects one";
   if (declared.size() > 1)

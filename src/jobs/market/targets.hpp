@@ -6,12 +6,12 @@
 namespace hetra::jobs {
 
 /// What each learnware predicts.
-class Purposes {
+class TargetInfos {
  public:
-  explicit Purposes(std::map<std::string, io::Details> details) : details_(std::move(details)) {}
+  explicit TargetInfos(std::map<std::string, io::Details> details) : details_(std::move(details)) {}
 
   /// It is empty for a learnware that does not say.
-  [[nodiscard]] const io::Purpose& of(const learnware::Learnware& learnware) const;
+  [[nodiscard]] const io::TargetInfo& of(const learnware::Learnware& learnware) const;
 
   /// Those with this target. Learnwares that name none stay if no other has it. With labelled rows they
   /// always stay, and so does every learnware if none has it, since the name may be the user's own.
@@ -26,7 +26,7 @@ class Purposes {
 
  private:
   std::map<std::string, io::Details> details_;
-  io::Purpose unknown_;
+  io::TargetInfo unknown_;
 };
 
 /// Notes classes that are probably the same under other names: numbers beside words, or other letter case.

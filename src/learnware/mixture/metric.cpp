@@ -226,13 +226,14 @@ Matrix CommonMetric::transform(TableView table) const {
   return rows;
 }
 
-PointMixture CommonMetric::transform(const Spec& need) const {
-  PointMixture mixture{transform({need.columns, need.points, need.categories}), row_shares(need),
-                       std::vector<double>(alignment.user_columns), need.breadth};
-  mixture.breadth.resize(need.points.rows(), 1);
-  if (need.spread.empty()) return mixture;
+PointMixture CommonMetric::transform(const Spec& user_spec) const {
+  PointMixture mixture{transform({user_spec.columns, user_spec.points, user_spec.categories}),
+                       row_shares(user_spec), std::vector<double>(alignment.user_columns), user_spec.breadth};
+  mixture.breadth.resize(user_spec.points.rows(), 1);
+  if (user_spec.spread.empty()) return mixture;
   const Matrix spread = align_columns(
-      {need.columns, MatrixView::row_major(need.spread.data(), 1, std::ssize(need.spread)), need.categories},
+      {user_spec.columns, MatrixView::row_major(user_spec.spread.data(), 1, std::ssize(user_spec.spread)),
+       user_spec.categories},
       alignment.user_names());
   for (Index j = 0; j < alignment.user_columns; ++j)
     mixture.variance[j] = square(std::min(spread(0, j) * whitening[j], kFarthest));

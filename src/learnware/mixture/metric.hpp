@@ -32,7 +32,7 @@ struct CommonMetric {
   /// A table's values in the user's columns and this metric; NaN where they are missing.
   [[nodiscard]] Matrix transform(TableView table) const;
   /// The same for the user's specification. If its spread is unknown, its points count as rows.
-  [[nodiscard]] PointMixture transform(const Spec& need) const;
+  [[nodiscard]] PointMixture transform(const Spec& user_spec) const;
 
   /// The total weight of the columns that a member shares with the user. With 0 it cannot be compared.
   [[nodiscard]] double shared_weight(Index member) const;

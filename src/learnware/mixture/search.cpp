@@ -50,9 +50,10 @@ bool is_embedding(const std::string& column) {
 /// second term is the sampling error of few rows. docs/methods/search.md counts the wrong verdicts.
 /// Embeddings get no margin: they lie on a sphere of hundreds of dimensions, where even unrelated items are
 /// within it.
-double calibrated_limit(const Spec& need) {
-  const double margin = std::ranges::all_of(need.columns, is_embedding) ? 1 : 1.3;
-  return margin * (1 + 1.5 / std::sqrt(static_cast<double>(std::max(need.rows, need.points.rows()))));
+double calibrated_limit(const Spec& user_spec) {
+  const double margin = std::ranges::all_of(user_spec.columns, is_embedding) ? 1 : 1.3;
+  return margin *
+         (1 + 1.5 / std::sqrt(static_cast<double>(std::max(user_spec.rows, user_spec.points.rows()))));
 }
 
 /// Some learnwares fitted to the user's points.
@@ -66,13 +67,13 @@ struct Mixture {
 
 class Fitting {
  public:
-  Fitting(const Job& job, const CommonMetric& metric, const Spec& need, std::span<const Index> candidates,
-          double limit)
+  Fitting(const Job& job, const CommonMetric& metric, const Spec& user_spec,
+          std::span<const Index> candidates, double limit)
       : job_(job),
         metric_(metric),
-        user_(metric.transform(need)),
+        user_(metric.transform(user_spec)),
         limit_(limit),
-        log_likelihoods_(need.points.rows(), std::ssize(metric.mixtures)) {
+        log_likelihoods_(user_spec.points.rows(), std::ssize(metric.mixtures)) {
     for (const Index member : candidates) {
       job.pulse();
       as_dense(log_likelihoods_).col(member) =
@@ -184,21 +185,22 @@ std::string explain(const Recommendation& found, Index searched) {
 }
 
 Recommendation recommend(const Context& context, std::span<const Learnware> learnwares,
-                         std::span<const Index> candidates, const Spec& need, const SearchOptions& options) {
+                         std::span<const Index> candidates, const Spec& user_spec,
+                         const SearchOptions& options) {
   double values = 0;
   for (const Spec* spec : specs_of(learnwares, candidates))
     values += size_product(spec->points.rows(), kernel_operations(spec->points.columns()));
   // Each shortlisted learnware is matched with each other, for the imputations.
   const Index compared = std::min(options.shortlist, std::ssize(learnwares));
-  Job job(context, {WorkKind::Distances, values * size_product(need.points.rows()), values * sizeof(double),
-                    size_product(compared, compared)});
+  Job job(context, {WorkKind::Distances, values * size_product(user_spec.points.rows()),
+                    values * sizeof(double), size_product(compared, compared)});
 
   job.stage("shortlist");
-  Recommendation found{.limit = options.tolerance * calibrated_limit(need),
-                       .shortlist = shortlist(job, learnwares, candidates, need, options.shortlist)};
+  Recommendation found{.limit = options.tolerance * calibrated_limit(user_spec),
+                       .shortlist = shortlist(job, learnwares, candidates, user_spec, options.shortlist)};
   const auto specs = specs_of(learnwares, found.shortlist);
-  const CommonMetric metric(
-      specs, ColumnAlignment(specs, need.columns, need.categories, ColumnAlignment::Extent::Overlapping));
+  const CommonMetric metric(specs, ColumnAlignment(specs, user_spec.columns, user_spec.categories,
+                                                   ColumnAlignment::Extent::Overlapping));
   std::vector<Index> members;
   for (Index l = 0; l < std::ssize(specs); ++l) {
     if (!learnwares[found.shortlist[l]].donor && metric.shared_weight(l) > 0) members.push_back(l);
@@ -211,16 +213,16 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   }
 
   job.stage("mixture weights");
-  const Fitting fitting(job, metric, need, members, found.limit);
+  const Fitting fitting(job, metric, user_spec, members, found.limit);
   // Under noise a small weight may be chance. Reuse weighs the learnwares again, on the rows themselves.
-  const auto threshold = need.guarantee ? options.threshold.value_or(0) : options.threshold;
+  const auto threshold = user_spec.guarantee ? options.threshold.value_or(0) : options.threshold;
   Mixture mixture;
   while (mixture.members != members) {
     mixture = fitting.fit(members);
     members = fitting.needed(mixture, threshold);
   }
   for (Index& member : members) member = found.shortlist[member];
-  found.matches = ranked_matches(learnwares, members, mixture.weights, need);
+  found.matches = ranked_matches(learnwares, members, mixture.weights, user_spec);
   fitting.judge(mixture, found);
   job.stopped(convergence_of(mixture));
   found.reason = explain(
@@ -230,18 +232,19 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
 }
 
 Recommendation search_with(const Context& context, std::span<const Learnware> learnwares, const Sieve* sieve,
-                           const Spec& need, const SearchOptions& options) {
-  need.validate();
-  if (need.columns.empty()) throw DataError("the specification has no column names");
+                           const Spec& user_spec, const SearchOptions& options) {
+  user_spec.validate();
+  if (user_spec.columns.empty()) throw DataError("the specification has no column names");
   std::vector<Index> candidates(learnwares.size());
   std::iota(candidates.begin(), candidates.end(), 0);
   if (sieve != nullptr && sieve->size() > Sieve::kLeastLearnwares &&
       options.shortlist < sieve->size() / kSievedShortlists) {
     // The sieve knows a category only by the levels that both sides have.
-    auto passed = sieve->candidates(need, kSievedShortlists * options.shortlist, context.threads());
+    auto passed = sieve->candidates(user_spec, kSievedShortlists * options.shortlist, context.threads());
     if (!passed.empty()) candidates = std::move(passed);
   }
-  return with_fallback(context, [&] { return recommend(context, learnwares, candidates, need, options); });
+  return with_fallback(context,
+                       [&] { return recommend(context, learnwares, candidates, user_spec, options); });
 }
 
 }  // namespace
@@ -253,20 +256,20 @@ void SearchOptions::validate() const {
   require(!gamma || is_positive(*gamma), "gamma must be positive");
 }
 
-Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Spec& need,
+Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Spec& user_spec,
                       const SearchOptions& options) {
   options.validate();
   if (std::ssize(learnwares) > Sieve::kLeastLearnwares)
-    return search(context, learnwares, Sieve(learnwares), need, options);
+    return search(context, learnwares, Sieve(learnwares), user_spec, options);
   require_valid(learnwares);
-  return search_with(context, learnwares, nullptr, need, options);
+  return search_with(context, learnwares, nullptr, user_spec, options);
 }
 
 Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Sieve& sieve,
-                      const Spec& need, const SearchOptions& options) {
+                      const Spec& user_spec, const SearchOptions& options) {
   options.validate();
   require(sieve.size() == std::ssize(learnwares), "the sieve was made of other learnwares");
-  return search_with(context, learnwares, &sieve, need, options);
+  return search_with(context, learnwares, &sieve, user_spec, options);
 }
 
 }  // namespace hetra::learnware

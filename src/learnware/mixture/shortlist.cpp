@@ -47,8 +47,9 @@ void write_log_ratios(const Job& job, const CommonMetric& metric, const PointMix
   }
 }
 
-std::vector<Index> best_members(const Job& job, const CommonMetric& metric, const Spec& need, Index size) {
-  const PointMixture user = metric.transform(need);
+std::vector<Index> best_members(const Job& job, const CommonMetric& metric, const Spec& user_spec,
+                                Index size) {
+  const PointMixture user = metric.transform(user_spec);
   std::vector<Index> members;
   std::vector<double> dimensions;
   std::map<std::vector<Index>, std::vector<Index>> by_columns;
@@ -105,16 +106,16 @@ std::vector<Index> best_ranked(Index points, std::span<const double> dimensions,
 }
 
 std::vector<Index> shortlist(const Job& job, std::span<const Learnware> learnwares,
-                             std::span<const Index> candidates, const Spec& need, Index size) {
+                             std::span<const Index> candidates, const Spec& user_spec, Index size) {
   std::vector<Index> chosen(candidates.size());
   std::iota(chosen.begin(), chosen.end(), 0);
   const auto specs = specs_of(learnwares, candidates);
-  ColumnAlignment alignment(specs, need.columns, need.categories, ColumnAlignment::Extent::User);
+  ColumnAlignment alignment(specs, user_spec.columns, user_spec.categories, ColumnAlignment::Extent::User);
   std::erase_if(chosen, [&](Index l) { return alignment.members[l].shared == 0; });
   // A bundle's donors were shortlisted once already.
   if (std::count_if(chosen.begin(), chosen.end(), [&](Index l) { return !learnwares[candidates[l]].donor; }) >
       size)
-    chosen = best_members(job, CommonMetric(specs, std::move(alignment)), need, size);
+    chosen = best_members(job, CommonMetric(specs, std::move(alignment)), user_spec, size);
   std::stable_sort(chosen.begin(), chosen.end(),
                    [&](Index a, Index b) { return specs[a]->weights < specs[b]->weights; });
   for (Index& place : chosen) place = candidates[place];

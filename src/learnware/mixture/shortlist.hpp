@@ -9,10 +9,11 @@
 
 namespace hetra::learnware {
 
-/// About `size` learnwares that share columns with the user, among them the best for each point of `need`.
-/// Their order follows from their specifications alone, so a bundle gives the same results as its market.
+/// About `size` learnwares that share columns with the user, among them the best for each point of
+/// `user_spec`. Their order follows from their specifications alone, so a bundle gives the same results as
+/// its market.
 std::vector<Index> shortlist(const Job& job, std::span<const Learnware> learnwares,
-                             std::span<const Index> candidates, const Spec& need, Index size);
+                             std::span<const Index> candidates, const Spec& user_spec, Index size);
 
 /// Each of the user's points ranks the members twice: by its log ratio, which favours many shared columns,
 /// and by that for each dimension, which favours few. Ranks are admitted in turn, and the first always. A

@@ -62,13 +62,13 @@ Sieve::Sieve(std::span<const Learnware> learnwares) {
   }
 }
 
-std::vector<Index> Sieve::candidates(const Spec& need, Index count, int threads) const {
+std::vector<Index> Sieve::candidates(const Spec& user_spec, Index count, int threads) const {
   using Floats = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic>;
-  const auto places = match_columns(columns_, need.columns);
-  Floats points(need.points.rows(), need.points.columns());
+  const auto places = match_columns(columns_, user_spec.columns);
+  Floats points(user_spec.points.rows(), user_spec.points.columns());
   for (std::size_t c = 0; c < places.size(); ++c) {
     if (places[c] < 0) continue;
-    points.col(places[c]) = ((as_dense(need.points).col(places[c]).array() - means_[c]) / deviations_[c])
+    points.col(places[c]) = ((as_dense(user_spec.points).col(places[c]).array() - means_[c]) / deviations_[c])
                                 .min(kFarthestMean)
                                 .max(-kFarthestMean)
                                 .cast<float>();

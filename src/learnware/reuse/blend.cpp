@@ -40,7 +40,7 @@ double precision_for(const ReuseTask& task) {
 std::string point_weights_name(Index match) { return "point_log_weights_" + std::to_string(match); }
 
 /// The share of one learnware's rows whose class another's model does not know.
-double foreign_share(const Opinion& own, std::span<const double> shares, const Opinion& other) {
+double foreign_share(const ModelOutput& own, std::span<const double> shares, const ModelOutput& other) {
   std::set<double> known;
   for (Index c = 0; c < std::ssize(other.classes); ++c) {
     if (other.is_certain || as_dense(other.probabilities).col(c).maxCoeff() >= kKnownProbability)
@@ -58,7 +58,7 @@ struct PointGroup {
   double share = 0;  ///< of the learnware's rows
 };
 
-std::vector<PointGroup> point_groups(const ReuseTask& task, std::span<const Opinion> of_points) {
+std::vector<PointGroup> point_groups(const ReuseTask& task, std::span<const ModelOutput> of_points) {
   std::vector<PointGroup> groups;
   for (Index m = 0; m < task.size(); ++m) {
     const auto shares = row_shares(task.learnware(m).spec);
@@ -86,7 +86,7 @@ VectorXd fit_group_weights(const Dense& likelihoods, const VectorXd& prior) {
 }
 
 /// S, from the rows x matches posterior.
-Matrix separations(const ReuseTask& task, const Dense& posterior, std::span<const Opinion> of_points) {
+Matrix separations(const ReuseTask& task, const Dense& posterior, std::span<const ModelOutput> of_points) {
   const Dense roots = posterior.cwiseSqrt();
   const Dense gram = product(roots.transpose(), roots);
   Matrix separation(task.size(), task.size());
@@ -112,7 +112,7 @@ Blender::Blender(const ReuseTask& task)
     densities_.emplace_back(task.job.backend(), metric_, member, kBlendImputations);
 }
 
-void Blender::learn(TableView sample, std::span<const Opinion> of_points, Predictor& predictor) const {
+void Blender::learn(TableView sample, std::span<const ModelOutput> of_points, Predictor& predictor) const {
   const Matrix rows = metric_.transform(sample);
   const auto groups = point_groups(task_, of_points);
   Matrix likelihoods(rows.rows(), std::ssize(groups));

@@ -25,8 +25,8 @@ class Blender final : public Router {
   Blender(const Blender&) = delete;
   Blender& operator=(const Blender&) = delete;
 
-  /// Adds to the predictor what `route` needs. `of_points` has each model's opinion of its own points.
-  void learn(TableView sample, std::span<const Opinion> of_points, Predictor& predictor) const;
+  /// Adds to the predictor what `route` needs. `of_points` has each model's output for its own points.
+  void learn(TableView sample, std::span<const ModelOutput> of_points, Predictor& predictor) const;
 
   [[nodiscard]] Routing route(TableView rows) const override;
   [[nodiscard]] Matrix guess_inputs(Index match, TableView rows) const override {

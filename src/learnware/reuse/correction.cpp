@@ -85,18 +85,18 @@ class Features {
 
   /// Before those: each model's departure from the blend, a constant, and the blend about its mean.
   [[nodiscard]] std::vector<Dense> of(const Consulted& consulted, const Dense& blend) const {
-    const ModelOutputs& opinions = consulted.opinions;
+    const ModelOutputs& model_outputs = consulted.model_outputs;
     const Index outputs = blend.cols();
-    const Matrix& scales = parameter(predictor_, "model_scales", 1, std::ssize(opinions.of));
+    const Matrix& scales = parameter(predictor_, "model_scales", 1, std::ssize(model_outputs.of));
     Dense departures(blend.rows(), scales.columns() * outputs);
     for (Index m = 0; m < scales.columns(); ++m) {
-      const Opinion& opinion = opinions.of[m];
+      const ModelOutput& model_output = model_outputs.of[m];
       auto own = departures.middleCols(m * outputs, outputs);
       own = -blend;
-      if (opinion.classes.empty()) own += as_vector(opinion.outcomes);
-      for (Index c = 0; c < std::ssize(opinion.classes); ++c) {
-        if (opinion.classes[c] < outputs)
-          own.col(opinion.classes[c]) += as_dense(opinion.probabilities).col(c);
+      if (model_output.classes.empty()) own += as_vector(model_output.outcomes);
+      for (Index c = 0; c < std::ssize(model_output.classes); ++c) {
+        if (model_output.classes[c] < outputs)
+          own.col(model_output.classes[c]) += as_dense(model_output.probabilities).col(c);
       }
       own *= scales(0, m);
     }
@@ -133,11 +133,11 @@ KernelPart linear_part(Dense features, const Dense& of_sample, double first_vari
 
 /// 1 for the classes that may be predicted. If no label is a class of the models, they answer another
 /// question, and only the user's own classes may.
-RowVectorXd allowed_classes(const ModelOutputs& opinions, const Dense& targets) {
+RowVectorXd allowed_classes(const ModelOutputs& model_outputs, const Dense& targets) {
   RowVectorXd labelled = targets.colwise().maxCoeff();
-  for (const Opinion& opinion : opinions.of) {
+  for (const ModelOutput& model_output : model_outputs.of) {
     const auto is_labelled = [&](Index c) { return labelled[c] > 0; };
-    if (opinion.classes.empty() || std::ranges::any_of(opinion.classes, is_labelled))
+    if (model_output.classes.empty() || std::ranges::any_of(model_output.classes, is_labelled))
       return RowVectorXd::Ones(targets.cols());
   }
   return labelled;
@@ -177,15 +177,15 @@ std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
                                      Predictor& predictor) {
   const Index classes = std::ssize(predictor.classes);
   const Dense targets = targets_of(truths, classes);
-  const Dense blend = labelled.opinions.means(targets.cols());
-  const Dense of_sample = sample.opinions.means(targets.cols());
+  const Dense blend = labelled.model_outputs.means(targets.cols());
+  const Dense of_sample = sample.model_outputs.means(targets.cols());
   const RowVectorXd mean = of_sample.colwise().mean();
-  const RowVectorXd allowed = allowed_classes(labelled.opinions, targets);
+  const RowVectorXd allowed = allowed_classes(labelled.model_outputs, targets);
   Features::learn_inputs(labelled.rows, sample.rows, predictor);
   predictor.parameters["blend_mean"] = to_matrix(mean);
   predictor.parameters["allowed_classes"] = to_matrix(allowed);
   predictor.parameters["model_scales"] =
-      to_matrix(as_dense(sample.opinions.shares).colwise().mean().cwiseSqrt());
+      to_matrix(as_dense(sample.model_outputs.shares).colwise().mean().cwiseSqrt());
 
   const Features features(job, predictor);
   auto own = features.of(labelled, blend);
@@ -217,9 +217,9 @@ std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
 
 Matrix corrected_scores(const Job& job, const Consulted& consulted, const Predictor& predictor) {
   if (!predictor.parameters.contains(coefficients_name(0)))
-    return to_matrix(consulted.opinions.means(std::max<Index>(1, consulted.opinions.classes)));
+    return to_matrix(consulted.model_outputs.means(std::max<Index>(1, consulted.model_outputs.classes)));
   const Index outputs = std::max<Index>(1, std::ssize(predictor.classes));
-  Dense scores = consulted.opinions.means(outputs);
+  Dense scores = consulted.model_outputs.means(outputs);
   const auto features = Features(job, predictor).of(consulted, scores);
   for (std::size_t k = 0; k < features.size(); ++k) {
     if (features[k].cols() > 0)

@@ -14,11 +14,11 @@ namespace hetra::learnware {
 /// Rows with what the blend's models say about them.
 struct Consulted {
   TableView rows;
-  ModelOutputs opinions;
+  ModelOutputs model_outputs;
 };
 
-/// Adds the correction to the predictor, whose classes must be those of the opinions. `sample` is some of the
-/// table. Returns each labelled row's outcome from a fit to the others.
+/// Adds the correction to the predictor, whose classes must be those of the models' outputs. `sample` is some
+/// of the table. Returns each labelled row's outcome from a fit to the others.
 std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
                                      std::span<const double> truths, const Consulted& sample,
                                      Predictor& predictor);

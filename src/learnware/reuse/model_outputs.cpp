@@ -16,7 +16,7 @@ Matrix only_allowed_classes(Dense scores, const Predictor& predictor) {
   return to_matrix(scores);
 }
 
-void Opinion::add_to(std::span<double> scores, Index row, double weight) const {
+void ModelOutput::add_to(std::span<double> scores, Index row, double weight) const {
   for (Index c = 0; c < std::ssize(classes); ++c) scores[classes[c]] += weight * probabilities(row, c);
 }
 

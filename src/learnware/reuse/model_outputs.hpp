@@ -12,7 +12,7 @@ namespace hetra::learnware {
 // Bounds the memory of the rows' distances to every point.
 constexpr Index kBatchRows = 4096;
 
-struct Opinion {
+struct ModelOutput {
   std::vector<double> outcomes;  ///< for each row
   std::vector<Index> classes;    ///< the numbers of the model's own; empty for a regression
   Matrix probabilities;          ///< rows x those; all on the outcome if the model gives none
@@ -25,7 +25,7 @@ struct Opinion {
 struct ModelOutputs {
   Routing routing;
   Matrix shares;  ///< rows x matches, with sum one
-  std::vector<Opinion> of;
+  std::vector<ModelOutput> of;
   Index classes = 0;  ///< how many have numbers; 0 for a regression
 
   [[nodiscard]] Index rows() const { return shares.rows(); }

@@ -6,9 +6,9 @@
 #include "learnware/columns.hpp"
 #include "learnware/mixture/coverage.hpp"
 #include "learnware/reuse/blend.hpp"
+#include "learnware/reuse/combination.hpp"
 #include "learnware/reuse/correction.hpp"
 #include "learnware/reuse/ensemble.hpp"
-#include "learnware/reuse/panel.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -59,24 +59,24 @@ void keep_classes(std::vector<std::string> kept, Reuse& result) {
 class Reuser {
  public:
   Reuser(ReuseTask& task, const std::function<std::unique_ptr<Router>()>& make_router)
-      : task_(task), predictor_(task.predictor), make_router_(make_router), panel_(task) {}
+      : task_(task), predictor_(task.predictor), make_router_(make_router), ensemble_(task) {}
 
   void settle(Combination usual, Reuse& result) {
     const auto& labelled = task_.options.labelled;
     if (predictor_.combination == Combination::Auto)
-      predictor_.combination = labelled                ? Combination::Blend
-                               : panel_.has_one_task() ? usual
-                                                       : Combination::Route;
+      predictor_.combination = labelled                   ? Combination::Blend
+                               : ensemble_.has_one_task() ? usual
+                                                          : Combination::Route;
     const Rows sample(task_.table, spaced_rows(task_.table.values.rows, kSampleRows));
     if (blends()) {
-      panel_.require_one_task();
-      blender().learn(sample, panel_.of_points(), predictor_);
+      ensemble_.require_one_task();
+      blender().learn(sample, ensemble_.of_points(), predictor_);
     }
     if (labelled) {
       task_.job.stage("labelled rows");
       learn(*labelled, sample, result);
     }
-    predictor_.classes = panel_.classes();
+    predictor_.classes = ensemble_.classes();
   }
 
   void predict(Reuse& result) {
@@ -90,17 +90,17 @@ class Reuser {
       const auto predictions = std::span(result.predictions).subspan(first, batch.values.rows);
       Matrix scores = predictor_.combination == Combination::Route ? route(batch, predictions)
                                                                    : combine(batch, predictions);
-      if (task_.options.probabilities && !panel_.classes().empty())
+      if (task_.options.probabilities && !ensemble_.classes().empty())
         add_probabilities(scores, result.probabilities);
     }
-    result.classes = panel_.classes();
+    result.classes = ensemble_.classes();
     if (auto possible = predictor_.possible_classes(); possible != predictor_.classes)
       keep_classes(std::move(possible), result);
     result.combination = predictor_.combination;
     if (predictor_.parameters.contains("half_width"))
       result.half_width = parameter(predictor_, "half_width", 1, 1)(0, 0);
     for (Index m = 0; m < task_.size(); ++m) {
-      if (panel_.of_points()[m].is_certain)
+      if (ensemble_.of_points()[m].is_certain)
         result.without_probabilities.push_back(task_.recommendation.matches[m].learnware);
     }
   }
@@ -111,8 +111,8 @@ class Reuser {
   const Router& router() { return *(router_ ? router_ : router_ = make_router_()); }
 
   void learn(const Labelled& labelled, TableView sample, Reuse& result) {
-    const auto all_truths = panel_.truths(labelled);
-    ModelOutputs opinions = panel_.ask_all(router(), labelled.inputs);
+    const auto all_truths = ensemble_.truths(labelled);
+    ModelOutputs model_outputs = ensemble_.ask_all(router(), labelled.inputs);
     const auto chosen = spaced_rows(std::ssize(all_truths), kMostLabelled);
     const Rows rows(labelled.inputs, chosen);
     std::vector<double> truths;
@@ -121,31 +121,32 @@ class Reuser {
 
     std::vector<double> held_out;
     for (const Combination combination : kSimpleCombinations) {
-      const auto outcomes = cross_validate(combination, opinions, all_truths);
-      result.trials.push_back({combination, opinions.error(outcomes, all_truths)});
+      const auto outcomes = cross_validate(combination, model_outputs, all_truths);
+      result.trials.push_back({combination, model_outputs.error(outcomes, all_truths)});
       if (combination == predictor_.combination) held_out = outcomes;
     }
     if (blends()) {
-      Consulted known{rows, panel_.ask_all(blender(), rows)};
-      const Consulted usual{sample, panel_.ask_all(blender(), sample)};
-      predictor_.classes = panel_.classes();
-      known.opinions.classes = usual.opinions.classes;
+      Consulted known{rows, ensemble_.ask_all(blender(), rows)};
+      const Consulted usual{sample, ensemble_.ask_all(blender(), sample)};
+      predictor_.classes = ensemble_.classes();
+      known.model_outputs.classes = usual.model_outputs.classes;
       held_out = learn_correction(task_.job, known, truths, usual, predictor_);
-      opinions = std::move(known.opinions);
-      result.trials.push_back({Combination::Blend, opinions.error(held_out, truths)});
+      model_outputs = std::move(known.model_outputs);
+      result.trials.push_back({Combination::Blend, model_outputs.error(held_out, truths)});
     } else {
-      predictor_.classes = panel_.classes();
-      learn_ensemble(opinions, all_truths, predictor_);
+      predictor_.classes = ensemble_.classes();
+      learn_combination(model_outputs, all_truths, predictor_);
     }
     const auto& scored = blends() ? truths : all_truths;
-    for (const Opinion& opinion : opinions.of)
-      result.model_errors.push_back(opinions.error(opinion.outcomes, scored));
-    result.scratch_error = opinions.error(from_scratch(task_.job, rows, truths, sample, predictor_), truths);
-    if (opinions.classes == 0) {
+    for (const ModelOutput& model_output : model_outputs.of)
+      result.model_errors.push_back(model_outputs.error(model_output.outcomes, scored));
+    result.scratch_error =
+        model_outputs.error(from_scratch(task_.job, rows, truths, sample, predictor_), truths);
+    if (model_outputs.classes == 0) {
       (predictor_.parameters["half_width"] = Matrix(1, 1))(0, 0) = half_width(held_out, scored);
     } else if (blends() || predictor_.combination == Combination::Stack) {
       (predictor_.parameters["least_probability"] = Matrix(1, 1))(0, 0) =
-          1 / static_cast<double>(opinions.classes * (std::ssize(truths) + 2));
+          1 / static_cast<double>(model_outputs.classes * (std::ssize(truths) + 2));
     }
   }
 
@@ -174,38 +175,40 @@ class Reuser {
   /// Routing alone needs no more of a model than its own rows. Both this and `combine` return the classes'
   /// scores.
   Matrix route(TableView rows, std::span<Prediction> predictions) {
-    if (task_.options.probabilities) panel_.require_one_task();
+    if (task_.options.probabilities) ensemble_.require_one_task();
     const auto routed = assign(rows, router().route(rows).choices, predictions);
-    std::vector<Opinion> opinions(task_.size());
+    std::vector<ModelOutput> model_outputs(task_.size());
     for (Index m = 0; m < task_.size(); ++m) {
       const Rows own(rows, routed[m]);
-      if (!routed[m].empty()) opinions[m] = panel_.ask(m, own, [&] { return router().guess_inputs(m, own); });
+      if (!routed[m].empty())
+        model_outputs[m] = ensemble_.ask(m, own, [&] { return router().guess_inputs(m, own); });
     }
-    Matrix scores(rows.values.rows, std::ssize(panel_.classes()));
+    Matrix scores(rows.values.rows, std::ssize(ensemble_.classes()));
     for (Index m = 0; m < task_.size(); ++m) {
       for (Index k = 0; k < std::ssize(routed[m]); ++k) {
-        write_outcome(opinions[m].outcomes[k], !opinions[m].classes.empty(), predictions[routed[m][k]]);
-        opinions[m].add_to(scores.row(routed[m][k]), k, 1);
+        write_outcome(model_outputs[m].outcomes[k], !model_outputs[m].classes.empty(),
+                      predictions[routed[m][k]]);
+        model_outputs[m].add_to(scores.row(routed[m][k]), k, 1);
       }
     }
     return scores;
   }
 
   Matrix combine(TableView rows, std::span<Prediction> predictions) {
-    const Consulted consulted{rows, panel_.ask_all(blends() ? blender() : router(), rows)};
-    const ModelOutputs& opinions = consulted.opinions;
+    const Consulted consulted{rows, ensemble_.ask_all(blends() ? blender() : router(), rows)};
+    const ModelOutputs& model_outputs = consulted.model_outputs;
     const auto [scores, choices] =
-        blends() ? Combined{corrected_scores(task_.job, consulted, predictor_), opinions.routing.choices}
-                 : combine_simply(opinions, predictor_);
+        blends() ? Combined{corrected_scores(task_.job, consulted, predictor_), model_outputs.routing.choices}
+                 : combine_simply(model_outputs, predictor_);
     assign(rows, choices, predictions);
     for (Index i = 0; i < rows.values.rows; ++i)
-      write_outcome(opinions.outcome(scores.row(i)), opinions.classes > 0, predictions[i]);
+      write_outcome(model_outputs.outcome(scores.row(i)), model_outputs.classes > 0, predictions[i]);
     return scores;
   }
 
   void add_probabilities(Matrix& scores, Matrix& all) const {
     // A model that gives labels alone may show a class late.
-    if (const Index classes = std::ssize(panel_.classes()); all.columns() < classes) {
+    if (const Index classes = std::ssize(ensemble_.classes()); all.columns() < classes) {
       Matrix wider(all.rows(), classes);
       as_dense(wider).leftCols(all.columns()) = as_dense(all);
       all = std::move(wider);
@@ -223,7 +226,7 @@ class Reuser {
   ReuseTask& task_;
   Predictor& predictor_;
   const std::function<std::unique_ptr<Router>()>& make_router_;
-  Panel panel_;
+  Ensemble ensemble_;
   std::optional<Blender> blender_;
   std::unique_ptr<Router> router_;
 };

@@ -25,21 +25,22 @@ Spectrum row_spectrum(const Dense& features) {
 
 /// Each model's outputs, alone and times its share, then the shares, and then the weighted mean. `layout` is
 /// matches x outputs, with 1 where the model has that output. `scaling` has a regression's centre and unit.
-Dense stack_features(const ModelOutputs& opinions, const Matrix& layout, const Matrix& scaling) {
+Dense stack_features(const ModelOutputs& model_outputs, const Matrix& layout, const Matrix& scaling) {
   const Index outputs = layout.columns();
   const Index own = (as_dense(layout).array() != 0).count();
-  Dense features = Dense::Zero(opinions.rows(), 2 * own + layout.rows() + outputs);
+  Dense features = Dense::Zero(model_outputs.rows(), 2 * own + layout.rows() + outputs);
   Index next = 0;
   for (Index m = 0; m < layout.rows(); ++m) {
-    const Opinion& opinion = opinions.of[m];
-    const auto shares = as_dense(opinions.shares).col(m);
+    const ModelOutput& model_output = model_outputs.of[m];
+    const auto shares = as_dense(model_outputs.shares).col(m);
     features.col(2 * own + m) = shares;
     for (Index output = 0; output < outputs; ++output) {
       if (layout(m, output) == 0) continue;
-      const Index c = std::ranges::find(opinion.classes, output) - opinion.classes.begin();
-      if (opinions.classes == 0)
-        features.col(next) = (as_vector(opinion.outcomes).array() - scaling(0, 0)) / scaling(0, 1);
-      if (c < std::ssize(opinion.classes)) features.col(next) = as_dense(opinion.probabilities).col(c);
+      const Index c = std::ranges::find(model_output.classes, output) - model_output.classes.begin();
+      if (model_outputs.classes == 0)
+        features.col(next) = (as_vector(model_output.outcomes).array() - scaling(0, 0)) / scaling(0, 1);
+      if (c < std::ssize(model_output.classes))
+        features.col(next) = as_dense(model_output.probabilities).col(c);
       features.col(next + 1) = shares.cwiseProduct(features.col(next));
       features.col(features.cols() - outputs + output) += features.col(next + 1);
       next += 2;
@@ -107,16 +108,16 @@ void learn_stack(const ModelOutputs& labelled, std::span<const double> truths, s
   predictor.parameters["allowed_classes"] = to_matrix(allowed);
 }
 
-Matrix stacked_scores(const ModelOutputs& opinions, const Predictor& predictor) {
+Matrix stacked_scores(const ModelOutputs& model_outputs, const Predictor& predictor) {
   const Index outputs =
-      std::max<Index>(predictor.classes.empty() ? opinions.classes : std::ssize(predictor.classes), 1);
-  const Dense features =
-      stack_features(opinions, parameter(predictor, "stack_layout", std::ssize(opinions.of), outputs),
-                     parameter(predictor, "stack_scaling", 1, 2));
+      std::max<Index>(predictor.classes.empty() ? model_outputs.classes : std::ssize(predictor.classes), 1);
+  const Dense features = stack_features(
+      model_outputs, parameter(predictor, "stack_layout", std::ssize(model_outputs.of), outputs),
+      parameter(predictor, "stack_scaling", 1, 2));
   Dense scores =
       product(features, as_dense(parameter(predictor, "stack_coefficients", features.cols(), outputs)));
   scores.rowwise() += as_dense(parameter(predictor, "stack_intercept", 1, outputs)).row(0);
-  scores += opinions.means(outputs);
+  scores += model_outputs.means(outputs);
   return only_allowed_classes(scores, predictor);
 }
 

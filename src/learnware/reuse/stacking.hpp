@@ -13,6 +13,6 @@ void learn_stack(const ModelOutputs& labelled, std::span<const double> truths, s
                  Predictor& predictor);
 
 /// For each row its value, or a score for each class.
-Matrix stacked_scores(const ModelOutputs& opinions, const Predictor& predictor);
+Matrix stacked_scores(const ModelOutputs& model_outputs, const Predictor& predictor);
 
 }  // namespace hetra::learnware

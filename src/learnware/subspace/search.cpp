@@ -24,9 +24,9 @@ std::vector<double> mixture_weights(const Matrix& gram) {
 
 /// Replaces the weights in what the default matcher has `found`.
 Recommendation rank_in_subspace(const Context& context, std::span<const Learnware> learnwares,
-                                const Subspace& subspace, const Spec& need, const SearchOptions& options,
+                                const Subspace& subspace, const Spec& user_spec, const SearchOptions& options,
                                 Recommendation found) {
-  Index points = need.points.rows();
+  Index points = user_spec.points.rows();
   for (const Learnware& learnware : learnwares) points += learnware.spec.points.rows();
   Job job(context,
           {WorkKind::KernelSums, size_product(points, points, kernel_operations(subspace.basis.columns()))});
@@ -49,14 +49,14 @@ Recommendation rank_in_subspace(const Context& context, std::span<const Learnwar
     sets.append(projected, weight_shares(spec));
   }
   const double gamma = options.gamma ? *options.gamma : default_gamma(all.points);
-  sets.append(projected_points(need), weight_shares(need));
+  sets.append(projected_points(user_spec), weight_shares(user_spec));
 
   job.stage("mixture weights");
   const auto weights = mixture_weights(embedding_gram(job.backend(), sets, gamma));
   // The paper's 0.1, until the task mixes so many that it would drop an even share.
   const double threshold = options.threshold.value_or(std::min(0.1, 0.5 / effective_count(weights)));
   const double heaviest = *std::max_element(weights.begin(), weights.end());
-  found.matches = ranked_matches(learnwares, candidates, weights, need);
+  found.matches = ranked_matches(learnwares, candidates, weights, user_spec);
   std::erase_if(found.matches,
                 [&](const Match& match) { return match.weight <= threshold && match.weight < heaviest; });
   found.shortlist.resize(learnwares.size());
@@ -73,12 +73,12 @@ Recommendation rank_in_subspace(const Context& context, std::span<const Learnwar
 }  // namespace
 
 Recommendation search(const Context& context, std::span<const Learnware> learnwares, const Subspace& subspace,
-                      const Spec& need, const SearchOptions& options) {
+                      const Spec& user_spec, const SearchOptions& options) {
   require_valid(subspace);
-  Recommendation found = search(context, learnwares, need, options);
+  Recommendation found = search(context, learnwares, user_spec, options);
   if (found.matches.empty()) return found;
-  return with_fallback(context,
-                       [&] { return rank_in_subspace(context, learnwares, subspace, need, options, found); });
+  return with_fallback(
+      context, [&] { return rank_in_subspace(context, learnwares, subspace, user_spec, options, found); });
 }
 
 }  // namespace hetra::learnware

@@ -135,7 +135,8 @@ void judge_zeros(const Trial& trial, const std::string& source, Notes& notes) {
   notes.add(NoteKind::AssumedInputs, "the model " + doubt);
 }
 
-void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string& source, Notes& notes) {
+void judge_outputs(const Trial& trial, const TargetInfo& target_info, const std::string& source,
+                   Notes& notes) {
   const Answers& answers = trial.answers;
   if (!trial.raw.gives_scores || answers.classes.empty() || answers.probabilities.rows() > 0) return;
   if (trial.raw.is_regression) {
@@ -143,7 +144,7 @@ void judge_outputs(const Trial& trial, const Purpose& purpose, const std::string
         fmt::format("{} is a regression of {} targets, and a learnware has one; export a model for each",
                     source, answers.classes.size()));
   }
-  if (!purpose.classes.empty()) return;
+  if (!target_info.classes.empty()) return;
   notes.add(
       NoteKind::AssumedInputs,
       fmt::format("the model's {} outputs are taken to be scores of the classes 0, 1, ...; a regression of "
@@ -196,23 +197,24 @@ Addition admit(const Context& context, const Spec& spec, const ModelFile& file, 
   Addition added{trial.spec, details, trial.raw.notes};
   added.details.rows_held = trial.raw.rows_held;
   judge_rows(trial.raw.rows_held, details.allows_rows, file.source, added.notes);
-  judge_outputs(trial, details.purpose, file.source, added.notes);
+  judge_outputs(trial, details.target_info, file.source, added.notes);
   if (trial.binding.is_positional) judge_order(trial, file.source, added.notes);
   for (const BoundInput& bound : trial.binding.inputs) {
     if (bound.has_assumed_levels) judge_levels(trial, bound, file.source, added.notes);
   }
   if (!details.options.missing_value) judge_zeros(trial, file.source, added.notes);
 
-  Purpose& purpose = added.details.purpose;
-  purpose.task = trial.answers.classes.empty() ? Purpose::Task::Regression : Purpose::Task::Classification;
-  if (purpose.task == Purpose::Task::Classification && !purpose.unit.empty())
+  TargetInfo& target_info = added.details.target_info;
+  target_info.task =
+      trial.answers.classes.empty() ? TargetInfo::Task::Regression : TargetInfo::Task::Classification;
+  if (target_info.task == TargetInfo::Task::Classification && !target_info.unit.empty())
     throw DataError(fmt::format("{} is a classifier, so it takes no {}", file.source, spelt("target-unit")));
-  if (purpose.target.empty()) purpose.target = trial.raw.target;
-  if (purpose.classes.empty()) {
-    purpose.classes = trial.answers.classes;
-    sort_labels(purpose.classes);
+  if (target_info.target.empty()) target_info.target = trial.raw.target;
+  if (target_info.classes.empty()) {
+    target_info.classes = trial.answers.classes;
+    sort_labels(target_info.classes);
   } else if (details.options.class_names.empty()) {
-    added.details.options.class_names = class_names(trial.answers.classes, purpose.classes, file.source);
+    added.details.options.class_names = class_names(trial.answers.classes, target_info.classes, file.source);
   }
   return added;
 }

@@ -4,14 +4,14 @@
 
 namespace hetra::io {
 
-using Task = Purpose::Task;
+using Task = TargetInfo::Task;
 
 std::string details_text(const Details& details) {
-  const auto& [purpose, licence, options, allows_rows, rows_held] = details;
-  Json json{{"target", purpose.target},
-            {"declared", purpose.is_declared},
-            {"classes", purpose.classes},
-            {"unit", purpose.unit},
+  const auto& [target_info, licence, options, allows_rows, rows_held] = details;
+  Json json{{"target", target_info.target},
+            {"declared", target_info.is_declared},
+            {"classes", target_info.classes},
+            {"unit", target_info.unit},
             {"licence", licence},
             {"inputs", options.inputs},
             {"levels", options.levels},
@@ -21,8 +21,8 @@ std::string details_text(const Details& details) {
             {"rounds", options.rounds == ModelOptions::Rounds::All    ? "all"
                        : options.rounds == ModelOptions::Rounds::Best ? "best"
                                                                       : "auto"}};
-  if (purpose.task != Task::Unknown)
-    json["task"] = purpose.task == Task::Regression ? "regression" : "classification";
+  if (target_info.task != Task::Unknown)
+    json["task"] = target_info.task == Task::Regression ? "regression" : "classification";
   if (options.missing_value && !std::isnan(*options.missing_value))
     json["missing_value"] = *options.missing_value;
   if (rows_held) json["rows_held"] = *rows_held;
@@ -32,14 +32,14 @@ std::string details_text(const Details& details) {
 Details read_details(std::string_view text, std::string_view source) {
   return read_document(text, source, "learnware", [&](const Json& json) {
     Details details;
-    auto& [purpose, licence, options, allows_rows, rows_held] = details;
+    auto& [target_info, licence, options, allows_rows, rows_held] = details;
     if (json.contains("rows_held")) rows_held = json["rows_held"].get<Index>();
-    json.at("target").get_to(purpose.target);
-    json.at("declared").get_to(purpose.is_declared);
-    json.at("classes").get_to(purpose.classes);
-    json.at("unit").get_to(purpose.unit);
+    json.at("target").get_to(target_info.target);
+    json.at("declared").get_to(target_info.is_declared);
+    json.at("classes").get_to(target_info.classes);
+    json.at("unit").get_to(target_info.unit);
     if (json.contains("task"))
-      purpose.task = json["task"] == "regression" ? Task::Regression : Task::Classification;
+      target_info.task = json["task"] == "regression" ? Task::Regression : Task::Classification;
     json.at("licence").get_to(licence);
 
     json.at("inputs").get_to(options.inputs);

@@ -43,7 +43,7 @@ const rowOf = (...cells) => element("tr", ...cells.map((cell) => element("td", c
 const firstFew = (names, most = 6) =>
   names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 
-function purposeOf({ target, task, classes, target_unit: unit }) {
+function targetOf({ target, task, classes, target_unit: unit }) {
   const name = target ?? (task === "classification" ? "a class" : task ? "a number" : "?");
   return classes.length ? `${name}: ${firstFew(classes, 3)}` : unit ? `${name} in ${unit}` : name;
 }
@@ -62,7 +62,7 @@ function showLearnwares() {
     ...chosen.slice(0, MOST_ROWS).map((each) => {
       const held = each.rows_held ? `[holds ${each.rows_held} training rows] ` : "";
       const about = held + each.description + (each.licence ? ` (${each.licence})` : "");
-      return rowOf(each.name, purposeOf(each), each.rows || "?", firstFew(each.columns), firstFew(each.tags), about);
+      return rowOf(each.name, targetOf(each), each.rows || "?", firstFew(each.columns), firstFew(each.tags), about);
     }),
   );
 }
