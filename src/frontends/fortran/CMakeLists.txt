@@ -10,7 +10,11 @@ function(hetra_add_fortran target alias source)
 endfunction()
 
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules)
-hetra_add_fortran(hetra_fortran fortran "hetra_c.f90;hetra.f90" hetra::c)
+set(header ${PROJECT_SOURCE_DIR}/include/hetra/hetra.h)
+set(interfaces ${CMAKE_CURRENT_BINARY_DIR}/modules/hetra_c.f90)
+add_custom_command(OUTPUT ${interfaces} DEPENDS ${header} WriteInterfaces.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DHEADER=${header} -DOUTPUT=${interfaces} -P ${CMAKE_CURRENT_SOURCE_DIR}/WriteInterfaces.cmake)
+hetra_add_fortran(hetra_fortran fortran "${interfaces};hetra.f90" hetra::c)
 if(HETRA_HAVE_MPI)
   hetra_add_fortran(hetra_fortran_mpi fortran_mpi hetra_mpi.f90 hetra::fortran hetra::c_mpi
     $<TARGET_NAME_IF_EXISTS:MPI::MPI_Fortran>)

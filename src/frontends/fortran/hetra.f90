@@ -8,10 +8,8 @@ module hetra
   private
   public :: hetra_view, hetra_view_of, hetra_on_device, hetra_values, hetra_message, hetra_version, hetra_model
   public :: hetra_options, hetra_train, hetra_market_store, hetra_market_remove, hetra_predict_table
-
-  integer, parameter, public :: hetra_ok = 0, hetra_invalid_argument = 1, hetra_data_error = 2, &
-                                hetra_device_error = 3, hetra_cancelled = 4, hetra_out_of_memory = 5, &
-                                hetra_internal_error = 6
+  public :: hetra_ok, hetra_invalid_argument, hetra_data_error, hetra_device_error, hetra_cancelled
+  public :: hetra_out_of_memory, hetra_internal_error
 
   type, public :: hetra_context
     type(c_ptr) :: handle = c_null_ptr
@@ -87,6 +85,13 @@ module hetra
       type(hetra_view), intent(in) :: rows
       real(c_double), intent(out) :: out(rows%rows)
       type(c_ptr), value :: user
+    end function
+  end interface
+
+  interface
+    integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+      import
+      type(c_ptr), value :: text
     end function
   end interface
 
@@ -634,7 +639,9 @@ contains
     real(c_double), intent(out) :: distance
     integer, intent(out) :: stat
     character(len=*), intent(in), optional :: options
-    stat = c_spec_compare(context%handle, self%handle, other%handle, to_c(options), distance)
+    real(c_double) :: found(1)
+    stat = c_spec_compare(context%handle, self%handle, other%handle, to_c(options), found)
+    if (stat == hetra_ok) distance = found(1)
   end subroutine
 
   subroutine spec_destroy(self)
