@@ -153,8 +153,6 @@ HETRA_C_API double hetra_fit_log_likelihood(const hetra_fit* fit);
 HETRA_C_API const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_probabilities(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit);
-/* What the reader should know, a line each. */
-HETRA_C_API const char* hetra_fit_notes(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A new domain gets the
@@ -227,7 +225,8 @@ HETRA_C_API void hetra_market_destroy(hetra_market* market);
 typedef struct hetra_matches hetra_matches;
 
 HETRA_C_API hetra_status hetra_search(hetra_context* context, const hetra_market* market,
-                                      const hetra_spec* need, const char* options, hetra_matches** matches);
+                                      const hetra_spec* user_spec, const char* options,
+                                      hetra_matches** matches);
 /* If this is 0 the learnwares are only the nearest, and the reason says why. */
 HETRA_C_API int hetra_matches_fit(const hetra_matches* matches);
 HETRA_C_API const char* hetra_matches_reason(const hetra_matches* matches);

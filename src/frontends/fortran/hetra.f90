@@ -8,10 +8,8 @@ module hetra
   private
   public :: hetra_view, hetra_view_of, hetra_on_device, hetra_values, hetra_message, hetra_version, hetra_model
   public :: hetra_options, hetra_train, hetra_market_store, hetra_market_remove, hetra_predict_table
-
-  integer, parameter, public :: hetra_ok = 0, hetra_invalid_argument = 1, hetra_data_error = 2, &
-                                hetra_device_error = 3, hetra_cancelled = 4, hetra_out_of_memory = 5, &
-                                hetra_internal_error = 6
+  public :: hetra_ok, hetra_invalid_argument, hetra_data_error, hetra_device_error, hetra_cancelled
+  public :: hetra_out_of_memory, hetra_internal_error
 
   type, public :: hetra_context
     type(c_ptr) :: handle = c_null_ptr
@@ -51,7 +49,7 @@ module hetra
     type(c_ptr) :: handle = c_null_ptr
   contains
     procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
-    procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, notes, calibrate, predict
+    procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, calibrate, predict
     procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
     procedure :: load => fit_load, gather, domains => fit_domains, term_name
     procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
@@ -87,6 +85,13 @@ module hetra
       type(hetra_view), intent(in) :: rows
       real(c_double), intent(out) :: out(rows%rows)
       type(c_ptr), value :: user
+    end function
+  end interface
+
+  interface
+    integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+      import
+      type(c_ptr), value :: text
     end function
   end interface
 
@@ -503,12 +508,6 @@ contains
     subgroup_of(:) = int(numbers) + 1
   end function
 
-  function notes(self)
-    class(hetra_fit), intent(in) :: self
-    character(len=:), allocatable :: notes
-    notes = from_c(c_fit_notes(self%handle))
-  end function
-
   subroutine calibrate(self, more, stat)
     class(hetra_fit), intent(in) :: self
     type(hetra_summaries), intent(in) :: more
@@ -640,7 +639,9 @@ contains
     real(c_double), intent(out) :: distance
     integer, intent(out) :: stat
     character(len=*), intent(in), optional :: options
-    stat = c_spec_compare(context%handle, self%handle, other%handle, to_c(options), distance)
+    real(c_double) :: found(1)
+    stat = c_spec_compare(context%handle, self%handle, other%handle, to_c(options), found)
+    if (stat == hetra_ok) distance = found(1)
   end subroutine
 
   subroutine spec_destroy(self)
@@ -720,15 +721,15 @@ contains
                                  size(list%starts, kind=c_int64_t))
   end subroutine
 
-  subroutine search(self, context, need, matches, stat, options)
+  subroutine search(self, context, user_spec, matches, stat, options)
     class(hetra_market), intent(in) :: self
     type(hetra_context), intent(in) :: context
-    type(hetra_spec), intent(in) :: need
+    type(hetra_spec), intent(in) :: user_spec
     type(hetra_matches), intent(inout) :: matches
     integer, intent(out) :: stat
     character(len=*), intent(in), optional :: options
     call matches%destroy()
-    stat = c_search(context%handle, self%handle, need%handle, to_c(options), matches%handle)
+    stat = c_search(context%handle, self%handle, user_spec%handle, to_c(options), matches%handle)
   end subroutine
 
   ! A classifier's values are numbers for matches%label.

@@ -55,12 +55,12 @@ struct MarketReader::State : Database {
     return fmt::format("'{}' in {}", name, path());
   }
 
-  /// By name: of the specification, and of the model. Learnwares that were added before version 3 have none.
+  /// By name: of the specification, and of the model. Those that version 3 has taken over have none.
   using Checksums = std::map<std::string, std::array<std::string, 2>>;
 
   Checksums checksums(const char* sql, Parameters parameters = {}) {
     Checksums found;
-    if (market_version(*this) < kChecksumVersion) return found;
+    market_version(*this);  // a newer hetra may have changed the file since it was opened
     for (const auto& row : query(sql, parameters)) found[row[0]] = {row[1], row[2]};
     return found;
   }
@@ -93,8 +93,11 @@ struct MarketReader::State : Database {
     verify(known, name, 1, rows[0][3]);
     Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
                 {rows[0][2], std::move(rows[0][3]), source(name)}};
+    const auto stored =
+        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name});
+    // A learnware from version 3 has none, and predicts with all its trees.
     found.details =
-        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name})[name];
+        stored.empty() ? Details{.options = {.rounds = ModelOptions::Rounds::All}} : stored.begin()->second;
     for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
       found.listing.tags.push_back(tag[0]);
     return found;
@@ -109,7 +112,6 @@ struct MarketReader::State : Database {
 
   std::vector<Learnware> donors() {
     std::vector<Learnware> found;
-    if (market_version(*this) < kPackedVersion) return found;
     for (const auto& row : query("SELECT spec FROM donors"))
       found.push_back({.spec = unpack_spec(row[0], "a donor in " + path()), .donor = true});
     return found;
@@ -221,7 +223,7 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
       bundle.query("INSERT INTO donors VALUES (?)", {Database::Blob{pack_spec(learnwares[place].spec)}});
     }
   }
-  if (recommendation.shortlist.size() == learnwares.size() && market_version(*state_) >= kPackedVersion) {
+  if (recommendation.shortlist.size() == learnwares.size()) {
     for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
                                          {content_key(learnwares)}))
       bundle.query("INSERT INTO fits VALUES (?, ?, ?)", {fit[0], fit[1], fit[2]});
