@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +37,13 @@ def from_csv(folder: Path, scale: float) -> Job:
     return fit(folder / "table.csv", **TERMS)
 
 
-def in_memory(_: Path, scale: float) -> Job:
-    return fit(subgroups(int(100_000 * scale)), **TERMS)
+def in_memory(_: Path, scale: float, **options: Any) -> Job:
+    return fit(subgroups(int(100_000 * scale)), **TERMS, **options)
 
 
-def binomial(_: Path, scale: float) -> Job:
+def binomial(_: Path, scale: float, **options: Any) -> Job:
     table = tables.mixed("binomial", int(500_000 * scale), int(10_000 * scale))
-    return fit(table, formula="y ~ x + w + (1 | a)", family="binomial", max_subgroups=1)
+    return fit(table, formula="y ~ x + w + (1 | a)", family="binomial", **options)
 
 
 def poisson(_: Path, scale: float) -> Job:
@@ -50,9 +51,9 @@ def poisson(_: Path, scale: float) -> Job:
     return fit(table, formula="y ~ x + w + (x | a)", family="poisson")
 
 
-def crossed(_: Path, scale: float) -> Job:
+def crossed(_: Path, scale: float, **options: Any) -> Job:
     table = tables.mixed("gaussian", int(100_000 * scale), int(10_000 * scale), int(2000 * scale))
-    return fit(table, formula="y ~ x + w + (1 | a) + (1 | b)", max_subgroups=1)
+    return fit(table, formula="y ~ x + w + (1 | a) + (1 | b)", **options)
 
 
 def specification(_: Path, scale: float) -> Job:
@@ -79,10 +80,13 @@ def subspace(_: Path, scale: float) -> Job:
 # For each name, the job's title, and what makes it in a folder at a multiple of that size.
 JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
     "csv": ("Gaussian, 10,000 domains from CSV", from_csv),
-    "gaussian": ("Gaussian, 100,000 domains", in_memory),
-    "binomial": ("Binomial, 500,000 rows, no search", binomial),
-    "poisson": ("Poisson, 200,000 rows, with the search", poisson),
-    "crossed": ("Crossed, 10,000 x 2,000 levels", crossed),
+    "gaussian": ("Gaussian, 100,000 domains, no search", partial(in_memory, max_subgroups=1)),
+    "gaussian-search": ("Gaussian, 100,000 domains", in_memory),
+    "binomial": ("Binomial, 500,000 rows, no search", partial(binomial, max_subgroups=1)),
+    "binomial-search": ("Binomial, 500,000 rows", binomial),
+    "poisson": ("Poisson, 200,000 rows", poisson),
+    "crossed": ("Crossed, 10,000 x 2,000 levels, no search", partial(crossed, max_subgroups=1)),
+    "crossed-search": ("Crossed, 10,000 x 2,000 levels", crossed),
     "spec": ("Specification of 500,000 x 64", specification),
     "subspace": ("Subspace search of 90 learnwares", subspace),
 }

@@ -197,7 +197,7 @@ struct Inference {
 };
 
 /// From Student's t with these degrees of freedom, which a fit gives. They may be infinite.
-HETRA_API Inference infer(const Coefficient& coefficient, double freedom);
+HETRA_API Inference infer(const Coefficient& coefficient, double degrees_of_freedom);
 
 struct Subgroup {
   Index size = 0;
@@ -245,7 +245,7 @@ struct LevelEffects {
   // Of a category, in a fit.
   std::vector<double> std_errors;  ///< as in `Coefficient`
   Index place = 0;                 ///< the number of global terms that come before it
-  double freedom = 0;
+  double degrees_of_freedom = 0;
   double chi_square = 0;  ///< of Wald's test that all its coefficients are zero
 
   [[nodiscard]] bool is_random() const { return !terms.empty(); }
@@ -280,8 +280,8 @@ struct Fit {
   /// After a search, of the chosen mixture. Otherwise the REML one, with the BIC that R gives for it.
   double log_likelihood = 0;
   double bic = 0;
-  std::vector<double> global_freedom;  ///< for `infer`, of each global term
-  double subgroup_freedom = 0;         ///< and of the subgroups' coefficients
+  std::vector<double> global_df;  ///< for `infer`, of each global term
+  double subgroup_df = 0;         ///< and of the subgroups' coefficients
   /// Two rows of a domain have noise with the correlation exp(-gap / correlation_time); 0 if they have none.
   double correlation_time = 0;
   /// With that correlation, intervals past a domain's last row are wider than the model's by this factor,
@@ -295,8 +295,8 @@ struct Fit {
       outliers;  ///< of all ranks: domains that fit no subgroup, and are in their nearest
   /// The adjusted Rand index between the subgroups that two random halves of the domains give.
   std::optional<double> stability;
-  double tail_freedom = 0;   ///< of the effects' t distribution; 0 for normal effects
-  double noise_freedom = 0;  ///< of the prior on each domain's own noise variance; 0 if all have the same
+  double tail_df = 0;   ///< of the effects' t distribution; 0 for normal effects
+  double noise_df = 0;  ///< of the prior on each domain's own noise variance; 0 if all have the same
   // With more than one subgroup.
   std::optional<Comparison> held_out;      ///< a third of each domain's rows, from the others
   std::optional<Comparison> held_out_new;  ///< a domain's rows from a thirtieth of them, as if it were new

@@ -58,9 +58,25 @@ struct Observations {
 HETRA_API Summaries from_cells(const Context& context, const Summaries& cells, Terms terms, Levels domains,
                                std::vector<Factor> factors);
 
-/// The chance of at least this chi-square. With a finite `freedom` for the variance behind it, that of the F
-/// statistic chi_square / terms.
-HETRA_API double wald_p_value(double chi_square, Index terms, double freedom);
+/// One response's estimates in the model without subgroups.
+struct ResponseFit {
+  std::string failure;  ///< why there are none, or empty
+  Regression regression;
+  std::vector<Matrix> factor_covariances;  ///< of each further random factor's effects
+  double correlation_time = 0;             ///< as in `Fit`
+  double log_likelihood = 0;               ///< the one that was maximised
+  Convergence convergence;
+};
+
+/// Fits each column of `responses` in the place of y, which `design.rows` lack. The responses share all that
+/// is done to the design, and its copy on a GPU. The call is this rank's alone.
+HETRA_API std::vector<ResponseFit> fit_responses(const Context& context, const Terms& terms,
+                                                 const Structure& structure, Observations design,
+                                                 Matrix responses, const MixtureOptions& options = {});
+
+/// The chance of at least this chi-square. With a finite `degrees_of_freedom` for the variance behind it,
+/// that of the F statistic chi_square / terms.
+HETRA_API double wald_p_value(double chi_square, Index terms, double degrees_of_freedom);
 
 struct WaldTest {
   double chi_square = 0;

@@ -112,7 +112,7 @@ class MixtureAdder {
     const Lanes* last = record_[0] + size_;
     Lanes* distances = work_[kDistances];
     Lanes* shares = work_[kShares];
-    const double nu = task_.components.tails.freedom;
+    const double nu = task_.components.tails.degrees_of_freedom;
     const Lanes power = nu + last[kRecordRank];
     Lanes top = Lanes{} - HUGE_VAL;
     for (int s = 0; s < count_; ++s) {

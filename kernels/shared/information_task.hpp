@@ -171,8 +171,8 @@ struct MixtureInformation {
     team.each(1, [&](int /*one*/) { g[n - 1] = Value(1.0); });
     team.wait();
     Value bend(0.0);
-    if (tails.freedom > 0)
-      bend = 2.0 * component.weight * component.weight / (tails.freedom + component.rank);
+    if (tails.degrees_of_freedom > 0)
+      bend = 2.0 * component.weight * component.weight / (tails.degrees_of_freedom + component.rank);
     team.each_lower(n, [&](int i, int j) {
       Value entry = -g[i] * g[j];
       if (i < n - 1) {

@@ -17,18 +17,18 @@ constexpr double kLeastLogShare = -60;
 constexpr double kJustOverOne = 1 + 1e-12;
 
 struct Tails {
-  double freedom;  ///< nu; 0 stands for the normal distribution
+  double degrees_of_freedom;  ///< nu; 0 stands for the normal distribution
 
   template <class Math, class Value>
   HETRA_HOST_DEVICE Value log_kernel(const Value& distance, const Value& rank) const {
-    if (freedom == 0) return -0.5 * distance;
-    return -0.5 * (freedom + rank) * Math::log(1.0 + distance / freedom);
+    if (degrees_of_freedom == 0) return -0.5 * distance;
+    return -0.5 * (degrees_of_freedom + rank) * Math::log(1.0 + distance / degrees_of_freedom);
   }
 
   template <class Value>
   HETRA_HOST_DEVICE Value weight(const Value& distance, const Value& rank) const {
-    if (freedom == 0) return Value(1.0);
-    return (freedom + rank) / (freedom + distance);
+    if (degrees_of_freedom == 0) return Value(1.0);
+    return (degrees_of_freedom + rank) / (degrees_of_freedom + distance);
   }
 };
 

@@ -197,7 +197,9 @@ struct RowKeys {
 struct HashRows {
   Picked<double> source;
   Index width;
-  std::uint64_t* out;
+  std::uint64_t* hashes;  ///< or null, for only what is left of each after dividing it by `lots`
+  std::uint8_t* remainders = nullptr;
+  std::uint64_t lots = 1;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
     std::uint64_t sum = 0;
@@ -207,7 +209,11 @@ struct HashRows {
       memcpy(&bits, &value, sizeof bits);
       sum += scrambled(bits);
     }
-    out[i] = scrambled(sum);
+    if (hashes != nullptr) {
+      hashes[i] = scrambled(sum);
+    } else {
+      remainders[i] = static_cast<std::uint8_t>(scrambled(sum) % lots);
+    }
   }
 
   HETRA_HOST_DEVICE static std::uint64_t scrambled(std::uint64_t word) {

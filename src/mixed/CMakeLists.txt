@@ -10,7 +10,8 @@ hetra_unite(hetra_mixed mixed_solver
   solver/variance_components.cpp solver/working_model.cpp)
 hetra_unite(hetra_mixed mixed_results
   inference/degrees_of_freedom.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
-  inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/wald_tests.cpp
+  inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/responses.cpp
+  inference/wald_tests.cpp
   prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
   prediction/series.cpp)
 target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

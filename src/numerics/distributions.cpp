@@ -10,8 +10,8 @@
 
 namespace hetra {
 
-double chi_square_upper_quantile(Index freedom, double probability) {
-  return quantile(complement(boost::math::chi_squared(static_cast<double>(freedom)), probability));
+double chi_square_upper_quantile(Index degrees_of_freedom, double probability) {
+  return quantile(complement(boost::math::chi_squared(static_cast<double>(degrees_of_freedom)), probability));
 }
 
 double normal_upper_quantile(double probability) {
@@ -40,14 +40,15 @@ double count_quantile(double log_mean, double log_variance, double z) {
   return high;
 }
 
-double f_upper_tail(double chi_square, Index terms, double freedom) {
+double f_upper_tail(double chi_square, Index terms, double degrees_of_freedom) {
   const auto count = static_cast<double>(terms);
-  return std::isfinite(freedom) ? cdf(complement(boost::math::fisher_f(count, freedom), chi_square / count))
-                                : cdf(complement(boost::math::chi_squared(count), chi_square));
+  return std::isfinite(degrees_of_freedom)
+             ? cdf(complement(boost::math::fisher_f(count, degrees_of_freedom), chi_square / count))
+             : cdf(complement(boost::math::chi_squared(count), chi_square));
 }
 
-double student_upper_quantile(double freedom, double probability) {
-  return quantile(complement(boost::math::students_t(freedom), probability));
+double student_upper_quantile(double degrees_of_freedom, double probability) {
+  return quantile(complement(boost::math::students_t(degrees_of_freedom), probability));
 }
 
 }  // namespace hetra

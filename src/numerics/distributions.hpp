@@ -5,15 +5,15 @@
 
 namespace hetra {
 
-double chi_square_upper_quantile(Index freedom, double probability);
+double chi_square_upper_quantile(Index degrees_of_freedom, double probability);
 double normal_upper_quantile(double probability);
 
 /// The least k with P(Y <= k) >= Phi(z), where Y is Poisson and the logarithm of its mean is normal.
 double count_quantile(double log_mean, double log_variance, double z);
 
 /// The degrees of freedom may be infinite.
-double student_upper_quantile(double freedom, double probability);
+double student_upper_quantile(double degrees_of_freedom, double probability);
 /// The chance that F is at least chi_square / terms, likewise.
-double f_upper_tail(double chi_square, Index terms, double freedom);
+double f_upper_tail(double chi_square, Index terms, double degrees_of_freedom);
 
 }  // namespace hetra

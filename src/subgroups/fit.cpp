@@ -72,7 +72,7 @@ class Search {
     outliers_ = joined(job_.ranks(), outliers_);
     std::ranges::sort(outliers_);
 
-    const bool is_plain = found_.grouping.count == 1;
+    const bool is_plain = found_.modes.count == 1;
     if (is_plain && round == 1 && !fitting_.is_direct() && options_.covariance != Covariance::Auto)
       return true;
     const bool is_settled = is_plain || fitting_.is_direct() || agreement() > kSamePartition;
@@ -95,7 +95,7 @@ class Search {
 
   /// Of the last two partitions.
   [[nodiscard]] double agreement() const {
-    Dense counts = Dense::Zero(stage_.estimates.regression.coefficients.rows(), found_.grouping.count);
+    Dense counts = Dense::Zero(stage_.estimates.regression.coefficients.rows(), found_.modes.count);
     for (std::size_t i = 0; i < stage_.labels.size(); ++i)
       ++counts(stage_.likelihood->partition().subgroup_of[i], found_.membership.labels[i]);
     job_.ranks().sum(std::span(counts.data(), counts.size()));
@@ -105,7 +105,7 @@ class Search {
   /// If the members' subgroups are in doubt, the mixture's estimates replace the partition's.
   void allow_for_doubt(const Sampled& members) {
     Estimates& estimates = stage_.estimates;
-    const Index count = found_.grouping.count;
+    const Index count = found_.modes.count;
     const auto size = static_cast<double>(members.all.size());
     std::vector<double> sums(count + 1);  // of the probabilities, and then of the chances of a wrong label
     for (const Index i : members.all.set().chosen) {
@@ -146,13 +146,13 @@ class Search {
 
   [[nodiscard]] MixtureEstimates gaussian_mixture(const ReducedDomains& members) const {
     std::optional<ReducedDomains> weighed;
-    if (found_.noise.freedom > 0) {
+    if (found_.noise.degrees_of_freedom > 0) {
       const DomainSet all{&members.sums(), searched().all.set().chosen, found_.weights};
       weighed.emplace(job_, job_.backend(), all.where([&](Index i) { return !found_.is_outlier[i]; }));
     }
     return estimate_mixture(weighed ? *weighed : members,
-                            {found_.basis, found_.global, found_.noise.variance, found_.grouping},
-                            df_between(members, found_.grouping.count), nullptr);
+                            {found_.basis, found_.global, found_.noise.variance, found_.modes},
+                            df_between(members, found_.modes.count), nullptr);
   }
 
   /// With a component for each subgroup, from the partition's estimates.
@@ -186,7 +186,7 @@ class Search {
   }
 
   CrossValidation cross_validate() {
-    if (found_.grouping.count == 1) return {};
+    if (found_.modes.count == 1) return {};
     job_.stage("held-out rows");
     Estimates& estimates = stage_.estimates;
     const Regression& plain = estimates.plain.emplace(plain_regression());
@@ -210,7 +210,7 @@ class Search {
       components = {rough_ratio(sample), 0, widest};
       components.noise = pool(sample, Partition(sample), components.ratio).noise();
     } else {
-      MixedLikelihood likelihood(sample, std::vector<Index>(sample.own_size()), {});
+      MixedLikelihood likelihood(sample, std::vector<Index>(sample.own_size()), {.keeps_blocks = false});
       components = estimate_components(likelihood, {widest}).components;
     }
     return pooled_estimates(all, Partition(all), components).regression;
@@ -218,10 +218,10 @@ class Search {
 
   void describe(const CrossValidation& held_out, Fit& fit) const {
     const Index components =
-        std::ranges::find(found_.tried, found_.grouping.count, &TriedCount::subgroups)->components;
+        std::ranges::find(found_.tried, found_.modes.count, &TriedCount::subgroups)->components;
     // One normal component is the model that has just been fitted, and whose likelihood needs no working
     // model.
-    const bool is_exact = is_laplace() && components == 1 && found_.grouping.mixture.tail_freedom == 0;
+    const bool is_exact = is_laplace() && components == 1 && found_.modes.mixture.tail_df == 0;
     const double shift = is_exact ? fit.log_likelihood - found_.log_likelihood : 0;
     fit.log_likelihood = found_.log_likelihood + shift;
     fit.bic = found_.bic - 2 * shift;
@@ -230,8 +230,8 @@ class Search {
     for (TriedCount& tried : fit.search) tried.bic -= 2 * shift;
     fit.outliers = in_name_order(outliers_);
     fit.stability = found_.stability;
-    fit.tail_freedom = found_.grouping.mixture.tail_freedom;
-    fit.noise_freedom = found_.noise.freedom;
+    fit.tail_df = found_.modes.mixture.tail_df;
+    fit.noise_df = found_.noise.degrees_of_freedom;
     fit.held_out = held_out.known;
     fit.held_out_new = held_out.placed;
     note_search(fit, components);

@@ -177,7 +177,7 @@ struct MixtureCase {
   static constexpr int kCount = 3;
   static constexpr int kSize = likelihood_size(2);
   static constexpr int kStride = 10;
-  double freedom;
+  double degrees_of_freedom;
   std::vector<double> records, centres, weights, metric;
   std::vector<double> sums = std::vector<double>(1 + kCount * kStride + 3);
   std::vector<double> assignment;
@@ -189,15 +189,18 @@ struct MixtureCase {
     for (Index s = 0; s < kCount; ++s) {
       const double d = distances[s] =
           std::max(0.0, std::inner_product(record, record + 6, &weights[s * 7], 0.0));
-      joint[s] = std::exp(weights[s * 7 + 6]) *
-                 (freedom == 0 ? std::exp(-d / 2) : std::pow(1 + d / freedom, -(freedom + rank) / 2));
+      joint[s] =
+          std::exp(weights[s * 7 + 6]) *
+          (degrees_of_freedom == 0 ? std::exp(-d / 2)
+                                   : std::pow(1 + d / degrees_of_freedom, -(degrees_of_freedom + rank) / 2));
     }
     const double total = std::accumulate(joint.begin(), joint.end(), 0.0);
     const Index best = std::max_element(joint.begin(), joint.end()) - joint.begin();
     sums[0] += std::log(total) - record[7] / 2;
     for (Index s = 0; s < kCount; ++s) {
       const double r = joint[s] / total;
-      const double w = freedom == 0 ? 1 : (freedom + rank) / (freedom + distances[s]);
+      const double w =
+          degrees_of_freedom == 0 ? 1 : (degrees_of_freedom + rank) / (degrees_of_freedom + distances[s]);
       const double first = record[3] - record[0] * centres[2 * s] - record[1] * centres[2 * s + 1];
       const double second = record[4] - record[1] * centres[2 * s] - record[2] * centres[2 * s + 1];
       double* own = &sums[1 + s * kStride];
@@ -217,8 +220,9 @@ struct MixtureCase {
 TEST_P(Contract, MixtureSteps) {
   constexpr Index kDomains = 1031;
   constexpr Index kSize = MixtureCase::kSize;
-  for (const double freedom : {0.0, 4.0}) {
-    MixtureCase input{freedom, normals(kDomains * kSize), normals(6), normals(21, 0, 0.5), covariances(1, 2)};
+  for (const double degrees_of_freedom : {0.0, 4.0}) {
+    MixtureCase input{degrees_of_freedom, normals(kDomains * kSize), normals(6), normals(21, 0, 0.5),
+                      covariances(1, 2)};
     for (Index i = 0; i < kDomains; ++i) {
       input.records[i * kSize + 6] = 1;
       input.records[i * kSize + 8] = static_cast<double>(i % 3);
@@ -226,7 +230,7 @@ TEST_P(Contract, MixtureSteps) {
     }
     const Buffer centres(backend(), input.centres);
     const Buffer weights(backend(), input.weights);
-    const MixtureComponents components{2, 3, centres.data(), weights.data(), {freedom}};
+    const MixtureComponents components{2, 3, centres.data(), weights.data(), {degrees_of_freedom}};
     const auto detailed =
         sum_on(backend(), MixtureSums{components, true}, input.records, kSize, {}, {0, kDomains});
     EXPECT_TRUE(close(detailed, input.sums, 1e-10));
@@ -336,7 +340,7 @@ struct InformationCase {
   static constexpr int kParameters = 2 + 2 + 2 * 3;
   static constexpr double kPrecision = 0.7;
   Backend& backend;
-  double freedom;
+  double degrees_of_freedom;
   Domains domains = make_domains(2, 2, 60, {});
   std::vector<double> grams = domains.grams();
   std::vector<double> directions{0.9, 0.2, -0.3, 0.6};
@@ -353,13 +357,9 @@ struct InformationCase {
     const Buffer staged_ratio(backend, ratio);
     const Buffer staged_directions(backend, directions);
     const Buffer components(backend, std::vector(x.begin() + 4, x.end()));
-    const MixtureInformation task{{2, 2, residual.data()},
-                                  staged_ratio.data(),
-                                  staged_directions.data(),
-                                  2,
-                                  components.data(),
-                                  {freedom},
-                                  kPrecision};
+    const MixtureInformation task{
+        {2, 2, residual.data()}, staged_ratio.data(), staged_directions.data(), 2, components.data(),
+        {degrees_of_freedom},    kPrecision};
     const auto sums = sum_on(backend, task, grams, 15, {}, {0, domains.count});
     const auto within = map_on(backend, task.within, grams, 15);
     double log_likelihood = sums[0];
@@ -388,8 +388,8 @@ struct InformationCase {
 TEST_P(Contract, MixtureInformationHoldsTheLikelihoodsDerivatives) {
   constexpr double kStep = 1e-5;
   const std::vector<double> x{0.2, -0.1, 0.8, 1.3, 0.5, -0.4, -0.9, -0.6, 0.3, -0.5};
-  for (const double freedom : {0.0, 5.0}) {
-    const InformationCase input{backend(), freedom};
+  for (const double degrees_of_freedom : {0.0, 5.0}) {
+    const InformationCase input{backend(), degrees_of_freedom};
     const auto [log_likelihood, score, information] = input.at(x);
     for (int j = 0; j < InformationCase::kParameters; ++j) {
       auto moved = x;

@@ -5,7 +5,7 @@ if(NOT HETRA_PYTEST AND NOT DEFINED ENV{CI})
   return()
 endif()
 
-foreach(topic barriers cuda diffs experiments formulas fortran_interfaces general gpu_faults gpu_guest hard_data layers learnware
+foreach(topic barriers combinations cuda diffs experiments formulas fortran_interfaces general gpu_faults gpu_guest hard_data layers learnware
               limits long_inputs machine_code market mpi notation outputs package prediction predictor preparation real_models
               reports stored_work summaries tables targets time units)
   add_test(NAME cli_${topic} COMMAND ${HETRA_PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)

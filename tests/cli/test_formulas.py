@@ -66,7 +66,6 @@ def test_terms_expand_as_in_r(hetra, table, terms, expected):
         ("y ~ <here>2*x + (1 | g)", "only 0 and 1"),
         ("y ~ <here>. + (1 | g)", "list them"),
         ("y ~ I(a == <here>'p') + (1 | g)", "no text in quotes"),
-        ("y ~ x + (1 | g) + (x <here>| h)", "only the domain can have random slopes"),
         ("y ~ x + (1 | g) + (x <here>| g)", "an earlier bar"),
         ("y ~ x + (1 | g <here>+ h)", "after a bar comes a column"),
         ("<here>y ~ y + (1 | g)", "cannot also be a term"),
@@ -116,13 +115,8 @@ def test_values_that_do_not_suit_the_model_are_named(hetra, table, formula, flag
     ("formula", "flags", "problem"),
     [
         ("y ~ x + (1 | g)", ["--varying", "x"], "--formula cannot be combined with --varying"),
-        ("y ~ x + (1 | g)", ["--weights", "x", "--time", "t"], "--weights cannot be combined with --time"),
-        (
-            "n ~ x + (1 | g)",
-            ["--family", "poisson", "--method", "pairwise"],
-            "poisson cannot be combined with --method",
-        ),
-        ("y ~ x + (1 | g) + (1 | h)", VARIANCES, "a further grouping factor cannot be combined with --noise-variance"),
+        ("n ~ x + (1 | g)", ["--family", "poisson", "--time", "t"], "AR(1) describes normal noise"),
+        ("n ~ x + (1 | g)", ["--family", "poisson", *VARIANCES], "its mean fixes a row's variance"),
         ("y ~ x + (x || g)", ["--covariance", "unstructured"], "uncorrelated effects cannot be combined"),
         ("cbind(yes, n) ~ x + (1 | g)", [], "needs --family binomial"),
     ],

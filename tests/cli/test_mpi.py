@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from conftest import BUILD, DIGITS, GAPMINDER, GAPMINDER_FIT, needs, read_csv, write_csv
+from visits import visits
 
 RANKS = [1, 2, 3, 4]
 PARTS = ["0.csv", "1.csv", "2.csv"]  # so that the fourth rank has no rows
@@ -49,10 +50,10 @@ def agreeing(value, tolerance=1e-8):
     return pytest.approx(value, rel=tolerance, abs=tolerance) if isinstance(value, float) else value
 
 
-def assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-8):
+def assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-8, counts=RANKS):
     printed = hetra.json(*command, "-o", "out.json")
     stored = json.loads((hetra.folder / "out.json").read_text())
-    for ranks in RANKS:
+    for ranks in counts:
         (hetra.folder / "out.json").unlink()
         found = json.loads(mpirun(ranks, *command, "--json", "-o", "out.json").stdout)
         del found["seconds"]
@@ -247,6 +248,21 @@ def test_a_formula_has_the_levels_and_polynomials_of_all_ranks(hetra, mpirun):
     assert_same_on_all_ranks(
         hetra, mpirun, "diffs", "fit", *PARTS, "--formula", formula, "--max-subgroups", 1, tolerance=1e-6
     )
-    for more in ([formula + " + (1 | year)"], [formula, "--weights", "year"]):
-        refusal = mpirun(2, "diffs", "fit", *PARTS, "--formula", *more, status=2).stderr
-        assert refusal.count("cannot be combined with several MPI ranks") == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "y~x+(x||patient) --weights w --likelihood ml",
+        "y~x+(x|patient)+(x|rater)+(1|clinic) --weights w",
+        "y~x+(1|patient)+(1|clinic) --time t --weights w",
+        "yes~x+(1|patient)+(x|rater) --family binomial",
+        "count~x+(x|patient) --family poisson",
+    ],
+)
+def test_every_kind_of_model_is_fitted_over_ranks(hetra, mpirun, model):
+    deal(hetra, visits())
+    # The optimiser stops within about 1e-5 of the optimum, at a point that depends on the order of the sums.
+    assert_same_on_all_ranks(
+        hetra, mpirun, "diffs", "fit", *PARTS, "--formula", *model.split(), tolerance=2e-4, counts=[2, 4]
+    )

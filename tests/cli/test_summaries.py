@@ -14,12 +14,12 @@ FORMULA = [
 ]
 
 
-def agreeing(value):
+def agreeing(value, tolerance=1e-5):
     if isinstance(value, dict):
-        return {key: agreeing(item) for key, item in value.items()}
+        return {key: agreeing(item, tolerance) for key, item in value.items()}
     if isinstance(value, list):
-        return [agreeing(item) for item in value]
-    return pytest.approx(value, rel=1e-5, abs=1e-7) if isinstance(value, float) else value
+        return [agreeing(item, tolerance) for item in value]
+    return pytest.approx(value, rel=tolerance, abs=tolerance / 100) if isinstance(value, float) else value
 
 
 def estimates(fit):
@@ -112,19 +112,17 @@ def test_small_domains_and_single_values_stay_at_the_site(hetra):
 
 
 @pytest.mark.parametrize(
-    ("model", "named"),
+    ("model", "named", "reason"),
     [
-        ([*FLAGS, "--time", "year"], "--time"),
-        ([*FLAGS, "--weights", "year"], "--weights"),
-        (["--formula", "year ~ (1 | country)", "--family", "poisson"], "--family poisson"),
-        (["--formula", "log_gdp ~ (1 | country) + (1 | year)"], "a further grouping factor"),
-        (["--formula", "log_gdp ~ poly(year, 2) + (1 | country)"], "poly(year, 2)"),
+        ([*FLAGS, "--time", "year"], "--time", "depend on the correlation"),
+        (["--formula", "year ~ (1 | country)", "--family", "poisson"], "--family poisson", "depends on the estimates"),
+        (["--formula", "log_gdp ~ poly(year, 2) + (1 | country)"], "poly(year, 2)", "come from all rows"),
     ],
 )
-def test_a_model_that_needs_the_rows_is_refused_by_name(hetra, model, named):
+def test_a_model_that_needs_the_rows_is_refused_with_the_reason(hetra, model, named, reason):
     error = hetra.error("diffs", "summarise", GAPMINDER, *model, "-o", "part", status=2)
     assert named in error
-    assert "needs the rows" in error
+    assert reason in error
 
 
 def test_parts_that_do_not_belong_together_are_refused(hetra, sites):
@@ -136,7 +134,6 @@ def test_parts_that_do_not_belong_together_are_refused(hetra, sites):
     assert "levels: the column 'year'" in hetra.error("diffs", "fit", "a", "levels")
     assert "count twice" in hetra.error("diffs", "fit", "a", "copy")
     assert "not those of the summaries" in hetra.error("diffs", "fit", "a", *GAPMINDER_FIT, status=2)
-    assert "--likelihood ml cannot be combined" in hetra.error("diffs", "fit", "a", "--likelihood", "ml", status=2)
     assert "a file of summaries" in hetra.error("spec", "create", "a", "-o", "s.json")
     assert "a" in hetra.error("diffs", "summarise", "a", "c.csv", "-o", "a", status=2)
 

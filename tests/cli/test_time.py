@@ -80,7 +80,7 @@ def test_doubtful_times_are_refused_with_the_cause(hetra):
 def test_options_that_contradict_each_other(hetra):
     fit = ["diffs", "fit", GAPMINDER, *GAPMINDER_FIT]
     for flags, message in {
-        "--errors ar1": "--errors ar1 needs --time",
+        "--errors ar1": "--errors ar1 needs the rows' times, from --time",
         "--time year --method pairwise": "--time needs --method mixture",
         "--time life_expectancy": "cannot also be the response",
         "--subgroup-count 0": "at least 1",

@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 add_executable(hetra_library_tests ${PROJECT_SOURCE_DIR}/src/mixed/formula/terms.cpp)
 hetra_unite(hetra_library_tests diffs_tests
-  baselines_test.cpp diffs_test.cpp mixture_test.cpp prediction_test.cpp references_test.cpp)
+  baselines_test.cpp diffs_test.cpp mixture_test.cpp prediction_test.cpp references_test.cpp solver_test.cpp)
 hetra_unite(hetra_library_tests learnware_tests
   market_test.cpp models_test.cpp privacy_test.cpp reuse_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
 hetra_unite(hetra_library_tests other_tests

@@ -107,8 +107,9 @@ def test_column_options_store_a_large_category_sparsely_with_the_same_result():
     table = simulated("gaussian", domains=400).assign(k=lambda t: [f"k{i % 97}" for i in range(len(t))])
     roles = {"domain": "d", "response": "y", "global_": ["k", "x"], "varying": ["t"], "max_subgroups": 1}
     sparse = fit(table, **roles)
-    # A time keeps the summaries dense.
-    dense = fit(table.assign(row=range(len(table))), time="row", errors="independent", **roles)
+    # Files of sums are always dense.
+    hetra.diffs.summarise(table, "part", min_rows=1, **{k: v for k, v in roles.items() if k != "max_subgroups"})
+    dense = fit("part", max_subgroups=1)
     assert len(sparse.to_bytes()) < len(dense.to_bytes()) / 5
     assert sparse.details["covariance"] == dense.details["covariance"]
     assert (sparse.log_likelihood, sparse.bic) == pytest.approx((dense.log_likelihood, dense.bic), abs=1e-5)

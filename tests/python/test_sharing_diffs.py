@@ -139,7 +139,7 @@ def test_sums_hide_a_rare_columns_rows_and_give_the_pooled_fit(rare):
     for key in ("log_likelihood", "noise_variance"):
         assert found[key] == pytest.approx(expected[key], rel=1e-7)
     pd.testing.assert_frame_equal(pd.DataFrame(found["global"]), pd.DataFrame(expected["global"]), rtol=1e-5)
-    with pytest.raises(hetra.DataError, match="these summaries pool them"):
+    with pytest.raises(hetra.InvalidArgument, match="products of the global terms, and they pool them"):
         hetra.diffs.fit("a", method="pairwise")
 
 

@@ -117,8 +117,8 @@ void bind_diffs(nb::module_& module) {
     io::FormulaColumns columns = io::formula_columns(formula);
     return std::tuple(std::move(columns.values), std::move(columns.labels));
   });
-  module.def("chi_square_p_value", [](double chi_square, Index freedom) {
-    return diffs::wald_p_value(chi_square, freedom, HUGE_VAL);
+  module.def("chi_square_p_value", [](double chi_square, Index degrees_of_freedom) {
+    return diffs::wald_p_value(chi_square, degrees_of_freedom, HUGE_VAL);
   });
 }
 

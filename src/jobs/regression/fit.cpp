@@ -50,18 +50,20 @@ void list_global_terms(Fitted& fitted) {
   const diffs::Fit& fit = fitted.fit;
   const auto& dense = fitted.summaries->terms().global;
   const bool drops_held = !std::ranges::all_of(fit.factors, &diffs::LevelEffects::is_random);
-  const auto add = [&](const std::string& name, const diffs::Coefficient& coefficient, double freedom) {
+  const auto add = [&](const std::string& name, const diffs::Coefficient& coefficient,
+                       double degrees_of_freedom) {
     if (drops_held && std::isnan(coefficient.std_error)) return fitted.aliased.push_back(name);
     fitted.global.names.push_back(name);
     fitted.global.coefficients.push_back(coefficient);
-    fitted.global.freedom.push_back(freedom);
+    fitted.global.degrees_of_freedom.push_back(degrees_of_freedom);
   };
   for (Index k = 0; k <= std::ssize(dense); ++k) {
     for (const diffs::LevelEffects& sparse : fit.factors) {
       for (Index level = 0; sparse.place == k && level < std::ssize(sparse.std_errors); ++level)
-        add(sparse.levels[level], {sparse.effects(level, 0), sparse.std_errors[level]}, sparse.freedom);
+        add(sparse.levels[level], {sparse.effects(level, 0), sparse.std_errors[level]},
+            sparse.degrees_of_freedom);
     }
-    if (k < std::ssize(dense)) add(dense[k], fit.global[k], fit.global_freedom[k]);
+    if (k < std::ssize(dense)) add(dense[k], fit.global[k], fit.global_df[k]);
   }
 }
 

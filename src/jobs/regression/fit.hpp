@@ -47,7 +47,7 @@ struct FitSettings {
 struct GlobalTerms {
   std::vector<std::string> names;
   std::vector<diffs::Coefficient> coefficients;
-  std::vector<double> freedom;
+  std::vector<double> degrees_of_freedom;
 };
 
 struct Fitted {

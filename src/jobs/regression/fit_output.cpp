@@ -22,17 +22,17 @@ std::vector<double> row_of(const Matrix& matrix, Index row) {
 }
 
 Json coefficients_json(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
-                       const std::vector<double>& freedom) {
+                       const std::vector<double>& degrees_of_freedom) {
   Json list = Json::array();
   for (std::size_t k = 0; k < terms.size(); ++k) {
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], freedom[k]);
+    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
     list.push_back({{"term", terms[k]},
                     {"estimate", coefficients[k].estimate},
                     {"std_error", coefficients[k].std_error},
                     {"lower", lower},
                     {"upper", upper},
                     {"p_value", p_value}});
-    if (std::isfinite(freedom[k])) list.back()["df"] = freedom[k];
+    if (std::isfinite(degrees_of_freedom[k])) list.back()["df"] = degrees_of_freedom[k];
   }
   return list;
 }
@@ -52,8 +52,8 @@ void add_search(Json& object, const diffs::Fit& fit) {
     object["search"].push_back({{"subgroups", subgroups}, {"components", components}, {"bic", bic}});
   object["outliers"] = fit.outliers;
   if (fit.stability) object["stability"] = *fit.stability;
-  if (fit.tail_freedom > 0) object["effect_df"] = fit.tail_freedom;
-  if (fit.noise_freedom > 0) object["noise_df"] = fit.noise_freedom;
+  if (fit.tail_df > 0) object["effect_df"] = fit.tail_df;
+  if (fit.noise_df > 0) object["noise_df"] = fit.noise_df;
   if (fit.held_out) object["held_out"] = comparison_json(*fit.held_out, fit.subgroups_predict_known());
   if (fit.held_out_new)
     object["held_out_new"] = comparison_json(*fit.held_out_new, fit.subgroups_predict_new());
@@ -161,7 +161,7 @@ Json subgroups_json(const FitResult& result) {
               {"reml_log_likelihood", fit.reml_log_likelihood},
               {"log_likelihood", fit.log_likelihood},
               {"bic", fit.bic},
-              {"global", coefficients_json(global.names, global.coefficients, global.freedom)}};
+              {"global", coefficients_json(global.names, global.coefficients, global.degrees_of_freedom)}};
   add_comparison(object, result);
   add_factors(object, fit);
   add_search(object, fit);
@@ -175,7 +175,7 @@ Json subgroups_json(const FitResult& result) {
         {{"name", subgroup.name},
          {"size", subgroup.size},
          {"coefficients", coefficients_json(terms.varying, subgroup.coefficients,
-                                            std::vector(terms.varying.size(), fit.subgroup_freedom))}});
+                                            std::vector(terms.varying.size(), fit.subgroup_df))}});
   }
   return object;
 }

@@ -19,8 +19,8 @@ std::string p_value_text(double p) { return p < 1e-4 ? "<0.0001" : fmt::format("
 
 std::string coefficients_text(const std::vector<std::string>& terms,
                               const std::vector<diffs::Coefficient>& coefficients,
-                              const std::vector<double>& freedom) {
-  const bool is_normal = std::isinf(freedom.front());
+                              const std::vector<double>& degrees_of_freedom) {
+  const bool is_normal = std::isinf(degrees_of_freedom.front());
   TextRows rows{
       {"", "Estimate", "Std. error", is_normal ? "z value" : "t value", "p value", "95% from", "to"}};
   for (std::size_t k = 0; k < terms.size(); ++k) {
@@ -29,7 +29,7 @@ std::string coefficients_text(const std::vector<std::string>& terms,
       rows.push_back({terms[k], "held at 0"});
       continue;
     }
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], freedom[k]);
+    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
     rows.push_back({terms[k], fmt::format("{:#.5g}", estimate), fmt::format("{:#.3g}", error),
                     fmt::format("{:.1f}", estimate / error), p_value_text(p_value),
                     fmt::format("{:#.4g}", lower), fmt::format("{:#.4g}", upper)});
@@ -83,7 +83,7 @@ std::string global_text(const FitResult& result) {
     if (std::ranges::count(dense, all.names[k]) == 0) continue;
     shown.names.push_back(all.names[k]);
     shown.coefficients.push_back(all.coefficients[k]);
-    shown.freedom.push_back(all.freedom[k]);
+    shown.degrees_of_freedom.push_back(all.degrees_of_freedom[k]);
   }
   for (const diffs::LevelEffects& factor : result.fit.factors) {
     if (!factor.is_random())
@@ -92,7 +92,9 @@ std::string global_text(const FitResult& result) {
   }
   if (all.names.empty()) return {};
   return "\nFixed effects of all domains\n" +
-         (shown.names.empty() ? "" : coefficients_text(shown.names, shown.coefficients, shown.freedom)) +
+         (shown.names.empty()
+              ? ""
+              : coefficients_text(shown.names, shown.coefficients, shown.degrees_of_freedom)) +
          sparse;
 }
 
@@ -159,7 +161,7 @@ std::string subgroups_text(const FitResult& result) {
     text += fmt::format(
         "\nSubgroup {}, {}: {}\n{}", subgroup.name, counted(subgroup.size, "domain"),
         first_few(members[s], 4),
-        coefficients_text(terms, subgroup.coefficients, std::vector(terms.size(), fit.subgroup_freedom)));
+        coefficients_text(terms, subgroup.coefficients, std::vector(terms.size(), fit.subgroup_df)));
   }
   if (count > kSubgroupsShown)
     text += fmt::format("\n{} also lists {}.\n", spelt("json"),
@@ -190,9 +192,9 @@ std::string search_text(const diffs::Fit& fit) {
   if (fit.search.empty()) return {};
   std::string text = fmt::format("\nThe search: log-likelihood {:.2f}, BIC {:.2f}, with {} effects and {}\n",
                                  fit.log_likelihood, fit.bic,
-                                 fit.tail_freedom > 0 ? fmt::format("t({:.0f})", fit.tail_freedom) : "normal",
+                                 fit.tail_df > 0 ? fmt::format("t({:.0f})", fit.tail_df) : "normal",
                                  !diffs::traits_of(fit.family).has_noise ? "the family's own noise"
-                                 : fit.noise_freedom > 0                 ? "each domain's own noise"
+                                 : fit.noise_df > 0                      ? "each domain's own noise"
                                                                          : "one noise variance");
   text += counts_text(fit);
   if (!fit.outliers.empty()) text += fmt::format("Outliers: {}\n", first_few(fit.outliers, 8));

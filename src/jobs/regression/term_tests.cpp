@@ -20,10 +20,10 @@ std::vector<TermTest> term_tests(const Fitted& job, const diffs::Fit& fit) {
     if (const auto sparse = std::ranges::find_if(fit.factors, is_own); sparse != fit.factors.end()) {
       const Index count =
           std::ranges::count_if(sparse->std_errors, [](double error) { return !std::isnan(error); });
-      tests.push_back(
-          {name,
-           -1,
-           {sparse->chi_square, count, diffs::wald_p_value(sparse->chi_square, count, sparse->freedom)}});
+      tests.push_back({name,
+                       -1,
+                       {sparse->chi_square, count,
+                        diffs::wald_p_value(sparse->chi_square, count, sparse->degrees_of_freedom)}});
       continue;
     }
     std::vector<Index> places;

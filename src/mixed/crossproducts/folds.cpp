@@ -27,18 +27,23 @@ Index fold_of(std::uint64_t lot) {
   return lot % kLots == 0 ? Folds::kFew : static_cast<Index>(lot % Folds::kThirds);
 }
 
-/// For each of the chosen rows.
+/// For each of the chosen rows. From a GPU only the lot comes back, which is an eighth as much.
 std::vector<std::uint64_t> hashes_of(const Job& job, const Source<>& rows, std::span<const Index> chosen) {
   backend::Backend& home = job.home(rows.location);
-  std::vector<std::uint64_t> hashes(chosen.size());
-  const Index most = job.rows_at_once(2 * sizeof(Index));
+  std::vector<std::uint64_t> hashes(home.on_host() ? chosen.size() : 0);
+  std::vector<std::uint8_t> lots(chosen.size() - hashes.size());
+  const Index most = home.on_host() ? std::ssize(chosen) : job.rows_at_once(sizeof(Index) + 1);
   for (Index first = 0; first < std::ssize(chosen); first += most) {
     const Index count = std::min(most, std::ssize(chosen) - first);
     const backend::Buffer<Index> numbers(home, chosen.subspan(first, count));
-    const Output<std::uint64_t> out(home, std::span(hashes).subspan(first, count));
-    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns, out.data()}, count, 1);
+    const Output<std::uint8_t> out(home,
+                                   home.on_host() ? std::span(lots) : std::span(lots).subspan(first, count));
+    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns,
+                                    home.on_host() ? hashes.data() : nullptr, out.data(), kLots},
+                  count, 1);
     out.fetch();
   }
+  hashes.insert(hashes.end(), lots.begin(), lots.end());
   return hashes;
 }
 

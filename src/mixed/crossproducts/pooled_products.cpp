@@ -17,7 +17,7 @@ namespace {
 struct SplitGram {
   Dense explained;
   Dense left;
-  double freedom;
+  double degrees_of_freedom;
 };
 
 SplitGram split_gram(const DomainSums::Part& part, const Sums& all, const Centring& centring) {
@@ -44,12 +44,12 @@ Summaries with_pooled_products(const Summaries& summaries, const std::set<std::s
   const Index last = terms.size();
   Dense total = Dense::Zero(last + 1, last + 1);
   Eigen::VectorXd squares = Eigen::VectorXd::Zero(last + 1);
-  double freedom = 0;
+  double degrees_of_freedom = 0;
   for (Index i = 0; i < summaries.domains(); ++i) {
     const SplitGram own = split_gram(summaries.sums_of(i, centring).all, summaries.sums(), centring);
     total += own.left;
     squares += own.left.diagonal() + own.explained.diagonal();
-    freedom += own.freedom;
+    degrees_of_freedom += own.degrees_of_freedom;
   }
   Dense to_residual = Dense::Identity(last + 1, last + 1);
   to_residual.block(last, 0, 1, last) =
@@ -75,7 +75,7 @@ Summaries with_pooled_products(const Summaries& summaries, const std::set<std::s
     const SplitGram own = split_gram(sums.all, summaries.sums(), centring);
     Eigen::Map<Dense>(sums.all.gram.data(), last + 1, last + 1) =
         own.explained + sandwich(loadings, sandwich(to_own, own.left)) +
-        own.freedom / std::max(freedom, 1.0) * rest;
+        own.degrees_of_freedom / std::max(degrees_of_freedom, 1.0) * rest;
     sums.thirds.clear();
     pooled.add(sums, centring);
   }

@@ -16,9 +16,10 @@ Index count_domains(Communicator& ranks, const Summaries& summaries);
 /// one.
 constexpr Index kLeastDomainsForGpu = 4096;
 
-/// The host for few domains, whatever the job's back end.
+/// The host for few domains of few terms, whatever the job's back end.
 inline backend::Backend& backend_for(const Job& job, const DomainSet& set) {
-  return set.size() < kLeastDomainsForGpu ? job.host() : job.backend();
+  if (set.size() >= kLeastDomainsForGpu) return job.backend();
+  return job.backend_for(size_product(set.size(), pass_operations(set.sums->global(), set.sums->varying())));
 }
 
 class ReducedLevels;

@@ -22,6 +22,10 @@ class ResidentRows {
   /// With the entries as they were last loaded.
   [[nodiscard]] backend::MixedRows view() const;
 
+  /// A column for each, with the kept rows' order and any origin taken off.
+  void take_responses(const Matrix& responses);
+  /// Puts one of those in the place of y.
+  void choose_response(Index response);
   /// For a Gaussian model. A time of 0 takes the rows as independent.
   void whiten(double correlation_time);
   /// Over all ranks, of the noise's covariance over its variance.
@@ -72,7 +76,7 @@ class ResidentRows {
   Index entry_count_;  ///< of a row, once it is whitened
   Buffer<Index> order_, starts_, coupling_starts_;
   Buffer<Place> level_of_, coupling_of_, unknown_of_;
-  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_;
+  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_;
 
   double correlation_time_ = -1, of_weights_ = 0, log_determinant_ = 0;
   Buffer<double> whitened_dense_, whitened_entries_, log_innovations_;

@@ -126,19 +126,28 @@ struct Summaries::State : Sums {
       const double cells = size_product(added.rows, added.columns);
       Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
               added.location);
-      require_bounded(job, added, "the rows", columns);
+      // Rows that fit go to a GPU as they are, and are checked, sorted and centred there.
+      require_shape(added);
+      BasicMatrixView<T> own = added;
+      std::optional<Input<T>> sent;
+      if (!job.backend().on_host() && added.location == Location::Host && added.rows > 0 &&
+          added.rows <= job.rows_at_once(2 * added.columns * Index{sizeof(double)})) {
+        own = BasicMatrixView<T>::row_major(sent.emplace(job.backend(), added).data(), added.rows,
+                                            added.columns, Location::Device);
+      }
+      require_bounded(job, own, "the rows", columns);
       if (added.rows == 0) return;
       require_room(context, size());
       job.stage("summarising rows");
       is_shared_out = false;
-      origins.observe(job.home(added.location), added);
+      origins.observe(job.home(own.location), own);
       move_to(centring_by(origins, global()));
-      const Source<> source(added);
-      sum_segments(job, job.backend(), centred_rows(source, segments.order, centring.origin, weights),
+      sum_segments(job, job.backend(), centred_rows(Source<>(own), segments.order, centring.origin, weights),
                    segments.offsets, done, [&](Index segment, Index count, std::span<const double> gram) {
                      const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
                      add_square(count_rows(segments.domains[segment], count, arrival), gram);
                    });
+      const Source<> source(added);
       std::vector<Index> order;
       const auto dealt = [&](std::span<const Index> places) {
         for (const Index at : places) order.push_back(segments.row(at));

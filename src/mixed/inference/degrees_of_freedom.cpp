@@ -50,7 +50,7 @@ void limit_by_levels(const ReducedDomains& domains, const Sums& given, const Fac
     const bool has_slope =
         factor != nullptr && name != kInterceptName && std::ranges::count(factor->terms, name) > 0;
     if (!has_slope && !is_constant([&](Index i) { return kept.rows(i, k); })) continue;
-    limited.push_back(k < given.global() ? &fit.global_freedom[k] : &fit.subgroup_freedom);
+    limited.push_back(k < given.global() ? &fit.global_df[k] : &fit.subgroup_df);
     coefficients += static_cast<Index>(!has_slope);
   }
   for (std::size_t t = 0; t < kept.factors.size(); ++t) {
@@ -58,12 +58,13 @@ void limit_by_levels(const ReducedDomains& domains, const Sums& given, const Fac
     if (kept.factors[t].is_random() ||
         !is_constant([&](Index i) { return static_cast<double>(levels.of_row[i]); }))
       continue;
-    limited.push_back(&fit.factors[t].freedom);
+    limited.push_back(&fit.factors[t].degrees_of_freedom);
     coefficients += std::ssize(levels.names);
   }
   const Index levels = factor != nullptr ? std::ssize(factor->levels.names) : domains.size();
-  for (double* freedom : limited)
-    *freedom = std::min(*freedom, static_cast<double>(std::max<Index>(1, levels - coefficients)));
+  for (double* degrees_of_freedom : limited)
+    *degrees_of_freedom =
+        std::min(*degrees_of_freedom, static_cast<double>(std::max<Index>(1, levels - coefficients)));
 }
 
 }  // namespace
@@ -85,10 +86,10 @@ void set_degrees_of_freedom(const ReducedDomains& domains, const Sums& given, co
   } else if (std::ssize(fit.subgroups) == domains.size()) {
     between = within = of_rows;
   }
-  fit.subgroup_freedom = between;
+  fit.subgroup_df = between;
   for (Index j = 0; j < domains.global(); ++j)
-    fit.global_freedom.push_back(domains.within()(j, j) > 0 ? within : between);
-  for (LevelEffects& factor : fit.factors) factor.freedom = is_normal ? HUGE_VAL : of_rows;
+    fit.global_df.push_back(domains.within()(j, j) > 0 ? within : between);
+  for (LevelEffects& factor : fit.factors) factor.degrees_of_freedom = is_normal ? HUGE_VAL : of_rows;
   if (!given.family().has_noise || fit.factors.empty()) return;
   if (!is_normal && !fit.factors.back().is_random()) limit_by_levels(domains, given, nullptr, fit);
   for (const Factor& factor : given.kept.factors) {

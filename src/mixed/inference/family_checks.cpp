@@ -48,12 +48,14 @@ void add_dispersion(MixedLikelihood& likelihood, Index coefficients, Fit& fit) {
   Eigen::VectorXd sums = column_sums(rows.backend(), squares.rows(2));
   likelihood.job().ranks().sum(std::span(sums.data(), 2));
   const double pearson = sums[0];
-  auto freedom = static_cast<double>(likelihood.pooled().rows - coefficients);
+  auto degrees_of_freedom = static_cast<double>(likelihood.pooled().rows - coefficients);
   likelihood.equations().invert(nullptr);
-  for (Index t = 0; t < design.random_terms; ++t) freedom -= likelihood.information(t).trace();
-  if (freedom < 1) return;
-  fit.dispersion = pearson / freedom;
-  if (pearson < kOverdispersed * freedom || pearson - freedom < kDispersionZ * std::sqrt(sums[1])) return;
+  for (Index t = 0; t < design.random_terms; ++t) degrees_of_freedom -= likelihood.information(t).trace();
+  if (degrees_of_freedom < 1) return;
+  fit.dispersion = pearson / degrees_of_freedom;
+  if (pearson < kOverdispersed * degrees_of_freedom ||
+      pearson - degrees_of_freedom < kDispersionZ * std::sqrt(sums[1]))
+    return;
   fit.notes.add(
       NoteKind::Overdispersion,
       fmt::format(

@@ -18,28 +18,6 @@
 namespace hetra::diffs {
 namespace {
 
-/// From sums, a fit makes some thousands of passes over a sample, which stay on the host. Over all domains it
-/// makes about 200, and most of those only weigh the mixture's components, which is a small part of a whole
-/// pass. From rows it makes about a hundred passes, and inverts the crossed effects' matrix about twenty
-/// times.
-Work fitting_work(const Sums& sums, const Plan& plan) {
-  if (plan.is_direct() && !plan.is_serial()) {
-    const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
-    return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
-            size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
-  }
-  std::vector<Index> effects{sums.size() * sums.varying(), 0};
-  for (const Factor& factor : sums.kept.factors)
-    effects.push_back(std::ssize(factor.levels.names) * factor.width());
-  std::ranges::sort(effects, std::greater());
-  const Index rows = effects[0] < kLeastDomainsForGpu ? 0 : sums.kept.rows.rows();
-  const Index crossed = std::min(effects[1], kMostCoupledEffects);
-  return {WorkKind::Grams,
-          size_product(rows, 100, kernel_operations(sums.gram_size())) +
-              size_product(10, crossed, crossed, crossed),
-          size_product(sums.kept.rows.rows(), sums.width() + 4, sizeof(double)), 500};
-}
-
 void require_variation(Communicator& ranks, const Sums& sums) {
   for (const Factor& factor : sums.kept.factors) {
     if (factor.is_random() && factor.levels.names.size() < 2)
@@ -55,6 +33,8 @@ void require_variation(Communicator& ranks, const Sums& sums) {
     throw DataError("the response is constant, so there is nothing to fit");
 }
 
+}  // namespace
+
 Regression regression_of(const MixedDesign& design, const Estimate& estimate) {
   Regression regression{
       variances_of(estimate.components), Matrix(design.subgroups, design.sums->terms.size()), {}};
@@ -66,7 +46,27 @@ Regression regression_of(const MixedDesign& design, const Estimate& estimate) {
   return regression;
 }
 
-}  // namespace
+// From sums, a fit makes about 200 passes over all domains, and most of those only weigh the mixture's
+// components, which is a small part of a whole pass. From rows it makes about a hundred passes, and inverts
+// the crossed effects' matrix about twenty times.
+Work fitting_work(const Sums& sums, const Plan& plan, Index responses) {
+  if (plan.is_direct() && !plan.is_serial() && responses == 1) {
+    const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
+    return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
+            size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
+  }
+  std::vector<Index> effects{sums.size() * sums.varying(), 0};
+  for (const Factor& factor : sums.kept.factors)
+    effects.push_back(std::ssize(factor.levels.names) * factor.width());
+  std::ranges::sort(effects, std::greater());
+  const Index rows = effects[0] < kLeastDomainsForGpu ? 0 : sums.kept.rows.rows();
+  const Index crossed = std::min(effects[1], kMostCoupledEffects);
+  return {WorkKind::Grams,
+          size_product(responses, rows, 100, kernel_operations(sums.gram_size())) +
+              size_product(responses, 10, crossed, crossed, crossed),
+          size_product(sums.kept.rows.rows(), sums.width() + 3 + responses, sizeof(double)),
+          size_product(500, responses)};
+}
 
 void MixtureOptions::validate() const {
   require(covariance != Covariance::Given || variances, "a given covariance needs the variances");
@@ -102,10 +102,8 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
     : options_(options),
       plan_(plan_of(context.ranks(), summaries, options)),
       isotropic_(isotropic),
-      further_form_(is_isotropic(options.covariance) || options.covariance == Covariance::Diagonal
-                        ? options.covariance
-                        : Covariance::Unstructured),
-      job_(Job::collective(context, fitting_work(summaries.sums(), plan_))),
+      further_form_(further_form(options.covariance)),
+      job_(Job::collective(context, fitting_work(summaries.sums(), plan_, 1))),
       given_(summaries.sums()) {
   require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
   if (options_.covariance == Covariance::Auto && !options.variances)
@@ -115,15 +113,27 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
   if (!plan_.is_serial()) return;
   job_.stage("serial correlation");
   if (!options.variances) require_noise(domains_->all, Partition(domains_->all, labels));
-  correlation_time_ =
-      estimate_correlation_time(*domains_, labels, likelihood_options().criterion,
-                                estimand(options_.covariance), options.errors, on_correlation_);
+  estimate_correlation(labels);
   if (correlation_time_ == 0 || !is_direct()) return;
   MixedLikelihood likelihood(domains_->all, labels, likelihood_options());
   likelihood.rows().whiten(correlation_time_);
   whitened_ = std::make_shared<Sums>(
       working_sums(likelihood, 1, options.max_subgroups > 1 ? WorkingUse::Search : WorkingUse::Results));
   domains_.emplace(job_, DomainSet::all(*whitened_), options_);
+}
+
+void Fitting::estimate_correlation(std::span<const Index> labels) {
+  Estimand wanted = estimand(options_.covariance);
+  wanted.typical_gap = typical_gap(domains_->sample, options_.errors);
+  if (wanted.typical_gap == 0) return;
+  MixedLikelihood likelihood(domains_->all, labels, {likelihood_options().criterion, true});
+  const auto estimate = [&](const Estimand& asked) {
+    return estimate_components(likelihood, domains_->sample, labels, asked);
+  };
+  const auto found = estimate_serial(estimate, wanted, options_.errors, domains_->all.rows()).components;
+  correlation_time_ = found.correlation_time;
+  std::ranges::copy_if(found.notes, std::back_inserter(on_correlation_),
+                       [](const Note& note) { return note.kind == NoteKind::Boundary; });
 }
 
 Estimand Fitting::estimand(Covariance form) const {

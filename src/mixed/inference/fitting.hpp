@@ -26,6 +26,11 @@ struct WorkingModel {
 /// Checks the options and what they ask of these summaries.
 Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options);
 
+Work fitting_work(const Sums& sums, const Plan& plan, Index responses);
+
+/// Of a model that is not direct.
+Regression regression_of(const MixedDesign& design, const Estimate& estimate);
+
 class Fitting {
  public:
   /// The serial correlation is that of the model with these labels. `isotropic` is what Auto tries first.
@@ -50,6 +55,7 @@ class Fitting {
   Fit finish(Stage& stage, const std::function<void(Fit&)>& amend = {});
 
  private:
+  void estimate_correlation(std::span<const Index> labels);
   [[nodiscard]] Estimand estimand(Covariance form) const;
   [[nodiscard]] LikelihoodOptions likelihood_options() const;
   /// Those of the factors' covariances and of the correlation.

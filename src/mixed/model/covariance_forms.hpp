@@ -25,6 +25,10 @@ RandomTerm domain_term(const Sums& sums, Index domains, Index rows, Dense gram);
 RandomTerm domain_term(const ReducedDomains& domains);
 
 bool is_isotropic(Covariance form);
+/// That of the further factors, when the options ask for this one.
+inline Covariance further_form(Covariance form) {
+  return is_isotropic(form) || form == Covariance::Diagonal ? form : Covariance::Unstructured;
+}
 /// Ones where the term's covariance may be other than zero in this form.
 Dense pattern_of(const RandomTerm& term, Covariance form);
 Index parameter_count(Covariance form, Index terms);

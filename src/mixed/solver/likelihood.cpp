@@ -32,6 +32,7 @@ MixedLikelihood::MixedLikelihood(const ReducedDomains& domains, std::span<const 
   }
   domains_ = &domains;
   terms_ = {domain_term(domains)};
+  if (!options.keeps_blocks) terms_[0].blocks.clear();
 }
 
 MixedLikelihood::MixedLikelihood(const Job& job, const DomainSet& set, std::span<const Index> labels,
@@ -47,10 +48,28 @@ void MixedLikelihood::take_rows(const DomainSet& set) {
       job_, partition_.backend, set, partition_.subgroup_of,
       MixedDesign::Choices{with_factors, options_.is_serial, is_direct ? 1 : partition_.size()},
       options_.known != nullptr ? *options_.known : std::span<const double>());
-  const MixedDesign& design = rows_->design();
   pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
-  if (!is_direct) {
-    equations_.emplace(*rows_);
+  domain_count_ = job_.ranks().total(set.size());
+  if (!is_direct) equations_.emplace(*rows_);
+  if (options_.responses != nullptr) {
+    rows_->take_responses(*options_.responses);
+  } else {
+    start_response();
+  }
+}
+
+void MixedLikelihood::choose_response(Index response) {
+  rows_->choose_response(response);
+  start_response();
+}
+
+void MixedLikelihood::start_response() {
+  const MixedDesign& design = rows_->design();
+  terms_.clear();
+  infinite_.clear();
+  modes_ = {};
+  knows_free_ = false;
+  if (!is_direct()) {
     free_ = design.free_coefficients();
     coefficients_ = VectorXd::Zero(design.coefficients());
   }
@@ -67,7 +86,7 @@ void MixedLikelihood::take_rows(const DomainSet& set) {
     const auto [factor, width, sparse, first] = design.terms[t];
     const Dense own = gram.block(first, first, width, width);
     if (factor == nullptr) {
-      terms_.push_back(domain_term(sums_, job_.ranks().total(set.size()), pooled_.rows, own));
+      terms_.push_back(domain_term(sums_, domain_count_, pooled_.rows, own));
       continue;
     }
     const Index ones = std::ranges::find(factor->terms, kInterceptName) - factor->terms.begin();

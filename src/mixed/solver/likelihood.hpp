@@ -38,6 +38,10 @@ struct LikelihoodOptions {
   bool is_serial = false;
   /// For the model of the domains alone: each kept row's offset and further effects.
   const std::vector<double>* known = nullptr;
+  /// Effects that must take in the scatter of subgroups' centres cannot keep to the model's blocks.
+  bool keeps_blocks = true;
+  /// A column for each response, in place of the kept rows' own.
+  const Matrix* responses = nullptr;
 };
 
 class MixedLikelihood {
@@ -57,6 +61,10 @@ class MixedLikelihood {
   [[nodiscard]] const std::vector<RandomTerm>& terms() const { return terms_; }
   [[nodiscard]] bool is_direct() const { return !equations_; }
   [[nodiscard]] bool reads_rows() const { return rows_ != nullptr; }
+
+  /// With the options' responses, all that follows is of this one. They share the rows in the back end's
+  /// memory, with their order and the sparse structure of the equations.
+  void choose_response(Index response);
 
   /// Infinite where it cannot be evaluated.
   double deviance(const Parameters& at);
@@ -96,6 +104,7 @@ class MixedLikelihood {
 
  private:
   void take_rows(const DomainSet& set);
+  void start_response();
   void move_modes(const std::vector<Dense>& factors);
   /// With `starts` the effects need not be near them.
   bool find_modes(bool starts);
@@ -119,6 +128,7 @@ class MixedLikelihood {
   std::unique_ptr<ResidentRows> rows_;
   std::optional<BlockedCholesky> equations_;
 
+  Index domain_count_ = 0;
   Pooled pooled_;
   Modes modes_;
   Unknowns unknowns_ = Unknowns::All;

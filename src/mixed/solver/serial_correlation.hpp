@@ -6,9 +6,12 @@
 
 namespace hetra::diffs {
 
-/// Collective. That time in the model of these labels, or 0 if BIC prefers independent noise and `errors`
-/// lets it choose.
-double estimate_correlation_time(const Sampled& domains, std::span<const Index> labels,
-                                 const Criterion& criterion, Estimand estimand, Errors errors, Notes& notes);
+/// Collective. About the median time from one row of a domain to its next, in this sample of the sums'
+/// domains. It is 0 if none has two rows and `errors` allows that.
+double typical_gap(const ReducedDomains& sample, Errors errors);
+
+/// Collective. The estimate with a correlation, or without if BIC prefers that and `errors` lets it choose.
+Estimate estimate_serial(const std::function<Estimate(const Estimand&)>& estimate, Estimand estimand,
+                         Errors errors, Index rows);
 
 }  // namespace hetra::diffs

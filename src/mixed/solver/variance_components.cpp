@@ -147,7 +147,7 @@ Estimate estimate_components(MixedLikelihood& likelihood, const ReducedDomains& 
 
 Dense rough_ratio(const ReducedDomains& domains) {
   require_noise(domains, Partition(domains));
-  MixedLikelihood likelihood(domains, std::vector<Index>(domains.own_size()), {});
+  MixedLikelihood likelihood(domains, std::vector<Index>(domains.own_size()), {.keeps_blocks = false});
   Optimiser optimiser(likelihood, {Covariance::Unstructured});
   return optimiser.ratio_at(rough_optimum(optimiser, optimiser.scaled(1)), 0);
 }

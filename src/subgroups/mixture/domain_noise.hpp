@@ -11,13 +11,13 @@
 namespace hetra::diffs {
 
 struct Noise {
-  double variance = 0;  ///< of all domains, or s
-  double freedom = 0;   ///< d; 0 if all domains have that variance
+  double variance = 0;            ///< of all domains, or s
+  double degrees_of_freedom = 0;  ///< d; 0 if all domains have that variance
 };
 
 /// What their own regressions leave of this rank's domains.
 struct Residuals {
-  std::vector<double> squares, freedom, ranks;
+  std::vector<double> squares, degrees_of_freedom, ranks;
 
   Residuals(const ReducedDomains& domains, const Eigen::VectorXd& global);
 };

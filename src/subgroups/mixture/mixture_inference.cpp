@@ -45,20 +45,20 @@ class MixtureMaximum {
       : domains_(domains),
         laplace_(laplace),
         basis_(found.basis),
-        grouping_(found.grouping),
+        modes_(found.modes),
         p_(domains.global()),
         q_(domains.varying()),
-        count_(grouping_.mixture.size()),
+        count_(modes_.mixture.size()),
         noise_(found.noise),
         directions_(std::sqrt(noise_) *
-                    product(variance_directions(grouping_.mixture), found.basis.transpose())),
+                    product(variance_directions(modes_.mixture), found.basis.transpose())),
         at_(p_ + q_ + count_ * (q_ + 1)) {
-    const Dense centres = std::sqrt(noise_) * product(grouping_.mixture.centres, found.basis.transpose());
+    const Dense centres = std::sqrt(noise_) * product(modes_.mixture.centres, found.basis.transpose());
     at_.head(p_) = found.global;
     at_.segment(p_, q_).setOnes();
     for (Index s = 0; s < count_; ++s) {
       at_.segment(centre(s), q_) = centres.row(s);
-      at_[centre(s) + q_] = std::log(grouping_.mixture.shares[s]);
+      at_[centre(s) + q_] = std::log(modes_.mixture.shares[s]);
     }
     here_ = derivatives(at_);
   }
@@ -80,12 +80,12 @@ class MixtureMaximum {
     return {false, "Newton's method stopped at its limit: the data hardly determine the subgroups' centres"};
   }
 
-  [[nodiscard]] MixtureEstimates estimates(double freedom, Convergence convergence) const {
-    MixtureEstimates found{{}, std::move(convergence), grouping_.mixture, to_matrix(here_.deviances / -2)};
+  [[nodiscard]] MixtureEstimates estimates(double degrees_of_freedom, Convergence convergence) const {
+    MixtureEstimates found{{}, std::move(convergence), modes_.mixture, to_matrix(here_.deviances / -2)};
     Mixture& mixture = found.mixture;
     mixture.log_likelihood = here_.log_likelihood;
     if (!std::isfinite(here_.log_likelihood)) return found;
-    found.regression = regression(freedom);
+    found.regression = regression(degrees_of_freedom);
     mixture.has_converged = found.convergence.converged;
     mixture.covariance = in_basis(basis_, ratio_at(at_));
     const Dense components = at_.tail(count_ * (q_ + 1)).reshaped<Eigen::RowMajor>(count_, q_ + 1);
@@ -104,14 +104,14 @@ class MixtureMaximum {
     return sandwich(directions_.transpose(), (at.segment(p_, q_) / noise_).asDiagonal());
   }
 
-  [[nodiscard]] Regression regression(double freedom) const {
+  [[nodiscard]] Regression regression(double degrees_of_freedom) const {
     const Dense root = inverse_root();
     // The scores at the estimates are smaller than those at the truth.
-    const double inflation = static_cast<double>(domains_.size()) / freedom;
+    const double inflation = static_cast<double>(domains_.size()) / degrees_of_freedom;
     const Spectrum excess = spectrum(inflation * sandwich(root.transpose(), here_.products));
     const Dense factor = product(root, excess.vectors) * excess.values.cwiseMax(1).cwiseSqrt().asDiagonal();
-    Regression result{{}, Matrix(grouping_.count, p_ + q_), {}};
-    for (Index subgroup = 0; subgroup < grouping_.count; ++subgroup) {
+    Regression result{{}, Matrix(modes_.count, p_ + q_), {}};
+    for (Index subgroup = 0; subgroup < modes_.count; ++subgroup) {
       const auto [values, slopes] = coefficients_of(subgroup);
       as_dense(result.coefficients).row(subgroup) = values;
       const Dense carried = product(slopes, factor);
@@ -126,7 +126,7 @@ class MixtureMaximum {
   [[nodiscard]] std::pair<Eigen::VectorXd, Dense> coefficients_of(Index subgroup) const {
     Eigen::VectorXd shares = Eigen::VectorXd::Zero(count_);
     for (Index s = 0; s < count_; ++s) {
-      if (grouping_.subgroup_of[s] == subgroup) shares[s] = std::exp(at_[centre(s) + q_]);
+      if (modes_.subgroup_of[s] == subgroup) shares[s] = std::exp(at_[centre(s) + q_]);
     }
     shares /= shares.sum();
     Eigen::VectorXd values = Eigen::VectorXd::Zero(p_ + q_);
@@ -169,7 +169,7 @@ class MixtureMaximum {
   /// A column for each parameter that is free. Given variances are not, nor those that have gone to zero; an
   /// isotropic covariance has one.
   [[nodiscard]] Dense free_directions() const {
-    const Covariance form = grouping_.mixture.form;
+    const Covariance form = modes_.mixture.form;
     Dense free = Dense::Identity(at_.size(), at_.size());
     if (is_isotropic(form)) {
       free.block(p_, p_, q_, q_).setZero();
@@ -212,7 +212,7 @@ class MixtureMaximum {
                                            directions.data(),
                                            static_cast<int>(count_),
                                            components.data(),
-                                           {grouping_.mixture.tail_freedom},
+                                           {modes_.mixture.tail_df},
                                            1 / noise_,
                                            laplace_ != nullptr ? variances.data() : nullptr};
     Matrix total(1, task.shape().outputs);
@@ -272,7 +272,7 @@ class MixtureMaximum {
   const ReducedDomains& domains_;
   DomainLikelihood* laplace_;
   const Dense& basis_;
-  const Grouping& grouping_;
+  const MergedModes& modes_;
   Index p_, q_, count_;
   double noise_;
   Dense directions_;
@@ -282,11 +282,11 @@ class MixtureMaximum {
 
 }  // namespace
 
-MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start, double freedom,
-                                  DomainLikelihood* laplace) {
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start,
+                                  double degrees_of_freedom, DomainLikelihood* laplace) {
   MixtureMaximum maximum(weighed, start, laplace);
   Convergence convergence = maximum.maximise();
-  return maximum.estimates(freedom, std::move(convergence));
+  return maximum.estimates(degrees_of_freedom, std::move(convergence));
 }
 
 void allow_for_plain_model(Regression& regression, const Regression& plain, Index global_terms) {

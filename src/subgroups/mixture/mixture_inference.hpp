@@ -17,7 +17,7 @@ struct MixturePoint {
   Dense basis;
   Eigen::VectorXd global;
   double noise = 1;
-  Grouping grouping;
+  MergedModes modes;
 };
 
 struct MixtureEstimates {
@@ -29,11 +29,11 @@ struct MixtureEstimates {
   Matrix probabilities;
 };
 
-/// Collective. `weighed` has the domains that are no outliers, with the search's weights. `freedom` is how
-/// many of them there are beyond the coefficients that only differences between domains determine. `laplace`
-/// is null unless their sums only approximate their likelihood.
-MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start, double freedom,
-                                  DomainLikelihood* laplace);
+/// Collective. `weighed` has the domains that are no outliers, with the search's weights.
+/// `degrees_of_freedom` is how many of them there are beyond the coefficients that only differences between
+/// domains determine. `laplace` is null unless their sums only approximate their likelihood.
+MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start,
+                                  double degrees_of_freedom, DomainLikelihood* laplace);
 
 /// Estimates that rest on unstable subgroups are as doubtful as those. This widens the global coefficients'
 /// errors until two of them reach the plain model's estimates, and carries that on to the centres.

@@ -41,7 +41,7 @@ class StagedComponents {
         weights_(record_weights(centres_, mixture.shares)),
         staged_centres_(backend, view_of(centres_)),
         staged_weights_(backend, weights_),
-        tails_{mixture.tail_freedom} {}
+        tails_{mixture.tail_df} {}
 
   [[nodiscard]] backend::MixtureComponents get() const {
     return {static_cast<int>(centres_.cols()), static_cast<int>(centres_.rows()), staged_centres_.data(),
@@ -119,11 +119,11 @@ MixtureLikelihood MixtureLikelihood::on(const ReducedDomains& domains) const {
   return {domains, basis_, global_, noise_, std::move(constants)};
 }
 
-double MixtureLikelihood::constant(double tail_freedom) const {
+double MixtureLikelihood::constant(double tail_df) const {
   double sum = constants_.log_likelihood;
   // What the t density's constant has beyond the normal one's.
-  for (std::size_t rank = 1; tail_freedom > 0 && rank < constants_.domains_of_rank.size(); ++rank) {
-    const double nu = tail_freedom / 2;
+  for (std::size_t rank = 1; tail_df > 0 && rank < constants_.domains_of_rank.size(); ++rank) {
+    const double nu = tail_df / 2;
     const double half = static_cast<double>(rank) / 2;
     sum +=
         constants_.domains_of_rank[rank] * (std::lgamma(nu + half) - std::lgamma(nu) - half * std::log(nu));
@@ -149,7 +149,7 @@ MixtureSums MixtureLikelihood::sums(const Mixture& mixture, bool detailed) {
   const backend::MixtureSums task{components.get(), detailed};
   const std::array<Index, 2> all{0, domains_.own_size()};
   const Matrix found = domains_.sum(task, records(mixture.covariance), {nullptr, all});
-  MixtureSums result{found(0, 0) + constant(mixture.tail_freedom), {}, {}};
+  MixtureSums result{found(0, 0) + constant(mixture.tail_df), {}, {}};
   const auto standardised = [&](const double* packed) {
     return sparse_sandwich(scaled_basis_.transpose(), unpack_symmetric(packed, q_));
   };

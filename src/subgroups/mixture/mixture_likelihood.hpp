@@ -15,7 +15,7 @@ struct Mixture {
   Eigen::VectorXd shares;
   Dense covariance;  ///< under heavy tails, the scale matrix
   Covariance form = Covariance::Given;
-  double tail_freedom = 0;  ///< of Student's t; 0 for the normal distribution
+  double tail_df = 0;  ///< of Student's t; 0 for the normal distribution
   // From its last run of EM.
   Index covariance_parameters = 0;
   double log_likelihood = 0;
@@ -24,7 +24,7 @@ struct Mixture {
 
   [[nodiscard]] Index size() const { return centres.rows(); }
   [[nodiscard]] Index parameters() const {
-    return size() * (centres.cols() + 1) - 1 + covariance_parameters + static_cast<Index>(tail_freedom > 0);
+    return size() * (centres.cols() + 1) - 1 + covariance_parameters + static_cast<Index>(tail_df > 0);
   }
 };
 
@@ -97,7 +97,7 @@ class MixtureLikelihood {
   backend::Rows<const double> records(const Dense& covariance);
   /// From A and b at the start of a record.
   [[nodiscard]] ComponentSums standardise(const double* record) const;
-  [[nodiscard]] double constant(double tail_freedom) const;
+  [[nodiscard]] double constant(double tail_df) const;
 
   const ReducedDomains& domains_;
   Dense basis_;

@@ -35,7 +35,7 @@ std::vector<std::pair<double, Index>> lowest(std::vector<std::pair<double, Index
 double supported_tails(const Mixture& mixture, double domains) {
   const double on_centres = static_cast<double>(mixture.size()) / domains;
   const auto q = static_cast<double>(mixture.centres.cols());
-  for (auto nu = std::ranges::find(kTails, mixture.tail_freedom); nu != kTails.begin(); --nu) {
+  for (auto nu = std::ranges::find(kTails, mixture.tail_df); nu != kTails.begin(); --nu) {
     if (3 * on_centres <= *nu / (*nu + q)) return *nu;
   }
   return 0;
@@ -146,7 +146,7 @@ Mixture MixtureSearch::run_em(Mixture mixture, Index rounds, double bar, double 
   // Far below the difference of 1 in BIC that decides between mixtures. The second term keeps large fits
   // from chasing a gain that is nothing for each domain.
   const double tolerance = 0.02 + 2e-6 * domains;
-  mixture.tail_freedom = supported_tails(mixture, domains);
+  mixture.tail_df = supported_tails(mixture, domains);
   const bool rescales = moves_covariance(mixture);
   double reached = -std::numeric_limits<double>::infinity();
   double change = HUGE_VAL;
@@ -184,10 +184,10 @@ Mixture MixtureSearch::run_em(Mixture mixture, Index rounds, double bar, double 
 Mixture MixtureSearch::with_best_tails(Mixture mixture) {
   if (shape_ == Shape::Paper || !moves_covariance(mixture)) return mixture;
   const auto with_tails = [](Mixture changed, Index place) {
-    changed.tail_freedom = kTails.at(place);
+    changed.tail_df = kTails.at(place);
     return changed;
   };
-  const Index start = std::ranges::find(kTails, mixture.tail_freedom) - kTails.begin();
+  const Index start = std::ranges::find(kTails, mixture.tail_df) - kTails.begin();
   // One pass settles the usual case, in which even slight tails lose.
   if (start == 0 && likelihood_.sums(with_tails(mixture, 1), false).log_likelihood < mixture.log_likelihood)
     return mixture;
@@ -203,7 +203,7 @@ Mixture MixtureSearch::with_best_tails(Mixture mixture) {
       if (next.log_likelihood <= std::max(last.log_likelihood, mixture.log_likelihood) - allowance) break;
       last = std::move(next);
     }
-    if (best.tail_freedom != mixture.tail_freedom) break;
+    if (best.tail_df != mixture.tail_df) break;
   }
   return best;
 }

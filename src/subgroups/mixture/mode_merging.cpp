@@ -31,7 +31,7 @@ struct Saddle {
 
 /// The density of a typical domain's own estimate, whose squared distances `metric` gives, along that line.
 std::vector<double> density_between(const Mixture& mixture, const Dense& metric, Index from, Index to) {
-  const backend::Tails tails{mixture.tail_freedom};
+  const backend::Tails tails{mixture.tail_df};
   const auto rank = static_cast<double>(metric.rows());
   const Dense line = mixture.centres.row(to) - mixture.centres.row(from);
   const Dense offsets = (-mixture.centres).rowwise() + mixture.centres.row(from);
@@ -85,7 +85,7 @@ Index renumber(std::vector<Index>& labels) {
 
 }  // namespace
 
-Grouping as_subgroups(Mixture mixture) {
+MergedModes as_subgroups(Mixture mixture) {
   std::vector<Index> own(mixture.size());
   std::iota(own.begin(), own.end(), 0);
   const Index count = mixture.size();
@@ -95,17 +95,17 @@ Grouping as_subgroups(Mixture mixture) {
 // From the highest saddle down, as in clustering by persistence. Each saddle is
 // judged against the peaks of what has been joined so far, so a small component between two modes does not
 // bridge them.
-Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
-  Grouping grouping = as_subgroups(std::move(mixture));
-  if (grouping.count == 1) return grouping;
+MergedModes join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
+  MergedModes modes = as_subgroups(std::move(mixture));
+  if (modes.count == 1) return modes;
   const auto domains = static_cast<double>(likelihood.domains());
-  const Dense metric = likelihood.sums(grouping.mixture, true).information / domains;
-  Eigen::VectorXd sizes = domains * grouping.mixture.shares;
-  std::vector<double> peaks(grouping.count);
+  const Dense metric = likelihood.sums(modes.mixture, true).information / domains;
+  Eigen::VectorXd sizes = domains * modes.mixture.shares;
+  std::vector<double> peaks(modes.count);
   std::vector<Saddle> saddles;
-  for (Index from = 0; from < grouping.count; ++from) {
+  for (Index from = 0; from < modes.count; ++from) {
     for (Index to = 0; to < from; ++to) {
-      const auto density = density_between(grouping.mixture, metric, from, to);
+      const auto density = density_between(modes.mixture, metric, from, to);
       peaks[from] = density.front();
       peaks[to] = density.back();
       const auto lowest = std::ranges::min_element(density);
@@ -113,7 +113,7 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
     }
   }
   std::ranges::stable_sort(saddles, std::greater(), &Saddle::density);
-  auto& subgroup_of = grouping.subgroup_of;
+  auto& subgroup_of = modes.subgroup_of;
   const auto divides = [&](const Saddle& saddle, Index one, Index other) {
     const double depth = saddle.density / std::min(peaks[one], peaks[other]);
     if (depth >= kValley) return false;
@@ -123,8 +123,8 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
     if (near_peak * std::log(depth) * std::log(depth) <
         kValleyEvidence * std::log((sizes[one] + sizes[other]) / near_peak))
       return false;
-    return depth < kPlainValley || near_peak < kEnoughToCount || grouping.mixture.tail_freedom > 0 ||
-           counted_depth(likelihood, grouping.mixture, metric, saddle) < kCountedValley;
+    return depth < kPlainValley || near_peak < kEnoughToCount || modes.mixture.tail_df > 0 ||
+           counted_depth(likelihood, modes.mixture, metric, saddle) < kCountedValley;
   };
   for (const Saddle& saddle : saddles) {
     const Index one = subgroup_of[saddle.from];
@@ -134,20 +134,20 @@ Grouping join_modes(MixtureLikelihood& likelihood, Mixture mixture) {
     peaks[one] = std::max(peaks[one], peaks[other]);
     sizes[one] += sizes[other];
   }
-  grouping.count = renumber(subgroup_of);
-  return grouping;
+  modes.count = renumber(subgroup_of);
+  return modes;
 }
 
-Membership place_domains(MixtureLikelihood& likelihood, const Grouping& grouping,
+Membership place_domains(MixtureLikelihood& likelihood, const MergedModes& modes,
                          const Matrix& probabilities) {
-  Assignment assignment = likelihood.assign(grouping.mixture, grouping.mixture.covariance);
+  Assignment assignment = likelihood.assign(modes.mixture, modes.mixture.covariance);
   if (probabilities.rows() > 0) assignment.probabilities = probabilities;
   Membership membership{
-      Matrix(std::ssize(assignment.labels), grouping.count), {}, std::move(assignment.distances)};
+      Matrix(std::ssize(assignment.labels), modes.count), {}, std::move(assignment.distances)};
   for (Index i = 0; i < membership.probabilities.rows(); ++i) {
     const auto own = membership.probabilities.row(i);
-    for (Index s = 0; s < grouping.mixture.size(); ++s)
-      own[grouping.subgroup_of[s]] += assignment.probabilities(i, s);
+    for (Index s = 0; s < modes.mixture.size(); ++s)
+      own[modes.subgroup_of[s]] += assignment.probabilities(i, s);
     for (double& probability : own) probability = std::min(probability, 1.0);
     membership.labels.push_back(std::ranges::max_element(own) - own.begin());
   }
@@ -163,19 +163,19 @@ std::vector<double> count_labels(Communicator& ranks, std::span<const Index> lab
   return sizes;
 }
 
-std::vector<bool> remove_strays(Communicator& ranks, Grouping& grouping, std::span<const Index> labels) {
-  const auto sizes = count_labels(ranks, labels, grouping.count);
+std::vector<bool> remove_strays(Communicator& ranks, MergedModes& modes, std::span<const Index> labels) {
+  const auto sizes = count_labels(ranks, labels, modes.count);
   const double least =
       std::min(least_subgroup(static_cast<double>(ranks.total(std::ssize(labels)))), std::ranges::max(sizes));
   std::vector<bool> is_kept(sizes.size());
   for (std::size_t s = 0; s < sizes.size(); ++s) is_kept[s] = sizes[s] >= least;
-  for (Index s = grouping.mixture.size() - 1; s >= 0; --s) {
-    if (is_kept[grouping.subgroup_of[s]]) continue;
-    grouping.mixture = without_component(grouping.mixture, s);
-    grouping.subgroup_of[s] = grouping.subgroup_of.back();
-    grouping.subgroup_of.pop_back();
+  for (Index s = modes.mixture.size() - 1; s >= 0; --s) {
+    if (is_kept[modes.subgroup_of[s]]) continue;
+    modes.mixture = without_component(modes.mixture, s);
+    modes.subgroup_of[s] = modes.subgroup_of.back();
+    modes.subgroup_of.pop_back();
   }
-  grouping.count = renumber(grouping.subgroup_of);
+  modes.count = renumber(modes.subgroup_of);
   return is_kept;
 }
 

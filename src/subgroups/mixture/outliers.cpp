@@ -42,18 +42,19 @@ std::vector<bool> find_outliers(const ReducedDomains& domains, std::span<const d
   std::vector<double> mean_squares;
   for (const Index i : domains.set().sample(domains.ranks(), kDomainsForMedians, 0).chosen) {
     ratios.push_back(distances[i] / medians[rank_of(i)]);
-    if (residuals.squares[i] > 0) mean_squares.push_back(residuals.squares[i] / residuals.freedom[i]);
+    if (residuals.squares[i] > 0)
+      mean_squares.push_back(residuals.squares[i] / residuals.degrees_of_freedom[i]);
   }
   const double scale = std::max(1.0, median(joined(domains.ranks(), ratios)));
-  const double noisiest =
-      noise.freedom > 0 ? noise_fence(joined(domains.ranks(), mean_squares), normal_upper_quantile(chance))
-                        : HUGE_VAL;
+  const double noisiest = noise.degrees_of_freedom > 0 ? noise_fence(joined(domains.ranks(), mean_squares),
+                                                                     normal_upper_quantile(chance))
+                                                       : HUGE_VAL;
 
   std::vector<bool> is_outlier(distances.size());
   for (std::size_t i = 0; i < distances.size(); ++i) {
-    const double freedom = residuals.freedom[i];
+    const double degrees_of_freedom = residuals.degrees_of_freedom[i];
     is_outlier[i] = distances[i] > scale * fences[rank_of(i)] ||
-                    (freedom > 0 && residuals.squares[i] > noisiest * freedom);
+                    (degrees_of_freedom > 0 && residuals.squares[i] > noisiest * degrees_of_freedom);
   }
   return is_outlier;
 }

@@ -14,16 +14,16 @@ constexpr Index kFewForHalves = 300;
 // halves are told their number.
 constexpr Index kTooFewToCount = 20;
 
-Grouping search_half(const MixtureLikelihood& whole, const DomainSet& half, const MixtureOptions& options,
-                     const Mixture& start) {
+MergedModes search_half(const MixtureLikelihood& whole, const DomainSet& half, const MixtureOptions& options,
+                        const Mixture& start) {
   const ReducedDomains domains(whole.reduced().job(), half);
   MixtureLikelihood likelihood = whole.on(domains);
   MixtureSearch searcher(likelihood, options, Shape::Robust);
   Mixture mixture = searcher.search(start);
   if (options.subgroup_count > 0) return as_subgroups(searcher.with_count(mixture, options.subgroup_count));
-  Grouping grouping = join_modes(likelihood, std::move(mixture));
-  remove_strays(domains.ranks(), grouping, place_domains(likelihood, grouping).labels);
-  return grouping;
+  MergedModes modes = join_modes(likelihood, std::move(mixture));
+  remove_strays(domains.ranks(), modes, place_domains(likelihood, modes).labels);
+  return modes;
 }
 
 }  // namespace
@@ -53,8 +53,8 @@ double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, c
       };
       return search_half(likelihood, domains.set().where(is_in), for_halves, start);
     };
-    const Grouping one = search(true);
-    const Grouping other = search(false);
+    const MergedModes one = search(true);
+    const MergedModes other = search(false);
     // Halves that find nothing agree with each other, but not with the subgroups that are being judged.
     if (one.count == 1 || other.count == 1) continue;
     const auto by_one = place_domains(likelihood, one).labels;

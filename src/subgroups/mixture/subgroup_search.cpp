@@ -17,6 +17,10 @@ namespace {
 // Of the search with the fit of beta and the noise, and of beta with the domains' noise. They end sooner once
 // nothing is gained.
 constexpr int kAlternations = 3;
+// The Laplace approximation understates the likelihood of wide effects on few rows, so a row of narrow
+// components can beat the one that made the data. The valleys between those fall by chance, and two halves of
+// the domains do not agree on them.
+constexpr double kLeastLaplaceStability = 0.5;
 
 Convergence convergence_of(const Mixture& mixture) {
   if (mixture.has_converged) return {true, "EM's likelihood settled"};
@@ -123,27 +127,29 @@ class SubgroupSearch {
   }
 
   /// Refits the chosen mixture, and then those with fewer or more components for as long as BIC falls. Heavy
-  /// tails have no true likelihood here, so a mixture with those is only tested against a single component.
+  /// tails have no Laplace likelihood here, so a mixture with those is only tested against a single
+  /// component.
   void judge_by(const DomainLikelihood::Basis& laplace, const ReducedDomains& all) {
     if (!on_all_) on_all_ = std::make_unique<SearchState>(all, basis_, on_sample_->fixed);
     const bool has_choice = options_.subgroup_count == 0;
     const auto rival = tried_.upper_bound(1);
-    if (mixture_.size() == 1 && (!has_choice || mixture_.tail_freedom > 0 || rival == tried_.end())) return;
+    if (mixture_.size() == 1 && (!has_choice || mixture_.tail_df > 0 || rival == tried_.end())) return;
     const auto proposed = std::exchange(tried_, {});
-    const bool has_tails = mixture_.tail_freedom > 0;
+    const bool has_tails = mixture_.tail_df > 0;
     const Index chosen = mixture_.size();
-    DomainLikelihood truth(laplace, all);
+    DomainLikelihood likelihood(laplace, all);
     const auto wins = [&](Mixture start) {
       const double penalty = start.bic + 2 * start.log_likelihood;
-      const double nu = std::exchange(start.tail_freedom, 0);
+      const double nu = std::exchange(start.tail_df, 0);
       if (nu > 0) start.covariance *= nu / (nu - 2);
-      auto found = estimate_mixture(all, {basis_, on_all_->fixed.global, 1, as_subgroups(start)}, 1, &truth);
+      auto found =
+          estimate_mixture(all, {basis_, on_all_->fixed.global, 1, as_subgroups(start)}, 1, &likelihood);
       found.mixture.bic = penalty - 2 * found.mixture.log_likelihood;
       const bool is_best = tried_.empty() || found.mixture.bic < mixture_.bic;
       tried_[start.size()] = found.mixture;
       if (!is_best) return false;
       mixture_ = found.mixture;
-      true_probabilities_ = std::move(found.probabilities);
+      laplace_probabilities_ = std::move(found.probabilities);
       return true;
     };
     wins(mixture_);
@@ -161,16 +167,15 @@ class SubgroupSearch {
     job_.stopped(convergence_of(mixture_));
     const bool chooses_count = options_.subgroup_count == 0 && shape_ == Shape::Robust;
     MixtureLikelihood& likelihood = on_all_->likelihood;
-    FoundSubgroups found{
-        .basis = basis_,
-        .global = on_all_->fixed.global,
-        .noise = on_all_->fixed.noise,
-        .grouping = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
-        .weights = on_all_->domains.reduced().set().weights,
-        .log_likelihood = mixture_.log_likelihood,
-        .bic = mixture_.bic,
-        .parameters = mixture_.parameters() + likelihood.other_parameters()};
-    found.membership = place_domains(likelihood, found.grouping, true_probabilities_);
+    FoundSubgroups found{.basis = basis_,
+                         .global = on_all_->fixed.global,
+                         .noise = on_all_->fixed.noise,
+                         .modes = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
+                         .weights = on_all_->domains.reduced().set().weights,
+                         .log_likelihood = mixture_.log_likelihood,
+                         .bic = mixture_.bic,
+                         .parameters = mixture_.parameters() + likelihood.other_parameters()};
+    found.membership = place_domains(likelihood, found.modes, laplace_probabilities_);
     found.is_outlier.resize(all.own_size());
     if (shape_ == Shape::Paper) return found;
     found.is_outlier =
@@ -180,12 +185,17 @@ class SubgroupSearch {
     } else {
       fill_empty_subgroups(found);
     }
-    found.tried = tried_counts(found.grouping.count);
-    if (found.grouping.count > 1) {
+    if (found.modes.count > 1) {
       job_.stage("stability");
-      found.stability =
-          stability(on_sample_->likelihood, options_, start(mixture_.form), found.grouping.count);
+      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count);
     }
+    if (chooses_count && !sample_.sums().family().has_noise && found.stability < kLeastLaplaceStability) {
+      std::ranges::fill(found.modes.subgroup_of, 0);
+      found.modes.count = 1;
+      found.membership = place_domains(likelihood, found.modes);
+      found.stability = 1;
+    }
+    found.tried = tried_counts(found.modes.count);
     return found;
   }
 
@@ -228,10 +238,10 @@ class SubgroupSearch {
     const ReducedDomains& domains = state.domains.reduced();
     const Partition partition(domains, state.likelihood.assign(mixture_, mixture_.covariance).labels);
     // The covariance of t effects is larger than their scale matrix.
-    const double nu = mixture_.tail_freedom;
+    const double nu = mixture_.tail_df;
     FixedParts fixed = pooled_parts(domains, partition,
                                     (nu > 0 ? nu / (nu - 2) : 1) * sandwich(basis_, mixture_.covariance));
-    if (state.fixed.noise.freedom > 0 || nu > 0) fixed.noise = state.fixed.noise;
+    if (state.fixed.noise.degrees_of_freedom > 0 || nu > 0) fixed.noise = state.fixed.noise;
     return fixed;
   }
 
@@ -270,26 +280,26 @@ class SubgroupSearch {
   }
 
   /// For some of the chosen mixture's components.
-  [[nodiscard]] Matrix true_probabilities_of(const Mixture& fewer) const {
-    Matrix kept(true_probabilities_.rows(), fewer.size());
+  [[nodiscard]] Matrix laplace_probabilities_of(const Mixture& fewer) const {
+    Matrix kept(laplace_probabilities_.rows(), fewer.size());
     for (Index s = 0; s < fewer.size() && kept.rows() > 0; ++s) {
       Index own = 0;
       (mixture_.centres.rowwise() - fewer.centres.row(s)).rowwise().squaredNorm().minCoeff(&own);
-      as_dense(kept).col(s) = as_dense(true_probabilities_).col(own);
+      as_dense(kept).col(s) = as_dense(laplace_probabilities_).col(own);
     }
     for (Index i = 0; i < kept.rows(); ++i) as_dense(kept).row(i) /= as_dense(kept).row(i).sum();
     return kept;
   }
 
   void dissolve_strays(FoundSubgroups& found) const {
-    const Index before = found.grouping.count;
-    const auto is_kept = remove_strays(job_.ranks(), found.grouping, labels_without_outliers(found));
+    const Index before = found.modes.count;
+    const auto is_kept = remove_strays(job_.ranks(), found.modes, labels_without_outliers(found));
     for (std::size_t i = 0; i < found.is_outlier.size(); ++i) {
       if (!is_kept[found.membership.labels[i]]) found.is_outlier[i] = true;
     }
-    if (found.grouping.count == before) return;
+    if (found.modes.count == before) return;
     found.membership =
-        place_domains(on_all_->likelihood, found.grouping, true_probabilities_of(found.grouping.mixture));
+        place_domains(on_all_->likelihood, found.modes, laplace_probabilities_of(found.modes.mixture));
   }
 
   /// A subgroup that was asked for may be the most probable of no domain. It takes the one that suits it
@@ -297,8 +307,8 @@ class SubgroupSearch {
   void fill_empty_subgroups(FoundSubgroups& found) const {
     Communicator& ranks = job_.ranks();
     Membership& membership = found.membership;
-    for (Index s = 0; s < found.grouping.count; ++s) {
-      const auto sizes = count_labels(ranks, labels_without_outliers(found), found.grouping.count);
+    for (Index s = 0; s < found.modes.count; ++s) {
+      const auto sizes = count_labels(ranks, labels_without_outliers(found), found.modes.count);
       if (sizes[s] > 0) continue;
       Index best = -1;
       double highest = -1;
@@ -322,7 +332,7 @@ class SubgroupSearch {
   std::unique_ptr<SearchState> on_sample_, on_all_;
   Mixture mixture_;
   std::map<Index, Mixture> tried_;
-  Matrix true_probabilities_;  ///< of its components; empty without a true likelihood
+  Matrix laplace_probabilities_;  ///< of its components; empty without a Laplace likelihood
 };
 
 }  // namespace

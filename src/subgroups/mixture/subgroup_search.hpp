@@ -12,7 +12,7 @@ struct FoundSubgroups {
   Dense basis;
   Eigen::VectorXd global;
   Noise noise;
-  Grouping grouping;  ///< in that basis, and in units of that noise
+  MergedModes modes;  ///< in that basis, and in units of that noise
 
   // Of this rank's domains.
   Membership membership;

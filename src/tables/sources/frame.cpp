@@ -100,7 +100,25 @@ class FrameSource final : public BatchSource {
   }
 
   [[nodiscard]] SpeltLabels labels(Index column, Index first, Index count) const override {
-    return labels_of(*this, column, first, count);
+    const Frame::Text* text = text_of(column);
+    if (text == nullptr) return labels_of(*this, column, first, count);
+    // By their codes, which spares hashing each cell. The first place is for a missing one.
+    SpeltLabels labels{std::vector<Index>(count)};
+    const auto codes = text->codes.subspan(first_ + first, count);
+    std::vector<Index>& known = label_of_[column];
+    known.resize(text->levels.size() + 1, -1);
+    const auto label_of = [&](Index code) -> Index& { return known[std::max<Index>(0, code + 1)]; };
+    for (Index i = 0; i < count; ++i) {
+      Index& label = label_of(codes[i]);
+      if (label < 0) {
+        label = std::ssize(labels.levels);
+        labels.levels.emplace_back(cell(first + i, column));
+      }
+      labels.codes[i] = label;
+    }
+    for (const Index code : codes) label_of(code) = -1;
+    labels.are_quoted.assign(labels.levels.size(), text->is_exact);
+    return labels;
   }
 
   [[nodiscard]] bool is_text(Index column) const override { return text_of(column) != nullptr; }
@@ -129,6 +147,7 @@ class FrameSource final : public BatchSource {
     line_word = "row";
     declared_rows = end_ - first_;
     texts_.resize(frame_.columns.size());
+    label_of_.resize(frame_.columns.size());
     for (const Frame::Column& column : frame_.columns) {
       columns.push_back(column.name);
       if (!std::visit([&](const auto& cells) { return has_rows(cells, frame_.rows); }, column.cells))
@@ -148,6 +167,7 @@ class FrameSource final : public BatchSource {
   Index first_ = 0, count_ = 0;  ///< of the batch
   Index end_;
   mutable std::vector<std::string> texts_;
+  mutable std::vector<std::vector<Index>> label_of_;  ///< each column's codes; all -1 between calls
   int threads_ = 1;
   OwnedFrame decoded_;  ///< the next
   std::optional<PrefetchTask> decoding_;

@@ -27,10 +27,10 @@ std::string p_text(double p) {
 
 TextRows coefficient_rows(const std::vector<std::string>& terms,
                           const std::vector<diffs::Coefficient>& coefficients,
-                          const std::vector<double>& freedom) {
+                          const std::vector<double>& degrees_of_freedom) {
   TextRows rows{{"Term", "Estimate", "Standard error", "95% from", "to", "p value"}};
   for (std::size_t k = 0; k < std::min(terms.size(), kTermsShown); ++k) {
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], freedom[k]);
+    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
     rows.push_back({terms[k], rounded(coefficients[k].estimate), rounded(coefficients[k].std_error),
                     rounded(lower), rounded(upper), p_text(p_value)});
   }
@@ -149,7 +149,7 @@ class FitReport {
   void add_coefficients() {
     if (const jobs::GlobalTerms& global = result_.job.global; !global.names.empty()) {
       page_.heading("Coefficients that all domains share");
-      page_.table(coefficient_rows(global.names, global.coefficients, global.freedom), "<>>>>>");
+      page_.table(coefficient_rows(global.names, global.coefficients, global.degrees_of_freedom), "<>>>>>");
     }
     page_.heading(groups_.size() > 1 ? "Coefficients of each subgroup"
                                      : "Means of the coefficients that vary");
@@ -158,7 +158,7 @@ class FitReport {
       std::vector<Interval> intervals;
       for (Index s = 0; s < count; ++s) {
         const diffs::Coefficient& coefficient = fit_.subgroups[s].coefficients[k];
-        const auto bounds = diffs::infer(coefficient, fit_.subgroup_freedom);
+        const auto bounds = diffs::infer(coefficient, fit_.subgroup_df);
         intervals.push_back({groups_[s], bounds.lower, coefficient.estimate, bounds.upper, s});
       }
       page_.figure(interval_plot(intervals, terms_[k] + ", with its 95% interval"), "");
@@ -166,7 +166,7 @@ class FitReport {
     for (Index s = 0; s < count; ++s) {
       if (count > 1) page_.paragraph(groups_[s] + " has " + counted(fit_.subgroups[s].size, "domain") + ".");
       page_.table(coefficient_rows(terms_, fit_.subgroups[s].coefficients,
-                                   std::vector(terms_.size(), fit_.subgroup_freedom)),
+                                   std::vector(terms_.size(), fit_.subgroup_df)),
                   "<>>>>>");
     }
     if (count < std::ssize(groups_))
