@@ -241,6 +241,9 @@ struct LevelEffects {
   /// category's is given all the others.
   Matrix errors;
   Matrix covariance;  ///< of a new level's effects
+  /// With slopes, for each level: its rows, and the fewest of them behind a product of two terms. It is not
+  /// stored.
+  Matrix support;
 
   // Of a category, in a fit.
   std::vector<double> std_errors;  ///< as in `Coefficient`

@@ -3,8 +3,8 @@ hetra_unite(hetra_mixed mixed_crossproducts
   crossproducts/aliasing.cpp crossproducts/cells.cpp crossproducts/centring.cpp crossproducts/design.cpp
   crossproducts/device_sums.cpp crossproducts/domain_set.cpp crossproducts/folds.cpp crossproducts/pooled_products.cpp
   crossproducts/reduced_domains.cpp crossproducts/resident_rows.cpp crossproducts/segment_grams.cpp
-  crossproducts/sparsity.cpp crossproducts/summaries.cpp crossproducts/sums.cpp model/covariance_forms.cpp
-  model/observations.cpp model/plan.cpp model/variances.cpp)
+  crossproducts/sharing_out.cpp crossproducts/sparsity.cpp crossproducts/summaries.cpp crossproducts/sums.cpp
+  model/covariance_forms.cpp model/observations.cpp model/plan.cpp model/variances.cpp)
 hetra_unite(hetra_mixed mixed_solver
   solver/blocked_cholesky.cpp solver/likelihood.cpp solver/optimiser.cpp solver/pooling.cpp solver/serial_correlation.cpp
   solver/variance_components.cpp solver/working_model.cpp)

@@ -61,7 +61,7 @@ diffs::Variances variances_from_json(const Json& json) {
   return {json.at("noise_variance").get<double>(), rows_from_json(json.at("effect_covariance"))};
 }
 
-/// What version 2 added. A model's defaults stand for it in version 1.
+/// A model's defaults stand for this in version 1.
 void read_prediction(const Json& json, diffs::Model& model) {
   json.at("correlation_time").get_to(model.correlation_time);
   json.at("forecast_widening").get_to(model.forecast_widening);
@@ -93,7 +93,7 @@ Json factors_to_json(const diffs::Model& model) {
   return factors;
 }
 
-/// What version 3 added. Its random factors have an intercept alone, with a variance.
+/// Version 1 lacks these. In version 3 the random factors have an intercept alone, with a variance.
 void read_family_and_factors(const Json& json, diffs::Model& model) {
   const auto family =
       std::ranges::find(diffs::families(), json.at("family").get<std::string>(), &diffs::FamilyTraits::name);
@@ -124,8 +124,12 @@ void read_family_and_factors(const Json& json, diffs::Model& model) {
 
 diffs::Model model_from_json(const Json& json, diffs::Model model) {
   model.variances = variances_from_json(json);
-  if (json.at("version") > 1) read_prediction(json.at("prediction"), model);
-  if (json.at("version") > 2) read_family_and_factors(json, model);
+  if (json.at("version") == 2)
+    throw DataError("it has format version 2, which no release wrote; fit it again");
+  if (json.at("version") > 1) {
+    read_prediction(json.at("prediction"), model);
+    read_family_and_factors(json, model);
+  }
   model.keeps_rows = json.at("version") < 4 || json.at("keeps_rows").get<bool>();
   json.at("global_terms").get_to(model.terms.global);
   json.at("varying_terms").get_to(model.terms.varying);

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from conftest import write_csv
+from conftest import ROOT, write_csv
 from test_summaries import agreeing, estimates
 from visits import COLUMNS, visits
 
@@ -159,6 +159,15 @@ def test_files_of_sums_give_the_fit_of_the_rows(hetra, table, bars, flags):
     found, known = (hetra.json("diffs", "fit", *source, *fitting) for source in (["a", "b"], ["t.csv", *model]))
     assert estimates(found) == agreeing(estimates(known), 1e-4)
     assert found["other_effects"] == agreeing(known["other_effects"], 1e-4)
+
+
+def test_the_stored_samples_with_slopes_and_with_cells_open(hetra):
+    samples = ROOT / "tests/formats"
+    predicted = hetra.json("diffs", "predict", samples / "diffs-4-slopes.json", "t.csv")["predictions"]
+    assert [predicted[row]["prediction"] for row in (0, 699)] == pytest.approx([-0.76880, 0.86600], abs=1e-4)
+    found = hetra.json("diffs", "fit", samples / "summaries-2-cells.jsonl", "--max-subgroups", 1)
+    known = plain(hetra, "y ~ x + (x | patient) + (1 | clinic)", "--weights", "w")
+    assert found["log_likelihood"] == pytest.approx(known["log_likelihood"], abs=1e-6)
 
 
 def test_sums_of_thin_cells_are_not_given_away(hetra):

@@ -76,7 +76,7 @@ def test_a_kernel_is_checked_even_if_the_first_was_right(hetra, emulator):
     hetra.environment["HETRA_EMULATOR_FAULT_AFTER"] = str(emulator()["launches"])
     hetra.environment["HETRA_EMULATOR_FAULT"] = "wrong"
     assert hetra.json("info")["cuda"]["available"]
-    assert "wrong answer in segment_gram" in hetra.error(*FIT, "--device", "cuda")
+    assert "wrong answer in run_grid/find_invalid" in hetra.error(*FIT, "--device", "cuda")
 
 
 def job_commands(hetra, market):

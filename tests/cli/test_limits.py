@@ -96,7 +96,7 @@ def test_refused(hetra, name):
 
 
 def test_a_model_that_outgrows_the_memory_once_parsed(hetra):
-    model = json.loads((ROOT / "tests/formats/diffs-2.json").read_text())
+    model = json.loads((ROOT / "tests/formats/diffs-3-timed.json").read_text())
     (hetra.folder / "m.json").write_text(json.dumps(model)[:-1] + ',"more":[' + "[1]," * 15_000_000 + "1]}")
     hetra.limits = {resource.RLIMIT_AS: 256 << 20}
     message = hetra.error("diffs", "predict", "m.json", ROOT / "tests/formats/rows.csv", "--threads", 1)

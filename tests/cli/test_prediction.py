@@ -104,10 +104,10 @@ def test_version_1_of_the_model_opens_and_others_are_refused(hetra):
     assert "format version 99" in hetra.error("diffs", "predict", "newer.json", "-")
 
 
-def test_version_2_of_the_model_opens(hetra):
+def test_version_3_of_a_model_with_times_opens(hetra):
     # It has centred columns, dates and AR(1) noise, and its plain model predicts.
     rows = "site,day,stamp\nnew,2024-03-20,1000004\ns0,2024-03-13,1000004\n"
-    found = hetra.json("diffs", "predict", ROOT / "tests/formats/diffs-2.json", "-", stdin=rows)["predictions"]
+    found = hetra.json("diffs", "predict", ROOT / "tests/formats/diffs-3-timed.json", "-", stdin=rows)["predictions"]
     slope, intercept, noise, effect, time = 0.5471627046, 6.8242464668, 0.7287318388, 35.774433414, 4.8354286641
     level = intercept + (5.9013200533 - 3.0293112257 * slope - 2.0195408171 * intercept) / (
         2.0195408171 + noise / effect

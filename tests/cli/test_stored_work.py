@@ -102,7 +102,8 @@ def test_a_market_cannot_hide_an_endless_query(hetra):
 
 @pytest.mark.parametrize(
     "sample",
-    [f"{kind}-{version}.json" for kind in ("spec", "svm", "forest", "diffs") for version in (1, 2)] + ["diffs-3.json"],
+    [f"{kind}-{version}.json" for kind in ("spec", "svm", "forest") for version in (1, 2)]
+    + [f"diffs-{version}.json" for version in ("1", "3", "3-timed", "4-slopes")],
 )
 def test_a_cut_off_corrupt_or_newer_document_is_refused_by_name(hetra, sample):
     whole = (SAMPLES / sample).read_text()

@@ -81,7 +81,6 @@ def test_options_that_contradict_each_other(hetra):
     fit = ["diffs", "fit", GAPMINDER, *GAPMINDER_FIT]
     for flags, message in {
         "--errors ar1": "--errors ar1 needs the rows' times, from --time",
-        "--time year --method pairwise": "--time needs --method mixture",
         "--time life_expectancy": "cannot also be the response",
         "--subgroup-count 0": "at least 1",
         "--subgroup-count 3 --max-subgroups 2": "between 1 and --max-subgroups",

@@ -176,6 +176,31 @@ def test_sums_that_would_still_give_a_row_away_are_refused(terms, cause):
     assert not Path("part").exists()
 
 
+def test_a_thin_level_of_a_factor_with_slopes_cannot_be_read_and_is_predicted_as_well():
+    whole = panel([7] * 200 + [8, 9, 20] * 30).assign(z=lambda t: t["z"] - 20, site=lambda t: t.index % 11)
+    known, new = whole[whole["t"] >= 6], whole[whole["t"] < 6]
+
+    def read_inputs(fit):
+        """The level's Z'Z follows from its errors, and its effect lies along the covariance times its row."""
+        factor = json.loads(fit.to_bytes())["factors"][0]
+        prior = np.linalg.inv(factor["covariance"])
+        products = np.linalg.inv(np.reshape(factor["errors"], (-1, 2, 2))) - prior
+        duals = np.reshape(factor["effects"], (-1, 2)) @ prior + 1e-30
+        truth = known.groupby("d")["z"].first()[list(map(int, factor["levels"]))].to_numpy()
+        return [int((abs(each[:, 1] / each[:, 0] - truth) < 1e-3).sum()) for each in (products[:, 0], duals)]
+
+    fit, bare = (
+        hetra.diffs.fit(known, "y ~ x + z + (1 | site) + (z | d)", max_subgroups=1, keep_rows=keeps)
+        for keeps in (False, True)
+    )
+    assert read_inputs(bare)[1] >= 200
+    assert max(read_inputs(fit)) <= 3
+    exact, stored = fit.predict(new), hetra.diffs.from_bytes(fit.to_bytes()).predict(new)
+    errors = [((each["prediction"] - new["y"]) ** 2).mean() for each in (exact, stored)]
+    assert errors[1] < 1.01 * errors[0]
+    assert new["y"].between(stored["lower"], stored["upper"]).mean() > 0.92
+
+
 def test_the_samples_of_each_version_keep_their_answers(cli):
     expected = json.loads((CLINIC / "answers.json").read_text())
     for name in ("clinic/timed.json", "clinic/wards.json", "diffs-4.json"):

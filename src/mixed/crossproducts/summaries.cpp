@@ -8,9 +8,8 @@
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "mixed/crossproducts/aliasing.hpp"
-#include "mixed/crossproducts/centring.hpp"
 #include "mixed/crossproducts/segment_grams.hpp"
-#include "mixed/model/observations.hpp"
+#include "mixed/crossproducts/summaries_state.hpp"
 
 namespace hetra::diffs {
 
@@ -31,14 +30,6 @@ Levels levels_of(std::span<const std::string> domains) {
     levels.of_row.push_back(entry->second);
   }
   return levels;
-}
-
-/// What two sets of kept rows must share.
-std::string outline_of(const Observations& rows) {
-  std::string bytes;
-  for (const Factor& factor : rows.factors)
-    pack_all(bytes, factor.levels.name, factor.terms, factor.values.columns(), factor.blocks);
-  return bytes;
 }
 
 /// Gram matrices, one to a row, whose column k was column source[k], or is zero if that is -1.
@@ -83,274 +74,166 @@ Matrix rearranged_rows(const Matrix& rows, std::span<const Index> source) {
 
 }  // namespace
 
-struct Summaries::State : Sums {
-  std::vector<std::string> columns;  ///< of the rows, for messages
-  std::unordered_map<std::string, Index> index_of;
-  std::vector<Index> arrivals;
-  Index arrived = 0;
-  bool is_shared_out = false;
-  Origins origins;
+Centring Summaries::State::centring_by(const Origins& chosen, Index global_terms) const {
+  // An intercept whose mean is zero could not take in the shift.
+  return structure.zero_mean.contains(kInterceptName) ? Centring()
+                                                      : chosen.centring(global_terms, family().has_noise);
+}
 
-  [[nodiscard]] Centring centring_by(const Origins& chosen, Index global_terms) const {
-    // An intercept whose mean is zero could not take in the shift.
-    return structure.zero_mean.contains(kInterceptName) ? Centring()
-                                                        : chosen.centring(global_terms, family().has_noise);
-  }
+template <class T>
+void Summaries::State::add_plain(const Context& context, BasicMatrixView<T> added, const Segments& segments) {
+  require(kept.rows.rows() == 0 && family().has_noise, "this model needs all its rows as observations");
+  add(context, added, segments, {}, true);
+}
 
-  template <class T>
-  void add_plain(const Context& context, BasicMatrixView<T> added, const Segments& segments) {
-    require(kept.rows.rows() == 0 && family().has_noise, "this model needs all its rows as observations");
-    add(context, added, segments, {}, true);
-  }
+template <class T>
+void Summaries::State::add_named(const Context& context, BasicMatrixView<T> added,
+                                 std::span<const std::string> domains) {
+  const Levels levels = levels_of(domains);
+  const GroupedRows grouped(levels.of_row, std::ssize(levels.names));
+  add_plain(context, added, segments_of(levels, grouped));
+}
 
-  template <class T>
-  void add_named(const Context& context, BasicMatrixView<T> added, std::span<const std::string> domains) {
-    const Levels levels = levels_of(domains);
-    const GroupedRows grouped(levels.of_row, std::ssize(levels.names));
-    add_plain(context, added, segments_of(levels, grouped));
-  }
+Segments Summaries::State::segments_of(const Levels& levels, const GroupedRows& grouped) {
+  return {std::ranges::is_sorted(levels.of_row) ? std::span<const Index>() : grouped.order, grouped.starts,
+          levels.names};
+}
 
-  static Segments segments_of(const Levels& levels, const GroupedRows& grouped) {
-    return {std::ranges::is_sorted(levels.of_row) ? std::span<const Index>() : grouped.order, grouped.starts,
-            levels.names};
-  }
-
-  template <class T>
-  void add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
-           std::span<const double> weights, bool has_folds) {
-    require(added.columns == std::ssize(columns),
-            "a row needs the global terms, the varying terms and the response");
-    require(segments.offsets.back() == added.rows, "each row needs the name of its domain");
-    Index done = 0;
-    with_fallback(context, [&] {
-      const double cells = size_product(added.rows, added.columns);
-      Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
-              added.location);
-      // Rows that fit go to a GPU as they are, and are checked, sorted and centred there.
-      require_shape(added);
-      BasicMatrixView<T> own = added;
-      std::optional<Input<T>> sent;
-      if (!job.backend().on_host() && added.location == Location::Host && added.rows > 0 &&
-          added.rows <= job.rows_at_once(2 * added.columns * Index{sizeof(double)})) {
-        own = BasicMatrixView<T>::row_major(sent.emplace(job.backend(), added).data(), added.rows,
-                                            added.columns, Location::Device);
-      }
-      require_bounded(job, own, "the rows", columns);
-      if (added.rows == 0) return;
-      require_room(context, size());
-      job.stage("summarising rows");
-      is_shared_out = false;
-      origins.observe(job.home(own.location), own);
-      move_to(centring_by(origins, global()));
-      sum_segments(job, job.backend(), centred_rows(Source<>(own), segments.order, centring.origin, weights),
-                   segments.offsets, done, [&](Index segment, Index count, std::span<const double> gram) {
-                     const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
-                     add_square(count_rows(segments.domains[segment], count, arrival), gram);
-                   });
-      const Source<> source(added);
-      std::vector<Index> order;
-      const auto dealt = [&](std::span<const Index> places) {
-        for (const Index at : places) order.push_back(segments.row(at));
-        return centred_rows(source, order, centring.origin, weights);
-      };
-      if (has_folds)
-        folds.add(job, job.home(added.location), source, segments, dealt, Folds::Repeats::Together);
-    });
-  }
-
-  void add(const Context& context, Observations added) {
-    validate(added, structure.family);
-    const Plan plan{structure.family, !added.times.empty(), !added.factors.empty()};
-    require(names.empty() || added.rows.rows() == 0 ||
-                (plan.keeps_rows() == (kept.rows.rows() > 0) && plan.has_times != kept.times.empty() &&
-                 outline_of(added) == outline_of(kept)),
-            "all rows need the same factors, and either all have times or none has");
-    if (std::ranges::count(added.weights, 1) == std::ssize(added.weights)) added.weights.clear();
-    if (family().has_noise && !added.offsets.empty())
-      as_dense(added.rows).rightCols(1) -= as_vector(std::exchange(added.offsets, {}));
-    const auto weights = prior_weights(added);
-    const GroupedRows grouped(added.domains.of_row, std::ssize(added.domains.names));
-    const bool is_first = names.empty();
-    add(context, MatrixView(added.rows), segments_of(added.domains, grouped), weights, plan.is_direct());
-    for (Index level = 0; level < std::ssize(added.domains.names); ++level) {
-      if (grouped[level].empty()) continue;
-      const Index domain = index_of.at(added.domains.names[level]);
-      double log_weights = 0;
-      for (const Index row : grouped[level]) {
-        added.domains.of_row[row] = domain;
-        if (!weights.empty() && family().has_noise) log_weights += std::log(weights[row]);
-      }
-      add_log_determinant(domain, -log_weights);
+template <class T>
+void Summaries::State::add(const Context& context, BasicMatrixView<T> added, const Segments& segments,
+                           std::span<const double> weights, bool has_folds) {
+  require(added.columns == std::ssize(columns),
+          "a row needs the global terms, the varying terms and the response");
+  require(segments.offsets.back() == added.rows, "each row needs the name of its domain");
+  Index done = 0;
+  with_fallback(context, [&] {
+    const double cells = size_product(added.rows, added.columns);
+    Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
+            added.location);
+    // Rows that fit go to a GPU as they are, and are checked, sorted and centred there.
+    require_shape(added);
+    BasicMatrixView<T> own = added;
+    std::optional<Input<T>> sent;
+    if (!job.backend().on_host() && added.location == Location::Host && added.rows > 0 &&
+        added.rows <= job.rows_at_once(2 * added.columns * Index{sizeof(double)})) {
+      own = BasicMatrixView<T>::row_major(sent.emplace(job.backend(), added).data(), added.rows,
+                                          added.columns, Location::Device);
     }
-    if (!plan.keeps_rows() || (added.rows.rows() == 0 && !is_first)) return;
-    if (is_first) kept = picked(added, {});
-    for (std::size_t t = 0; t < kept.factors.size(); ++t)
-      renumber(added.factors[t].levels, kept.factors[t].levels.names);
-    append(kept, std::move(added));
-  }
-
-  void add_log_determinant(Index domain, double part) {
-    if (part == 0) return;
-    log_determinants.resize(size());
-    log_determinants[domain] += part;
-  }
-
-  void require_room(const Context& context, Index domains) const {
-    context.require_memory(size_product(domains, width(), width(), sizeof(double)),
-                           fmt::format("the summaries of {} domains with {} terms", domains, terms.size()),
-                           "use fewer terms or levels, or spread the domains over ranks");
-  }
-
-  void move_to(const Centring& next) {
-    if (next.origin != centring.origin) {
-      for (Index i = 0; i < size(); ++i) {
-        const auto moved = square(i, next);
-        std::ranges::fill(grams.row(i), 0.0);
-        add_square(i, moved);
-      }
-      for (auto& [name, domain] : folds.domains) {
-        for (Index fold = 0; fold < Folds::kCount; ++fold) recentre(domain.grams.row(fold), centring, next);
-      }
-    }
-    centring = next;
-  }
-
-  /// Returns the domain's place.
-  Index count_rows(const std::string& name, Index count, Index arrival) {
-    const auto [entry, is_new] = index_of.try_emplace(name, size());
-    if (is_new) {
-      names.push_back(name);
-      rows.push_back(count);
-      grams.resize_rows(size());
-      arrivals.push_back(arrival);
-      if (!log_determinants.empty()) log_determinants.push_back(0);
-    } else {
-      rows[entry->second] += count;
-      arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
-    }
-    return entry->second;
-  }
-
-  /// Column k was column source[k], or is new if that is -1.
-  void rearrange(std::span<const Index> source, Index global_terms) {
-    origins.rearrange(source);
-    const Centring next = centring_by(origins, global_terms);
-    // The old columns take the new origins first, since the intercept may be among those that go.
-    Centring before = centring;
-    for (Index k = 0; k < std::ssize(source) && !before.origin.empty(); ++k) {
-      if (source[k] >= 0) before.origin[source[k]] = next.origin.empty() ? 0 : next.origin[k];
-    }
-    if (centring.origin.empty() && !next.origin.empty()) origins.give_up();
-    move_to(before);
-    centring = centring_by(origins, global_terms);
-    grams = rearranged_triangles(grams, source);
-    folds.make_room(std::ssize(source));
-    for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
-    kept.rows = rearranged_rows(kept.rows, source);
-    for (Factor& factor : kept.factors) {
-      const auto global = source.first(global_terms);
-      factor.place = std::ranges::count_if(global, [&](Index k) { return k >= 0 && k < factor.place; });
-    }
-  }
-
-  /// The last domain takes its place.
-  void remove(Index domain) {
-    const Index last = size() - 1;
-    index_of[names[last]] = domain;
-    index_of.erase(names[domain]);
-    std::swap(names[domain], names[last]);
-    rows[domain] = rows[last];
-    arrivals[domain] = arrivals[last];
-    if (domain < last) std::ranges::copy(grams.row(last), grams.row(domain).begin());
-    if (!log_determinants.empty()) {
-      log_determinants[domain] = log_determinants[last];
-      log_determinants.pop_back();
-    }
-    names.pop_back();
-    rows.pop_back();
-    arrivals.pop_back();
-    grams.resize_rows(last);
-  }
-
-  /// All ranks then have all levels of the factors, in one order.
-  void agree_on_levels(Communicator& ranks) {
-    require_agreement(ranks, "factors", outline_of(kept));
-    const Index timed = ranks.total(std::ssize(kept.times));
-    require(timed == 0 || timed == ranks.total(std::accumulate(rows.begin(), rows.end(), Index{0})),
-            "either all rows have times, or none has");
-    for (Factor& factor : kept.factors) {
-      Levels all{"", joined(ranks, factor.levels.names)};
-      std::vector<std::string> distinct;
-      renumber(all, distinct);
-      renumber(factor.levels, distinct);
-      factor.levels.names = std::move(distinct);
-    }
-  }
-
-  /// Leaves their columns, factors and levels.
-  Observations take_kept() {
-    Observations before = std::exchange(kept, picked(kept, {}));
-    for (std::size_t t = 0; t < kept.factors.size(); ++t)
-      kept.factors[t].levels.names = before.factors[t].levels.names;
-    return before;
-  }
-
-  /// In rounds, each of which frees about the room that it fills. Kept rows are held twice until the end.
-  void share_out(Communicator& ranks) {
-    require_agreement(ranks, "terms", terms.global, terms.varying, structure.family);
-    agree_on_levels(ranks);
-    origins.agree(ranks);
+    require_bounded(job, own, "the rows", columns);
+    if (added.rows == 0) return;
+    require_room(context, size());
+    job.stage("summarising rows");
+    is_shared_out = false;
+    origins.observe(job.home(own.location), own);
     move_to(centring_by(origins, global()));
-    folds.share_out(ranks, width());
-    const Observations before = take_kept();
-    const GroupedRows grouped(before.domains.of_row, before.rows.rows() > 0 ? size() : 0);
-    // `remove` moves domains, and `grouped` has them where they were.
-    const auto place_before = before.rows.rows() > 0 ? index_of : decltype(index_of)();
-    const auto rows_of = [&](const std::string& name) {
-      return place_before.contains(name) ? grouped[place_before.at(name)] : std::span<const Index>();
+    sum_segments(job, job.backend(), centred_rows(Source<>(own), segments.order, centring.origin, weights),
+                 segments.offsets, done, [&](Index segment, Index count, std::span<const double> gram) {
+                   const Index arrival = (Index{context.ranks().rank()} << 40) + arrived++;
+                   add_square(count_rows(segments.domains[segment], count, arrival), gram);
+                 });
+    const Source<> source(added);
+    std::vector<Index> order;
+    const auto dealt = [&](std::span<const Index> places) {
+      for (const Index at : places) order.push_back(segments.row(at));
+      return centred_rows(source, order, centring.origin, weights);
     };
-    constexpr Index kValuesInRound = Index{1} << 18;
-    for (Index next = 0; ranks.total(size() - next) > 0;) {
-      std::vector<std::string> parts(ranks.size());
-      for (Index sent = 0; sent < kValuesInRound && next < size();) {
-        const int owner = ranks.owner(names[next]);
-        const auto own = rows_of(names[next]);
-        if (owner == ranks.rank()) {
-          if (!own.empty()) keep(names[next], picked(before, own));
-          ++next;
-          continue;
-        }
-        pack_all(parts[owner], names[next], rows[next], arrivals[next], grams.row(next),
-                 log_determinants.empty() ? 0 : log_determinants[next], own.empty());
-        if (!own.empty()) pack_rows(parts[owner], picked(before, own));
-        sent += grams.columns() + std::ssize(own) * width();
-        remove(next);
-      }
-      for (const std::string& part : ranks.exchange(std::move(parts))) receive(Unpacker(part));
-    }
-    for (Index& domain : kept.domains.of_row) domain = index_of.at(kept.domains.names[domain]);
-    kept.domains.names.clear();
-  }
+    if (has_folds)
+      folds.add(job, job.home(added.location), source, segments, dealt, Folds::Repeats::Together);
+  });
+}
 
-  /// While domains move, kept rows name theirs.
-  void keep(const std::string& name, Observations own) {
-    std::ranges::fill(own.domains.of_row, std::ssize(kept.domains.names));
-    kept.domains.names.push_back(name);
-    append(kept, std::move(own));
+void Summaries::State::add(const Context& context, Observations added) {
+  validate(added, structure.family);
+  const Plan plan{structure.family, !added.times.empty(), !added.factors.empty()};
+  require(names.empty() || added.rows.rows() == 0 ||
+              (plan.keeps_rows() == (kept.rows.rows() > 0) && plan.has_times != kept.times.empty() &&
+               outline_of(added) == outline_of(kept)),
+          "all rows need the same factors, and either all have times or none has");
+  if (std::ranges::count(added.weights, 1) == std::ssize(added.weights)) added.weights.clear();
+  if (family().has_noise && !added.offsets.empty())
+    as_dense(added.rows).rightCols(1) -= as_vector(std::exchange(added.offsets, {}));
+  const auto weights = prior_weights(added);
+  const GroupedRows grouped(added.domains.of_row, std::ssize(added.domains.names));
+  const bool is_first = names.empty();
+  add(context, MatrixView(added.rows), segments_of(added.domains, grouped), weights, plan.is_direct());
+  for (Index level = 0; level < std::ssize(added.domains.names); ++level) {
+    if (grouped[level].empty()) continue;
+    const Index domain = index_of.at(added.domains.names[level]);
+    double log_weights = 0;
+    for (const Index row : grouped[level]) {
+      added.domains.of_row[row] = domain;
+      if (!weights.empty() && family().has_noise) log_weights += std::log(weights[row]);
+    }
+    add_log_determinant(domain, -log_weights);
   }
+  if (!plan.keeps_rows() || (added.rows.rows() == 0 && !is_first)) return;
+  if (is_first) kept = picked(added, {});
+  for (std::size_t t = 0; t < kept.factors.size(); ++t)
+    renumber(added.factors[t].levels, kept.factors[t].levels.names);
+  append(kept, std::move(added));
+}
 
-  void receive(Unpacker from) {
-    while (from.has_more()) {
-      const auto name = from.take<std::string>();
-      const auto count = from.take<Index>();
-      const auto arrival = from.take<Index>();
-      const Index domain = count_rows(name, count, arrival);
-      add_to(grams.row(domain), from.take<std::vector<double>>());
-      add_log_determinant(domain, from.take<double>());
-      if (!from.take<bool>()) keep(name, unpack_rows(from, picked(kept, {})));
+void Summaries::State::add_log_determinant(Index domain, double part) {
+  if (part == 0) return;
+  log_determinants.resize(size());
+  log_determinants[domain] += part;
+}
+
+void Summaries::State::require_room(const Context& context, Index domains) const {
+  context.require_memory(size_product(domains, width(), width(), sizeof(double)),
+                         fmt::format("the summaries of {} domains with {} terms", domains, terms.size()),
+                         "use fewer terms or levels, or spread the domains over ranks");
+}
+
+void Summaries::State::move_to(const Centring& next) {
+  if (next.origin != centring.origin) {
+    for (Index i = 0; i < size(); ++i) {
+      const auto moved = square(i, next);
+      std::ranges::fill(grams.row(i), 0.0);
+      add_square(i, moved);
+    }
+    for (auto& [name, domain] : folds.domains) {
+      for (Index fold = 0; fold < Folds::kCount; ++fold) recentre(domain.grams.row(fold), centring, next);
     }
   }
-};
+  centring = next;
+}
+
+Index Summaries::State::count_rows(const std::string& name, Index count, Index arrival) {
+  const auto [entry, is_new] = index_of.try_emplace(name, size());
+  if (is_new) {
+    names.push_back(name);
+    rows.push_back(count);
+    grams.resize_rows(size());
+    arrivals.push_back(arrival);
+    if (!log_determinants.empty()) log_determinants.push_back(0);
+  } else {
+    rows[entry->second] += count;
+    arrivals[entry->second] = std::min(arrivals[entry->second], arrival);
+  }
+  return entry->second;
+}
+
+void Summaries::State::rearrange(std::span<const Index> source, Index global_terms) {
+  origins.rearrange(source);
+  const Centring next = centring_by(origins, global_terms);
+  // The old columns take the new origins first, since the intercept may be among those that go.
+  Centring before = centring;
+  for (Index k = 0; k < std::ssize(source) && !before.origin.empty(); ++k) {
+    if (source[k] >= 0) before.origin[source[k]] = next.origin.empty() ? 0 : next.origin[k];
+  }
+  if (centring.origin.empty() && !next.origin.empty()) origins.give_up();
+  move_to(before);
+  centring = centring_by(origins, global_terms);
+  grams = rearranged_triangles(grams, source);
+  folds.make_room(std::ssize(source));
+  for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
+  kept.rows = rearranged_rows(kept.rows, source);
+  for (Factor& factor : kept.factors) {
+    const auto global = source.first(global_terms);
+    factor.place = std::ranges::count_if(global, [&](Index k) { return k >= 0 && k < factor.place; });
+  }
+}
 
 Summaries::Summaries(Terms terms, Structure structure) : state_(std::make_unique<State>()) {
   state_->structure = std::move(structure);
@@ -485,32 +368,6 @@ DomainSums Summaries::sums_of(Index domain, const Centring& centring) const {
                   state_->log_determinants.empty() ? 0 : -state_->log_determinants[domain]};
   for (auto& third : sums.thirds) recentre(third.gram, state_->centring, centring);
   return sums;
-}
-
-void Summaries::share_out(const Context& context) {
-  Communicator& ranks = context.ranks();
-  if (ranks.size() > 1) ranks.together([&] { state_->share_out(ranks); });
-  state_->is_shared_out = true;
-}
-
-void Summaries::keep_own_share(const Context& context) {
-  State& state = *state_;
-  const auto is_own = [&](const std::string& name) {
-    return context.ranks().owner(name) == context.ranks().rank();
-  };
-  std::vector<Index> own_rows;
-  for (Index i = 0; i < state.kept.rows.rows(); ++i) {
-    if (is_own(names()[state.kept.domains.of_row[i]])) own_rows.push_back(i);
-  }
-  const Observations before = state.take_kept();
-  const auto names_before = names();
-  for (Index domain = domains() - 1; domain >= 0; --domain) {
-    if (!is_own(names()[domain])) state.remove(domain);
-  }
-  append(state.kept, picked(before, own_rows));
-  for (Index& domain : state.kept.domains.of_row) domain = state.index_of.at(names_before[domain]);
-  std::erase_if(state.folds.domains, [&](const auto& entry) { return !is_own(entry.first); });
-  state.is_shared_out = true;
 }
 
 std::vector<double> Summaries::gram(Index domain) const {

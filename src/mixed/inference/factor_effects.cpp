@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "numerics/large_algebra.hpp"
+#include "support/thin_sums.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -34,6 +35,25 @@ std::pair<Dense, Dense> predicted_effects(MixedLikelihood& likelihood, Index ter
     error = noise * half.lazyProduct(factor.transpose());
   }
   return {product(effects, factor.transpose()), std::move(errors)};
+}
+
+Matrix support_of(Communicator& ranks, const Factor& factor) {
+  const Index width = factor.width() + 1;
+  Matrix grams(std::ssize(factor.levels.names), width * width);
+  Eigen::VectorXd row = Eigen::VectorXd::Ones(width);
+  for (Index i = 0; i < factor.values.rows(); ++i) {
+    row.tail(width - 1) = as_vector(factor.values.row(i));
+    Eigen::Map<Dense>(grams.row(factor.levels.of_row[i]).data(), width, width).noalias() +=
+        row.lazyProduct(row.transpose());
+  }
+  ranks.sum(grams);
+  Matrix support(grams.rows(), 2);
+  for (Index level = 0; level < grams.rows(); ++level) {
+    const RowSums sums(grams.row(level), std::lround(grams(level, 0)), {}, 0);
+    support(level, 0) = support(level, 1) = grams(level, 0);
+    for (Index k = 1; k < width; ++k) support(level, 1) = std::min(support(level, 1), sums.minority(k).rows);
+  }
+  return support;
 }
 
 void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimate, Index term,
@@ -72,6 +92,9 @@ void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, E
     const auto [effects, errors] = predicted_effects(likelihood, t, noise);
     found.effects = to_matrix(effects);
     found.errors = to_matrix(errors);
+    // Files of sums have been through their own guard.
+    if (factor.terms != std::vector<std::string>{kInterceptName} && !likelihood.sums().has_made_up_rows)
+      found.support = support_of(likelihood.job().ranks(), factor);
     found.covariance =
         to_matrix(noise * raw_covariance(likelihood.terms()[t], estimates.components.further[t - 1]));
   }

@@ -123,6 +123,13 @@ void renumber(Levels& levels, std::vector<std::string>& known) {
   for (Index& level : levels.of_row) level = level < 0 ? level : places[level];
 }
 
+std::string outline_of(const Observations& rows) {
+  std::string bytes;
+  for (const Factor& factor : rows.factors)
+    pack_all(bytes, factor.levels.name, factor.terms, factor.values.columns(), factor.blocks);
+  return bytes;
+}
+
 void pack_rows(std::string& bytes, const Observations& observations) {
   pack_all(bytes, cells_of(observations.rows), observations.domains.of_row);
   for (const auto& [list, usual] : kLists) pack(bytes, observations.*list);

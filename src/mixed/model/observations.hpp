@@ -27,6 +27,9 @@ void append(Observations& all, Observations more);
 /// Numbers the levels by their places among the known names, which gain those that are new.
 void renumber(Levels& levels, std::vector<std::string>& known);
 
+/// What two sets of kept rows must share.
+std::string outline_of(const Observations& rows);
+
 void pack_rows(std::string& bytes, const Observations& observations);
 /// Into observations of no rows that have the columns and factors.
 Observations unpack_rows(Unpacker& from, Observations empty);

@@ -7,6 +7,7 @@
 // - In the thinnest A is too. It becomes the population's, and b is set to give the domain's effect.
 // - A series is rows. It becomes one made-up row, at the last time, with mean inputs and the last row's
 // residual.
+// A further factor with slopes has an A for each level, which its errors show, and is treated likewise.
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
@@ -117,6 +118,31 @@ class ThinDomains {
   Dense spread_;      ///< the part of that which a domain of one row lacks
 };
 
+/// Where the prior is standard normal, a level's errors have the covariance (I + A)^-1.
+void conceal_thin_levels(LevelEffects& factor) {
+  const Matrix support = std::exchange(factor.support, {});
+  if (support.rows() == 0 || as_dense(support).col(1).minCoeff() >= kLeastRowsInSum) return;
+  const Index width = factor.effects.columns();
+  const Dense identity = Dense::Identity(width, width);
+  const Dense root = matrix_power(as_dense(factor.covariance), 0.5);
+  const Dense to_standard = pseudo_inverse(root);
+  const auto errors = [&](Index level) {
+    return Eigen::Map<Dense>(factor.errors.row(level).data(), width, width);
+  };
+  Dense of_a_row = Dense::Zero(width, width);
+  for (Index level = 0; level < support.rows(); ++level)
+    of_a_row += pseudo_inverse(sandwich(to_standard, errors(level))) - product(to_standard, root);
+  of_a_row /= as_dense(support).col(0).sum();
+  for (Index level = 0; level < support.rows(); ++level) {
+    if (support(level, 1) >= kLeastRowsInSum) continue;
+    errors(level) = sandwich(root, pseudo_inverse(identity + support(level, 0) * of_a_row));
+    if (support(level, 0) > 1) continue;
+    auto effects = as_dense(factor.effects).row(level);
+    effects =
+        product(kCoarseStep * (product(effects, to_standard) / kCoarseStep).array().round().matrix(), root);
+  }
+}
+
 /// Whether each term is a line in time, so that a reader knows its last value.
 bool follows_time(const Matrix& series, Index terms) {
   const auto rows = as_dense(series).leftCols(terms + 2);
@@ -174,6 +200,7 @@ Model without_rows(Model model) {
     ThinDomains thin(model);
     for (Index i = 0; i < model.support.rows(); ++i) thin.conceal(i);
   }
+  std::ranges::for_each(model.factors, conceal_thin_levels);
   if (!model.series.empty()) keep_last_states(model);
   as_dense(model.support).rightCols(std::min<Index>(2, model.support.columns())).setConstant(HUGE_VAL);
   return model;
