@@ -101,8 +101,8 @@ struct RowDetails {
     Index level = -1;  ///< -1 for a new level of a random factor, or for none of a category's terms
     /// Of the factor's terms. Without them a category's is 1, and a slope's is that of the model's term of
     /// its name.
-    std::span<const double> values =
-        {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+    // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out
+    std::span<const double> values = {};
   };
 
   double time = NAN;

@@ -27,10 +27,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   });
   fuzz::try_file(bytes, size, [](const Context& context, const std::string& path) {
     io::RegressionData part = io::load_part(path);
-    if (!io::need_of_rows(part).empty()) return;
     io::pool(context, part, io::load_part(path), path);
     io::withhold_small_domains(part, 5);
-    io::drop_references(part);
+    io::prepare_fit(context, part);
   });
   return fuzz::try_file(bytes, size, [](const Context& /*context*/, const std::string& path) {
     const io::RegressionModel stored = io::load_regression(path);

@@ -63,7 +63,7 @@ std::string effects_text(const FitResult& result) {
     if (!factor.is_random()) continue;
     const std::string name = fmt::format("{} ({})", factor.name, counted(std::ssize(factor.levels), "level"));
     auto terms = factor.terms;
-    for (std::string& term : terms) term = term == diffs::kInterceptName ? "" : term + " by ";
+    for (std::string& term : terms) term = term == diffs::kInterceptName ? "" : fmt::format("{} by ", term);
     const Matrix& covariance = factor.covariance;
     const auto cells = std::span(covariance.data(), covariance.rows() * covariance.rows());
     add_effects(terms, covariance, std::ssize(cells) - std::ranges::count(cells, 0) > covariance.rows(), name,

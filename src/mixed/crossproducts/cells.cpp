@@ -49,6 +49,7 @@ Summaries from_cells(const Context& context, const Summaries& cells, Terms terms
   const auto columns_of = [&](std::vector<std::string> names, const std::vector<std::string>& more) {
     names.insert(names.end(), more.begin(), more.end());
     std::vector<Index> columns;
+    columns.reserve(names.size());
     for (const std::string& name : names) columns.push_back(std::ranges::find(known, name) - known.begin());
     require(std::ranges::count(columns, std::ssize(known)) == 0, "the cells need all the model's terms");
     return columns;

@@ -41,18 +41,7 @@ MixedDesign::MixedDesign(Communicator& ranks, const DomainSet& set, std::span<co
   std::vector<Index> place_of(sums->size(), -1);
   for (Index i = 0; i < set.size(); ++i) place_of[set.chosen[i]] = i;
   const auto domain_of = picked(place_of, kept.domains.of_row);
-  auto level_of = domain_of;
-  for (std::size_t i = 0; leading > 0 && i < level_of.size(); ++i)
-    level_of[i] = domain_of[i] < 0 ? -1 : terms[leading].factor->levels.of_row[i];
-  GroupedRows grouped(level_of, leading > 0 ? std::ssize(terms[leading].factor->levels.names) : set.size(),
-                      choices.is_serial ? kept.times : std::span<const double>());
-  order = std::move(grouped.order);
-  starts = {0};
-  for (Index level = 0; level + 1 < std::ssize(grouped.starts); ++level) {
-    if (grouped.starts[level + 1] == starts.back()) continue;
-    starts.push_back(grouped.starts[level + 1]);
-    leading_levels.push_back(level + (leading > 0 ? 0 : first_domain));
-  }
+  sort_rows(domain_of, set.size(), choices.is_serial);
 
   Index entries = effects();
   for (Index t = 0; t < std::ssize(terms); ++t) {
@@ -69,7 +58,22 @@ MixedDesign::MixedDesign(Communicator& ranks, const DomainSet& set, std::span<co
     sparse.push_back({t == 0 ? domains : subgroups, term.width, t == 0, picked(domain_of, order)});
     for (Index& level : sparse.back().level_of) level = t == 0 ? first_domain + level : subgroup_of[level];
   }
-  sparsity.emplace(ranks, sparse, starts, choices.is_serial);
+  sparsity = std::make_unique<Sparsity>(ranks, sparse, starts, choices.is_serial);
+}
+
+void MixedDesign::sort_rows(const std::vector<Index>& domain_of, Index own_domains, bool is_serial) {
+  auto level_of = domain_of;
+  for (std::size_t i = 0; leading > 0 && i < level_of.size(); ++i)
+    level_of[i] = domain_of[i] < 0 ? -1 : terms[leading].factor->levels.of_row[i];
+  GroupedRows grouped(level_of, leading > 0 ? std::ssize(terms[leading].factor->levels.names) : own_domains,
+                      is_serial ? sums->kept.times : std::span<const double>());
+  order = std::move(grouped.order);
+  starts = {0};
+  for (Index level = 0; level + 1 < std::ssize(grouped.starts); ++level) {
+    if (grouped.starts[level + 1] == starts.back()) continue;
+    starts.push_back(grouped.starts[level + 1]);
+    leading_levels.push_back(level + (leading > 0 ? 0 : first_domain));
+  }
 }
 
 Index MixedDesign::first_coefficient(Index term) const {

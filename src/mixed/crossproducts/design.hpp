@@ -50,7 +50,11 @@ struct MixedDesign {
   std::vector<Index> order, starts;   ///< the kept rows, and where each leading level's begin
   std::vector<Index> leading_levels;  ///< those that have rows here
   std::vector<SparseTerm> sparse;
-  std::optional<Sparsity> sparsity;
+  std::unique_ptr<Sparsity> sparsity;
+
+ private:
+  /// `domain_of` has each kept row's place in the set, or -1.
+  void sort_rows(const std::vector<Index>& domain_of, Index own_domains, bool is_serial);
 };
 
 }  // namespace hetra::diffs

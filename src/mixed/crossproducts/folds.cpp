@@ -48,7 +48,7 @@ std::vector<std::uint64_t> hashes_of(const Job& job, const Source<>& rows, std::
 }
 
 /// Gives the second and later of equal hashes others.
-void part_repeats(std::span<std::uint64_t> hashes) {
+void part_repeats(std::span<std::uint64_t> hashes, const std::string& domain) {
   std::vector<std::pair<std::uint64_t, std::uint64_t*>> sorted;
   for (std::uint64_t& hash : hashes) sorted.emplace_back(hash, &hash);
   std::ranges::sort(sorted);
@@ -56,6 +56,9 @@ void part_repeats(std::span<std::uint64_t> hashes) {
     if (sorted[k].first == sorted[k - 1].first)
       *sorted[k].second = backend::HashRows::scrambled(*sorted[k - 1].second + 1);
   }
+  // Equal rows of two domains part too.
+  const std::uint64_t start = stable_hash(domain);
+  for (std::uint64_t& hash : hashes) hash = backend::HashRows::scrambled(hash + start);
 }
 
 }  // namespace
@@ -94,11 +97,8 @@ void Folds::add(const Job& job, backend::Backend& backend, const Source<>& value
     Domain& domain = *targets.emplace_back(&domains.at(segments.domains[s]));
     if (domain.grams.rows() == 0) domain.grams = Matrix(kCount, values.columns * values.columns);
     const auto own = std::span(hashes).subspan(offsets.back(), segments.offsets[s + 1] - segments.offsets[s]);
-    if (repeats == Repeats::Apart) part_repeats(own);
-    // Each domain starts at another lot, so that equal rows of two domains part too.
-    const std::uint64_t start = repeats == Repeats::Apart ? stable_hash(segments.domains[s]) : 0;
-    for (std::uint64_t& hash : own)
-      hash = fold_of(start == 0 ? hash : backend::HashRows::scrambled(hash + start));
+    if (repeats == Repeats::Apart) part_repeats(own, segments.domains[s]);
+    std::ranges::transform(own, own.begin(), fold_of);
     for (std::uint64_t fold = 0; fold < kCount; ++fold) {
       for (Index k = 0; k < std::ssize(own); ++k) {
         if (own[k] == fold) places.push_back(segments.offsets[s] + k);

@@ -136,7 +136,7 @@ std::pair<Matrix, Matrix> with_predicted_effects(const ReducedDomains& domains, 
     uncentre(std::span(all.data(), all.size()), domains.sums().centring);
     raw_centres.row(s) = all.tail(q);
   }
-  const Eigen::VectorXd priors = sandwich(to_raw, components.ratio).diagonal();
+  const Eigen::VectorXd prior_variances = sandwich(to_raw, components.ratio).diagonal();
   std::pair found{Matrix(domains.own_size(), q), Matrix(domains.own_size(), q)};
   domains.predict_effects(
       components.ratio, global, centres, centre_of, to_raw, [&](const Dense& part, Index first) {
@@ -144,7 +144,7 @@ std::pair<Matrix, Matrix> with_predicted_effects(const ReducedDomains& domains, 
           for (Index k = 0; k < q; ++k) {
             found.first(i, k) = raw_centres(centre_of.empty() ? i : centre_of[i], k) + part(i - first, k);
             found.second(i, k) =
-                std::sqrt(components.noise * std::max(0.0, priors[k] - part(i - first, q + k)));
+                std::sqrt(components.noise * std::max(0.0, prior_variances[k] - part(i - first, q + k)));
           }
         }
       });
@@ -161,18 +161,18 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
   auto [coefficients, errors] = with_predicted_effects(
       domains, global_coefficients(centred, p), estimates.components,
       as_dense(estimates.regression.coefficients).rightCols(domains.varying()), partition.subgroup_of);
-  Fit fit{
-      .global = with_errors(raw, 0, 0, p),
-      .domain_coefficients = std::move(coefficients),
-      .effect_errors = estimates.effect_errors.columns() > 0 ? estimates.effect_errors : std::move(errors),
-      .variances = {raw.variances.noise,
-                    to_matrix(raw.variances.noise *
-                              raw_covariance(domain_term(domains), estimates.components.ratio))},
-      .covariance = estimates.components.form,
-      .notes = estimates.components.notes,
-      .family = sums.structure.family,
-      .factors = estimates.factors,
-      .elsewhere = domains_elsewhere(domains.ranks(), sums.names)};
+  if (estimates.effect_errors.columns() > 0) errors = estimates.effect_errors;
+  Fit fit{.global = with_errors(raw, 0, 0, p),
+          .domain_coefficients = std::move(coefficients),
+          .effect_errors = std::move(errors),
+          .variances = {raw.variances.noise,
+                        to_matrix(raw.variances.noise *
+                                  raw_covariance(domain_term(domains), estimates.components.ratio))},
+          .covariance = estimates.components.form,
+          .notes = estimates.components.notes,
+          .family = sums.structure.family,
+          .factors = estimates.factors,
+          .elsewhere = domains_elsewhere(domains.ranks(), sums.names)};
   // A sparse category may explain a global term, which then counts as aliased.
   if (fit.factors.empty() || fit.factors.back().is_random())
     note_held_terms(sums.terms.global, fit.global, {}, "", fit.notes);

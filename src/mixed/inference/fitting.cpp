@@ -109,7 +109,7 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
   if (options_.covariance == Covariance::Auto && !options.variances)
     options_.covariance = given_.structure.covariance;
   options_.is_restricted = options.is_restricted && given_.family().has_noise;
-  domains_.emplace(job_, DomainSet::all(given_), options_);
+  domains_ = std::make_unique<Sampled>(job_, DomainSet::all(given_), options_);
   if (!plan_.is_serial()) return;
   job_.stage("serial correlation");
   if (!options.variances) require_noise(domains_->all, Partition(domains_->all, labels));
@@ -119,7 +119,7 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
   likelihood.rows().whiten(correlation_time_);
   whitened_ = std::make_shared<Sums>(
       working_sums(likelihood, 1, options.max_subgroups > 1 ? WorkingUse::Search : WorkingUse::Results));
-  domains_.emplace(job_, DomainSet::all(*whitened_), options_);
+  domains_ = std::make_unique<Sampled>(job_, DomainSet::all(*whitened_), options_);
 }
 
 void Fitting::estimate_correlation(std::span<const Index> labels) {

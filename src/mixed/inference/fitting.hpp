@@ -70,7 +70,7 @@ class Fitting {
   double correlation_time_ = 0;
   Notes on_correlation_;
   std::shared_ptr<const Sums> whitened_;
-  std::optional<Sampled> domains_;
+  std::unique_ptr<Sampled> domains_;
 };
 
 }  // namespace hetra::diffs

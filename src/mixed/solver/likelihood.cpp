@@ -50,7 +50,7 @@ void MixedLikelihood::take_rows(const DomainSet& set) {
       options_.known != nullptr ? *options_.known : std::span<const double>());
   pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
   domain_count_ = job_.ranks().total(set.size());
-  if (!is_direct) equations_.emplace(*rows_);
+  if (!is_direct) equations_ = std::make_unique<BlockedCholesky>(*rows_);
   if (options_.responses != nullptr) {
     rows_->take_responses(*options_.responses);
   } else {
@@ -75,6 +75,7 @@ void MixedLikelihood::start_response() {
   }
   if (!sums_.family().has_noise) {
     std::vector<Dense> zeros;
+    zeros.reserve(design.random_terms);
     for (Index t = 0; t < design.random_terms; ++t)
       zeros.emplace_back(Dense::Zero(design.terms[t].width, design.terms[t].width));
     move_modes(zeros);
@@ -210,6 +211,23 @@ bool MixedLikelihood::take_step(const VectorXd& of_coefficients, const Buffer<do
   return false;
 }
 
+double MixedLikelihood::size_of(const Buffer<double>& step) const {
+  double size = 0;
+  for (Index t = 0; t < std::ssize(terms_); ++t)
+    size = std::max(size, std::sqrt(products(t, step.data(), step.data()).trace() /
+                                    static_cast<double>(terms_[t].levels)));
+  return size;
+}
+
+std::pair<VectorXd, Buffer<double>> MixedLikelihood::steps() {
+  const double* scores = rows_->expansions().scores;
+  if (unknowns_ == Unknowns::Random)
+    return {VectorXd::Zero(coefficients_.size()), equations_->solve(scores, modes_.effects.data())};
+  VectorXd step = newton_step();
+  if (!std::isfinite(pooled_.fixed_log_determinant)) step.setConstant(NAN);
+  return {step, equations_->solve(rows_->less_weighted(scores, step, nullptr).data(), modes_.effects.data())};
+}
+
 // Penalised iteratively reweighted least squares, of which a Gaussian model needs one step.
 bool MixedLikelihood::find_modes(bool starts) {
   const bool is_exact = sums_.family().has_noise;
@@ -226,20 +244,12 @@ bool MixedLikelihood::find_modes(bool starts) {
   double last_size = HUGE_VAL;
   for (int round = 0; round < ExpandLevels::kMostSteps; ++round) {
     const double of_components = equations_->factorise(unknowns_);
-    const VectorXd of_coefficients = has_coefficients ? newton_step() : VectorXd::Zero(coefficients_.size());
-    if (!std::isfinite(of_components + (has_coefficients ? pooled_.fixed_log_determinant : 0))) return false;
-    const double* scores = rows_->expansions().scores;
-    const Buffer<double> left =
-        has_coefficients ? rows_->less_weighted(scores, of_coefficients, nullptr) : Buffer<double>();
-    const Buffer<double> of_effects =
-        equations_->solve(has_coefficients ? left.data() : scores, modes_.effects.data());
+    const auto [of_coefficients, of_effects] = steps();
+    if (!std::isfinite(of_components + of_coefficients.sum())) return false;
     // The coefficients are unknowns only for a start, and may have no finite mode.
     bool is_settled = has_coefficients && gain < 1e-7 + 1e-12 * pooled_.squares;
     if (!has_coefficients && !is_exact) {
-      double size = 0;
-      for (Index t = 0; t < std::ssize(terms_); ++t)
-        size = std::max(size, std::sqrt(products(t, of_effects.data(), of_effects.data()).trace() /
-                                        static_cast<double>(terms_[t].levels)));
+      const double size = size_of(of_effects);
       is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size));
     }
     is_settled = is_settled && std::isfinite(pooled_.squares);

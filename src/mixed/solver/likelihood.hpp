@@ -108,6 +108,10 @@ class MixedLikelihood {
   void move_modes(const std::vector<Dense>& factors);
   /// With `starts` the effects need not be near them.
   bool find_modes(bool starts);
+  /// The largest root mean square of a term's part of it.
+  [[nodiscard]] double size_of(const Buffer<double>& step) const;
+  /// Of the coefficients and of the effects. The first is NaN if their equations are singular.
+  [[nodiscard]] std::pair<Eigen::VectorXd, Buffer<double>> steps();
   void find_infinite(const Eigen::VectorXd& last_step);
   /// Returns the penalised deviance.
   double expand(const Eigen::VectorXd& coefficients, double* effects, ResidentRows::About about);
@@ -126,7 +130,7 @@ class MixedLikelihood {
   Partition partition_;
   std::vector<RandomTerm> terms_;
   std::unique_ptr<ResidentRows> rows_;
-  std::optional<BlockedCholesky> equations_;
+  std::unique_ptr<BlockedCholesky> equations_;
 
   Index domain_count_ = 0;
   Pooled pooled_;

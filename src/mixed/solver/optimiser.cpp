@@ -175,6 +175,7 @@ class Optimiser::Descent {
   double evaluate(std::span<const double> x, std::span<double> gradient) {
     const auto& terms = optimiser_.terms_;
     std::vector<Dense> factors;
+    factors.reserve(roots_.size());
     for (const Dense& root : roots_) factors.emplace_back(Dense::Identity(root.rows(), root.rows()));
     for (const auto& [term, i, j, variable] : optimiser_.entries_) {
       double& entry = factors[term](i, j);
