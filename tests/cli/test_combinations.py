@@ -1,8 +1,6 @@
 """Weights, times, further factors, slopes and files of sums in one model, against nlme 3.1 and lme4 2.0."""
 
 import json
-import os
-import subprocess
 
 import pytest
 from conftest import ROOT, write_csv
@@ -124,23 +122,6 @@ def test_weights_of_one_change_nothing(hetra, model):
     assert ones | {"seconds": 0} == none | {"seconds": 0}
 
 
-def test_weights_of_one_keep_no_rows(hetra):
-    lines = (f"d{i % 50},{i % 7},{i * i % 11},1\n" for i in range(1_000_000))
-    (hetra.folder / "long.csv").write_text("d,x,y,one\n" + "".join(lines))
-
-    def peak(*more):
-        model = "diffs fit long.csv --domain d --response y --varying x --max-subgroups 1 --threads 1".split()
-        child = subprocess.Popen(
-            [hetra.program, *model, *more], cwd=hetra.folder, env=hetra.environment, stdout=subprocess.DEVNULL
-        )
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        assert child.returncode == 0
-        return usage.ru_maxrss
-
-    # The rows would take 32 MB.
-    assert peak("--weights", "one") < peak() + 8000
-
-
 @pytest.mark.parametrize(
     ("bars", "flags"),
     [
@@ -175,6 +156,13 @@ def test_sums_of_thin_cells_are_not_given_away(hetra):
     cells = [json.loads(line) for line in (hetra.folder / "part").read_text().splitlines()[1:]]
     assert 50 < len(cells) < 80
     assert min(cell["rows"] for cell in cells if "rows" in cell) >= 5
+    crossed = ["diffs", "summarise", "t.csv", "--formula", "y ~ x + (1 | patient) + (1 | rater)", "-o", "thin"]
+    assert "697 of the 720 rows" in hetra.error(*crossed)
+
+
+def test_a_factor_limits_the_degrees_of_freedom_of_the_terms_that_vary_by_it(hetra):
+    fit = plain(hetra, "y ~ x + (1 | patient) + (0 + x | rater)")
+    assert (fit["subgroups"][0]["coefficients"][0]["df"], fit["global"][0]["df"]) == (59, 7)
 
 
 @pytest.mark.parametrize(

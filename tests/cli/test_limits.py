@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import random
 import resource
+import subprocess
 
 import pytest
 from conftest import ROOT
@@ -118,3 +120,20 @@ def test_the_subspace_keeps_to_a_small_budget(hetra):
     hetra.limits = {resource.RLIMIT_DATA: 64 << 20}
     search = "market search m.db need.json --method subspace --sweeps 2 --memory 3e-4 --threads 1 --device cpu --force"
     assert hetra.json(*search.split())["learnwares"]
+
+
+def test_weights_of_one_keep_no_rows(hetra):
+    lines = (f"d{i % 50},{i % 7},{i * i % 11},1\n" for i in range(1_000_000))
+    (hetra.folder / "long.csv").write_text("d,x,y,one\n" + "".join(lines))
+
+    def peak(*more):
+        model = "diffs fit long.csv --domain d --response y --varying x --max-subgroups 1 --threads 1".split()
+        child = subprocess.Popen(
+            [hetra.program, *model, *more], cwd=hetra.folder, env=hetra.environment, stdout=subprocess.DEVNULL
+        )
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        assert child.returncode == 0
+        return usage.ru_maxrss
+
+    # The rows would take 32 MB.
+    assert peak("--weights", "one") < peak() + 8000

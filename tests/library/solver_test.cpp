@@ -21,6 +21,8 @@ struct MixedCase {
   bool has_nesting = false;
 };
 
+std::ostream& operator<<(std::ostream& out, const MixedCase& model) { return out << model.name; }
+
 constexpr Index kMixedRows = 150;
 constexpr Index kMixedDomains = 15;
 

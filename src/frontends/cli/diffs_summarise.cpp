@@ -20,7 +20,7 @@ void run_summarise(const Common& common, const SummariseSettings& settings, cons
   const Json object = Json::parse(result.json);
   print_result(common, object,
                fmt::format("Wrote {}: the sums of {} in {}\n", files.output, counted(object["rows"], "row"),
-                           counted(object["domains"], "domain")));
+                           counted(object["domains"], object["are_cells"] == true ? "cell" : "domain")));
 }
 
 }  // namespace

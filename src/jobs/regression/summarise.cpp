@@ -149,6 +149,7 @@ Result summarise(const Context& context, const Input& input, const SummariseSett
   }
   io::save_part(part, path);
   Json object{{"domains", part.summaries.domains()},
+              {"are_cells", withheld.are_cells},
               {"rows", part.summaries.total_rows()},
               {"dropped_rows", part.dropped_rows},
               {"withheld_domains", withheld.domains},

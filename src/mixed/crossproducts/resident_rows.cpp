@@ -166,7 +166,7 @@ void ResidentRows::load(std::span<const Dense> factors) {
 }
 
 backend::Expansions ResidentRows::expansions() const {
-  const Index count = design_.size();
+  const Index count = expansions_.size() / 5;  // none before the first expansion
   double* first = expansions_.data();
   return {first, first + count, first + 2 * count, first + 3 * count,
           family_.has_noise ? nullptr : offsets_.data()};

@@ -42,6 +42,7 @@ void limit_by_levels(const ReducedDomains& domains, const Sums& given, const Fac
                                     true, value_of)
                : is_constant_within(domains.ranks(), kept.domains.of_row, given.size(), false, value_of);
   };
+  const bool shifts_levels = factor == nullptr || std::ranges::count(factor->terms, kInterceptName) > 0;
   std::vector<double*> limited;
   Index coefficients = 0;
   for (Index k = 0; k < given.terms.size(); ++k) {
@@ -49,13 +50,13 @@ void limit_by_levels(const ReducedDomains& domains, const Sums& given, const Fac
     const std::string& name = given.terms.name(k);
     const bool has_slope =
         factor != nullptr && name != kInterceptName && std::ranges::count(factor->terms, name) > 0;
-    if (!has_slope && !is_constant([&](Index i) { return kept.rows(i, k); })) continue;
+    if (!has_slope && !(shifts_levels && is_constant([&](Index i) { return kept.rows(i, k); }))) continue;
     limited.push_back(k < given.global() ? &fit.global_df[k] : &fit.subgroup_df);
     coefficients += static_cast<Index>(!has_slope);
   }
   for (std::size_t t = 0; t < kept.factors.size(); ++t) {
     const Levels& levels = kept.factors[t].levels;
-    if (kept.factors[t].is_random() ||
+    if (kept.factors[t].is_random() || !shifts_levels ||
         !is_constant([&](Index i) { return static_cast<double>(levels.of_row[i]); }))
       continue;
     limited.push_back(&fit.factors[t].degrees_of_freedom);
@@ -64,7 +65,8 @@ void limit_by_levels(const ReducedDomains& domains, const Sums& given, const Fac
   const Index levels = factor != nullptr ? std::ssize(factor->levels.names) : domains.size();
   for (double* degrees_of_freedom : limited)
     *degrees_of_freedom =
-        std::min(*degrees_of_freedom, static_cast<double>(std::max<Index>(1, levels - coefficients)));
+        std::min(*degrees_of_freedom,
+                 static_cast<double>(std::max<Index>(1, levels - std::max<Index>(1, coefficients))));
 }
 
 }  // namespace

@@ -141,11 +141,18 @@ Withheld withhold_small_domains(RegressionData& part, Index least_rows) {
     part.summaries.add(sums, centring);
     if (!subgroups.empty()) part.subgroups.push_back(subgroups[i]);
   }
+  // Crossed factors can cut large domains into cells that are nearly all too small.
+  if (withheld.are_cells && 5 * withheld.rows > all.total_rows()) {
+    throw DataError(
+        fmt::format("{} of the {} rows share their levels of all grouping factors with too few others, so "
+                    "sums would give "
+                    "them away; leave a factor out, or see {}",
+                    withheld.rows, all.total_rows(), spelt("min-rows")));
+  }
   if (part.summaries.domains() == 0) {
     throw DataError(
-        fmt::format("no {} has {} rows, so its sums would give them away and nothing is left; see {}",
-                    withheld.are_cells ? "combination of the grouping factors' levels" : "domain", least_rows,
-                    spelt("min-rows")));
+        fmt::format("no domain has {} rows, so its sums would give them away and nothing is left; see {}",
+                    least_rows, spelt("min-rows")));
   }
   exposure.refuse_thin(total, "", "");
   keep_used_levels(part, exposure.factors(), total);
