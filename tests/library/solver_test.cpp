@@ -271,15 +271,25 @@ TEST_P(Solver, NoNearbyPointIsMoreLikely) {
   }
 }
 
-TEST_P(Solver, GivesTheSameOnTheEmulator) {
-  SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
-  const auto rows = mixed_rows(GetParam(), 2);
-  const diffs::Fit known = fit_of(Context({.device = Device::Cpu}), GetParam(), rows);
-  const Setting module("HETRA_CUDA_MODULE", kEmulator);
-  const diffs::Fit found = fit_of(Context({.device = Device::Cuda}), GetParam(), rows);
+void expect_the_same_with_cuda(const MixedCase& model) {
+  const auto rows = mixed_rows(model, 2);
+  const diffs::Fit known = fit_of(Context({.device = Device::Cpu}), model, rows);
+  const diffs::Fit found = fit_of(Context({.device = Device::Cuda}), model, rows);
   EXPECT_NEAR(found.log_likelihood, known.log_likelihood, 1e-7);
   EXPECT_THAT(effects_and_errors(found, rows).first, near(effects_and_errors(known, rows).first, 1e-4));
   EXPECT_THAT(effects_and_errors(found, rows).second, near(effects_and_errors(known, rows).second, 1e-4));
+}
+
+TEST_P(Solver, GivesTheSameOnTheEmulator) {
+  SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
+  const Setting module("HETRA_CUDA_MODULE", kEmulator);
+  expect_the_same_with_cuda(GetParam());
+}
+
+TEST_P(Solver, GivesTheSameOnAGpu) {
+  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
+    GTEST_SKIP() << "there is no GPU";
+  expect_the_same_with_cuda(GetParam());
 }
 
 TEST_P(Solver, EachOfManyResponsesGetsItsOwnFit) {

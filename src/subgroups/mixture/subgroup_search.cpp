@@ -189,7 +189,8 @@ class SubgroupSearch {
       job_.stage("stability");
       found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count);
     }
-    if (chooses_count && !sample_.sums().family().has_noise && found.stability < kLeastLaplaceStability) {
+    if (chooses_count && !sample_.sums().family().has_noise && mixture_.size() > found.modes.count &&
+        found.stability < kLeastLaplaceStability) {
       std::ranges::fill(found.modes.subgroup_of, 0);
       found.modes.count = 1;
       found.membership = place_domains(likelihood, found.modes);
