@@ -266,3 +266,11 @@ def test_every_kind_of_model_is_fitted_over_ranks(hetra, mpirun, model):
     assert_same_on_all_ranks(
         hetra, mpirun, "diffs", "fit", *PARTS, "--formula", *model.split(), tolerance=2e-4, counts=[2, 4]
     )
+
+
+def test_files_of_sums_are_fitted_over_ranks(hetra, mpirun):
+    deal(hetra, visits())
+    model = ["--formula", "y ~ x + (x | patient) + (1 | clinic)", "--weights", "w", "--min-rows", 1]
+    for name in PARTS:
+        hetra("diffs", "summarise", name, *model, "-o", name[0])
+    assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *"012", "--likelihood", "ml", tolerance=2e-4, counts=[3])

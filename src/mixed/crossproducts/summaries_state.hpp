@@ -9,7 +9,7 @@
 
 namespace hetra::diffs {
 
-struct Summaries::State : Sums {
+struct [[gnu::visibility("hidden")]] Summaries::State : Sums {
   std::vector<std::string> columns;  ///< of the rows, for messages
   std::unordered_map<std::string, Index> index_of;
   std::vector<Index> arrivals;
@@ -39,11 +39,11 @@ struct Summaries::State : Sums {
   /// The last domain takes its place.
   void remove(Index domain);
   /// All ranks then have all levels of the factors, in one order.
-  void agree_on_levels(Communicator& ranks);
+  void agree_on_levels(Communicator & ranks);
   /// Leaves their columns, factors and levels.
   Observations take_kept();
   /// In rounds, each of which frees about the room that it fills. Kept rows are held twice until the end.
-  void share_out(Communicator& ranks);
+  void share_out(Communicator & ranks);
   /// While domains move, kept rows name theirs.
   void keep(const std::string& name, Observations own);
   void receive(Unpacker from);
