@@ -138,6 +138,7 @@ def test_files_of_sums_give_the_fit_of_the_rows(hetra, table, bars, flags):
         write_csv(hetra.folder / f"{name}.csv", rows, COLUMNS)
         hetra("diffs", "summarise", f"{name}.csv", *model, "--min-rows", 1, "-o", name)
     found, known = (hetra.json("diffs", "fit", *source, *fitting) for source in (["a", "b"], ["t.csv", *model]))
+    # Sums in another order stop the optimiser at another point, within about 1e-5 of the optimum.
     assert estimates(found) == agreeing(estimates(known), 1e-4)
     assert found["other_effects"] == agreeing(known["other_effects"], 1e-4)
 

@@ -273,4 +273,5 @@ def test_files_of_sums_are_fitted_over_ranks(hetra, mpirun):
     model = ["--formula", "y ~ x + (x | patient) + (1 | clinic)", "--weights", "w", "--min-rows", 1]
     for name in PARTS:
         hetra("diffs", "summarise", name, *model, "-o", name[0])
+    # The tolerance has the reason of the test above.
     assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *"012", "--likelihood", "ml", tolerance=2e-4, counts=[3])

@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "mixed/crossproducts/device_sums.hpp"
 #include "mixed/crossproducts/segment_grams.hpp"
 #include "support/hash.hpp"
 #include "support/packet.hpp"
@@ -30,21 +31,22 @@ Index fold_of(std::uint64_t lot) {
 /// For each of the chosen rows. From a GPU only the lot comes back, which is an eighth as much.
 std::vector<std::uint64_t> hashes_of(const Job& job, const Source<>& rows, std::span<const Index> chosen) {
   backend::Backend& home = job.home(rows.location);
-  std::vector<std::uint64_t> hashes(home.on_host() ? chosen.size() : 0);
-  std::vector<std::uint8_t> lots(chosen.size() - hashes.size());
-  const Index most = home.on_host() ? std::ssize(chosen) : job.rows_at_once(sizeof(Index) + 1);
+  if (home.on_host()) {
+    std::vector<std::uint64_t> hashes(chosen.size());
+    run(home, backend::HashRows{rows.picked(chosen.data()), rows.columns, hashes.data()}, std::ssize(chosen));
+    return hashes;
+  }
+  std::vector<std::uint8_t> lots(chosen.size());
+  const Index most = job.rows_at_once(sizeof(Index) + 1);
   for (Index first = 0; first < std::ssize(chosen); first += most) {
     const Index count = std::min(most, std::ssize(chosen) - first);
     const backend::Buffer<Index> numbers(home, chosen.subspan(first, count));
-    const Output<std::uint8_t> out(home,
-                                   home.on_host() ? std::span(lots) : std::span(lots).subspan(first, count));
-    home.run_grid(backend::HashRows{rows.picked(numbers.data()), rows.columns,
-                                    home.on_host() ? hashes.data() : nullptr, out.data(), kLots},
-                  count, 1);
+    const Output<std::uint8_t> out(home, std::span(lots).subspan(first, count));
+    run(home, backend::HashRows{rows.picked(numbers.data()), rows.columns, nullptr, out.data(), kLots},
+        count);
     out.fetch();
   }
-  hashes.insert(hashes.end(), lots.begin(), lots.end());
-  return hashes;
+  return {lots.begin(), lots.end()};
 }
 
 /// Gives the second and later of equal hashes others.

@@ -24,13 +24,7 @@ void require_variation(Communicator& ranks, const Sums& sums) {
       throw DataError(fmt::format("the grouping factor '{}' has one level, and a variance needs two",
                                   factor.levels.name));
   }
-  if (sums.family().has_noise) return;
-  const auto response = as_dense(sums.kept.rows).rightCols(1).array();
-  const auto is_always = [&](double value) {
-    return ranks.total(static_cast<Index>(!(response == value).all())) == 0;
-  };
-  if (is_always(0) || (sums.family().has_trials && is_always(1)))
-    throw DataError("the response is constant, so there is nothing to fit");
+  require_interior(ranks, last_column(sums.kept.rows), sums.family());
 }
 
 }  // namespace

@@ -27,12 +27,12 @@ Sums sums_of_design(const Context& context, const Terms& terms, const Structure&
   return sums;
 }
 
-void require_response(const Eigen::ArrayXd& y, const FamilyTraits& family) {
+void require_response(const Job& job, const Matrix& responses, Index column, const FamilyTraits& family) {
+  const auto y = as_dense(responses).col(column).array();
   if (!y.allFinite()) throw DataError("the response is not a finite number in every row");
-  if (!family.has_noise && (y.minCoeff() < 0 || (family.has_trials && y.maxCoeff() > 1)))
-    throw DataError("the response is outside its family's range");
-  if ((y == y[0]).all() && (family.has_noise || y[0] == 0 || (family.has_trials && y[0] == 1)))
-    throw DataError("the response is constant, so there is nothing to fit");
+  require_range(column_of(responses, column), family);
+  require_interior(job.ranks(), column_of(responses, column), family);
+  if (family.has_noise && (y == y[0]).all()) throw DataError(kConstantResponse);
 }
 
 ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance of_further) {
@@ -91,13 +91,13 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
     for (Index r = 0; r < values.cols(); ++r) {
       job.progress(r, values.cols());
       try {
-        require_response(values.col(r), family);
+        require_response(job, responses, r, family);
         likelihood.choose_response(r);
         Estimate found = estimand.typical_gap > 0
                              ? estimate_serial(estimate, estimand, options.errors, values.rows())
                              : estimate(estimand);
         if (family.has_noise && !(likelihood.pooled().squares > 1e-13 * values.col(r).squaredNorm()))
-          throw DataError("the terms explain the response up to rounding, so no variance can be estimated");
+          throw DataError(kExactResponse);
         fits.push_back(result_of(likelihood, std::move(found), estimand.further_form));
         if (sums.intercept >= 0) fits.back().regression.coefficients(0, sums.intercept) += means[r];
       } catch (const DataError& error) {

@@ -68,11 +68,25 @@ void validate(const Observations& observations, Family family) {
             "each of a factor's terms needs a block");
     require(factor.place >= 0, "sparse terms need a place among the global");
   }
-  for (Index i = 0; i < count && !traits.has_noise; ++i) {
-    const double y = observations.rows.row(i).back();
-    if (y < 0 || (traits.has_trials && y > 1))
+  require_range(last_column(observations.rows), traits);
+}
+
+void require_range(MatrixView response, const FamilyTraits& family) {
+  for (Index i = 0; i < response.rows && !family.has_noise; ++i) {
+    const double y = response(i, 0);
+    if (y < 0 || (family.has_trials && y > 1))
       throw DataError(fmt::format("the response {} in row {} is outside its family's range", y, i + 1));
   }
+}
+
+void require_interior(Communicator& ranks, MatrixView response, const FamilyTraits& family) {
+  const auto is_always = [&](double value) {
+    Index row = 0;
+    while (row < response.rows && response(row, 0) == value) ++row;
+    return ranks.total(response.rows - row) == 0;
+  };
+  if (!family.has_noise && (is_always(0) || (family.has_trials && is_always(1))))
+    throw DataError(kConstantResponse);
 }
 
 std::vector<double> prior_weights(const Observations& observations) {

@@ -8,6 +8,21 @@ namespace hetra::diffs {
 
 void validate(const Observations& observations, Family family);
 
+constexpr const char* kConstantResponse = "the response is constant, so there is nothing to fit";
+constexpr const char* kExactResponse =
+    "the terms explain the response up to rounding, so no variance can be estimated";
+
+inline MatrixView column_of(const Matrix& values, Index column) {
+  if (values.rows() == 0 || values.columns() == 0) return {};
+  return {values.data() + column, values.rows(), 1, values.columns(), 1};
+}
+inline MatrixView last_column(const Matrix& values) { return column_of(values, values.columns() - 1); }
+
+/// These take one column, and throw a DataError. Any Gaussian response passes both.
+void require_range(MatrixView response, const FamilyTraits& family);
+/// Collective. A response that is always at one end of its range has no finite estimates.
+void require_interior(Communicator& ranks, MatrixView response, const FamilyTraits& family);
+
 /// What multiplies each row's deviance; empty for ones.
 std::vector<double> prior_weights(const Observations& observations);
 

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "mixed/crossproducts/centring.hpp"
+#include "mixed/model/observations.hpp"
 #include "numerics/large_algebra.hpp"
 
 namespace hetra::diffs {
@@ -123,9 +124,7 @@ void require_noise(const ReducedDomains& domains, const Partition& partition) {
     throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
   const double total = domains.total().bottomRightCorner(1, 1).sum();
   if (std::min(pooled.squares, squares_within_domains(domains)) <= 1e-13 * total) {
-    throw DataError(is_constant(domains)
-                        ? "the response is constant, so there is nothing to fit"
-                        : "the terms explain the response up to rounding, so no variance can be estimated");
+    throw DataError(is_constant(domains) ? kConstantResponse : kExactResponse);
   }
 }
 
