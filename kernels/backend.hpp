@@ -68,14 +68,23 @@ TaskShape shape_of(const std::variant<Tasks...>& task) {
   return std::visit([](const auto& chosen) { return chosen.shape(); }, task);
 }
 
-using TableTask =
-    std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
-                 SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses, FindNeighbours, NarrowCells,
-                 HashRows, SumRows, SubtractMeans,
-                 // Of a mixed model's rows and equations.
-                 WhitenRows, PredictRows, ExpandLevels, ReweighRows, PearsonSquares, CoupleLevels,
-                 AssembleSchur, InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings,
-                 CompleteLevels, DeterminantSlopes, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
+using TableTask = std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>,
+                               FindExtremes, SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses,
+                               FindNeighbours, NarrowCells, HashRows, SumRows, SubtractMeans,
+                               // Of a mixed model's rows and equations.
+                               WhitenRows, PredictRows, ExpandLevels, ReweighRows, PearsonSquares,
+                               CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces, InvertComponents,
+                               MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
+                               DeterminantSlopes, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
+
+inline Index list_length_of(const TableTask& task) {
+  return std::visit(
+      []<class Task>(const Task& chosen) -> Index {
+        if constexpr (TeamTask<Task>) return chosen.list_length();
+        return 0;
+      },
+      task);
+}
 
 /// Segment s has the domains members[offsets[s]] to members[offsets[s + 1] - 1].
 struct DomainSegments {
@@ -150,7 +159,8 @@ enum class Operation {
 struct Usage {
   Operation operation;
   std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision or an inverse
-  Index size = 0;  ///< the columns, the terms, a task's cells, or the slices of the longest component
+  /// The columns, the terms, a task's cells, its lists' length, or the slices of the longest component.
+  Index size = 0;
 };
 
 struct Settings {

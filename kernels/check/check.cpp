@@ -24,7 +24,7 @@ constexpr double kSolve = 1e-9;
 struct Probe {
   std::string name;
   Operation operation;
-  std::size_t variant;
+  std::size_t variant;  ///< and the later ones that have no probe of their own
   Answers (*run)(Backend&, const Usage&);
   double tolerance;
   /// In rising order: the largest size that each of the operation's kernels takes, and last one for any size.
@@ -69,15 +69,12 @@ std::vector<Probe> list_probes() {
       {"reduce_gram", "domain_likelihood", "mixture_assignment", "within_residuals", "predict_effects"});
   add_tasks({"sum_domains", SumDomains, 0, probe_sum_domains, kSolve, cells},
             {"weighted_gram", "score_spread", "mixture_sums", "mixture_information"});
-  add_tasks({"run_grid", RunGrid, 0, probe_run_grid, kDouble},
-            {"copy_float64",        "copy_float32",   "find_invalid_float64", "find_invalid_float32",
-             "find_extremes",       "sum_powers",     "scale_cells",          "row_keys",
-             "fill_missing",        "sum_misses",     "find_neighbours",      "narrow_cells",
-             "hash_rows",           "sum_rows",       "subtract_means",       "whiten_rows",
-             "predict_rows",        "expand_levels",  "reweigh_rows",         "pearson_squares",
-             "couple_levels",       "assemble_schur", "invert_components",    "multiply_components",
-             "complete_components", "pull_couplings", "complete_levels",      "determinant_slopes",
-             "solve_levels",        "reduce_scores",  "substitute_back",      "move_effects"});
+  const std::vector<Index> lists{kListOfThread, kListOfWarp, kListOfWarp + 1};
+  add_tasks({"run_grid", RunGrid, 0, probe_run_grid, kDouble, lists},
+            {"copy_float64", "copy_float32", "find_invalid_float64", "find_invalid_float32", "find_extremes",
+             "sum_powers", "scale_cells", "row_keys", "fill_missing", "sum_misses", "find_neighbours",
+             "narrow_cells", "hash_rows", "sum_rows", "subtract_means"});
+  probes.push_back({"run_grid/mixed_equations", RunGrid, kTableTasks, probe_equations, kDouble, lists});
   add_tasks({"cholesky", Cholesky, 0, probe_cholesky, kSolve}, {"factor", "inverse"});
   return probes;
 }
@@ -162,10 +159,10 @@ class Passed {
 void require_right(Backend& gpu, const std::string& identity, const Usage& usage) {
   static Passed passed;
   if (Exemption::is_probing) return;
-  const auto probe = std::ranges::find_if(probes(), [&](const Probe& each) {
-    return each.operation == usage.operation && each.variant == usage.variant;
+  const auto probe = std::find_if(probes().rbegin(), probes().rend(), [&](const Probe& each) {
+    return each.operation == usage.operation && each.variant <= usage.variant;
   });
-  if (probe == probes().end()) throw std::logic_error("an operation has no probe");
+  if (probe == probes().rend()) throw std::logic_error("an operation has no probe");
   const Index size = *std::lower_bound(probe->sizes.begin(), probe->sizes.end() - 1, usage.size);
   if (passed.contains({identity, &*probe, size})) return;
   Outcome outcome;

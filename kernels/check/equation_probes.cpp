@@ -24,7 +24,8 @@ Buffer<T> tabulated(Backend& backend, Index count, const Rule& rule) {
 
 }  // namespace
 
-Answers probe_equations(Backend& backend) {
+Answers probe_equations(Backend& backend, const Usage& usage) {
+  const Index list_length = usage.size;
   Numbers numbers;
   std::vector<Buffer<double>> arrays;
   const auto drawn = [&](Index count) {
@@ -51,6 +52,17 @@ Answers probe_equations(Backend& backend) {
   const auto entries = tabulated<Place>(backend, 2 * kModelRows, [](Index k) {
     return k < kModelRows ? 2 * (k % kLevels * kRandom + k / kLevels) : 2 * (k - kModelRows) + 1;
   });
+  // A level's entries are those of its three random couplings in turn with those of its fixed one.
+  const auto coupled_starts = tabulated<Index>(
+      backend, kLevels * kUnknowns + 1, [](Index k) { return k / kUnknowns * 2 * kRandom + k % kUnknowns; });
+  const auto coupled = tabulated<Place>(backend, 2 * kModelRows, [](Index k) {
+    return 2 * (k / (2 * kRandom) * kRandom + k % kRandom) + k / kRandom % 2;
+  });
+  // The last two unknowns have two pieces and three.
+  const Buffer pieces(
+      backend,
+      std::vector<SchurPiece>{
+          {2, 0, 2, 0}, {3, 0, 3, 1}, {0, 0, 1, 0}, {1, 0, 1, 0}, {2, 1, 2, 0}, {3, 1, 3, 1}, {3, 2, 3, 1}});
   const auto component_of = tabulated<Place>(backend, kRandom, [](Index /*a*/) { return 0; });
   const auto times = tabulated<double>(backend, kModelRows, [](Index i) { return i * i; });
 
@@ -62,7 +74,8 @@ Answers probe_equations(Backend& backend) {
                        {drawn(kModelRows * kDense), kModelRows, kDense},
                        {drawn(kModelRows * kEntries), kModelRows, kEntries},
                        coupling_of.data(),
-                       {level_starts.data(), unknown_of.data()}};
+                       {level_starts.data(), unknown_of.data(), list_length},
+                       list_length};
   const auto for_rows = [&](Index width) {
     return Rows<double>{drawn(kModelRows * width), kModelRows, width};
   };
@@ -107,10 +120,12 @@ Answers probe_equations(Backend& backend) {
                       drawn(values),
                       kLevels * kUnknowns,
                       owner.data(),
-                      {unknown_starts.data(), couplings.data()},
-                      {entry_starts.data(), entries.data()},
+                      {unknown_starts.data(), couplings.data(), list_length},
+                      {entry_starts.data(), entries.data(), list_length},
+                      {coupled_starts.data(), coupled.data(), list_length},
                       row_starts.data(),
                       component_of.data(),
+                      list_length,
                       cell_starts.data(),
                       drawn(kRandom * kRandom),
                       {drawn(kUnknowns * kBorder), kUnknowns, kBorder}};
@@ -118,13 +133,16 @@ Answers probe_equations(Backend& backend) {
   double* pulled = drawn(values);
   double* covariances = drawn(kLevels * kEffects * kEffects);
   double* step = drawn(kLevels * kEffects);
-  backend.run_grid(CoupleLevels{all}, kLevels, 1);
-  backend.run_grid(AssembleSchur{all, 1}, kUnknowns, 1);
+  const SchurPieces cut{all, pieces.data(), {drawn(3 * (kBorder + kRandom)), 3, kBorder + kRandom}};
+  backend.run_grid(CoupleUnknowns{all}, kLevels * kUnknowns, 1);
+  backend.run_grid(CoupleColumns{all}, kLevels, kDense);
+  backend.run_grid(AssembleSchur{cut, 1}, pieces.size(), 1);
+  backend.run_grid(AddSchurPieces{cut, list_length}, 2, cut.parts.width);
   backend.run_grid(InvertComponents{all, drawn(kRandom)}, kRandom, 1);
   backend.run_grid(MultiplyComponents{all, {all.border.data, kRandom, kBorder}, {through, kRandom, kBorder}},
                    kRandom, kBorder);
   backend.run_grid(CompleteComponents{all, through}, kRandom, 1);
-  backend.run_grid(PullCouplings{all, pulled}, kUnknowns, 1);
+  backend.run_grid(PullCouplings{all, pulled}, kLevels * kUnknowns, kEffects);
   backend.run_grid(CompleteLevels{all, pulled, drawn(kDense * kDense), covariances}, kLevels, kEffects);
   backend.run_grid(DeterminantSlopes{all, covariances, pulled, drawn(kModelRows)}, kModelRows, 1);
   backend.run_grid(SolveLevels{all, priors, leading, scratch, step}, kLevels, 1);

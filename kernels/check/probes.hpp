@@ -60,8 +60,10 @@ Answers probe_pair_distances(Backend& backend, const Usage& usage);
 Answers probe_cholesky(Backend& backend, const Usage& usage);
 Answers probe_map_domains(Backend& backend, const Usage& usage);
 Answers probe_sum_domains(Backend& backend, const Usage& usage);
+/// Of the first so many of `TableTask`. The others are those of a mixed model, and share a probe.
+constexpr std::size_t kTableTasks = 15;
 Answers probe_run_grid(Backend& backend, const Usage& usage);
-Answers probe_equations(Backend& backend);
+Answers probe_equations(Backend& backend, const Usage& usage);
 
 struct FactorizationCase {
   FactorizationProblem problem;

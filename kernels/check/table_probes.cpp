@@ -10,8 +10,6 @@ namespace {
 constexpr Index kTableRows = 41;
 constexpr Index kTableWidth = 35;
 constexpr Index kTablePoints = 3;
-// The later tasks of the list are those of a mixed model.
-constexpr std::size_t kTableTasks = 15;
 constexpr Chunks kChunks{kTableRows, 16};
 // No task writes more.
 constexpr Index kResults = kTableRows * kTableWidth;
@@ -35,7 +33,6 @@ std::vector<Index> cycle(Index count, Index period) {
 }  // namespace
 
 Answers probe_run_grid(Backend& backend, const Usage& usage) {
-  if (usage.variant >= kTableTasks) return probe_equations(backend);
   Numbers numbers;
   const Buffer cells(backend, numbers.between(-1, 1, kTableRows * kTableWidth));
   const Buffer narrow_cells(backend, numbers.between<float>(-1, 1, kTableRows * kTableWidth));
@@ -53,6 +50,7 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const Picked<float> narrow_table{narrow_cells.data(), kTableWidth, 1, order.data()};
   const Rows<const double> points{cells.data(), kTablePoints, kTableWidth};
   const Index chunks = kChunks.size();
+  const Chunks lists{kTableRows, usage.size};
   const auto results = [&](Index each) { return Rows<double>{out.data(), kResults / each, each}; };
   const std::array<Grid, kTableTasks> grids{{
       {CopyCells<double>{table, results(kTableWidth), low.data()}, kTableRows, kTableWidth},
@@ -74,7 +72,7 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
        kTablePoints},
       {NarrowCells{cells.rows(kTableWidth), 0.5, narrow_out.data()}, kTableRows, kTableWidth},
       {HashRows{table, kTableWidth, hashes.data()}, kTableRows, 1},
-      {SumRows{cells.rows(kTableWidth), kChunks, nullptr, cells.data(), results(kTableWidth)}, chunks,
+      {SumRows{cells.rows(kTableWidth), lists, nullptr, cells.data(), results(kTableWidth)}, lists.size(),
        kTableWidth},
       {SubtractMeans{2, 3, cells.data(), low.data(), high.data(), point_of.data(), out.data()}, kTableRows,
        3},

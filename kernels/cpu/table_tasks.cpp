@@ -59,7 +59,7 @@ void for_each_row(RowReader& reader, Index begin, Index end, const Visit& visit)
 template <class Task>
 void run_items(const Task& task, Index begin, Index end, Index columns) {
   for (Index i = begin; i < end; ++i) {
-    for (Index j = 0; j < columns; ++j) task(i, j);
+    for (Index j = 0; j < columns; ++j) run_item(task, i, j);
   }
 }
 

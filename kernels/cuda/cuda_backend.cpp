@@ -77,7 +77,7 @@ class CudaBackend final : public Device {
     cuda::sum_domains(*this, task, rows, segments, out);
   }
   void run_grid(const TableTask& task, Index rows, Index columns) override {
-    const Scope scope = begin({Operation::RunGrid, task.index()});
+    const Scope scope = begin({Operation::RunGrid, task.index(), list_length_of(task)});
     cuda::run_grid(*this, task, rows, columns);
   }
 

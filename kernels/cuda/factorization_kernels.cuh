@@ -91,7 +91,7 @@ static __global__ void __launch_bounds__(kColumnThreads) normalise_columns(Sweep
     largest = std::fmax(largest, std::fabs(state.next_v[slice * state.rank + column]));
   }
   const double scale =
-      column_scale(block_reduce<kColumnThreads>(largest, [](double a, double b) { return std::fmax(a, b); }));
+      column_scale(reduce_over<kColumnThreads>(largest, [](double a, double b) { return std::fmax(a, b); }));
   for (Index slice = first; slice < end; slice += kColumnThreads) {
     const Index at = slice * state.rank + column;
     state.w[at] *= scale;

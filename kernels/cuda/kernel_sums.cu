@@ -3,6 +3,7 @@
 
 #include "cuda/operations.hpp"
 #include "cuda/origin.cuh"
+#include "cuda/part_sums.hpp"
 #include "cuda/sum_kernels.cuh"
 
 namespace hetra::backend::cuda {
@@ -66,40 +67,37 @@ void with_tile_shape(Index width, const Use& use) {
 template <class T>
 void add_moment_partials(Device& device, Rows<const double> partials, const T* origin, Index size,
                          Index width, Moments out) {
-  const Index stride = partials.width / size;
+  const Buffer<double> sums(device, partials.width);
+  device.run_grid(
+      SumRows{partials, {partials.count, partials.count}, nullptr, nullptr, {sums.data(), 1, partials.width}},
+      1, partials.width);
+  const Rows<const double> totals = sums.rows(partials.width / size);
   for_each_index(device, size * width, [=] __device__(Index at) {
-    const Index point = at / width;
+    const double* own = totals[at / width];
     const Index k = at % width;
-    double sum = 0;
-    double moment = 0;
-    for (Index chunk = 0; chunk < partials.count; ++chunk) {
-      const double* own = partials[chunk] + point * stride;
-      sum += own[stride - 1];
-      moment += own[k];
-    }
-    out.moments[at] = moment + sum * origin[k];
-    if (k == 0) out.sums[point] = sum;
+    out.moments[at] = own[k] + own[totals.width - 1] * origin[k];
+    if (k == 0) out.sums[at / width] = own[totals.width - 1];
   });
 }
 
-/// `partials` has a row for each group and a column for each run.
+/// `partials` has a row for each run and a column for each group.
 void add_product_partials(Device& device, const double* partials, const Pieces& groups, const Pieces& runs,
                           bool is_transposed, double* out) {
-  const Buffer first_groups(device, groups.first);
-  const Buffer first_runs(device, runs.first);
-  const Rows<const double> table{partials, groups.size(), runs.size()};
-  const Index* top = first_groups.data();
-  const Index* left = first_runs.data();
   const Index down = groups.segments();
   const Index across = runs.segments();
+  // Short sets have one run each, and many of them leave no room for a second table.
+  const bool is_whole = runs.size() == across && std::ranges::adjacent_find(runs.first) == runs.first.end();
+  const Buffer<double> sums(device, is_whole ? 0 : across * groups.size());
+  if (!is_whole) add_pieces(device, partials, runs, groups.size(), sums.data());
+  const Rows<const double> table{is_whole ? partials : sums.data(), across, groups.size()};
+  const Buffer first_groups(device, groups.first);
+  const Index* first = first_groups.data();
   for_each_index(device, down * across, [=] __device__(Index at) {
-    const Index s = at / across;
-    const Index t = at % across;
+    const Index t = at / down;
+    const Index s = at % down;
     double total = 0;
-    for (Index i = top[s]; i < top[s + 1]; ++i) {
-      for (Index j = left[t]; j < left[t + 1]; ++j) total += table[i][j];
-    }
-    out[is_transposed ? t * down + s : at] = total;
+    for (Index i = first[s]; i < first[s + 1]; ++i) total += table[t][i];
+    out[is_transposed ? at : s * across + t] = total;
   });
 }
 

@@ -1,4 +1,3 @@
-#include "cuda/for_each.cuh"
 #include "cuda/part_sums.hpp"
 #include "cuda/threads.cuh"
 
@@ -19,13 +18,12 @@ __global__ void __launch_bounds__(kThreads) add_parts(const PartSum* tasks) {
 
 void add_pieces(Device& device, const double* partials, const Pieces& pieces, Index outputs, double* out) {
   const Buffer first_pieces(device, pieces.first);
-  const Index* first = first_pieces.data();
-  for_each_index(device, pieces.segments() * outputs, [=] __device__(Index at) {
-    double total = 0;
-    for (Index i = first[at / outputs]; i < first[at / outputs + 1]; ++i)
-      total += partials[i * outputs + at % outputs];
-    out[at] = total;
-  });
+  device.run_grid(SumRows{{partials, pieces.size(), outputs},
+                          {},
+                          first_pieces.data(),
+                          nullptr,
+                          {out, pieces.segments(), outputs}},
+                  pieces.segments(), outputs);
 }
 
 double* PartSums::parts_of(double* out, Index size, Index count) {

@@ -163,8 +163,9 @@ __global__ void __launch_bounds__(kProductThreads, 2)
   double total = 0;
   HETRA_DEVICE_UNROLL
   for (int h = 0; h < 2; ++h) total += points.has(h) ? held_weights[points.point(h)] * totals[h] : 0;
-  total = block_reduce<kProductThreads>(total, [](double a, double b) { return a + b; });
-  if (thread_index() == 0) partials[block_index()] = total;
+  total = reduce_over<kProductThreads>(total, [](double a, double b) { return a + b; });
+  if (thread_index() == 0)
+    partials[block_index() % runs.count * groups.count + block_index() / runs.count] = total;
 }
 
 /// Four warps, because a reduced set seldom has more than 64 points.

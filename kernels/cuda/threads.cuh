@@ -29,18 +29,23 @@ __device__ __forceinline__ T sum_over_lanes(T value) {
   return value;
 }
 
-/// Combines one value from each thread in a fixed tree, and gives every thread the result.
+/// Combines one value from each thread of a warp or of the whole block in a fixed tree, and gives each of
+/// them the result. The order of `combine`'s arguments must not matter.
 template <int Threads, class Combine>
-__device__ __forceinline__ double block_reduce(double value, const Combine& combine) {
-  __shared__ double values[Threads];
-  const int thread = thread_index();
-  values[thread] = value;
-  for (int half = Threads / 2; half > 0; half /= 2) {
+__device__ __forceinline__ double reduce_over(double value, const Combine& combine) {
+  HETRA_DEVICE_UNROLL
+  for (int step = 1; step < kWarp; step *= 2)
+    value = combine(value, __shfl_xor_sync(0xffffffffU, value, step));
+  if constexpr (Threads > kWarp) {
+    __shared__ double of_warps[Threads / kWarp];
+    if (lane_index() == 0) of_warps[warp_index()] = value;
     __syncthreads();
-    if (thread < half) values[thread] = combine(values[thread], values[thread + half]);
+    value = of_warps[0];
+    HETRA_DEVICE_UNROLL
+    for (int warp = 1; warp < Threads / kWarp; ++warp) value = combine(value, of_warps[warp]);
+    __syncthreads();
   }
-  __syncthreads();
-  return values[0];
+  return value;
 }
 
 }  // namespace hetra::backend::cuda

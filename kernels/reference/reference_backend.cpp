@@ -176,7 +176,7 @@ class ReferenceBackend final : public Backend {
 
   void run_grid(const TableTask& task, Index rows, Index columns) override {
     for (Index at = 0; at < rows * columns; ++at)
-      std::visit([&](const auto& chosen) { chosen(at / columns, at % columns); }, task);
+      std::visit([&](const auto& chosen) { run_item(chosen, at / columns, at % columns); }, task);
   }
 };
 

@@ -4,6 +4,8 @@
 // so there are no atomic sums, and results do not depend on the threads. Gathers from memory bound them all.
 #pragma once
 
+#include <algorithm>
+
 #include "shared/row_tasks.hpp"
 
 namespace hetra::backend {
@@ -20,10 +22,12 @@ struct Equations {
   Index dense_couplings;
   const Place* level_of_coupling;
   Lists couplings_of, entries_of;  ///< each unknown
+  Lists entries_of_coupling;
 
   // Two random unknowns meet only within a component, whose matrix is a square.
   const Index* bounds;
   const Place* component_of;
+  Index component_length;   ///< as a task's `list_length`
   const Index* row_starts;  ///< the cell (a, b) is at row_starts[a] + b
   double* cells;
   /// A row for each unknown, and a column for each fixed one and each dense column. It has no width while
@@ -47,84 +51,163 @@ struct Equations {
     if (b >= rows.random) return border[a][b - rows.random];
     return a < rows.random ? cells[row_starts[a] + b] : border[b][a - rows.random];
   }
-  /// Of the symmetric cells, those in which the matrix is assembled.
-  [[nodiscard]] HETRA_HOST_DEVICE bool is_assembled(Index a, Index b) const {
-    return b < rows.random ? b >= 0 && b <= a && a < rows.random : border.width > 0;
+  [[nodiscard]] HETRA_HOST_DEVICE Index row_of(Place entry) const {
+    return entry / static_cast<Place>(rows.sparse());
   }
-};
+  [[nodiscard]] HETRA_HOST_DEVICE double value_of(Place entry) const {
+    return rows.value(row_of(entry), entry - row_of(entry) * rows.sparse());
+  }
 
-/// Levels x 1: B and P.
-struct CoupleLevels : Equations {
-  static constexpr Index kGrain = 64;
-
-  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
+  /// Writes the coupling's B, which is the sum of term(i, r) over a list, and its P.
+  template <class Team, class Term>
+  HETRA_HOST_DEVICE void couple(Team team, Index coupling, Index level, const Index* list,
+                                const Term& term) const {
     const Index q = rows.q;
-    const auto for_couplings = [&](const auto& use) {
-      for (Index k = rows.couplings.starts[level]; k < rows.couplings.starts[level + 1]; ++k) use(k * q);
-      for (Index j = 0; j < dense(); ++j) use(dense_coupling(level, j) * q);
-    };
-    for_couplings([&](Index at) {
-      for (Index r = 0; r < q; ++r) blocks[at + r] = 0;
-    });
-    for (Index i = rows.starts[level]; i < rows.starts[level + 1]; ++i) {
-      const auto add = [&](Index coupling, double value) {
-        for (Index r = 0; r < q && coupling >= 0; ++r)
-          blocks[coupling * q + r] += expansions.weights[i] * value * rows.entries[i][r];
-      };
-      for (Index k = 0; k < rows.sparse(); ++k)
-        add(rows.coupling_of[i * rows.sparse() + k], rows.value(i, k));
-      for (Index j = 0; j < dense(); ++j) add(dense_coupling(level, j), dense_value(i, j));
+    double* block = blocks + coupling * q;
+    for (Index r = 0; r < q; ++r) {
+      const double sum = team.sum(list[0], list[1], [&](Index i) { return term(i, r); });
+      team.once([&] { block[r] = sum; });
     }
-    for_couplings([&](Index at) {
+    team.once([&] {
       for (Index r = 0; r < q; ++r)
-        regressions[at + r] = inner(inverses + (level * q + r) * q, blocks + at, q);
+        regressions[coupling * q + r] = inner(inverses + (level * q + r) * q, block, q);
     });
   }
 };
 
-/// Unknowns x 1: the unknown's row of the Schur complement, by Gustavson's method.
-struct AssembleSchur : Equations {
+/// Couplings x 1: B and P.
+struct CoupleUnknowns : Equations {
+  static constexpr Index kGrain = 1024;
+
+  [[nodiscard]] Index list_length() const { return entries_of_coupling.length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index coupling, Index /*one*/) const {
+    couple(team, coupling, level_of_coupling[coupling], entries_of_coupling.starts + coupling,
+           [&](Index at, Index r) {
+             const Place entry = entries_of_coupling.items[at];
+             return expansions.weights[row_of(entry)] * value_of(entry) * rows.entries[row_of(entry)][r];
+           });
+  }
+};
+
+/// Levels x dense columns: B and P.
+struct CoupleColumns : Equations {
+  static constexpr Index kGrain = 256;
+
+  [[nodiscard]] Index list_length() const { return rows.level_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index j) const {
+    couple(team, dense_coupling(level, j), level, rows.starts + level,
+           [&](Index i, Index r) { return expansions.weights[i] * dense_value(i, j) * rows.entries[i][r]; });
+  }
+};
+
+/// An unknown's lists are cut into `count` equal pieces, so that one which most rows meet keeps no one
+/// waiting. Piece 0 writes to the matrix, and piece k to row `first_part + k - 1` of the parts.
+struct SchurPiece {
+  Place unknown, number, count, first_part;
+};
+
+struct SchurPieces : Equations {
+  const SchurPiece* pieces;
+  Rows<double> parts;  ///< each with the border's columns, and then those of the component
+};
+
+/// Pieces x 1: a share of the unknown's row of the Schur complement, by Gustavson's method. Of a component's
+/// symmetric cells it fills those up to the diagonal.
+struct AssembleSchur : SchurPieces {
   static constexpr Index kGrain = 16;
   double identity;  ///< 1 on one rank and 0 on the others, since their matrices are added up
 
-  HETRA_HOST_DEVICE void operator()(Index a, Index /*one*/) const {
+  /// Both by the other unknown's number.
+  struct Row {
+    double *cells, *border;
+  };
+
+  /// An entry's work is that of its level's couplings, and a piece has few enough for a warp.
+  [[nodiscard]] Index list_length() const {
+    return std::max(rows.couplings.length, std::min(entries_of.length, kListOfWarp));
+  }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index index, Index /*one*/) const {
+    const SchurPiece piece = pieces[index];
+    const Index a = piece.unknown;
+    double* own = piece.number == 0 ? border[a] : parts[piece.first_part + piece.number - 1];
+    Row row{nullptr, own - rows.random};
     if (a < rows.random) {
-      for (Index b = first(a); b < end(a); ++b) cell(a, b) = b == a ? identity : 0;
+      row.cells = piece.number == 0 ? cells + row_starts[a] : own + border.width - first(a);
+      team.each(first(a), end(a),
+                [&](Index b) { row.cells[b] = b == a && piece.number == 0 ? identity : 0; });
     }
-    for (Index j = 0; j < border.width; ++j) border[a][j] = 0;
-    for (Index at = entries_of.starts[a]; at < entries_of.starts[a + 1]; ++at)
-      add_row(a, entries_of.items[at]);
-    for (Index at = couplings_of.starts[a]; at < couplings_of.starts[a + 1]; ++at)
-      eliminate(a, couplings_of.items[at]);
+    team.each(0, border.width, [&](Index j) { own[j] = 0; });
+    team.wait();
+    const auto cut = [&](const Lists& lists, Index number) {
+      return lists.starts[a] + (lists.starts[a + 1] - lists.starts[a]) * number / piece.count;
+    };
+    add_rows(team, a, row, cut(entries_of, piece.number), cut(entries_of, piece.number + 1));
+    eliminate(team, a, row, cut(couplings_of, piece.number), cut(couplings_of, piece.number + 1));
   }
 
-  HETRA_HOST_DEVICE void add_row(Index a, Place entry) const {
-    const Index i = entry / static_cast<Place>(rows.sparse());
-    const double weighted = expansions.weights[i] * rows.value(i, entry - i * rows.sparse());
-    for (Index k = 0; k < rows.sparse(); ++k) {
-      const Index b = rows.unknown(i, k);
-      if (is_assembled(a, b)) cell(a, b) += weighted * rows.value(i, k);
-    }
-    for (Index j = 0; j < dense(); ++j) border[a][rows.fixed + j] += weighted * dense_value(i, j);
+  template <class Team>
+  HETRA_HOST_DEVICE void add_rows(Team team, Index a, Row row, Index begin, Index stop) const {
+    const auto weighted = [&](Place entry) { return expansions.weights[row_of(entry)] * value_of(entry); };
+    team.scatter(begin, stop, rows.sparse(), [&](Index at, Index k) -> Addend {
+      const Place entry = entries_of.items[at];
+      const Index b = rows.unknown(row_of(entry), k);
+      if (b < rows.random ? b < 0 || b > a || a >= rows.random : border.width == 0) return {};
+      return {(b < rows.random ? row.cells : row.border) + b, weighted(entry) * rows.value(row_of(entry), k)};
+    });
+    team.add_sums(begin, stop, dense(), row.border + rows.random + rows.fixed, [&](Index at, Index j) {
+      return weighted(entries_of.items[at]) * dense_value(row_of(entries_of.items[at]), j);
+    });
   }
 
-  HETRA_HOST_DEVICE void eliminate(Index a, Index own) const {
+  template <class Team>
+  HETRA_HOST_DEVICE void eliminate(Team team, Index a, Row row, Index begin, Index stop) const {
     const Index q = rows.q;
-    const Index level = level_of_coupling[own];
     const Place* others = rows.couplings.items;
-    const Index begin = rows.couplings.starts[level];
-    for (Index r = 0; r < q; ++r) {
-      const double block = blocks[own * q + r];
-      if (a < rows.random) {
-        double* row = cells + row_starts[a];
-        for (Index k = begin; k <= own; ++k) row[others[k]] -= block * regressions[k * q + r];
+    for (Index at = begin; at < stop; ++at) {
+      const Index own = couplings_of.items[at];
+      const Index* list = rows.couplings.starts + level_of_coupling[own];
+      // The fixed unknowns come last, and a level meets few.
+      Index fixed = list[1];
+      while (border.width > 0 && fixed > list[0] && others[fixed - 1] >= rows.random) --fixed;
+      for (Index r = 0; r < q; ++r) {
+        const double block = blocks[own * q + r];
+        if (a < rows.random)
+          team.each(list[0], own + 1,
+                    [&](Index k) { row.cells[others[k]] -= block * regressions[k * q + r]; });
+        team.each(fixed, list[1], [&](Index k) { row.border[others[k]] -= block * regressions[k * q + r]; });
       }
-      if (border.width == 0) continue;
-      for (Index k = rows.couplings.starts[level + 1] - 1; k >= begin && others[k] >= rows.random; --k)
-        cell(a, others[k]) -= block * regressions[k * q + r];
-      for (Index j = 0; j < dense(); ++j)
-        border[a][rows.fixed + j] -= block * regressions[dense_coupling(level, j) * q + r];
+      team.wait();
     }
+    team.add_sums(begin, stop, dense(), row.border + rows.random + rows.fixed, [&](Index at, Index j) {
+      const Index own = couplings_of.items[at];
+      return -inner(blocks + own * q, regressions + dense_coupling(level_of_coupling[own], j) * q, q);
+    });
+  }
+};
+
+/// The first pieces of the unknowns that have several x the parts' columns: adds the other pieces to the
+/// matrix.
+struct AddSchurPieces : SchurPieces {
+  static constexpr Index kGrain = 1024;
+  Index piece_length;  ///< an unknown's pieces, as a task's `list_length`
+
+  [[nodiscard]] Index list_length() const { return piece_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index index, Index j) const {
+    const SchurPiece piece = pieces[index];
+    const Index a = piece.unknown;
+    if (a >= unknowns() || (j >= border.width && (a >= rows.random || j - border.width > a - first(a))))
+      return;
+    double* out = j < border.width ? border[a] + j : &cell(a, first(a) + j - border.width);
+    team.add_sums(piece.first_part, piece.first_part + piece.count - 1, 1, out,
+                  [&](Index part, Index /*one*/) { return parts[part][j]; });
   }
 };
 
@@ -134,14 +217,18 @@ struct InvertComponents : Equations {
   static constexpr Index kGrain = 64;
   double* diagonal;
 
-  HETRA_HOST_DEVICE void operator()(Index a, Index /*one*/) const {
+  [[nodiscard]] Index list_length() const { return component_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index a, Index /*one*/) const {
     const Index order = end(a) - first(a);
     if (order <= kSmallComponent) {
-      diagonal[a] = a == first(a) ? invert_definite(&cell(a, a), order) : 0;
+      const double log_determinant = a == first(a) ? invert_definite(team, &cell(a, a), order) : 0;
+      team.once([&] { diagonal[a] = log_determinant; });
       return;
     }
-    for (Index b = a + 1; b < end(a); ++b) cell(a, b) = cell(b, a);
-    diagonal[a] = 2 * std::log(diagonal[a]);
+    team.each(a + 1, end(a), [&](Index b) { cell(a, b) = cell(b, a); });
+    team.once([&] { diagonal[a] = 2 * std::log(diagonal[a]); });
   }
 };
 
@@ -164,38 +251,44 @@ struct CompleteComponents : Equations {
   static constexpr Index kGrain = 16;
   const double* through;  ///< T
 
-  HETRA_HOST_DEVICE void operator()(Index a, Index /*one*/) const {
-    for (Index b = first(a); b < end(a); ++b)
-      cell(a, b) -= inner(border[a], through + b * border.width, border.width);
+  [[nodiscard]] Index list_length() const { return component_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index a, Index /*one*/) const {
+    team.each(first(a), end(a),
+              [&](Index b) { cell(a, b) -= inner(border[a], through + b * border.width, border.width); });
   }
 };
 
-/// Unknowns x 1: P Q at the unknown's couplings, where Q is the inverse in the cells. The dense columns count
-/// twice, for their two places in P Q P'.
+/// Couplings, by their unknowns, x q: P Q at the coupling, where Q is the inverse in the cells. The dense
+/// columns count twice, for their two places in P Q P'.
 struct PullCouplings : Equations {
-  static constexpr Index kGrain = 16;
+  static constexpr Index kGrain = 512;
   double* pulled;
 
-  HETRA_HOST_DEVICE void operator()(Index a, Index /*one*/) const {
-    for (Index at = couplings_of.starts[a]; at < couplings_of.starts[a + 1]; ++at) {
-      const Index own = couplings_of.items[at];
-      for (Index r = 0; r < rows.q; ++r) pulled[own * rows.q + r] = pull(a, level_of_coupling[own], r);
-    }
-  }
+  [[nodiscard]] Index list_length() const { return rows.couplings.length; }
 
-  [[nodiscard]] HETRA_HOST_DEVICE double pull(Index a, Index level, Index r) const {
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index at, Index r) const {
+    const Index own = couplings_of.items[at];
+    const Index level = level_of_coupling[own];
     const Place* others = rows.couplings.items;
-    const Index stop = rows.couplings.starts[level + 1];
-    Index k = rows.couplings.starts[level];
-    double sum = 0;
-    if (a < rows.random) {
-      const double* row = cells + row_starts[a];
-      for (; k < stop && others[k] < rows.random; ++k) sum += row[others[k]] * regressions[k * rows.q + r];
+    const Index a = others[own];
+    const Index* list = rows.couplings.starts + level;
+    Index fixed = list[1];
+    while (fixed > list[0] && others[fixed - 1] >= rows.random) --fixed;
+    const double* row = a < rows.random ? cells + row_starts[a] : nullptr;
+    double sum = team.sum(list[0], row != nullptr ? fixed : 0,
+                          [&](Index k) { return row[others[k]] * regressions[k * rows.q + r]; });
+    if (border.width > 0) {
+      sum += team.sum(row != nullptr ? fixed : list[0], list[1],
+                      [&](Index k) { return cell(a, others[k]) * regressions[k * rows.q + r]; });
     }
-    for (; k < stop && border.width > 0; ++k) sum += cell(a, others[k]) * regressions[k * rows.q + r];
-    for (Index j = 0; j < dense(); ++j)
-      sum += 2 * border[a][rows.fixed + j] * regressions[dense_coupling(level, j) * rows.q + r];
-    return sum;
+    team.once([&] {
+      for (Index j = 0; j < dense(); ++j)
+        sum += 2 * border[a][rows.fixed + j] * regressions[dense_coupling(level, j) * rows.q + r];
+      pulled[own * rows.q + r] = sum;
+    });
   }
 };
 
@@ -206,22 +299,27 @@ struct CompleteLevels : Equations {
   const double* corner;  ///< Q among the dense columns
   double* out;
 
-  HETRA_HOST_DEVICE void operator()(Index level, Index r) const {
+  [[nodiscard]] Index list_length() const { return rows.couplings.length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index r) const {
     const Index q = rows.q;
     double* row = out + (level * q + r) * q;
-    for (Index s = 0; s < q; ++s) row[s] = inverses[(level * q + r) * q + s];
-    for (Index k = rows.couplings.starts[level];
-         k < rows.couplings.starts[level + 1] && rows.couplings.items[k] < unknowns(); ++k) {
-      for (Index s = 0; s < q; ++s)
-        row[s] +=
-            (regressions[k * q + r] * pulled[k * q + s] + regressions[k * q + s] * pulled[k * q + r]) / 2;
-    }
-    for (Index i = 0; i < dense(); ++i) {
-      const double* own = regressions + dense_coupling(level, 0) * q;
-      double sum = 0;
-      for (Index j = 0; j < dense(); ++j) sum += corner[i * dense() + j] * own[j * q + r];
-      for (Index s = 0; s < q; ++s) row[s] += sum * own[i * q + s];
-    }
+    team.once([&] {
+      for (Index s = 0; s < q; ++s) row[s] = inverses[(level * q + r) * q + s];
+      for (Index i = 0; i < dense(); ++i) {
+        const double* own = regressions + dense_coupling(level, 0) * q;
+        double sum = 0;
+        for (Index j = 0; j < dense(); ++j) sum += corner[i * dense() + j] * own[j * q + r];
+        for (Index s = 0; s < q; ++s) row[s] += sum * own[i * q + s];
+      }
+    });
+    team.add_sums(
+        rows.couplings.starts[level], rows.couplings.starts[level + 1], q, row, [&](Index k, Index s) {
+          if (rows.couplings.items[k] >= unknowns()) return 0.0;
+          return (regressions[k * q + r] * pulled[k * q + s] + regressions[k * q + s] * pulled[k * q + r]) /
+                 2;
+        });
   }
 };
 
@@ -258,16 +356,20 @@ struct SolveLevels : Equations {
   const double *scores, *effects;
   double *scratch, *out;
 
-  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
+  [[nodiscard]] Index list_length() const { return rows.level_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
     const Index q = rows.q;
     for (Index r = 0; r < q; ++r) {
-      double sum = effects != nullptr ? -effects[level * q + r] : 0;
-      for (Index i = rows.starts[level]; i < rows.starts[level + 1]; ++i)
-        sum += scores[i] * rows.entries[i][r];
-      scratch[level * q + r] = sum;
+      const double sum = team.sum(rows.starts[level], rows.starts[level + 1],
+                                  [&](Index i) { return scores[i] * rows.entries[i][r]; });
+      team.once([&] { scratch[level * q + r] = sum - (effects != nullptr ? effects[level * q + r] : 0); });
     }
-    for (Index r = 0; r < q; ++r)
-      out[level * q + r] = inner(inverses + (level * q + r) * q, scratch + level * q, q);
+    team.once([&] {
+      for (Index r = 0; r < q; ++r)
+        out[level * q + r] = inner(inverses + (level * q + r) * q, scratch + level * q, q);
+    });
   }
 };
 
@@ -278,18 +380,21 @@ struct ReduceScores : Equations {
   const double *scores, *effects, *leading;
   double* out;
 
-  HETRA_HOST_DEVICE void operator()(Index place, Index /*one*/) const {
+  [[nodiscard]] Index list_length() const { return entries_of.length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index place, Index /*one*/) const {
     const Index a = from + place;
-    double sum = effects != nullptr ? -effects[a] : 0;
-    for (Index at = entries_of.starts[a]; at < entries_of.starts[a + 1]; ++at) {
-      const Index i = entries_of.items[at] / static_cast<Place>(rows.sparse());
-      sum += scores[i] * rows.value(i, entries_of.items[at] - i * rows.sparse());
+    double sum = team.sum(entries_of.starts[a], entries_of.starts[a + 1], [&](Index at) {
+      return scores[row_of(entries_of.items[at])] * value_of(entries_of.items[at]);
+    });
+    if (leading != nullptr) {
+      sum -= team.sum(couplings_of.starts[a], couplings_of.starts[a + 1], [&](Index at) {
+        const Index own = couplings_of.items[at];
+        return inner(blocks + own * rows.q, leading + level_of_coupling[own] * rows.q, rows.q);
+      });
     }
-    for (Index at = couplings_of.starts[a]; leading != nullptr && at < couplings_of.starts[a + 1]; ++at) {
-      const Index own = couplings_of.items[at];
-      sum -= inner(blocks + own * rows.q, leading + level_of_coupling[own] * rows.q, rows.q);
-    }
-    out[place] = sum;
+    team.once([&] { out[place] = sum - (effects != nullptr ? effects[a] : 0); });
   }
 };
 
@@ -299,10 +404,15 @@ struct SubstituteBack : Equations {
   const double* further;
   double* leading;
 
-  HETRA_HOST_DEVICE void operator()(Index level, Index r) const {
-    for (Index k = rows.couplings.starts[level];
-         k < rows.couplings.starts[level + 1] && rows.couplings.items[k] < rows.random; ++k)
-      leading[level * rows.q + r] -= regressions[k * rows.q + r] * further[rows.couplings.items[k]];
+  [[nodiscard]] Index list_length() const { return rows.couplings.length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index r) const {
+    team.add_sums(rows.couplings.starts[level], rows.couplings.starts[level + 1], 1,
+                  leading + level * rows.q + r, [&](Index k, Index /*one*/) {
+                    const Index b = rows.couplings.items[k];
+                    return b < rows.random ? -regressions[k * rows.q + r] * further[b] : 0;
+                  });
   }
 };
 

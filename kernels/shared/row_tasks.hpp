@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shared/families.hpp"
+#include "shared/item_team.hpp"
 
 namespace hetra::backend {
 
@@ -13,6 +14,7 @@ using Place = std::int32_t;
 struct Lists {
   const Index* starts;
   const Place* items;
+  Index length = 0;  ///< as a task's `list_length`
 };
 
 /// A coupling is a level with a sparse unknown that its rows meet. The random unknowns are numbered first.
@@ -27,6 +29,7 @@ struct MixedRows {
   Rows<const double> entries;
   const Place* coupling_of;  ///< each sparse entry, or -1
   Lists couplings;           ///< of each level: their unknowns, rising
+  Index level_length = 0;    ///< a level's rows, as a task's `list_length`
 
   [[nodiscard]] HETRA_HOST_DEVICE Index sparse() const { return entries.width - q; }
   [[nodiscard]] HETRA_HOST_DEVICE double value(Index row, Index k) const { return entries[row][q + k]; }
@@ -43,24 +46,28 @@ HETRA_HOST_DEVICE double inner(const double* left, const double* right, Index co
 }
 
 /// Inverts a small positive definite matrix in place, of which it reads the lower triangle. Returns the
-/// log-determinant, which is not finite if the matrix is not definite.
-HETRA_HOST_DEVICE double invert_definite(double* matrix, Index order) {
+/// log-determinant, which is not finite if the matrix is not definite. The member that `each` gives row i
+/// is the last to write it.
+template <class Team>
+HETRA_HOST_DEVICE double invert_definite(Team team, double* matrix, Index order) {
   const Rows<double> a{matrix, order, order};
-  for (Index i = 0; i < order; ++i) {
+  team.each(0, order, [&](Index i) {
     for (Index j = 0; j < i; ++j) a[j][i] = a[i][j];
-  }
+  });
   double log_determinant = 0;
   for (Index k = 0; k < order; ++k) {
+    team.wait();
     const double scale = 1 / a[k][k];
     log_determinant -= std::log(scale);
-    a[k][k] = 1;
-    for (Index j = 0; j < order; ++j) a[k][j] *= scale;
-    for (Index i = 0; i < order; ++i) {
-      if (i == k) continue;
+    team.wait();
+    team.each(0, order, [&](Index j) { a[k][j] = j == k ? scale : a[k][j] * scale; });
+    team.wait();
+    team.each(0, order, [&](Index i) {
+      if (i == k) return;
       const double factor = a[i][k];
       a[i][k] = 0;
       for (Index j = 0; j < order; ++j) a[i][j] -= factor * a[k][j];
-    }
+    });
   }
   return log_determinant;
 }
@@ -165,8 +172,11 @@ struct ExpandLevels {
     return deviance <= before + 1e-9 * (1 + before);
   }
 
-  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
-    Families::visit(family, [&](auto entry) { this->run<decltype(entry)>(level); });
+  [[nodiscard]] Index list_length() const { return rows.level_length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
+    Families::visit(family, [&](auto entry) { this->run<decltype(entry)>(team, level); });
   }
 
   template <class Entry>
@@ -181,59 +191,73 @@ struct ExpandLevels {
     return row;
   }
 
-  /// Leaves H and the gradient, and returns the first sum.
-  template <class Entry>
-  HETRA_HOST_DEVICE double expand(Index level, const double* u, double* h, double* gradient) const {
+  /// Leaves H and the gradient with the member of `once`, and returns the first sum.
+  template <class Entry, class Team>
+  HETRA_HOST_DEVICE double expand(Team team, Index level, const double* u, double* h,
+                                  double* gradient) const {
     const Index q = rows.q;
-    double sum = inner(u, u, q);
-    for (Index k = 0; k < q; ++k) {
-      gradient[k] = -u[k];
-      for (Index j = 0; j <= k; ++j) h[k * q + j] = j == k ? 1 : 0;
-    }
-    for (Index i = rows.starts[level]; i < rows.starts[level + 1]; ++i) {
-      const double* z = rows.entries[i];
-      const double predictor = known[i] + inner(z, u, q);
+    const Index begin = rows.starts[level];
+    const Index end = rows.starts[level + 1];
+    const double sum = inner(u, u, q) + team.sum(begin, end, [&](Index i) {
+      const double predictor = known[i] + inner(rows.entries[i], u, q);
       const Expansion row = expand_row<Entry>(i, predictor);
       expansions.predictors[i] = predictor;
       expansions.scores[i] = row.score;
       expansions.weights[i] = row.weight;
       expansions.bends[i] = row.bend;
-      sum += row.deviance;
+      return row.deviance;
+    });
+    team.once([&] {
       for (Index k = 0; k < q; ++k) {
-        gradient[k] += row.score * z[k];
-        for (Index j = 0; j <= k; ++j) h[k * q + j] += row.weight * z[k] * z[j];
+        gradient[k] = -u[k];
+        for (Index j = 0; j <= k; ++j) h[k * q + j] = j == k ? 1 : 0;
       }
+    });
+    // Each member reads the rows that it has written.
+    team.add_sums(begin, end, q, gradient,
+                  [&](Index i, Index k) { return expansions.scores[i] * rows.entries[i][k]; });
+    for (Index k = 0; k < q; ++k) {
+      team.add_sums(begin, end, k + 1, h + k * q, [&](Index i, Index j) {
+        return expansions.weights[i] * rows.entries[i][k] * rows.entries[i][j];
+      });
     }
     return sum;
   }
 
-  template <class Entry>
-  HETRA_HOST_DEVICE void run(Index level) const {
+  template <class Entry, class Team>
+  HETRA_HOST_DEVICE void run(Team team, Index level) const {
     const Index q = rows.q;
     double* u = effects + level * q;
     double* h = inverses + level * q * q;
     double* gradient = scratch + 2 * level * q;
     double* step = gradient + q;
-    double& deviance = sums[level][0];
-    deviance = expand<Entry>(level, u, h, gradient);
+    double deviance = expand<Entry>(team, level, u, h, gradient);
     double last_size = HUGE_VAL;
     for (int steps = 0; steps < kMostSteps; ++steps) {
-      sums[level][1] = invert_definite(h, q);
-      if (about != About::Modes || !std::isfinite(deviance + sums[level][1])) return;
-      for (Index k = 0; k < q; ++k) step[k] = inner(h + k * q, gradient, q);
+      team.wait();
+      const double log_determinant = invert_definite(team, h, q);
+      team.once([&] {
+        sums[level][0] = deviance;
+        sums[level][1] = log_determinant;
+      });
+      if (about != About::Modes || !std::isfinite(deviance + log_determinant)) return;
+      team.each(0, q, [&](Index k) { step[k] = inner(h + k * q, gradient, q); });
+      team.wait();
       const double size = std::sqrt(inner(step, step, q));
       if (is_exact(size, last_size)) return;
       last_size = size;
       const double before = deviance;
       double length = 1;
       for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
-        for (Index k = 0; k < q; ++k) u[k] += (halvings == 0 ? length : -length) * step[k];
-        deviance = expand<Entry>(level, u, h, gradient);
+        team.each(0, q, [&](Index k) { u[k] += (halvings == 0 ? length : -length) * step[k]; });
+        team.wait();
+        deviance = expand<Entry>(team, level, u, h, gradient);
         if (is_no_worse(deviance, before)) break;
+        team.wait();
         length /= 2;
       }
     }
-    deviance = HUGE_VAL;
+    team.once([&] { sums[level][0] = HUGE_VAL; });
   }
 };
 

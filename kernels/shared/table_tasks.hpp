@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "shared/rows.hpp"
+#include "shared/item_team.hpp"
 
 namespace hetra::backend {
 
@@ -154,11 +154,15 @@ struct SumRows {
     return starts != nullptr ? starts[chunk + 1] : chunks.end(chunk);
   }
 
-  HETRA_HOST_DEVICE void operator()(Index chunk, Index j) const {
-    double sum = 0;
-    for (Index i = begin(chunk); i < end(chunk); ++i)
-      sum += (weights != nullptr ? weights[i] : 1) * rows[i][j];
-    out[chunk][j] = sum;
+  [[nodiscard]] Index list_length() const {
+    return starts != nullptr ? rows.count / out.count : chunks.length;
+  }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index chunk, Index j) const {
+    const double sum = team.sum(begin(chunk), end(chunk),
+                                [&](Index i) { return (weights != nullptr ? weights[i] : 1) * rows[i][j]; });
+    team.once([&] { out[chunk][j] = sum; });
   }
 };
 

@@ -292,6 +292,65 @@ TEST_P(Solver, GivesTheSameOnAGpu) {
   expect_the_same_with_cuda(GetParam());
 }
 
+/// A balanced table of two crossed factors, whose REML estimates are those of the analysis of variance. Its
+/// lists are long enough for a GPU's warps or blocks, and for the pieces of the Schur complement.
+void expect_the_analysis_of_variance(Device device, Index first, Index second, Index repeats) {
+  const Index count = first * second * repeats;
+  const Matrix draws = normal_matrix(count, 3, 5);
+  diffs::Observations rows{Matrix(0, 2), numbered("d", first)};
+  diffs::Factor crossed{numbered("c", second)};
+  VectorXd y(count);
+  MatrixXd means = MatrixXd::Zero(first, second);
+  for (Index i = 0; i < count; ++i) {
+    const Index d = rows.domains.of_row.emplace_back(i % first);
+    const Index c = crossed.levels.of_row.emplace_back(i / first % second);
+    y[i] = draws(d, 0) + draws(c, 1) + draws(i, 2);
+    rows.rows.append_row(std::array{1.0, y[i]});
+    means(d, c) += y[i] / static_cast<double>(repeats);
+  }
+  rows.factors.push_back(crossed);
+  const auto n = static_cast<double>(count);
+  const auto squares = [](const auto& values) { return (values.array() - values.mean()).square().sum(); };
+  const VectorXd of_first = means.rowwise().mean();
+  const VectorXd of_second = means.colwise().mean();
+  double within = squares(y);
+  double deviance = std::log(n) + (n - 1) * (1 + std::log(2 * std::numbers::pi));
+  for (const VectorXd& own : {of_first, of_second}) {
+    const auto levels = static_cast<double>(own.size());
+    within -= n / levels * squares(own);
+    deviance += (levels - 1) * std::log(n / levels * squares(own) / (levels - 1));
+  }
+  const auto freedom = static_cast<double>(count - first - second + 1);
+  deviance += freedom * std::log(within / freedom);
+
+  const Context context({.device = device});
+  diffs::Summaries summaries({{}, {diffs::kInterceptName}});
+  summaries.add(context, rows);
+  const diffs::Fit fit = diffs::fit_mixture(context, summaries, options_for({}));
+  EXPECT_NEAR(fit.log_likelihood, -deviance / 2, 1e-6);
+  EXPECT_NEAR(fit.variances.noise, within / freedom, 1e-5);
+}
+
+TEST(LongLists, GiveTheAnalysisOfVariance) {
+  expect_the_analysis_of_variance(Device::Cpu, 300, 40, 1);
+  expect_the_analysis_of_variance(Device::Cpu, 4, 3, 800);
+}
+
+TEST(LongLists, GiveTheAnalysisOfVarianceOnTheEmulator) {
+  SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
+  const Setting module("HETRA_CUDA_MODULE", kEmulator);
+  expect_the_analysis_of_variance(Device::Cuda, 20, 14, 1);
+  expect_the_analysis_of_variance(Device::Cuda, 3, 2, 400);
+}
+
+TEST(LongLists, GiveTheAnalysisOfVarianceOnAGpu) {
+  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
+    GTEST_SKIP() << "there is no GPU";
+  expect_the_analysis_of_variance(Device::Cuda, 1000, 800, 1);
+  expect_the_analysis_of_variance(Device::Cuda, 300, 20, 1);
+  expect_the_analysis_of_variance(Device::Cuda, 4, 3, 8000);
+}
+
 TEST_P(Solver, EachOfManyResponsesGetsItsOwnFit) {
   const MixedCase& model = GetParam();
   diffs::Observations design = mixed_rows(model, 0);

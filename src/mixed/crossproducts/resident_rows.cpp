@@ -31,12 +31,12 @@ ResidentRows::ResidentRows(const Job& job, backend::Backend& backend, const Doma
       design_(job.ranks(), set, subgroup_of, choices),
       family_(set.sums->family()),
       entry_count_(design_.effects() + design_.sparsity->entries),
+      level_length_(typical_length(design_.starts)),
       order_(backend, design_.order),
       starts_(backend, design_.starts),
-      coupling_starts_(backend, design_.sparsity->couplings.starts),
+      couplings_(backend, design_.sparsity->couplings),
       level_of_(backend, level_of_rows(design_.starts)),
       coupling_of_(backend, std::exchange(design_.sparsity->coupling_of, {})),
-      unknown_of_(backend, design_.sparsity->couplings.items),
       prior_weights_(sorted(prior_weights(set.sums->kept))),
       trials_(sorted(set.sums->kept.trials)),
       offsets_(sorted(known.empty() ? set.sums->kept.offsets : known)),
@@ -110,7 +110,8 @@ backend::MixedRows ResidentRows::view(const Buffer<double>& dense, const Buffer<
           {dense.data(), count, design_.width()},
           {entries.data(), count, count > 0 && entries.size() > 0 ? entries.size() / count : entry_count_},
           coupling_of_.data(),
-          {coupling_starts_.data(), unknown_of_.data()}};
+          couplings_.view(),
+          level_length_};
 }
 
 backend::MixedRows ResidentRows::view() const { return view(dense(), loaded_); }

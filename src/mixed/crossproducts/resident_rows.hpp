@@ -7,6 +7,19 @@
 
 namespace hetra::diffs {
 
+class ResidentLists {
+ public:
+  ResidentLists(backend::Backend& backend, const Sparsity::Lists& lists)
+      : starts_(backend, lists.starts), items_(backend, lists.items), length_(typical_length(lists.starts)) {}
+
+  [[nodiscard]] backend::Lists view() const { return {starts_.data(), items_.data(), length_}; }
+
+ private:
+  Buffer<Index> starts_;
+  Buffer<Place> items_;
+  Index length_;
+};
+
 class ResidentRows {
  public:
   using About = backend::ExpandLevels::About;
@@ -74,8 +87,10 @@ class ResidentRows {
   MixedDesign design_;
   const FamilyTraits& family_;
   Index entry_count_;  ///< of a row, once it is whitened
-  Buffer<Index> order_, starts_, coupling_starts_;
-  Buffer<Place> level_of_, coupling_of_, unknown_of_;
+  Index level_length_;
+  Buffer<Index> order_, starts_;
+  ResidentLists couplings_;
+  Buffer<Place> level_of_, coupling_of_;
   Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_;
 
   double correlation_time_ = -1, of_weights_ = 0, log_determinant_ = 0;

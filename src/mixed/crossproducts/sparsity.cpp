@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -108,6 +109,12 @@ std::vector<Place> unknowns_of(std::span<SparseTerm> terms, std::span<const Inde
 
 }  // namespace
 
+Index typical_length(std::span<const Index> starts) {
+  double squares = 0;
+  for (std::size_t k = 1; k < starts.size(); ++k) squares += std::pow(starts[k] - starts[k - 1], 2);
+  return starts.back() > 0 ? static_cast<Index>(squares / static_cast<double>(starts.back())) : 0;
+}
+
 Sparsity::Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<const Index> starts,
                    bool is_serial) {
   number_unknowns(components_of(ranks, terms, starts), terms, *this);
@@ -129,6 +136,7 @@ Sparsity::Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<c
     level_of_coupling.resize(couplings.items.size(), level);
   }
   couplings_of = transposed(couplings.items, random + fixed);
+  entries_of_coupling = transposed(coupling_of, std::ssize(couplings.items));
 }
 
 }  // namespace hetra::diffs

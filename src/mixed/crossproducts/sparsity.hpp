@@ -18,6 +18,9 @@ struct SparseTerm {
   std::vector<Index> places;    ///< each level's first unknown
 };
 
+/// The length of the list in which a typical item lies: the sum of the squared lengths, over their sum.
+Index typical_length(std::span<const Index> starts);
+
 /// The lists of `backend::MixedRows` and `backend::Equations`.
 struct Sparsity {
   struct Lists {
@@ -33,7 +36,7 @@ struct Sparsity {
   Index random = 0, fixed = 0;
   Index entries = 0;  ///< of a row
   std::vector<Place> coupling_of, level_of_coupling;
-  Lists couplings, couplings_of, entries_of;
+  Lists couplings, couplings_of, entries_of, entries_of_coupling;
   std::vector<Index> bounds{0}, row_starts;
   std::vector<Place> component_of;
   Index cells = 0;

@@ -11,13 +11,13 @@ BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
       backend_(rows.backend()),
       leading_(design_.levels() * design_.effects()),
       level_of_coupling_(backend_, sparsity_.level_of_coupling),
-      couplings_of_(backend_, sparsity_.couplings_of.items),
-      entries_of_(backend_, sparsity_.entries_of.items),
       component_of_(backend_, sparsity_.component_of),
-      coupling_starts_(backend_, sparsity_.couplings_of.starts),
-      entry_starts_(backend_, sparsity_.entries_of.starts),
+      couplings_of_(backend_, sparsity_.couplings_of),
+      entries_of_(backend_, sparsity_.entries_of),
+      entries_of_coupling_(backend_, sparsity_.entries_of_coupling),
       bounds_(backend_, sparsity_.bounds),
-      row_starts_(backend_, sparsity_.row_starts) {
+      row_starts_(backend_, sparsity_.row_starts),
+      component_length_(typical_length(sparsity_.bounds)) {
   const Index unknowns = sparsity_.random + sparsity_.fixed;
   // The border has three more of its size beside it.
   rows.job().require_memory(size_product(sparsity_.cells, sizeof(double)) +
@@ -39,6 +39,34 @@ BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
   cells_ = {backend_, sparsity_.cells};
   border_ = {backend_, unknowns * (design_.coefficients() + 1)};
   through_ = {backend_, sparsity_.random * (design_.coefficients() + 1)};
+  cut_pieces();
+}
+
+// A piece has at least an entry for every four cells of its part, which bounds the parts' memory and work.
+void BlockedCholesky::cut_pieces() {
+  constexpr Index kLeastEntries = 128;
+  Index order = 0;
+  for (Index c = 0; c + 1 < std::ssize(sparsity_.bounds); ++c)
+    order = std::max(order, sparsity_.bounds[c + 1] - sparsity_.bounds[c]);
+  pieces_.width = order + design_.coefficients() + 1;
+  const Index least = std::max(kLeastEntries, pieces_.width / 4);
+  const std::vector<Index>& starts = sparsity_.entries_of.starts;
+  std::vector<backend::SchurPiece> all;
+  std::vector<backend::SchurPiece> of_long;
+  std::vector<Index> part_starts{0};
+  for (Place a = 0; a + 1 < std::ssize(starts); ++a) {
+    const auto count = static_cast<Place>(std::max<Index>(1, (starts[a + 1] - starts[a]) / least));
+    const auto first_part = static_cast<Place>(part_starts.back());
+    for (Place number = 0; number < count; ++number) all.push_back({a, number, count, first_part});
+    if (a < sparsity_.random) pieces_.of_random = std::ssize(all);
+    if (count == 1) continue;
+    of_long.push_back({a, 0, count, first_part});
+    part_starts.push_back(first_part + count - 1);
+  }
+  pieces_.all = {backend_, all};
+  pieces_.of_long = {backend_, of_long};
+  pieces_.length = typical_length(part_starts);
+  pieces_.parts = {backend_, part_starts.back() * pieces_.width};
 }
 
 backend::Equations BlockedCholesky::view(Unknowns unknowns) const {
@@ -49,10 +77,12 @@ backend::Equations BlockedCholesky::view(Unknowns unknowns) const {
           regressions_.data(),
           level_of_coupling_.size(),
           level_of_coupling_.data(),
-          {coupling_starts_.data(), couplings_of_.data()},
-          {entry_starts_.data(), entries_of_.data()},
+          couplings_of_.view(),
+          entries_of_.view(),
+          entries_of_coupling_.view(),
           bounds_.data(),
           component_of_.data(),
+          component_length_,
           row_starts_.data(),
           cells_.data(),
           {border_.data(), sparsity_.random + sparsity_.fixed,
@@ -68,13 +98,25 @@ void BlockedCholesky::add_up_ranks(Buffer<double>& values) const {
   values = {backend_, sums};
 }
 
-double BlockedCholesky::factorise(Unknowns unknowns) {
-  const Index count = view(unknowns).unknowns();
-  if (count == 0) return 0;
-  run(backend_, backend::CoupleLevels{view(unknowns)}, design_.levels());
-  run(backend_, backend::AssembleSchur{view(unknowns), rows_.job().ranks().rank() == 0 ? 1.0 : 0.0}, count);
+void BlockedCholesky::assemble(Unknowns unknowns) {
+  const backend::Equations equations = view(unknowns);
+  run(backend_, backend::CoupleUnknowns{equations}, level_of_coupling_.size());
+  run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
+  const backend::Rows<double> parts{pieces_.parts.data(), pieces_.parts.size() / pieces_.width,
+                                    pieces_.width};
+  run(backend_,
+      backend::AssembleSchur{{equations, pieces_.all.data(), parts},
+                             rows_.job().ranks().rank() == 0 ? 1.0 : 0.0},
+      unknowns == Unknowns::All ? pieces_.all.size() : pieces_.of_random);
+  run(backend_, backend::AddSchurPieces{{equations, pieces_.of_long.data(), parts}, pieces_.length},
+      pieces_.of_long.size(), parts.width);
   add_up_ranks(cells_);
   if (unknowns == Unknowns::All) add_up_ranks(border_);
+}
+
+double BlockedCholesky::factorise(Unknowns unknowns) {
+  if (view(unknowns).unknowns() == 0) return 0;
+  assemble(unknowns);
   const Buffer<double> diagonal(backend_, sparsity_.random);
   for (const Index c : large_) {
     const Index first = sparsity_.bounds[c];
@@ -171,7 +213,8 @@ void BlockedCholesky::invert(const Dense* covariance) {
         gathered(backend_, {staged.data() + fixed * (width + 1), width}, design_.width(), design_.width());
     run(backend_, backend::CompleteComponents{equations, through_.data()}, sparsity_.random);
   }
-  run(backend_, backend::PullCouplings{equations, pulled_.data()}, equations.unknowns());
+  run(backend_, backend::PullCouplings{equations, pulled_.data()},
+      sparsity_.couplings_of.starts[equations.unknowns()], design_.effects());
   run(backend_, backend::CompleteLevels{equations, pulled_.data(), corner.data(), covariances_.data()},
       design_.levels(), design_.effects());
 }

@@ -46,7 +46,17 @@ class BlockedCholesky {
   void map_effects(Index term, const Dense& map, const double* effects, double* out) const;
 
  private:
+  /// Of `backend::SchurPieces`.
+  struct Pieces {
+    Buffer<backend::SchurPiece> all, of_long;
+    Index of_random = 0;
+    Index length = 0, width = 0;
+    Buffer<double> parts;
+  };
+
+  void cut_pieces();
   [[nodiscard]] backend::Equations view(Unknowns unknowns) const;
+  void assemble(Unknowns unknowns);
   /// The components' inverses times rows for their unknowns.
   void multiply(backend::Rows<const double> right, double* out) const;
   void add_up_ranks(Buffer<double>& values) const;
@@ -56,8 +66,11 @@ class BlockedCholesky {
   const Sparsity& sparsity_;
   backend::Backend& backend_;
   Index leading_;  ///< effects
-  Buffer<Place> level_of_coupling_, couplings_of_, entries_of_, component_of_;
-  Buffer<Index> coupling_starts_, entry_starts_, bounds_, row_starts_;
+  Buffer<Place> level_of_coupling_, component_of_;
+  ResidentLists couplings_of_, entries_of_, entries_of_coupling_;
+  Buffer<Index> bounds_, row_starts_;
+  Index component_length_;
+  Pieces pieces_;
   std::vector<Buffer<Index>>
       places_;                ///< of each random term's levels among the effects; empty for the leading
   std::vector<Index> large_;  ///< components
