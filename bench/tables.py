@@ -30,12 +30,16 @@ def levels(count: int, domains: int = 2000, rows: int = 50) -> Any:
     return pd.DataFrame({"domain": domain, "y": y, "x": [f"l{k}" for k in level], "z": z})
 
 
-def mixed(family: str, rows: int, *counts: int, slope: float = 0) -> Any:
-    """Two covariates, and factors a and b with so many levels, whose slopes in x have that deviation."""
+def mixed(family: str, rows: int, *counts: int, slope: float = 0, skew: float = 1) -> Any:
+    """Two covariates, and factors a, b and c with so many levels, whose slopes in x have that deviation.
+
+    With a `skew` above 1, the first levels have far more rows than the last.
+    """
     table = pd.DataFrame(random.normal(size=(rows, 2)), columns=["x", "w"])
     mean = 0.5 * table.x - 0.3 * table.w
-    for name, count in zip("ab", counts, strict=False):
-        table[name] = level = random.integers(count, size=rows)
+    for name, count in zip("abc", counts, strict=False):
+        level = random.integers(count, size=rows) if skew == 1 else (count * random.random(rows) ** skew).astype(int)
+        table[name] = level
         mean += 0.7 * random.normal(size=count)[level] + slope * random.normal(size=count)[level] * table.x
     if family == "binomial":
         return table.assign(y=random.binomial(1, 1 / (1 + np.exp(-mean))))

@@ -56,6 +56,16 @@ def crossed(_: Path, scale: float, **options: Any) -> Job:
     return fit(table, formula="y ~ x + w + (1 | a) + (1 | b)", **options)
 
 
+def few_levels(_: Path, scale: float) -> Job:
+    table = tables.mixed("binomial", int(2_000_000 * scale), 30, slope=0.3)
+    return fit(table, formula="y ~ x + w + (x | a)", family="binomial", max_subgroups=1)
+
+
+def unequal(_: Path, scale: float) -> Job:
+    table = tables.mixed("gaussian", int(1_000_000 * scale), int(20_000 * scale), int(3000 * scale), 12, skew=2)
+    return fit(table, formula="y ~ x + w + (1 | a) + (1 | b) + (1 | c)", max_subgroups=1)
+
+
 def specification(_: Path, scale: float) -> Job:
     rows = np.ascontiguousarray(tables.clusters(int(500_000 * scale)))
     return lambda context: hetra.spec.create(rows, context=context)
@@ -87,6 +97,8 @@ JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
     "poisson": ("Poisson, 200,000 rows", poisson),
     "crossed": ("Crossed, 10,000 x 2,000 levels, no search", partial(crossed, max_subgroups=1)),
     "crossed-search": ("Crossed, 10,000 x 2,000 levels", crossed),
+    "few-levels": ("Binomial, 2,000,000 rows in 30 domains, no search", few_levels),
+    "unequal": ("Crossed, 20,000 x 3,000 x 12 unequal levels, no search", unequal),
     "spec": ("Specification of 500,000 x 64", specification),
     "subspace": ("Subspace search of 90 learnwares", subspace),
 }

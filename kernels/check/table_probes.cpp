@@ -55,9 +55,9 @@ Answers probe_run_grid(Backend& backend, const Usage& usage) {
   const std::array<Grid, kTableTasks> grids{{
       {CopyCells<double>{table, results(kTableWidth), low.data()}, kTableRows, kTableWidth},
       {CopyCells<float>{narrow_table, {narrow_out.data(), kTableRows, kTableWidth}}, kTableRows, kTableWidth},
-      {FindInvalid<double>{table, kChunks, 0.9, false, {places.data(), chunks, kTableWidth}}, chunks,
+      {FindInvalid<double>{table, lists, 0.9, false, {places.data(), chunks, kTableWidth}}, lists.size(),
        kTableWidth},
-      {FindInvalid<float>{narrow_table, kChunks, 0.9, true, {places.data(), chunks, kTableWidth}}, chunks,
+      {FindInvalid<float>{narrow_table, lists, 0.9, true, {places.data(), chunks, kTableWidth}}, lists.size(),
        kTableWidth},
       {FindExtremes{table, kChunks, 2, results(5 * kTableWidth)}, chunks, kTableWidth},
       {SumPowers{table, kChunks, low.data(), high.data(), low.data(), 2, results(2 * kTableWidth)}, chunks,

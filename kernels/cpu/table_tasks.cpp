@@ -238,10 +238,13 @@ void run_items(const FindNeighbours& task, Index begin, Index end, Index probes)
 template <class Task>
 Index grain_of(const Task& task) {
   constexpr Index kCells = 8192;
-  if constexpr (requires { Task::kGrain; }) return Task::kGrain;
-  if constexpr (std::is_same_v<Task, SumRows>) return ceil_div(8 * kCells, task.chunks.length);
-  return requires { task.chunks; }
+  Index grain = requires { task.chunks; }
   ? 1 : kCells;
+  if constexpr (requires { Task::kGrain; }) grain = Task::kGrain;
+  if constexpr (std::is_same_v<Task, SumRows>) return ceil_div(8 * kCells, task.chunks.length);
+  // A few long lists are as much work as many short ones.
+  if constexpr (TeamTask<Task>) return std::min(grain, ceil_div(kCells, 1 + task.list_length()));
+  return grain;
 }
 
 }  // namespace

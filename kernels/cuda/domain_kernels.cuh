@@ -64,7 +64,7 @@ class GramTile {
       const int a = n / Squares;
       const int b = n % Squares;
       if (!IsDiagonal || b <= 2 * a + 1)
-        multiply_add(sums_[a][b], {{down[2 * a], down[2 * a + 1]}}, across[b]);
+        multiply_add(sums_[a][b], Fragment<double>{{down[2 * a], down[2 * a + 1]}}, across[b]);
     }
   }
 

@@ -35,6 +35,11 @@ template <class T>
 struct Fragment {
   Square<T> half[2];
 
+  __device__ __forceinline__ void operator+=(const Fragment& other) {
+    HETRA_DEVICE_UNROLL
+    for (int e = 0; e < 4; ++e) half[e / 2].at[e % 2] += other.half[e / 2].at[e % 2];
+  }
+
   /// Calls visit(row, column, entry) on this lane's four entries.
   template <class Visit>
   __device__ __forceinline__ void for_each(const Visit& visit) {
@@ -44,19 +49,34 @@ struct Fragment {
   }
 };
 
-/// An operand's entry is one double, or a float's nearest TF32 number and what that leaves.
+/// A double is multiplied whole. A float is cut into a head and a tail of half precision, which hold 22 of
+/// its bits between them if its size is from 1/4 to `kLargestHalf`; below that the error stays at 3e-8.
 template <class T>
 // NOLINTNEXTLINE(bugprone-sizeof-expression): it is 1 for double
 constexpr int kParts = sizeof(double) / sizeof(T);
+constexpr float kLargestHalf = 65504;
 
+__device__ __forceinline__ float head_of(float whole) {
+  return __uint_as_float((__float_as_uint(whole) + 0x1000U) & 0xffffe000U);
+}
+
+/// An entry of a right operand. Turing has neither kind of instruction, and takes floats whole too.
 template <class T>
-__device__ __forceinline__ T part_of(T whole, int part) {
-  if constexpr (kParts<T> == 1) {
-    return whole;
-  } else {
-    const float head = __uint_as_float((__float_as_uint(whole) + 0x1000U) & 0xffffe000U);
-    return part == 0 ? head : whole - head;
+__device__ __forceinline__ T as_right(T whole) {
+  if constexpr (kParts<T> == 2) {
+    if (architecture() >= 800) return two_halves(head_of(whole), whole - head_of(whole));
   }
+  return whole;
+}
+
+/// An entry of one part of a left operand: the head or the tail, twice, to meet both of a right entry's.
+template <class T>
+__device__ __forceinline__ T as_left(T whole, int part) {
+  if constexpr (kParts<T> == 2) {
+    const float own = part == 0 ? head_of(whole) : whole - head_of(whole);
+    return architecture() >= 800 ? two_halves(own, own) : own;
+  }
+  return whole;
 }
 
 /// A fragment as a product's left operand. The instructions want its entries in neighbouring registers and in
@@ -69,7 +89,7 @@ struct Left {
   __device__ __forceinline__ explicit Left(const Fragment<T>& whole) {
     HETRA_DEVICE_UNROLL
     for (int e = 0; e < 4 * kParts<T>; ++e)
-      part[e / 4][e % 4] = part_of(whole.half[e % 2].at[e / 2 % 2], e / 4);
+      part[e / 4][e % 4] = as_left(whole.half[e % 2].at[e / 2 % 2], e / 4);
   }
 };
 
@@ -79,29 +99,17 @@ __device__ __forceinline__ Left<T> read_left(const T* upper, const T* lower) {
   return Left<T>({{{{upper[0], upper[1]}}, {{lower[0], lower[1]}}}});
 }
 
-/// A square as a product's right operand.
+/// For Turing.
 template <class T>
-struct Right {
-  Square<T> part[kParts<T>];
-};
-
-/// For Turing, which has neither kind of instruction.
-template <class T>
-__device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sums, Left<T> left,
-                                                                 Right<T> right) {
-  if constexpr (kParts<T> == 2) {
-    HETRA_DEVICE_UNROLL
-    for (int e = 0; e < 4; ++e) left.part[0][e] += left.part[1][e];
-    HETRA_DEVICE_UNROLL
-    for (int e = 0; e < 2; ++e) right.part[0].at[e] += right.part[1].at[e];
-  }
+__device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sums, Fragment<T> left,
+                                                                 Square<T> right) {
   HETRA_DEVICE_UNROLL
   for (int k = 0; k < 8; ++k) {
-    const T upper = from_lane(left.part[0][k % 2 * 2], 4 * fragment_row() + k / 2);
-    const T lower = from_lane(left.part[0][k % 2 * 2 + 1], 4 * fragment_row() + k / 2);
+    const T upper = from_lane(left.half[0].at[k % 2], 4 * fragment_row() + k / 2);
+    const T lower = from_lane(left.half[1].at[k % 2], 4 * fragment_row() + k / 2);
     HETRA_DEVICE_UNROLL
     for (int e = 0; e < 2; ++e) {
-      const T factor = from_lane(right.part[0].at[k % 2], 4 * (fragment_column() + e) + k / 2);
+      const T factor = from_lane(right.at[k % 2], 4 * (fragment_column() + e) + k / 2);
       sums.half[0].at[e] += upper * factor;
       sums.half[1].at[e] += lower * factor;
     }
@@ -109,47 +117,45 @@ __device__ __attribute__((noinline)) Fragment<T> sum_by_shuffles(Fragment<T> sum
   return sums;
 }
 
+/// sums += (a part of a left operand) right'. The whole warp calls this together.
 template <class T>
-__device__ __forceinline__ void add_in_one_instruction(Fragment<T>& sums, const T (&left)[4],
-                                                       const Square<T>& right) {
+__device__ __forceinline__ void add_part(Fragment<T>& sums, const T (&left)[4], const Square<T>& right) {
+  if (architecture() < 800) {
+    sums = sum_by_shuffles<T>(sums, {{{{left[0], left[2]}}, {{left[1], left[3]}}}}, right);
+    return;
+  }
+  if constexpr (kParts<T> == 1) {
+    if (architecture() < 900) {
+      HETRA_DEVICE_UNROLL
+      for (int e = 0; e < 4; ++e)
+        mma_8x8x4(sums.half[e % 2].at[0], sums.half[e % 2].at[1], left[e], right.at[e / 2]);
+      return;
+    }
+  }
   T d[4] = {sums.half[0].at[0], sums.half[0].at[1], sums.half[1].at[0], sums.half[1].at[1]};
   mma_16x8x8(d, left, right.at);
   sums = {{{{d[0], d[1]}}, {{d[2], d[3]}}}};
 }
 
-/// sums += left right'. The whole warp calls this together.
+/// sums += left right', where `right` has been through `as_right`. The whole warp calls this together.
 __device__ __forceinline__ void multiply_add(Fragment<double>& sums, const Left<double>& left,
-                                             const Right<double>& right) {
-  if (architecture() >= 900) {
-    add_in_one_instruction(sums, left.part[0], right.part[0]);
-  } else if (architecture() >= 800) {
-    HETRA_DEVICE_UNROLL
-    for (int e = 0; e < 4; ++e)
-      mma_8x8x4(sums.half[e % 2].at[0], sums.half[e % 2].at[1], left.part[0][e], right.part[0].at[e / 2]);
-  } else {
-    sums = sum_by_shuffles(sums, left, right);
-  }
+                                             const Square<double>& right) {
+  add_part(sums, left.part[0], right);
 }
 
 __device__ __forceinline__ void multiply_add(Fragment<double>& sums, const Fragment<double>& left,
                                              const Square<double>& right) {
-  multiply_add(sums, Left<double>(left), Right<double>{{right}});
+  multiply_add(sums, Left<double>(left), right);
 }
 
-/// Three TF32 products give single precision. The tensor cores round towards zero, which would bias a long
-/// sum, so they start from zero each time.
+/// The tensor cores round floats towards zero, which would bias a long sum, so they start from zero each
+/// time.
 __device__ __forceinline__ void multiply_add(Fragment<float>& sums, const Left<float>& left,
-                                             const Right<float>& right) {
-  if (architecture() < 800) {
-    sums = sum_by_shuffles(sums, left, right);
-    return;
-  }
+                                             const Square<float>& right) {
   Fragment<float> product{};
-  add_in_one_instruction(product, left.part[1], right.part[0]);
-  add_in_one_instruction(product, left.part[0], right.part[1]);
-  add_in_one_instruction(product, left.part[0], right.part[0]);
-  HETRA_DEVICE_UNROLL
-  for (int e = 0; e < 4; ++e) sums.half[e / 2].at[e % 2] += product.half[e / 2].at[e % 2];
+  add_part(product, left.part[1], right);
+  add_part(product, left.part[0], right);
+  sums += product;
 }
 
 }  // namespace hetra::backend::cuda

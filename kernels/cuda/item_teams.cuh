@@ -43,6 +43,11 @@ struct ItemTeam {
     return reduce_over<Size>(own, [](double a, double b) { return a + b; });
   }
 
+  template <class Test>
+  __device__ __forceinline__ static bool any(Index begin, Index end, const Test& test) {
+    return sum(begin, end, [&](Index i) { return test(i) ? 1.0 : 0.0; }) > 0;
+  }
+
   template <class Term>
   __device__ __forceinline__ static void add_sums(Index begin, Index end, Index count, double* out,
                                                   const Term& term) {

@@ -10,19 +10,22 @@ namespace hetra::backend::cuda {
 namespace {
 
 template <class T>
-void write_held(Device& device, Rows<const T> points, const T* origin, double gamma, Rows<T> scaled,
-                T* bias) {
+void write_held(Device& device, Rows<const T> points, const T* origin, double gamma, double scale,
+                Rows<T> scaled, T* bias) {
   for_each_index(device, scaled.count * scaled.width, [=] __device__(Index at) {
     const Index i = at / scaled.width;
     const Index k = at % scaled.width;
-    scaled[i][k] = k < points.width ? static_cast<T>(2 * gamma * (points[i][k] - origin[k])) : 0;
+    scaled[i][k] =
+        k < points.width
+            ? in_range(static_cast<T>(2 * gamma * kDotScale<T> / scale * (points[i][k] - origin[k])), T{1})
+            : 0;
     if (k > 0) return;
     double norm = 0;
     for (Index j = 0; j < points.width; ++j) {
       const double centred = points[i][j] - origin[j];
       norm += centred * centred;
     }
-    bias[i] = static_cast<T>(-gamma * norm);
+    bias[i] = static_cast<T>(-gamma * kDotScale<T> * norm);
   });
 }
 
@@ -32,21 +35,24 @@ class Held {
  public:
   Held(Device& device, Rows<const T> points, double gamma, Index tile_columns)
       : gamma_(gamma * std::numbers::log2e),
+        // A kernel width is then about 16 in both operands.
+        scale_(kParts<T> == 2 ? std::ldexp(1, std::clamp(std::ilogb(gamma_) / 2, -100, 100) + 4) : 1),
         origin_(origin_of(device, points, tile_columns)),
         scaled_(device, points.count * origin_.size()),
         bias_(device, points.count) {
-    write_held(device, points, origin(), gamma_, Rows<T>{scaled_.data(), points.count, origin_.size()},
-               bias_.data());
+    write_held(device, points, origin(), gamma_, scale_,
+               Rows<T>{scaled_.data(), points.count, origin_.size()}, bias_.data());
   }
 
   [[nodiscard]] const T* origin() const { return origin_.data(); }
+  [[nodiscard]] double scale() const { return scale_; }
   [[nodiscard]] HeldPoints<T> view() const { return {scaled_.rows(origin_.size()), bias_.data()}; }
   [[nodiscard]] Streamed<T> against(Rows<const T> rows, const T* weights = nullptr) const {
-    return {rows, weights, origin(), static_cast<T>(gamma_), is_paired(rows)};
+    return {rows, weights, origin(), static_cast<T>(gamma_), static_cast<T>(scale_), is_paired(rows)};
   }
 
  private:
-  double gamma_;
+  double gamma_, scale_;
   Buffer<T> origin_, scaled_, bias_;
 };
 
@@ -56,17 +62,21 @@ constexpr Index kMostRowsOfBlock = Index{1} << 30;
 /// Calls use(shape) with the narrowest tile that holds rows of this width.
 template <class Use>
 void with_tile_shape(Index width, const Use& use) {
+#ifdef ONLY
+  return use(TileShape<8>());
+#else
   if (width <= 8) return use(TileShape<1>());
   if (width <= 16) return use(TileShape<2>());
   if (width <= 32) return use(TileShape<4>());
   if (width <= 48) return use(TileShape<6>());
   if (width <= 64) return use(TileShape<8>());
   use(TileShape<4, true>());
+#endif
 }
 
 template <class T>
-void add_moment_partials(Device& device, Rows<const double> partials, const T* origin, Index size,
-                         Index width, Moments out) {
+void add_moment_partials(Device& device, Rows<const double> partials, const T* origin, double scale,
+                         Index size, Index width, Moments out) {
   const Buffer<double> sums(device, partials.width);
   device.run_grid(
       SumRows{partials, {partials.count, partials.count}, nullptr, nullptr, {sums.data(), 1, partials.width}},
@@ -75,7 +85,7 @@ void add_moment_partials(Device& device, Rows<const double> partials, const T* o
   for_each_index(device, size * width, [=] __device__(Index at) {
     const double* own = totals[at / width];
     const Index k = at % width;
-    out.moments[at] = own[k] + own[totals.width - 1] * origin[k];
+    out.moments[at] = own[k] / (scale * kKernelScale<T>)+own[totals.width - 1] * origin[k];
     if (k == 0) out.sums[at / width] = own[totals.width - 1];
   });
 }
@@ -115,7 +125,8 @@ void moments_in_tiles(Device& device, Rows<const T> x, Rows<const T> z, double g
   const Buffer<double> partials(device, chunks * partial_size);
   device.launch(moment_partials<T, Shape>, chunks * groups, kMomentThreads, held.against(x), held.view(),
                 static_cast<int>(chunk_rows), partials.data());
-  add_moment_partials(device, partials.rows(partial_size), held.origin(), z.count, x.width, out);
+  add_moment_partials(device, partials.rows(partial_size), held.origin(), held.scale(), z.count, x.width,
+                      out);
 }
 
 template <class Shape, class T>

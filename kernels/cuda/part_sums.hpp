@@ -19,9 +19,9 @@ class TaskList {
  public:
   void add(const Task& task) { tasks_.push_back(task); }
 
-  void run(Device& device, void (*kernel)(const Task*), int threads) {
+  void run(Device& device, void (*kernel)(const Task*), int threads, Index shared_bytes = 0) {
     if (!uploaded_) uploaded_.emplace(device, tasks_);
-    device.launch(kernel, uploaded_->size(), threads, uploaded_->data());
+    device.launch(kernel, {uploaded_->size(), threads, shared_bytes}, uploaded_->data());
   }
 
  private:

@@ -58,22 +58,24 @@ __global__ void __launch_bounds__(kTileThreads, 2) spread_fresh(const FreshStrip
   write_tile(spread, {task.to_own + task.first_rank, task.own.count, task.rank}, task.rank - task.first_rank);
 }
 
+/// 64 rows of W, in 16 of its columns.
+using ConceptTile = SharedTile<double, kTileSquares, kRanksAtOnce / 8, kTileThreads>;
+
+/// Takes `w` from row `first` on, with zeros past its end and past so many columns.
+__device__ __forceinline__ void start_copy(ConceptTile& tile, Rows<const double> w, int first, int ranks) {
+  const int row = first + ConceptTile::own_row();
+  tile.start_copy(w[row] + ConceptTile::own_column(), row < w.count ? ranks : 0, is_paired(w));
+}
+
 /// 16 rows of |K| W, in 16 of its columns.
 struct Spread {
   Fragment<double> at[kRanksAtOnce / 8] = {};
 
-  /// Adds `entries` times the eight rows of `w` from `first` on.
-  __device__ __forceinline__ void add(const Fragment<double>& entries, Rows<const double> w, int first,
-                                      int ranks) {
+  /// Adds `entries` times the kth eight rows of `w`.
+  __device__ __forceinline__ void add(const Fragment<double>& entries, const ConceptTile& w, int k) {
     const Left<double> left(entries);
     HETRA_DEVICE_UNROLL
-    for (int n = 0; n < kRanksAtOnce / 8; ++n) {
-      const int row = first + fragment_column();
-      const int column = 8 * n + fragment_row();
-      const Square<double> right{{row < w.count && column < ranks ? w[row][column] : 0,
-                                  row + 1 < w.count && column < ranks ? w[row + 1][column] : 0}};
-      multiply_add(at[n], left, {{right}});
-    }
+    for (int n = 0; n < kRanksAtOnce / 8; ++n) multiply_add(at[n], left, w.transposed_square(k, n));
   }
 
   __device__ __forceinline__ void write(Rows<double> out, int top, int ranks) {
@@ -86,9 +88,21 @@ struct Spread {
   }
 };
 
+#ifndef SBLOCKS
+#define SBLOCKS 4
+#endif
+#ifndef SUNROLL
+#define SUNROLL 2
+#endif
+struct StoredTiles {
+  BlockTile entries;
+  ConceptTile w_of_rows, w_of_columns;
+};
+
 /// Each tile is read once, and serves both as it is and transposed. Bound by reading half of |K|.
-__global__ void __launch_bounds__(kTileThreads, 3) spread_stored(const StoredSquare* tasks) {
-  __shared__ BlockTile tile;
+__global__ void __launch_bounds__(kTileThreads, SBLOCKS) spread_stored(const StoredSquare* tasks) {
+  auto& shared = *reinterpret_cast<StoredTiles*>(dynamic_shared());
+  BlockTile& tile = shared.entries;
   const StoredSquare task = tasks[block_index()];
   const Rows<const double> entries = task.entries;
   const int own = 2 * warp_index();
@@ -99,14 +113,23 @@ __global__ void __launch_bounds__(kTileThreads, 3) spread_stored(const StoredSqu
     for (int down = 0; down < kSquareTiles; ++down) {
       const int top = down * kTileSide;
       if (top >= entries.count) break;
-      load_tile(tile, {entries[top], entries.count - top, entries.width}, left);
-      for (int k = 0; k < squares_across(entries.width, left); ++k) {
-        of_rows[down].add({{tile.square(own, k), tile.square(own + 1, k)}},
-                          {task.w_of_columns, entries.width, task.rank}, left + 8 * k, task.ranks_left);
-      }
-      for (int k = 0; task.to_columns != nullptr && k < kTileSquares; ++k) {
-        of_columns.add({{tile.transposed_square(k, own), tile.transposed_square(k, own + 1)}},
-                       {task.w_of_rows, entries.count, task.rank}, top + 8 * k, task.ranks_left);
+      load_tile(tile, {entries[top], entries.count - top, entries.width}, left, [&] {
+        if (down == 0)
+          start_copy(shared.w_of_columns, {task.w_of_columns, entries.width, task.rank}, left,
+                     task.ranks_left);
+        if (task.to_columns != nullptr)
+          start_copy(shared.w_of_rows, {task.w_of_rows, entries.count, task.rank}, top, task.ranks_left);
+      });
+#if SUNROLL == 8
+      HETRA_DEVICE_UNROLL
+#else
+      HETRA_DEVICE_NO_UNROLL
+#endif
+      for (int k = 0; k < kTileSquares; ++k) {
+        of_rows[down].add({{tile.square(own, k), tile.square(own + 1, k)}}, shared.w_of_columns, k);
+        if (task.to_columns != nullptr)
+          of_columns.add({{tile.transposed_square(k, own), tile.transposed_square(k, own + 1)}},
+                         shared.w_of_rows, k);
       }
     }
     if (task.to_columns != nullptr)
@@ -190,7 +213,7 @@ void Spreads::add_fresh(Rows<const double> z, Rows<const double> w, double* out)
 }
 
 void Spreads::run() {
-  stored_.run(device_, spread_stored, kTileThreads);
+  stored_.run(device_, spread_stored, kTileThreads, sizeof(StoredTiles));
   fresh_.run(device_, spread_fresh, kTileThreads);
 }
 

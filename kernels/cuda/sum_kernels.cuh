@@ -11,25 +11,113 @@
 
 namespace hetra::backend::cuda {
 
-/// 2^min(x, 0), and 0 near underflow. The range is tested on the bits, because arithmetic in double is dear.
-__device__ __forceinline__ double power_of_two(double x) {
-  constexpr double kRounder = 0x1.8p52;
-  constexpr unsigned kMinusThousand = 0xc08f4000U;
-  const int bits = __double2hiint(x);
-  const double shifted = x + kRounder;
-  const double fraction = two_to_fraction<double>(x - (shifted - kRounder));
-  const double power = __hiloint2double(
-      static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(__double2loint(shifted)) << 20)),
-      __double2loint(fraction));
-  if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
-  return bits >= 0 ? 1 : power;
-}
+#ifndef EXP
+#define EXP 1
+#endif
+#ifndef PBATCH
+#define PBATCH 2
+#endif
+#ifndef MBATCH
+#define MBATCH 1
+#endif
+#ifndef PWARPS
+#define PWARPS 8
+#endif
+#ifndef PBLOCKS
+#define PBLOCKS 2
+#endif
+#ifndef MWARPS
+#define MWARPS 4
+#endif
+#ifndef MBLOCKS
+#define MBLOCKS 3
+#endif
+/// 2^min(x, 0), and 0 near underflow. The whole warp calls it together.
+template <class T>
+struct PowerOfTwo {
+  __device__ __forceinline__ float operator()(float x) const { return exp2_or_zero(fminf(x, 0)); }
+};
 
-__device__ __forceinline__ float power_of_two(float x) { return exp2_or_zero(fminf(x, 0)); }
+/// Arithmetic in double takes the tensor cores' time. So the lanes hold a table of 2^(j / 32), which halves
+/// the series, and the range is tested on the bits. The error is within 8e-16.
+template <>
+class PowerOfTwo<double> {
+ public:
+#if EXP == 0
+  __device__ __forceinline__ double operator()(double x) const {
+    constexpr double kRounder = 0x1.8p52;
+    constexpr unsigned kMinusThousand = 0xc08f4000U;
+    const int bits = __double2hiint(x);
+    const double shifted = x + kRounder;
+    const double fraction = two_to_fraction<double>(x - (shifted - kRounder));
+    const double power = __hiloint2double(
+        static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(__double2loint(shifted)) << 20)),
+        __double2loint(fraction));
+    if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
+    return bits >= 0 ? 1 : power;
+  }
+#elif EXP == 1
+  __device__ __forceinline__ double operator()(double x) const {
+    // Leaves round(32 x) + 16 in the last bits.
+    constexpr double kRounder = 0x1.8p47 + 0.5;
+    constexpr unsigned kMinusThousand = 0xc08f4000U;
+    const int bits = __double2hiint(x);
+    const double shifted = x + kRounder;
+    const int steps = __double2loint(shifted);
+    const double r = x - (shifted - kRounder);
+    double series = r * 1.333362331327431e-3 + 9.618181756538065e-3;
+    series = series * r + 5.550410866402609e-2;
+    series = series * r + 2.402265069550839e-1;
+    series = series * r + 6.931471805599453e-1;
+    const double fraction = (series * r + 1) * from_lane(entry_, steps & (kWarp - 1));
+    const double power = __hiloint2double(
+        static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(steps >> 5) << 20)),
+        __double2loint(fraction));
+    if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
+    return bits >= 0 ? 1 : power;
+  }
+
+ private:
+  double entry_ = two_to_fraction<double>((lane_index() - kWarp / 2) / double{kWarp});
+#else
+  __device__ __forceinline__ PowerOfTwo() {
+    __shared__ double table[64 * 16];
+    for (int at = thread_index(); at < 64 * 16; at += blockDim.x)
+      table[at] = two_to_fraction<double>((at / 16 - 32) / 64.0);
+    own_ = table + lane_index() % 16;
+  }
+  __device__ __forceinline__ double operator()(double x) const {
+    constexpr double kRounder = 0x1.8p46 + 0.5;
+    constexpr unsigned kMinusThousand = 0xc08f4000U;
+    const int bits = __double2hiint(x);
+    const double shifted = x + kRounder;
+    const int steps = __double2loint(shifted);
+    const double r = x - (shifted - kRounder);
+    double series = r * 0.009618142269832613 + 0.05550421039187176;
+    series = series * r + 0.24022650695884967;
+    series = series * r + 0.6931471805583931;
+    const double fraction = (series * r + 1) * own_[(steps & 63) * 16];
+    const double power = __hiloint2double(
+        static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(steps >> 6) << 20)),
+        __double2loint(fraction));
+    if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
+    return bits >= 0 ? 1 : power;
+  }
+  const double* own_;
+#endif
+};
+
+/// In floats, a dot product of the two scaled operands is so many times its share of the exponent, and the
+/// kernel enters the moments so many times as large. Both keep the operands in the range of half precision.
+template <class T>
+constexpr T kDotScale = kParts<T> == 2 ? 128 : 1;
+template <class T>
+constexpr T kKernelScale = kParts<T> == 2 ? 32768 : 1;
 
 constexpr int kWarpPoints = 16;
 
-/// Points z for which the kernel is 2^(scaled . (x - origin) + bias - gamma |x - origin|^2).
+/// Points z for which the kernel is 2^((scaled . scale (x - origin) + bias) / kDotScale - gamma |x -
+/// origin|^2).
 template <class T>
 struct HeldPoints {
   Rows<const T> scaled;  ///< with zeros out to whole tiles
@@ -65,16 +153,20 @@ class WarpPoints {
         const auto& tile = stream.next();
         if (is_idle()) continue;
         exponents.add_dots(columns_, tile, 0);
-        if (left + Shape::kColumns == all_.scaled.width) exponents.finish(tile, 0, use);
+        if (left + Shape::kColumns == all_.scaled.width) exponents.finish(tile, 0, power_, use);
       }
     } else {
       const auto& tile = stream.next();
       if (is_idle()) return;
+#ifdef UNROLL
+      HETRA_DEVICE_UNROLL
+#else
       HETRA_DEVICE_NO_UNROLL
+#endif
       for (int first = 0; first < Shape::kDown; first += Batch) {
         Exponents<Batch> exponents(bias_);
         exponents.add_dots(columns_, tile, first);
-        exponents.finish(tile, first, use);
+        exponents.finish(tile, first, power_, use);
       }
     }
   }
@@ -93,20 +185,44 @@ class WarpPoints {
     template <class Tile>
     __device__ __forceinline__ void add_dots(const Left<T> (&own)[Shape::kAcross], const Tile& tile,
                                              int first) {
+#ifdef K16
+      if constexpr (kParts<T> == 1 && Shape::kAcross % 2 == 0) {
+        HETRA_DEVICE_UNROLL
+        for (int n = 0; n < Shape::kAcross / 2 * Down; ++n) {
+          const Square<T> one = tile.rows.square(first + n % Down, n / Down * 2),
+                          two = tile.rows.square(first + n % Down, n / Down * 2 + 1);
+          auto& sums = at[n % Down];
+          T d[4] = {sums.half[0].at[0], sums.half[0].at[1], sums.half[1].at[0], sums.half[1].at[1]};
+          mma_16x8x16(d, own[n / Down * 2].part[0], own[n / Down * 2 + 1].part[0], one.at, two.at);
+          sums = {{{{d[0], d[1]}}, {{d[2], d[3]}}}};
+        }
+        return;
+      }
+#endif
+      // A tile's few steps are summed on the tensor cores. Floats start from zero, as in `multiply_add`.
+      Fragment<T> parts[Down][kParts<T>] = {};
       HETRA_DEVICE_UNROLL
-      for (int n = 0; n < Shape::kAcross * Down; ++n)
-        multiply_add(at[n % Down], own[n / Down], tile.square(first + n % Down, n / Down));
+      for (int n = 0; n < Shape::kAcross * Down; ++n) {
+        const Square<T> right = tile.rows.square(first + n % Down, n / Down);
+        HETRA_DEVICE_UNROLL
+        for (int p = 0; p < kParts<T>; ++p)
+          add_part(kParts<T> == 1 ? at[n % Down] : parts[n % Down][p], own[n / Down].part[p], right);
+      }
+      HETRA_DEVICE_UNROLL
+      for (int n = 0; kParts<T> == 2 && n < 2 * Down; ++n) at[n / 2] += parts[n / 2][n % kParts<T>];
     }
 
     template <class Tile, class Use>
-    __device__ __forceinline__ void finish(const Tile& tile, int first, const Use& use) const {
+    __device__ __forceinline__ void finish(const Tile& tile, int first, const PowerOfTwo<T>& power,
+                                           const Use& use) const {
       HETRA_DEVICE_UNROLL
       for (int n = 0; n < Down; ++n) {
         const Square<T> bias = read_square(&tile.bias[8 * (first + n) + fragment_column()]);
         Fragment<T> values;
         HETRA_DEVICE_UNROLL
         for (int e = 0; e < 4; ++e)
-          values.half[e / 2].at[e % 2] = power_of_two(at[n].half[e / 2].at[e % 2] + bias.at[e % 2]);
+          values.half[e / 2].at[e % 2] =
+              power(at[n].half[e / 2].at[e % 2] * (1 / kDotScale<T>)+bias.at[e % 2]);
         use(tile, first + n, values);
       }
     }
@@ -124,11 +240,12 @@ class WarpPoints {
   Index first_;
   int count_;
   T bias_[2];
+  PowerOfTwo<T> power_;
   Left<T> columns_[Shape::kAcross];
 };
 
 /// Eight warps share a tile, which keeps the streamed rows well within the second-level cache's bandwidth.
-constexpr int kProductThreads = 8 * kWarp;
+constexpr int kProductThreads = PWARPS * kWarp;
 constexpr int kProductPoints = kProductThreads / kWarp * kWarpPoints;
 
 /// Points cut into pieces that each lie within one set.
@@ -139,7 +256,7 @@ struct PieceSpan {
 
 /// A block for each group of held points and run of streamed ones.
 template <class T, class Shape>
-__global__ void __launch_bounds__(kProductThreads, 2)
+__global__ void __launch_bounds__(kProductThreads, PBLOCKS)
     product_partials(HeldPoints<T> held, const T* held_weights, PieceSpan groups, Streamed<T> streamed,
                      PieceSpan runs, double* partials) {
   using Stream = TileStream<T, Shape, kProductThreads, 1>;
@@ -152,11 +269,12 @@ __global__ void __launch_bounds__(kProductThreads, 2)
   double totals[2] = {};
   for (int done = 0; done < count; done += Shape::kRows) {
     T sums[2] = {};
-    points.template for_next_strip<2>(stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
-      const Square<T> weights = read_square(&tile.weights[8 * down + fragment_column()]);
-      HETRA_DEVICE_UNROLL
-      for (int e = 0; e < 4; ++e) sums[e / 2] += kernel.half[e / 2].at[e % 2] * weights.at[e % 2];
-    });
+    points.template for_next_strip<PBATCH>(
+        stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
+          const Square<T> weights = read_square(&tile.weights[8 * down + fragment_column()]);
+          HETRA_DEVICE_UNROLL
+          for (int e = 0; e < 4; ++e) sums[e / 2] += kernel.half[e / 2].at[e % 2] * weights.at[e % 2];
+        });
     totals[0] += sums[0];
     totals[1] += sums[1];
   }
@@ -169,14 +287,14 @@ __global__ void __launch_bounds__(kProductThreads, 2)
 }
 
 /// Four warps, because a reduced set seldom has more than 64 points.
-constexpr int kMomentThreads = 4 * kWarp;
+constexpr int kMomentThreads = MWARPS * kWarp;
 constexpr int kMomentPoints = kMomentThreads / kWarp * kWarpPoints;
 /// How many blocks a multiprocessor has registers for.
 template <class Shape>
-constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? 3 : 4);
+constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? MBLOCKS : 4);
 
-/// A warp's part of the partial sums, which have a row for each point: K X about the origin, out to whole
-/// tiles, and then K 1.
+/// A warp's part of the partial sums, which have a row for each point: K X about the origin and times both
+/// scales, out to whole tiles, and then K 1.
 template <class T, class Shape>
 class MomentSums {
  public:
@@ -190,11 +308,12 @@ class MomentSums {
 
   /// Adds the kernel at eight of a tile's rows times those rows.
   template <class Tile>
-  __device__ __forceinline__ void add_moments(const Fragment<T>& kernel, const Tile& tile, int down) {
+  __device__ __forceinline__ void add_moments(Fragment<T> kernel, const Tile& tile, int down) {
+    kernel.for_each([](int /*row*/, int /*column*/, T& value) { value *= kKernelScale<T>; });
     const Left<T> weights(kernel);
     HETRA_DEVICE_UNROLL
     for (int n = 0; n < Shape::kAcross; ++n)
-      multiply_add(moments_[n], weights, tile.transposed_square(down, n));
+      multiply_add(moments_[n], weights, tile.rows.transposed_square(down, n));
   }
 
   /// Moves the sums from the registers to memory. The moments start at column `left`.
@@ -258,7 +377,7 @@ __global__ void __launch_bounds__(kMomentThreads, kMomentBlocks<Shape>)
         sums.flush(left, done == 0);
       }
     } else {
-      points.template for_next_strip<(Shape::kAcross > 6 ? 1 : 2)>(
+      points.template for_next_strip<(Shape::kAcross > 6 ? MBATCH : 2)>(
           stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
             sums.add_kernel(kernel);
             sums.add_moments(kernel, tile, down);

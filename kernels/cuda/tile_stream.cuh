@@ -19,6 +19,14 @@ struct TileShape {
   static constexpr int kColumns = 8 * kAcross;
 };
 
+/// A float times the scale. One that is then too large lies thousands of kernel widths from the origin, and
+/// its norm makes its kernel 0.
+template <class T>
+__device__ __forceinline__ T in_range(T value, T scale) {
+  if constexpr (kParts<T> == 2) return fmaxf(-kLargestHalf, fminf(value * scale, kLargestHalf));
+  return value;
+}
+
 /// The rows x that a block streams, and the terms of the exponent that depend on them alone.
 template <class T>
 struct Streamed {
@@ -26,6 +34,7 @@ struct Streamed {
   const T* weights;  ///< may be null
   const T* origin;   ///< with zeros out to whole tiles
   T gamma;           ///< times log2(e)
+  T scale;           ///< a power of two that brings a float's x - origin into the range of half precision
   bool is_paired;
 };
 
@@ -37,23 +46,9 @@ class TileStream {
   using Plane = SharedTile<T, Shape::kDown, Shape::kAcross, Threads>;
 
   struct Tile {
-    Plane parts[kParts<T>];  ///< of x - origin
-    T bias[Shape::kRows];    ///< -gamma |x - origin|^2, or -infinity past the end; in a strip's last tile
+    Plane rows;            ///< scale (x - origin), as right operands
+    T bias[Shape::kRows];  ///< -gamma |x - origin|^2, or -infinity past the end; in a strip's last tile
     T weights[Shape::kRows];
-
-    [[nodiscard]] __device__ __forceinline__ Right<T> square(int down, int across) const {
-      Right<T> right;
-      HETRA_DEVICE_UNROLL
-      for (int p = 0; p < kParts<T>; ++p) right.part[p] = parts[p].square(down, across);
-      return right;
-    }
-
-    [[nodiscard]] __device__ __forceinline__ Right<T> transposed_square(int down, int across) const {
-      Right<T> right;
-      HETRA_DEVICE_UNROLL
-      for (int p = 0; p < kParts<T>; ++p) right.part[p] = parts[p].transposed_square(down, across);
-      return right;
-    }
   };
 
   /// It takes rows [begin, begin + count).
@@ -67,7 +62,9 @@ class TileStream {
   __device__ __forceinline__ const Tile& next() {
     await_copies();
     Tile& tile = tiles_[turn_];
+#ifndef NOCENTRE
     centre(tile);
+#endif
     __syncthreads();
     advance();
     if (rows_left_ > 0) start_copy();
@@ -95,8 +92,8 @@ class TileStream {
 
   __device__ __forceinline__ void start_copy() {
     Tile& tile = tiles_[turn_];
-    tile.parts[0].start_copy(source_.rows[row_] + left_ + Plane::own_column(),
-                             has_row() ? static_cast<int>(source_.rows.width) - left_ : 0, source_.is_paired);
+    tile.rows.start_copy(source_.rows[row_] + left_ + Plane::own_column(),
+                         has_row() ? static_cast<int>(source_.rows.width) - left_ : 0, source_.is_paired);
     if (source_.weights == nullptr || !leads_row()) return;
     if (has_row()) {
       __pipeline_memcpy_async(&tile.weights[Plane::own_row()], source_.weights + row_, sizeof(T));
@@ -110,15 +107,14 @@ class TileStream {
     if (left_ == 0) norm_ = 0;
     const T* origins = source_.origin + left_ + Plane::own_column();
     Plane::for_own_pairs([&](int at) {
-      const Square<T> raw = read_square(tile.parts[0].own_share() + at);
+      const Square<T> raw = read_square(tile.rows.own_share() + at);
       const Square<T> origin = read_square(origins + at);
       const T first = raw.at[0] - origin.at[0];
       const T second = raw.at[1] - origin.at[1];
       norm_ += first * first;
       norm_ += second * second;
-      HETRA_DEVICE_UNROLL
-      for (int p = 0; p < kParts<T>; ++p)
-        write_square(tile.parts[p].own_share() + at, Square<T>{{part_of(first, p), part_of(second, p)}});
+      write_square(tile.rows.own_share() + at, Square<T>{{as_right(in_range(first, source_.scale)),
+                                                          as_right(in_range(second, source_.scale))}});
     });
     if (Shape::kIsWide && left_ + Shape::kColumns < source_.rows.width) return;
     const T bias = -source_.gamma * sum_over_lanes<Plane::kSharers>(norm_);

@@ -13,9 +13,12 @@ constexpr int kTileSquares = kTileSide / 8;
 
 using BlockTile = SharedTile<double, kTileSquares, kTileSquares, kTileThreads>;
 
-/// Takes the first rows from this even column on, and zeros past their ends. All threads call it. Memory
-/// bounds some of its callers, so a warp copies a whole row at a time.
-__device__ __forceinline__ void load_tile(BlockTile& tile, Rows<const double> rows, Index first_column) {
+/// Takes the first rows from this even column on, and zeros past their ends. All threads call it, and
+/// `also()` may start further copies to shared memory. Memory bounds some of its callers, so a warp copies a
+/// whole row at a time.
+template <class Also>
+__device__ __forceinline__ void load_tile(BlockTile& tile, Rows<const double> rows, Index first_column,
+                                          const Also& also) {
   constexpr int kEach = kTileSide / kTileWarps;
   const int top = warp_index() * kEach;
   const int below = static_cast<int>(smaller(rows.count, kTileSide)) - top;
@@ -32,8 +35,13 @@ __device__ __forceinline__ void load_tile(BlockTile& tile, Rows<const double> ro
     for (int n = 0; n < kEach; ++n, source += rows.width)
       start_pair_copy(tile.row(top + n) + column, source, n < below ? across : 0);
   }
+  also();
   await_copies();
   __syncthreads();
+}
+
+__device__ __forceinline__ void load_tile(BlockTile& tile, Rows<const double> rows, Index first_column) {
+  load_tile(tile, rows, first_column, [] {});
 }
 
 /// How many squares across a tile takes from this column on.
@@ -69,7 +77,7 @@ struct WarpTile {
       const Left<double> left = read_left(upper + own, lower + own);
       HETRA_DEVICE_UNROLL
       for (int down = 0; down < kTileSquares; ++down)
-        multiply_add(at[down], left, {{tile.square(down, column / 8)}});
+        multiply_add(at[down], left, tile.square(down, column / 8));
     }
   }
 
@@ -92,7 +100,7 @@ struct WarpTile {
       const Left<double> left(weights.at[down]);
       HETRA_DEVICE_UNROLL
       for (int across = 0; across < Squares; ++across)
-        multiply_add(at[across], left, {{tile.transposed_square(down, across)}});
+        multiply_add(at[across], left, tile.transposed_square(down, across));
     }
   }
 };

@@ -2,8 +2,8 @@
 // thread, and on a GPU a thread, a warp or a block, as the task's `list_length` suggests.
 //
 // All members run the item's code and take the same branches. They share out the calls of `each`, `sum`,
-// `add_sums` and `scatter`, and one of them runs `once`. What a member has written, or finished reading,
-// holds for the others after `wait`. Sums are taken in a fixed order, so results repeat.
+// `any`, `add_sums` and `scatter`, and one of them runs `once`. What a member has written, or finished
+// reading, holds for the others after `wait`. Sums are taken in a fixed order, so results repeat.
 #pragma once
 
 #include "shared/rows.hpp"
@@ -40,6 +40,12 @@ struct OneThread {
     double total = 0;
     for (Index i = begin; i < end; ++i) total += term(i);
     return total;
+  }
+
+  template <class Test>
+  HETRA_HOST_DEVICE static bool any(Index begin, Index end, const Test& test) {
+    while (begin < end && !test(begin)) ++begin;
+    return begin < end;
   }
 
   /// Adds term(i, k) over all i to out[k], for k < count. The member of `once` does the writing.

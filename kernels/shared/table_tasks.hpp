@@ -63,14 +63,20 @@ struct FindInvalid {
   bool allows_missing;
   Rows<Index> out;
 
-  HETRA_HOST_DEVICE void operator()(Index chunk, Index j) const {
-    const Index end = chunks.end(chunk);
-    Index i = chunks.begin(chunk);
-    for (; i < end; ++i) {
+  [[nodiscard]] Index list_length() const { return chunks.length; }
+
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index chunk, Index j) const {
+    const auto is_invalid = [&](Index i) {
       const double size = std::fabs(static_cast<double>(source(i, j)));
-      if (allows_missing ? size > limit : !(size <= limit)) break;
-    }
-    out[chunk][j] = i < end ? i : -1;
+      return allows_missing ? size > limit : !(size <= limit);
+    };
+    const bool has_any = team.any(chunks.begin(chunk), chunks.end(chunk), is_invalid);
+    team.once([&] {
+      Index first = has_any ? chunks.begin(chunk) : -1;
+      while (has_any && !is_invalid(first)) ++first;
+      out[chunk][j] = first;
+    });
   }
 };
 

@@ -8,9 +8,19 @@
 
 namespace hetra {
 
-/// Work that runs at a rate of its own. On a GPU the first is on the tensor cores and the last is bound by
-/// shared memory, so no one rate could price them all.
-enum class WorkKind { KernelSums, Distances, Maps, Factorization, Grams, DomainGls, Pairs, DomainTasks };
+/// Work that runs at a rate of its own. On a GPU the first is on the tensor cores and the last but one is
+/// bound by shared memory, so no one rate could price them all.
+enum class WorkKind {
+  KernelSums,
+  Distances,
+  Maps,
+  Factorization,
+  Grams,
+  DomainGls,
+  Pairs,
+  DomainTasks,
+  RowTasks
+};
 
 /// Rough counts.
 struct Work {
@@ -22,6 +32,8 @@ struct Work {
 
 /// Of one kernel value or density. The exponential is worth about 20.
 constexpr Index kernel_operations(Index columns) { return columns + 20; }
+/// Of one row's expansion in a mixed model, with its exponential, logarithm and traffic.
+constexpr Index kRowOperations = 100;
 /// Of one domain's GLS, or of one pair's distance.
 constexpr Index solve_operations(Index terms) { return (terms + 3) * (terms + 3) * (terms + 3) / 2; }
 /// Of one pass over one domain: the whitening of its q x c reduced form, and the products of the columns.

@@ -119,11 +119,43 @@ SpeedTrial domain_tasks(Backend& backend, Index cells) {
           }};
 }
 
+// One expansion of a logistic model's rows.
+SpeedTrial row_tasks(Backend& backend, Index cells) {
+  constexpr Index kRows = 32;
+  const Index levels = 1 + cells / (5 * kRows);
+  const Index count = levels * kRows;
+  std::vector<Index> offsets(levels + 1);
+  for (Index i = 0; i <= levels; ++i) offsets[i] = i * kRows;
+  const auto starts = std::make_shared<Buffer<Index>>(backend, offsets);
+  const Shared given = ones(backend, count);
+  const Shared out = unset(backend, 4 * count + 5 * levels);
+  return {size_product(count, kRowOperations), [=, &backend] {
+            double* of_rows = out->data();
+            double* of_levels = of_rows + 4 * count;
+            backend.run_grid(backend::ExpandLevels{.rows = {.q = 1,
+                                                            .starts = starts->data(),
+                                                            .dense = given->rows(1),
+                                                            .entries = given->rows(1),
+                                                            .level_length = kRows},
+                                                   .family = diffs::Family::Binomial,
+                                                   .about = backend::ExpandLevels::About::Effects,
+                                                   .known = given->data(),
+                                                   .effects = given->data(),
+                                                   .expansions = {of_rows, of_rows + count,
+                                                                  of_rows + 2 * count, of_rows + 3 * count},
+                                                   .inverses = of_levels,
+                                                   .scratch = of_levels + levels,
+                                                   .sums = {of_levels + 3 * levels, levels, 2}},
+                             levels, 1);
+          }};
+}
+
 }  // namespace
 
 SpeedTrial speed_trial(Backend& backend, WorkKind kind, Index cells) {
   // In the order of the kinds.
-  constexpr std::array kTrials{kernel_sums, distances, maps, sweeps, grams, domain_gls, pairs, domain_tasks};
+  constexpr std::array kTrials{kernel_sums, distances, maps,         sweeps,   grams,
+                               domain_gls,  pairs,     domain_tasks, row_tasks};
   return kTrials.at(static_cast<std::size_t>(kind))(backend, cells);
 }
 

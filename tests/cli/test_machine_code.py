@@ -44,7 +44,7 @@ def test_the_tensor_instructions_get_their_registers_as_cutes_do(tmp_path):
         return output("cuobjdump", "--dump-sass", tmp_path / "k.cubin")
 
     ours = listing()
-    assert all(opcode in ours for opcode in ("DMMA.8x8x4", "DMMA.16x8x8", "HMMA.1688.F32.TF32"))
+    assert all(opcode in ours for opcode in ("DMMA.8x8x4", "DMMA.16x8x8", "HMMA.16816.F32"))
     assert ours == listing("-DTHROUGH_CUTE")
 
 

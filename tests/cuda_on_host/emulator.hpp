@@ -141,8 +141,8 @@ void finish_shared_copies();
 /// That lane's value. The whole warp calls this together, and it orders no memory.
 double shuffle(double value, int lane);
 
-using Registers = std::array<double, 6>;
-enum class Product { Double8x8x4, Double16x8x8, Tf32x16x8x8 };
+using Registers = std::array<double, 12>;
+enum class Product { Double8x8x4, Double16x8x8, Half16x8x16 };
 /// d += a b for the whole warp, where `operands` has this lane's registers of a and then those of b.
 void multiply_add(Product shape, double* d, const Registers& operands);
 

@@ -184,7 +184,7 @@ void multiply_add(Product shape, double* d, const Registers& operands) {
   const Registers* lanes = exchange(operands);
   if (shape == Product::Double8x8x4) multiply_add<Double8x8x4>(d, lanes);
   if (shape == Product::Double16x8x8) multiply_add<Double16x8x8>(d, lanes);
-  if (shape == Product::Tf32x16x8x8) multiply_add<Tf32x16x8x8>(d, lanes);
+  if (shape == Product::Half16x8x16) multiply_add<Half16x8x16>(d, lanes);
 }
 
 // It may write its target at any time from its start to its end, so both count as writes.

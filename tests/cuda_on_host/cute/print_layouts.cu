@@ -42,6 +42,6 @@ int main() {
       "#pragma once\n\n// clang-format off\nnamespace emulator {\n");
   print_instruction<cute::SM80_8x8x4_F64F64F64F64_TN>("Double8x8x4");
   print_instruction<cute::SM90_16x8x8_F64F64F64F64_TN>("Double16x8x8");
-  print_instruction<cute::SM80_16x8x8_F32TF32TF32F32_TN>("Tf32x16x8x8");
+  print_instruction<cute::SM80_16x8x16_F32F16F16F32_TN>("Half16x8x16");
   std::printf("\n}  // namespace emulator\n");
 }

@@ -34,13 +34,13 @@ extern "C" __global__ void double_16x8x8(Registers<double>* lanes) {
   lanes[threadIdx.x + 32] = own;
 }
 
-extern "C" __global__ void tf32_16x8x8(Registers<float>* lanes) {
+extern "C" __global__ void half_16x8x16(Registers<float>* lanes) {
   Registers<float> own = lanes[threadIdx.x];
   auto& [d, a, b] = own;
 #ifdef THROUGH_CUTE
   const auto bits = [](float value) { return __float_as_uint(value); };
-  cute::SM80_16x8x8_F32TF32TF32F32_TN::fma(d[0], d[1], d[2], d[3], bits(a[0]), bits(a[1]), bits(a[2]),
-                                           bits(a[3]), bits(b[0]), bits(b[1]), d[0], d[1], d[2], d[3]);
+  cute::SM80_16x8x16_F32F16F16F32_TN::fma(d[0], d[1], d[2], d[3], bits(a[0]), bits(a[1]), bits(a[2]),
+                                          bits(a[3]), bits(b[0]), bits(b[1]), d[0], d[1], d[2], d[3]);
 #else
   hetra::backend::cuda::mma_16x8x8(d, a, b);
 #endif
