@@ -102,6 +102,23 @@ def counts(arguments: argparse.Namespace) -> Any:
     return right / arguments.repeats
 
 
+def nulls(arguments: argparse.Namespace) -> Any:
+    """The share of simulations without subgroups in which the fit adopts some, by the number of domains."""
+    random = np.random.default_rng(arguments.seed)
+    shares = {}
+    for kind in ("normal", "uniform"):
+        for varying in ([], ["t"]):
+            for domains in (12, 24, 60, 200):
+                roles: Roles = SIMULATED | {"varying": varying}
+                adopted = 0
+                for _ in range(arguments.repeats):
+                    effects = EFFECTS[kind](random, (domains, 2)) * [3, 1.5 * len(varying)]
+                    table = simulate(random, effects, random.normal(size=(domains, 10)))
+                    adopted += len(hetra.diffs.fit(table, **roles).subgroups) > 1
+                shares[kind, "with a slope" if varying else "an intercept", domains] = adopted / arguments.repeats
+    return pd.Series(shares).unstack()
+
+
 def placebo(arguments: argparse.Namespace) -> Any:
     """How often a coin flip for each domain has a t value past 1.96. It should be 5% of the time."""
     random = np.random.default_rng(arguments.seed)
@@ -142,7 +159,7 @@ def thin(arguments: argparse.Namespace) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     measurements = parser.add_subparsers(required=True)
-    for measure, repeats in {held_out: 0, counts: 20, placebo: 200, thin: 5}.items():
+    for measure, repeats in {held_out: 0, counts: 20, nulls: 500, placebo: 200, thin: 5}.items():
         command = measurements.add_parser(
             measure.__name__.replace("_", "-"), help=str(measure.__doc__).replace("%", "%%")
         )

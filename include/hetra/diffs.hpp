@@ -14,6 +14,7 @@
 
 #include "hetra/context.hpp"
 #include "hetra/family.hpp"
+#include "hetra/inference.hpp"
 #include "hetra/matrix.hpp"
 
 namespace hetra::diffs {
@@ -56,11 +57,11 @@ struct Structure {
 /// A term of this name must be a column of ones.
 constexpr const char* kInterceptName = "(Intercept)";
 
-/// The columns [X Z y] less an origin. With an intercept that is the same model, and it keeps the digits of
-/// columns such as years, whose offset is large beside their spread.
-struct Centring {
-  Index intercept = -1;        ///< the term that is a column of ones
-  std::vector<double> origin;  ///< for each column; empty if nothing is centred
+/// A term that over the fitted rows is a sum of others. A row that breaks this has no estimate.
+struct Alias {
+  std::string term;
+  std::map<std::string, double> weights;  ///< of the others
+  double tolerance = 0;
 };
 
 struct RepeatedTime {
@@ -86,7 +87,8 @@ struct Observations;
 struct Sums;
 
 /// What a fit reads: each domain's row count and Gram matrix of [X Z y]. Rows may arrive in any order over
-/// many calls, and are kept only if the model's `Plan` needs them. Domains are numbered as they first appear.
+/// many calls. All are kept only if the model's `Plan` needs them, and otherwise a few to test forecasts.
+/// Domains are numbered as they first appear.
 class HETRA_API Summaries {
  public:
   explicit Summaries(Terms terms, Structure structure = {});
@@ -130,8 +132,10 @@ class HETRA_API Summaries {
   /// their names. An intercept is kept before varying terms, those before global ones, and otherwise the
   /// earlier. One with a mean of zero always stays.
   std::vector<std::string> drop_aliased(const Context& context);
-  /// Collective. The terms that `drop_aliased` would keep.
-  [[nodiscard]] Terms independent_terms(const Context& context) const;
+  /// Collective. The terms that `drop_aliased` would remove.
+  [[nodiscard]] std::vector<Alias> aliases(const Context& context) const;
+  /// Removes those.
+  void drop(std::span<const Alias> aliases);
 
   [[nodiscard]] const Terms& terms() const;
   [[nodiscard]] const Structure& structure() const;
@@ -182,29 +186,13 @@ struct DomainEstimates {
 HETRA_API DomainEstimates estimate_domains(const Context& context, const Summaries& summaries,
                                            const Variances& variances);
 
-struct Coefficient {
-  double estimate = 0;
-  /// After the mixture search it allows for doubt about the domains' subgroups. NaN if the other terms
-  /// explain this one; the estimate is then 0.
-  double std_error = 0;
-};
-
-/// A 95% confidence interval, and the two-sided p value of a coefficient of zero.
-struct Inference {
-  double lower = 0;
-  double upper = 0;
-  double p_value = 0;
-};
-
-/// From Student's t with these degrees of freedom, which a fit gives. They may be infinite.
-HETRA_API Inference infer(const Coefficient& coefficient, double degrees_of_freedom);
-
 struct Subgroup {
   Index size = 0;
   std::vector<Coefficient> coefficients;  ///< of the varying terms
   std::string name;                       ///< "1", "2", ...
   Matrix covariance;                      ///< of the global estimates followed by this subgroup's
   double share = 0;                       ///< its domains' expected share of all; 0 stands for that of `size`
+  FixedEffects effects;
 };
 
 /// A mixed model's estimates.
@@ -220,6 +208,35 @@ struct TriedCount {
   Index subgroups = 0;
   Index components = 0;
   double bic = 0;
+  double log_likelihood = 0;
+};
+
+/// AR(1) noise: two rows of a domain have the correlation exp(-gap / time).
+struct SerialCorrelation {
+  double time = 0;  ///< 0 if they have none
+  double step = 0;  ///< if it is positive, that correlation changes its sign with each such step
+
+  explicit operator bool() const { return time > 0; }
+  bool operator==(const SerialCorrelation&) const = default;
+};
+
+/// Past a domain's last row, intervals are wider than the model's, as far as they needed to be to cover the
+/// domains' own last rows.
+struct Forecasts {
+  double widening = 1;
+  /// Without serial correlation, the term that orders the rows, or -1. A domain of n rows reaches n `step` /
+  /// 2 to either side of its mean. A varying term has each domain's own step.
+  Index term = -1;
+  double step = 0;
+};
+
+/// A partition that the search found, and that the evidence does not bear out.
+struct Suggestion {
+  std::vector<Index> sizes;        ///< largest first
+  std::vector<Index> subgroup_of;  ///< for each domain
+  double stability = 0;
+  double p_value = 1;  ///< as in `Fit`
+  std::string reason;
 };
 
 /// Predictions of held-out rows through the subgroups, against those of the model without subgroups.
@@ -246,10 +263,9 @@ struct LevelEffects {
   Matrix support;
 
   // Of a category, in a fit.
-  std::vector<double> std_errors;  ///< as in `Coefficient`
-  Index place = 0;                 ///< the number of global terms that come before it
-  double degrees_of_freedom = 0;
-  double chi_square = 0;  ///< of Wald's test that all its coefficients are zero
+  std::vector<Coefficient> coefficients;
+  Index place = 0;  ///< the number of global terms that come before it
+  FTest test;       ///< that all its coefficients are zero
 
   [[nodiscard]] bool is_random() const { return !terms.empty(); }
 };
@@ -280,16 +296,15 @@ struct Fit {
   Notes notes;                     ///< what the reader should know, such as a variance on the boundary
   Report report;
 
-  /// After a search, of the chosen mixture. Otherwise the REML one, with the BIC that R gives for it.
+  /// Of the reported model, whose subgroups count as given. It is REML's, if the fit is.
   double log_likelihood = 0;
   double bic = 0;
-  std::vector<double> global_df;  ///< for `infer`, of each global term
-  double subgroup_df = 0;         ///< and of the subgroups' coefficients
-  /// Two rows of a domain have noise with the correlation exp(-gap / correlation_time); 0 if they have none.
-  double correlation_time = 0;
-  /// With that correlation, intervals past a domain's last row are wider than the model's by this factor,
-  /// which they needed to cover the domains' own last rows.
-  double forecast_widening = 1;
+  Likelihoods likelihoods;
+  std::vector<VarianceParameter> variance_parameters;  ///< the domains', the further factors', and the noise
+  Matrix design_gram;          ///< X'X for the terms of `FixedEffects`, up to their origins, with any weights
+  std::vector<Alias> aliases;  ///< the terms that are held at zero for a sparse category's sake
+  SerialCorrelation correlation;
+  Forecasts forecasts;
 
   // From the mixture search.
   std::vector<TriedCount> search;
@@ -298,12 +313,16 @@ struct Fit {
       outliers;  ///< of all ranks: domains that fit no subgroup, and are in their nearest
   /// The adjusted Rand index between the subgroups that two random halves of the domains give.
   std::optional<double> stability;
-  double tail_df = 0;   ///< of the effects' t distribution; 0 for normal effects
+  /// The chance of as deep a valley between the subgroups, were the domains spread evenly.
+  std::optional<double> valley_p_value;
+  std::optional<Suggestion> suggested;  ///< the fit then has one subgroup
+  double tail_df = 0;                   ///< of the effects' t distribution; 0 for normal effects
   double noise_df = 0;  ///< of the prior on each domain's own noise variance; 0 if all have the same
   // With more than one subgroup.
-  std::optional<Comparison> held_out;      ///< a third of each domain's rows, from the others
-  std::optional<Comparison> held_out_new;  ///< a domain's rows from a thirtieth of them, as if it were new
-  std::optional<Regression> plain;         ///< the model without subgroups, in the columns of `centring`
+  std::optional<Comparison> held_out;         ///< a third of each domain's rows, from the others
+  std::optional<Comparison> held_out_new;     ///< a domain's rows from a thirtieth of them, as if it were new
+  std::optional<Regression> plain;            ///< the model without subgroups, in the columns of `centring`
+  std::optional<FixedEffects> plain_effects;  ///< as a fit without a search reports them
 
   /// Only if a column's offset is so large that predictions would lose digits. `centred` is this fit there.
   Centring centring;
@@ -374,13 +393,16 @@ struct HETRA_API MixtureOptions {
   Index subgroup_count = 0;  ///< to find exactly so many; 0 leaves it to the search
   Errors errors = Errors::Auto;
   bool is_restricted = true;  ///< REML for a Gaussian response; otherwise maximum likelihood
+  /// A small REML fit also finds the maximum likelihood, for a likelihood-ratio test. With this, larger ones
+  /// do.
+  bool is_compared = false;
 
   void validate() const;
 };
 
-/// Collective, as all the fits are. Fits a mixture by BIC, takes its separate modes for subgroups, and pools
-/// each. Domains of any size and rank take part. Time and memory are linear in the domains. With
-/// `max_subgroups` 1 it is the plain mixed model.
+/// Collective, as all the fits are. Fits a mixture by BIC, takes its separate modes for subgroups if they are
+/// stable and their valley is beyond chance, and pools each. Domains of any size and rank take part. Time and
+/// memory are linear in the domains. With `max_subgroups` 1 it is the plain mixed model.
 HETRA_API Fit fit_mixture(const Context& context, const Summaries& summaries,
                           const MixtureOptions& options = {});
 

@@ -27,4 +27,7 @@ HETRA_API std::span<const FamilyTraits> families();
 
 inline const FamilyTraits& traits_of(Family family) { return families()[static_cast<std::size_t>(family)]; }
 
+/// The response's mean at a value of the linear predictor: the inverse of the link.
+HETRA_API double mean_at(Family family, double predictor);
+
 }  // namespace hetra::diffs

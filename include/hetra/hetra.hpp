@@ -8,6 +8,7 @@
 #include "hetra/diffs.hpp"
 #include "hetra/error.hpp"
 #include "hetra/forest.hpp"
+#include "hetra/inference.hpp"
 #include "hetra/kernel.hpp"
 #include "hetra/market.hpp"
 #include "hetra/matrix.hpp"

@@ -7,6 +7,8 @@
 
 namespace hetra::diffs {
 
+constexpr const char* kConstantResponse = "the response is constant, so there is nothing to fit";
+
 /// Of the fixed coefficients, and of the random effects that must be solved for together. Both form dense
 /// matrices, whose time is cubic.
 constexpr Index kMostCoupledEffects = 20'000;
@@ -63,8 +65,8 @@ struct ResponseFit {
   std::string failure;  ///< why there are none, or empty
   Regression regression;
   std::vector<Matrix> factor_covariances;  ///< of each further random factor's effects
-  double correlation_time = 0;             ///< as in `Fit`
-  double log_likelihood = 0;               ///< the one that was maximised
+  SerialCorrelation correlation;
+  double log_likelihood = 0;  ///< the one that was maximised
   Convergence convergence;
 };
 
@@ -73,19 +75,5 @@ struct ResponseFit {
 HETRA_API std::vector<ResponseFit> fit_responses(const Context& context, const Terms& terms,
                                                  const Structure& structure, Observations design,
                                                  Matrix responses, const MixtureOptions& options = {});
-
-/// The chance of at least this chi-square. With a finite `degrees_of_freedom` for the variance behind it,
-/// that of the F statistic chi_square / terms.
-HETRA_API double wald_p_value(double chi_square, Index terms, double degrees_of_freedom);
-
-struct WaldTest {
-  double chi_square = 0;
-  Index terms = 0;  ///< that are not held at zero
-  double p_value = 0;
-};
-
-/// That these coefficients of a subgroup are all zero. The places count the global terms and then the
-/// varying.
-HETRA_API WaldTest wald_test(const Fit& fit, Index subgroup, std::span<const Index> places);
 
 }  // namespace hetra::diffs

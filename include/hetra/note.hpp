@@ -58,6 +58,7 @@ enum class NoteKind {
   RareLevels,         ///< in such a file, products were pooled, since they would have told of very few rows
   Guarded,            ///< a model was made less exact, so that it does not tell who was in its table
   HoldsRows,          ///< a file holds rows, as was asked for
+  NotEstimable,       ///< the fitted rows give no estimate for some rows or means
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

@@ -19,6 +19,7 @@ struct HETRA_API Model {
     double share = 0;
     std::vector<double> coefficients;  ///< the global ones, then this subgroup's
     Matrix covariance;                 ///< of those
+    FixedEffects effects;              ///< without terms in the models of version 0.1
   };
 
   Terms terms;
@@ -39,18 +40,20 @@ struct HETRA_API Model {
 
   /// If it has an origin, the coefficients, variances and products are those of the centred columns.
   Centring centring;
-  /// As in `Fit`. If it is positive, the products are those of the rows without that correlation.
-  double correlation_time = 0;
+  /// If there is any, the products are those of the rows without it.
+  SerialCorrelation correlation;
   /// And then each domain's rows [time X Z y] by rising time, with y less the offset and the factors'
   /// effects. Weighted rows have their weight as one more column.
   std::vector<Matrix> series;
-  double forecast_widening = 1;  ///< as in `Fit`
+  Forecasts forecasts;
 
   /// For the other families the products are those of the last reweighted rows.
   Family family = Family::Gaussian;
   std::vector<LevelEffects> factors;  ///< the random ones first
   /// Until it is gathered, a rank's model refuses to predict or calibrate these, and to be stored.
   DomainsElsewhere elsewhere;
+
+  Likelihoods likelihoods;
 
   bool keeps_rows = false;  ///< whether it is stored as it is
   /// A row for each domain, or none if that is not known: its rows, the fewest of them behind any of its

@@ -88,7 +88,7 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   double* inverses = drawn(kLevels * kEffects * kEffects);
   double* scratch = drawn(2 * kLevels * kEffects);
   backend.run_grid(WhitenRows{rows, priors, known, times.data(), 0.05, for_rows(kDense),
-                              for_rows(kEntries + 2), drawn(kModelRows)},
+                              for_rows(kEntries + 2), drawn(kModelRows), 0.7},
                    kModelRows, 1);
   backend.run_grid(PredictRows{rows, drawn(kBorder), leading, further, priors, priors, -0.5, known},
                    kModelRows, 1);

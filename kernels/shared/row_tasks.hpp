@@ -72,6 +72,12 @@ HETRA_HOST_DEVICE double invert_definite(Team team, double* matrix, Index order)
   return log_determinant;
 }
 
+/// Of AR(1) noise. If `step` is positive, the sign changes with each such step.
+HETRA_HOST_DEVICE double correlation_across(double gap, double decay, double step) {
+  const bool is_negative = step > 0 && std::fmod(std::floor(gap / step + 0.5), 2.0) != 0;
+  return (is_negative ? -1 : 1) * std::exp(-decay * gap);
+}
+
 /// Rows x 1. Makes a Gaussian model's noise independent and of one variance. With the correlation a across
 /// the gap to its level's previous row, and both rows times the roots of their weights, a row becomes
 /// (row - a previous) / sqrt(1 - a^2).
@@ -81,15 +87,16 @@ struct WhitenRows {
 
   MixedRows rows;
   const double *weights, *offsets, *times;  ///< each may be null
-  double decay;                             ///< a = exp(-decay gap)
+  double decay;                             ///< as in `correlation_across`
   Rows<double> dense;
   Rows<double> entries;     ///< with times, the previous row's sparse entries follow the row's own
   double* log_innovations;  ///< with times, which add up to the log-determinant of the correlations
+  double step = 0;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
     const bool follows = times != nullptr && i > rows.starts[rows.level_of[i]];
     const Index last = follows ? i - 1 : i;
-    const double a = follows ? std::exp(-decay * (times[i] - times[last])) : 0;
+    const double a = follows ? correlation_across(times[i] - times[last], decay, step) : 0;
     const double innovation = std::fmax(1 - a * a, kLeastInnovation);
     const double own = std::sqrt((weights != nullptr ? weights[i] : 1) / innovation);
     const double lag = -a * std::sqrt((weights != nullptr ? weights[last] : 1) / innovation);

@@ -40,24 +40,40 @@ def centres(estimates: Any, half_widths: Any, sizes: Any) -> Any:
     return figure
 
 
-def domains(coefficients: Any, subgroup_of: Any, estimates: Any) -> Any:
+def means(estimates: Any, response: str, has_link: bool) -> Any:
+    figure, (axis,) = panels(1, 4)
+    along, *others = estimates.index.names
+    places = {value: k for k, value in enumerate(estimates.index.unique(0))}
+    lines = list(estimates.groupby(level=others, sort=False)) if others else [((), estimates)]
+    for k, (key, line) in enumerate(lines):
+        across = line.index.get_level_values(0).map(places) + 0.3 * (k - (len(lines) - 1) / 2) / len(lines)
+        half_widths = line["upper"] - line["estimate"]
+        axis.errorbar(across, line["estimate"], half_widths, fmt="o-", capsize=3, label=literal(", ".join(key)))
+    axis.set_xticks(range(len(places)), map(literal, places))
+    axis.set(xlabel=literal(along), ylabel=literal(response) + ", on the scale of the link" * has_link)
+    axis.set_title("Marginal means with 95% intervals")
+    if 1 < len(lines) <= 10:
+        axis.legend(title=literal(", ".join(others)))
+    return figure
+
+
+def domains(coefficients: Any, subgroup_of: Any, estimates: Any, legend: str) -> Any:
     figure, (axis,) = panels(1, 4.5)
     terms = list(coefficients)
-    for s, name in enumerate(estimates.index):
+    names = subgroup_of.cat.categories
+    for s, name in enumerate(names):
         own = coefficients[subgroup_of == name]
         heights = own[terms[1]] if len(terms) > 1 else np.full(len(own), s + 1)
         axis.scatter(own[terms[0]], heights, s=14, color=f"C{s}", alpha=0.7, linewidths=0, label=literal(name))
-        centre = estimates.loc[name]
-        axis.scatter(
-            centre[terms[0]], centre[terms[1]] if len(terms) > 1 else s + 1, color="black", marker="+", zorder=3
-        )
+    heights = estimates[terms[1]] if len(terms) > 1 else np.arange(len(estimates)) + 1
+    axis.scatter(estimates[terms[0]], heights, color="black", marker="+", zorder=3)
     axis.set(
         xlabel=literal(terms[0]),
         ylabel=literal(terms[1]) if len(terms) > 1 else "Subgroup",
         title="Domains' coefficients; + marks a centre",
     )
-    if len(estimates) <= 10:
-        axis.legend(title="Subgroup")
+    if len(names) <= 10:
+        axis.legend(title=legend)
     return figure
 
 
@@ -98,11 +114,11 @@ def residuals(rows: Any) -> Any:
     return figure
 
 
-def bic(search: Any, count: int) -> Any:
+def bic(search: Any, count: int, label: str) -> Any:
     figure, (axis,) = panels(1, 3.6)
     axis.plot(search["subgroups"], search["bic"], marker="o")
     chosen = search[search["subgroups"] == count]
-    axis.scatter(chosen["subgroups"], chosen["bic"], s=140, facecolors="none", edgecolors="C3", label="The fit")
+    axis.scatter(chosen["subgroups"], chosen["bic"], s=140, facecolors="none", edgecolors="C3", label=label)
     axis.xaxis.get_major_locator().set_params(integer=True)
     axis.set(xlabel="Subgroups", ylabel="BIC", title="The search; lower is better")
     axis.legend()

@@ -125,7 +125,8 @@ def spell(value: object) -> str:
 
 
 def levels_of(column: Any) -> tuple[Any, list[str]]:
-    codes, levels = pd.factorize(column)
+    """Those of a categorical column are in its own order."""
+    codes, levels = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
     return codes, list(map(str if pd.api.types.is_integer_dtype(levels) else spell, levels.tolist()))
 
 
@@ -147,7 +148,7 @@ def open_table(table: Table, *, labels: Iterable[str] = (), used: Sequence[str] 
             opened.add_numbers(name, np.broadcast_to(np.nan, len(frame)))
         elif pd.api.types.is_complex_dtype(column):
             opened.add_unreadable(name, "complex numbers")
-        elif folded(name) in labels or not pd.api.types.is_numeric_dtype(column):
+        elif folded(name) in labels or pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column):
             add_text(opened, name, column)
         elif column.dtype in (np.float64, np.float32):
             opened.add_numbers(name, column.to_numpy())

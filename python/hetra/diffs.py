@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
-from hetra._comparison import LikelihoodRatio, likelihood_ratio_test
 from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
+from hetra._inference import LikelihoodRatio, Means, likelihood_ratio_test
 from hetra._options import JOBS, given, takes
 from hetra._tables import (
     Names,
@@ -30,6 +30,7 @@ from hetra._tables import (
 __all__ = [
     "Fit",
     "LikelihoodRatio",
+    "Means",
     "Model",
     "Summaries",
     "fit",
@@ -106,6 +107,18 @@ class Model:
         response = self._model.response(started(context), open_table(table), given("predict", options))
         return found.assign(residual=response[:, 0] - found["prediction"])
 
+    @takes("means")
+    def means(self, by: Names, **options: Any) -> Means:
+        """`hetra diffs means`: the mean response for each combination of the values of `by`, as emmeans finds it.
+
+        The other categories' levels have equal weights, and the other numbers are at their means.
+        """
+        result, text = self._model.means(given("means", options | {"by": by}))
+        return Means(reported(result), text)
+
+    def _by_maximum_likelihood(self) -> _core.Model:
+        return self._model
+
     def save(self, path: Path) -> None:
         """Writes the file that `load` and `hetra diffs predict` open."""
         self._model.save(os.fspath(path))
@@ -142,19 +155,23 @@ class Summary(str):
 class Fit(Model):
     """The result of `fit`. A pickle or a copy has all of it but the table that was fitted."""
 
+    suggested: dict[str, Any] | None = None
+    """Of subgroups that the search found and did not adopt: their count, `stability`, `p_value` and `reason`."""
+
     def __init__(self, core: _core.Fit, details: dict[str, Any], notes: list[tuple[str, str]]) -> None:
         self._core = core
         self.details = details
         """The command line's JSON, without the domains."""
-        self.noise_variance: float = self.details["noise_variance"]
+        self.noise_variance: float = np.nan if details["noise_variance"] is None else details["noise_variance"]
         self.reml_log_likelihood: float = self.details.get("reml_log_likelihood", np.nan)
         self.family: Family = details["family"]
         self.log_likelihood: float = details["log_likelihood"]
-        """After a search the mixture's, and otherwise what R's `logLik` gives."""
+        """What R's `logLik` gives for the reported model, whose subgroups count as given."""
         self.aic: float = details["aic"]
         self.bic: float = details["bic"]
         self.stability: float | None = details.get("stability")
         """How well two halves of the domains agree on the subgroups: 1 is fully, and 0 by chance."""
+        self.suggested = details.get("suggested")
         self.outliers: list[str] = details["outliers"]
         self.autocorrelation: float = details["autocorrelation"]
         """Of the noise in two rows that are one unit of `time` apart."""
@@ -205,9 +222,33 @@ class Fit(Model):
         The global terms come first, under the subgroup "all".
         """
         parts = [{"name": "all", "coefficients": self.details["global"]}, *self.details["subgroups"]]
-        rows = [{"subgroup": part["name"]} | term for part in parts for term in part["coefficients"]]
-        columns = ["subgroup", "term", "estimate", "std_error", "lower", "upper", "p_value", "df"]
-        return pd.DataFrame(rows, columns=columns).set_index(["subgroup", "term"]).astype(float).fillna({"df": np.inf})
+        return _coefficient_frame(
+            [{"subgroup": part["name"]} | term for part in parts for term in part["coefficients"]]
+        )
+
+    @cached_property
+    def plain(self) -> pd.DataFrame | None:
+        """Where a search adopted subgroups, the `coefficients` of the model without them, by term."""
+        if "plain" not in self.details:
+            return None
+        terms = self.details["plain"]["global"] + self.details["plain"]["coefficients"]
+        return _coefficient_frame(terms).droplevel("subgroup")
+
+    @cached_property
+    def coefficient_covariance(self) -> pd.DataFrame:
+        """R's `vcov`: of the global estimates, and of the first subgroup's."""
+        found = self.details["coefficient_covariance"]
+        return pd.DataFrame(found["matrix"], found["terms"], found["terms"])
+
+    @cached_property
+    def variances(self) -> pd.DataFrame:
+        """By grouping factor and term, the variance's `estimate` and its 95% interval from `lower` to `upper`."""
+        return _frame(self.details["variances"], ["factor", "term"], ["estimate", "lower", "upper"])
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """The same for the correlation of each two terms' effects."""
+        return _frame(self.details["correlations"], ["factor", "term", "other_term"], ["estimate", "lower", "upper"])
 
     @cached_property
     def search(self) -> pd.DataFrame:
@@ -244,20 +285,29 @@ class Fit(Model):
         return table
 
     @cached_property
+    def suggested_subgroups(self) -> pd.Series | None:
+        """By domain, its place in the partition that `suggested` describes."""
+        if self.suggested is None:
+            return None
+        names = [str(s + 1) for s in range(self.suggested["subgroups"])]
+        codes = pd.Categorical.from_codes(self._core.suggested(), names)
+        return pd.Series(codes, self.domains.index, name="suggested_subgroup")
+
+    @cached_property
     def effect_covariance(self) -> pd.DataFrame:
         """The covariance of a domain's coefficients about its subgroup's, by varying term."""
-        return pd.DataFrame(self.details["effect_covariance"], index=self.varying, columns=self.varying)
+        return pd.DataFrame(self.details["effect_covariance"], self.varying, self.varying, dtype=float)
 
     @cached_property
     def other_effects(self) -> pd.DataFrame:
         """By further grouping factor: the number of its `levels`, and the `variance` of their first effect."""
-        return pd.DataFrame(self.details["other_effects"], columns=["factor", "levels", "variance"]).set_index("factor")
+        return _frame(self.details["other_effects"], ["factor"], ["levels", "variance"]).astype({"levels": int})
 
     @cached_property
     def other_covariances(self) -> dict[str, pd.DataFrame]:
         """For each further grouping factor, the covariance of a level's effects, by term."""
         return {
-            each["factor"]: pd.DataFrame(each["covariance"], each["terms"], each["terms"])
+            each["factor"]: pd.DataFrame(each["covariance"], each["terms"], each["terms"], dtype=float)
             for each in self.details["other_effects"]
         }
 
@@ -283,16 +333,20 @@ class Fit(Model):
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """By term, Wald's test that all its coefficients are zero: `chi_square`, `df` and `p_value`.
+        """By term, the test that it has no effect: `f_value`, `df`, `denominator_df`, `p_value` and `chi_square`.
 
         A term that varies between several subgroups has a row for each `subgroup`. That is "all" for any other.
         """
-        rows = [{"subgroup": "all"} | test for test in self.details["tests"]]
-        return pd.DataFrame(rows, columns=["term", "subgroup", "chi_square", "df", "p_value"]).set_index("term")
+        rows = [{"subgroup": "all", "denominator_df": np.inf} | test for test in self.details["tests"]]
+        columns = ["term", "subgroup", "f_value", "chi_square", "df", "denominator_df", "p_value"]
+        return pd.DataFrame(rows, columns=columns).set_index("term")
 
-    def _refitted(self, **changes: Any) -> "Fit | None":
-        """None if the fit holds no rows."""
-        return self._fitted_rows and fit(self._fitted_rows[0], **self._fitted_options | changes)
+    def _by_maximum_likelihood(self) -> _core.Model:
+        is_chosen = len(self.details["subgroups"]) > 1 and self.details["method"] != "given"
+        if self.details["likelihood"] == "ml" or is_chosen or self._fitted_rows is None:
+            return self._model
+        changes: dict[str, Any] = {"likelihood": "ml", "max_subgroups": 1}
+        return fit(self._fitted_rows[0], **self._fitted_options | changes)._model
 
     def summary(self) -> Summary:
         """What `hetra diffs fit` prints."""
@@ -301,9 +355,9 @@ class Fit(Model):
     def plot(self, kind: Plot = "subgroups", *, terms: Names | None = None, table: Table | None = None) -> Any:
         """A matplotlib figure.
 
-        "subgroups" has the centres with 95% intervals, "domains" the domains in two terms by subgroup, "effects" a
-        normal quantile plot of each term's effects, and "bic" each count that the search tried. "residuals" has
-        those of `table`, or else of the fit's own table, against the predictions and against normal quantiles.
+        "subgroups" has the centres with 95% intervals, "domains" the domains in two terms by adopted or suggested
+        subgroup, "effects" a normal quantile plot of each term's effects, and "bic" each count that the search tried.
+        "residuals" has those of `table`, or else of the fit's own, against the predictions and normal quantiles.
         """
         chosen = name_list(terms) or self.varying
         if kind == "effects":
@@ -311,16 +365,19 @@ class Fit(Model):
         if kind == "bic":
             if self.search.empty:
                 raise _core.InvalidArgument("only the mixture search has a BIC for each number of subgroups")
-            return _plots.bic(self.search, len(self.subgroups))
+            if self.suggested:
+                return _plots.bic(self.search, self.suggested["subgroups"], "Suggested, not adopted")
+            return _plots.bic(self.search, len(self.subgroups), "The fit")
         if kind == "residuals":
             source = self._fitted_rows if table is None else (table, {})
             if source is None:
                 raise _core.InvalidArgument("this fit holds no rows, so a plot of residuals needs a table")
             return _plots.residuals(self.residuals(source[0], **source[1]).dropna())
         if kind == "domains":
-            return _plots.domains(
-                self.domains.iloc[:, 2:][chosen[:2]], self.domains.iloc[:, 0], self._by_subgroup("estimate")
-            )
+            own, centres = self.domains.iloc[:, 2:][chosen[:2]], self._by_subgroup("estimate")
+            if self.suggested_subgroups is not None:
+                return _plots.domains(own, self.suggested_subgroups, centres, "Suggested, not adopted")
+            return _plots.domains(own, self.domains.iloc[:, 0], centres, "Subgroup")
         if kind != "subgroups":
             raise _core.InvalidArgument(f"a plot is of {', '.join(map(repr, get_args(Plot)))}, not {kind!r}")
         return _plots.centres(
@@ -337,15 +394,23 @@ class Fit(Model):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # These four are all that `_core` is needed for, besides the model.
-        state = {name: getattr(self, name) for name in ("_text", "domains", "probabilities", "effect_errors")} | vars(
-            self
-        )
+        # These are all that `_core` is needed for, besides the model.
+        needed = ("_text", "domains", "probabilities", "effect_errors", "suggested_subgroups")
+        state = {name: getattr(self, name) for name in needed} | vars(self)
         state = {name: value for name, value in state.items() if name not in ("_core", "_model")}
         return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None, "_fitted_options": {}}
 
     def __repr__(self) -> str:
         return "<" + ": ".join(self.summary().splitlines()[:2]) + ">"
+
+
+def _frame(rows: list[dict[str, Any]], index: list[str], columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=index + columns).set_index(index).astype(float)
+
+
+def _coefficient_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    columns = ["estimate", "std_error", "lower", "upper", "p_value", "df"]
+    return _frame(rows, ["subgroup", "term"], columns).fillna({"df": np.inf})
 
 
 def _fit_from_bytes(content: bytes) -> Fit:

@@ -6,12 +6,12 @@ hetra_unite(hetra_mixed mixed_crossproducts
   crossproducts/sharing_out.cpp crossproducts/sparsity.cpp crossproducts/summaries.cpp crossproducts/sums.cpp
   model/covariance_forms.cpp model/observations.cpp model/plan.cpp model/variances.cpp)
 hetra_unite(hetra_mixed mixed_solver
-  solver/blocked_cholesky.cpp solver/likelihood.cpp solver/optimiser.cpp solver/pooling.cpp solver/serial_correlation.cpp
-  solver/variance_components.cpp solver/working_model.cpp)
+  solver/blocked_cholesky.cpp solver/likelihood.cpp solver/optimiser.cpp solver/pooling.cpp solver/sensitivity.cpp
+  solver/serial_correlation.cpp solver/variance_components.cpp solver/working_model.cpp)
 hetra_unite(hetra_mixed mixed_results
-  inference/degrees_of_freedom.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
+  inference/contrasts.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
   inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/responses.cpp
-  inference/wald_tests.cpp
+  inference/uncertainty.cpp
   prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
   prediction/series.cpp)
 target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -5,7 +5,7 @@
 
 namespace hetra {
 
-double chi_square_upper_quantile(Index degrees_of_freedom, double probability);
+double chi_square_upper_quantile(double degrees_of_freedom, double probability);
 double normal_upper_quantile(double probability);
 
 /// The least k with P(Y <= k) >= Phi(z), where Y is Poisson and the logarithm of its mean is normal.
@@ -15,5 +15,10 @@ double count_quantile(double log_mean, double log_variance, double z);
 double student_upper_quantile(double degrees_of_freedom, double probability);
 /// The chance that F is at least chi_square / terms, likewise.
 double f_upper_tail(double chi_square, Index terms, double degrees_of_freedom);
+
+/// Of the range of so many standard normal means, over an estimate of their deviation with these degrees of
+/// freedom, which may be infinite.
+double range_upper_tail(double range, Index means, double degrees_of_freedom);
+double range_upper_quantile(Index means, double degrees_of_freedom, double probability);
 
 }  // namespace hetra

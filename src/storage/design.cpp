@@ -18,7 +18,12 @@ Json design_to_json(const Design& design) {
         {{"column", variable.column}, {"varying", variable.varying}, {"levels", variable.levels}});
     if (!variable.unit.empty()) variables.back()["unit"] = variable.unit;
     if (variable.is_outcome) variables.back()["outcome"] = true;
+    if (!variable.order.empty()) variables.back()["order"] = variable.order;
+    if (std::isfinite(variable.mean)) variables.back()["mean"] = variable.mean;
   }
+  Json aliases = Json::array();
+  for (const auto& [term, weights, tolerance] : design.aliases)
+    aliases.push_back({{"term", term}, {"weights", weights}, {"tolerance", tolerance}});
   return {{"domain", design.domain},
           {"response", design.response},
           {"intercept", kIntercepts.at(static_cast<std::size_t>(design.intercept))},
@@ -28,7 +33,10 @@ Json design_to_json(const Design& design) {
           {"weights", design.weights},
           {"formula", design.formula},
           {"groups", design.groups},
-          {"bases", design.bases}};
+          {"bases", design.bases},
+          {"logical", design.logical},
+          {"aliases", aliases},
+          {"checksums", design.checksums}};
 }
 
 Design design_from_json(const Json& json) {
@@ -44,11 +52,21 @@ Design design_from_json(const Json& json) {
                 json.value("weights", ""),
                 json.value("formula", ""),
                 json.value("groups", std::vector<std::string>()),
-                json.value("bases", decltype(Design::bases)())};
+                json.value("bases", decltype(Design::bases)()),
+                json.value("logical", decltype(Design::logical)()),
+                {},
+                json.value("checksums", decltype(Design::checksums)())};
+  for (const Json& alias : json.value("aliases", Json::array())) {
+    design.aliases.push_back({alias.at("term").get<std::string>(),
+                              alias.at("weights").get<std::map<std::string, double>>(),
+                              alias.at("tolerance").get<double>()});
+  }
   for (const Json& variable : json.at("variables")) {
     design.variables.push_back({variable.at("column").get<std::string>(), variable.at("varying").get<bool>(),
                                 variable.at("levels").get<std::vector<std::string>>(),
-                                variable.value("unit", ""), variable.value("outcome", false)});
+                                variable.value("unit", ""), variable.value("outcome", false),
+                                variable.value("order", std::vector<std::string>()),
+                                variable.value("mean", double{NAN})});
   }
   if (!std::ranges::is_sorted(design.variables, {}, &Design::Variable::is_outcome) ||
       (!design.weights.empty() && (design.variables.empty() || !design.variables.back().is_outcome)))

@@ -40,8 +40,11 @@ Json parse_taking_domains(std::string_view text, diffs::Model& model) {
 }
 
 Json prediction_to_json(const diffs::Model& model) {
-  Json json{{"correlation_time", model.correlation_time},
-            {"forecast_widening", model.forecast_widening},
+  Json json{{"correlation_time", model.correlation.time},
+            {"correlation_step", model.correlation.step},
+            {"forecast_widening", model.forecasts.widening},
+            {"forecast_term", model.forecasts.term},
+            {"forecast_step", model.forecasts.step},
             {"origin", model.centring.origin},
             {"intercept", model.centring.intercept},
             {"subgroups_predict_known", model.subgroups_predict_known},
@@ -63,8 +66,9 @@ diffs::Variances variances_from_json(const Json& json) {
 
 /// A model's defaults stand for this in version 1.
 void read_prediction(const Json& json, diffs::Model& model) {
-  json.at("correlation_time").get_to(model.correlation_time);
-  json.at("forecast_widening").get_to(model.forecast_widening);
+  model.correlation = {json.at("correlation_time").get<double>(), json.value("correlation_step", 0.0)};
+  model.forecasts = {json.at("forecast_widening").get<double>(), json.value("forecast_term", Index{-1}),
+                     json.value("forecast_step", 0.0)};
   json.at("origin").get_to(model.centring.origin);
   json.at("intercept").get_to(model.centring.intercept);
   json.at("subgroups_predict_known").get_to(model.subgroups_predict_known);
@@ -122,6 +126,34 @@ void read_family_and_factors(const Json& json, diffs::Model& model) {
   }
 }
 
+Json effects_to_json(const diffs::FixedEffects& effects) {
+  Json slopes = Json::array();
+  for (const Matrix& slope : effects.slopes) slopes.push_back(rows_to_json(slope));
+  return {{"terms", effects.terms},
+          {"origin", effects.centring.origin},
+          {"intercept", effects.centring.intercept},
+          {"estimates", effects.estimates},
+          {"covariance", rows_to_json(effects.covariance)},
+          {"slopes", slopes}};
+}
+
+diffs::FixedEffects effects_from_json(const Json& json) {
+  diffs::FixedEffects effects{
+      json.at("terms").get<std::vector<std::string>>(),
+      {json.at("intercept").get<Index>(), json.at("origin").get<std::vector<double>>()},
+      json.at("estimates").get<std::vector<double>>(),
+      rows_from_json(json.at("covariance"))};
+  for (const Json& slope : json.at("slopes")) effects.slopes.push_back(rows_from_json(slope));
+  return effects;
+}
+
+Json likelihoods_to_json(const diffs::Likelihoods& found) {
+  Json json{
+      {"parameters", found.parameters}, {"rows", found.rows}, {"response_squares", found.response_squares}};
+  if (std::isfinite(found.maximum)) json["maximum"] = found.maximum;
+  return json;
+}
+
 diffs::Model model_from_json(const Json& json, diffs::Model model) {
   model.variances = variances_from_json(json);
   if (json.at("version") == 2)
@@ -138,6 +170,12 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
     model.subgroups.push_back({subgroup.at("name").get<std::string>(), subgroup.at("share").get<double>(),
                                subgroup.at("coefficients").get<std::vector<double>>(),
                                rows_from_json(subgroup.at("covariance"))});
+    if (subgroup.contains("fixed_effects"))
+      model.subgroups.back().effects = effects_from_json(subgroup.at("fixed_effects"));
+  }
+  if (const Json found = json.value("likelihoods", Json::object()); !found.empty()) {
+    model.likelihoods = {found.value("maximum", double{NAN}), found.at("parameters").get<Index>(),
+                         found.at("rows").get<Index>(), found.at("response_squares").get<double>()};
   }
   if (!json.at("domains").empty()) throw DataError("a domain has no products");
   if (model.domains.empty())
@@ -164,6 +202,8 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                          {"share", subgroup.share},
                          {"coefficients", subgroup.coefficients},
                          {"covariance", rows_to_json(subgroup.covariance)}});
+    if (!subgroup.effects.terms.empty())
+      subgroups.back()["fixed_effects"] = effects_to_json(subgroup.effects);
   }
   const std::string head = dump({{"format", kModelFormat},
                                  {"version", kModelVersion},
@@ -177,6 +217,7 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"family", diffs::traits_of(model.family).name},
                                  {"factors", factors_to_json(model)},
                                  {"keeps_rows", model.keeps_rows},
+                                 {"likelihoods", likelihoods_to_json(model.likelihoods)},
                                  {"subgroups", subgroups},
                                  {"domains", Json::array()}});
   // The domains go into the closing "[]}" one by one: as a document, a million would take gigabytes.

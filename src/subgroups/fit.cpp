@@ -1,5 +1,6 @@
 // A fit from start to end. A direct model's search runs once, on its own sums. Any other's runs on its
-// working model, the whole model is fitted to the partition that it finds, and the two alternate.
+// working model, the whole model is fitted to the partition that it finds, and the two alternate. A partition
+// without evidence is only suggested, and the fit is then the plain model's.
 #include "subgroups/fit.hpp"
 
 #include <fmt/format.h>
@@ -7,7 +8,6 @@
 #include <algorithm>
 
 #include "core/fallback.hpp"
-#include "mixed/inference/degrees_of_freedom.hpp"
 #include "mixed/inference/fitting.hpp"
 #include "subgroups/cross_validation.hpp"
 #include "subgroups/mixture/mixture_inference.hpp"
@@ -24,9 +24,23 @@ constexpr double kNegligibleDoubt = 0.1;
 constexpr double kNegligibleShare = 1e-4;
 // Plain subgroups give over 0.9, and those of real panels that vary continuously 0.7 or less.
 constexpr double kStable = 0.8;
+// With so few domains to a subgroup, a half often lacks one altogether, and plain subgroups give less.
+constexpr Index kFewMembers = 10;
+constexpr double kStableWithFew = 0.7;
+// Of the valley. A normal density, which is not flat, then passes far more rarely still.
+constexpr double kSignificant = 0.02;
+// Over one subgroup. That is Kass and Raftery's strong evidence, which only a dozen domains or so can lack.
+constexpr double kLeastBicGain = 6;
 constexpr Index kOutliersNamed = 5;
 constexpr int kMostSearches = 3;
 constexpr double kSamePartition = 0.98;  // by the adjusted Rand index
+
+/// About the degrees of freedom of a coefficient that only differences between domains determine.
+double df_between(const ReducedDomains& domains, Index subgroups) {
+  const Dense within = domains.within().topLeftCorner(domains.global(), domains.global());
+  const Index between = std::ssize(invert_independent(within, within.diagonal()).dependent);
+  return static_cast<double>(std::max<Index>(1, domains.size() - subgroups - between));
+}
 
 class Search {
  public:
@@ -34,14 +48,27 @@ class Search {
       : fitting_(fitting), job_(fitting.job()), options_(fitting.options()), shape_(shape) {}
 
   Fit run() {
-    const Sampled& domains = fitting_.domains();
     if (!fitting_.is_direct()) {
-      stage_ = fitting_.estimate(domains, std::vector<Index>(domains.all.own_size()),
-                                 widest_form(options_.covariance, domains.all.size(), domains.all.varying()));
-      fitting_.find_modes(stage_);
+      const ReducedDomains& all = fitting_.domains().all;
+      stage_ = estimate_plain(widest_form(options_.covariance, all.size(), all.varying()));
+      plain_ = {stage_.labels, stage_.estimates, stage_.maximum,   stage_.estimate,
+                nullptr,       stage_.infinite,  stage_.on_factors};
     }
     for (int round = 1; !search_and_fit(round) && round < kMostSearches;) ++round;
     if (shape_ == Shape::Paper) return fitting_.finish(stage_);
+    if (!is_adopted()) {
+      return fitting_.finish(stage_, [&](Fit& fit) {
+        fit.probability.assign(fit.subgroup_of.size(), 1);
+        describe({}, fit);
+      });
+    }
+    if (fitting_.is_direct()) {
+      // An unstructured covariance of many terms would take longer than the whole search.
+      const ReducedDomains& all = fitting_.domains().all;
+      const bool is_costly =
+          options_.covariance == Covariance::Auto && is_large(Covariance::Unstructured, all.varying());
+      plain_ = estimate_plain(is_costly ? Covariance::Diagonal : options_.covariance);
+    }
     const CrossValidation held_out = cross_validate();
     stage_.estimates.probabilities = std::move(found_.membership.probabilities);
     return fitting_.finish(stage_, [&](Fit& fit) { describe(held_out, fit); });
@@ -50,6 +77,29 @@ class Search {
  private:
   [[nodiscard]] const Sampled& searched() const { return of_working_ ? *of_working_ : fitting_.domains(); }
   [[nodiscard]] bool is_laplace() const { return !searched().all.sums().family().has_noise; }
+
+  [[nodiscard]] double stable() const {
+    return searched().all.size() < kFewMembers * found_.modes.count ? kStableWithFew : kStable;
+  }
+
+  [[nodiscard]] bool is_adopted() const {
+    if (found_.modes.count == 1) return false;
+    return shape_ == Shape::Paper || options_.subgroup_count > 0 ||
+           (found_.stability >= stable() && found_.p_value <= kSignificant && bic_gain() >= kLeastBicGain);
+  }
+
+  [[nodiscard]] double bic_gain() const {
+    const TriedCount& first = found_.tried.front();
+    const TriedCount& chosen = *std::ranges::find(found_.tried, found_.modes.count, &TriedCount::subgroups);
+    return first.subgroups == 1 ? first.bic - chosen.bic : HUGE_VAL;
+  }
+
+  Stage estimate_plain(Covariance form) {
+    Stage stage =
+        fitting_.estimate(fitting_.domains(), std::vector<Index>(fitting_.domains().all.own_size()), form);
+    fitting_.find_modes(stage);
+    return stage;
+  }
 
   /// Returns whether another round would find the same.
   bool search_and_fit(int round) {
@@ -72,19 +122,23 @@ class Search {
     outliers_ = joined(job_.ranks(), outliers_);
     std::ranges::sort(outliers_);
 
-    const bool is_plain = found_.modes.count == 1;
-    if (is_plain && round == 1 && !fitting_.is_direct() && options_.covariance != Covariance::Auto)
+    if (!is_adopted()) {
+      const bool is_known = !fitting_.is_direct() && options_.covariance != Covariance::Auto;
+      if (is_known && round == 1) return true;
+      stage_ = {};
+      stage_ = is_known ? std::move(plain_) : estimate_plain(options_.covariance);
+      if (is_known) fitting_.find_modes(stage_);
       return true;
-    const bool is_settled = is_plain || fitting_.is_direct() || agreement() > kSamePartition;
+    }
+    const bool is_settled = fitting_.is_direct() || agreement() > kSamePartition;
     // Outliers take no part in the estimates.
     std::optional<Sampled> members;
-    if (!is_plain && !outliers_.empty())
-      members.emplace(job_, without_outliers(fitting_.domains()), options_);
+    if (!outliers_.empty()) members.emplace(job_, without_outliers(fitting_.domains()), options_);
     stage_ = {};
     stage_ = fitting_.estimate(members ? *members : fitting_.domains(), found_.membership.labels,
                                options_.covariance);
     if (members && of_working_) members.emplace(job_, without_outliers(*of_working_), options_);
-    if (!is_plain && shape_ == Shape::Robust) allow_for_doubt(members ? *members : searched());
+    if (shape_ == Shape::Robust) allow_for_doubt(members ? *members : searched());
     fitting_.find_modes(stage_);
     return is_settled;
   }
@@ -186,14 +240,13 @@ class Search {
   }
 
   CrossValidation cross_validate() {
-    if (found_.modes.count == 1) return {};
     job_.stage("held-out rows");
     Estimates& estimates = stage_.estimates;
     const Regression& plain = estimates.plain.emplace(plain_regression());
     const Sums& sums = searched().all.sums();
     CrossValidation found =
         compare_on_held_out_rows(job_, sums, outliers_, estimates.regression, estimates.shares, plain);
-    if (found_.stability < kStable) allow_for_plain_model(estimates.regression, plain, sums.global());
+    if (found_.stability < stable()) allow_for_plain_model(estimates.regression, plain, sums.global());
     return found;
   }
 
@@ -201,6 +254,9 @@ class Search {
   /// coefficients are fitted on all domains: better variances would not change a prediction.
   [[nodiscard]] Regression plain_regression() const {
     const auto& [sample, all] = searched();
+    const VarianceComponents& reported = plain_.estimates.components;
+    if (fitting_.is_direct() && !options_.variances && pattern_of(domain_term(all), reported.form).all())
+      return plain_.estimates.regression;
     VarianceComponents components = stage_.estimates.components;
     const Covariance widest = widest_form(Covariance::Auto, sample.size(), sample.varying());
     if (options_.variances) {
@@ -216,25 +272,60 @@ class Search {
     return pooled_estimates(all, Partition(all), components).regression;
   }
 
-  void describe(const CrossValidation& held_out, Fit& fit) const {
-    const Index components =
-        std::ranges::find(found_.tried, found_.modes.count, &TriedCount::subgroups)->components;
+  void describe(const CrossValidation& held_out, Fit& fit) {
+    const TriedCount& chosen = *std::ranges::find(found_.tried, found_.modes.count, &TriedCount::subgroups);
+    const Index components = chosen.components;
     // One normal component is the model that has just been fitted, and whose likelihood needs no working
     // model.
     const bool is_exact = is_laplace() && components == 1 && found_.modes.mixture.tail_df == 0;
-    const double shift = is_exact ? fit.log_likelihood - found_.log_likelihood : 0;
-    fit.log_likelihood = found_.log_likelihood + shift;
-    fit.bic = found_.bic - 2 * shift;
-    fit.parameters = found_.parameters;
+    const double shift = is_exact ? fit.log_likelihood - chosen.log_likelihood : 0;
     fit.search = found_.tried;
-    for (TriedCount& tried : fit.search) tried.bic -= 2 * shift;
+    for (TriedCount& tried : fit.search) {
+      tried.bic -= 2 * shift;
+      tried.log_likelihood += shift;
+    }
     fit.outliers = in_name_order(outliers_);
-    fit.stability = found_.stability;
+    fit.stability = is_adopted() ? found_.stability : 1;
+    if (is_adopted()) {
+      fit.valley_p_value = found_.p_value;
+      fit.plain_effects = fitting_.effects_of(plain_, 0);
+      fit.likelihoods.parameters = 0;
+    } else if (found_.modes.count > 1) {
+      fit.suggested = suggestion();
+    } else {
+      fit.probabilities = std::move(found_.membership.probabilities);
+    }
     fit.tail_df = found_.modes.mixture.tail_df;
     fit.noise_df = found_.noise.degrees_of_freedom;
     fit.held_out = held_out.known;
     fit.held_out_new = held_out.placed;
     note_search(fit, components);
+  }
+
+  [[nodiscard]] Suggestion suggestion() const {
+    const ReducedDomains& all = fitting_.domains().all;
+    const Partition partition(all, found_.membership.labels);
+    Suggestion found{.stability = found_.stability, .p_value = found_.p_value};
+    std::vector<Index> place(partition.size());
+    for (const Index s : subgroups_in_order(job_.ranks(), partition, all.sums().names)) {
+      place[s] = std::ssize(found.sizes);
+      found.sizes.push_back(partition.sizes[s]);
+    }
+    for (const Index s : partition.subgroup_of) found.subgroup_of.push_back(place[s]);
+    std::vector<std::string> reasons;
+    if (found.stability < stable())
+      reasons.push_back(
+          fmt::format("two random halves of the domains agree on them at only {:.2f}, where {} is needed",
+                      found.stability, stable()));
+    if (found.p_value > kSignificant)
+      reasons.push_back(fmt::format(
+          "evenly spread domains leave as deep a valley by chance (p = {:.2g}, where {} is needed)",
+          found.p_value, kSignificant));
+    if (bic_gain() < kLeastBicGain)
+      reasons.push_back(fmt::format("their BIC is only {:.1f} below that of one subgroup, where {} is needed",
+                                    bic_gain(), kLeastBicGain));
+    found.reason = fmt::to_string(fmt::join(reasons, ", and "));
+    return found;
   }
 
   void note_search(Fit& fit, Index components) const {
@@ -257,7 +348,7 @@ class Search {
               fmt::join(std::span(fit.outliers).first(std::min(outliers, kOutliersNamed)), ", "),
               outliers > kOutliersNamed ? ", ..." : ""));
     }
-    if (const double stability = fit.stability.value_or(1); stability < kStable) {
+    if (const double stability = fit.stability.value_or(1); stability < stable()) {
       fit.notes.add(
           NoteKind::Unstable,
           fmt::format("the subgroups are not stable: two random halves of the domains agree on them at only "
@@ -271,7 +362,7 @@ class Search {
   Job& job_;
   const MixtureOptions& options_;
   Shape shape_;
-  Stage stage_;
+  Stage stage_, plain_;
   WorkingModel working_;
   std::optional<Sampled> of_working_;
   FoundSubgroups found_;

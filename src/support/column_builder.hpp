@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -43,9 +45,28 @@ class ColumnBuilder {
     codes_.push_back(code_of(text));
   }
 
+  /// Gives a level its place in the order, before any cell has it.
+  void declare(std::string_view text) { code_of(text); }
+
+  /// Takes the other column's cells as its levels, in their order, unless it has levels already.
+  void declare_all(ColumnBuilder dictionary) {
+    dictionary.become_text();
+    if (levels_.empty())
+      std::ranges::for_each(dictionary.levels_, [&](const std::string& level) { declare(level); });
+  }
+
   /// Makes a category of a column of numbers, if each of them has a label of its own.
   void label(const std::unordered_map<double, std::string>& labels) {
     ColumnBuilder labelled(name);
+    // The levels are in the order of their codes.
+    std::map<double, std::string_view> used;
+    for (const double number : numbers_) {
+      if (labels.contains(number)) used.emplace(number, labels.at(number));
+    }
+    for (const auto& [number, text] : used) {
+      labelled.declare(text);
+      labelled.values_.resize(labelled.levels_.size(), number);
+    }
     for (const double number : numbers_) {
       if (std::isnan(number)) {
         labelled.add_missing();
@@ -54,7 +75,6 @@ class ColumnBuilder {
       const auto found = labels.find(number);
       if (found == labels.end()) return;
       labelled.add_text(found->second);
-      labelled.values_.resize(labelled.levels_.size(), number);
       if (labelled.values_[labelled.codes_.back()] != number) return;
     }
     labelled.is_category = true;

@@ -18,6 +18,10 @@ std::span<const double> Batch::numbers_in_place(Index column) const {
 
 Labels Batch::labels(Index column) const { return source_->labels(column, rows_); }
 
+std::vector<std::string> Batch::declared_levels(Index column) const {
+  return source_->declared_levels(column);
+}
+
 bool Batch::is_category(Index column) const { return source_->is_category(column); }
 
 std::optional<std::string_view> Batch::unit(Index column) const {

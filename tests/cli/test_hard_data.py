@@ -25,11 +25,11 @@ def table(hetra, domains, rows, columns=lambda row: {}):
     return made
 
 
-def run(hetra, *arguments):
-    """The JSON result, which has no NaN, and the notes."""
+def run(hetra, *arguments, is_identified=True):
+    """The JSON result, which has no NaN unless a variance is not identified, and the notes."""
     result = hetra.run(*arguments, "--json")
     assert result.returncode == 0, result.stderr
-    assert "null" not in result.stdout
+    assert ("null" not in result.stdout) == is_identified
     return json.loads(result.stdout), result.stderr
 
 
@@ -48,9 +48,11 @@ def test_125000_domains_of_two_rows_with_two_varying_terms(hetra):
 
 def test_as_many_random_effects_as_rows(hetra):
     responses = [row["y"] for row in table(hetra, 200, 1)]
-    fit, notes = run(hetra, *FIT, "--max-subgroups", 1)
+    fit, notes = run(hetra, *FIT, "--max-subgroups", 1, is_identified=False)
     assert "the noise is hard to tell from the effects" in notes
-    assert fit["noise_variance"] + fit["effect_covariance"][0][0] == pytest.approx(statistics.variance(responses))
+    assert (fit["noise_variance"], fit["effect_covariance"]) == (None, [[None]])
+    error = fit["subgroups"][0]["coefficients"][0]["std_error"]
+    assert 200 * error**2 == pytest.approx(statistics.variance(responses))
     assert estimates(fit)["(Intercept)"] == pytest.approx(statistics.mean(responses))
 
 
@@ -58,7 +60,7 @@ def test_as_many_random_effects_as_rows(hetra):
 def test_one_domain_is_least_squares(hetra, method):
     rows = table(hetra, 1, 50)
     line = statistics.linear_regression([row["x"] for row in rows], [row["y"] for row in rows])
-    fit, notes = run(hetra, *FIT, "--varying", "x", "--method", method)
+    fit, notes = run(hetra, *FIT, "--varying", "x", "--method", method, is_identified=False)
     assert estimates(fit) == pytest.approx({"(Intercept)": line.intercept, "x": line.slope})
     assert "no subgroup has two domains" in notes
 

@@ -72,12 +72,12 @@ CASES = {
     ),
     "pairs": (
         f"{FIT} --method pairwise",
-        lambda: b"d,y\n" + b"".join(b"%d,1\n" % i for i in range(50_001)),
+        lambda: b"d,y\n" + b"".join(b"%d,%d\n" % (i, i % 7) for i in range(50_001)),
         "use the mixture",
     ),
     "memory": (
         f"{FIT} --method pairwise",
-        lambda: b"d,y\n" + b"".join(b"%d,1\n" % i for i in range(30_000)),
+        lambda: b"d,y\n" + b"".join(b"%d,%d\n" % (i, i % 7) for i in range(30_000)),
         "there is 1.0 GiB",
     ),
     "nesting": (f"spec compare input {SPEC}", lambda: b'{"z":' + b"[" * 10**7, "nested more than 64"),

@@ -41,10 +41,18 @@ def deal(hetra, rows):
         write_csv(hetra.folder / name, rows[cuts[k] : cuts[k + 1]], list(rows[0])[:: -1 if k else 1])
 
 
+# Degrees of freedom and the variances' intervals come from differences of gradients, which keep fewer digits.
+FROM_DIFFERENCES = {"df", "denominator_df", "lower", "upper", "p_value", "slopes"}
+
+
 def agreeing(value, tolerance=1e-8):
     """What equals this JSON value, with numbers to the tolerance and without timings."""
     if isinstance(value, dict):
-        return {key: agreeing(item, tolerance) for key, item in value.items() if key != "seconds"}
+        return {
+            key: agreeing(item, max(tolerance, 1e-4) if key in FROM_DIFFERENCES else tolerance)
+            for key, item in value.items()
+            if key != "seconds"
+        }
     if isinstance(value, list):
         return [agreeing(item, tolerance) for item in value]
     return pytest.approx(value, rel=tolerance, abs=tolerance) if isinstance(value, float) else value
@@ -63,7 +71,13 @@ def assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-8, counts=RAN
 
 
 @pytest.mark.parametrize(
-    "flags", [[], ["--method", "pairwise"], ["--subgroups", "continent", "--covariance", "unstructured"]]
+    "flags",
+    [
+        [],
+        ["--subgroup-count", 3],
+        ["--method", "pairwise"],
+        ["--subgroups", "continent", "--covariance", "unstructured"],
+    ],
 )
 def test_a_fit_is_that_of_one_process(hetra, mpirun, flags):
     rows = read_csv(GAPMINDER)
@@ -71,7 +85,7 @@ def test_a_fit_is_that_of_one_process(hetra, mpirun, flags):
     deal(hetra, rows)
     fit = assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *PARTS, *GAPMINDER_FIT, *flags)
     assert fit["dropped_rows"] == 1
-    assert len(fit["subgroups"]) > 1
+    assert (len(fit["subgroups"]) if flags else fit["suggested"]["subgroups"]) > 1
 
 
 def test_so_is_one_that_starts_on_a_sample_and_has_a_level_on_one_rank(hetra, mpirun):

@@ -19,16 +19,19 @@ def coefficients(fit):
 def test_the_default_fit_ignores_order_files_and_units(hetra):
     expected = hetra.json("diffs", "fit", GAPMINDER, *GAPMINDER_FIT)
     assert expected["method"] == "mixture"
-    assert 0.3 < min(domain["probability"] for domain in expected["domains"]) < 0.9
+    suggested = [domain["suggested_subgroup"] for domain in expected["domains"]]
+    assert len(set(suggested)) == 3
     rows = read_csv(GAPMINDER)
     random.Random(0).shuffle(rows)
     write_csv(hetra.folder / "a.csv", rows[:700], list(rows[0]))
     write_csv(hetra.folder / "b.csv", rows[700:], list(rows[0])[::-1])
     shuffled = hetra.json("diffs", "fit", "a.csv", "b.csv", *GAPMINDER_FIT)
     assert coefficients(shuffled) == pytest.approx(coefficients(expected), abs=1e-5)
+    assert shuffled["suggested"]["sizes"] == expected["suggested"]["sizes"]
+    assert shuffled["forecast_widening"] == pytest.approx(expected["forecast_widening"], rel=1e-5)
 
     in_years = hetra.json("diffs", "fit", GAPMINDER, *GAPMINDER_FIT[:-1], "year")
-    assert [d["subgroup"] for d in in_years["domains"]] == [d["subgroup"] for d in expected["domains"]]
+    assert [domain["suggested_subgroup"] for domain in in_years["domains"]] == suggested
     assert in_years["global"][0]["estimate"] == pytest.approx(expected["global"][0]["estimate"], abs=1e-4)
 
 

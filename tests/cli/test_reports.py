@@ -31,21 +31,22 @@ class Page(HTMLParser):
 
 
 def test_a_fit_shows_its_verdict_warnings_estimates_and_domains(hetra):
-    fit = hetra.json(*FIT, "--report", "fit.html")
+    fit = hetra.json(*FIT, "--subgroup-count", 5, "--report", "fit.html")
     page = Page(hetra.folder / "fit.html")
-    assert page.says(f"found 3 subgroups, but they are not stable (stability {fit['stability']:.2f}")
+    assert page.says(f"found 5 subgroups, but they are not stable (stability {fit['stability']:.2f}")
     assert fit["notes"]
     assert all(note in page.texts for note in fit["notes"])
-    for coefficient in [*fit["global"], *fit["subgroups"][1]["coefficients"]]:
-        assert f"{coefficient['estimate']:.4g}" in page.texts
-    # A dot for each domain, three in the legend, and one for each of six intervals.
-    assert page.tags.count("circle") == 142 + 3 + 6
+    for coefficient in [*fit["global"], *fit["subgroups"][1]["coefficients"], *fit["plain"]["global"]]:
+        assert f"{coefficient['estimate']:#.5g}" in page.texts
+    # A dot for each domain, five in the legend, and one for each of ten intervals.
+    assert page.tags.count("circle") == 142 + 5 + 10
 
 
 @pytest.mark.parametrize(
     ("options", "verdict"),
     [
-        (["--max-subgroups", 1, "--time", "year"], "No subgroups were searched for"),
+        (["--max-subgroups", 1, "--time", "year"], "The noise is AR(1)"),
+        ([], "suggests 3 subgroups, but they are not adopted"),
         (["--subgroups", "continent"], "5 subgroups that you gave"),
         (["--method", "pairwise"], "The pairwise search found"),
     ],

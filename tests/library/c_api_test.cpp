@@ -52,7 +52,8 @@ TEST_F(CApi, SaysWhyAutoHasLeftTheEmulator) {
 }
 
 TEST_F(CApi, FitsAndPredictsAsCppDoes) {
-  const auto source = diffs::simulate({.domains = 20, .global = 1, .varying = 4, .subgroups = 2});
+  const auto source =
+      diffs::simulate({.domains = 20, .global = 1, .varying = 4, .subgroups = 2, .separation = 2});
   ASSERT_EQ(hetra_summaries_create(1, 4, &summaries), HETRA_OK);
   diffs::Summaries own(source.terms);
   for (Index domain = 0; domain < 20; ++domain) {
@@ -63,6 +64,7 @@ TEST_F(CApi, FitsAndPredictsAsCppDoes) {
   }
   ASSERT_EQ(hetra_fit_create(context, summaries, "covariance=diagonal", &fit), HETRA_OK) << hetra_message();
   const auto expected = diffs::fit_mixture(Context(), own, {.covariance = diffs::Covariance::Diagonal});
+  ASSERT_EQ(expected.subgroups.size(), 2);
   EXPECT_STREQ(hetra_summaries_name(summaries, 19), "19");
   EXPECT_EQ(hetra_summaries_name(summaries, 20), nullptr);
   EXPECT_EQ(std::vector(hetra_fit_subgroup_of(fit),

@@ -189,7 +189,7 @@ DenseModel::Point point_of(const diffs::Fit& fit) {
   const auto& own = fit.subgroups[0].coefficients;
   DenseModel::Point point{{dense_of(fit.variances.effect_covariance)},
                           fit.variances.noise,
-                          fit.correlation_time,
+                          fit.correlation.time,
                           Eigen::Vector3d(fit.global[0].estimate, own[0].estimate, own[1].estimate)};
   for (const auto& factor : fit.factors) point.covariances.push_back(dense_of(factor.covariance));
   return point;
@@ -238,7 +238,7 @@ INSTANTIATE_TEST_SUITE_P(
 TEST_P(Solver, GivesTheLikelihoodAndEffectsOfItsEstimates) {
   const auto rows = mixed_rows(GetParam(), 2);
   const diffs::Fit fit = fit_of(Context(), GetParam(), rows);
-  EXPECT_EQ(fit.correlation_time > 0, GetParam().has_times);
+  EXPECT_EQ(fit.correlation.time > 0, GetParam().has_times);
   const auto known = DenseModel(rows, GetParam()).at(point_of(fit));
   EXPECT_NEAR(fit.log_likelihood, known.log_likelihood, 1e-6);
   EXPECT_THAT(listed(point_of(fit).coefficients), near(listed(known.coefficients), 1e-6));

@@ -191,8 +191,9 @@ def test_plots_show_the_fits_numbers(life):
     centre, lower, upper = fit.coefficients.loc[("1", "decades"), ["estimate", "lower", "upper"]]
     assert point.get_xdata()[0] == centre
     assert bar.get_segments()[0][:, 0] == pytest.approx([lower, upper])
-    clouds = fit.plot("domains").axes[0].collections[::2]
-    assert [len(cloud.get_offsets()) for cloud in clouds] == fit.subgroups["size"].tolist()
+    axis = fit.plot("domains").axes[0]
+    assert [len(cloud.get_offsets()) for cloud in axis.collections[:-1]] == fit.suggested["sizes"]
+    assert axis.get_legend().get_title().get_text() == "Suggested, not adopted"
 
 
 @pytest.mark.filterwarnings("ignore::hetra.Note")

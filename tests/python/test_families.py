@@ -1,5 +1,6 @@
 """Fits that keep their rows: properties that no other program is needed for, and subgroups on top."""
 
+import json
 import pickle
 import sys
 
@@ -66,9 +67,11 @@ def test_neither_order_nor_units_nor_threads_matter(family):
     moved = table.sample(frac=1, random_state=1).assign(x=lambda t: 1e5 * t["x"], t=lambda t: t["t"] + 2020)
     second = plain(moved, family=family)
     assert second.converged
-    assert second.predict(moved).sort_index().iloc[:, :3].to_numpy() == pytest.approx(
-        first.predict(table).iloc[:, :3].to_numpy(), rel=1e-3, abs=1e-4
-    )
+    found, expected = second.predict(moved).sort_index().iloc[:, :3], first.predict(table).iloc[:, :3]
+    is_off = ~np.isclose(found, expected, rtol=1e-3, atol=1e-4)
+    # A count's bounds are whole numbers, so one that lies on an edge may move by 1.
+    assert is_off.sum() <= (family == "poisson")
+    assert np.abs(found - expected).to_numpy()[is_off].tolist() in ([], [1])
 
 
 def test_a_binomial_response_means_the_same_in_each_spelling():
@@ -110,7 +113,9 @@ def test_column_options_store_a_large_category_sparsely_with_the_same_result():
     # Files of sums are always dense.
     hetra.diffs.summarise(table, "part", min_rows=1, **{k: v for k, v in roles.items() if k != "max_subgroups"})
     dense = fit("part", max_subgroups=1)
-    assert len(sparse.to_bytes()) < len(dense.to_bytes()) / 5
+    # Both hold the covariances of all coefficients, for marginal means.
+    widths = [len(json.loads(each.to_bytes())["domains"][0]["products"]) for each in (sparse, dense)]
+    assert widths == [2 * 4, 2 * (4 + 96)]
     assert sparse.details["covariance"] == dense.details["covariance"]
     assert (sparse.log_likelihood, sparse.bic) == pytest.approx((dense.log_likelihood, dense.bic), abs=1e-5)
     pd.testing.assert_frame_equal(estimates(sparse), estimates(dense), atol=1e-5)

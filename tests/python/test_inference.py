@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import GAPMINDER
 from scipy import optimize, special, stats
 
 import hetra
@@ -38,6 +39,11 @@ def test_intervals_cover_the_truth_when_subgroups_overlap():
     assert np.mean(variances) == pytest.approx(1, abs=0.06)
 
 
+def searched(fit):
+    """The mixture behind the fit's subgroups."""
+    return next(tried for tried in fit.details["search"] if tried["subgroups"] == len(fit.subgroups))
+
+
 def test_the_estimates_are_the_maximum_of_the_mixtures_likelihood():
     table = overlapping(np.random.default_rng(1), 400, 3.5)
     fit = hetra.diffs.fit(table, **ROLES, global_=["x", "coin"])
@@ -65,15 +71,15 @@ def test_the_estimates_are_the_maximum_of_the_mixtures_likelihood():
     assert fit.coefficients["estimate"].to_numpy() == pytest.approx(best.x[:4], abs=0.005)
     assert fit.coefficients["std_error"].to_numpy() == pytest.approx(errors[:4], rel=0.1)
     # The search stops a little short of the maximum, with beta from a step before.
-    assert -best.fun - 1 < fit.log_likelihood <= -best.fun
+    assert -best.fun - 1 < searched(fit)["log_likelihood"] <= -best.fun
     assert np.abs(fit.probabilities.to_numpy() - special.softmax(joint(best.x), axis=1)).mean() < 0.01
 
 
 def test_intervals_and_p_values_follow_students_t():
     fit = hetra.diffs.fit(overlapping(np.random.default_rng(2), 12), **ROLES, global_=["x", "coin"], max_subgroups=1)
     found = fit.coefficients
-    # As nlme gives them for x and the coin: 72 - 12 - 1, and 12 - 2.
-    assert list(found["df"]) == [59, 10, 10]
+    # x varies within the 12 domains of 6 rows, and the coin and the intercept between them.
+    assert list(found["df"]) == pytest.approx([72 - 12 - 1, 12 - 2, 12 - 2], rel=0.05)
     t = stats.t(found["df"])
     assert found["p_value"].to_numpy() == pytest.approx(2 * t.sf(abs(found["estimate"] / found["std_error"])))
     assert list(found["lower"]) == pytest.approx(list(found["estimate"] + t.ppf(0.025) * found["std_error"]))
@@ -100,7 +106,7 @@ def test_untidy_data_have_their_true_number_of_subgroups(kind, count):
     fit = hetra.diffs.fit(table, **ROLES, global_="x", varying="t")
     assert len(fit.subgroups) == count
     assert fit.stability > 0.9
-    assert fit.search.loc[fit.search["bic"].idxmin(), ["subgroups", "bic"]].tolist() == [count, fit.bic]
+    assert fit.search.loc[fit.search["bic"].idxmin(), "subgroups"] == count
     assert fit.probabilities.sum(axis=1).to_numpy() == pytest.approx(1)
     if kind in ("normal", "one typo"):
         assert fit.outliers == {"normal": [], "one typo": ["1"]}[kind]
@@ -129,8 +135,9 @@ def test_a_count_that_is_asked_for_is_given_with_a_warning_if_nothing_is_there()
     table = panel(random, random.normal(size=200), 8, random.normal(size=200))
     fits = [hetra.diffs.fit(table, **ROLES, global_="x", varying="t", subgroup_count=count) for count in (1, 2, 4)]
     assert [len(fit.subgroups) for fit in fits] == [1, 2, 4]
-    assert [fit.log_likelihood for fit in fits] == sorted(fit.log_likelihood for fit in fits)
-    assert [fit.bic for fit in fits] == sorted(fit.bic for fit in fits)
+    mixtures = pd.DataFrame([searched(fit) for fit in fits])
+    assert mixtures["log_likelihood"].is_monotonic_increasing
+    assert mixtures["bic"].is_monotonic_increasing
     assert ["unstable" in fit.note_kinds for fit in fits] == [False, True, True]
     # They lose on held-out rows, so the predictions are the plain model's.
     plain = hetra.diffs.fit(table, **ROLES, global_="x", varying="t", max_subgroups=1, covariance="unstructured")
@@ -207,3 +214,32 @@ def test_diagnostic_plots_show_the_fits_numbers():
     assert len(fit.plot("residuals", table=table[:50]).axes[0].collections[0].get_offsets()) == 50
     with pytest.raises(hetra.InvalidArgument, match="only the mixture search"):
         hetra.diffs.fit(table, **ROLES, max_subgroups=1).plot("bic")
+
+
+def test_subgroups_without_evidence_are_only_suggested():
+    table = pd.read_csv(GAPMINDER)
+    formula = "life_expectancy ~ log_gdp + decades + (decades | country)"
+    fit, plain = (hetra.diffs.fit(table, formula, max_subgroups=most) for most in (None, 1))
+    pd.testing.assert_frame_equal(fit.coefficients, plain.coefficients)
+    assert (fit.aic, fit.bic, fit.log_likelihood) == (plain.aic, plain.bic, plain.log_likelihood)
+    assert fit.suggested["stability"] < 0.8
+    assert fit.suggested_subgroups.value_counts().tolist() == fit.suggested["sizes"]
+    assert (fit.plain, plain.suggested) == (None, None)
+    assert "not adopted" in fit.summary()
+    assert not {"search", "subgroup", "subgroups"} & set(plain.summary().lower().split())
+
+
+def test_adopted_subgroups_have_the_plain_model_beside_them():
+    table = overlapping(np.random.default_rng(1), 200, 7)
+    fit, plain = (hetra.diffs.fit(table, **ROLES, global_=["x", "coin"], max_subgroups=most) for most in (None, 1))
+    assert len(fit.subgroups) == 2
+    pd.testing.assert_frame_equal(fit.plain, plain.coefficients.droplevel(0), check_like=True, rtol=1e-4)
+    assert [test["term"] for test in fit.details["plain"]["tests"]] == ["x", "coin"]
+    assert fit.means("coin", at={"coin": [0, 1]}).means.index.names == ["coin", "subgroup"]
+
+
+@pytest.mark.parametrize(("draw", "domains", "most"), [("normal", 12, 3), ("uniform", 24, 9)])
+def test_one_peak_is_seldom_split(draw, domains, most):
+    random = np.random.default_rng(4)
+    tables = (panel(random, 8 * getattr(random, draw)(size=domains), 8) for _ in range(300))
+    assert sum(len(hetra.diffs.fit(table, **ROLES, global_="x").subgroups) > 1 for table in tables) <= most

@@ -53,7 +53,8 @@ def test_a_search_that_finds_nothing_leaves_that_fit(name):
 
 def test_a_school_level_term_has_the_schools_degrees_of_freedom():
     terms = fitted("egsingle")[1].coefficients.loc["all"]
-    assert terms.loc["lowinc", "df"] == 58
+    # Of its 60 schools; lmerTest gives this.
+    assert terms.loc["lowinc", "df"] == pytest.approx(64.86, abs=0.01)
     assert terms.loc["female[Male]", "df"] > 1000
 
 

@@ -62,6 +62,8 @@ CASES = {
         "global_": (FIT, ["Body mass", "code"]),
         "varying": (FIT, ["x", "Body mass"]),
         "categorical": (FIT | {"global_": ["code"]}, ["code"]),
+        "levels": (FIT | {"global_": ["code"], "categorical": ["code"]}, {"code": ["2", "1"]}),
+        "tests": (FIT, "ii"),
         "intercept": (FIT, "global"),
         "subgroups": (FIT, "Region"),
         "method": (KNOWN, "pairwise"),
@@ -387,6 +389,7 @@ def test_every_option_has_a_case():
     # These are in test_sharing.py: noise differs from run to run, and the others show only in stored files.
     noisy = {"epsilon", "delta", "schema"}
     elsewhere = {"spec": noisy, "reuse": noisy, "fit": {"keep_rows"}, "audit": set(JOBS["audit"])}
+    elsewhere["means"] = set(JOBS["means"])  # in test_tests_and_means.py
     covered = {job: set(CASES.get(job, ())) | elsewhere.get(job, set()) for job in JOBS}
     assert covered == {job: set(each) for job, each in JOBS.items()}
 

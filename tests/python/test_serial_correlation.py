@@ -1,5 +1,7 @@
 """AR(1) noise, against the dense normal distribution of all of a domain's rows."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,7 +68,7 @@ def test_independent_noise_is_left_so_and_its_model_needs_no_times():
     assert (fit.autocorrelation, fit.details["errors"]) == (0, "independent")
     expected = hetra.diffs.fit(table, **FIT | {"time": None})
     pd.testing.assert_frame_equal(fit.predict(table.drop(columns="when")), expected.predict(table))
-    assert b'"rows"' not in fit.to_bytes()
+    assert set(json.loads(fit.to_bytes())["domains"][0]) == {"name", "subgroup", "count", "products"}
 
 
 def test_subgroups_are_found_under_serial_correlation_and_past_the_sample():

@@ -30,6 +30,9 @@ struct RegressionColumns {
   /// As lme4 writes it. It stands in place of the domain, the response, the terms and the intercept.
   std::string formula = {};
   std::string weights = {};  ///< a column, or empty
+  /// For some categories their first levels, from the reference on. They go before an order that the table
+  /// declares.
+  std::map<std::string, std::vector<std::string>> levels = {};
   // NOLINTEND(readability-redundant-member-init)
   diffs::Family family = diffs::Family::Gaussian;
   /// Lets a global category of many levels be a `diffs::Factor`, where that takes less memory.
@@ -49,6 +52,9 @@ struct Design {
     /// Of a number, as `Batch::unit` gives it.
     std::string unit = {};    // NOLINT(readability-redundant-member-init): callers may leave it out
     bool is_outcome = false;  ///< only the response or the weights read it. Such variables come last.
+    /// The first levels, as far as the table or the caller has declared them.
+    std::vector<std::string> order = {};  // NOLINT(readability-redundant-member-init): as above
+    double mean = NAN;                    ///< of a number over the fitted rows, where that is known
   };
 
   std::string domain;
@@ -62,15 +68,21 @@ struct Design {
   /// With the columns spelt as the table has them. `domain` and `response` are then parts of it.
   std::string formula = {};
   std::vector<std::string> groups = {};  ///< the columns that its bars group by
-  /// For each call of `poly` or `scale`, the constants that the fitted rows gave it.
+  /// For each call such as `poly` or `scale`, the constants that the fitted table gave it.
   std::map<std::string, std::vector<double>> bases = {};
+  std::set<std::string> logical =
+      {};  ///< the formula's columns and conditions that are categories of FALSE and TRUE
+  std::vector<diffs::Alias> aliases = {};
+  /// For some columns, a sum over the fitted rows that tells whether another fit had the same.
+  std::map<std::string, std::uint32_t> checksums = {};
   // NOLINTEND(readability-redundant-member-init)
 };
 
-/// The range of a column that holds only whole numbers.
+/// Of a column that holds only whole numbers.
 struct WholeNumbers {
   double least = 0;
   double most = 0;
+  double mean = 0;
 };
 
 struct RegressionData {
@@ -98,19 +110,10 @@ struct FormulaColumns {
 
 HETRA_API FormulaColumns formula_columns(const std::string& formula);
 
-/// A column or a formula's term, with the model's terms that it became.
-struct TermGroup {
-  std::string name;
-  std::vector<std::string> terms;
-};
-
-/// Those that have coefficients, without the intercept.
-HETRA_API std::vector<TermGroup> term_groups(const Design& design);
-
 /// Streams the files into summaries. They may order their columns differently and share domains.
-/// A column of words is a category. Its first level in sorted order is the reference and gets no term, except
-/// for the first category of a model without an intercept. Collective: all ranks give the same list and each
-/// reads its share of it, after which the summaries are shared out.
+/// A column of words is a category. Its first level, in the declared order or else sorted, is the reference
+/// and gets no term, except for the first category of a model without an intercept. Collective: all ranks
+/// give the same list and each reads its share of it, after which the summaries are shared out.
 HETRA_API RegressionData read_regression(const Context& context, std::span<const std::string> paths,
                                          const RegressionColumns& columns, const TableOptions& options = {});
 
@@ -124,8 +127,9 @@ HETRA_API RegressionData read_regression(const Context& context, const Frame& fr
                                          const RegressionColumns& columns, const TableOptions& options = {},
                                          FrameHolds holds = FrameHolds::WholeTable);
 
-/// `Summaries::drop_aliased`. A term that only its huge offset makes look like a multiple of another is a
-/// DataError, which can happen only where the model has no intercept to centre it on. Collective.
+/// `Summaries::drop_aliased`, which the design keeps a record of. A term that only its huge offset makes look
+/// like a multiple of another is a DataError, which can happen only where the model has no intercept to
+/// centre it on. Collective.
 HETRA_API std::vector<std::string> drop_aliased(const Context& context, RegressionData& data);
 
 /// A model with the design that applies it to a table.
@@ -160,7 +164,8 @@ HETRA_API RegressionFit fit_regression(const Context& context, const Frame& fram
                                        const diffs::MixtureOptions& options = {},
                                        const TableOptions& reading = {});
 
-/// The design as a model of this fit needs it: without the time, unless predictions do.
+/// The design as a model of this fit needs it: with the fit's aliases and means, and without the time unless
+/// predictions need that.
 HETRA_API Design design_for(Design design, const diffs::Fit& fit);
 
 HETRA_API RegressionModel load_regression(const std::string& path);
@@ -189,7 +194,8 @@ HETRA_API std::vector<double> read_response(TableReader reader, const Design& de
 HETRA_API std::optional<std::set<std::string>> domains_in(TableReader& reader, const Design& design,
                                                           Index most_rows);
 
-/// Calls `emit` for each row of the table, with no prediction if it lacks a value. Without `by_domain` the
+/// Calls `emit` for each row of the table, with no prediction if it lacks a value. Where the fitted rows give
+/// no estimate, as for a pair of levels that none of them had, the prediction is NaN. Without `by_domain` the
 /// domain column is not read. A category that the fit never saw is a DataError. Returns the notes on
 /// what was assumed.
 HETRA_API Notes predict_table(TableReader reader, const Design& design, diffs::Predictor& predictor,

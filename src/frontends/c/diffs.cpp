@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "frontends/c/fit_handle.hpp"
+#include "jobs/regression/fit_tables.hpp"
 #include "jobs/regression/predict.hpp"
 #include "support/given_subgroups.hpp"
 
@@ -143,7 +144,7 @@ hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* tab
       const auto settings = settings_from<WithLevel<jobs::FitSettings>>(options);
       auto job = jobs::fit_table(context->get(), present(table, "the table")->input(), settings);
       const auto summaries = job.summaries;
-      const diffs::Terms terms{job.global.names, summaries->terms().varying};
+      const diffs::Terms terms{jobs::terms_of(job.global), summaries->terms().varying};
       return hetra_fit(std::move(job), terms, context->ranks().total(summaries->total_rows()),
                        settings.level);
     });
@@ -199,7 +200,7 @@ hetra_view hetra_fit_effect_covariance(const hetra_fit* fit) {
 }
 
 double hetra_fit_noise_variance(const hetra_fit* fit) {
-  return fit != nullptr ? fit->value.variances.noise : NAN;
+  return fit != nullptr ? jobs::identified_noise(fit->value) : NAN;
 }
 
 double hetra_fit_log_likelihood(const hetra_fit* fit) {

@@ -44,7 +44,7 @@ hetra_fit::hetra_fit(jobs::Fitted job, diffs::Terms all, Index rows, diffs::Leve
       terms(std::move(all)),
       value(std::move(job.fit)),
       arrivals_(job.summaries->arrivals()) {
-  lay_out(job.global.names, job.global.coefficients);
+  lay_out(job.global);
   value.probability.resize(value.subgroup_of.size(), 1);
 }
 
@@ -53,18 +53,21 @@ hetra_fit::hetra_fit(io::RegressionModel stored, diffs::Level level)
       predictor(std::move(stored.model), level),
       terms(terms_before_storing(design, predictor.model().terms)),
       value(diffs::estimates_of(predictor.model())) {
-  lay_out(predictor.model().terms.global, value.global);
+  jobs::Coefficients named(value.global.size());
+  for (std::size_t k = 0; k < named.size(); ++k)
+    named[k] = {predictor.model().terms.global[k], value.global[k]};
+  lay_out(named);
 }
 
-void hetra_fit::lay_out(const std::vector<std::string>& global_names,
-                        const std::vector<diffs::Coefficient>& global_coefficients) {
+void hetra_fit::lay_out(const jobs::Coefficients& global_coefficients) {
   global_places_ = places_among(terms.global, predictor.model().terms.global);
   varying_places_ = places_among(terms.varying, predictor.model().terms.varying);
   const Index q = std::ssize(terms.varying);
   centres = errors = Matrix(std::ssize(value.subgroups), q);
   std::fill_n(errors.data(), errors.rows() * q, NAN);
   effect_covariance = Matrix(q, q);
-  const Matrix covariances = widened(value.variances.effect_covariance);
+  const Matrix covariances = widened(jobs::identified_covariance(value, "", predictor.model().terms.varying,
+                                                                 value.variances.effect_covariance));
   for (Index k = 0; k < std::ssize(varying_places_); ++k) {
     std::ranges::copy(covariances.row(k), effect_covariance.row(varying_places_[k]).begin());
     for (Index s = 0; s < centres.rows(); ++s) {
@@ -76,10 +79,10 @@ void hetra_fit::lay_out(const std::vector<std::string>& global_names,
 
   global = Matrix(std::ssize(terms.global), 2);
   for (Index k = 0; k < global.rows(); ++k) global(k, 1) = NAN;
-  const auto listed = places_among(terms.global, global_names);
+  const auto listed = places_among(terms.global, jobs::terms_of(global_coefficients));
   for (std::size_t k = 0; k < listed.size(); ++k) {
-    global(listed[k], 0) = global_coefficients[k].estimate;
-    global(listed[k], 1) = global_coefficients[k].std_error;
+    global(listed[k], 0) = global_coefficients[k].value.estimate;
+    global(listed[k], 1) = global_coefficients[k].value.std_error;
   }
   for (const diffs::LevelEffects& factor : value.factors) {
     if (!factor.is_random())

@@ -23,8 +23,7 @@ struct hetra_fit {
   hetra::Matrix centres, errors, global, effect_covariance;
 
  private:
-  void lay_out(const std::vector<std::string>& global_names,
-               const std::vector<hetra::diffs::Coefficient>& global_coefficients);
+  void lay_out(const hetra::jobs::Coefficients& global_coefficients);
   /// With a column of zeros for each dropped varying term.
   [[nodiscard]] hetra::Matrix widened(const hetra::Matrix& kept) const;
 

@@ -16,8 +16,8 @@ function(hetra_add_program target name)
 endfunction()
 
 hetra_add_program(hetra_cli hetra)
-hetra_unite(hetra_cli program audit.cpp diffs_predict.cpp diffs_simulate.cpp diffs_summarise.cpp main.cpp market.cpp market_serve.cpp
-  reuse.cpp train.cpp)
+hetra_unite(hetra_cli program audit.cpp diffs_means.cpp diffs_predict.cpp diffs_simulate.cpp diffs_summarise.cpp main.cpp market.cpp
+  market_serve.cpp reuse.cpp train.cpp)
 target_link_libraries(hetra_cli PRIVATE hetra_server)
 
 if(HETRA_HAVE_MPI)

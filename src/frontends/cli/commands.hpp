@@ -8,6 +8,8 @@ namespace hetra::cli {
 void declare_info(const Command& root);
 void declare_diffs_fit(const Command& diffs);
 void declare_diffs_predict(const Command& diffs);
+void declare_diffs_means(const Command& diffs);
+void declare_diffs_compare(const Command& diffs);
 void declare_diffs_summarise(const Command& diffs);
 void declare_diffs_simulate(const Command& diffs);
 void declare_spec_create(const Command& spec);

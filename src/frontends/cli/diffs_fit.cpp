@@ -17,7 +17,9 @@ void run_fit(const Common& common, const FitSettings& settings, const FitFiles& 
   require_output(files.output, files.tables);
   if (common.speaks()) require_report(files.report, files.tables, {files.output});
   const Context context = common.context();
-  const Fitted job = fit_table(context, {files.tables}, settings);
+  FitSettings asked = settings;
+  asked.method.mixture.is_compared = !files.output.empty();
+  const Fitted job = fit_table(context, {files.tables}, asked);
   const diffs::Summaries& summaries = *job.summaries;
 
   std::optional<io::RegressionModel> stored;

@@ -8,6 +8,8 @@ void declare_all(const Command& root) {
   const Command diffs = root.subcommand("diffs", "Find the domains that share a regression");
   declare_diffs_fit(diffs);
   declare_diffs_predict(diffs);
+  declare_diffs_means(diffs);
+  declare_diffs_compare(diffs);
   declare_diffs_summarise(diffs);
   declare_diffs_simulate(diffs);
   const Command spec = root.subcommand("spec", "Summarise a table as a specification");

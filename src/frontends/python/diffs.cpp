@@ -1,7 +1,9 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "frontends/python/support.hpp"
 #include "jobs/regression/fit_output.hpp"
+#include "jobs/regression/means.hpp"
 #include "jobs/regression/predict.hpp"
 #include "jobs/regression/summarise.hpp"
 #include "support/unicode.hpp"
@@ -57,6 +59,11 @@ auto response_of(const io::RegressionModel& stored, const Context& context, cons
   return to_numpy(Matrix(MatrixView::row_major(values.data(), std::ssize(values), 1)));
 }
 
+auto means_of(const io::RegressionModel& stored, const Given& given) {
+  const jobs::Means means(stored, settings_from<jobs::MeansSettings>(given));
+  return std::tuple(jobs::Result(means.json(), means.notes()), means.text());
+}
+
 Names label_columns(const io::RegressionModel& stored) {
   Names labels = stored.design.groups;
   labels.push_back(stored.design.domain);
@@ -77,6 +84,7 @@ void bind_diffs(nb::module_& module) {
       .def("to_bytes", [](const io::RegressionModel& self) { return as_bytes(io::to_bytes(self)); })
       .def_static("load", io::load_regression, WithoutGil())
       .def("save", io::save_regression, WithoutGil())
+      .def("means", means_of, WithoutGil())
       .def("response", response_of, WithoutGil())
       .def("predict", predict, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   nb::class_<Fitted>(module, "Fit")
@@ -87,6 +95,10 @@ void bind_diffs(nb::module_& module) {
            [](const Fitted& self) {
              return std::tuple(self.summaries->names(), self.fit.subgroup_of, self.fit.probability,
                                to_numpy(self.fit.domain_coefficients));
+           })
+      .def("suggested",
+           [](const Fitted& self) {
+             return self.fit.suggested ? self.fit.suggested->subgroup_of : std::vector<Index>();
            })
       .def("effect_errors", [](const Fitted& self) { return to_numpy(self.fit.effect_errors); })
       .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
@@ -117,8 +129,9 @@ void bind_diffs(nb::module_& module) {
     io::FormulaColumns columns = io::formula_columns(formula);
     return std::tuple(std::move(columns.values), std::move(columns.labels));
   });
-  module.def("chi_square_p_value", [](double chi_square, Index degrees_of_freedom) {
-    return diffs::wald_p_value(chi_square, degrees_of_freedom, HUGE_VAL);
+  module.def("compare", [](const io::RegressionModel& one, const io::RegressionModel& other) {
+    const auto [chi_square, df, p_value] = io::compare(one, other);
+    return std::tuple(chi_square, df, p_value);
   });
 }
 

@@ -65,13 +65,9 @@ void AddSettings::declare_each(Options& options) {
   using enum io::ModelOptions::Rounds;
   options.add_columns("inputs", model.inputs,
                       "The specification's name for each of the model's inputs, in its order");
-  const auto into = [](auto& lists) {
-    return
-        [&lists](const std::string& column, const std::string& list) { lists[column] = list_entries(list); };
-  };
-  options.add_pairs("levels", "COL=A,B,...", into(model.levels),
+  options.add_lists("levels", "COL=A,B,...", model.levels,
                     "The levels that the model's codes 0, 1, ... of a category stand for");
-  options.add_pairs("values", "COL=X,Y,...", into(model.values),
+  options.add_lists("values", "COL=X,Y,...", model.values,
                     "The values of a column of numbers that the model takes as a category");
   options.add("missing-value", model.missing_value,
               "The value that stood for a missing cell in training; 0 for a sparse matrix");

@@ -9,6 +9,7 @@
 #include "jobs/market/spec.hpp"
 #include "jobs/market/train.hpp"
 #include "jobs/regression/fit.hpp"
+#include "jobs/regression/means.hpp"
 #include "jobs/regression/predict.hpp"
 
 namespace hetra::jobs {
@@ -36,6 +37,7 @@ std::string catalogue() {
   return json_text({{"context", described(options_of<HardwareSettings>())},
                     {"fit", described(options_of<FitSettings>())},
                     {"predict", described(options_of<PredictSettings>())},
+                    {"means", described(options_of<MeansSettings>())},
                     {"spec", described(options_of<SpecSettings>())},
                     {"compare", described(options_of<CompareSettings>())},
                     {"train", described(options_of<TrainSettings>())},

@@ -154,6 +154,14 @@ Option& Options::add_pairs(const std::string& name, const std::string& form,
   return option;
 }
 
+Option& Options::add_lists(const std::string& name, const std::string& form,
+                           std::map<std::string, std::vector<std::string>>& target, std::string help) {
+  const auto add_list = [&target](const std::string& key, const std::string& list) {
+    std::ranges::move(list_entries(list), std::back_inserter(target[key]));
+  };
+  return add_pairs(name, form, add_list, std::move(help));
+}
+
 Option& Options::add_columns(const std::string& name, std::vector<std::string>& target, std::string help) {
   Option& option = add(name, target, std::move(help));
   option.type = Type::Columns;

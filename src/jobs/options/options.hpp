@@ -71,6 +71,9 @@ class Options {
   /// `form` shows a pair in messages and in the help, such as "COL=UNIT".
   Option& add_pairs(const std::string& name, const std::string& form,
                     std::function<void(std::string, std::string)> add_pair, std::string help);
+  /// Pairs whose text is a list with commas. A name's lists add up.
+  Option& add_lists(const std::string& name, const std::string& form,
+                    std::map<std::string, std::vector<std::string>>& target, std::string help);
   Option& add_columns(const std::string& name, std::vector<std::string>& target, std::string help);
 
   template <class Value>

@@ -50,20 +50,16 @@ void list_global_terms(Fitted& fitted) {
   const diffs::Fit& fit = fitted.fit;
   const auto& dense = fitted.summaries->terms().global;
   const bool drops_held = !std::ranges::all_of(fit.factors, &diffs::LevelEffects::is_random);
-  const auto add = [&](const std::string& name, const diffs::Coefficient& coefficient,
-                       double degrees_of_freedom) {
+  const auto add = [&](const std::string& name, const diffs::Coefficient& coefficient) {
     if (drops_held && std::isnan(coefficient.std_error)) return fitted.aliased.push_back(name);
-    fitted.global.names.push_back(name);
-    fitted.global.coefficients.push_back(coefficient);
-    fitted.global.degrees_of_freedom.push_back(degrees_of_freedom);
+    fitted.global.push_back({name, coefficient});
   };
   for (Index k = 0; k <= std::ssize(dense); ++k) {
     for (const diffs::LevelEffects& sparse : fit.factors) {
-      for (Index level = 0; sparse.place == k && level < std::ssize(sparse.std_errors); ++level)
-        add(sparse.levels[level], {sparse.effects(level, 0), sparse.std_errors[level]},
-            sparse.degrees_of_freedom);
+      for (Index level = 0; sparse.place == k && level < std::ssize(sparse.coefficients); ++level)
+        add(sparse.levels[level], sparse.coefficients[level]);
     }
-    if (k < std::ssize(dense)) add(dense[k], fit.global[k], fit.global_df[k]);
+    if (k < std::ssize(dense)) add(dense[k], fit.global[k]);
   }
 }
 
@@ -84,13 +80,25 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
                                  settings.is_pairwise ? std::optional(settings.pairwise) : std::nullopt);
       });
   list_global_terms(fitted);
+  const io::Design design = fitted.stored_design();
+  fitted.test_type = settings.tests;
+  fitted.tests = io::term_tests(design, fitted.fit, settings.tests);
+  fitted.plain_tests = io::term_tests(design, fitted.fit, settings.tests, true);
 }
 
 }  // namespace
 
+std::vector<std::string> terms_of(const Coefficients& coefficients) {
+  std::vector<std::string> terms(coefficients.size());
+  std::ranges::transform(coefficients, terms.begin(), &NamedCoefficient::term);
+  return terms;
+}
+
 void MethodSettings::declare(Options& options) {
   options.add("likelihood", mixture.is_restricted, {{"reml", true}, {"ml", false}},
               "The likelihood of a Gaussian fit; ml lets fits with different terms be compared");
+  options.add("tests", tests, {{"iii", io::TestType::Three}, {"ii", io::TestType::Two}},
+              "The type of the terms' tests; ii leaves out the interactions that contain a term");
   options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
               "How to search for subgroups; pairwise is the paper's Algorithm 2");
   options.add("covariance", mixture.covariance,
@@ -141,6 +149,8 @@ void ModelSettings::declare(Options& options) {
   options.add_columns("global", columns.global, "Columns with one coefficient for all domains");
   options.add_columns("varying", columns.varying, "Columns whose coefficients differ between subgroups");
   declare_categorical(options, columns.categorical);
+  options.add_lists("levels", "COL=A,B,...", columns.levels,
+                    "The order of a category's levels, of which the first is the reference");
   options.add("intercept", columns.intercept,
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
               "Whether the intercept differs between domains, is one for all, or is absent");
@@ -231,9 +241,11 @@ Fitted fit_summaries(const Context& context, std::shared_ptr<const diffs::Summar
   const diffs::Terms terms = fitted.summaries->terms();
   for (const std::string& term : terms.global) fitted.design.variables.push_back({term, false, {}});
   for (const std::string& term : terms.varying) fitted.design.variables.push_back({term, true, {}});
-  if (fitted.summaries->independent_terms(context).size() < terms.size()) {
+  fitted.design.aliases = fitted.summaries->aliases(context);
+  for (const diffs::Alias& alias : fitted.design.aliases) fitted.aliased.push_back(alias.term);
+  if (!fitted.aliased.empty()) {
     auto fewer = std::make_shared<diffs::Summaries>(fitted.summaries->copy());
-    fitted.aliased = fewer->drop_aliased(context);
+    fewer->drop(fitted.design.aliases);
     fitted.summaries = std::move(fewer);
   }
   fit_into(fitted, context, subgroups, settings);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hetra/io/regression.hpp"
+#include "hetra/io/inference.hpp"
 #include "hetra/note.hpp"
 #include "jobs/input.hpp"
 
@@ -15,6 +15,7 @@ struct MethodSettings {
   diffs::MixtureOptions mixture;
   diffs::PairwiseOptions pairwise;
   bool keeps_rows = false;
+  io::TestType tests = io::TestType::Three;
 
   void declare(Options& options);
   void validate() const;
@@ -43,12 +44,14 @@ struct FitSettings {
   [[nodiscard]] diffs::Plan plan() const;
 };
 
-/// A fit's global terms as they are reported, with those that it stores sparsely in their places.
-struct GlobalTerms {
-  std::vector<std::string> names;
-  std::vector<diffs::Coefficient> coefficients;
-  std::vector<double> degrees_of_freedom;
+struct NamedCoefficient {
+  std::string term;
+  diffs::Coefficient value;
 };
+
+using Coefficients = std::vector<NamedCoefficient>;
+
+std::vector<std::string> terms_of(const Coefficients& coefficients);
 
 struct Fitted {
   std::shared_ptr<const diffs::Summaries> summaries;  ///< without the aliased terms
@@ -60,8 +63,10 @@ struct Fitted {
   Notes on_reading;
   std::string method;
   diffs::Fit fit;
-  GlobalTerms global;
+  Coefficients global;  ///< with those that the fit stores sparsely in their places
   bool keeps_rows = false;
+  io::TestType test_type = io::TestType::Three;
+  std::vector<io::TermTest> tests, plain_tests;
 
   [[nodiscard]] io::Design stored_design() const { return io::design_for(design, fit); }
   /// Of this rank's domains.

@@ -1,6 +1,5 @@
 #include "jobs/regression/fit_output.hpp"
 #include "hetra/spelling.hpp"
-#include "jobs/regression/term_tests.hpp"
 
 #include <fmt/core.h>
 
@@ -11,30 +10,87 @@
 namespace hetra::jobs {
 namespace {
 
-using diffs::Coefficient;
-using diffs::Covariance;
-
 // Counts that are all larger than this are near enough to normal, and are as likely rounded measurements.
 constexpr double kSmallCount = 10;
+// Small counts have a long upper tail, so their mean lies in this lower share of their range. A rating's does
+// not.
+constexpr double kSkewed = 0.4;
 
 std::vector<double> row_of(const Matrix& matrix, Index row) {
   return {matrix.row(row).begin(), matrix.row(row).end()};
 }
 
-Json coefficients_json(const std::vector<std::string>& terms, const std::vector<Coefficient>& coefficients,
-                       const std::vector<double>& degrees_of_freedom) {
+Json matrix_json(const Matrix& matrix) {
+  Json rows = Json::array();
+  for (Index k = 0; k < matrix.rows(); ++k) rows.push_back(row_of(matrix, k));
+  return rows;
+}
+
+Json coefficients_json(const Coefficients& coefficients) {
   Json list = Json::array();
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
-    list.push_back({{"term", terms[k]},
-                    {"estimate", coefficients[k].estimate},
-                    {"std_error", coefficients[k].std_error},
-                    {"lower", lower},
-                    {"upper", upper},
-                    {"p_value", p_value}});
-    if (std::isfinite(degrees_of_freedom[k])) list.back()["df"] = degrees_of_freedom[k];
+  for (const auto& [term, value] : coefficients) {
+    const diffs::Inference inference = diffs::infer(value);
+    list.push_back({{"term", term}});
+    list.back().update(estimate_json(value, inference));
+    list.back()["p_value"] = inference.p_value;
   }
   return list;
+}
+
+/// A term that is held at zero has no place in it.
+Json covariance_json(const diffs::FixedEffects& effects) {
+  const Matrix all = effects.raw_covariance();
+  std::vector<Index> kept;
+  Json object{{"terms", Json::array()}, {"matrix", Json::array()}};
+  for (Index k = 0; k < all.rows(); ++k) {
+    if (all(k, k) > 0) kept.push_back(k);
+  }
+  for (const Index k : kept) {
+    object["terms"].push_back(effects.terms[k]);
+    Json& row = object["matrix"].emplace_back();
+    for (const Index other : kept) row.push_back(all(k, other));
+  }
+  return object;
+}
+
+Json tests_json(const Fitted& job, std::span<const io::TermTest> tests) {
+  Json list = Json::array();
+  for (const auto& [term, subgroup, test] : tests) {
+    list.push_back({{"term", term},
+                    {"type", job.test_type == io::TestType::Three ? "iii" : "ii"},
+                    {"f_value", test.f_value},
+                    {"chi_square", test.chi_square()},
+                    {"df", test.df},
+                    {"p_value", test.p_value}});
+    if (std::isfinite(test.denominator_df)) list.back()["denominator_df"] = test.denominator_df;
+    if (subgroup >= 0) list.back()["subgroup"] = job.fit.subgroups[subgroup].name;
+  }
+  return list;
+}
+
+void add_variances(Json& object, const Fitted& job) {
+  object["variances"] = object["correlations"] = Json::array();
+  for (const auto& [factor, term, other_term, estimate, lower, upper] : job.fit.variance_parameters) {
+    Json each{{"factor", term.empty()     ? "Residual"
+                         : factor.empty() ? job.design.domain
+                                          : factor},
+              {"term", term}};
+    if (!other_term.empty()) each["other_term"] = other_term;
+    each["estimate"] = estimate;
+    if (!std::isnan(lower)) each.update({{"lower", lower}, {"upper", upper}});
+    object[other_term.empty() ? "variances" : "correlations"].push_back(std::move(each));
+  }
+}
+
+void add_plain(Json& object, const Fitted& job) {
+  if (!job.fit.plain_effects) return;
+  Coefficients global;
+  Coefficients varying;
+  for (const NamedCoefficient& each : plain_coefficients(job))
+    (std::ranges::count(job.summaries->terms().varying, each.term) > 0 ? varying : global).push_back(each);
+  object["plain"] = {{"global", coefficients_json(global)},
+                     {"coefficients", coefficients_json(varying)},
+                     {"tests", tests_json(job, job.plain_tests)}};
 }
 
 Json comparison_json(const diffs::Comparison& found, bool is_used) {
@@ -48,8 +104,20 @@ Json comparison_json(const diffs::Comparison& found, bool is_used) {
 // A key that does not apply is left out, since null stands for NaN.
 void add_search(Json& object, const diffs::Fit& fit) {
   object["search"] = Json::array();
-  for (const auto& [subgroups, components, bic] : fit.search)
-    object["search"].push_back({{"subgroups", subgroups}, {"components", components}, {"bic", bic}});
+  for (const auto& [subgroups, components, bic, log_likelihood] : fit.search) {
+    object["search"].push_back({{"subgroups", subgroups},
+                                {"components", components},
+                                {"bic", bic},
+                                {"log_likelihood", log_likelihood}});
+  }
+  if (const auto& suggested = fit.suggested) {
+    object["suggested"] = {{"subgroups", suggested->sizes.size()},
+                           {"sizes", suggested->sizes},
+                           {"stability", suggested->stability},
+                           {"p_value", suggested->p_value},
+                           {"reason", suggested->reason}};
+  }
+  if (fit.valley_p_value) object["subgroups_p_value"] = *fit.valley_p_value;
   object["outliers"] = fit.outliers;
   if (fit.stability) object["stability"] = *fit.stability;
   if (fit.tail_df > 0) object["effect_df"] = fit.tail_df;
@@ -59,13 +127,14 @@ void add_search(Json& object, const diffs::Fit& fit) {
     object["held_out_new"] = comparison_json(*fit.held_out_new, fit.subgroups_predict_new());
 }
 
-void add_serial_correlation(Json& object, const diffs::Fit& fit) {
-  const double time = fit.correlation_time;
-  object["errors"] = time > 0 ? "ar1" : "independent";
-  object["autocorrelation"] = time > 0 ? std::exp(-1 / time) : 0.0;
-  if (time == 0) return;
-  object["correlation_time"] = time;
-  object["forecast_widening"] = fit.forecast_widening;
+void add_serial_correlation(Json& object, const Fitted& job) {
+  const auto& [correlation, forecasts] = std::tie(job.fit.correlation, job.fit.forecasts);
+  object["errors"] = correlation ? "ar1" : "independent";
+  object["autocorrelation"] = autocorrelation_of(correlation);
+  if (correlation) object["correlation_time"] = correlation.time;
+  if (correlation.step > 0) object["correlation_step"] = correlation.step;
+  if (correlation || forecasts.term >= 0) object["forecast_widening"] = forecasts.widening;
+  if (forecasts.term >= 0) object["forecast_term"] = job.summaries->terms().name(forecasts.term);
 }
 
 void add_factors(Json& object, const diffs::Fit& fit) {
@@ -73,9 +142,8 @@ void add_factors(Json& object, const diffs::Fit& fit) {
   for (const diffs::LevelEffects& factor : fit.factors) {
     if (!factor.is_random()) continue;
     const Index width = std::ssize(factor.terms);
-    Json covariance = Json::array();
+    const Matrix covariance = identified_covariance(fit, factor.name, factor.terms, factor.covariance);
     for (Index k = 0; k < width; ++k) {
-      covariance.push_back(row_of(factor.covariance, k));
       std::vector<double> effects;
       std::vector<double> errors;
       for (Index level = 0; level < factor.effects.rows(); ++level) {
@@ -90,9 +158,9 @@ void add_factors(Json& object, const diffs::Fit& fit) {
     }
     object["other_effects"].push_back({{"factor", factor.name},
                                        {"levels", factor.levels.size()},
-                                       {"variance", factor.covariance(0, 0)},
+                                       {"variance", covariance(0, 0)},
                                        {"terms", factor.terms},
-                                       {"covariance", covariance}});
+                                       {"covariance", matrix_json(covariance)}});
   }
 }
 
@@ -101,23 +169,19 @@ void add_comparison(Json& object, const FitResult& result) {
   if (!result.job.design.formula.empty()) object["formula"] = result.job.design.formula;
   object["response"] = result.job.design.response;
   object["family"] = diffs::traits_of(fit.family).name;
-  object["likelihood"] = fit.is_restricted && fit.search.empty() ? "reml" : "ml";
+  object["likelihood"] = fit.is_restricted ? "reml" : "ml";
   object["parameters"] = fit.parameters;
   object["aic"] = aic_of(fit);
   if (!fit.is_restricted) object.erase("reml_log_likelihood");
   if (fit.dispersion) object["dispersion"] = *fit.dispersion;
-  object["tests"] = Json::array();
-  for (const auto& [term, subgroup, test] : term_tests(result.job, fit)) {
-    object["tests"].push_back(
-        {{"term", term}, {"chi_square", test.chi_square}, {"df", test.terms}, {"p_value", test.p_value}});
-    if (subgroup >= 0) object["tests"].back()["subgroup"] = fit.subgroups[subgroup].name;
-  }
+  object["tests"] = tests_json(result.job, result.job.tests);
 }
 
 void note_discrete_response(const Fitted& data, Notes& notes) {
   if (!data.whole_response) return;
-  const auto [least, most] = *data.whole_response;
+  const auto [least, most, mean] = *data.whole_response;
   const std::string& name = data.design.response;
+  const bool is_rating = (least >= 1 && most <= kSmallCount) || mean - least > kSkewed * (most - least);
   if (least == 0 && most == 1) {
     notes.push_back(
         {NoteKind::DiscreteResponse, fmt::format("the response '{}' is 0 or 1, but the model takes its noise "
@@ -125,7 +189,7 @@ void note_discrete_response(const Fitted& data, Notes& notes) {
                                                  "range, and subgroups may only sort the domains by their "
                                                  "share of ones; a logistic model suits it better: {}",
                                                  name, spelt("family", "binomial"))});
-  } else if (least >= 0 && least < kSmallCount && 3 * least <= most) {
+  } else if (least >= 0 && least < kSmallCount && 3 * least <= most && !is_rating) {
     notes.push_back(
         {NoteKind::DiscreteResponse,
          fmt::format("the response '{}' looks like counts, as it has only whole numbers from {} to {}. The "
@@ -150,51 +214,47 @@ Json subgroups_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const diffs::Summaries& summaries = *result.job.summaries;
   const diffs::Terms& terms = summaries.terms();
-  const GlobalTerms& global = result.job.global;
   Json object{{"method", result.job.method},
               {"rows", result.rows},
               {"dropped_rows", result.job.dropped_rows},
               {"dropped_terms", result.job.aliased},
-              {"noise_variance", fit.variances.noise},
+              {"noise_variance", identified_noise(fit)},
               {"covariance", covariance_name(fit.covariance)},
-              {"effect_covariance", Json::array()},
+              {"effect_covariance",
+               matrix_json(identified_covariance(fit, "", terms.varying, fit.variances.effect_covariance))},
               {"reml_log_likelihood", fit.reml_log_likelihood},
               {"log_likelihood", fit.log_likelihood},
               {"bic", fit.bic},
-              {"global", coefficients_json(global.names, global.coefficients, global.degrees_of_freedom)}};
+              {"global", coefficients_json(result.job.global)},
+              {"coefficient_covariance", covariance_json(fit.subgroups[0].effects)}};
+  add_variances(object, result.job);
+  add_plain(object, result.job);
   add_comparison(object, result);
   add_factors(object, fit);
   add_search(object, fit);
-  add_serial_correlation(object, fit);
+  add_serial_correlation(object, result.job);
   add_report(object, fit.report);
   add_notes(object, notes_on_model(result));
-  for (Index k = 0; k < std::ssize(terms.varying); ++k)
-    object["effect_covariance"].push_back(row_of(fit.variances.effect_covariance, k));
-  for (const diffs::Subgroup& subgroup : fit.subgroups) {
-    object["subgroups"].push_back(
-        {{"name", subgroup.name},
-         {"size", subgroup.size},
-         {"coefficients", coefficients_json(terms.varying, subgroup.coefficients,
-                                            std::vector(terms.varying.size(), fit.subgroup_df))}});
+  for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
+    const diffs::Subgroup& subgroup = fit.subgroups[s];
+    object["subgroups"].push_back({{"name", subgroup.name},
+                                   {"size", subgroup.size},
+                                   {"coefficients", coefficients_json(varying_coefficients(result.job, s))}});
+    if (fit.subgroups.size() > 1 && s < kSubgroupsShown)
+      object["subgroups"].back()["coefficient_covariance"] = covariance_json(subgroup.effects);
   }
   return object;
 }
 
 }  // namespace
 
-std::string covariance_name(Covariance form) {
-  switch (form) {
-    case Covariance::Isotropic:
-      return "isotropic";
-    case Covariance::ScaledIsotropic:
-      return "scaled isotropic";
-    case Covariance::Diagonal:
-      return "diagonal";
-    case Covariance::Unstructured:
-      return "unstructured";
-    default:
-      return "given";
-  }
+Json estimate_json(const diffs::Coefficient& value, const diffs::Inference& inference) {
+  Json object{{"estimate", value.estimate},
+              {"std_error", value.std_error},
+              {"lower", inference.lower},
+              {"upper", inference.upper}};
+  if (std::isfinite(value.degrees_of_freedom)) object["df"] = value.degrees_of_freedom;
+  return object;
 }
 
 Json fit_json(const FitResult& result) {
@@ -207,6 +267,8 @@ Json fit_json(const FitResult& result) {
                        {"probability", fit.probability.empty() ? 1.0 : fit.probability[i]},
                        {"coefficients", row_of(fit.domain_coefficients, i)},
                        {"std_errors", row_of(fit.effect_errors, i)}});
+    if (fit.suggested)
+      domains.back()["suggested_subgroup"] = std::to_string(fit.suggested->subgroup_of[i] + 1);
     if (fit.probabilities.rows() > 0) domains.back()["probabilities"] = row_of(fit.probabilities, i);
   }
   return object;

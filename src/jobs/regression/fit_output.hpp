@@ -1,9 +1,8 @@
 // A DiffS fit, for programs and for people.
 #pragma once
 
-#include "jobs/regression/fit.hpp"
+#include "jobs/regression/fit_tables.hpp"
 #include "jobs/result.hpp"
-#include "jobs/text.hpp"
 
 namespace hetra::jobs {
 
@@ -14,10 +13,8 @@ struct FitResult {
   Index rows;
 };
 
-std::string covariance_name(diffs::Covariance form);
-inline double aic_of(const diffs::Fit& fit) {
-  return 2 * (static_cast<double>(fit.parameters) - fit.log_likelihood);
-}
+/// The estimate, its error, its interval and any degrees of freedom.
+Json estimate_json(const diffs::Coefficient& value, const diffs::Inference& inference);
 
 Json fit_json(const FitResult& result);
 std::string fit_text(const FitResult& result);

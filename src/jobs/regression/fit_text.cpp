@@ -6,200 +6,123 @@
 
 #include "hetra/spelling.hpp"
 #include "jobs/regression/fit_output.hpp"
-#include "jobs/regression/term_tests.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::jobs {
 namespace {
 
-constexpr Index kSubgroupsShown = 12;
 constexpr double kDoubtful = 0.9;
 
-std::string p_value_text(double p) { return p < 1e-4 ? "<0.0001" : fmt::format("{:.4f}", p); }
-
-std::string coefficients_text(const std::vector<std::string>& terms,
-                              const std::vector<diffs::Coefficient>& coefficients,
-                              const std::vector<double>& degrees_of_freedom) {
-  const bool is_normal = std::isinf(degrees_of_freedom.front());
-  TextRows rows{
-      {"", "Estimate", "Std. error", is_normal ? "z value" : "t value", "p value", "95% from", "to"}};
-  for (std::size_t k = 0; k < terms.size(); ++k) {
-    const auto [estimate, error] = coefficients[k];
-    if (std::isnan(error)) {
-      rows.push_back({terms[k], "held at 0"});
-      continue;
-    }
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
-    rows.push_back({terms[k], fmt::format("{:#.5g}", estimate), fmt::format("{:#.3g}", error),
-                    fmt::format("{:.1f}", estimate / error), p_value_text(p_value),
-                    fmt::format("{:#.4g}", lower), fmt::format("{:#.4g}", upper)});
-  }
-  return aligned(rows, "<>>>>>>");
+std::string titled(const std::string& title, const TextTable& table) {
+  return table.rows.size() > 1 ? fmt::format("\n{}\n{}", title, table.text()) : "";
 }
 
-std::vector<std::string> variance_line(const std::string& name, double variance) {
-  return {name, fmt::format("{:#.5g}", variance), fmt::format("{:#.4g}", std::sqrt(variance)), ""};
+std::string tests_text(const Fitted& job, std::span<const io::TermTest> tests, std::string_view where) {
+  return titled(fmt::format("Type {} tests{}", job.test_type == io::TestType::Three ? "III" : "II", where),
+                test_table(job, tests));
 }
 
-void add_effects(const std::vector<std::string>& terms, const Matrix& covariance, bool correlated,
-                 const std::string& suffix, TextRows& rows) {
-  if (correlated) rows[0].back() = "Correlations";
-  for (Index i = 0; i < covariance.rows(); ++i) {
-    rows.push_back(variance_line(terms[i] + suffix, covariance(i, i)));
-    for (Index j = 0; correlated && j < i; ++j) {
-      const double product = covariance(i, i) * covariance(j, j);
-      rows.back().back() +=
-          product > 0 ? fmt::format("{:5.2f} ", covariance(i, j) / std::sqrt(product)) : "    . ";
-    }
-  }
-}
-
-std::string effects_text(const FitResult& result) {
-  const diffs::Fit& fit = result.fit;
-  TextRows rows{{"", "Variance", "Std. dev.", ""}};
-  add_effects(result.job.summaries->terms().varying, fit.variances.effect_covariance,
-              fit.covariance == diffs::Covariance::Unstructured, "", rows);
-  for (const diffs::LevelEffects& factor : fit.factors) {
-    if (!factor.is_random()) continue;
-    const std::string name = fmt::format("{} ({})", factor.name, counted(std::ssize(factor.levels), "level"));
-    auto terms = factor.terms;
-    for (std::string& term : terms) term = term == diffs::kInterceptName ? "" : fmt::format("{} by ", term);
-    const Matrix& covariance = factor.covariance;
-    const auto cells = std::span(covariance.data(), covariance.rows() * covariance.rows());
-    add_effects(terms, covariance, std::ssize(cells) - std::ranges::count(cells, 0) > covariance.rows(), name,
-                rows);
-  }
-  if (diffs::traits_of(fit.family).has_noise) rows.push_back(variance_line("Residual", fit.variances.noise));
-  return fmt::format("\nRandom effects of {} ({})\n{}", result.job.design.domain,
-                     covariance_name(fit.covariance), aligned(rows, "<>><"));
-}
-
-std::string global_text(const FitResult& result) {
-  GlobalTerms shown;
-  std::string sparse;
-  const auto& dense = result.job.summaries->terms().global;
-  const GlobalTerms& all = result.job.global;
-  for (std::size_t k = 0; k < all.names.size(); ++k) {
-    if (std::ranges::count(dense, all.names[k]) == 0) continue;
-    shown.names.push_back(all.names[k]);
-    shown.coefficients.push_back(all.coefficients[k]);
-    shown.degrees_of_freedom.push_back(all.degrees_of_freedom[k]);
-  }
-  for (const diffs::LevelEffects& factor : result.fit.factors) {
+std::string fixed_text(const Fitted& job) {
+  std::string text = job.fit.subgroups.size() == 1
+                         ? titled("Fixed effects", coefficient_table(job, fixed_coefficients(job)))
+                         : titled("Fixed effects of all domains", coefficient_table(job, job.global));
+  for (const diffs::LevelEffects& factor : job.fit.factors) {
     if (!factor.is_random())
-      sparse += fmt::format("{} lists the {} of {}.\n", spelt("json"),
-                            counted(std::ssize(factor.levels), "coefficient"), factor.name);
+      text += fmt::format("{} lists the {} of {}.\n", spelt("json"),
+                          counted(std::ssize(factor.levels), "coefficient"), factor.name);
   }
-  if (all.names.empty()) return {};
-  return "\nFixed effects of all domains\n" +
-         (shown.names.empty()
-              ? ""
-              : coefficients_text(shown.names, shown.coefficients, shown.degrees_of_freedom)) +
-         sparse;
-}
-
-/// A term of one coefficient has its test beside that.
-std::string tests_text(const FitResult& result) {
-  TextRows rows{{"Wald tests", "Chi-square", "Df", "p value"}};
-  for (const auto& [term, subgroup, test] : term_tests(result.job, result.fit)) {
-    if (test.terms < 2 || subgroup >= kSubgroupsShown) continue;
-    rows.push_back(
-        {subgroup < 0 ? term : fmt::format("{} in subgroup {}", term, result.fit.subgroups[subgroup].name),
-         fmt::format("{:.2f}", test.chi_square), std::to_string(test.terms), p_value_text(test.p_value)});
-  }
-  return rows.size() > 1 ? "\n" + aligned(rows, "<>>>") : "";
+  return text + titled("Fixed effects without subgroups", coefficient_table(job, plain_coefficients(job)));
 }
 
 std::string heading(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const io::Design& design = result.job.design;
-  const bool is_gaussian = diffs::traits_of(fit.family).has_noise;
   std::string text =
-      fmt::format("{} mixed model of {}, with {} {}\n{} in {}; {}log-likelihood {:.2f}",
-                  diffs::traits_of(fit.family).title, printable(design.response),
-                  counted(std::ssize(fit.subgroups), "subgroup"),
-                  result.job.method == "given" ? "given" : "from the " + result.job.method + " search",
-                  counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
-                  fit.is_restricted ? "REML "
-                  : is_gaussian     ? ""
-                                    : "Laplace ",
-                  fit.is_restricted ? fit.reml_log_likelihood : fit.log_likelihood);
-  text += fit.search.empty() ? fmt::format(", AIC {:.2f}, BIC {:.2f}\n", aic_of(fit), fit.bic) : "\n";
+      fmt::format("{} mixed model of {}", diffs::traits_of(fit.family).title, printable(design.response));
+  if (fit.subgroups.size() > 1)
+    text += fmt::format(", with {} subgroups {}", fit.subgroups.size(),
+                        result.job.method == "given" ? "given" : "from the " + result.job.method + " search");
+  text += fmt::format("\n{} in {}; {}log-likelihood {:.2f}, AIC {:.2f}, BIC {:.2f}\n",
+                      counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
+                      fit.is_restricted                        ? "REML "
+                      : diffs::traits_of(fit.family).has_noise ? ""
+                                                               : "Laplace ",
+                      fit.log_likelihood, aic_of(fit), fit.bic);
   if (!design.formula.empty()) text += fmt::format("Formula: {}\n", printable(design.formula));
   if (!design.weights.empty()) text += fmt::format("Weights: {}\n", printable(design.weights));
   if (fit.dispersion) text += fmt::format("Dispersion {:.3g}, where the model expects 1\n", *fit.dispersion);
   return text;
 }
 
-std::string serial_text(const FitResult& result) {
-  const io::Design& design = result.job.design;
-  if (design.time.empty()) return {};
-  const double time = result.fit.correlation_time;
-  if (time == 0) return fmt::format("The noise is taken as independent over {}.\n", design.time);
-  std::string text = fmt::format(
-      "The noise is AR(1): rows {} apart have the correlation {:.4g}, which halves in {:.3g}{}.\n",
-      design.dates.empty() ? fmt::format("1 in {}", design.time) : "a day", std::exp(-1 / time),
-      time * std::log(2.0), design.dates.empty() ? "" : " days");
-  if (const double widening = result.fit.forecast_widening; widening > 1)
-    text += fmt::format(
-        "Forecast intervals are {:.2f} times the model's, which they needed to cover the domains' last "
-        "rows.\n",
-        widening);
-  return text;
+std::vector<std::vector<std::string>> members_of(const FitResult& result, std::span<const Index> subgroup_of,
+                                                 Index count) {
+  std::vector<std::vector<std::string>> members(count);
+  for (Index i = 0; i < std::ssize(result.domains); ++i) members[subgroup_of[i]].push_back(result.domains[i]);
+  return members;
 }
 
 std::string subgroups_text(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
-  const auto& terms = result.job.summaries->terms().varying;
   const Index count = std::ssize(fit.subgroups);
-  std::vector<std::vector<std::string>> members(count);
-  for (Index i = 0; i < std::ssize(result.domains); ++i)
-    members[fit.subgroup_of[i]].push_back(result.domains[i]);
+  if (count == 1) return result.job.method == "pairwise" ? "\nThe pairwise search found no subgroups.\n" : "";
+  const auto members = members_of(result, fit.subgroup_of, count);
   std::string text;
   for (Index s = 0; s < std::min(count, kSubgroupsShown); ++s) {
     const diffs::Subgroup& subgroup = fit.subgroups[s];
-    text += fmt::format(
-        "\nSubgroup {}, {}: {}\n{}", subgroup.name, counted(subgroup.size, "domain"),
-        first_few(members[s], 4),
-        coefficients_text(terms, subgroup.coefficients, std::vector(terms.size(), fit.subgroup_df)));
+    text += titled(fmt::format("Subgroup {}, {}: {}", subgroup.name, counted(subgroup.size, "domain"),
+                               first_few(members[s], 4)),
+                   coefficient_table(result.job, varying_coefficients(result.job, s)));
   }
   if (count > kSubgroupsShown)
     text += fmt::format("\n{} also lists {}.\n", spelt("json"),
                         counted(count - kSubgroupsShown, "smaller subgroup"));
-  if (count > 1 && result.job.method == "pairwise")
-    text += "\nStandard errors take the subgroups as known.\n";
+  if (result.job.method == "pairwise") text += "\nStandard errors take the subgroups as known.\n";
   return text;
 }
 
 std::string counts_text(const diffs::Fit& fit) {
-  TextRows rows{{"Subgroups"}, {"BIC above the fit's"}};
-  const auto chosen = std::ranges::find(fit.search, std::ssize(fit.subgroups), &diffs::TriedCount::subgroups);
-  for (auto tried = fit.search.begin(); tried != fit.search.end(); ++tried) {
-    if (std::abs(tried - chosen) > 4) continue;
-    rows[0].push_back(std::to_string(tried->subgroups));
-    rows[1].push_back(fmt::format("{:.1f}", tried->bic - fit.bic));
+  TextTable table{{{"Subgroups"}, {"BIC above the chosen"}}};
+  const diffs::TriedCount& chosen = chosen_count(fit);
+  for (const diffs::TriedCount& tried : fit.search) {
+    if (std::abs(&tried - &chosen) > 4) continue;
+    table.rows[0].push_back(std::to_string(tried.subgroups));
+    table.rows[1].push_back(fmt::format("{:.1f}", tried.bic - chosen.bic));
   }
-  std::string text = aligned(rows, "<" + std::string(rows[0].size() - 1, '>'));
-  if (chosen != fit.search.end() && chosen->components > chosen->subgroups) {
+  std::string text = table.text();
+  if (chosen.components > chosen.subgroups) {
     text += fmt::format(
         "The mixture has {} components, which make {}: the others overlap, or hold only outliers.\n",
-        chosen->components, counted(chosen->subgroups, "subgroup"));
+        chosen.components, counted(chosen.subgroups, "subgroup"));
   }
   return text;
 }
 
-std::string search_text(const diffs::Fit& fit) {
+std::string suggested_text(const FitResult& result, const diffs::Suggestion& suggested) {
+  std::string text = suggestion_text(suggested) + "\n";
+  const auto members = members_of(result, suggested.subgroup_of, std::ssize(suggested.sizes));
+  for (Index s = 0; s < std::min(std::ssize(members), kSubgroupsShown); ++s)
+    text += fmt::format("  Suggested {}, {}: {}\n", s + 1, counted(suggested.sizes[s], "domain"),
+                        first_few(members[s], 4));
+  return text;
+}
+
+std::string search_text(const FitResult& result) {
+  const diffs::Fit& fit = result.fit;
   if (fit.search.empty()) return {};
-  std::string text = fmt::format("\nThe search: log-likelihood {:.2f}, BIC {:.2f}, with {} effects and {}\n",
-                                 fit.log_likelihood, fit.bic,
+  std::string text = fmt::format("\nThe search for subgroups, with {} effects and {}\n",
                                  fit.tail_df > 0 ? fmt::format("t({:.0f})", fit.tail_df) : "normal",
                                  !diffs::traits_of(fit.family).has_noise ? "the family's own noise"
                                  : fit.noise_df > 0                      ? "each domain's own noise"
                                                                          : "one noise variance");
   text += counts_text(fit);
   if (!fit.outliers.empty()) text += fmt::format("Outliers: {}\n", first_few(fit.outliers, 8));
+  if (fit.suggested) return text + suggested_text(result, *fit.suggested);
   if (fit.subgroups.size() == 1)
     return text + "There are no separate subgroups, so this is the plain mixed model.\n";
+  if (fit.valley_p_value)
+    text += fmt::format(
+        "Evenly spread domains would leave as deep a valley between two subgroups with p = {:.2g}.\n",
+        *fit.valley_p_value);
   text += fmt::format(
       "Stability {:.2f}: the agreement of two halves of the domains, where 1 is full and 0 is chance.\n",
       fit.stability.value_or(0));
@@ -216,18 +139,8 @@ std::string held_out_text(const diffs::Fit& fit) {
   if (!fit.plain) return {};
   if (!fit.held_out)
     return "\nNo rows could be held out to test the subgroups, so the plain mixed model predicts.\n";
-  TextRows rows{{"Held-out rows, mean squared error", "Plain", "Subgroups", "z", "Predicts"}};
-  const auto add = [&](const std::string& name, const diffs::Comparison& found, bool is_used) {
-    rows.push_back({name, fmt::format("{:#.5g}", found.plain_error),
-                    fmt::format("{:#.5g}", found.subgroup_error), fmt::format("{:.1f}", found.z),
-                    is_used ? "subgroups" : "plain"});
-  };
-  add("Fitted domains", *fit.held_out, fit.subgroups_predict_known());
-  if (fit.held_out_new)
-    add("New domains, placed by few rows", *fit.held_out_new, fit.subgroups_predict_new());
-  return "\n" + aligned(rows, "<>>><") +
-         (fit.correlation_time > 0
-              ? "These errors are those of the rows once their serial correlation is removed.\n"
+  return "\n" + held_out_table(fit).text() +
+         (fit.correlation ? "These errors are those of the rows once their serial correlation is removed.\n"
           : !diffs::traits_of(fit.family).has_noise
               ? "These errors are in units of the variance that the model gives a row.\n"
               : "");
@@ -241,10 +154,13 @@ std::string fit_text(const FitResult& result) {
     if (!variable.levels.empty())
       text += fmt::format("Levels of {}: {}\n", printable(variable.column), first_few(variable.levels, 6));
   }
-  text += effects_text(result) + serial_text(result);
-  return printable(text + global_text(result) + subgroups_text(result) + tests_text(result) +
-                       search_text(result.fit) + held_out_text(result.fit),
-                   Lines::Kept);
+  const Fitted& job = result.job;
+  text += titled(
+      fmt::format("Random effects of {} ({})", job.design.domain, covariance_name(result.fit.covariance)),
+      variance_table(job));
+  text += serial_text(job) + fixed_text(job) + subgroups_text(result) + tests_text(job, job.tests, "") +
+          tests_text(job, job.plain_tests, " without subgroups");
+  return printable(text + search_text(result) + held_out_text(result.fit), Lines::Kept);
 }
 
 }  // namespace hetra::jobs

@@ -34,7 +34,7 @@ double half_width(std::span<const double> held_out, std::span<const double> trut
   const Index count = errors.size();
   const Index rank = (19 * (count + 1) + 19) / 20;
   if (rank > count)
-    return std::sqrt(errors.square().mean()) * diffs::infer({0, 1}, static_cast<double>(count)).upper;
+    return std::sqrt(errors.square().mean()) * diffs::infer({0, 1, static_cast<double>(count)}).upper;
   std::sort(errors.begin(), errors.end());
   return errors[rank - 1];
 }

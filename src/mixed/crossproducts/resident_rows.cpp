@@ -46,7 +46,7 @@ ResidentRows::ResidentRows(const Job& job, backend::Backend& backend, const Doma
                             (design_.effects() + design_.sparsity->entries / (choices.is_serial ? 2 : 1))),
       of_weights_(set.log_determinant()) {
   if (design_.size() > 0) take_columns();
-  if (family_.has_noise) whiten(0);
+  if (family_.has_noise) whiten({});
 }
 
 Buffer<double> ResidentRows::sorted(std::span<const double> values) const {
@@ -96,8 +96,8 @@ void ResidentRows::choose_response(Index response) {
       backend::CopyCells<double>{{responses_.data() + response, responses_.size() / count},
                                  {dense_.data() + design_.width() - 1, count, design_.width()}},
       count);
-  correlation_time_ = -1;
-  if (family_.has_noise) whiten(0);
+  correlation_ = {-1};
+  if (family_.has_noise) whiten({});
 }
 
 backend::MixedRows ResidentRows::view(const Buffer<double>& dense, const Buffer<double>& entries) const {
@@ -116,8 +116,8 @@ backend::MixedRows ResidentRows::view(const Buffer<double>& dense, const Buffer<
 
 backend::MixedRows ResidentRows::view() const { return view(dense(), loaded_); }
 
-void ResidentRows::whiten(double correlation_time) {
-  if (std::exchange(correlation_time_, correlation_time) == correlation_time) return;
+void ResidentRows::whiten(const SerialCorrelation& correlation) {
+  if (std::exchange(correlation_, correlation) == correlation) return;
   levels_.reset();
   factors_.clear();
   const Index count = design_.size();
@@ -130,10 +130,11 @@ void ResidentRows::whiten(double correlation_time) {
                             prior_weights_.data(),
                             offsets_.data(),
                             times_.data(),
-                            1 / correlation_time,
+                            1 / correlation.time,
                             {whitened_dense_.data(), count, design_.width()},
                             {whitened_entries_.data(), count, entry_count_},
-                            log_innovations_.data()},
+                            log_innovations_.data(),
+                            correlation.step},
         count);
   }
   log_determinant_ = of_weights_ + column_sums(backend_, log_innovations_.rows(1))[0];

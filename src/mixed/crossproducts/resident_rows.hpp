@@ -40,7 +40,7 @@ class ResidentRows {
   /// Puts one of those in the place of y.
   void choose_response(Index response);
   /// For a Gaussian model. A time of 0 takes the rows as independent.
-  void whiten(double correlation_time);
+  void whiten(const SerialCorrelation& correlation);
   /// Over all ranks, of the noise's covariance over its variance.
   [[nodiscard]] double log_determinant() const { return log_determinant_; }
   /// Multiplies each random term's entries by its factor.
@@ -93,7 +93,8 @@ class ResidentRows {
   Buffer<Place> level_of_, coupling_of_;
   Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_;
 
-  double correlation_time_ = -1, of_weights_ = 0, log_determinant_ = 0;
+  SerialCorrelation correlation_{-1};
+  double of_weights_ = 0, log_determinant_ = 0;
   Buffer<double> whitened_dense_, whitened_entries_, log_innovations_;
   std::vector<Dense> factors_;
   Buffer<double> loaded_, expansions_, inverses_, scratch_, level_sums_, working_;

@@ -123,6 +123,7 @@ void Summaries::keep_own_share(const Context& context) {
   append(state.kept, picked(before, own_rows));
   for (Index& domain : state.kept.domains.of_row) domain = state.index_of.at(names_before[domain]);
   std::erase_if(state.folds.domains, [&](const auto& entry) { return !is_own(entry.first); });
+  if (context.ranks().rank() > 0) state.sample = {};
   state.is_shared_out = true;
 }
 

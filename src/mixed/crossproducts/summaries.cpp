@@ -140,6 +140,16 @@ void Summaries::State::add(const Context& context, BasicMatrixView<T> added, con
     if (has_folds)
       folds.add(job, job.home(added.location), source, segments, dealt, Folds::Repeats::Together);
   });
+  if (added.location != Location::Host) sample.give_up();
+  for (Index s = 0; s < std::ssize(segments.domains) && has_folds; ++s) {
+    const Index first = segments.offsets[s];
+    sample.add(segments.domains[s], segments.offsets[s + 1] - first, added.columns,
+               [&](Index k, std::span<double> row) {
+                 const Index i = segments.row(first + k);
+                 for (Index j = 0; j < added.columns; ++j) row[j] = added(i, j);
+                 row.back() = weights.empty() ? 1 : weights[i];
+               });
+  }
 }
 
 void Summaries::State::add(const Context& context, Observations added) {
@@ -229,6 +239,10 @@ void Summaries::State::rearrange(std::span<const Index> source, Index global_ter
   folds.make_room(std::ssize(source));
   for (auto& [name, domain] : folds.domains) domain.grams = rearranged_grams(domain.grams, source, width());
   kept.rows = rearranged_rows(kept.rows, source);
+  std::vector with_weight(source.begin(), source.end());
+  with_weight.push_back(width());
+  if (std::ssize(source) > RowSample::kMostColumns) sample.give_up();
+  for (auto& [key, domain] : sample.domains) domain.rows = rearranged_rows(domain.rows, with_weight);
   for (Factor& factor : kept.factors) {
     const auto global = source.first(global_terms);
     factor.place = std::ranges::count_if(global, [&](Index k) { return k >= 0 && k < factor.place; });
@@ -375,23 +389,28 @@ std::vector<double> Summaries::gram(Index domain) const {
   return state_->square(domain, {});
 }
 
-Terms Summaries::independent_terms(const Context& context) const {
+std::vector<Alias> Summaries::aliases(const Context& context) const {
   Communicator& ranks = context.ranks();
   require_agreement(ranks, "terms", terms().global, terms().varying);
   Origins common = state_->origins;
   common.agree(ranks);
-  return diffs::independent_terms(ranks, *state_, state_->centring_by(common, state_->global()));
+  return find_aliases(ranks, *state_, state_->centring_by(common, state_->global()));
+}
+
+void Summaries::drop(std::span<const Alias> aliases) {
+  Terms kept = terms();
+  for (const Alias& alias : aliases) {
+    std::erase(kept.global, alias.term);
+    std::erase(kept.varying, alias.term);
+  }
+  if (!aliases.empty()) set_terms(std::move(kept));
 }
 
 std::vector<std::string> Summaries::drop_aliased(const Context& context) {
-  Terms kept = independent_terms(context);
-  std::vector<std::string> dropped;
-  for (const auto list : {&Terms::global, &Terms::varying}) {
-    for (const std::string& term : terms().*list) {
-      if (std::ranges::count(kept.*list, term) == 0) dropped.push_back(term);
-    }
-  }
-  if (!dropped.empty()) set_terms(std::move(kept));
+  const auto found = aliases(context);
+  drop(found);
+  std::vector<std::string> dropped(found.size());
+  std::ranges::transform(found, dropped.begin(), &Alias::term);
   return dropped;
 }
 

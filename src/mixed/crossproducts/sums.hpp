@@ -6,6 +6,7 @@
 
 #include "hetra/mixed.hpp"
 #include "mixed/crossproducts/folds.hpp"
+#include "mixed/crossproducts/row_sample.hpp"
 
 namespace hetra::diffs {
 
@@ -26,6 +27,7 @@ struct Sums {
   bool has_made_up_rows = false;  ///< the kept ones only have the sums of the true ones
   /// Of a working model, which is fitted as a linear one: how many parameters were estimated to make it.
   std::optional<Index> hidden_parameters;
+  RowSample sample;  ///< of the rows that this rank read, in a direct model
 
   [[nodiscard]] const FamilyTraits& family() const { return traits_of(structure.family); }
   [[nodiscard]] Index size() const { return std::ssize(names); }

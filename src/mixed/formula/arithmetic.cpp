@@ -3,27 +3,29 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <numeric>
 
-#include "support/names.hpp"
+#include "mixed/formula/bases.hpp"
+#include "mixed/formula/categories.hpp"
 
 namespace hetra::io {
 namespace {
-
-constexpr double kHighestDegree = 25;
 
 const std::map<std::string_view, double (*)(double)>& elementary_functions() {
   static const std::map<std::string_view, double (*)(double)> functions{
       {"I", [](double x) { return x; }},
       {"abs", [](double x) { return std::abs(x); }},
+      {"as.numeric", [](double x) { return x; }},
+      {"ceiling", [](double x) { return std::ceil(x); }},
       {"cos", [](double x) { return std::cos(x); }},
       {"exp", [](double x) { return std::exp(x); }},
+      {"floor", [](double x) { return std::floor(x); }},
       {"log", [](double x) { return std::log(x); }},
       {"log10", [](double x) { return std::log10(x); }},
       {"log1p", [](double x) { return std::log1p(x); }},
       {"log2", [](double x) { return std::log2(x); }},
       {"sin", [](double x) { return std::sin(x); }},
-      {"sqrt", [](double x) { return std::sqrt(x); }}};
+      {"sqrt", [](double x) { return std::sqrt(x); }},
+      {"tan", [](double x) { return std::tan(x); }}};
   return functions;
 }
 
@@ -34,6 +36,10 @@ const std::map<std::string_view, double (*)(double, double)>& binary_operators()
       {"*", [](double a, double b) { return a * b; }},
       {"/", [](double a, double b) { return a / b; }},
       {"^", [](double a, double b) { return b == 2 ? a * a : std::pow(a, b); }},
+      {"%/%", [](double a, double b) { return std::floor(a / b); }},
+      {"%%", [](double a, double b) { return a - b * std::floor(a / b); }},
+      {"&", [](double a, double b) { return a != 0 && b != 0 ? 1.0 : 0.0; }},
+      {"|", [](double a, double b) { return a != 0 || b != 0 ? 1.0 : 0.0; }},
       {"<", [](double a, double b) { return a < b ? 1.0 : 0.0; }},
       {"<=", [](double a, double b) { return a <= b ? 1.0 : 0.0; }},
       {">", [](double a, double b) { return a > b ? 1.0 : 0.0; }},
@@ -41,17 +47,6 @@ const std::map<std::string_view, double (*)(double, double)>& binary_operators()
       {"==", [](double a, double b) { return a == b ? 1.0 : 0.0; }},
       {"!=", [](double a, double b) { return a != b ? 1.0 : 0.0; }}};
   return operators;
-}
-
-/// One step of b_(k+1) p_(k+1) = (x - a_k) p_k - b_k p_(k-1), before the division.
-std::vector<double> next_power(const std::vector<double>& x, const std::vector<double>& last,
-                               std::vector<double> before, double centre, double last_norm) {
-  for (std::size_t i = 0; i < x.size(); ++i) before[i] = (x[i] - centre) * last[i] - last_norm * before[i];
-  return before;
-}
-
-void divide(std::vector<double>& values, double divisor) {
-  for (double& value : values) value /= divisor;
 }
 
 void list_columns(const Expression& expression, std::map<Index, std::string>& columns) {
@@ -69,58 +64,23 @@ std::string elementary_names() {
   return names;
 }
 
-std::optional<Polynomial> polynomial_of(const Expression& call) {
-  Polynomial found;
-  for (std::size_t k = 1; k < call.operands.size(); ++k) {
-    const Expression& argument = call.operands[k];
-    const Expression& value = argument.is("=") ? argument.operands[1] : argument;
-    const std::string name = argument.is("=") ? to_text(argument.operands[0]) : k == 1 ? "degree" : "";
-    const std::string text = lower_case(to_text(value));
-    const double number = number_in(text);
-    if (name == "degree" && number >= 1 && number <= kHighestDegree && number == std::floor(number)) {
-      found.degree = static_cast<Index>(number);
-    } else if (name == "raw" && (text == "true" || text == "t" || text == "false" || text == "f")) {
-      found.is_raw = text[0] == 't';
-    } else {
-      return std::nullopt;
-    }
+LevelTest level_test(const Expression& expression) {
+  if (expression.calls("dummy")) {
+    const Arguments arguments(expression, {"f", "levelsToKeep"});
+    const Expression* level = arguments.find("levelsToKeep");
+    if (level == nullptr || words_of(*level).size() != 1)
+      throw FormulaFault{expression.at, "dummy takes a column and one level, as in dummy(sex, \"F\")"};
+    return {&arguments.first(), level};
   }
-  return found;
+  if (!expression.is("%in%") && !expression.is("==") && !expression.is("!=")) return {};
+  const Expression* sides = expression.operands.data();
+  if (expression.is("%in%") || sides[1].kind == Expression::Kind::Text) return {sides, sides + 1};
+  return sides[0].kind == Expression::Kind::Text ? LevelTest{sides + 1, sides} : LevelTest();
 }
 
-double Arithmetic::total(double own) const {
-  ranks_->sum(std::span(&own, 1));
-  return own;
-}
-
-// The basis is b_0, a_0, b_1, a_1, ... with p_0 = 1 / b_0.
-const std::vector<double>& Arithmetic::basis(const Expression& call, const std::vector<double>& x,
-                                             Index degree) {
-  const std::string name = to_text(call);
-  if (const auto known = bases_.find(name);
-      known != bases_.end() && std::ssize(known->second) == 2 * degree + 1)
-    return known->second;
-  if (ranks_ == nullptr) throw DataError(fmt::format("the model lacks the constants of {}", name));
-  std::vector<double> found{std::sqrt(total(static_cast<double>(rows_)))};
-  std::vector<double> before(rows_);
-  std::vector<double> last(rows_, 1 / found[0]);
-  for (Index k = 0; k < degree; ++k) {
-    double centre = 0;
-    for (Index i = 0; i < rows_; ++i) centre += x[i] * last[i] * last[i];
-    centre = total(centre);
-    before = next_power(x, last, std::move(before), centre, found.back());
-    std::swap(before, last);
-    const double norm = std::sqrt(total(std::inner_product(last.begin(), last.end(), last.begin(), 0.0)));
-    // With too few distinct values only rounding is left.
-    if (!(norm > 1e-12 * std::abs(centre) + (k > 0 ? 1e-7 * found[2] : 0)) || !std::isfinite(norm))
-      throw DataError(fmt::format("{} needs at least {} distinct values", name, degree + 1));
-    divide(last, norm);
-    found.insert(found.end(), {centre, norm});
-  }
-  return bases_[name] = std::move(found);
-}
-
-void Arithmetic::reject(const Expression& expression, Index row) const {
+double Arithmetic::checked(double value, const Expression& expression, Index row) const {
+  if (std::isfinite(value)) return value;
+  if (row >= strict_rows_ || (!weights_.empty() && weights_[row] == 0)) return NAN;
   std::map<Index, std::string> columns;
   list_columns(expression, columns);
   std::string where;
@@ -129,59 +89,87 @@ void Arithmetic::reject(const Expression& expression, Index row) const {
   throw DataError(fmt::format("{} is not a finite number{}", to_text(expression), where));
 }
 
-std::vector<double> Arithmetic::values(const Expression& expression) {
-  using Kind = Expression::Kind;
-  if (expression.kind == Kind::Number) return std::vector(rows_, number_in(expression.text));
-  if (expression.kind == Kind::Name) {
-    const auto& levels = design_.variables[expression.input].levels;
-    if (!levels.empty()) {
+std::vector<double> Arithmetic::column(const Expression& name) const {
+  const auto& levels = design_.variables[name.input].levels;
+  if (levels.empty()) return {cells_[name.input].begin(), cells_[name.input].end()};
+  throw DataError(
+      fmt::format("column '{}' is a category, with levels such as '{:.60}', but must hold numbers here",
+                  name.text, levels[0]));
+}
+
+std::vector<double> Arithmetic::are_among(const Expression& expression, const LevelTest& test) {
+  const Index input = test.value->input;
+  const bool is_category = input >= 0 && !design_.variables[input].levels.empty();
+  std::vector<double> wanted;
+  for (const std::string& word : words_of(*test.levels)) {
+    // A level that no row has is most likely mistyped.
+    wanted.push_back(is_category ? static_cast<double>(level_order(design_.variables[input].levels, {word},
+                                                                   "column '" + test.value->text + "'")[0])
+                                 : number_of({.text = word}));
+    if (std::isnan(wanted.back()))
       throw DataError(
-          fmt::format("column '{}' is a category, with levels such as '{:.60}', but must hold numbers here",
-                      expression.text, levels[0]));
-    }
-    return {cells_[expression.input].begin(), cells_[expression.input].end()};
+          fmt::format("{} holds numbers, and is compared with '{:.60}'", to_text(*test.value), word));
   }
-  std::vector<double> found = values(expression.operands[0]);
-  const auto apply = [&](const auto& function) {
-    for (Index i = 0; i < rows_; ++i) {
-      if (std::isnan(found[i])) continue;
-      found[i] = function(i);
-      if (!std::isfinite(found[i])) reject(expression, i);
-    }
-  };
-  if (expression.operands.size() == 2) {
-    const auto right = values(expression.operands[1]);
-    for (Index i = 0; i < rows_; ++i) found[i] = std::isnan(right[i]) ? NAN : found[i];
-    apply([&, function = binary_operators().at(expression.text)](Index i) {
-      return function(found[i], right[i]);
-    });
-  } else if (expression.calls("scale")) {
-    const auto& constants = basis(expression, found, 1);
-    const double deviation = constants[2] * constants[0] / std::sqrt(constants[0] * constants[0] - 1);
-    apply([&](Index i) { return (found[i] - constants[1]) / deviation; });
-  } else if (expression.kind == Kind::Call) {
-    apply([&, function = elementary_functions().at(expression.text)](Index i) { return function(found[i]); });
-  } else if (expression.is("-", 1)) {
-    divide(found, -1);
+  auto found = is_category ? std::vector(cells_[input].begin(), cells_[input].end()) : values(*test.value);
+  for (double& value : found) {
+    if (!std::isnan(value)) value = (std::ranges::count(wanted, value) > 0) != expression.is("!=") ? 1 : 0;
   }
   return found;
 }
 
-std::vector<std::vector<double>> Arithmetic::powers(const Expression& call) {
-  const auto [degree, is_raw] = polynomial_of(call).value_or(Polynomial());
-  const auto x = values(call.operands[0]);
-  const auto constants = is_raw ? std::vector<double>() : basis(call, x, degree);
-  std::vector<std::vector<double>> found{std::vector<double>(rows_),
-                                         std::vector(rows_, is_raw ? 1 : 1 / constants[0])};
-  for (Index k = 0; k < degree; ++k) {
-    found.push_back(next_power(x, found[k + 1], found[k], is_raw ? 0 : constants[2 * k + 1],
-                               is_raw ? 0 : constants[2 * k]));
-    if (!is_raw) divide(found.back(), constants[2 * k + 2]);
+std::vector<double> Arithmetic::values(const Expression& expression) {
+  using Kind = Expression::Kind;
+  if (expression.kind == Kind::Number) return std::vector(rows_, number_of(expression));
+  if (expression.kind == Kind::Name) return column(expression);
+  if (const LevelTest test = level_test(expression); test.value != nullptr)
+    return are_among(expression, test);
+  if (Basis::suits(expression)) return std::move(columns(expression)[0]);
+  std::vector<double> found;
+  const auto apply = [&](const Expression& operand, const auto& function) {
+    found = values(operand);
     for (Index i = 0; i < rows_; ++i) {
-      if (!std::isnan(x[i]) && !std::isfinite(found.back()[i])) reject(call, i);
+      if (!std::isnan(found[i])) found[i] = function(i);
     }
+  };
+  if (expression.kind == Kind::Call) {
+    const Arguments arguments(expression, {"x", "base"});
+    const double unit = arguments.find("base") != nullptr ? std::log(arguments.numbers("base")[0]) : 1;
+    apply(arguments.first(), [&, function = elementary_functions().at(expression.text)](Index i) {
+      return checked(function(found[i]) / unit, expression, i);
+    });
+  } else if (expression.operands.size() == 2) {
+    apply(expression.operands[0], [&, right = values(expression.operands[1]),
+                                   function = binary_operators().at(expression.text)](Index i) {
+      return std::isnan(right[i]) ? NAN : checked(function(found[i], right[i]), expression, i);
+    });
+  } else if (expression.is("!", 1)) {
+    apply(expression.operands[0], [&](Index i) { return found[i] == 0 ? 1.0 : 0.0; });
+  } else {
+    apply(expression.operands[0],
+          [&, sign = expression.is("-", 1) ? -1 : 1](Index i) { return sign * found[i]; });
   }
-  found.erase(found.begin(), found.begin() + 2);
+  return found;
+}
+
+std::vector<std::vector<double>> Arithmetic::columns(const Expression& call) {
+  const Basis basis(call);
+  const auto x = values(basis.value());
+  const std::string name = to_text(call);
+  std::span<const double> constants;
+  if (basis.constants() > 0) {
+    if (!bases_.contains(name) || std::ssize(bases_.at(name)) != basis.constants()) {
+      if (ranks_ == nullptr) throw DataError(fmt::format("the model lacks the constants of {}", name));
+      bases_[name] = basis.fit(*ranks_, x);
+    }
+    constants = bases_.at(name);
+  }
+  std::vector found(basis.columns(), std::vector<double>(rows_, NAN));
+  std::vector<double> row(basis.columns());
+  for (Index i = 0; i < rows_; ++i) {
+    if (std::isnan(x[i])) continue;
+    basis.evaluate(constants, x[i], row);
+    for (std::size_t k = 0; k < row.size(); ++k) found[k][i] = checked(row[k], call, i);
+  }
   return found;
 }
 

@@ -1,8 +1,6 @@
 // The values of a formula's expressions.
 #pragma once
 
-#include <optional>
-
 #include "hetra/communicator.hpp"
 #include "hetra/io/regression.hpp"
 #include "mixed/formula/syntax.hpp"
@@ -14,13 +12,11 @@ namespace hetra::io {
 bool is_elementary(std::string_view function);
 std::string elementary_names();
 
-struct Polynomial {
-  Index degree = 1;
-  bool is_raw = false;
+/// A test of whether a value is among some constants: x == "a", x != "a", x %in% c(1, 2) or dummy(x, "a").
+struct LevelTest {
+  const Expression *value = nullptr, *levels = nullptr;  ///< null for any other expression
 };
-
-/// The arguments of a call of poly after the first; none if they are wrong.
-std::optional<Polynomial> polynomial_of(const Expression& call);
+LevelTest level_test(const Expression& expression);
 
 using Bases = std::map<std::string, std::vector<double>>;
 
@@ -29,25 +25,32 @@ using Bases = std::map<std::string, std::vector<double>>;
 class Arithmetic {
  public:
   /// `cells` has the design's variables. With `ranks`, the rows of all of them give the bases that are
-  /// lacking.
+  /// lacking. Rows from `strict_rows` on may have no finite result, and are then missing.
   Arithmetic(const Design& design, std::span<const Cells> cells, Index rows, Bases& bases,
-             Communicator* ranks)
-      : design_(design), cells_(cells), rows_(rows), bases_(bases), ranks_(ranks) {}
+             Communicator* ranks, Index strict_rows = std::numeric_limits<Index>::max())
+      : design_(design),
+        cells_(cells),
+        rows_(rows),
+        strict_rows_(strict_rows),
+        bases_(bases),
+        ranks_(ranks) {}
+
+  /// From now on the rows of weight 0 may have no finite result too.
+  void excuse(std::vector<double> weights) { weights_ = std::move(weights); }
 
   [[nodiscard]] std::vector<double> values(const Expression& expression);
-  /// A column for each power. Unless they are raw, the fitted rows make them orthonormal, as in R.
-  [[nodiscard]] std::vector<std::vector<double>> powers(const Expression& call);
+  /// Of a call of a `Basis`.
+  [[nodiscard]] std::vector<std::vector<double>> columns(const Expression& call);
 
  private:
-  [[nodiscard]] double total(double own) const;
-  /// The three-term recurrence of orthonormal polynomials. That of degree 1 also gives the mean and the
-  /// deviation.
-  const std::vector<double>& basis(const Expression& call, const std::vector<double>& x, Index degree);
-  [[noreturn]] void reject(const Expression& expression, Index row) const;
+  [[nodiscard]] std::vector<double> column(const Expression& name) const;
+  [[nodiscard]] std::vector<double> are_among(const Expression& expression, const LevelTest& test);
+  [[nodiscard]] double checked(double value, const Expression& expression, Index row) const;
 
   const Design& design_;
   std::span<const Cells> cells_;
-  Index rows_;
+  Index rows_, strict_rows_;
+  std::vector<double> weights_;
   Bases& bases_;
   Communicator* ranks_;
 };

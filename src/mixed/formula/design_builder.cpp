@@ -58,7 +58,8 @@ diffs::Terms terms_of(const Design& design, bool with_references) {
 
 }  // namespace
 
-void sort_levels(std::vector<std::string>& levels, bool by_value) {
+void sort_levels(Design::Variable& variable, bool by_value) {
+  auto& levels = variable.levels;
   if (by_value &&
       std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); })) {
     sort_labels(levels);
@@ -68,10 +69,13 @@ void sort_levels(std::vector<std::string>& levels, bool by_value) {
     });
   }
   levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
+  const auto sorted = levels;
+  std::ranges::transform(level_order(sorted, variable.order, ""), levels.begin(),
+                         [&](Index k) { return sorted[k]; });
 }
 
 DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
-    : design_{.intercept = columns.intercept} {
+    : design_{.intercept = columns.intercept}, keeps_references_(columns.keeps_references) {
   if (first != nullptr) {
     if (!columns.time.empty()) design_.time = first->columns()[first->find(columns.time)];
     if (!columns.weights.empty()) design_.weights = first->columns()[first->find(columns.weights)];
@@ -80,13 +84,14 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
       throw InvalidArgument(
           fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
     if (!design_.weights.empty() && has_outcomes(design_)) add_outcome(design_.weights);
+    take_orders(*first, columns);
   }
   std::string own;
   pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
-           design_.groups);
+           design_.groups, asked_);
   for (std::size_t v = 0; v < declared_.size(); ++v)
     pack_all(own, design_.variables[v].column, design_.variables[v].varying, design_.variables[v].is_outcome,
-             bool{declared_[v]});
+             design_.variables[v].order, bool{declared_[v]});
   const std::string chosen = from_first_rank(ranks, own);
   if (first != nullptr) return;
   Unpacker from(chosen);
@@ -96,8 +101,14 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
   design_.weights = from.take<std::string>();
   design_.formula = from.take<std::string>();
   design_.groups = from.take<std::vector<std::string>>();
+  asked_ = from.take<std::vector<std::string>>();
   while (from.has_more()) {
-    design_.variables.push_back({from.take<std::string>(), from.take<bool>(), {}, "", from.take<bool>()});
+    design_.variables.push_back({from.take<std::string>(),
+                                 from.take<bool>(),
+                                 {},
+                                 "",
+                                 from.take<bool>(),
+                                 from.take<std::vector<std::string>>()});
     declared_.push_back(from.take<bool>());
   }
 }
@@ -134,8 +145,9 @@ void DesignBuilder::take_formula(const TableReader& first, const RegressionColum
       !columns.varying.empty() || columns.intercept != Intercept::Varying)
     throw InvalidArgument(
         "a formula stands in place of the domain, the response, the terms and the intercept");
-  const Formula formula = parse_formula(
-      columns.formula, [&](const std::string& name) { return first.columns()[first.find(name)]; });
+  const Header header{{first.columns().begin(), first.columns().end()},
+                      [&](const std::string& name) { return first.columns()[first.find(name)]; }};
+  const Formula formula = parse_formula(columns.formula, &header);
   design_.formula = formula.text;
   design_.groups = formula.groups;
   std::vector<std::string_view> parts;
@@ -153,6 +165,33 @@ void DesignBuilder::take_formula(const TableReader& first, const RegressionColum
   if (!categorical.empty())
     throw InvalidArgument(
         fmt::format("the categorical column '{}' is not in the formula", *categorical.begin()));
+}
+
+void DesignBuilder::take_orders(const TableReader& first, const RegressionColumns& columns) {
+  for (const auto& [name, levels] : columns.levels) {
+    const std::string& column = asked_.emplace_back(first.columns()[first.find(name)]);
+    const auto is_own = [&](const Design::Variable& variable) { return variable.column == column; };
+    if (std::ranges::none_of(design_.variables, is_own))
+      throw InvalidArgument(
+          fmt::format("{} names '{}', which is no term of the model", spelt("levels"), column));
+    // A column that a formula takes both as it is and as a factor keeps its numbers.
+    const bool is_twice = std::ranges::count_if(design_.variables, is_own) > 1;
+    for (std::size_t v = 0; v < declared_.size(); ++v) {
+      if (!is_own(design_.variables[v]) || (is_twice && !declared_[v])) continue;
+      design_.variables[v].order = levels;
+      declared_[v] = true;
+    }
+  }
+}
+
+void DesignBuilder::find_logical(Communicator& ranks) {
+  const auto columns = joined(ranks, logical_);
+  if (design_.formula.empty()) return;
+  for (const Expression& atom : formula_of(design_).atoms) {
+    const bool is_column = atom.input >= 0;
+    if (is_column ? std::ranges::count(columns, atom.text) > 0 : is_condition(*category_call(atom).value))
+      design_.logical.insert(is_column ? atom.text : to_text(atom));
+  }
 }
 
 void DesignBuilder::add_outcome(const std::string& column) {
@@ -179,7 +218,11 @@ void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const 
     declared_[v] = declared_[v] || (!is_date && batch.is_category(columns[v]));
     if (declared_[v] || (!is_date && batch.is_level(row, columns[v]))) {
       add_level(batch, row, v, columns[v]);
+      if (variable.order.empty()) variable.order = batch.declared_levels(columns[v]);
     } else {
+      if (const std::string word = lower_case(std::string(batch.text(row, columns[v])));
+          word == "true" || word == "false")
+        logical_.push_back(variable.column);
       variable.unit = is_date ? kDates : batch.unit(columns[v]).value_or("");
     }
   }
@@ -209,10 +252,17 @@ void DesignBuilder::settle(Communicator& ranks) {
     variable.levels = joined(ranks, variable.levels);
     if (has_numbers && !variable.levels.empty())
       throw DataError(files_disagree(variable.column, variable.levels[0]));
-    sort_levels(variable.levels, !design_.formula.empty());
+    variable.order = joined(ranks, variable.order);
+    sort_levels(variable, !design_.formula.empty());
+    const bool is_asked = std::ranges::count(asked_, variable.column) > 0 && !variable.levels.empty();
+    if (is_asked && !keeps_references_)
+      std::ignore = level_order(variable.levels, variable.order, "column '" + variable.column + "'");
+    // A declared level that no row has might tell of rows elsewhere.
+    if (!is_asked && !variable.order.empty()) variable.order = variable.levels;
     if (const std::size_t most = most_levels(variable); variable.levels.size() > most)
       throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels(variable, most)));
   }
+  find_logical(ranks);
 }
 
 diffs::Terms DesignBuilder::final_terms() const {

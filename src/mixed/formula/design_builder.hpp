@@ -4,9 +4,9 @@
 
 namespace hetra::io {
 
-/// And removes repeats. With `by_value`, as under a formula, levels that are all numbers go by those, as in
-/// R.
-void sort_levels(std::vector<std::string>& levels, bool by_value);
+/// By their declared order and then by name, without repeats. With `by_value`, as under a formula, levels
+/// that are all numbers go by those, as in R.
+void sort_levels(Design::Variable& variable, bool by_value);
 
 /// Works out, as the rows go by, which columns are categories and what levels they have.
 class DesignBuilder {
@@ -37,12 +37,17 @@ class DesignBuilder {
  private:
   void choose_variables(const TableReader& first, const RegressionColumns& columns);
   void take_formula(const TableReader& first, const RegressionColumns& columns);
+  void take_orders(const TableReader& first, const RegressionColumns& columns);
+  void find_logical(Communicator& ranks);
   void add_outcome(const std::string& column);
   [[nodiscard]] std::size_t most_levels(const Design::Variable& variable) const;
 
   Design design_;
+  bool keeps_references_;
   bool allows_sparse_ = false;
   std::vector<bool> declared_;
+  std::vector<std::string> asked_;  ///< the columns whose order the caller gave
+  std::vector<std::string> logical_;
   Index first_line_ = 0;
 };
 

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "mixed/formula/arithmetic.hpp"
+#include "mixed/formula/bases.hpp"
+#include "mixed/formula/categories.hpp"
 #include "support/names.hpp"
 
 namespace hetra::io {
@@ -31,6 +33,13 @@ Product united(const Product& one, const Product& other) {
   return both;
 }
 
+/// The one product of all their atoms.
+TermSet nest_of(const TermSet& terms) {
+  TermSet nest{{Product()}};
+  for (const Product& product : terms.products) nest.products[0] = united(nest.products[0], product);
+  return nest;
+}
+
 template <class Values, class Value>
 Index place_in(Values& values, const Value& wanted) {
   const Index place = std::ranges::find(values, wanted) - values.begin();
@@ -40,14 +49,38 @@ Index place_in(Values& values, const Value& wanted) {
 
 bool is_bar(const Expression& expression) { return expression.is("|") || expression.is("||"); }
 
+/// The parts of a tree are found through const references, and are the interpreter's to mark.
+Expression& own(const Expression& part) { return const_cast<Expression&>(part); }  // NOLINT(*-const-cast)
+
+bool names(const Expression& expression, const std::string& column) {
+  return (expression.input >= 0 && expression.text == column) ||
+         std::ranges::any_of(expression.operands,
+                             [&](const Expression& each) { return names(each, column); });
+}
+
+bool is_dot(const Expression& node) { return node.kind == Kind::Name && node.text == "."; }
+
+bool has_dot(const Expression& node) { return is_dot(node) || std::ranges::any_of(node.operands, has_dot); }
+
 class Interpreter {
  public:
-  Interpreter(std::string_view text, const std::function<std::string(const std::string&)>& spell)
-      : text_(text), spell_(spell) {}
+  Interpreter(std::string_view text, const Header* header) : text_(text), header_(header) {}
 
   Formula run() {
-    Expression tree = parse_syntax(text_);
-    formula_.fixed = settled(expand(tree.operands[1], true));
+    try {
+      return interpret(parse_syntax(text_));
+    } catch (const FormulaFault& fault) {
+      reject(fault.at, fault.problem);
+    }
+  }
+
+ private:
+  Formula interpret(Expression tree) {
+    Expression& right = tree.operands[1];
+    // R would take all of a sum for the bar's terms, and leave no fixed one.
+    if (is_bar(right) && !right.operands[0].is("+")) right = {Kind::Brackets, "(", right.at, {right}};
+    if (has_dot(right)) expand_dots(tree);
+    formula_.fixed = settled(expand(right, true));
     if (bars_.empty())
       reject(text_.size(),
              "a bar must name the domain, as in y ~ x + (1 | station) or y ~ x + (1 + x | station)");
@@ -57,18 +90,59 @@ class Interpreter {
     return std::move(formula_);
   }
 
- private:
   [[noreturn]] void reject(std::size_t at, std::string_view problem) const {
     throw InvalidArgument(with_place(problem, text_, at));
   }
 
   void spell_column(Expression& name) const {
-    if (name.text == ".") reject(name.at, "a dot for all other columns is not supported; list them");
     try {
-      if (spell_) name.text = spell_(name.text);
+      if (header_ != nullptr && header_->spell) name.text = header_->spell(name.text);
     } catch (const DataError& error) {
       throw DataError(with_place(error.what(), text_, name.at));
     }
+  }
+
+  /// A dot is the sum of all columns that the response does not use. One that is then subtracted is not even
+  /// read.
+  void expand_dots(Expression& tree) const {
+    Expression response = tree.operands[0];
+    Interpreter(text_, header_).take_response(response);
+    auto columns = header_ != nullptr ? header_->columns : std::vector<std::string>{"*"};
+    std::erase_if(columns, [&](const std::string& column) { return names(response, column); });
+    for (Expression* sum = &tree.operands[1]; sum->is("+") || sum->is("-");) {
+      Expression& last = sum->operands[1];
+      if (!sum->is("-") || last.kind != Kind::Name || !has_plain_dot(sum->operands[0])) {
+        sum = sum->operands.data();
+        continue;
+      }
+      spell_column(last);
+      std::erase(columns, last.text);
+      *sum = Expression(sum->operands[0]);
+    }
+    replace_dots(tree.operands[1], columns);
+  }
+
+  static bool has_plain_dot(const Expression& sum) {
+    return is_dot(sum) || (sum.is("+") && is_dot(sum.operands[1])) ||
+           ((sum.is("+") || sum.is("-")) && has_plain_dot(sum.operands[0]));
+  }
+
+  void replace_dots(Expression& node, const std::vector<std::string>& columns) const {
+    if (!is_dot(node)) {
+      for (Expression& operand : node.operands) replace_dots(operand, columns);
+      return;
+    }
+    if (columns.empty()) reject(node.at, "no column is left for the dot");
+    if (columns.size() > kMostProducts / 4)
+      reject(node.at, fmt::format("a dot may stand for at most {} columns", kMostProducts / 4));
+    Expression sum{Kind::Name, columns[0], node.at};
+    for (std::size_t k = 1; k < columns.size(); ++k) {
+      Expression longer{Kind::Operator, "+", node.at};
+      longer.operands.push_back(std::move(sum));
+      longer.operands.push_back({Kind::Name, columns[k], node.at});
+      sum = std::move(longer);
+    }
+    node = {Kind::Brackets, "(", node.at, {sum}};
   }
 
   void take_column(Expression& name, bool is_factor) {
@@ -83,42 +157,67 @@ class Interpreter {
   }
 
   Expression& column_of(Expression& call) const {
-    if (call.operands.size() != 1 || call.operands[0].kind != Kind::Name)
-      reject(call.at, call.text + " takes the name of one column");
-    return call.operands[0];
+    const Expression& value = *category_call(call).value;
+    if (value.kind != Kind::Name) reject(call.at, call.text + " takes the name of one column");
+    return own(value);
+  }
+
+  [[nodiscard]] bool is_constant(const Expression& name) const {
+    return (name.text == "pi" || name.text == "TRUE" || name.text == "FALSE") && header_ != nullptr &&
+           std::ranges::count(header_->columns, name.text) == 0;
+  }
+
+  void take_basis(const Basis& basis) {
+    formula_.has_bases = formula_.has_bases || basis.constants() > 0;
+    take_value(own(basis.value()));
+  }
+
+  void take_call(Expression& call) {
+    if (Basis::suits(call) && Basis(call).is_value()) return take_basis(Basis(call));
+    if (is_elementary(call.text)) {
+      const Arguments arguments = call.calls("log") ? Arguments(call, {"x", "base"}) : Arguments(call, {"x"});
+      if (arguments.numbers("base").size() > 1) reject(call.at, "log takes one base");
+      return take_value(own(arguments.first()));
+    }
+    if (is_category_call(call) || Basis::suits(call) || call.calls("offset") || call.calls("cbind") ||
+        call.calls("c"))
+      reject(call.at, call.text + " cannot stand here");
+    reject(call.at,
+           fmt::format(
+               "there is no function '{}'; a formula has {}scale, mean, sd, median, poly, ns, bs, factor, "
+               "ordered, relevel, C, dummy, offset and cbind",
+               call.text, elementary_names()));
   }
 
   /// Checks an expression that stands for a number.
   void take_value(Expression& value) {
+    if (value.kind == Kind::Name && is_constant(value)) value.kind = Kind::Number;
     if (value.kind == Kind::Name) return take_column(value, false);
-    if (value.kind == Kind::Number && std::isnan(number_in(value.text)))
-      reject(value.at, "the number is out of range");
-    if (value.is(":") || value.is("=") || is_bar(value))
-      reject(value.at, fmt::format("'{}' is not arithmetic", value.text));
-    if (value.kind == Kind::Call && !is_elementary(value.text) && !value.calls("scale")) {
-      const bool is_known =
-          is_factor_call(value) || value.calls("poly") || value.calls("offset") || value.calls("cbind");
-      reject(value.at,
-             is_known
-                 ? value.text + " cannot stand here"
-                 : fmt::format(
-                       "there is no function '{}'; a formula has {}scale, poly, factor, offset and cbind",
-                       value.text, elementary_names()));
+    if (const LevelTest test = level_test(value); test.value != nullptr) {
+      std::ignore = words_of(*test.levels);
+      return take_value(own(*test.value));
     }
-    if (value.kind == Kind::Call && value.operands.size() > 1)
-      reject(value.at, value.text + " takes one argument");
+    if (value.kind == Kind::Call) return take_call(value);
+    if (value.kind == Kind::Text)
+      reject(value.at,
+             "text in quotes is a level, as in I(sex == \"F\"); a column's name goes in backquotes, as in "
+             "`my column`");
+    if (value.kind == Kind::Number && std::isnan(number_of(value)))
+      reject(value.at, "the number is out of range");
+    if (value.is(":") || value.is("=") || value.is("||"))
+      reject(value.at, fmt::format("'{}' is not arithmetic", value.text));
     for (Expression& operand : value.operands) take_value(operand);
   }
 
   Index take_atom(Expression& atom) {
-    if (is_factor_call(atom)) {
+    if (is_category_call(atom) && !is_condition(*category_call(atom).value)) {
       take_column(column_of(atom), true);
-    } else if (atom.calls("poly")) {
-      if (!polynomial_of(atom))
-        reject(atom.at, "poly takes a value, a degree from 1 to 25, and perhaps raw = TRUE");
-      take_value(atom.operands[0]);
+    } else if (Basis::suits(atom)) {
+      take_basis(Basis(atom));
+    } else if (atom.kind == Kind::Name) {
+      take_column(atom, false);
     } else {
-      take_value(atom);
+      take_value(own(*category_call(atom).value));
     }
     const Index place = place_in(atom_texts_, to_text(atom));
     if (place == std::ssize(formula_.atoms)) formula_.atoms.push_back(atom);
@@ -166,7 +265,7 @@ class Interpreter {
     if (node.is("^")) return expand_power(node);
     if (is_bar(node))
       reject(node.at, "a bar and its terms go in brackets of their own, as in y ~ x + (1 | station)");
-    if (std::string_view("+-*/:").find(node.text) == std::string_view::npos)
+    if (!node.is("%in%") && std::string_view("+-*/:").find(node.text) == std::string_view::npos)
       reject(node.at, fmt::format("'{}' cannot join terms; arithmetic goes inside I()", node.text));
     const bool adds = node.text == "+";
     TermSet left = node.operands.size() == 2
@@ -179,12 +278,10 @@ class Interpreter {
       std::erase_if(left.products, [&](const Product& product) { return removed.contains(product); });
       return left;
     }
-    TermSet nest{{Product()}};
-    for (std::size_t k = 0; node.text == "/" && k < left.products.size(); ++k)
-      nest.products[0] = united(nest.products[0], left.products[k]);
     const auto products =
-        adds ? std::vector<Product>() : crossed(node.text == "/" ? nest : left, right, node);
-    if (node.text == ":") left.products.clear();
+        adds ? std::vector<Product>()
+             : crossed(node.is("/") ? nest_of(left) : left, node.is("%in%") ? nest_of(right) : right, node);
+    if (node.is(":") || node.is("%in%")) left.products.clear();
     if (adds || node.text == "*") add(left, right.products, node);
     add(left, products, node);
     return left;
@@ -200,6 +297,9 @@ class Interpreter {
       return {{}, number == 1};
     }
     const bool is_effect = node.kind == Kind::Brackets && is_bar(node.operands[0]);
+    if (node.kind == Kind::Brackets && !is_effect && is_condition(node.operands[0]) &&
+        !node.operands[0].is("%in%") && node.operands[0].kind == Kind::Operator)
+      return {{{take_atom(node.operands[0])}}};
     if (!is_effect && !node.calls("offset"))
       return node.kind == Kind::Brackets ? expand(node.operands[0], is_summand)
                                          : TermSet{{{take_atom(node)}}};
@@ -222,7 +322,7 @@ class Interpreter {
   /// The columns of each grouping, from the finest. a/b is b within a, and then a.
   std::vector<std::vector<std::string>> groupings_in(Expression& node) {
     if (node.kind == Kind::Brackets) return groupings_in(node.operands[0]);
-    if (node.kind == Kind::Name || is_factor_call(node)) {
+    if (node.kind == Kind::Name || is_category_call(node)) {
       Expression& name = node.kind == Kind::Name ? node : column_of(node);
       spell_column(name);
       return {{name.text}};
@@ -275,7 +375,7 @@ class Interpreter {
     if (response.calls("cbind")) {
       if (response.operands.size() != 2) reject(response.at, "cbind takes the successes and the failures");
       for (Expression& count : response.operands) take_value(count);
-    } else if (is_factor_call(response)) {
+    } else if (is_category_call(response)) {
       take_column(column_of(response), true);
     } else {
       take_value(response);
@@ -286,7 +386,7 @@ class Interpreter {
   }
 
   std::string_view text_;
-  const std::function<std::string(const std::string&)>& spell_;
+  const Header* header_;
   Formula formula_;
   std::vector<std::string> atom_texts_;
   std::vector<Expression*> bars_;
@@ -297,8 +397,6 @@ class Interpreter {
 
 }  // namespace
 
-Formula parse_formula(std::string_view text, const std::function<std::string(const std::string&)>& spell) {
-  return Interpreter(text, spell).run();
-}
+Formula parse_formula(std::string_view text, const Header* header) { return Interpreter(text, header).run(); }
 
 }  // namespace hetra::io

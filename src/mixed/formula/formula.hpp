@@ -29,19 +29,22 @@ struct Formula {
   /// For each grouping, the blocks of its effects. Those of two blocks are not correlated.
   std::vector<std::vector<Terms>> blocks;
   std::vector<Expression> offsets;
+  bool has_bases = false;     ///< whether a call takes constants from the table
   std::vector<Input> inputs;  ///< outcomes last
   std::vector<std::string> groups;
   /// For the domain and then each further factor, the places among `groups` whose levels it combines.
   std::vector<std::vector<Index>> groupings;
 };
 
-inline bool is_factor_call(const Expression& expression) {
-  return expression.calls("factor") || expression.calls("as.factor");
-}
+/// What is known of the table.
+struct Header {
+  std::vector<std::string> columns;  ///< that a dot stands for, and that hide pi, TRUE and FALSE
+  /// Gives a column's name as the table has it, or throws a DataError. It may be null.
+  std::function<std::string(const std::string&)> spell;
+};
 
-/// `spell` gives a column's name as the table has it, or throws a DataError. Any fault in the formula itself
-/// is an InvalidArgument. Both name the place.
-Formula parse_formula(std::string_view text,
-                      const std::function<std::string(const std::string&)>& spell = nullptr);
+/// Without a header every name is a column, and a dot is the column "*". Any fault in the formula itself is
+/// an InvalidArgument. That and a DataError name the place.
+Formula parse_formula(std::string_view text, const Header* header = nullptr);
 
 }  // namespace hetra::io

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "mixed/formula/bases.hpp"
 #include "mixed/formula/variables.hpp"
 
 namespace hetra::io {
@@ -14,7 +15,12 @@ std::string name_of(const Expression& atom) {
   return atom.kind == Expression::Kind::Name ? atom.text : to_text(atom);
 }
 
-std::vector<Index> variables_of(const Term& term, bool of_levels) {
+void add_inputs(const Expression& expression, std::set<Index>& inputs) {
+  if (expression.input >= 0) inputs.insert(expression.input);
+  for (const Expression& operand : expression.operands) add_inputs(operand, inputs);
+}
+
+std::vector<Index> cells_of(const Term& term, bool of_levels) {
   std::vector<Index> variables;
   for (const auto [variable, level] : term) {
     if ((level >= 0) == of_levels) variables.push_back(variable);
@@ -23,6 +29,12 @@ std::vector<Index> variables_of(const Term& term, bool of_levels) {
 }
 
 }  // namespace
+
+Formula formula_of(const Design& design) {
+  Header header;
+  for (const Design::Variable& variable : design.variables) header.columns.push_back(variable.column);
+  return parse_formula(design.formula, &header);
+}
 
 ModelTerms::ModelTerms(const Design& design, bool with_references)
     : design_(design), with_references_(with_references) {
@@ -53,7 +65,8 @@ void ModelTerms::from_variables() {
       formula_.response = {.text = variable.column, .input = v};
       break;
     }
-    Group& group = fixed_.emplace_back(Group{variable.column});
+    Group& group = fixed_.emplace_back(Group{.name = variable.column, .atoms = {v}});
+    if (variable.levels.empty()) group.numbers = {v};
     if (variable.levels.empty()) add_term(group, variable.column, {{v}});
     for (Index k = has_constant && !with_references_ ? 1 : 0; k < std::ssize(variable.levels); ++k)
       add_term(group, level_term(variable.column, variable.levels[k]), {{v, k}});
@@ -63,7 +76,7 @@ void ModelTerms::from_variables() {
 }
 
 void ModelTerms::from_formula() {
-  formula_ = parse_formula(design_.formula);
+  formula_ = formula_of(design_);
   const auto is_input = [](const Formula::Input& input, const Design::Variable& variable) {
     return input.column == variable.column && input.is_outcome == variable.is_outcome;
   };
@@ -73,11 +86,7 @@ void ModelTerms::from_formula() {
       !std::ranges::equal(formula_.inputs, std::span(design_.variables).first(inputs), is_input))
     throw DataError("the model's columns are not those of its formula");
   Index next = std::ssize(design_.variables);
-  for (const Expression& atom : formula_.atoms) {
-    const bool is_column = atom.input >= 0 || is_factor_call(atom);
-    first_cells_.push_back(!is_column ? next : atom.input >= 0 ? atom.input : atom.operands[0].input);
-    if (!is_column) next += atom.calls("poly") ? polynomial_of(atom).value_or(Polynomial()).degree : 1;
-  }
+  for (const Expression& atom : formula_.atoms) atoms_.push_back(atom_of(atom, next));
   add_groups(formula_.fixed, 0, fixed_);
   for (const auto& blocks : formula_.blocks) {
     auto& groups = random_.emplace_back();
@@ -85,36 +94,88 @@ void ModelTerms::from_formula() {
   }
 }
 
-Index ModelTerms::category_of(Index atom) const {
-  const Index cell = first_cells_[atom];
-  return cell < std::ssize(design_.variables) && !design_.variables[cell].levels.empty() ? cell : -1;
+ModelTerms::Atom ModelTerms::atom_of(const Expression& expression, Index& next) const {
+  const CategoryCall call = category_call(expression);
+  Atom atom{name_of(expression), call.value->input};
+  if (Basis::suits(expression)) atom.columns = Basis(expression).columns();
+  if (atom.cell < 0) atom.cell = std::exchange(next, next + atom.columns);
+  if (call.value->input >= 0) atom.levels = design_.variables[atom.cell].levels;
+  if (atom.levels.empty() && design_.logical.contains(atom.name)) atom.levels = {"FALSE", "TRUE"};
+  if (atom.levels.empty()) return atom;
+  // A part may lack levels that others have. R passes over a listed level that no row has.
+  const bool is_strict = !with_references_ && !call.lists_all;
+  atom.order = level_order(atom.levels, call.first_levels, is_strict ? to_text(*call.value) : "");
+  if (call.lists_all) std::ignore = level_order(call.first_levels, atom.levels, "the list in " + atom.name);
+  if (call.contrasts == Contrasts::Treatment) return atom;
+  atom.contrasts = contrast_columns(call.contrasts, std::ssize(atom.levels));
+  for (ContrastColumn& column : atom.contrasts) {
+    const auto in_order = column.values;
+    for (std::size_t k = 0; k < in_order.size(); ++k) column.values[atom.order[k]] = in_order[k];
+  }
+  atom.first_contrast = std::exchange(next, next + std::ssize(atom.contrasts));
+  return atom;
 }
 
-std::vector<ModelTerms::Choice> ModelTerms::choices_of(Index atom, bool has_reference) const {
-  const Expression& expression = formula_.atoms[atom];
-  const std::string name = name_of(expression);
-  const Index cell = first_cells_[atom];
+std::vector<ModelTerms::Choice> ModelTerms::choices_of(const Atom& atom, bool has_reference) const {
   std::vector<Choice> choices;
-  if (category_of(atom) >= 0) {
-    const auto& levels = design_.variables[cell].levels;
-    for (Index k = has_reference && !with_references_ ? 1 : 0; k < std::ssize(levels); ++k)
-      choices.push_back({level_term(name, levels[k]), {cell, k}});
-    return choices;
+  has_reference = has_reference && !with_references_;
+  if (atom.levels.empty()) {
+    for (Index k = 0; k < atom.columns; ++k)
+      choices.push_back({atom.columns > 1 ? atom.name + std::to_string(k + 1) : atom.name, {atom.cell + k}});
+  } else if (has_reference && !atom.contrasts.empty()) {
+    for (Index k = 0; k < std::ssize(atom.contrasts); ++k)
+      choices.push_back({atom.name + atom.contrasts[k].suffix, {atom.first_contrast + k}});
+  } else {
+    for (const Index level : std::span(atom.order).subspan(has_reference ? 1 : 0))
+      choices.push_back({level_term(atom.name, atom.levels[level]), {atom.cell, level}});
   }
-  const Index degree = expression.calls("poly") ? polynomial_of(expression).value_or(Polynomial()).degree : 1;
-  for (Index k = 0; k < degree; ++k)
-    choices.push_back({degree > 1 ? name + std::to_string(k + 1) : name, {cell + k}});
   return choices;
+}
+
+std::set<Index> ModelTerms::variables_of(const Group& group) const {
+  if (design_.formula.empty()) return {group.atoms.begin(), group.atoms.end()};
+  std::set<Index> inputs;
+  for (const Index atom : group.atoms) add_inputs(formula_.atoms[atom], inputs);
+  return inputs;
+}
+
+std::set<Index> ModelTerms::offset_variables() const {
+  std::set<Index> inputs;
+  for (const Expression& offset : formula_.offsets) add_inputs(offset, inputs);
+  return inputs;
+}
+
+std::vector<std::string> ModelTerms::levels_of(Index variable) const {
+  const auto atom = std::ranges::find(atoms_, variable, &Atom::cell);
+  if (atom == atoms_.end()) return design_.variables[variable].levels;
+  std::vector<std::string> levels;
+  levels.reserve(atom->order.size());
+  for (const Index level : atom->order) levels.push_back(atom->levels[level]);
+  return levels;
+}
+
+std::pair<Index, std::vector<double>> ModelTerms::coding_of(const Factor& factor) const {
+  for (const Atom& atom : atoms_) {
+    const Index contrast = factor.variable - atom.first_contrast;
+    if (contrast >= 0 && contrast < std::ssize(atom.contrasts))
+      return {atom.cell, atom.contrasts[contrast].values};
+    if (factor.level < 0 || atom.cell != factor.variable) continue;
+    std::vector<double> values(atom.levels.size());
+    values[factor.level] = 1;
+    return {atom.cell, values};
+  }
+  return {factor.variable, {}};
 }
 
 // R's rule: a category in a product has a reference level if an earlier product holds the rest of this one.
 // Without an intercept, the first category keeps all its levels.
 void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vector<Group>& groups) {
   if (terms.has_intercept)
-    add_term(groups.emplace_back(Group{kInterceptName, {}, block}), kInterceptName, {});
+    add_term(groups.emplace_back(Group{.name = kInterceptName, .block = block, .is_constant = true}),
+             kInterceptName, {});
   bool has_constant = terms.has_intercept;
   for (auto product = terms.products.begin(); product != terms.products.end(); ++product) {
-    Group group{"", {}, block};
+    Group group{.block = block, .atoms = *product};
     std::vector<std::pair<std::string, Term>> columns(1);
     for (const Index atom : *product) {
       Formula::Product rest = *product;
@@ -122,11 +183,14 @@ void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vecto
       const auto holds_rest = [&](const Formula::Product& earlier) {
         return std::ranges::includes(earlier, rest);
       };
-      const bool has_reference = category_of(atom) >= 0 && std::exchange(has_constant, true) &&
+      const bool is_category = !atoms_[atom].levels.empty();
+      if (!is_category && !Basis::suits(formula_.atoms[atom])) group.numbers.push_back(atom);
+      group.is_constant = is_category && !has_constant && rest.empty();
+      const bool has_reference = is_category && std::exchange(has_constant, true) &&
                                  (rest.empty() || std::any_of(terms.products.begin(), product, holds_rest));
-      const auto choices = choices_of(atom, has_reference);
+      const auto choices = choices_of(atoms_[atom], has_reference);
       const std::string joint = group.name.empty() ? "" : ":";
-      group.name += joint + name_of(formula_.atoms[atom]);
+      group.name += joint + atoms_[atom].name;
       if (std::ssize(known_) + std::ssize(columns) * std::ssize(choices) > diffs::kMostCoupledEffects) {
         throw DataError(fmt::format(
             "with '{}' the formula has more than {} coefficients; join rare levels, or leave it out",
@@ -196,13 +260,19 @@ std::vector<Term> ModelTerms::factors_of(const diffs::Terms& terms) const {
 TermValues ModelTerms::evaluate(std::span<const Cells> variables, Arithmetic& arithmetic) const {
   TermValues found{{variables.begin(), variables.end()}};
   found.cells.resize(design_.variables.size());
-  for (std::size_t atom = 0; atom < formula_.atoms.size(); ++atom) {
-    const Expression& expression = formula_.atoms[atom];
-    if (first_cells_[atom] < std::ssize(design_.variables)) continue;
-    if (expression.calls("poly")) {
-      std::ranges::move(arithmetic.powers(expression), std::back_inserter(found.computed));
-    } else {
-      found.computed.push_back(arithmetic.values(expression));
+  for (std::size_t k = 0; k < atoms_.size(); ++k) {
+    const Atom& atom = atoms_[k];
+    const Expression& value = *category_call(formula_.atoms[k]).value;
+    if (Basis::suits(value)) {
+      std::ranges::move(arithmetic.columns(value), std::back_inserter(found.computed));
+    } else if (value.input < 0) {
+      found.computed.push_back(arithmetic.values(value));
+    }
+    const Cells levels = value.input < 0 ? found.computed.back() : variables[atom.cell];
+    for (const ContrastColumn& contrast : atom.contrasts) {
+      std::ranges::transform(levels, std::back_inserter(found.computed.emplace_back()), [&](double level) {
+        return level >= 0 ? contrast.values[static_cast<std::size_t>(level)] : NAN;
+      });
     }
   }
   found.cells.insert(found.cells.end(), found.computed.begin(), found.computed.end());
@@ -216,8 +286,8 @@ TermValues ModelTerms::evaluate(std::span<const Cells> variables, Arithmetic& ar
 
 SparseCoder::SparseCoder(std::span<const Term> terms) {
   if (!suits(terms)) throw DataError("the model's sparse terms are not the levels of one term");
-  categories_ = variables_of(terms[0], true);
-  numbers_ = variables_of(terms[0], false);
+  categories_ = cells_of(terms[0], true);
+  numbers_ = cells_of(terms[0], false);
   for (Index k = 0; k < std::ssize(terms); ++k) {
     std::vector<Index> levels;
     for (const Factor& factor : terms[k]) {
@@ -290,15 +360,6 @@ FormulaColumns formula_columns(const std::string& formula) {
   for (const Formula::Input& input : parsed.inputs)
     (input.is_factor ? columns.labels : columns.values).push_back(input.column);
   return columns;
-}
-
-std::vector<TermGroup> term_groups(const Design& design) {
-  std::vector<TermGroup> groups;
-  const ModelTerms terms(design);
-  for (const ModelTerms::Group& group : terms.fixed()) {
-    if (group.name != kInterceptName) groups.push_back({group.name, group.terms});
-  }
-  return groups;
 }
 
 }  // namespace hetra::io

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "mixed/formula/arithmetic.hpp"
+#include "mixed/formula/categories.hpp"
 #include "mixed/formula/formula.hpp"
 
 namespace hetra::io {
@@ -23,6 +24,9 @@ class ModelTerms {
     std::string name;
     std::vector<std::string> terms;
     Index block = 0;  ///< of varying terms
+    /// Its atoms, and those of them that R takes for plain numbers. Without a formula an atom is a variable.
+    Formula::Product atoms, numbers;
+    bool is_constant = false;  ///< whether its terms add up to the intercept
   };
 
   /// All terms, with what they ask of a fit.
@@ -48,7 +52,27 @@ class ModelTerms {
   /// `variables` are the design's, or at least those that are no outcomes, and the arithmetic must have them.
   [[nodiscard]] TermValues evaluate(std::span<const Cells> variables, Arithmetic& arithmetic) const;
 
+  /// Those that the group's terms, or the offsets, are computed from.
+  [[nodiscard]] std::set<Index> variables_of(const Group& group) const;
+  [[nodiscard]] std::set<Index> offset_variables() const;
+  /// Of a variable that is a category or logical, in the order that the formula gives them.
+  [[nodiscard]] std::vector<std::string> levels_of(Index variable) const;
+  /// The cell of a factor's category, and the factor's value at each level. A number has none.
+  [[nodiscard]] std::pair<Index, std::vector<double>> coding_of(const Factor& factor) const;
+
  private:
+  /// What a column or a call of the formula became.
+  struct Atom {
+    std::string name;
+    Index cell = 0;  ///< of its first column, or of its levels' numbers
+    Index columns = 1;
+    std::vector<std::string> levels;  ///< by those numbers; empty unless it is a category
+    std::vector<Index> order;         ///< of the levels, from the reference on
+    /// In place of the levels' own columns, with their values by the levels' numbers.
+    std::vector<ContrastColumn> contrasts;
+    Index first_contrast = 0;
+  };
+
   struct Choice {
     std::string name;
     Factor factor;
@@ -56,16 +80,16 @@ class ModelTerms {
 
   void from_variables();
   void from_formula();
-  /// The variable of an atom that is a category, or -1.
-  [[nodiscard]] Index category_of(Index atom) const;
-  [[nodiscard]] std::vector<Choice> choices_of(Index atom, bool has_reference) const;
+  /// `next` is the first cell that is free.
+  [[nodiscard]] Atom atom_of(const Expression& expression, Index& next) const;
+  [[nodiscard]] std::vector<Choice> choices_of(const Atom& atom, bool has_reference) const;
   void add_groups(const Formula::Terms& terms, Index block, std::vector<Group>& groups);
   void add_term(Group& group, std::string name, Term factors);
 
   const Design& design_;
   bool with_references_;
   Formula formula_;
-  std::vector<Index> first_cells_;  ///< of each atom
+  std::vector<Atom> atoms_;
   std::vector<Group> fixed_;
   std::vector<std::vector<Group>> random_;  ///< for each grouping
   std::unordered_map<std::string, Term> known_;
@@ -85,6 +109,21 @@ class SparseCoder {
   std::vector<Index> categories_, numbers_;
   std::map<std::vector<Index>, Index> term_of_;
 };
+
+/// Whether a row, of whose terms `value_of` gives the values, is one in which the alias holds.
+template <class Values>
+bool holds(const diffs::Alias& alias, const Values& value_of) {
+  double miss = value_of(alias.term);
+  double size = std::abs(miss);
+  for (const auto& [term, weight] : alias.weights) {
+    miss -= weight * value_of(term);
+    size += std::abs(weight * value_of(term));
+  }
+  return std::abs(miss) <= alias.tolerance + 1e-9 * size;
+}
+
+/// The design's formula, with its columns told from the constants of the same names.
+Formula formula_of(const Design& design);
 
 /// The name of a level of a grouping, from those of its columns.
 std::string combined_name(std::span<const std::string_view> parts);

@@ -14,9 +14,14 @@ using diffs::Family;
 
 /// The variable of a response that is a category, or -1.
 Index category_of(const ModelTerms& terms) {
-  const Expression& response = terms.formula().response;
-  const Index input = is_factor_call(response) ? response.operands[0].input : response.input;
+  const Index input = category_call(terms.formula().response).value->input;
   return input >= 0 && !terms.design().variables[input].levels.empty() ? input : -1;
+}
+
+/// The levels of such a response, from the failure on.
+std::vector<Index> response_order(const ModelTerms& terms) {
+  return level_order(terms.design().variables[category_of(terms)].levels,
+                     category_call(terms.formula().response).first_levels, "the response");
 }
 
 /// `is_wrong` is false for NaN.
@@ -72,8 +77,12 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
   const Expression& expression = terms.formula().response;
   Response found;
   if (!design.weights.empty()) found.weights = weights_of(design, variables[design.variables.size() - 1]);
+  // A share of no trials is 0 / 0, and its row is left out.
+  arithmetic.excuse(found.weights);
   if (const Index category = category_of(terms); category >= 0) {
     found.values = successes_of(design, design.variables[category].levels, variables[category], family);
+    if (response_order(terms)[0] != 0)
+      std::ranges::transform(found.values, found.values.begin(), [](double y) { return 1 - y; });
   } else if (expression.calls("cbind")) {
     if (!diffs::traits_of(family).has_trials)
       throw InvalidArgument(fmt::format("a response with cbind needs {}", spelt("family", "binomial")));
@@ -87,7 +96,7 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
                              "a Poisson response is a whole number from 0. For a rate, give the count and "
                              "offset(log(exposure))");
   } else {
-    found.values = arithmetic.values(is_factor_call(expression) ? expression.operands[0] : expression);
+    found.values = arithmetic.values(*category_call(expression).value);
     const bool takes_shares = !design.weights.empty();
     const auto is_wrong = [&](double y) { return y < 0 || y > 1 || (!takes_shares && y > 0 && y < 1); };
     if (diffs::traits_of(family).has_trials) {
@@ -104,12 +113,16 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
 void note_success(const ModelTerms& terms, Notes& notes) {
   const Index category = category_of(terms);
   if (category < 0) return;
-  const auto& words = terms.design().variables[category].levels;
+  const Design::Variable& variable = terms.design().variables[category];
+  const auto& words = variable.levels;
+  if (!category_call(terms.formula().response).first_levels.empty()) return;
   const std::string success = lower_case(words.back());
   if (words.size() < 2 || success == "yes" || success == "y" || success == "true" || success == "1") return;
-  notes.add(NoteKind::AssumedSuccess, fmt::format("the model gives the probability that '{}' is '{:.60}' and "
-                                                  "not '{:.60}', since that word sorts last",
-                                                  terms.design().response, words[1], words[0]));
+  notes.add(NoteKind::AssumedSuccess,
+            fmt::format("the model gives the probability that '{}' is '{:.60}' and "
+                        "not '{:.60}', since {}",
+                        terms.design().response, words[1], words[0],
+                        variable.order.empty() ? "that word sorts last" : "that level is declared last"));
 }
 
 }  // namespace hetra::io

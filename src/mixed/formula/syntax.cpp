@@ -29,6 +29,7 @@ using peg::star;
 struct NoValue : peg::success {};
 struct NoClosing : peg::success {};
 struct NoBackquote : peg::success {};
+struct NoQuote : peg::success {};
 struct NoTilde : peg::success {};
 struct NoEnd : peg::success {};
 
@@ -41,6 +42,12 @@ struct Number : seq<sor<seq<Digits, opt<one<'.'>, opt<Digits>>>, seq<one<'.'>, D
                     opt<one<'e', 'E'>, opt<one<'+', '-'>>, Digits>> {};
 struct QuotedName : peg::plus<peg::not_one<'`'>> {};
 struct Quoted : seq<one<'`'>, sor<QuotedName, NoBackquote>, sor<one<'`'>, NoBackquote>> {};
+template <char Quote>
+struct Words : star<peg::not_one<Quote>> {};
+template <char Quote>
+struct Text : seq<one<Quote>, Words<Quote>, sor<one<Quote>, NoQuote>> {};
+// As in splines::ns.
+struct Package : seq<peg::plus<peg::alnum>, peg::two<':'>> {};
 
 template <class Rule>
 struct Symbol : Rule {};
@@ -55,16 +62,24 @@ struct Inner : seq<Blanks, Bars, opt<Infix<one<'='>, Bars>>> {};
 struct Brackets : seq<Opening, Inner, Closing> {};
 struct Arguments : one<'('> {};
 struct Call : seq<Arguments, Inner, star<one<','>, Inner>, Closing> {};
-struct Value : seq<sor<Number, Brackets, Quoted, seq<PlainName, Blanks, opt<Call>>, NoValue>, Blanks> {};
+struct Value : seq<sor<Number, Brackets, Quoted, Text<'"'>, Text<'\''>,
+                       seq<opt<Package>, PlainName, Blanks, opt<Call>>, NoValue>,
+                   Blanks> {};
 struct Power : seq<Value, opt<Infix<one<'^'>, Signed>>> {};
 struct Prefix : seq<Symbol<one<'-', '+'>>, Blanks, Signed> {};
 struct Signed : sor<Prefix, Power> {};
 struct Colons : seq<Signed, star<Infix<one<':'>, Signed>>> {};
-struct Product : seq<Colons, star<Infix<one<'*', '/'>, Colons>>> {};
+struct Special : seq<one<'%'>, opt<sor<peg::string<'i', 'n'>, one<'/'>>>, one<'%'>> {};
+struct Specials : seq<Colons, star<Infix<Special, Colons>>> {};
+struct Product : seq<Specials, star<Infix<one<'*', '/'>, Specials>>> {};
 struct Sum : seq<Product, star<Infix<one<'+', '-'>, Product>>> {};
 struct Relation : sor<seq<one<'<', '>', '=', '!'>, one<'='>>, one<'<', '>'>> {};
 struct Comparison : seq<Sum, opt<Infix<Relation, Sum>>> {};
-struct Bars : seq<Comparison, star<Infix<seq<one<'|'>, opt<one<'|'>>>, Comparison>>> {};
+struct Negated;
+struct Negation : seq<Symbol<one<'!'>>, Blanks, Negated> {};
+struct Negated : sor<Negation, Comparison> {};
+struct Ands : seq<Negated, star<Infix<one<'&'>, Negated>>> {};
+struct Bars : seq<Ands, star<Infix<seq<one<'|'>, opt<one<'|'>>>, Ands>>> {};
 struct Whole : seq<Blanks, Bars, sor<Infix<one<'~'>, Bars>, NoTilde>, sor<peg::eof, NoEnd>> {};
 
 }  // namespace grammar
@@ -149,9 +164,7 @@ void complain(TreeBuilder& builder, std::string_view here) {
   const char next = where == builder.formula.data() + builder.formula.size() ? '\0' : *where;
   if (std::is_same_v<Rule, grammar::NoBackquote>)
     builder.reject(where, "a name and a closing backquote must follow");
-  if (next == '"' || next == '\'')
-    builder.reject(
-        where, "a formula holds no text in quotes; a column's name goes in backquotes, as in `my column`");
+  if (std::is_same_v<Rule, grammar::NoQuote>) builder.reject(where, "a closing quote is missing");
   if (std::is_same_v<Rule, grammar::NoValue>)
     builder.reject(where, "a column, a number or a bracket must follow");
   if (std::is_same_v<Rule, grammar::NoClosing> && (next == '\0' || next == ',' || next == '~'))
@@ -171,6 +184,9 @@ template <> struct Action<grammar::QuotedName> : Calling<push_token<Kind::Name>>
 template <class Rule> struct Action<grammar::Symbol<Rule>> : Calling<push_token<Kind::Operator>> {};
 template <class Rule, class Operand> struct Action<grammar::Infix<Rule, Operand>> : Calling<join_operands> {};
 template <> struct Action<grammar::Prefix> : Calling<attach_operand> {};
+template <> struct Action<grammar::Negation> : Calling<attach_operand> {};
+template <char Quote> struct Action<grammar::Words<Quote>> : Calling<push_token<Kind::Text>> {};
+template <> struct Action<grammar::NoQuote> : Calling<complain<grammar::NoQuote>> {};
 template <> struct Action<grammar::Inner> : Calling<attach_operand> {};
 template <> struct Action<grammar::Opening> : Calling<open_brackets> {};
 template <> struct Action<grammar::Arguments> : Calling<open_call> {};
@@ -201,6 +217,8 @@ Expression parse_syntax(std::string_view formula) {
 std::string to_text(const Expression& expression) {
   const std::string& text = expression.text;
   if (expression.kind == Kind::Number) return text;
+  if (expression.kind == Kind::Text)
+    return fmt::format("{0}{1}{0}", text.find('"') == std::string::npos ? '"' : '\'', text);
   if (expression.kind == Kind::Name) return needs_backquotes(text) ? "`" + text + "`" : text;
   std::vector<std::string> parts;
   parts.reserve(expression.operands.size());
@@ -208,7 +226,7 @@ std::string to_text(const Expression& expression) {
   if (expression.kind != Kind::Operator)
     return fmt::format("{}({})", expression.kind == Kind::Call ? text : "", fmt::join(parts, ", "));
   if (parts.size() == 1) return text + parts[0];
-  const bool is_tight = text == "^" || text == ":" || text == "/";
+  const bool is_tight = text == "^" || text == ":" || text == "/" || text == "%%" || text == "%/%";
   return std::move(parts[0]) + (is_tight ? text : " " + text + " ") + parts[1];
 }
 

@@ -10,10 +10,10 @@
 namespace hetra::io {
 
 struct Expression {
-  enum class Kind { Number, Name, Operator, Call, Brackets };
+  enum class Kind { Number, Text, Name, Operator, Call, Brackets };
 
   Kind kind = Kind::Name;
-  std::string text;    ///< the number as typed, the name without backquotes, the operator or the function
+  std::string text;    ///< the number as typed, the text or name without quotes, the operator or the function
   std::size_t at = 0;  ///< where that starts in the formula
   std::vector<Expression> operands;
   Index input = -1;  ///< for a column, its place among the formula's inputs

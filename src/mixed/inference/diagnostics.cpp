@@ -15,6 +15,7 @@ namespace {
 
 // Both high, since serial correlation also raises the shares somewhat, and many terms may be tested.
 constexpr double kPlainZ = 6;
+constexpr double kScoreZ = 3;
 constexpr double kPlainShare = 0.03;
 constexpr std::size_t kMostTermsNamed = 5;
 
@@ -24,8 +25,9 @@ void note_varying_globals(const ReducedDomains& domains, const Eigen::VectorXd& 
   const Index p = domains.global();
   if (p == 0) return;
   const Matrix found = domains.within_residuals(global);
-  // For each term: the shares' excess over their mean, its variance, and the domains that count.
-  Matrix sums(p, 3);
+  // For each term: the shares' excess over their mean, its variance, and the sums of h^2 - w and of its
+  // square.
+  Matrix sums(p, 4);
   for (Index i = 0; i < found.rows(); ++i) {
     const double f = static_cast<double>(domains.sums().rows[domains.set().chosen[i]]) - found(i, 1);
     for (Index j = 0; j < p && f >= 2 && found(i, 0) > 0; ++j) {
@@ -34,13 +36,17 @@ void note_varying_globals(const ReducedDomains& domains, const Eigen::VectorXd& 
           std::min(1.0, found(i, 2 + j) * found(i, 2 + j) / found(i, 2 + p + j) / found(i, 0));
       sums(j, 0) += share - 1 / f;
       sums(j, 1) += 2 * (f - 1) / (f * f * (f + 2));
-      sums(j, 2) += 1;
+      const double score = found(i, 2 + j) * found(i, 2 + j) - found(i, 2 + p + j);
+      sums(j, 2) += score;
+      sums(j, 3) += score * score;
     }
   }
   domains.ranks().sum(sums);
   std::vector<std::pair<double, Index>> differing;
   for (Index j = 0; j < p; ++j) {
     const double share = sums(j, 0) / static_cast<double>(domains.size());
+    // Rare events make the shares far from Beta. The score of a variance of slopes still has the mean 0.
+    if (!domains.sums().family().has_noise && sums(j, 2) < kScoreZ * std::sqrt(sums(j, 3))) continue;
     if (sums(j, 0) > kPlainZ * std::sqrt(sums(j, 1)) && share > kPlainShare)
       differing.emplace_back(-share, j);
   }

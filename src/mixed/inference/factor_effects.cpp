@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "numerics/distributions.hpp"
 #include "numerics/large_algebra.hpp"
 #include "support/thin_sums.hpp"
 
@@ -57,7 +58,7 @@ Matrix support_of(Communicator& ranks, const Factor& factor) {
 }
 
 void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimate, Index term,
-                      LevelEffects& found) {
+                      std::span<const double> freedom, LevelEffects& found) {
   const Index first = likelihood.rows().design().first_coefficient(term);
   const Index count = std::ssize(found.levels);
   const Dense covariance = estimate.covariance.block(first, first, count, count);
@@ -67,10 +68,17 @@ void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimat
       to_matrix((variances > 0)
                     .select(estimate.components.noise / estimate.precisions.segment(first, count).array(), 0)
                     .matrix());
-  for (const double variance : variances)
-    found.std_errors.push_back(variance > 0 ? std::sqrt(variance) : NAN);
-  const Dense precision = invert_independent(likelihood.job(), covariance, variances).inverse;
-  found.chi_square = sandwich(as_dense(found.effects).transpose(), precision)(0, 0);
+  double least = HUGE_VAL;
+  for (Index k = 0; k < count; ++k) {
+    found.coefficients.push_back(
+        {found.effects(k, 0), variances[k] > 0 ? std::sqrt(variances[k]) : NAN, freedom[k]});
+    least = std::min(least, freedom[k]);
+  }
+  const PartialInverse precision = invert_independent(likelihood.job(), covariance, variances);
+  const double chi_square = sandwich(as_dense(found.effects).transpose(), precision.inverse)(0, 0);
+  const Index df = count - std::ssize(precision.dependent);
+  if (df > 0 && chi_square >= 0)
+    found.test = {chi_square / static_cast<double>(df), df, least, f_upper_tail(chi_square, df, least)};
 }
 
 }  // namespace
@@ -79,6 +87,8 @@ void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, E
   const auto& factors = likelihood.sums().kept.factors;
   const double noise = estimate.components.noise;
   estimates.factors.clear();
+  std::span<const double> freedom(estimates.uncertainty.sparse_freedom.data(),
+                                  estimates.uncertainty.sparse_freedom.size());
   likelihood.equations().invert(nullptr);
   for (Index t = 1; t <= std::ssize(factors); ++t) {
     const Factor& factor = factors[t - 1];
@@ -86,7 +96,8 @@ void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, E
         estimates.factors.emplace_back(LevelEffects{factor.levels.name, factor.levels.names, factor.terms});
     found.place = factor.place;
     if (!factor.is_random()) {
-      add_coefficients(likelihood, estimate, t, found);
+      add_coefficients(likelihood, estimate, t, freedom, found);
+      freedom = freedom.subspan(found.levels.size());
       continue;
     }
     const auto [effects, errors] = predicted_effects(likelihood, t, noise);

@@ -37,22 +37,17 @@ std::vector<std::string> first_names(Communicator& ranks, const Partition& parti
   return first;
 }
 
-/// Largest first. Equals go by their first names, so that the order of the rows does not matter.
-std::vector<Index> subgroups_in_order(const std::vector<Index>& sizes,
-                                      const std::vector<std::string>& first) {
-  std::vector<Index> order(sizes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return sizes[a] != sizes[b] ? sizes[a] > sizes[b] : precedes(first[a], first[b]);
-  });
-  return order;
-}
-
-std::vector<Coefficient> with_errors(const Regression& regression, Index subgroup, Index first, Index count) {
+std::vector<Coefficient> with_errors(const Regression& regression, Index subgroup,
+                                     const FixedEffects& effects, Index first, Index count) {
   std::vector<Coefficient> coefficients;
+  std::vector<double> weights(effects.terms.size());
   for (Index k = first; k < first + count; ++k) {
     const double variance = regression.covariances[subgroup](k, k);
     coefficients.push_back({regression.coefficients(subgroup, k), variance > 0 ? std::sqrt(variance) : NAN});
+    if (effects.slopes.empty()) continue;
+    weights[k] = 1;
+    coefficients.back().degrees_of_freedom = effects.contrast(weights).degrees_of_freedom;
+    weights[k] = 0;
   }
   return coefficients;
 }
@@ -96,6 +91,18 @@ void set_probabilities(const Matrix& probabilities, std::span<const Index> order
 }
 
 }  // namespace
+
+std::vector<Index> subgroups_in_order(Communicator& ranks, const Partition& partition,
+                                      const std::vector<std::string>& names) {
+  const auto first = first_names(ranks, partition, names);
+  const auto& sizes = partition.sizes;
+  std::vector<Index> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) {
+    return sizes[a] != sizes[b] ? sizes[a] > sizes[b] : precedes(first[a], first[b]);
+  });
+  return order;
+}
 
 std::vector<std::string> in_name_order(std::vector<std::string> names) {
   std::ranges::sort(names, precedes);
@@ -151,18 +158,18 @@ std::pair<Matrix, Matrix> with_predicted_effects(const ReducedDomains& domains, 
   return found;
 }
 
-Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Estimates& estimates) {
+Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Estimates& estimates,
+             std::vector<FixedEffects> effects) {
   const Sums& sums = domains.sums();
   const Index p = domains.global();
-  const auto first = first_names(domains.ranks(), partition, sums.names);
-  const auto order = subgroups_in_order(partition.sizes, first);
+  const auto order = subgroups_in_order(domains.ranks(), partition, sums.names);
   const Regression centred = in_order(estimates.regression, order);
   const Regression raw = uncentred(centred, sums.centring);
   auto [coefficients, errors] = with_predicted_effects(
       domains, global_coefficients(centred, p), estimates.components,
       as_dense(estimates.regression.coefficients).rightCols(domains.varying()), partition.subgroup_of);
   if (estimates.effect_errors.columns() > 0) errors = estimates.effect_errors;
-  Fit fit{.global = with_errors(raw, 0, 0, p),
+  Fit fit{.global = with_errors(raw, 0, effects[order[0]], 0, p),
           .domain_coefficients = std::move(coefficients),
           .effect_errors = std::move(errors),
           .variances = {raw.variances.noise,
@@ -176,12 +183,13 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
   // A sparse category may explain a global term, which then counts as aliased.
   if (fit.factors.empty() || fit.factors.back().is_random())
     note_held_terms(sums.terms.global, fit.global, {}, "", fit.notes);
+  const auto first = first_names(domains.ranks(), partition, sums.names);
   std::vector<Index> place(partition.size());
   for (const Index s : order) {
     place[s] = std::ssize(fit.subgroups);
-    fit.subgroups.push_back({partition.sizes[s], with_errors(raw, place[s], p, domains.varying()),
+    fit.subgroups.push_back({partition.sizes[s], with_errors(raw, place[s], effects[s], p, domains.varying()),
                              std::to_string(place[s] + 1), raw.covariances[place[s]],
-                             estimates.shares.empty() ? 0 : estimates.shares[s]});
+                             estimates.shares.empty() ? 0 : estimates.shares[s], std::move(effects[s])});
     note_held_terms(sums.terms.varying, fit.subgroups.back().coefficients,
                     partition.size() == 1 ? sums.structure.zero_mean : std::set<std::string>(),
                     fmt::format(" in the subgroup of domain '{}'", first[s]), fit.notes);
@@ -206,19 +214,20 @@ Fit estimates_of(const Model& model) {
   }
   const Regression raw = uncentred(std::move(centred), model.centring);
   const Index p = std::ssize(model.terms.global);
-  Fit fit{.global = with_errors(raw, 0, 0, p),
+  Fit fit{.global = with_errors(raw, 0, model.subgroups[0].effects, 0, p),
           .subgroup_of = model.subgroup_of,
           .variances = raw.variances,
           .reml_log_likelihood = NAN,
           .log_likelihood = NAN,
           .bic = NAN,
-          .correlation_time = model.correlation_time,
+          .correlation = model.correlation,
           .family = model.family,
           .elsewhere = model.elsewhere};
   for (Index s = 0; s < std::ssize(model.subgroups); ++s) {
-    fit.subgroups.push_back({std::ranges::count(model.subgroup_of, s),
-                             with_errors(raw, s, p, std::ssize(model.terms.varying)), model.subgroups[s].name,
-                             raw.covariances[s], model.subgroups[s].share});
+    fit.subgroups.push_back(
+        {std::ranges::count(model.subgroup_of, s),
+         with_errors(raw, s, model.subgroups[s].effects, p, std::ssize(model.terms.varying)),
+         model.subgroups[s].name, raw.covariances[s], model.subgroups[s].share, model.subgroups[s].effects});
   }
   return fit;
 }

@@ -5,6 +5,18 @@
 
 namespace hetra::diffs {
 
+/// What the variances' own errors mean for the results.
+struct Uncertainty {
+  /// For each subgroup, those of `FixedEffects` in the centred columns.
+  std::vector<Dense> covariances;
+  std::vector<std::vector<Dense>> slopes;
+  Eigen::VectorXd sparse_freedom;  ///< the degrees of freedom of the sparse categories' coefficients
+  /// For the noise and each random term: the standard errors of the logarithms of its variances, and off the
+  /// diagonal of Fisher's z. One is infinite if the data leave it open, and NaN if it was not measured.
+  std::vector<Dense> variance_errors;
+  bool is_arbitrary = false;  ///< whether the coefficients' errors rest on a variance that is left open
+};
+
 /// A regression whose subgroups are those of a partition, in its order.
 struct Estimates {
   Regression regression;
@@ -17,6 +29,7 @@ struct Estimates {
   std::optional<Regression> plain;
   std::vector<LevelEffects> factors;
   Matrix effect_errors;  ///< of the own domains, if there are further random factors
+  Uncertainty uncertainty;
 };
 
 /// GLS for the partition at these variances.
@@ -32,7 +45,13 @@ std::pair<Matrix, Matrix> with_predicted_effects(const ReducedDomains& domains, 
 /// With runs of digits as numbers.
 std::vector<std::string> in_name_order(std::vector<std::string> names);
 
-/// Without a report, the likelihoods and the degrees of freedom. The subgroups are put in order.
-Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Estimates& estimates);
+/// The subgroups, largest first. Equals go by their domains' names, so that the order of the rows does not
+/// matter.
+std::vector<Index> subgroups_in_order(Communicator& ranks, const Partition& partition,
+                                      const std::vector<std::string>& names);
+
+/// Without a report and the likelihoods. `effects` has each subgroup's, and the subgroups are put in order.
+Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Estimates& estimates,
+             std::vector<FixedEffects> effects);
 
 }  // namespace hetra::diffs

@@ -7,10 +7,11 @@
 
 #include "core/checks.hpp"
 #include "hetra/spelling.hpp"
-#include "mixed/inference/degrees_of_freedom.hpp"
+#include "mixed/crossproducts/aliasing.hpp"
 #include "mixed/inference/diagnostics.hpp"
 #include "mixed/inference/factor_effects.hpp"
 #include "mixed/inference/family_checks.hpp"
+#include "mixed/inference/uncertainty.hpp"
 #include "mixed/model/observations.hpp"
 #include "mixed/prediction/forecast_test.hpp"
 #include "mixed/solver/serial_correlation.hpp"
@@ -53,11 +54,13 @@ Work fitting_work(const Sums& sums, const Plan& plan, Index responses) {
   for (const Factor& factor : sums.kept.factors)
     effects.push_back(std::ssize(factor.levels.names) * factor.width());
   std::ranges::sort(effects, std::greater());
-  const Index rows = effects[0] < kLeastDomainsForGpu ? 0 : sums.kept.rows.rows();
   const Index crossed = std::min(effects[1], kMostCoupledEffects);
-  return {WorkKind::Grams,
-          size_product(responses, rows, 100, kernel_operations(sums.gram_size())) +
-              size_product(responses, 10, crossed, crossed, crossed),
+  const double on_rows = size_product(sums.kept.rows.rows(), 100, kRowOperations + sums.gram_size());
+  const double on_crossed = size_product(10, crossed, crossed, crossed);
+  // A matrix product is about ten times as fast for each operation.
+  const bool is_crossed = on_crossed > 10 * on_rows;
+  return {is_crossed ? WorkKind::Grams : WorkKind::RowTasks,
+          size_product(responses, is_crossed ? on_crossed + 10 * on_rows : on_rows + on_crossed / 10),
           size_product(sums.kept.rows.rows(), sums.width() + 3 + responses, sizeof(double)),
           size_product(500, responses)};
 }
@@ -79,7 +82,7 @@ Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptio
   const Index domains = count_domains(ranks, summaries);
   require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
                     options.sample, options.seed, options.variances ? options.variances->noise : 0,
-                    options.subgroup_count, options.errors, options.is_restricted);
+                    options.subgroup_count, options.errors, options.is_restricted, options.is_compared);
   Plan plan{sums.structure.family, ranks.total(std::ssize(sums.kept.times)) > 0, !sums.kept.factors.empty(),
             options.errors};
   if (options.variances) plan.noise_variance = options.variances->noise;
@@ -108,9 +111,9 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
   job_.stage("serial correlation");
   if (!options.variances) require_noise(domains_->all, Partition(domains_->all, labels));
   estimate_correlation(labels);
-  if (correlation_time_ == 0 || !is_direct()) return;
+  if (!correlation_ || !is_direct()) return;
   MixedLikelihood likelihood(domains_->all, labels, likelihood_options());
-  likelihood.rows().whiten(correlation_time_);
+  likelihood.rows().whiten(correlation_);
   whitened_ = std::make_shared<Sums>(
       working_sums(likelihood, 1, options.max_subgroups > 1 ? WorkingUse::Search : WorkingUse::Results));
   domains_ = std::make_unique<Sampled>(job_, DomainSet::all(*whitened_), options_);
@@ -124,14 +127,14 @@ void Fitting::estimate_correlation(std::span<const Index> labels) {
   const auto estimate = [&](const Estimand& asked) {
     return estimate_components(likelihood, domains_->sample, labels, asked);
   };
-  const auto found = estimate_serial(estimate, wanted, options_.errors, domains_->all.rows()).components;
-  correlation_time_ = found.correlation_time;
+  const auto found = estimate_serial(estimate, wanted, options_.errors, domains_->all).components;
+  correlation_ = found.correlation;
   std::ranges::copy_if(found.notes, std::back_inserter(on_correlation_),
                        [](const Note& note) { return note.kind == NoteKind::Boundary; });
 }
 
 Estimand Fitting::estimand(Covariance form) const {
-  Estimand wanted{form, isotropic_, further_form_, std::nullopt, correlation_time_};
+  Estimand wanted{form, isotropic_, further_form_, std::nullopt, correlation_};
   if (!options_.variances) return wanted;
   wanted.form = Covariance::Given;
   wanted.ratio = given_components(domains_->all, *options_.variances).ratio;
@@ -139,11 +142,11 @@ Estimand Fitting::estimand(Covariance form) const {
 }
 
 LikelihoodOptions Fitting::likelihood_options() const {
-  return {{options_.is_restricted, plan_.noise_variance}, correlation_time_ > 0};
+  return {{options_.is_restricted, plan_.noise_variance}, correlation_.time > 0};
 }
 
 Index Fitting::further_parameters() const {
-  auto count = static_cast<Index>(correlation_time_ > 0);
+  auto count = static_cast<Index>(correlation_.time > 0);
   for (const Factor& factor : given_.kept.factors) {
     if (factor.is_random())
       count += parameter_count({.blocks = factor.blocks, .gram = Dense(factor.width(), factor.width())},
@@ -175,12 +178,15 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
   Stage stage{{labels.begin(), labels.end()}};
   stage.likelihood = std::make_unique<MixedLikelihood>(all, all.set().pick(labels), likelihood_options());
   MixedLikelihood& likelihood = *stage.likelihood;
+  Uncertainty uncertainty;
   if (options_.variances && is_direct()) {
     stage.estimate.components = given_components(all, *options_.variances);
   } else {
     job_.stage(options_.is_restricted ? "REML" : "likelihood");
     if (!options_.variances) require_noise(all, likelihood.partition());
     stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
+    if (options_.is_restricted) stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
+    uncertainty = measure_uncertainty(likelihood, estimand(form), stage.estimate);
     settle_boundaries(stage, all);
   }
   job_.stage("pooling");
@@ -188,23 +194,88 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
     stage.estimates =
         pooled_estimates(all, likelihood.partition(), stage.estimate.components, options_.is_restricted);
     stage.likelihood.reset();
-    return stage;
+    for (std::size_t s = uncertainty.covariances.size(); s < stage.estimates.regression.covariances.size();
+         ++s) {
+      uncertainty.covariances.emplace_back(as_dense(stage.estimates.regression.covariances[s]));
+      uncertainty.slopes.emplace_back();
+    }
+  } else {
+    stage.estimates = {regression_of(likelihood.rows().design(), stage.estimate), stage.estimate.components,
+                       -stage.estimate.deviance / 2, likelihood.pooled().coefficients};
+    stage.infinite = likelihood.infinite();
   }
-  stage.estimates = {regression_of(likelihood.rows().design(), stage.estimate), stage.estimate.components,
-                     -stage.estimate.deviance / 2, likelihood.pooled().coefficients};
-  stage.infinite = likelihood.infinite();
+  stage.estimates.uncertainty = std::move(uncertainty);
   return stage;
+}
+
+double Fitting::maximum_likelihood(const ReducedDomains& domains, std::span<const Index> labels,
+                                   const Estimate& restricted, Covariance form) const {
+  // It adds about a fifth to the time.
+  const double most_operations = options_.is_compared ? 3e9 : 3e7;
+  if (correlation_ || fitting_work(given_, plan_, 1).operations > most_operations ||
+      domains.size() > options_.sample)
+    return NAN;
+  MixedLikelihood likelihood(domains, domains.set().pick(labels), {{false, plan_.noise_variance}});
+  Estimand wanted = estimand(form);
+  wanted.form = restricted.components.form;
+  if (domains.size() == likelihood.partition().size()) wanted.ratio = restricted.components.ratio;
+  Optimiser optimiser(likelihood, wanted);
+  return -optimiser.solve(optimiser.standardised(restricted.components), 0).deviance / 2;
+}
+
+const Dense& Fitting::design() {
+  if (design_.size() > 0) return design_;
+  Dense total = domains_->all.total();
+  if (whitened_) {
+    total = DomainSet::all(given_).own_total();
+    job_.ranks().sum(std::span(total.data(), total.size()));
+  }
+  return design_ = design_gram(job_.ranks(), given_, total);
+}
+
+FixedEffects Fitting::effects_of(const Stage& stage, Index subgroup) {
+  return fixed_effects(given_, stage.estimates, subgroup, design());
+}
+
+void Fitting::describe_design(Fit& fit) {
+  const Dense& gram = design();
+  const Index joint = std::ssize(fit.subgroups[0].effects.terms);
+  fit.design_gram = to_matrix(gram.topLeftCorner(joint, joint));
+  const Index y = gram.rows() - 1;
+  fit.likelihoods.rows = domains_->all.rows();
+  fit.likelihoods.response_squares = gram(y, y);
+  if (const auto& [ones, origin] = given_.centring; !origin.empty())
+    fit.likelihoods.response_squares +=
+        origin.back() * (2 * gram(ones, y) + origin.back() * gram(ones, ones));
+  if (y == given_.terms.size()) return;
+
+  std::vector<std::string> names;
+  std::vector<Index> free;
+  std::vector<Index> held;
+  const auto add = [&](const std::string& name, const Coefficient& coefficient) {
+    if (!given_.structure.zero_mean.contains(name))
+      (std::isnan(coefficient.std_error) && std::ssize(names) != given_.intercept ? held : free)
+          .push_back(std::ssize(names));
+    names.push_back(name);
+  };
+  for (Index k = 0; k < given_.terms.size(); ++k)
+    add(given_.terms.name(k), k < given_.global() ? fit.global[k] : Coefficient());
+  for (const LevelEffects& factor : fit.factors) {
+    for (std::size_t k = 0; k < factor.coefficients.size(); ++k)
+      add(factor.levels[k], factor.coefficients[k]);
+  }
+  fit.aliases = aliases_in(gram, domains_->all.rows(), names, given_.centring, free, held);
 }
 
 void Fitting::find_modes(Stage& stage) {
   if (is_direct()) return;
-  if (stage.likelihood->terms()[0].levels < domains_->all.size()) {
+  if (!stage.likelihood || stage.likelihood->terms()[0].levels < domains_->all.size()) {
     stage.likelihood.reset();
     stage.likelihood = std::make_unique<MixedLikelihood>(domains_->all, stage.labels, likelihood_options());
   }
   MixedLikelihood& likelihood = *stage.likelihood;
   Parameters at = parameters_of(likelihood, stage.estimates.regression, stage.estimate.coefficients);
-  at.correlation_time = correlation_time_;
+  at.correlation = correlation_;
   for (const Dense& ratio : stage.estimates.components.further)
     at.factors.push_back(factor_of(likelihood.terms()[at.factors.size()], ratio));
   if (!std::isfinite(likelihood.deviance(at)))
@@ -226,7 +297,7 @@ WorkingModel Fitting::working_model(Stage& stage, WorkingUse use) {
     LikelihoodOptions options = likelihood_options();
     options.known = &working.basis.known;
     alone.emplace(job_, domains_->all.set(), stage.labels, options);
-    if (has_noise) alone->rows().whiten(correlation_time_);
+    if (has_noise) alone->rows().whiten(correlation_);
     if (!has_noise) working.basis.deviance = deviance - alone->deviance(parameters_of(*alone, regression));
   }
   working.sums = working_sums(alone ? *alone : *stage.likelihood, hidden, use);
@@ -247,7 +318,9 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
     estimates.plain =
         pooled_estimates(domains, Partition(domains), components_of(estimates.plain->variances)).regression;
 
-  Fit fit = make_fit(domains, Partition(domains, stage.labels), estimates);
+  std::vector<FixedEffects> effects(estimates.regression.covariances.size());
+  for (Index s = 0; s < std::ssize(effects); ++s) effects[s] = effects_of(stage, s);
+  Fit fit = make_fit(domains, Partition(domains, stage.labels), estimates, std::move(effects));
   fit.working = working;
   fit.notes.add(stage.on_factors);
   fit.is_restricted = options_.is_restricted;
@@ -259,15 +332,19 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
         parameter_count(domain_term(domains), fit.covariance) + static_cast<Index>(given_.family().has_noise);
   fit.bic = static_cast<double>(fit.parameters) * std::log(domains.rows()) - 2 * fit.log_likelihood;
   if (options_.variances) fit.variances = *options_.variances;
-  set_degrees_of_freedom(domains, given_, estimates, fit);
+  fit.likelihoods = {fit.is_restricted ? stage.maximum : fit.log_likelihood, fit.parameters};
+  describe_design(fit);
+  if (!options_.variances && std::ssize(fit.subgroups) == domains.size() &&
+      estimates.uncertainty.variance_errors.size() > 1)
+    estimates.uncertainty.variance_errors[1].setConstant(HUGE_VAL);
+  list_variances(given_, estimates.uncertainty, fit);
   if (!given_.family().has_noise)
     check_family(*stage.likelihood, domains_->all, estimates.coefficients, stage.infinite, fit);
   if (amend) amend(fit);
 
-  fit.correlation_time = correlation_time_;
-  if (correlation_time_ > 0)
-    fit.forecast_widening =
-        forecast_widening(job_.ranks(), {&given_, domains_->sample.set().chosen, {}}, fit);
+  fit.correlation = correlation_;
+  if (given_.family().has_noise)
+    fit.forecasts = test_forecasts(job_.ranks(), {&given_, domains_->sample.set().chosen, {}}, fit);
   fit.notes.add(on_correlation_);
   // Its test rests on normal noise, and for counts only explains what a search finds.
   if (given_.family().has_noise || !fit.search.empty()) {

@@ -11,6 +11,7 @@ namespace hetra::diffs {
 struct Stage {
   std::vector<Index> labels;
   Estimates estimates;
+  double maximum = NAN;  ///< of the log-likelihood, if a REML fit has found that too
   // Of a model that is not direct.
   Estimate estimate;
   std::unique_ptr<MixedLikelihood> likelihood;
@@ -51,6 +52,8 @@ class Fitting {
   void find_modes(Stage& stage);
   /// Of a model that is not direct.
   WorkingModel working_model(Stage& stage, WorkingUse use);
+  /// With the factors' effects, if the model has any.
+  FixedEffects effects_of(const Stage& stage, Index subgroup);
   /// `amend` adds what a search found.
   Fit finish(Stage& stage, const std::function<void(Fit&)>& amend = {});
 
@@ -61,16 +64,24 @@ class Fitting {
   /// Those of the factors' covariances and of the correlation.
   [[nodiscard]] Index further_parameters() const;
   void settle_boundaries(Stage& stage, const ReducedDomains& members) const;
+  /// NaN unless the options ask for it, and it is quickly found.
+  [[nodiscard]] double maximum_likelihood(const ReducedDomains& domains, std::span<const Index> labels,
+                                          const Estimate& restricted, Covariance form) const;
+  /// `design_gram`, made on first use.
+  const Dense& design();
+  /// What the fit tells of its rows and its terms' dependence.
+  void describe_design(Fit& fit);
 
   MixtureOptions options_;
   Plan plan_;
   Covariance isotropic_, further_form_;
   Job job_;
   const Sums& given_;
-  double correlation_time_ = 0;
+  SerialCorrelation correlation_;
   Notes on_correlation_;
   std::shared_ptr<const Sums> whitened_;
   std::unique_ptr<Sampled> domains_;
+  Dense design_;
 };
 
 }  // namespace hetra::diffs

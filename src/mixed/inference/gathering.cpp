@@ -124,6 +124,8 @@ WholeFit gather(const Context& context, OwnDomains own, Fit fit, GatherTo to) {
     }
     if (fit.probabilities.columns() > 0)
       fit.probabilities = gathering.of(fit.subgroup_of, fit.probabilities).values;
+    if (fit.suggested)
+      fit.suggested->subgroup_of = gathering.of(fit.suggested->subgroup_of, fit.effect_errors).subgroup_of;
     fit.effect_errors = gathering.of(fit.subgroup_of, fit.effect_errors).values;
     Results all = gathering.of(fit.subgroup_of, fit.domain_coefficients);
     fit.subgroup_of = std::move(all.subgroup_of);

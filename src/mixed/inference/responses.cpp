@@ -6,6 +6,7 @@
 #include "mixed/crossproducts/centring.hpp"
 #include "mixed/inference/fitting.hpp"
 #include "mixed/model/observations.hpp"
+#include "mixed/solver/sensitivity.hpp"
 #include "mixed/solver/serial_correlation.hpp"
 
 namespace hetra::diffs {
@@ -39,11 +40,11 @@ ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance
   VarianceComponents& components = estimate.components;
   const auto& terms = likelihood.terms();
   if (likelihood.is_direct()) {
-    likelihood.deviance({{factor_of(terms[0], components.ratio)}, components.correlation_time});
+    likelihood.deviance({{factor_of(terms[0], components.ratio)}, components.correlation});
     estimate.coefficients = likelihood.pooled().subgroups[0].coefficients;
     estimate.covariance = components.noise * likelihood.pooled().subgroups[0].covariance;
   }
-  ResponseFit fit{.correlation_time = components.correlation_time,
+  ResponseFit fit{.correlation = components.correlation,
                   .log_likelihood = -estimate.deviance / 2,
                   .convergence = components.convergence};
   if (!likelihood.infinite().empty()) fit.convergence.include({false, "some estimates are infinite"});
@@ -94,10 +95,11 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
         require_response(job, responses, r, family);
         likelihood.choose_response(r);
         Estimate found = estimand.typical_gap > 0
-                             ? estimate_serial(estimate, estimand, options.errors, values.rows())
+                             ? estimate_serial(estimate, estimand, options.errors, domains)
                              : estimate(estimand);
         if (family.has_noise && !(likelihood.pooled().squares > 1e-13 * values.col(r).squaredNorm()))
           throw DataError(kExactResponse);
+        if (!family.has_noise) measure_sensitivity(likelihood, estimand, found);
         fits.push_back(result_of(likelihood, std::move(found), estimand.further_form));
         if (sums.intercept >= 0) fits.back().regression.coefficients(0, sums.intercept) += means[r];
       } catch (const DataError& error) {

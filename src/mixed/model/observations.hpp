@@ -8,7 +8,6 @@ namespace hetra::diffs {
 
 void validate(const Observations& observations, Family family);
 
-constexpr const char* kConstantResponse = "the response is constant, so there is nothing to fit";
 constexpr const char* kExactResponse =
     "the terms explain the response up to rounding, so no variance can be estimated";
 

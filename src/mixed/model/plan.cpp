@@ -9,6 +9,11 @@ namespace hetra::diffs {
 
 std::span<const FamilyTraits> families() { return backend::Families::kTraits; }
 
+double mean_at(Family family, double predictor) {
+  backend::Families::visit(family, [&](auto entry) { predictor = entry.mean(predictor); });
+  return predictor;
+}
+
 void Plan::validate() const {
   const FamilyTraits& traits = traits_of(family);
   const auto refuse = [](bool clashes, std::string_view one, std::string_view other,

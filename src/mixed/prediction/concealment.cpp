@@ -182,7 +182,7 @@ void keep_last_states(Model& model) {
       const double gap = rows.rows() > 1 ? last[0] - rows(rows.rows() - 2, 0) : HUGE_VAL;
       // A power of two, so that the step does not tell of the gap.
       const double innovation =
-          std::sqrt(-model.variances.noise * std::expm1(-2 * gap / model.correlation_time));
+          std::sqrt(-model.variances.noise * std::expm1(-2 * gap / model.correlation.time));
       const double step = std::exp2(std::round(std::log2(kCoarseStep * innovation)));
       residual = step * std::round(residual / step);
     }

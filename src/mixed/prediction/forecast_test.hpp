@@ -6,8 +6,10 @@
 
 namespace hetra::diffs {
 
-/// Collective. The factor by which the intervals must widen to cover 95% of the last fifth of these domains'
-/// rows, when those are forecast from the rest. It is 1 unless they cover less than chance can explain.
-double forecast_widening(Communicator& ranks, const DomainSet& domains, const Fit& fit);
+/// Collective. How much the intervals must widen to cover 95% of the last third of some domains' rows, when
+/// those are forecast from the rest: not at all, unless they cover less than chance can explain. Under serial
+/// correlation these are the domains, in the order of their times. Otherwise a sample's rows go by the term
+/// along which their residuals change the least.
+Forecasts test_forecasts(Communicator& ranks, const DomainSet& domains, const Fit& fit);
 
 }  // namespace hetra::diffs

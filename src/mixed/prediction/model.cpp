@@ -37,14 +37,17 @@ void require_factors(const Model& model) {
     require_finite(cells_of(factor.errors), "a factor's errors");
     if (factor.is_random()) Variances{1, factor.covariance}.validate(width);
   }
-  require(model.correlation_time == 0 || traits_of(model.family).has_noise,
+  require(!model.correlation || traits_of(model.family).has_noise,
           "only a linear model has serial correlation");
 }
 
 void require_series(const Model& model) {
-  require(is_nonnegative(model.correlation_time), "the correlation time must not be negative");
-  require(is_positive(model.forecast_widening), "the widening of forecasts must be positive");
-  require(model.series.size() == (model.correlation_time > 0 ? model.domains.size() : 0),
+  require(is_nonnegative(model.correlation.time) && is_nonnegative(model.correlation.step),
+          "the correlation time must not be negative");
+  const auto [widening, term, step] = model.forecasts;
+  require(is_positive(widening) && is_nonnegative(step) && term >= -1 && term < model.terms.size(),
+          "forecasts need a positive widening, along one of the terms");
+  require(model.series.size() == (model.correlation ? model.domains.size() : 0),
           "with serial correlation, and only then, each domain needs its rows");
   for (const Matrix& series : model.series) {
     require(series.columns() == model.terms.size() + 2 || series.columns() == model.terms.size() + 3,
@@ -66,7 +69,7 @@ void add_series(Model& model, const Matrix& rows, Index place) {
   Matrix& series = model.series[place];
   const auto add_products = [&](double sign) {
     if (series.rows() == 0) return;
-    const Dense gram = whitened_gram(series, model.terms, model.centring, model.correlation_time);
+    const Dense gram = whitened_gram(series, model.terms, model.centring, model.correlation);
     as_dense(model.products).row(place) +=
         sign * as_vector(varying_rows(model, std::span(gram.data(), gram.size())));
   };
@@ -84,6 +87,10 @@ void Model::validate() const {
   for (const Subgroup& subgroup : subgroups) {
     require(is_positive(subgroup.share), "a subgroup needs a positive share");
     require_coefficients(*this, subgroup.coefficients, subgroup.covariance);
+    subgroup.effects.validate();
+    require(subgroup.effects.terms == subgroups[0].effects.terms &&
+                (subgroup.effects.terms.empty() || std::ssize(subgroup.effects.terms) >= count),
+            "each subgroup needs the fixed effects of all terms");
   }
   require(subgroup_of.size() == domains.size() && products.rows() == std::ssize(domains) &&
               products.columns() == q * (count + 1) &&
@@ -117,7 +124,7 @@ void add_support(Model& model, Index place, const std::array<double, 3>& counts)
 void add_domain(Model& model, const Sums& sums, Index domain, Index place, std::span<const Matrix> series) {
   model.products.resize_rows(std::max(model.products.rows(), place + 1));
   const auto square = sums.square(domain, model.centring);
-  if (model.correlation_time > 0) {
+  if (model.correlation) {
     add_series(model, series[domain], place);
   } else {
     as_dense(model.products).row(place) += as_vector(varying_rows(model, square));
@@ -147,11 +154,12 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
               .subgroups_predict_new = fit.subgroups_predict_new(),
               .outliers = fit.plain ? fit.outliers : std::vector<std::string>(),
               .centring = fit.centring,
-              .correlation_time = fit.correlation_time,
-              .forecast_widening = fit.forecast_widening,
+              .correlation = fit.correlation,
+              .forecasts = fit.forecasts,
               .family = fit.family,
               .factors = fit.factors,
-              .elsewhere = fit.elsewhere};
+              .elsewhere = fit.elsewhere,
+              .likelihoods = fit.likelihoods};
   Index domains = 0;
   for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
   for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
@@ -161,7 +169,8 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
             subgroup.share > 0 ? subgroup.share
                                : static_cast<double>(subgroup.size) / static_cast<double>(domains),
             {},
-            subgroup.covariance};
+            subgroup.covariance,
+            subgroup.effects};
     for (const Coefficient& coefficient : fit.global) kept.coefficients.push_back(coefficient.estimate);
     for (const Coefficient& coefficient : subgroup.coefficients)
       kept.coefficients.push_back(coefficient.estimate);
@@ -180,7 +189,7 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
   model.products.reserve_rows(summaries.domains());
   model.support = Matrix(0, 3);
   if (!model.centring.origin.empty()) model.totals.resize(model.centring.origin.size() + 1);
-  const bool is_serial = fit.correlation_time > 0;
+  const bool is_serial = fit.correlation.time > 0;
   const Sums& sums = fit.working && !is_serial ? *fit.working : summaries.sums();
   require(sums.names == summaries.names(), "the fit must be one of these summaries");
   const auto series = is_serial ? series_of(sums, fit.factors) : std::vector<Matrix>();

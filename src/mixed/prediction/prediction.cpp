@@ -26,7 +26,7 @@
 #include "mixed/prediction/series.hpp"
 #include "numerics/distributions.hpp"
 #include "numerics/linear_algebra.hpp"
-#include "shared/families.hpp"
+#include "shared/row_tasks.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::diffs {
@@ -52,6 +52,7 @@ struct Placement {
   bool keeps_to_subgroup = false;  ///< then its prediction is its own subgroup's, as the fit reported it
   const Matrix* series = nullptr;
   bool has_state = false;  ///< the series starts with a made-up row that stands for all up to then
+  double middle = 0, reach = HUGE_VAL;  ///< of its rows, in the centred term of `Forecasts`
 };
 
 /// What a row's neighbours in time say of it.
@@ -64,8 +65,10 @@ struct Neighbours {
 Neighbours neighbours_at(const Matrix& series, const RowDetails& details, const Model& model) {
   const double time = details.time;
   const auto correlation = [&](Index i) {
-    return i < 0 || i >= series.rows() ? 0
-                                       : std::exp(-std::abs(series(i, 0) - time) / model.correlation_time);
+    return i < 0 || i >= series.rows()
+               ? 0
+               : backend::correlation_across(std::abs(series(i, 0) - time), 1 / model.correlation.time,
+                                             model.correlation.step);
   };
   Index after = 0;
   for (Index end = series.rows(); after < end;) {
@@ -140,18 +143,14 @@ std::pair<double, double> other_effects(const Model& model, std::span<const doub
 }
 
 Prediction on_response_scale(Family family, const Predictors& found) {
-  const auto mean_at = [&](double predictor) {
-    backend::Families::visit(family, [&](auto entry) { predictor = entry.mean(predictor); });
-    return predictor;
-  };
   Prediction prediction;
   for (Index s = 0; s < found.means.size(); ++s)
-    prediction.value += found.probability[s] * mean_at(found.means[s]);
+    prediction.value += found.probability[s] * mean_at(family, found.means[s]);
   const auto bound = [&](double z) {
     return traits_of(family).is_count ? count_quantile(found.mean, found.variance, z)
-                                      : mean_at(found.mean + z * std::sqrt(found.variance));
+                                      : mean_at(family, found.mean + z * std::sqrt(found.variance));
   };
-  prediction.value = std::min(prediction.value, mean_at(HUGE_VAL));
+  prediction.value = std::min(prediction.value, mean_at(family, HUGE_VAL));
   prediction.lower = std::min(bound(-kNormalQuantile), prediction.value);
   prediction.upper = std::max(bound(kNormalQuantile), prediction.value);
   return prediction;
@@ -208,6 +207,21 @@ struct Predictor::State {
     return placement;
   }
 
+  void find_reach(Index place, Placement& placement) const {
+    const Index ones = std::ranges::find(model.terms.varying, kInterceptName) - model.terms.varying.begin();
+    if (ones == q || model.support.rows() == 0) return;
+    const Eigen::Map<const Dense> sums(model.products.row(place).data(), q, p + q + 1);
+    const Index term = model.forecasts.term;
+    const double rows = model.support(place, 0);
+    placement.middle = sums(ones, term) / sums(ones, p + ones);
+    double step = model.forecasts.step;
+    // Evenly spaced rows have the variance step^2 (rows^2 - 1) / 12.
+    const double variance =
+        term < p ? 0 : sums(term - p, term) / sums(ones, p + ones) - placement.middle * placement.middle;
+    if (rows > 1 && variance > 0) step = std::sqrt(12 * variance / (rows * rows - 1));
+    placement.reach = step * rows / 2;
+  }
+
   /// To take another rank's domain for a new one would give a wrong prediction without a sign of it.
   void require_here(const std::string& domain) const {
     if (!model.elsewhere.may_include(domain) || place_of.contains(composed(domain))) return;
@@ -229,6 +243,7 @@ struct Predictor::State {
       placement.weighted.setZero();
       return placement;
     }
+    if (model.forecasts.term >= 0) find_reach(place, placement);
     if (!model.series.empty()) {
       placement.series = &model.series[place];
       placement.has_state =
@@ -345,7 +360,7 @@ void Predictor::calibrate(const Summaries& rows) {
   require(rows.terms().global == model.terms.global && rows.terms().varying == model.terms.varying,
           "calibration rows need the model's terms");
   const Sums& sums = rows.sums();
-  const bool is_serial = model.correlation_time > 0;
+  const bool is_serial = model.correlation.time > 0;
   require(sums.structure.family == model.family, "calibration rows need the model's family");
   require(!is_serial || std::ssize(sums.kept.times) == rows.total_rows(),
           "the model's noise is serially correlated, so calibration rows need their times");
@@ -382,7 +397,9 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
   const Placement& placement = *state_->last;
 
   VectorXd row = state_->centred(terms);
-  Neighbours neighbours;
+  Neighbours neighbours{.is_forecast =
+                            model.forecasts.term >= 0 &&
+                            std::abs(row[model.forecasts.term] - placement.middle) > placement.reach};
   if (placement.series != nullptr && !std::isnan(details.time)) {
     neighbours = neighbours_at(*placement.series, details, model);
     row -= neighbours.row;
@@ -394,7 +411,7 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
   Prediction prediction;
   if (traits_of(model.family).has_noise) {
     const double noise = neighbours.noise_share * placement.by.variances->noise / details.weight;
-    const double half_width = (neighbours.is_forecast ? model.forecast_widening : 1) * kNormalQuantile *
+    const double half_width = (neighbours.is_forecast ? model.forecasts.widening : 1) * kNormalQuantile *
                               std::sqrt(noise + found.variance);
     prediction = {found.mean, found.mean - half_width, found.mean + half_width};
   } else {

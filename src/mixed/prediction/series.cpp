@@ -42,7 +42,7 @@ Matrix merged(const Matrix& one, const Matrix& other, const Terms& terms, const 
 }
 
 Dense whitened_gram(const Matrix& series, const Terms& terms, const Centring& centring,
-                    double correlation_time) {
+                    const SerialCorrelation& correlation) {
   const Index count = series.rows();
   Dense rows = as_dense(series).middleCols(1, terms.size() + 1);
   if (!centring.origin.empty()) rows.rowwise() -= as_vector(centring.origin).transpose();
@@ -58,10 +58,11 @@ Dense whitened_gram(const Matrix& series, const Terms& terms, const Centring& ce
       weights.data(),
       nullptr,
       times.data(),
-      1 / correlation_time,
+      1 / correlation.time,
       {whitened.data(), count, rows.cols()},
       {},
-      unused.data()};
+      unused.data(),
+      correlation.step};
   for (Index i = 0; i < count; ++i) task(i, 0);
   return product(whitened.transpose(), whitened);
 }

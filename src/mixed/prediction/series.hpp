@@ -18,6 +18,6 @@ Matrix merged(const Matrix& one, const Matrix& other, const Terms& terms, const 
 
 /// The Gram matrix of such rows, once they are centred and whitened.
 Dense whitened_gram(const Matrix& series, const Terms& terms, const Centring& centring,
-                    double correlation_time);
+                    const SerialCorrelation& correlation);
 
 }  // namespace hetra::diffs

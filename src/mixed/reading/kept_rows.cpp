@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <numeric>
 #include <unordered_set>
 
 #include "files/limits.hpp"
 #include "mixed/reading/summariser.hpp"
+#include "support/hash.hpp"
 
 namespace hetra::io {
 namespace {
@@ -20,6 +22,20 @@ constexpr Index kMostDenseCells = Index{1} << 21;
 
 bool is_smaller_sparse(Index levels, Index domains) {
   return levels > Index{kMostLevels} || (levels > kFewLevels && levels * levels * domains > kMostDenseCells);
+}
+
+void fit_bases(Communicator& ranks, Design& design, std::span<const Cells> kept,
+               std::vector<std::vector<double>> dropped, Index rows) {
+  if (ranks.total(std::ssize(dropped[0])) == 0) return;
+  for (std::size_t v = 0; v < dropped.size(); ++v)
+    dropped[v].insert(dropped[v].begin(), kept[v].begin(), kept[v].end());
+  const std::vector<Cells> all(dropped.begin(), dropped.end());
+  Arithmetic arithmetic(design, all, std::ssize(all[0]), design.bases, &ranks, rows);
+  const ModelTerms terms(design, true);
+  std::ignore = terms.evaluate(all, arithmetic);
+  const Expression& response = terms.formula().response;
+  if (response.input < 0 && !response.calls("cbind") && !is_category_call(response))
+    std::ignore = arithmetic.values(response);
 }
 
 KeptRows::KeptRows(const Context& context, const RowBuffer& rows, std::vector<Cells> variables,
@@ -184,16 +200,56 @@ void KeptRows::describe_response() {
   note_success(terms_, data_.notes);
   if (!diffs::traits_of(family_).has_noise) return;
   ValueRange own;
-  for (const double y : response_.values)
-    own.add(y == std::floor(y) ? ValueRange{y, y} : ValueRange{-HUGE_VAL, HUGE_VAL});
+  for (const double y : response_.values) own.add({y, y});
   ValueRange range;
   for (const ValueRange& part : all_values(*ranks_, own)) range.add(part);
-  if (std::isfinite(range.high)) data_.whole_response = WholeNumbers{range.low, range.high};
+  if (range.low == range.high && !is_part_ && terms_.formula().offsets.empty())
+    throw DataError(diffs::kConstantResponse);
+  if (ranks_->total(std::ranges::count_if(response_.values, [](double y) { return y != std::floor(y); })) > 0)
+    return;
+  std::array sums{std::reduce(response_.values.begin(), response_.values.end()),
+                  static_cast<double>(response_.values.size())};
+  ranks_->sum(sums);
+  data_.whole_response = WholeNumbers{range.low, range.high, sums[0] / sums[1]};
+}
+
+void KeptRows::describe_variables() {
+  Design& design = data_.design;
+  // In single precision, so that a table gives the same sum from text as from a frame.
+  const auto bits = [](double value) {
+    const auto bytes = std::bit_cast<std::array<char, 4>>(static_cast<float>(value + 0.0));
+    return stable_hash({bytes.data(), bytes.size()});
+  };
+  // Each row adds the product of its response's hash and the column's, so the order of the rows does not
+  // matter.
+  const auto add_checksum = [&](const std::string& name, const auto& hash_of_row) {
+    std::uint64_t sum = 0;
+    for (const Index row : used_) sum += hash_of_row(row) * (bits(response_.values[row]) | 1);
+    const auto all = all_values(*ranks_, sum);
+    design.checksums[name] =
+        static_cast<std::uint32_t>(std::accumulate(all.begin(), all.end(), std::uint64_t{0}) >> 32);
+  };
+  for (Index g = 0; g < std::ssize(design.groups); ++g) {
+    const Labels& labels = rows_.names(g);
+    std::vector<std::uint64_t> hashes(labels.levels.size());
+    std::ranges::transform(labels.levels, hashes.begin(), stable_hash);
+    add_checksum("group " + design.groups[g], [&](Index row) { return hashes[labels.codes[row]]; });
+  }
+  for (std::size_t v = 0; v < design.variables.size(); ++v) {
+    Design::Variable& variable = design.variables[v];
+    if (!variable.levels.empty() || variable.is_outcome) continue;
+    add_checksum("column " + variable.column, [&](Index row) { return bits(variables_[v][row]); });
+    std::array sums{0.0, static_cast<double>(used_.size())};
+    for (const Index row : used_) sums[0] += variables_[v][row];
+    ranks_->sum(sums);
+    variable.mean = sums[0] / sums[1];
+  }
 }
 
 void KeptRows::summarise_for_fit(bool stores_sparsely) {
   describe_response();
   if (is_part_) return summarise_part();
+  describe_variables();
   ModelTerms::Layout layout = terms_.layout();
   const std::unordered_set<std::string> fixed(layout.terms.global.begin(), layout.terms.global.end());
   layout.terms.global.clear();

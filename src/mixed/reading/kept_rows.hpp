@@ -10,6 +10,11 @@ namespace hetra::io {
 /// Whether a global term of so many levels is better stored sparsely than in each domain's summary.
 bool is_smaller_sparse(Index levels, Index domains);
 
+/// Collective. R takes the constants of scale and its like before it drops rows, so the design gets them from
+/// the rows that are kept and from the variables of those that were dropped, in which NaN is missing.
+void fit_bases(Communicator& ranks, Design& design, std::span<const Cells> kept,
+               std::vector<std::vector<double>> dropped, Index rows);
+
 /// The arguments must outlive it. The design, which is `data`'s, gains its bases unless `ranks` is null.
 class KeptRows {
  public:
@@ -37,6 +42,8 @@ class KeptRows {
   [[nodiscard]] Matrix values_of(std::vector<Term> terms, Cells response = {}) const;
   [[nodiscard]] std::vector<double> picked(Cells values) const;
   void describe_response();
+  /// Their means, and the checksums.
+  void describe_variables();
 
   const Context& context_;
   const RowBuffer& rows_;

@@ -86,7 +86,8 @@ void join_variable(Design::Variable& own, const Design::Variable& other, bool so
     throw DataError(fmt::format("{}: column '{}': {}", source, own.column, problem));
   if (own.unit.empty()) own.unit = other.unit;
   own.levels.insert(own.levels.end(), other.levels.begin(), other.levels.end());
-  sort_levels(own.levels, sorts_by_value);
+  own.order.insert(own.order.end(), other.order.begin(), other.order.end());
+  sort_levels(own, sorts_by_value);
 }
 
 void join_subgroups(RegressionData& pooled, const RegressionData& part, const std::string& source) {
@@ -187,6 +188,10 @@ void pool(const Context& context, RegressionData& pooled, RegressionData part, c
                                 model_text(part.design), model_text(design)));
   }
   if (model_text(design) != model_text(part.design)) respell(part, design);
+  if (design.logical.size() != part.design.logical.size())
+    throw DataError(source +
+                    " takes a column as TRUE and FALSE that the first takes as numbers, or the reverse; "
+                    "summarise both again from tables that spell it alike");
   const auto places = places_in(design, part.design);
   for (std::size_t v = 0; v < places.size(); ++v)
     join_variable(design.variables[v], part.design.variables[places[v]], !design.formula.empty(), source);

@@ -1,6 +1,8 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "hetra/io/regression.hpp"
+#include "hetra/io/inference.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::io {
@@ -39,8 +41,42 @@ diffs::Fit fit_summaries(const Context& context, const diffs::Summaries& summari
 }
 
 Design design_for(Design design, const diffs::Fit& fit) {
-  if (fit.correlation_time == 0) design.time.clear();
+  if (!fit.correlation) design.time.clear();
+  design.aliases.insert(design.aliases.end(), fit.aliases.begin(), fit.aliases.end());
+  // A fit of sums knows the means of its own terms.
+  const diffs::FixedEffects& effects = fit.subgroups.at(0).effects;
+  const auto place_of = [&](const std::string& term) {
+    return std::ranges::find(effects.terms, term) - effects.terms.begin();
+  };
+  const Index ones = place_of(diffs::kInterceptName);
+  for (Design::Variable& variable : design.variables) {
+    const Index k = place_of(variable.column);
+    if (!std::isnan(variable.mean) || std::max(k, ones) >= fit.design_gram.rows()) continue;
+    const double origin = effects.centring.origin.empty() ? 0 : effects.centring.origin[k];
+    variable.mean = origin != 0 ? origin : fit.design_gram(ones, k) / fit.design_gram(ones, ones);
+  }
   return design;
+}
+
+diffs::LikelihoodRatio compare(const RegressionModel& one, const RegressionModel& other) {
+  if (one.model.subgroups.at(0).effects.terms.empty() || other.model.subgroups.at(0).effects.terms.empty())
+    throw InvalidArgument("a model was stored by a version that kept no likelihood; fit it again");
+  if (one.model.family != other.model.family)
+    throw InvalidArgument(fmt::format("the fits differ in their family: {} and {}",
+                                      diffs::traits_of(one.model.family).name,
+                                      diffs::traits_of(other.model.family).name));
+  if (one.design.response != other.design.response)
+    throw InvalidArgument(fmt::format("the fits differ in their response: {} and {}", one.design.response,
+                                      other.design.response));
+  for (const auto& [column, sum] : one.design.checksums) {
+    const auto theirs = other.design.checksums.find(column);
+    if (one.model.likelihoods.rows == other.model.likelihoods.rows &&
+        theirs != other.design.checksums.end() && theirs->second != sum)
+      throw InvalidArgument(
+          "the fits differ in their rows, though they have as many. Leave out of both the rows that either "
+          "drops");
+  }
+  return diffs::likelihood_ratio_test(one.model.likelihoods, other.model.likelihoods);
 }
 
 RegressionModel RegressionFit::model() const {

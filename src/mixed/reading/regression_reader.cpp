@@ -45,6 +45,7 @@ RegressionReader::RegressionReader(const Context& context, DesignBuilder& builde
           has_outcomes(builder.design()) ? diffs::Terms{{}, {kInterceptName}} : builder.all_terms()) {
   builder_ = &builder;
   subgroup_ = columns.subgroup;
+  if (!design_.formula.empty() && formula_of(design_).has_bases) dropped_.resize(design_.variables.size());
   family_ = columns.family;
   stores_sparsely_ = columns.stores_sparsely && !columns.keeps_references;
   keeps_references_ = columns.keeps_references;
@@ -104,7 +105,7 @@ Index RegressionReader::decide_kinds(const Batch& batch) {
     const auto gap =
         std::ranges::find_if(variables, [&](Index column) { return batch.is_missing(row, column); });
     if (gap != variables.end()) {
-      drop(*gap);
+      drop(batch, row, *gap);
       continue;
     }
     builder_->decide_kinds(batch, row, variables);
@@ -122,7 +123,7 @@ bool RegressionReader::admit(Rows& rows, Index row) {
   while (true) {
     const auto [missing, unknown] = rows.variables.inspect(row);
     if (missing >= 0) {
-      drop(columns_[missing]);
+      drop(rows.batch, row, columns_[missing]);
       return false;
     }
     if (unknown < 0) break;
@@ -146,16 +147,18 @@ bool RegressionReader::has_weight(const Rows& rows, Index row) {
 bool RegressionReader::has_names_and_response(const Batch& batch, Index row) {
   for (const Index column : name_columns_) {
     if (!batch.text(row, column).empty() && batch.presence(row, column) != Presence::Missing) continue;
-    drop(column);
+    drop(batch, row, column);
     return false;
   }
   const auto columns = outcome_columns();
   const auto gap = std::ranges::find_if(columns, [&](Index column) { return batch.is_missing(row, column); });
-  if (gap != columns.end()) drop(*gap);
+  if (gap != columns.end()) drop(batch, row, *gap);
   return gap == columns.end();
 }
 
-void RegressionReader::drop(Index column) {
+void RegressionReader::drop(const Batch& batch, Index row, Index column) {
+  for (std::size_t v = 0; v < dropped_.size(); ++v)
+    dropped_[v].push_back(batch.number_or_nan(row, columns_[v]));
   ++data_.dropped_rows;
   note_incomplete(header_[column]);
 }
@@ -178,7 +181,9 @@ void RegressionReader::note_subgroup(const Rows& rows, Index row) {
 void RegressionReader::summarise(Rows& rows) {
   const auto cells = rows.variables.cells();
   is_whole_ = is_whole_ && reads_response() && std::ranges::all_of(rows.complete, [&](Index row) {
-                return cells[response()][row] == std::floor(cells[response()][row]);
+                const double y = cells[response()][row];
+                whole_sums_ = {whole_sums_[0] + y, whole_sums_[1] + 1};
+                return y == std::floor(y);
               });
   if (buffer_) {
     buffer_->add(cells, rows.names, rows.complete);
@@ -242,6 +247,10 @@ void RegressionReader::finish_kept(Communicator& ranks) {
   // The time goes behind those two.
   if (!design_.time.empty())
     std::rotate(cells.begin() + response() - 1, cells.begin() + response(), cells.end());
+  for (std::size_t v = 0; v < dropped_.size(); ++v) {
+    if (!design_.variables[v].levels.empty()) std::ranges::fill(dropped_[v], NAN);
+  }
+  if (!dropped_.empty()) fit_bases(ranks, data_.design, cells, std::move(dropped_), buffer_->size());
   KeptRows kept(context_, *buffer_, std::move(cells), data_, family_, builder_ != nullptr ? &ranks : nullptr,
                 keeps_references_);
   unweighted_rows_ += kept.unused();
@@ -293,7 +302,11 @@ ValueRange RegressionReader::range_of(Communicator& ranks, Index variable) {
 
 void RegressionReader::describe_response(Communicator& ranks) {
   const auto [low, high] = range_of(ranks, response());
-  if (ranks.total(static_cast<Index>(!is_whole_)) == 0) data_.whole_response = WholeNumbers{low, high};
+  if (low == high && !keeps_references_ && ranks.total(data_.summaries.total_rows()) > 1)
+    throw DataError(diffs::kConstantResponse);
+  if (ranks.total(static_cast<Index>(!is_whole_)) > 0) return;
+  ranks.sum(whole_sums_);
+  data_.whole_response = WholeNumbers{low, high, whole_sums_[0] / whole_sums_[1]};
 }
 
 void RegressionReader::require_distinct_times() const {

@@ -45,7 +45,7 @@ class RegressionReader {
   bool admit(Rows& rows, Index row);
   bool has_names_and_response(const Batch& batch, Index row);
   /// Counts a row as dropped for its gap in this column.
-  void drop(Index column);
+  void drop(const Batch& batch, Index row, Index column);
   void note_incomplete(const std::string& column);
   void note_subgroup(const Rows& rows, Index row);
   void summarise(Rows& rows);
@@ -88,9 +88,12 @@ class RegressionReader {
   Summariser summariser_;
   std::unique_ptr<RowBuffer> buffer_;  ///< while a design with categories is being built
   bool has_new_levels_ = false;        ///< since the terms were last counted
+  /// Each variable in the rows that were dropped, if the formula takes constants from them.
+  std::vector<std::vector<double>> dropped_;
   ReadingNotes assumed_;
   GivenSubgroups subgroup_of_;
-  bool is_whole_ = true;  ///< every response so far
+  bool is_whole_ = true;                ///< every response so far
+  std::array<double, 2> whole_sums_{};  ///< of those, and of their rows
 
   // Of the current table.
   std::span<const std::string> header_;

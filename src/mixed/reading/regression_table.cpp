@@ -38,8 +38,11 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
 
 std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {
   const auto varying = data.summaries.terms().varying;
-  auto dropped = data.summaries.drop_aliased(context);
-  for (const std::string& term : dropped) {
+  data.design.aliases = data.summaries.aliases(context);
+  data.summaries.drop(data.design.aliases);
+  std::vector<std::string> dropped;
+  for (const diffs::Alias& alias : data.design.aliases) {
+    const std::string& term = dropped.emplace_back(alias.term);
     const Intercept intercept = data.design.intercept;
     const bool is_centred = intercept == Intercept::Varying ||
                             (intercept == Intercept::Global && std::ranges::count(varying, term) == 0);

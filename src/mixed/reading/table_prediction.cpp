@@ -64,9 +64,15 @@ class TablePrediction {
     evaluate_terms(factors_, values.cells, rows, terms.data(), 1);
     slopes_ = Matrix(batch.rows(), std::ssize(slope_terms_));
     evaluate_terms(slope_terms_, values.cells, rows, slopes_.data(), 1);
+    const auto is_estimable = estimable_rows(values, rows);
     for (const Index row : rows) {
       if (!is_complete(variables, row)) {
         emit(std::nullopt);
+        continue;
+      }
+      if (!is_estimable[row]) {
+        ++unestimable_rows_;
+        emit(diffs::Prediction{NAN, NAN, NAN});
         continue;
       }
       set_entries(batch, values, row);
@@ -87,6 +93,14 @@ class TablePrediction {
       found.add(NoteKind::NewLevels,
                 fmt::format("the effect 0 for {} {} with a new or missing level of '{}'", new_rows_[k],
                             new_rows_[k] == 1 ? "row" : "rows", predictor_.model().factors[k].name));
+    }
+    if (unestimable_rows_ > 0) {
+      found.add(NoteKind::NotEstimable,
+                fmt::format("no prediction for {} {}, since the fit has no estimate for {} combination of "
+                            "values: no fitted row "
+                            "told '{}' from the other terms",
+                            unestimable_rows_, unestimable_rows_ == 1 ? "row" : "rows",
+                            unestimable_rows_ == 1 ? "its" : "their", broken_alias_));
     }
     if (lacks_weights_) {
       found.add(NoteKind::AssumedWeights,
@@ -113,6 +127,26 @@ class TablePrediction {
       throw DataError("the model's grouping factors are not those of its formula");
     new_rows_.resize(levels_.size());
     sparse_values_.resize(coders_.size());
+  }
+
+  std::vector<bool> estimable_rows(const TermValues& values, std::span<const Index> rows) {
+    std::vector<bool> found(rows.size(), true);
+    for (const diffs::Alias& alias : design_.aliases) {
+      std::vector<std::string> names{alias.term};
+      for (const auto& [term, weight] : alias.weights) names.push_back(term);
+      std::ranges::sort(names);
+      Matrix terms(std::ssize(rows), std::ssize(names));
+      evaluate_terms(terms_.factors_of(names), values.cells, rows, terms.data(), 1);
+      for (const Index row : rows) {
+        if (holds(alias, [&](const std::string& term) {
+              return terms(row, std::ranges::lower_bound(names, term) - names.begin());
+            }))
+          continue;
+        found[row] = false;
+        broken_alias_ = alias.term;
+      }
+    }
+    return found;
   }
 
   /// Empty if it is missing, or not wanted.
@@ -160,6 +194,8 @@ class TablePrediction {
   std::vector<double> sparse_values_;
   std::vector<diffs::RowDetails::Entry> entries_;
   std::vector<Index> new_rows_;
+  Index unestimable_rows_ = 0;
+  std::string broken_alias_;
 };
 
 }  // namespace

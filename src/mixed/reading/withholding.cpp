@@ -104,8 +104,11 @@ void keep_used_levels(RegressionData& part, std::span<const Term> factors, const
     }
   }
   for (std::size_t v = 0; v < levels.size(); ++v) {
-    sort_levels(levels[v], !part.design.formula.empty());
-    if (!levels[v].empty()) part.design.variables[v].levels = std::move(levels[v]);
+    if (levels[v].empty()) continue;
+    Design::Variable& variable = part.design.variables[v];
+    variable.levels = std::move(levels[v]);
+    sort_levels(variable, !part.design.formula.empty());
+    if (!variable.order.empty()) variable.order = variable.levels;
   }
   part.summaries.set_terms(all_terms(part.design));
 }

@@ -119,7 +119,7 @@ void MixedLikelihood::move_modes(const std::vector<Dense>& factors) {
 
 double MixedLikelihood::deviance(const Parameters& at) {
   job_.pulse();
-  if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation_time);
+  if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation);
   if (is_direct()) {
     modes_.factors = at.factors;
     const Dense ratio = square_of(at.factors[0]);
@@ -303,9 +303,15 @@ Gradient MixedLikelihood::gradient() {
   const bool has_noise = sums_.family().has_noise;
   equations_->invert(has_noise && options_.criterion.is_restricted ? &covariance_ : nullptr);
   const bool follows_weights = !has_noise && unknowns_ == Unknowns::Random;
-  const Buffer<double> slopes = follows_weights ? equations_->determinant_slopes() : Buffer<double>();
-  const Buffer<double> shift = follows_weights ? equations_->solve(slopes.data(), nullptr) : Buffer<double>();
   const double* effects = modes_.effects.data();
+  Buffer<double> slopes;
+  Buffer<double> shift;
+  if (follows_weights) {
+    slopes = plus(backend, equations_->determinant_slopes().data(), -2, rows_->expansions().scores,
+                  rows_->design().size());
+    shift =
+        equations_->solve(slopes.data(), plus(backend, effects, -3, effects, modes_.effects.size()).data());
+  }
   Gradient found;
   for (Index t = 0; t < std::ssize(terms_); ++t) {
     const Index width = terms_[t].width();
@@ -317,9 +323,8 @@ Gradient MixedLikelihood::gradient() {
     found.spread.push_back(sandwich(back, spread));
   }
   if (!follows_weights) return found;
-  const Buffer<double> through_modes = rows_->less_weighted(slopes.data(), {}, shift.data());
-  found.coefficients = equations_->coefficient_scores(
-      plus(backend, through_modes.data(), -2, rows_->expansions().scores, slopes.size()).data());
+  found.coefficients =
+      equations_->coefficient_scores(rows_->less_weighted(slopes.data(), {}, shift.data()).data());
   return found;
 }
 

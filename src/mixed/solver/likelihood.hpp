@@ -6,8 +6,9 @@
 // In a term's covariance over the noise variance, G = F F', the gradient is its information less its spread:
 //   F^-T sum (I - C) F^-1   and   F^-T sum (u u' / noise - (t u' + u t') / 2) F^-1,
 // over its levels, where C is a level's block of H^-1. The shift t is there because W moves with the modes:
-// t = H^-1 A'g, where g is the slope of log|H| in each row's predictor. In beta the gradient is
-// X'(g - W A t - 2 score).
+// t = H^-1 (A'(g - 2 score) + 2 u), where g is the slope of log|H| in each row's predictor. In beta the
+// gradient is X'(g - 2 score - W A t). At the exact modes A'score is u. Keeping both corrects for their last
+// digits, which the weights of huge counts magnify.
 //
 // A direct model (`Plan`) needs neither u nor C. With H_i = Z_i'W_i [X Z y], r_s = [-beta; -alpha_s; 1] and
 // C_s the covariance of those, its two sums are those of Z_i'W_i Z_i and of H_i (C_s + r_s r_s' / noise)
@@ -22,7 +23,7 @@ namespace hetra::diffs {
 
 struct Parameters {
   std::vector<Dense> factors;  ///< F, for each random term
-  double correlation_time = 0;
+  SerialCorrelation correlation;
   /// As `MixedDesign` numbers them. Without any, they are solved for with the effects.
   Eigen::VectorXd coefficients;
 };

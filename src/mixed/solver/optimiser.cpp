@@ -19,9 +19,6 @@ constexpr int kMostIterations = 500;
 constexpr double kNegligibleGradient = 2e-3;
 // Within about three standard errors of the optimum, L-BFGS is faster than multiplicative steps.
 constexpr double kLargeGain = 10;
-// The exact curvature costs a gradient for each variable. Past this many, that of the reweighted rows stands
-// in.
-constexpr Index kMostDifferenced = 60;
 
 /// Near the optimum the deviance's rounding, which grows with the rows, hides its changes. The gradient still
 /// shows them, so a small change is taken as its integral along the step. L-BFGS then gets to the optimum
@@ -87,6 +84,24 @@ Dense factor_of(const RandomTerm& term, const Dense& ratio) {
   return product(basis, invertible_root(in_basis(basis, ratio)));
 }
 
+// The coefficients have the curvature 2 / their covariance.
+Dense coefficient_steps(const MixedLikelihood& likelihood) {
+  Dense steps = likelihood.covariance() / 2;
+  const Eigen::ArrayXd is_held = (steps.diagonal().array() == 0).cast<double>();
+  steps.diagonal().array() += is_held;
+  if (cholesky(likelihood.job(), steps.data(), steps.rows(), backend::Leave::Factor).hasNaN()) fail();
+  steps.diagonal().array() -= is_held;
+  // A direction of separation stays where it is.
+  for (const auto& [k, reach] : likelihood.infinite()) {
+    if (steps(k, k) * reach > 30) steps.col(k).setZero();
+  }
+  std::vector<Index> moving;
+  for (Index k = 0; k < steps.cols(); ++k) {
+    if (steps(k, k) > 0) moving.push_back(k);
+  }
+  return steps(Eigen::all, moving).transpose();
+}
+
 /// L-BFGS from an evaluated point, at which the likelihood still is. The variables are the entries of D, then
 /// any logarithm of the time, and then any steps of the coefficients.
 class Optimiser::Descent {
@@ -114,7 +129,9 @@ class Optimiser::Descent {
       units_.push_back((before + after - 2 * start_.deviance) / (kCurvatureStep * kCurvatureStep));
     }
     for (double& unit : units_) unit = 1 / std::sqrt(unit > 4 ? unit : 4);
-    if (is_laplace_) scale_coefficients();
+    if (!is_laplace_) return;
+    origin_ = likelihood_.coefficients();
+    steps_ = coefficient_steps(likelihood_);
   }
 
   Estimate run() {
@@ -136,7 +153,6 @@ class Optimiser::Descent {
     const Minimum minimum = minimise(function, x, tolerance, kMostIterations);
     const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
     best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
-    if (is_laplace_ && std::isfinite(best_.deviance)) best_.covariance = laplace_covariance(minimum.x);
     return best_;
   }
 
@@ -144,30 +160,11 @@ class Optimiser::Descent {
   // Of the logarithm of the time, in which the derivatives are differences.
   static constexpr double kSlopeStep = 1e-4, kCurvatureStep = 0.05;
 
-  /// The coefficients have the curvature 2 / their covariance.
-  void scale_coefficients() {
-    origin_ = likelihood_.coefficients();
-    steps_ = likelihood_.covariance() / 2;
-    const Eigen::ArrayXd is_held = (steps_.diagonal().array() == 0).cast<double>();
-    steps_.diagonal().array() += is_held;
-    if (cholesky(likelihood_.job(), steps_.data(), steps_.rows(), backend::Leave::Factor).hasNaN()) fail();
-    steps_.diagonal().array() -= is_held;
-    // A direction of separation stays where it is.
-    for (const auto& [k, reach] : likelihood_.infinite()) {
-      if (steps_(k, k) * reach > 30) steps_.col(k).setZero();
-    }
-    std::vector<Index> moving;
-    for (Index k = 0; k < steps_.cols(); ++k) {
-      if (steps_(k, k) > 0) moving.push_back(k);
-    }
-    steps_ = Dense(steps_(Eigen::all, moving).transpose());
-  }
-
   std::pair<double, double> about_time(Parameters at, double step) {
-    const double time = at.correlation_time;
-    at.correlation_time = time * std::exp(-step);
+    const double time = at.correlation.time;
+    at.correlation.time = time * std::exp(-step);
     const double before = likelihood_.deviance(at);
-    at.correlation_time = time * std::exp(step);
+    at.correlation.time = time * std::exp(step);
     return {before, likelihood_.deviance(at)};
   }
 
@@ -183,7 +180,7 @@ class Optimiser::Descent {
       // The gradient of a model that is not direct divides by the diagonal.
       if (i == j && !likelihood_.is_direct() && std::abs(entry) < 1e-7) entry = 1e-7;
     }
-    at_ = {{}, start_.time};
+    at_ = {{}, {start_.time, optimiser_.estimand_.correlation.step}};
     for (std::size_t t = 0; t < terms.size(); ++t) {
       factors[t] = product(roots_[t], factors[t]);
       at_.factors.push_back(product(terms[t].basis, factors[t]));
@@ -213,7 +210,7 @@ class Optimiser::Descent {
     const double gap = optimiser_.estimand_.typical_gap;
     const double wanted = std::log(start_.time / gap) + units_.back() * variable;
     const double power = std::clamp<double>(wanted, kShortestTime, kLongestTime);
-    at_.correlation_time = gap * std::exp(power);
+    at_.correlation.time = gap * std::exp(power);
     if (std::abs(wanted - power) > 1e-9) return;
     const auto [before, after] = about_time(at_, kSlopeStep);
     slope = units_.back() * (after - before) / (2 * kSlopeStep);
@@ -226,45 +223,18 @@ class Optimiser::Descent {
     const double value = relative_.at(x, gradient, deviance);
     if (!(value < least_)) return value;
     least_ = value;
-    best_gradient_ = as_vector(gradient);
-    best_ = {{.noise = likelihood_.noise(),
-              .form = optimiser_.estimand_.form,
-              .correlation_time = at_.correlation_time},
-             deviance,
-             likelihood_.coefficients(),
-             {},
-             likelihood_.precisions()};
+    best_ = {
+        {.noise = likelihood_.noise(), .form = optimiser_.estimand_.form, .correlation = at_.correlation},
+        deviance,
+        likelihood_.coefficients(),
+        {},
+        likelihood_.precisions()};
     for (const Dense& factor : at_.factors)
       best_.components.further.push_back(product(factor, factor.transpose()));
     best_.components.ratio = optimiser_.estimand_.ratio.value_or(best_.components.further[0]);
     best_.components.further.erase(best_.components.further.begin());
-    if (!is_laplace_) best_.covariance = best_.components.noise * likelihood_.covariance();
+    best_.covariance = best_.components.noise * likelihood_.covariance();
     return value;
-  }
-
-  /// Twice the inverse curvature in all variables, so that it allows for the variances' errors, as lme4's
-  /// does.
-  Dense laplace_covariance(std::vector<double> x) {
-    const Index count = std::ssize(x);
-    if (count <= kMostDifferenced && likelihood_.infinite().empty()) {
-      constexpr double kStep = 1e-3;
-      Dense curvature(count, count);
-      for (Index k = 0; k < count; ++k) {
-        x[k] += kStep;
-        if (!std::isfinite(evaluate(x, std::span(&curvature(k, 0), count))))
-          curvature.row(k).setConstant(NAN);
-        x[k] -= kStep;
-        curvature.row(k) = (curvature.row(k) - best_gradient_.transpose()) / kStep;
-      }
-      curvature = (curvature + Dense(curvature.transpose())) / 2;
-      // A variance that the data say nothing of has no curvature.
-      curvature.diagonal().array() += 1e-6;
-      const Dense inverse = solve_definite(curvature, Dense::Identity(count, count));
-      if (inverse.size() > 0 && inverse.allFinite())
-        return 2 * sandwich(steps_.transpose(), inverse.bottomRightCorner(steps_.rows(), steps_.rows()));
-    }
-    if (!std::isfinite(optimiser_.deviance(optimiser_.standardised(best_.components)))) fail();
-    return likelihood_.covariance();
   }
 
   Optimiser& optimiser_;
@@ -279,7 +249,6 @@ class Optimiser::Descent {
   RelativeDeviance relative_;
   double least_ = HUGE_VAL;
   Estimate best_;
-  VectorXd best_gradient_;
 };
 
 Optimiser::Optimiser(MixedLikelihood& likelihood, const Estimand& estimand)
@@ -302,7 +271,7 @@ Optimiser::Optimiser(MixedLikelihood& likelihood, const Estimand& estimand)
 }
 
 Optimiser::Point Optimiser::scaled(double scale) const {
-  Point point{{}, estimand_.correlation_time};
+  Point point{{}, estimand_.correlation.time};
   for (const Term& term : terms_)
     point.covariances.emplace_back(scale * Dense::Identity(term.basis.rows(), term.basis.rows()));
   if (estimand_.ratio) point.covariances[0] = in_basis(terms_[0].basis, *estimand_.ratio);
@@ -310,7 +279,7 @@ Optimiser::Point Optimiser::scaled(double scale) const {
 }
 
 Optimiser::Point Optimiser::standardised(const VarianceComponents& components) const {
-  Point point{{}, components.correlation_time};
+  Point point{{}, components.correlation.time};
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     Dense& own = point.covariances.emplace_back(
         in_basis(terms_[t].basis, t == 0 ? components.ratio : components.further[t - 1]));
@@ -321,7 +290,7 @@ Optimiser::Point Optimiser::standardised(const VarianceComponents& components) c
 }
 
 Parameters Optimiser::parameters(const Point& point) const {
-  Parameters at{{}, point.time};
+  Parameters at{{}, {point.time, estimand_.correlation.step}};
   for (std::size_t t = 0; t < terms_.size(); ++t)
     at.factors.push_back(product(terms_[t].basis, invertible_root(point.covariances[t])));
   return at;

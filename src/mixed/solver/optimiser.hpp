@@ -20,8 +20,8 @@ struct Estimand {
   Covariance isotropic = Covariance::ScaledIsotropic;  ///< what Auto takes for the narrowest
   Covariance further_form = Covariance::Unstructured;
   std::optional<Dense> ratio = std::nullopt;  ///< the domains', if it is known
-  double correlation_time = 0;
-  double typical_gap = 0;  ///< positive if that time is to be estimated
+  SerialCorrelation correlation = {};
+  double typical_gap = 0;  ///< positive if its time is to be estimated
 };
 
 struct Estimate {
@@ -29,7 +29,7 @@ struct Estimate {
   double deviance = HUGE_VAL;
   // Of a model that is not direct.
   Eigen::VectorXd coefficients;
-  Dense covariance;
+  Dense covariance;            ///< under the Laplace approximation, only rough until `measure_sensitivity`
   Eigen::VectorXd precisions;  ///< as the likelihood gives them
 };
 
@@ -45,7 +45,17 @@ class Optimiser {
     Gradient gradient;
   };
 
+  /// A free entry of a term's D.
+  struct Entry {
+    Index term, row, column, variable;
+  };
+
   Optimiser(MixedLikelihood& likelihood, const Estimand& estimand);
+
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] const Dense& basis(Index term) const { return terms_[term].basis; }
+  /// The likelihood's at its last parameters, in the standard bases.
+  [[nodiscard]] Gradient standard_gradient();
 
   /// Effects of so many times a row's noise variance.
   [[nodiscard]] Point scaled(double scale) const;
@@ -67,15 +77,9 @@ class Optimiser {
     Covariance form;
     Dense basis, pattern;
   };
-  /// A free entry of a term's D.
-  struct Entry {
-    Index term, row, column, variable;
-  };
   class Descent;
 
   [[nodiscard]] Parameters parameters(const Point& point) const;
-  /// The likelihood's at its last parameters.
-  [[nodiscard]] Gradient standard_gradient();
   /// Zero is a stationary point of a factor, so this keeps a share of a level's sampling variance.
   [[nodiscard]] Point away_from_zero(Point next, const Point& last) const;
 
@@ -84,6 +88,10 @@ class Optimiser {
   std::vector<Term> terms_;
   std::vector<Entry> entries_;
 };
+
+/// A row for each coefficient that can move. At the likelihood's last solve for them, each step has the
+/// curvature 1, and they are independent.
+Dense coefficient_steps(const MixedLikelihood& likelihood);
 
 /// F for this ratio. The root is taken in the standard basis, where no column's units can hide a variance.
 Dense factor_of(const RandomTerm& term, const Dense& ratio);

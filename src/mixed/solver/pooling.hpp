@@ -56,7 +56,7 @@ struct VarianceComponents {
   Notes notes;
   Convergence convergence;
   std::vector<Dense> further;  ///< the same for each further random factor
-  double correlation_time = 0;
+  SerialCorrelation correlation = {};
 };
 
 VarianceComponents components_of(const Variances& variances);

@@ -24,6 +24,20 @@ std::optional<RepeatedTime> first_repeat(const Sums& sums, const GroupedRows& ro
   return std::nullopt;
 }
 
+/// Whether each gap is a whole number of steps, as nearly as months are.
+bool is_evenly_spaced(const ReducedDomains& domains, double step) {
+  const GroupedRows rows = in_time_order(domains.sums());
+  const auto& times = domains.sums().kept.times;
+  const auto is_uneven = [&](Index one, Index next) {
+    const double steps = (times[next] - times[one]) / step;
+    return std::abs(steps - std::max(1.0, std::round(steps))) > 0.11;
+  };
+  const auto has_uneven = [&](Index domain) {
+    return std::ranges::adjacent_find(rows[domain], is_uneven) != rows[domain].end();
+  };
+  return domains.ranks().total(std::ranges::count_if(domains.set().chosen, has_uneven)) == 0;
+}
+
 }  // namespace
 
 std::optional<RepeatedTime> Summaries::repeated_time() const {
@@ -47,14 +61,21 @@ double typical_gap(const ReducedDomains& sample, Errors errors) {
 }
 
 Estimate estimate_serial(const std::function<Estimate(const Estimand&)>& estimate, Estimand estimand,
-                         Errors errors, Index rows) {
+                         Errors errors, const ReducedDomains& domains) {
+  constexpr double kNoGain = 1e-6;
   Estimate serial = estimate(estimand);
-  estimand.form = serial.components.form;
-  const double gap = std::exchange(estimand.typical_gap, 0);
-  Estimate independent = estimate(estimand);
-  if (independent.deviance - serial.deviance <= (errors == Errors::Auto ? std::log(rows) : 1e-6))
+  Estimand without = estimand;
+  without.form = serial.components.form;
+  const double gap = std::exchange(without.typical_gap, 0);
+  Estimate independent = estimate(without);
+  if (independent.deviance - serial.deviance <= kNoGain && is_evenly_spaced(domains, gap)) {
+    estimand.correlation.step = gap;
+    serial = estimate(estimand);
+  }
+  if (independent.deviance - serial.deviance <= (errors == Errors::Auto ? std::log(domains.rows()) : kNoGain))
     return independent;
-  if (std::log(serial.components.correlation_time / gap) > kLongestTime - 0.01) {
+  if (estimand.correlation.step == 0 &&
+      std::log(serial.components.correlation.time / gap) > kLongestTime - 0.01) {
     serial.components.notes.add(
         NoteKind::Boundary,
         "boundary fit: the autocorrelation is at its upper limit. The noise is a random walk, so its "

@@ -1,5 +1,5 @@
-// Under AR(1) noise two rows of a domain have the correlation exp(-gap / correlation_time).
-// `backend::WhitenRows` makes them independent, and the optimiser estimates that time with the variances.
+// `backend::WhitenRows` makes rows with AR(1) noise independent, and the optimiser estimates the time of that
+// correlation with the variances.
 #pragma once
 
 #include "mixed/solver/variance_components.hpp"
@@ -11,7 +11,8 @@ namespace hetra::diffs {
 double typical_gap(const ReducedDomains& sample, Errors errors);
 
 /// Collective. The estimate with a correlation, or without if BIC prefers that and `errors` lets it choose.
+/// Only evenly spaced rows, of which some may be missing, can have a negative one.
 Estimate estimate_serial(const std::function<Estimate(const Estimand&)>& estimate, Estimand estimand,
-                         Errors errors, Index rows);
+                         Errors errors, const ReducedDomains& domains);
 
 }  // namespace hetra::diffs

@@ -103,7 +103,7 @@ Estimate estimate_components(MixedLikelihood& likelihood, Estimand estimand) {
   const Index spare = domains.levels - likelihood.partition().size();
   const bool is_unidentified = spare == 0 && !estimand.ratio;
   if (is_unidentified) estimand.ratio = Dense::Zero(q, q);
-  if (estimand.typical_gap > 0) estimand.correlation_time = promising_time(likelihood, estimand);
+  if (estimand.typical_gap > 0) estimand.correlation.time = promising_time(likelihood, estimand);
   std::vector<Covariance> forms{estimand.form == Covariance::Auto ? estimand.isotropic : estimand.form};
   if (estimand.form == Covariance::Auto && q > 1 && !estimand.ratio) {
     forms.push_back(Covariance::Diagonal);

@@ -77,7 +77,7 @@ void set_deviance(const Job& job, Sums& sums, std::span<const Index> labels, con
 Parameters parameters_of(const MixedLikelihood& likelihood, const Regression& regression,
                          const Eigen::VectorXd& all) {
   const MixedDesign& design = likelihood.rows().design();
-  Parameters at{{factor_of(likelihood.terms()[0], components_of(regression.variances).ratio)}, 0, all};
+  Parameters at{{factor_of(likelihood.terms()[0], components_of(regression.variances).ratio)}, {}, all};
   if (all.size() == 0) at.coefficients.setZero(design.coefficients());
   for (Index s = 0; s < design.subgroups; ++s)
     at.coefficients(design.places_of(s)) = as_vector(regression.coefficients.row(s));
@@ -102,7 +102,7 @@ std::optional<backend::Rows<const double>> DomainLikelihood::records(const Eigen
     Eigen::VectorXd coefficients(global.size() + q);
     coefficients << global, centres.row(s).transpose();
     std::swap(likelihood_.modes(), modes_[s]);
-    const double deviance = likelihood_.deviance({{factor}, 0, coefficients});
+    const double deviance = likelihood_.deviance({{factor}, {}, coefficients});
     std::swap(likelihood_.modes(), modes_[s]);
     if (!std::isfinite(deviance)) return std::nullopt;
     const auto write = [&](backend::Rows<const double> part, Index first, Index column) {

@@ -186,6 +186,12 @@ Assignment MixtureLikelihood::assign(const Mixture& mixture, const Dense& metric
   return assignment;
 }
 
+void MixtureLikelihood::for_each_domain(const Dense& covariance,
+                                        const std::function<void(const ComponentSums&)>& visit) {
+  const Dense all = fetched(domains_.backend(), records(covariance));
+  for (Index i = 0; i < all.rows(); ++i) visit(standardise(&all(i, 0)));
+}
+
 Misfit MixtureLikelihood::worst_fit(const Mixture& mixture, const Dense& metric) {
   const Assignment found = assign(mixture, metric);
   // The misfit, the component, and then the record.

@@ -89,6 +89,8 @@ class MixtureLikelihood {
   MixtureSums sums(const Mixture& mixture, bool detailed);
   /// `metric` weighs a domain's score into its misfit.
   Assignment assign(const Mixture& mixture, const Dense& metric);
+  /// Calls visit(A and b) on each of this rank's domains in turn.
+  void for_each_domain(const Dense& covariance, const std::function<void(const ComponentSums&)>& visit);
   /// The domain, on any rank, that its component fits least.
   Misfit worst_fit(const Mixture& mixture, const Dense& metric);
 

@@ -9,6 +9,7 @@
 #include "subgroups/mixture/mixture_inference.hpp"
 #include "subgroups/mixture/outliers.hpp"
 #include "subgroups/mixture/stability.hpp"
+#include "subgroups/mixture/valley_test.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -17,10 +18,6 @@ namespace {
 // Of the search with the fit of beta and the noise, and of beta with the domains' noise. They end sooner once
 // nothing is gained.
 constexpr int kAlternations = 3;
-// The Laplace approximation understates the likelihood of wide effects on few rows, so a row of narrow
-// components can beat the one that made the data. The valleys between those fall by chance, and two halves of
-// the domains do not agree on them.
-constexpr double kLeastLaplaceStability = 0.5;
 
 Convergence convergence_of(const Mixture& mixture) {
   if (mixture.has_converged) return {true, "EM's likelihood settled"};
@@ -171,10 +168,7 @@ class SubgroupSearch {
                          .global = on_all_->fixed.global,
                          .noise = on_all_->fixed.noise,
                          .modes = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
-                         .weights = on_all_->domains.reduced().set().weights,
-                         .log_likelihood = mixture_.log_likelihood,
-                         .bic = mixture_.bic,
-                         .parameters = mixture_.parameters() + likelihood.other_parameters()};
+                         .weights = on_all_->domains.reduced().set().weights};
     found.membership = place_domains(likelihood, found.modes, laplace_probabilities_);
     found.is_outlier.resize(all.own_size());
     if (shape_ == Shape::Paper) return found;
@@ -188,13 +182,8 @@ class SubgroupSearch {
     if (found.modes.count > 1) {
       job_.stage("stability");
       found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count);
-    }
-    if (chooses_count && !sample_.sums().family().has_noise && mixture_.size() > found.modes.count &&
-        found.stability < kLeastLaplaceStability) {
-      std::ranges::fill(found.modes.subgroup_of, 0);
-      found.modes.count = 1;
-      found.membership = place_domains(likelihood, found.modes);
-      found.stability = 1;
+      MixtureLikelihood on_sample = likelihood.on(on_sample_->domains.reduced());
+      found.p_value = valley_p_value(on_sample, found.modes);
     }
     found.tried = tried_counts(found.modes.count);
     return found;
@@ -263,9 +252,9 @@ class SubgroupSearch {
   [[nodiscard]] std::vector<TriedCount> tried_counts(Index subgroups) const {
     std::map<Index, TriedCount> counts;
     for (const auto& [count, mixture] : tried_) {
-      if (count != mixture_.size()) counts[count] = {count, count, mixture.bic};
+      if (count != mixture_.size()) counts[count] = {count, count, mixture.bic, mixture.log_likelihood};
     }
-    counts[subgroups] = {subgroups, mixture_.size(), mixture_.bic};
+    counts[subgroups] = {subgroups, mixture_.size(), mixture_.bic, mixture_.log_likelihood};
     std::vector<TriedCount> list;
     list.reserve(counts.size());
     for (const auto& [count, tried] : counts) list.push_back(tried);

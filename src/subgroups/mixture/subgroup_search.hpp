@@ -19,11 +19,9 @@ struct FoundSubgroups {
   std::vector<bool> is_outlier;
   std::vector<double> weights;  ///< the common noise variance over each domain's own; empty if they are equal
 
-  double log_likelihood = 0;
-  double bic = 0;
-  Index parameters = 0;
   std::vector<TriedCount> tried;
   double stability = 1;  ///< one subgroup divides nothing, so it cannot be unstable
+  double p_value = 1;    ///< of `valley_p_value`
 };
 
 /// Collective. `sample` is some or all of `all`. If the sums are a working model's, `laplace` has the last

@@ -135,7 +135,8 @@ Linked compare_domains(const Context& context, const Sums& sums, Index domains, 
   // Within a subgroup the squared standardized difference is chi-square with q degrees of freedom.
   const double significance = pair_significance(options, pairs);
   std::vector<Index> labels;
-  if (ranks.rank() == 0) labels = link_domains(job, compared, q, chi_square_upper_quantile(q, significance));
+  if (ranks.rank() == 0)
+    labels = link_domains(job, compared, q, chi_square_upper_quantile(static_cast<double>(q), significance));
   labels = from_first_rank(ranks, labels);
   Linked linked{{labels.begin() + compared.first_own, labels.begin() + compared.first_own + sums.size()},
                 {},
@@ -190,6 +191,7 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Mixtu
   Fit fit = fit_given_partition(context, summaries, given, linked.labels);
   std::erase_if(fit.notes, [](const Note& note) { return note.kind == NoteKind::VaryingGlobal; });
   fit.notes.add(linked.notes);
+  if (!estimation.variances) fit.variance_parameters = mixture.variance_parameters;
   Report report = linked.report;
   report.stages.push_back(fit.report.stages.back());
   report.convergence = fit.report.convergence;

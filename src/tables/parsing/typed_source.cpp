@@ -147,6 +147,13 @@ bool TypedSource::is_category(Index column) const {
   return source_->is_category(column) || notation(column).is_category();
 }
 
+std::vector<std::string> TypedSource::declared_levels(Index column) const {
+  auto levels = source_->declared_levels(column);
+  std::erase_if(levels, [](const std::string& level) { return !is_utf8(level); });
+  for (std::string& level : levels) level = respelt(level);
+  return levels;
+}
+
 void TypedSource::require_readable(Index row, Index column) const {
   if (const std::string_view held = source_->unreadable(column); !held.empty())
     reject(row, column,

@@ -23,6 +23,7 @@ class TypedSource {
   [[nodiscard]] std::string_view text(Index row, Index column) const;
   [[nodiscard]] const Notation& notation(Index column) const { return columns_[column].notation; }
   [[nodiscard]] bool is_category(Index column) const;
+  [[nodiscard]] std::vector<std::string> declared_levels(Index column) const;
   [[nodiscard]] bool has_values(Index column) const { return columns_[column].has_values; }
   [[noreturn]] void reject(Index row, Index column, std::string_view problem) const;
 

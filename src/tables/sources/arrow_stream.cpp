@@ -185,6 +185,13 @@ void add_column(const ArrowArray& batch, const ArrowArray& array, std::string_vi
     reader ? add_cell(reader, array, row, column) : column.add_missing();
 }
 
+void declare_levels(const ArrowSchema& schema, const ArrowArray& dictionary, ColumnBuilder& column) {
+  ColumnBuilder levels("");
+  const AddCell reader = reader_of(schema);
+  for (Index k = 0; k < dictionary.length; ++k) add_cell(reader, dictionary, k, levels);
+  column.declare_all(std::move(levels));
+}
+
 }  // namespace
 
 ArrowFrames::ArrowFrames(ArrowArrayStream& stream) : stream_(stream) {
@@ -209,8 +216,11 @@ OwnedFrame ArrowFrames::next(Index least_rows) {
     Released<ArrowArray> batch;
     check(stream_.get_next(&stream_, &batch));
     has_ended_ = batch.release == nullptr;
-    for (std::size_t c = 0; c < columns.size() && !has_ended_; ++c)
+    for (std::size_t c = 0; c < columns.size() && !has_ended_; ++c) {
+      if (readers[c] && columns[c].is_category && frame.rows == 0)
+        declare_levels(*schema_.children[c]->dictionary, *batch.children[c]->dictionary, columns[c]);
       add_column(batch, *batch.children[c], schema_.children[c]->format, readers[c], columns[c]);
+    }
     frame.rows += has_ended_ ? 0 : batch.length;
   }
   for (ColumnBuilder& column : columns) column.move_into(frame);

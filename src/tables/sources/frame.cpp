@@ -131,6 +131,9 @@ class FrameSource final : public BatchSource {
   [[nodiscard]] bool is_coded(Index column) const override {
     return is_text(column) && !text_of(column)->values.empty();
   }
+  [[nodiscard]] std::vector<std::string> declared_levels(Index column) const override {
+    return is_category(column) ? text_of(column)->levels : std::vector<std::string>();
+  }
   [[nodiscard]] std::string_view unreadable(Index column) const override {
     return frame_.columns[column].unreadable;
   }

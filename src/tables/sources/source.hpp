@@ -53,6 +53,7 @@ class BatchSource {
   // holds.
   [[nodiscard]] virtual bool is_category(Index /*column*/) const { return false; }
   [[nodiscard]] virtual bool is_coded(Index /*column*/) const { return false; }
+  [[nodiscard]] virtual std::vector<std::string> declared_levels(Index /*column*/) const { return {}; }
   [[nodiscard]] virtual std::string_view unreadable(Index /*column*/) const { return {}; }
 
   std::vector<std::string> columns;

@@ -7,7 +7,6 @@
 #include "frontends/cli/report/figures.hpp"
 #include "frontends/cli/report/page.hpp"
 #include "frontends/cli/report/reports.hpp"
-#include "jobs/regression/term_tests.hpp"
 
 namespace hetra::cli {
 namespace {
@@ -17,27 +16,7 @@ using jobs::TextRows;
 
 // So that the page of a million domains still opens at once.
 constexpr Index kDomainsShown = 2000;
-constexpr Index kSubgroupsInReport = 12;
-constexpr std::size_t kTermsShown = 200;
 constexpr std::size_t kTermsPlotted = 4;
-
-std::string p_text(double p) {
-  return p < 1e-4 ? "<0.0001" : std::isnan(p) ? rounded(p) : fmt::format("{:.4f}", p);
-}
-
-TextRows coefficient_rows(const std::vector<std::string>& terms,
-                          const std::vector<diffs::Coefficient>& coefficients,
-                          const std::vector<double>& degrees_of_freedom) {
-  TextRows rows{{"Term", "Estimate", "Standard error", "95% from", "to", "p value"}};
-  for (std::size_t k = 0; k < std::min(terms.size(), kTermsShown); ++k) {
-    const auto [lower, upper, p_value] = diffs::infer(coefficients[k], degrees_of_freedom[k]);
-    rows.push_back({terms[k], rounded(coefficients[k].estimate), rounded(coefficients[k].std_error),
-                    rounded(lower), rounded(upper), p_text(p_value)});
-  }
-  if (terms.size() > kTermsShown)
-    rows.push_back({fmt::format("--json lists {} more", terms.size() - kTermsShown)});
-  return rows;
-}
 
 class FitReport {
  public:
@@ -61,15 +40,24 @@ class FitReport {
     page_.warnings(notes_);
     add_domains();
     add_coefficients();
-    add_variances();
-    add_tests();
+    add_table("Random effects of " + result_.job.design.domain, jobs::variance_table(result_.job));
+    const std::string tests =
+        result_.job.test_type == io::TestType::Three ? "Type III tests" : "Type II tests";
+    add_table(tests, jobs::test_table(result_.job, result_.job.tests));
+    add_table(tests + " without subgroups", jobs::test_table(result_.job, result_.job.plain_tests));
     add_search();
-    add_held_out();
+    add_table("Do the subgroups predict better?", jobs::held_out_table(fit_));
     add_model();
     return page_.html();
   }
 
  private:
+  void add_table(const std::string& heading, const jobs::TextTable& table) {
+    if (table.rows.size() == 1) return;
+    if (!heading.empty()) page_.heading(heading);
+    page_.table(table.rows, table.alignment());
+  }
+
   void add_verdict() {
     const std::string found = counted(std::ssize(groups_), "subgroup");
     if (!fit_.report.convergence.converged)
@@ -80,8 +68,8 @@ class FitReport {
       return page_.verdict(
           "The pairwise search found " + found + ". It does not test whether they are stable.",
           groups_.size() > 1);
-    if (fit_.search.empty())
-      return page_.verdict("This is the plain mixed model. No subgroups were searched for.", false);
+    if (fit_.search.empty()) return;
+    if (fit_.suggested) return page_.verdict(jobs::suggestion_text(*fit_.suggested), false);
     if (groups_.size() == 1)
       return page_.verdict(
           "The domains do not fall into separate subgroups, so this is the plain mixed model.", false);
@@ -123,82 +111,68 @@ class FitReport {
     const Index across = std::min(order[0], second);
     const Index up = std::max(order[0], second);
     std::vector<Dot> dots;
-    TextRows rows{{result_.job.design.domain, "Subgroup", "Probability"}};
+    const bool has_subgroups = groups_.size() > 1;
+    TextRows rows{{result_.job.design.domain}};
+    if (has_subgroups) rows[0].insert(rows[0].end(), {"Subgroup", "Probability"});
+    if (fit_.suggested) rows[0].emplace_back("Suggested");
+    const std::string alignment = std::string(rows[0].size(), '<');
+    std::vector<std::string> colours = groups_;
+    if (fit_.suggested) {
+      colours.clear();
+      for (std::size_t s = 1; s <= fit_.suggested->sizes.size(); ++s)
+        colours.push_back(fmt::format("Suggested {}", s));
+    }
     const Index listed = std::min<Index>(std::ssize(terms_), 12);
     rows[0].insert(rows[0].end(), terms_.begin(), terms_.begin() + listed);
     for (const Index i : shown_) {
-      dots.push_back({fit_.domain_coefficients(i, across), fit_.domain_coefficients(i, up),
-                      fit_.subgroup_of[i], result_.domains[i]});
-      rows.push_back({result_.domains[i], fit_.subgroups[fit_.subgroup_of[i]].name,
-                      fmt::format("{:.2f}", fit_.probability.empty() ? 1 : fit_.probability[i])});
+      const Index colour = fit_.suggested ? fit_.suggested->subgroup_of[i] : fit_.subgroup_of[i];
+      dots.push_back(
+          {fit_.domain_coefficients(i, across), fit_.domain_coefficients(i, up), colour, result_.domains[i]});
+      rows.push_back({result_.domains[i]});
+      if (has_subgroups)
+        rows.back().insert(rows.back().end(),
+                           {fit_.subgroups[colour].name,
+                            fmt::format("{:.2f}", fit_.probability.empty() ? 1 : fit_.probability[i])});
+      if (fit_.suggested) rows.back().push_back(std::to_string(colour + 1));
       for (Index k = 0; k < listed; ++k) rows.back().push_back(rounded(fit_.domain_coefficients(i, k)));
     }
     const std::string which = shown_.size() < result_.domains.size()
                                   ? fmt::format("{} of the domains", shown_.size())
                                   : "all domains";
-    page_.figure(across == up ? histogram(dots, terms_[across], "Domains", groups_)
-                              : scatter_plot(dots, terms_[across], terms_[up], groups_),
+    page_.figure(across == up ? histogram(dots, terms_[across], "Domains", colours)
+                              : scatter_plot(dots, terms_[across], terms_[up], colours),
                  fmt::format("The coefficients of {}.{}", which,
                              groups_.size() > 1 ? " Each is drawn towards its subgroup's centre, so the "
                                                   "subgroups look more distinct here than they are."
                                                 : ""));
     if (!fit_.outliers.empty()) page_.paragraph("Outliers: " + jobs::first_few(fit_.outliers, 30));
-    page_.folded_table("The table of " + which, rows, "<<" + std::string(listed + 1, '>'));
+    page_.folded_table("The table of " + which, rows, alignment + std::string(listed, '>'));
   }
 
   void add_coefficients() {
-    if (const jobs::GlobalTerms& global = result_.job.global; !global.names.empty()) {
-      page_.heading("Coefficients that all domains share");
-      page_.table(coefficient_rows(global.names, global.coefficients, global.degrees_of_freedom), "<>>>>>");
-    }
-    page_.heading(groups_.size() > 1 ? "Coefficients of each subgroup"
-                                     : "Means of the coefficients that vary");
-    const Index count = std::min(std::ssize(groups_), kSubgroupsInReport);
-    for (const Index k : count > 1 ? terms_by_separation() : std::vector<Index>()) {
+    const jobs::Fitted& job = result_.job;
+    if (groups_.size() == 1)
+      return add_table("Fixed effects", jobs::coefficient_table(job, jobs::fixed_coefficients(job)));
+    add_table("Coefficients that all domains share", jobs::coefficient_table(job, job.global));
+    add_table("The same model without subgroups",
+              jobs::coefficient_table(job, jobs::plain_coefficients(job)));
+    page_.heading("Coefficients of each subgroup");
+    const Index count = std::min(std::ssize(groups_), jobs::kSubgroupsShown);
+    for (const Index k : terms_by_separation()) {
       std::vector<Interval> intervals;
       for (Index s = 0; s < count; ++s) {
         const diffs::Coefficient& coefficient = fit_.subgroups[s].coefficients[k];
-        const auto bounds = diffs::infer(coefficient, fit_.subgroup_df);
+        const auto bounds = diffs::infer(coefficient);
         intervals.push_back({groups_[s], bounds.lower, coefficient.estimate, bounds.upper, s});
       }
       page_.figure(interval_plot(intervals, terms_[k] + ", with its 95% interval"), "");
     }
     for (Index s = 0; s < count; ++s) {
-      if (count > 1) page_.paragraph(groups_[s] + " has " + counted(fit_.subgroups[s].size, "domain") + ".");
-      page_.table(coefficient_rows(terms_, fit_.subgroups[s].coefficients,
-                                   std::vector(terms_.size(), fit_.subgroup_df)),
-                  "<>>>>>");
+      page_.paragraph(groups_[s] + " has " + counted(fit_.subgroups[s].size, "domain") + ".");
+      add_table("", jobs::coefficient_table(job, jobs::varying_coefficients(job, s)));
     }
     if (count < std::ssize(groups_))
       page_.paragraph("--json also lists " + counted(std::ssize(groups_) - count, "smaller subgroup") + ".");
-  }
-
-  void add_variances() {
-    page_.heading("How much the domains and rows scatter");
-    TextRows rows{{"Source", "Variance", "Standard deviation"}};
-    const auto add = [&](const std::string& name, double variance) {
-      rows.push_back({name, rounded(variance), rounded(std::sqrt(variance))});
-    };
-    for (Index k = 0; k < std::ssize(terms_); ++k)
-      add(terms_[k] + ", by " + result_.job.design.domain, fit_.variances.effect_covariance(k, k));
-    for (const diffs::LevelEffects& factor : fit_.factors) {
-      for (Index k = 0; k < std::ssize(factor.terms); ++k)
-        add(factor.terms[k] + ", by " + factor.name, factor.covariance(k, k));
-    }
-    if (diffs::traits_of(fit_.family).has_noise) add("Noise in a row", fit_.variances.noise);
-    page_.table(rows, "<>>");
-  }
-
-  void add_tests() {
-    TextRows rows{{"Term", "Chi-square", "Coefficients", "p value"}};
-    for (const auto& [term, subgroup, test] : jobs::term_tests(result_.job, fit_)) {
-      if (test.terms < 2 || subgroup >= kSubgroupsInReport) continue;
-      rows.push_back({subgroup < 0 ? term : term + ", " + groups_[subgroup], rounded(test.chi_square),
-                      std::to_string(test.terms), p_text(test.p_value)});
-    }
-    if (rows.size() == 1) return;
-    page_.heading("Wald tests of terms with several coefficients");
-    page_.table(rows, "<>>>");
   }
 
   void add_search() {
@@ -208,26 +182,14 @@ class FitReport {
     std::vector<Bar> bars;
     bars.reserve(fit_.search.size());
     for (const diffs::TriedCount& tried : fit_.search) {
-      const bool is_chosen = tried.subgroups == std::ssize(groups_);
-      bars.push_back({counted(tried.subgroups, "subgroup") + (is_chosen ? ", chosen" : ""), tried.bic - least,
-                      is_chosen});
+      const bool is_chosen = &tried == &jobs::chosen_count(fit_);
+      bars.push_back({counted(tried.subgroups, "subgroup") + (!is_chosen       ? ""
+                                                              : fit_.suggested ? ", suggested"
+                                                                               : ", chosen"),
+                      tried.bic - least, is_chosen});
     }
     page_.figure(bar_chart(bars, "BIC above the lowest"),
                  "Lower is better. A difference under about 2 says little, and one over 10 is strong.");
-  }
-
-  void add_held_out() {
-    if (!fit_.held_out) return;
-    page_.heading("Do the subgroups predict better?");
-    TextRows rows{{"Mean squared error on held-out rows", "Plain model", "Subgroups", "z", "Which predicts"}};
-    const auto add = [&](const std::string& name, const diffs::Comparison& found, bool is_used) {
-      rows.push_back({name, rounded(found.plain_error), rounded(found.subgroup_error),
-                      fmt::format("{:.1f}", found.z), is_used ? "subgroups" : "plain"});
-    };
-    add("Fitted domains", *fit_.held_out, fit_.subgroups_predict_known());
-    if (fit_.held_out_new)
-      add("New domains, placed by few rows", *fit_.held_out_new, fit_.subgroups_predict_new());
-    page_.table(rows, "<>>><");
   }
 
   void add_model() {
@@ -235,15 +197,16 @@ class FitReport {
     TextRows rows{{"Property", "Value"},
                   {"Family", std::string(diffs::traits_of(fit_.family).name)},
                   {"Covariance of the effects", jobs::covariance_name(fit_.covariance)},
-                  {fit_.is_restricted && fit_.search.empty() ? "REML log-likelihood" : "Log-likelihood",
+                  {fit_.is_restricted ? "REML log-likelihood" : "Log-likelihood",
                    fmt::format("{:.2f}", fit_.log_likelihood)},
                   {"AIC, BIC", fmt::format("{:.2f}, {:.2f}", jobs::aic_of(fit_), fit_.bic)}};
     if (!result_.job.design.weights.empty()) rows.push_back({"Weights", result_.job.design.weights});
     if (fit_.dispersion) rows.push_back({"Dispersion, where the model expects 1", rounded(*fit_.dispersion)});
-    if (fit_.correlation_time > 0)
-      rows.push_back({"Correlation of the noise over one unit of " + result_.job.design.time,
-                      rounded(std::exp(-1 / fit_.correlation_time))});
     page_.table(rows, "<<");
+    if (std::string text = jobs::serial_text(result_.job); !text.empty()) {
+      std::ranges::replace(text, '\n', ' ');
+      page_.paragraph(text);
+    }
   }
 
   const jobs::FitResult& result_;

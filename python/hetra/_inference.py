@@ -1,0 +1,57 @@
+"""Marginal means of a fit, and the likelihood-ratio test of two."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hetra import _core, _plots
+
+if TYPE_CHECKING:
+    from hetra.diffs import Model
+
+ESTIMATE = ["estimate", "std_error", "df", "lower", "upper"]
+
+
+class Means:
+    """The result of `Model.means`. The numbers are on the scale of the link, and NaN where there is no estimate."""
+
+    def __init__(self, details: dict[str, Any], text: str) -> None:
+        self.details = details
+        """The command line's JSON."""
+        self._text = text
+        self.means = self._frame("means", details["by"], ESTIMATE + ["response"] * (details["family"] != "gaussian"))
+        """By the values of `by`, and by subgroup if there are several: `estimate`, `std_error`, `df`, and the 95%
+        interval from `lower` to `upper`. With a link, `response` is the estimate on the response's scale."""
+        self.contrasts = self._frame("contrasts", ["contrast"], [*ESTIMATE, "p_value"])
+        """The same by contrast, with its `p_value`."""
+
+    def _frame(self, key: str, names: list[str], columns: list[str]) -> pd.DataFrame:
+        rows = self.details[key]
+        keys = [[row.get("levels", row)[name] for row in rows] for name in names]
+        if "subgroup" in self.details["means"][0]:
+            keys, names = [*keys, [row["subgroup"] for row in rows]], [*names, "subgroup"]
+        index = pd.MultiIndex.from_arrays(keys, names=names) if len(names) > 1 else pd.Index(keys[0], name=names[0])
+        return pd.DataFrame([{"df": np.inf} | row for row in rows], index, columns, dtype=float)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the means with their 95% intervals, along the first column of `by`."""
+        return _plots.means(self.means, self.details["response"], self.details["family"] != "gaussian")
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+class LikelihoodRatio(NamedTuple):
+    chi_square: float
+    df: int
+    p_value: float
+
+
+def likelihood_ratio_test(one: "Model", other: "Model") -> LikelihoodRatio:
+    """Whether the larger of two nested models fits better than chance would make it, as R's `anova` tests it.
+
+    A REML fit is first repeated by maximum likelihood. Fits of different rows are refused. Where the models differ
+    in a variance, the true p value is smaller than this one, often by half.
+    """
+    return LikelihoodRatio(*_core.compare(one._by_maximum_likelihood(), other._by_maximum_likelihood()))
