@@ -45,6 +45,7 @@ nav:
   - How to:
       - how-to/install.md
       - how-to/formulas.md
+      - how-to/tests.md
       - how-to/summaries.md
       - how-to/share.md
       - how-to/reuse.md

@@ -4,9 +4,6 @@
 
 #include <cuda_fp16.h>
 
-#ifndef VOLATILE
-#define VOLATILE volatile
-#endif
 namespace hetra::backend::cuda {
 
 #ifdef __CUDA_ARCH__
@@ -38,7 +35,7 @@ __device__ __forceinline__ void mma_8x8x4(double& d0, double& d1, double a, doub
 
 __device__ __forceinline__ void mma_16x8x8(double (&d)[4], const double (&a)[4], const double (&b)[2]) {
 #if __CUDA_ARCH__ >= 900
-  asm VOLATILE(
+  asm volatile(
       "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
       "{%0,%1,%2,%3};"
       : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
@@ -55,7 +52,7 @@ __device__ __forceinline__ float two_halves(float first, float second) {
 /// Each entry of `a` and `b` is `two_halves`, and a product of two is the sum of their halves' products.
 __device__ __forceinline__ void mma_16x8x8(float (&d)[4], const float (&a)[4], const float (&b)[2]) {
 #if __CUDA_ARCH__ >= 800
-  asm VOLATILE(
+  asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
       "{%0,%1,%2,%3};"
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
@@ -63,18 +60,5 @@ __device__ __forceinline__ void mma_16x8x8(float (&d)[4], const float (&a)[4], c
         "r"(__float_as_uint(a[3])), "r"(__float_as_uint(b[0])), "r"(__float_as_uint(b[1])));
 #endif
 }
-
-#ifdef K16
-__device__ __forceinline__ void mma_16x8x16(double (&d)[4], const double (&a)[4], const double (&c)[4],
-                                            const double (&b)[2], const double (&e)[2]) {
-  asm VOLATILE(
-      "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7,%8,%9,%10,%11}, "
-      "{%12,%13,%14,%15}, "
-      "{%0,%1,%2,%3};"
-      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-      : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(c[0]), "d"(c[1]), "d"(c[2]), "d"(c[3]), "d"(b[0]),
-        "d"(b[1]), "d"(e[0]), "d"(e[1]));
-}
-#endif
 
 }  // namespace hetra::backend::cuda

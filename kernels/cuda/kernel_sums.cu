@@ -62,16 +62,12 @@ constexpr Index kMostRowsOfBlock = Index{1} << 30;
 /// Calls use(shape) with the narrowest tile that holds rows of this width.
 template <class Use>
 void with_tile_shape(Index width, const Use& use) {
-#ifdef ONLY
-  return use(TileShape<8>());
-#else
   if (width <= 8) return use(TileShape<1>());
   if (width <= 16) return use(TileShape<2>());
   if (width <= 32) return use(TileShape<4>());
   if (width <= 48) return use(TileShape<6>());
   if (width <= 64) return use(TileShape<8>());
   use(TileShape<4, true>());
-#endif
 }
 
 template <class T>

@@ -88,19 +88,13 @@ struct Spread {
   }
 };
 
-#ifndef SBLOCKS
-#define SBLOCKS 4
-#endif
-#ifndef SUNROLL
-#define SUNROLL 2
-#endif
 struct StoredTiles {
   BlockTile entries;
   ConceptTile w_of_rows, w_of_columns;
 };
 
 /// Each tile is read once, and serves both as it is and transposed. Bound by reading half of |K|.
-__global__ void __launch_bounds__(kTileThreads, SBLOCKS) spread_stored(const StoredSquare* tasks) {
+__global__ void __launch_bounds__(kTileThreads, 4) spread_stored(const StoredSquare* tasks) {
   auto& shared = *reinterpret_cast<StoredTiles*>(dynamic_shared());
   BlockTile& tile = shared.entries;
   const StoredSquare task = tasks[block_index()];
@@ -120,11 +114,7 @@ __global__ void __launch_bounds__(kTileThreads, SBLOCKS) spread_stored(const Sto
         if (task.to_columns != nullptr)
           start_copy(shared.w_of_rows, {task.w_of_rows, entries.count, task.rank}, top, task.ranks_left);
       });
-#if SUNROLL == 8
-      HETRA_DEVICE_UNROLL
-#else
       HETRA_DEVICE_NO_UNROLL
-#endif
       for (int k = 0; k < kTileSquares; ++k) {
         of_rows[down].add({{tile.square(own, k), tile.square(own + 1, k)}}, shared.w_of_columns, k);
         if (task.to_columns != nullptr)

@@ -11,27 +11,6 @@
 
 namespace hetra::backend::cuda {
 
-#ifndef EXP
-#define EXP 1
-#endif
-#ifndef PBATCH
-#define PBATCH 2
-#endif
-#ifndef MBATCH
-#define MBATCH 1
-#endif
-#ifndef PWARPS
-#define PWARPS 8
-#endif
-#ifndef PBLOCKS
-#define PBLOCKS 2
-#endif
-#ifndef MWARPS
-#define MWARPS 4
-#endif
-#ifndef MBLOCKS
-#define MBLOCKS 3
-#endif
 /// 2^min(x, 0), and 0 near underflow. The whole warp calls it together.
 template <class T>
 struct PowerOfTwo {
@@ -43,20 +22,6 @@ struct PowerOfTwo {
 template <>
 class PowerOfTwo<double> {
  public:
-#if EXP == 0
-  __device__ __forceinline__ double operator()(double x) const {
-    constexpr double kRounder = 0x1.8p52;
-    constexpr unsigned kMinusThousand = 0xc08f4000U;
-    const int bits = __double2hiint(x);
-    const double shifted = x + kRounder;
-    const double fraction = two_to_fraction<double>(x - (shifted - kRounder));
-    const double power = __hiloint2double(
-        static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(__double2loint(shifted)) << 20)),
-        __double2loint(fraction));
-    if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
-    return bits >= 0 ? 1 : power;
-  }
-#elif EXP == 1
   __device__ __forceinline__ double operator()(double x) const {
     // Leaves round(32 x) + 16 in the last bits.
     constexpr double kRounder = 0x1.8p47 + 0.5;
@@ -79,32 +44,6 @@ class PowerOfTwo<double> {
 
  private:
   double entry_ = two_to_fraction<double>((lane_index() - kWarp / 2) / double{kWarp});
-#else
-  __device__ __forceinline__ PowerOfTwo() {
-    __shared__ double table[64 * 16];
-    for (int at = thread_index(); at < 64 * 16; at += blockDim.x)
-      table[at] = two_to_fraction<double>((at / 16 - 32) / 64.0);
-    own_ = table + lane_index() % 16;
-  }
-  __device__ __forceinline__ double operator()(double x) const {
-    constexpr double kRounder = 0x1.8p46 + 0.5;
-    constexpr unsigned kMinusThousand = 0xc08f4000U;
-    const int bits = __double2hiint(x);
-    const double shifted = x + kRounder;
-    const int steps = __double2loint(shifted);
-    const double r = x - (shifted - kRounder);
-    double series = r * 0.009618142269832613 + 0.05550421039187176;
-    series = series * r + 0.24022650695884967;
-    series = series * r + 0.6931471805583931;
-    const double fraction = (series * r + 1) * own_[(steps & 63) * 16];
-    const double power = __hiloint2double(
-        static_cast<int>(__double2hiint(fraction) + (static_cast<unsigned>(steps >> 6) << 20)),
-        __double2loint(fraction));
-    if (static_cast<unsigned>(bits) > kMinusThousand) return 0;
-    return bits >= 0 ? 1 : power;
-  }
-  const double* own_;
-#endif
 };
 
 /// In floats, a dot product of the two scaled operands is so many times its share of the exponent, and the
@@ -158,11 +97,7 @@ class WarpPoints {
     } else {
       const auto& tile = stream.next();
       if (is_idle()) return;
-#ifdef UNROLL
-      HETRA_DEVICE_UNROLL
-#else
       HETRA_DEVICE_NO_UNROLL
-#endif
       for (int first = 0; first < Shape::kDown; first += Batch) {
         Exponents<Batch> exponents(bias_);
         exponents.add_dots(columns_, tile, first);
@@ -185,20 +120,6 @@ class WarpPoints {
     template <class Tile>
     __device__ __forceinline__ void add_dots(const Left<T> (&own)[Shape::kAcross], const Tile& tile,
                                              int first) {
-#ifdef K16
-      if constexpr (kParts<T> == 1 && Shape::kAcross % 2 == 0) {
-        HETRA_DEVICE_UNROLL
-        for (int n = 0; n < Shape::kAcross / 2 * Down; ++n) {
-          const Square<T> one = tile.rows.square(first + n % Down, n / Down * 2),
-                          two = tile.rows.square(first + n % Down, n / Down * 2 + 1);
-          auto& sums = at[n % Down];
-          T d[4] = {sums.half[0].at[0], sums.half[0].at[1], sums.half[1].at[0], sums.half[1].at[1]};
-          mma_16x8x16(d, own[n / Down * 2].part[0], own[n / Down * 2 + 1].part[0], one.at, two.at);
-          sums = {{{{d[0], d[1]}}, {{d[2], d[3]}}}};
-        }
-        return;
-      }
-#endif
       // A tile's few steps are summed on the tensor cores. Floats start from zero, as in `multiply_add`.
       Fragment<T> parts[Down][kParts<T>] = {};
       HETRA_DEVICE_UNROLL
@@ -245,7 +166,7 @@ class WarpPoints {
 };
 
 /// Eight warps share a tile, which keeps the streamed rows well within the second-level cache's bandwidth.
-constexpr int kProductThreads = PWARPS * kWarp;
+constexpr int kProductThreads = 8 * kWarp;
 constexpr int kProductPoints = kProductThreads / kWarp * kWarpPoints;
 
 /// Points cut into pieces that each lie within one set.
@@ -256,7 +177,7 @@ struct PieceSpan {
 
 /// A block for each group of held points and run of streamed ones.
 template <class T, class Shape>
-__global__ void __launch_bounds__(kProductThreads, PBLOCKS)
+__global__ void __launch_bounds__(kProductThreads, 2)
     product_partials(HeldPoints<T> held, const T* held_weights, PieceSpan groups, Streamed<T> streamed,
                      PieceSpan runs, double* partials) {
   using Stream = TileStream<T, Shape, kProductThreads, 1>;
@@ -269,12 +190,11 @@ __global__ void __launch_bounds__(kProductThreads, PBLOCKS)
   double totals[2] = {};
   for (int done = 0; done < count; done += Shape::kRows) {
     T sums[2] = {};
-    points.template for_next_strip<PBATCH>(
-        stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
-          const Square<T> weights = read_square(&tile.weights[8 * down + fragment_column()]);
-          HETRA_DEVICE_UNROLL
-          for (int e = 0; e < 4; ++e) sums[e / 2] += kernel.half[e / 2].at[e % 2] * weights.at[e % 2];
-        });
+    points.template for_next_strip<2>(stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
+      const Square<T> weights = read_square(&tile.weights[8 * down + fragment_column()]);
+      HETRA_DEVICE_UNROLL
+      for (int e = 0; e < 4; ++e) sums[e / 2] += kernel.half[e / 2].at[e % 2] * weights.at[e % 2];
+    });
     totals[0] += sums[0];
     totals[1] += sums[1];
   }
@@ -287,11 +207,11 @@ __global__ void __launch_bounds__(kProductThreads, PBLOCKS)
 }
 
 /// Four warps, because a reduced set seldom has more than 64 points.
-constexpr int kMomentThreads = MWARPS * kWarp;
+constexpr int kMomentThreads = 4 * kWarp;
 constexpr int kMomentPoints = kMomentThreads / kWarp * kWarpPoints;
 /// How many blocks a multiprocessor has registers for.
 template <class Shape>
-constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? MBLOCKS : 4);
+constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? 3 : 4);
 
 /// A warp's part of the partial sums, which have a row for each point: K X about the origin and times both
 /// scales, out to whole tiles, and then K 1.
@@ -377,7 +297,7 @@ __global__ void __launch_bounds__(kMomentThreads, kMomentBlocks<Shape>)
         sums.flush(left, done == 0);
       }
     } else {
-      points.template for_next_strip<(Shape::kAcross > 6 ? MBATCH : 2)>(
+      points.template for_next_strip<(Shape::kAcross > 6 ? 1 : 2)>(
           stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
             sums.add_kernel(kernel);
             sums.add_moments(kernel, tile, down);

@@ -62,9 +62,7 @@ class TileStream {
   __device__ __forceinline__ const Tile& next() {
     await_copies();
     Tile& tile = tiles_[turn_];
-#ifndef NOCENTRE
     centre(tile);
-#endif
     __syncthreads();
     advance();
     if (rows_left_ > 0) start_copy();

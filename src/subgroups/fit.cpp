@@ -13,6 +13,7 @@
 #include "subgroups/mixture/mixture_inference.hpp"
 #include "subgroups/mixture/stability.hpp"
 #include "subgroups/mixture/subgroup_search.hpp"
+#include "subgroups/mixture/valley_test.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -27,8 +28,6 @@ constexpr double kStable = 0.8;
 // With so few domains to a subgroup, a half often lacks one altogether, and plain subgroups give less.
 constexpr Index kFewMembers = 10;
 constexpr double kStableWithFew = 0.7;
-// Of the valley. A normal density, which is not flat, then passes far more rarely still.
-constexpr double kSignificant = 0.02;
 // Over one subgroup. That is Kass and Raftery's strong evidence, which only a dozen domains or so can lack.
 constexpr double kLeastBicGain = 6;
 constexpr Index kOutliersNamed = 5;
@@ -85,7 +84,8 @@ class Search {
   [[nodiscard]] bool is_adopted() const {
     if (found_.modes.count == 1) return false;
     return shape_ == Shape::Paper || options_.subgroup_count > 0 ||
-           (found_.stability >= stable() && found_.p_value <= kSignificant && bic_gain() >= kLeastBicGain);
+           (found_.stability >= stable() && found_.p_value <= kSignificantValley &&
+            bic_gain() >= kLeastBicGain);
   }
 
   [[nodiscard]] double bic_gain() const {
@@ -317,10 +317,10 @@ class Search {
       reasons.push_back(
           fmt::format("two random halves of the domains agree on them at only {:.2f}, where {} is needed",
                       found.stability, stable()));
-    if (found.p_value > kSignificant)
+    if (found.p_value > kSignificantValley)
       reasons.push_back(fmt::format(
           "evenly spread domains leave as deep a valley by chance (p = {:.2g}, where {} is needed)",
-          found.p_value, kSignificant));
+          found.p_value, kSignificantValley));
     if (bic_gain() < kLeastBicGain)
       reasons.push_back(fmt::format("their BIC is only {:.1f} below that of one subgroup, where {} is needed",
                                     bic_gain(), kLeastBicGain));

@@ -169,6 +169,9 @@ TextTable variance_table(const Fitted& job) {
                               "", bound(each.estimate), bound(each.lower), bound(each.upper)});
     }
   }
+  if (std::ranges::all_of(job.fit.variance_parameters,
+                          [](const auto& each) { return std::isnan(each.lower); }))
+    rows[0][3] = rows[0][4] = "";
   // A wide covariance has hundreds.
   if (!correlations.empty() && correlations.size() <= 45) {
     rows.push_back({"", "", "Correlation", "", ""});

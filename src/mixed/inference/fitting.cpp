@@ -338,6 +338,10 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
       estimates.uncertainty.variance_errors.size() > 1)
     estimates.uncertainty.variance_errors[1].setConstant(HUGE_VAL);
   list_variances(given_, estimates.uncertainty, fit);
+  // They would take the correlation as known, on which the variances depend strongly.
+  for (VarianceParameter& each : fit.variance_parameters) {
+    if (correlation_) each.lower = each.upper = NAN;
+  }
   if (!given_.family().has_noise)
     check_family(*stage.likelihood, domains_->all, estimates.coefficients, stage.infinite, fit);
   if (amend) amend(fit);

@@ -10,6 +10,8 @@ namespace {
 
 // One division of few domains says little, and more of them cost little there.
 constexpr Index kFewForHalves = 300;
+constexpr int kMostDivisions = 3;
+constexpr double kPlainAgreement = 0.9;
 // With fewer domains to a subgroup, half of them cannot pay BIC's price even for plain subgroups, so the
 // halves are told their number.
 constexpr Index kTooFewToCount = 20;
@@ -38,9 +40,9 @@ double adjusted_rand_index(const Dense& counts) {
 }
 
 double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
-                 Index subgroups) {
+                 Index subgroups, bool decides) {
   const ReducedDomains& domains = likelihood.reduced();
-  const int divisions = domains.size() <= kFewForHalves ? 3 : 1;
+  int divisions = domains.size() <= kFewForHalves || decides ? kMostDivisions : 1;
   MixtureOptions for_halves = options;
   if (domains.size() < kTooFewToCount * subgroups) for_halves.subgroup_count = subgroups;
   double sum = 0;
@@ -63,6 +65,7 @@ double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, c
     for (std::size_t i = 0; i < by_one.size(); ++i) ++counts(by_one[i], by_other[i]);
     domains.ranks().sum(std::span(counts.data(), counts.size()));
     sum += std::max(0.0, adjusted_rand_index(counts));
+    if (division == 1 && domains.size() > kFewForHalves && sum >= kPlainAgreement) divisions = 1;
   }
   return sum / divisions;
 }

@@ -9,8 +9,9 @@ double adjusted_rand_index(const Dense& counts);
 
 /// Collective. Searches two random halves of the likelihood's domains, places all the domains by each result,
 /// and returns how well the two agree. Each search starts from the single component `start`.
-/// `subgroups` is the number that all the domains gave.
+/// `subgroups` is the number that all the domains gave. If their adoption turns on it, it `decides`, and is
+/// measured with more care.
 double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
-                 Index subgroups);
+                 Index subgroups, bool decides);
 
 }  // namespace hetra::diffs

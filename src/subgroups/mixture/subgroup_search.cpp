@@ -181,9 +181,10 @@ class SubgroupSearch {
     }
     if (found.modes.count > 1) {
       job_.stage("stability");
-      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count);
       MixtureLikelihood on_sample = likelihood.on(on_sample_->domains.reduced());
       found.p_value = valley_p_value(on_sample, found.modes);
+      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count,
+                                  chooses_count && found.p_value <= kSignificantValley);
     }
     found.tried = tried_counts(found.modes.count);
     return found;

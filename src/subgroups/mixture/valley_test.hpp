@@ -7,6 +7,9 @@
 
 namespace hetra::diffs {
 
+/// A normal density, which is not flat, passes this level far more rarely still.
+constexpr double kSignificantValley = 0.02;
+
 /// Collective. The p value of one peak, for at least two modes. It is never below 0.001.
 double valley_p_value(MixtureLikelihood& likelihood, const MergedModes& modes);
 
