@@ -94,7 +94,7 @@ struct StoredTiles {
 };
 
 /// Each tile is read once, and serves both as it is and transposed. Bound by reading half of |K|.
-__global__ void __launch_bounds__(kTileThreads, 4) spread_stored(const StoredSquare* tasks) {
+__global__ void __launch_bounds__(kTileThreads, 3) spread_stored(const StoredSquare* tasks) {
   auto& shared = *reinterpret_cast<StoredTiles*>(dynamic_shared());
   BlockTile& tile = shared.entries;
   const StoredSquare task = tasks[block_index()];

@@ -43,7 +43,7 @@ class PowerOfTwo<double> {
   }
 
  private:
-  double entry_ = two_to_fraction<double>((lane_index() - kWarp / 2) / double{kWarp});
+  double entry_ = two_to_fraction<double>(lane_index() / double{kWarp} - 0.5);
 };
 
 /// In floats, a dot product of the two scaled operands is so many times its share of the exponent, and the
@@ -211,7 +211,7 @@ constexpr int kMomentThreads = 4 * kWarp;
 constexpr int kMomentPoints = kMomentThreads / kWarp * kWarpPoints;
 /// How many blocks a multiprocessor has registers for.
 template <class Shape>
-constexpr int kMomentBlocks = Shape::kIsWide ? 2 : (Shape::kAcross > 2 ? 3 : 4);
+constexpr int kMomentBlocks = Shape::kIsWide || Shape::kAcross > 6 ? 2 : (Shape::kAcross > 2 ? 3 : 4);
 
 /// A warp's part of the partial sums, which have a row for each point: K X about the origin and times both
 /// scales, out to whole tiles, and then K 1.
@@ -297,7 +297,7 @@ __global__ void __launch_bounds__(kMomentThreads, kMomentBlocks<Shape>)
         sums.flush(left, done == 0);
       }
     } else {
-      points.template for_next_strip<(Shape::kAcross > 6 ? 1 : 2)>(
+      points.template for_next_strip<(Shape::kAcross > 6 ? 4 : 2)>(
           stream, [&](const auto& tile, int down, const Fragment<T>& kernel) {
             sums.add_kernel(kernel);
             sums.add_moments(kernel, tile, down);

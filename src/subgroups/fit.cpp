@@ -25,9 +25,6 @@ constexpr double kNegligibleDoubt = 0.1;
 constexpr double kNegligibleShare = 1e-4;
 // Plain subgroups give over 0.9, and those of real panels that vary continuously 0.7 or less.
 constexpr double kStable = 0.8;
-// With so few domains to a subgroup, a half often lacks one altogether, and plain subgroups give less.
-constexpr Index kFewMembers = 10;
-constexpr double kStableWithFew = 0.7;
 // Over one subgroup. That is Kass and Raftery's strong evidence, which only a dozen domains or so can lack.
 constexpr double kLeastBicGain = 6;
 constexpr Index kOutliersNamed = 5;
@@ -77,14 +74,10 @@ class Search {
   [[nodiscard]] const Sampled& searched() const { return of_working_ ? *of_working_ : fitting_.domains(); }
   [[nodiscard]] bool is_laplace() const { return !searched().all.sums().family().has_noise; }
 
-  [[nodiscard]] double stable() const {
-    return searched().all.size() < kFewMembers * found_.modes.count ? kStableWithFew : kStable;
-  }
-
   [[nodiscard]] bool is_adopted() const {
     if (found_.modes.count == 1) return false;
     return shape_ == Shape::Paper || options_.subgroup_count > 0 ||
-           (found_.stability >= stable() && found_.p_value <= kSignificantValley &&
+           (found_.stability >= kStable && found_.p_value <= kSignificantValley &&
             bic_gain() >= kLeastBicGain);
   }
 
@@ -246,7 +239,7 @@ class Search {
     const Sums& sums = searched().all.sums();
     CrossValidation found =
         compare_on_held_out_rows(job_, sums, outliers_, estimates.regression, estimates.shares, plain);
-    if (found_.stability < stable()) allow_for_plain_model(estimates.regression, plain, sums.global());
+    if (found_.stability < kStable) allow_for_plain_model(estimates.regression, plain, sums.global());
     return found;
   }
 
@@ -313,10 +306,10 @@ class Search {
     }
     for (const Index s : partition.subgroup_of) found.subgroup_of.push_back(place[s]);
     std::vector<std::string> reasons;
-    if (found.stability < stable())
+    if (found.stability < kStable)
       reasons.push_back(
           fmt::format("two random halves of the domains agree on them at only {:.2f}, where {} is needed",
-                      found.stability, stable()));
+                      found.stability, kStable));
     if (found.p_value > kSignificantValley)
       reasons.push_back(fmt::format(
           "evenly spread domains leave as deep a valley by chance (p = {:.2g}, where {} is needed)",
@@ -348,7 +341,7 @@ class Search {
               fmt::join(std::span(fit.outliers).first(std::min(outliers, kOutliersNamed)), ", "),
               outliers > kOutliersNamed ? ", ..." : ""));
     }
-    if (const double stability = fit.stability.value_or(1); stability < stable()) {
+    if (const double stability = fit.stability.value_or(1); stability < kStable) {
       fit.notes.add(
           NoteKind::Unstable,
           fmt::format("the subgroups are not stable: two random halves of the domains agree on them at only "

@@ -85,8 +85,7 @@ bool Arguments::flag(std::string_view name) const {
 std::optional<Index> Arguments::whole(std::string_view name, Index least, Index most) const {
   if (!given_.contains(name)) return std::nullopt;
   const double value = number_in(to_text(*given_.at(name)));
-  if (!(value >= static_cast<double>(least) && value <= static_cast<double>(most)) ||
-      value != std::floor(value))
+  if (value < static_cast<double>(least) || value > static_cast<double>(most) || value != std::floor(value))
     throw FormulaFault{given_.at(name)->at,
                        fmt::format("{} is a whole number from {} to {}", name, least, most)};
   return static_cast<Index>(value);

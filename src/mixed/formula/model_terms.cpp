@@ -197,9 +197,10 @@ void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vecto
             group.name, diffs::kMostCoupledEffects));
       }
       std::vector<std::pair<std::string, Term>> wider;
-      for (const Choice& choice : choices) {
-        for (const auto& [name, factors] : columns)
-          wider.emplace_back(name + joint + choice.name, factors).second.push_back(choice.factor);
+      for (std::size_t at = 0; at < choices.size() * columns.size(); ++at) {
+        const Choice& choice = choices[at / columns.size()];
+        const auto& [name, factors] = columns[at % columns.size()];
+        wider.emplace_back(name + joint + choice.name, factors).second.push_back(choice.factor);
       }
       columns = std::move(wider);
     }

@@ -205,6 +205,13 @@ bool has_varying_weight(const Matrix& contrasts, const diffs::Fit& fit) {
   return false;
 }
 
+/// Of a category whose coefficients have no covariances.
+void add_sparse_test(const diffs::Fit& fit, const std::string& name, std::vector<TermTest>& tests) {
+  for (const diffs::LevelEffects& factor : fit.factors) {
+    if (!factor.is_random() && factor.name == name) tests.push_back({name, -1, factor.test});
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> fixed_terms(const Design& design) {
@@ -225,10 +232,7 @@ std::vector<TermTest> term_tests(const Design& design, const diffs::Fit& fit, Te
     const auto larger = hypotheses.containing(group);
     if (group.name == kInterceptName || !std::ranges::all_of(larger, is_known)) continue;
     if (!is_known(&group)) {
-      for (const diffs::LevelEffects& factor : fit.factors) {
-        if (!factor.is_random() && factor.name == group.name && larger.empty() && !of_plain)
-          tests.push_back({group.name, -1, factor.test});
-      }
+      if (larger.empty() && !of_plain) add_sparse_test(fit, group.name, tests);
       continue;
     }
     const Matrix contrasts = hypotheses.contrasts(group, type, gram);

@@ -57,6 +57,12 @@ ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance
   return fit;
 }
 
+Estimate estimate_response(MixedLikelihood& likelihood, const Estimand& estimand, Errors errors,
+                           const ReducedDomains& domains) {
+  const auto estimate = [&](const Estimand& asked) { return estimate_components(likelihood, asked); };
+  return estimand.typical_gap > 0 ? estimate_serial(estimate, estimand, errors, domains) : estimate(estimand);
+}
+
 }  // namespace
 
 std::vector<ResponseFit> fit_responses(const Context& context, const Terms& terms, const Structure& structure,
@@ -87,16 +93,13 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
                                {.criterion = {options.is_restricted && family.has_noise},
                                 .is_serial = estimand.typical_gap > 0,
                                 .responses = &responses});
-    const auto estimate = [&](const Estimand& asked) { return estimate_components(likelihood, asked); };
     std::vector<ResponseFit> fits;
     for (Index r = 0; r < values.cols(); ++r) {
       job.progress(r, values.cols());
       try {
         require_response(job, responses, r, family);
         likelihood.choose_response(r);
-        Estimate found = estimand.typical_gap > 0
-                             ? estimate_serial(estimate, estimand, options.errors, domains)
-                             : estimate(estimand);
+        Estimate found = estimate_response(likelihood, estimand, options.errors, domains);
         if (family.has_noise && !(likelihood.pooled().squares > 1e-13 * values.col(r).squaredNorm()))
           throw DataError(kExactResponse);
         if (!family.has_noise) measure_sensitivity(likelihood, estimand, found);

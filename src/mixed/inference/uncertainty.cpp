@@ -89,7 +89,7 @@ void add_variances(const std::string& factor, const std::vector<std::string>& te
     if (std::isinf(errors(i, i))) continue;
     own.estimate = covariance(i, i);
     const double freedom = 2 / (errors(i, i) * errors(i, i));
-    if (!(own.estimate > 0 && freedom > 0.02 && std::isfinite(freedom))) continue;
+    if (own.estimate <= 0 || freedom <= 0.02 || !std::isfinite(freedom)) continue;
     own.lower = own.estimate * freedom / chi_square_upper_quantile(freedom, 0.025);
     own.upper = own.estimate * freedom / chi_square_upper_quantile(freedom, 0.975);
   }
@@ -105,6 +105,29 @@ void add_variances(const std::string& factor, const std::vector<std::string>& te
       own.upper = std::tanh(std::atanh(own.estimate) + half_width);
     }
   }
+}
+
+/// Centres the estimates on the columns' means, since the sums' origin may be a row. Returns that linear map.
+Dense move_to_means(const Sums& sums, const Dense& gram, FixedEffects& effects) {
+  const Index dense = sums.terms.size();
+  const Index count = std::ssize(effects.terms);
+  const Index ones = sums.centring.origin.empty() ? sums.intercept : sums.centring.intercept;
+  std::vector<double> origin = sums.centring.origin;
+  origin.resize(dense + 1);
+  const Eigen::RowVectorXd shifts = gram.row(ones) / gram(ones, ones);
+  effects.centring = {ones, std::vector<double>(count + 1)};
+  Dense map = Dense::Identity(count, count);
+  for (Index k = 0; k < dense; ++k) {
+    if (k == ones) continue;
+    effects.centring.origin[k] = origin[k] + shifts[k];
+    map(ones, k) = shifts[k];
+    effects.estimates[ones] += shifts[k] * effects.estimates[k];
+  }
+  if (sums.family().has_noise) {
+    effects.centring.origin.back() = origin.back() + shifts[shifts.size() - 1];
+    effects.estimates[ones] -= shifts[shifts.size() - 1];
+  }
+  return map;
 }
 
 /// The M with M before M' = after that depends on neither the terms' units nor their origins.
@@ -170,14 +193,14 @@ Dense design_gram(Communicator& ranks, const Sums& sums, const Dense& of_dense) 
   std::vector<Index> places(dense + 1, count);
   std::iota(places.begin(), places.end() - 1, 0);
   const auto weights = categories.empty() ? std::vector<double>() : prior_weights(kept);
+  std::vector<double> origin = sums.centring.origin;
+  origin.resize(dense + 1);
   for (Index i = 0; i < kept.rows.rows() && !categories.empty(); ++i) {
     for (const auto& [factor, first] : categories) {
       if (factor->levels.of_row[i] < 0) continue;
       auto row = gram.row(first + factor->levels.of_row[i]);
       const double own = (weights.empty() ? 1 : weights[i]) * factor->value(i, 0);
-      for (Index k = 0; k <= dense; ++k)
-        row[places[k]] +=
-            own * (kept.rows(i, k) - (sums.centring.origin.empty() ? 0 : sums.centring.origin[k]));
+      for (Index k = 0; k <= dense; ++k) row[places[k]] += own * (kept.rows(i, k) - origin[k]);
       for (const auto& [other, start] : categories) {
         if (other->levels.of_row[i] >= 0) row[start + other->levels.of_row[i]] += own * other->value(i, 0);
       }
@@ -208,21 +231,9 @@ FixedEffects fixed_effects(const Sums& sums, const Estimates& estimates, Index s
   map.topLeftCorner(dense, dense) = widening(measured.topLeftCorner(dense, dense), reported);
   Dense covariance = sparse_sandwich(map, measured);
   covariance.topLeftCorner(dense, dense) = reported;
-  // The sums' origin may be a row, so this one is the means.
-  Dense to_means = Dense::Identity(count, count);
-  std::vector<double> origin = sums.centring.origin;
-  const Index ones = origin.empty() ? sums.intercept : sums.centring.intercept;
-  if (!origin.empty() || (ones >= 0 && reported(ones, ones) > 0)) {
-    origin.resize(dense + 1);
-    found.centring = {ones, std::vector<double>(count + 1)};
-    for (Index k = 0; k < dense + static_cast<Index>(sums.family().has_noise); ++k) {
-      if (k == ones) continue;
-      const double shift = gram(ones, k < dense ? k : gram.cols() - 1) / gram(ones, ones);
-      found.centring.origin[k < dense ? k : count] = origin[k] + shift;
-      if (k < dense) to_means(ones, k) = shift;
-      found.estimates[ones] += k < dense ? shift * found.estimates[k] : -shift;
-    }
-  }
+  const bool has_intercept =
+      !sums.centring.origin.empty() || (sums.intercept >= 0 && reported(sums.intercept, sums.intercept) > 0);
+  const Dense to_means = has_intercept ? move_to_means(sums, gram, found) : Dense::Identity(count, count);
   found.covariance = to_matrix(sparse_sandwich(to_means, covariance));
   map = map.isIdentity(0) ? to_means : product(to_means, map);
   for (const Dense& slope : estimates.uncertainty.slopes[subgroup])

@@ -52,8 +52,8 @@ void refit(Communicator& ranks, Model& model, std::span<const Matrix> series) {
   const auto freedom = static_cast<double>(ranks.total(rows) - count + std::ssize(found.dependent));
   const double noise = (total(count, count) - coefficients.dot(total.col(count).head(count))) / freedom;
   // The earlier rows may lack a level, or be too few.
-  if (static_cast<double>(count - std::ssize(found.dependent)) < is_free.sum() ||
-      !(freedom > 0 && noise > 1e-3 * model.variances.noise))
+  if (static_cast<double>(count - std::ssize(found.dependent)) < is_free.sum() || freedom <= 0 ||
+      !(noise > 1e-3 * model.variances.noise))
     return;
   std::ranges::copy(coefficients, fitted.coefficients.begin());
   fitted.covariance = to_matrix(noise * found.inverse);

@@ -33,8 +33,8 @@ std::vector<bool> find_outliers(const ReducedDomains& domains, std::span<const d
   std::vector<double> medians{1};
   std::vector<double> fences{HUGE_VAL};
   for (Index rank = 1; rank <= domains.varying(); ++rank) {
-    medians.push_back(chi_square_upper_quantile(rank, 0.5));
-    fences.push_back(chi_square_upper_quantile(rank, chance));
+    medians.push_back(chi_square_upper_quantile(static_cast<double>(rank), 0.5));
+    fences.push_back(chi_square_upper_quantile(static_cast<double>(rank), chance));
   }
   const auto rank_of = [&](std::size_t i) { return static_cast<std::size_t>(residuals.ranks[i]); };
   // A few wild domains make the tails heavy and so the scale small. The median brings it back to the others'.

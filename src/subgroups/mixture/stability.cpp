@@ -15,6 +15,24 @@ constexpr double kPlainAgreement = 0.9;
 // With fewer domains to a subgroup, half of them cannot pay BIC's price even for plain subgroups, so the
 // halves are told their number.
 constexpr Index kTooFewToCount = 20;
+// With fewer still, a random half would often lack a subgroup altogether, so each subgroup is halved.
+constexpr Index kTooFewToHalve = 10;
+
+/// Of each stratum, in rising order. Without any labels, all domains are one.
+std::vector<Index> first_half(const ReducedDomains& domains, std::span<const Index> labels, Index strata,
+                              std::uint64_t seed) {
+  std::vector<Index> first;
+  Index seen = 0;
+  for (Index s = 0; s < strata; ++s) {
+    const DomainSet own = domains.set().where([&](Index i) { return labels.empty() || labels[i] == s; });
+    const Index before = std::exchange(seen, seen + domains.ranks().total(own.size()));
+    if (seen / 2 > before / 2)
+      std::ranges::copy(own.sample(domains.ranks(), seen / 2 - before / 2, seed).chosen,
+                        std::back_inserter(first));
+  }
+  std::ranges::sort(first);
+  return first;
+}
 
 MergedModes search_half(const MixtureLikelihood& whole, const DomainSet& half, const MixtureOptions& options,
                         const Mixture& start) {
@@ -40,15 +58,17 @@ double adjusted_rand_index(const Dense& counts) {
 }
 
 double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
-                 Index subgroups, bool decides) {
+                 const MergedModes& found, bool decides) {
+  const Index subgroups = found.count;
   const ReducedDomains& domains = likelihood.reduced();
   int divisions = domains.size() <= kFewForHalves || decides ? kMostDivisions : 1;
   MixtureOptions for_halves = options;
   if (domains.size() < kTooFewToCount * subgroups) for_halves.subgroup_count = subgroups;
+  const auto strata = domains.size() < kTooFewToHalve * subgroups ? place_domains(likelihood, found).labels
+                                                                  : std::vector<Index>();
   double sum = 0;
   for (int division = 1; division <= divisions; ++division) {
-    auto first = domains.set().sample(domains.ranks(), domains.size() / 2, options.seed + division).chosen;
-    std::ranges::sort(first);
+    const auto first = first_half(domains, strata, strata.empty() ? 1 : subgroups, options.seed + division);
     const auto search = [&](bool is_first) {
       const auto is_in = [&](Index i) {
         return std::ranges::binary_search(first, domains.set().chosen[i]) == is_first;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "subgroups/mixture/mixture_likelihood.hpp"
+#include "subgroups/mixture/mode_merging.hpp"
 
 namespace hetra::diffs {
 
@@ -9,9 +9,9 @@ double adjusted_rand_index(const Dense& counts);
 
 /// Collective. Searches two random halves of the likelihood's domains, places all the domains by each result,
 /// and returns how well the two agree. Each search starts from the single component `start`.
-/// `subgroups` is the number that all the domains gave. If their adoption turns on it, it `decides`, and is
+/// `found` is what all the domains gave. If its adoption turns on it, it `decides`, and is
 /// measured with more care.
 double stability(MixtureLikelihood& likelihood, const MixtureOptions& options, const Mixture& start,
-                 Index subgroups, bool decides);
+                 const MergedModes& found, bool decides);
 
 }  // namespace hetra::diffs

@@ -174,6 +174,8 @@ class SubgroupSearch {
     if (shape_ == Shape::Paper) return found;
     found.is_outlier =
         find_outliers(all, found.membership.distances, on_all_->domains.residuals(), found.noise);
+    // The halves have the strays too, and must have room for them.
+    const MergedModes with_strays = found.modes;
     if (chooses_count) {
       dissolve_strays(found);
     } else {
@@ -183,7 +185,7 @@ class SubgroupSearch {
       job_.stage("stability");
       MixtureLikelihood on_sample = likelihood.on(on_sample_->domains.reduced());
       found.p_value = valley_p_value(on_sample, found.modes);
-      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), found.modes.count,
+      found.stability = stability(on_sample_->likelihood, options_, start(mixture_.form), with_strays,
                                   chooses_count && found.p_value <= kSignificantValley);
     }
     found.tried = tried_counts(found.modes.count);

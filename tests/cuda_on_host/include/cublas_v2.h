@@ -3,6 +3,8 @@
 
 #include <cuda_runtime.h>
 
+#include <numeric>
+
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_INVALID_VALUE, CUBLAS_STATUS_ALLOC_FAILED };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
 enum cublasFillMode_t { CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER };
@@ -71,6 +73,37 @@ inline cublasStatus_t cublasDtrsmBatched(cublasHandle_t handle, cublasSideMode_t
   const auto work = [=] {
     for (long at = 0; at < count * n; ++at) {
       solve_triangular(a[at / n], m, lda, operation == CUBLAS_OP_T, b[at / n] + at % n * ldb);
+    }
+  };
+  return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);
+}
+
+inline cublasStatus_t cublasDtrsm(cublasHandle_t handle, cublasSideMode_t /*side*/, cublasFillMode_t fill,
+                                  cublasOperation_t operation, cublasDiagType_t /*diagonal*/, long m, long n,
+                                  const double* alpha, const double* a, long lda, double* b, long ldb) {
+  if (fill != CUBLAS_FILL_MODE_LOWER || *alpha != 1 || lda != m || ldb != m ||
+      !emulator::is_device_memory(a, m * m * sizeof(double)) ||
+      !emulator::is_device_memory(b, m * n * sizeof(double))) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  const auto work = [=] {
+    for (long j = 0; j < n; ++j) solve_triangular(a, m, lda, operation == CUBLAS_OP_T, b + j * ldb);
+  };
+  return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);
+}
+
+inline cublasStatus_t cublasDsyrk(cublasHandle_t handle, cublasFillMode_t fill, cublasOperation_t operation,
+                                  long n, long k, const double* alpha, const double* a, long lda,
+                                  const double* beta, double* c, long ldc) {
+  if (fill != CUBLAS_FILL_MODE_UPPER || operation != CUBLAS_OP_T || *alpha != 1 || *beta != 0 || lda != k ||
+      ldc != n || !emulator::is_device_memory(a, n * k * sizeof(double)) ||
+      !emulator::is_device_memory(c, n * n * sizeof(double))) {
+    return CUBLAS_STATUS_INVALID_VALUE;
+  }
+  const auto work = [=] {
+    for (long j = 0; j < n; ++j) {
+      for (long i = 0; i <= j; ++i)
+        c[i + j * n] = std::inner_product(a + i * k, a + (i + 1) * k, a + j * k, 0.0);
     }
   };
   return handle->run(work, CUBLAS_STATUS_INVALID_VALUE);

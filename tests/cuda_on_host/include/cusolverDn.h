@@ -56,51 +56,13 @@ inline cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t /*handle*
   return {};
 }
 
-inline cusolverStatus_t cusolverDnDpotri_bufferSize(cusolverDnHandle_t /*handle*/, cublasFillMode_t /*fill*/,
-                                                    int n, double* /*a*/, int /*lda*/, int* room) {
-  *room = 2 * n;
-  return {};
-}
-
-/// Calls work(lower) with the transpose of a packed matrix's upper triangle, and stores that back.
-template <class Work>
-cusolverStatus_t on_upper_triangle(cusolverDnHandle_t handle, cublasFillMode_t fill, long n, double* a,
-                                   long lda, int* info, const Work& work) {
-  if (fill != CUBLAS_FILL_MODE_UPPER || lda != n || !emulator::is_device_memory(a, n * n * sizeof(double)) ||
+inline cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t fill, long n, double* a,
+                                         long lda, double* work, long room, int* info) {
+  if (fill != CUBLAS_FILL_MODE_LOWER || lda != n || room < n ||
+      !emulator::is_device_memory(work, room * sizeof(double)) ||
+      !emulator::is_device_memory(a, n * n * sizeof(double)) ||
       !emulator::is_device_memory(info, sizeof(int))) {
     return CUSOLVER_STATUS_INVALID_VALUE;
   }
-  const auto transposed = [=] {
-    std::vector<double> lower(n * n);
-    for (long at = 0; at < n * n; ++at) lower[at] = at % n < at / n ? 0 : a[at / n + at % n * n];
-    *info = work(lower);
-    for (long at = 0; at < n * n; ++at) {
-      if (at % n >= at / n) a[at / n + at % n * n] = lower[at];
-    }
-  };
-  return handle->run(transposed, CUSOLVER_STATUS_INVALID_VALUE);
-}
-
-inline cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t fill, long n, double* a,
-                                         long lda, double* work, long room, int* info) {
-  if (room < n || !emulator::is_device_memory(work, room * sizeof(double)))
-    return CUSOLVER_STATUS_INVALID_VALUE;
-  return on_upper_triangle(handle, fill, n, a, lda, info,
-                           [=](std::vector<double>& lower) { return factor_lower(lower.data(), n, n); });
-}
-
-inline cusolverStatus_t cusolverDnDpotri(cusolverDnHandle_t handle, cublasFillMode_t fill, long n, double* a,
-                                         long lda, double* work, long room, int* info) {
-  if (room < 2 * n || !emulator::is_device_memory(work, room * sizeof(double)))
-    return CUSOLVER_STATUS_INVALID_VALUE;
-  return on_upper_triangle(handle, fill, n, a, lda, info, [=](std::vector<double>& lower) {
-    std::vector<double> inverse(n * n);
-    for (long j = 0; j < n; ++j) {
-      inverse[j * n + j] = 1;
-      for (const bool transposed : {false, true})
-        solve_triangular(lower.data(), n, n, transposed, &inverse[j * n]);
-    }
-    lower = std::move(inverse);
-    return 0;
-  });
+  return handle->run([=] { *info = factor_lower(a, n, n); }, CUSOLVER_STATUS_INVALID_VALUE);
 }
