@@ -62,11 +62,18 @@ def test_the_check_launches_every_kernel(hetra, emulator, kernels):
     assert found == Counter(map(family, kernels))
 
 
-@pytest.mark.parametrize(("name", "warps"), [("product_partials", 16), ("moment_partials", 12)])
 @pytest.mark.parametrize("precision", ["double", "float"])
-def test_the_kernel_sums_of_64_columns_waste_little(kernels, name, warps, precision):
-    kernel = kernels[f"{name}<{precision}, TileShape<8, false>>"]
-    assert 65536 // (32 * kernel["registers"]) >= warps
+def test_the_moments_of_64_columns_spill_nothing(kernels, precision):
+    # On an H200, 8 warps with a whole tile unrolled in their registers were 7 to 13% faster than 12 that spill.
+    kernel = kernels[f"moment_partials<{precision}, TileShape<8, false>>"]
+    assert 65536 // (32 * kernel["registers"]) >= 8
+    assert not any(loop["counts"]["spill"] for loop in kernel["loops"])
+
+
+@pytest.mark.parametrize("precision", ["double", "float"])
+def test_the_kernel_sums_of_64_columns_waste_little(kernels, precision):
+    kernel = kernels[f"product_partials<{precision}, TileShape<8, false>>"]
+    assert 65536 // (32 * kernel["registers"]) >= 16
     inner = max((loop["counts"] for loop in kernel["loops"]), key=lambda counts: counts["tensor"])
     # The instructions could need up to eight moves each, were the operands not kept in their order.
     assert inner["move"] <= inner["tensor"]

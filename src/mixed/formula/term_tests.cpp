@@ -197,8 +197,8 @@ Matrix gram_for(const diffs::Fit& fit, const diffs::FixedEffects& effects) {
   return Matrix(MatrixView::row_major(precision.data(), count, count));
 }
 
-bool has_varying_weight(const Matrix& contrasts, const diffs::Fit& fit) {
-  for (Index i = 0; i < contrasts.rows(); ++i) {
+bool differs_by_subgroup(const Matrix& contrasts, const diffs::Fit& fit) {
+  for (Index i = 0; i < contrasts.rows() && fit.subgroups.size() > 1; ++i) {
     const auto weights = contrasts.row(i).subspan(fit.global.size(), fit.subgroups[0].coefficients.size());
     if (std::ranges::any_of(weights, [](double weight) { return std::abs(weight) > 1e-6; })) return true;
   }
@@ -226,9 +226,9 @@ std::vector<TermTest> term_tests(const Design& design, const diffs::Fit& fit, Te
   const diffs::FixedEffects& first = of_plain ? *fit.plain_effects : fit.subgroups[0].effects;
   Hypotheses hypotheses(design, first);
   const Matrix gram = gram_for(fit, first);
+  const auto is_known = [&](const Group* each) { return hypotheses.is_known(*each); };
   std::vector<TermTest> tests;
   for (const Group& group : hypotheses.groups()) {
-    const auto is_known = [&](const Group* each) { return hypotheses.is_known(*each); };
     const auto larger = hypotheses.containing(group);
     if (group.name == kInterceptName || !std::ranges::all_of(larger, is_known)) continue;
     if (!is_known(&group)) {
@@ -236,10 +236,10 @@ std::vector<TermTest> term_tests(const Design& design, const diffs::Fit& fit, Te
       continue;
     }
     const Matrix contrasts = hypotheses.contrasts(group, type, gram);
-    const bool differs = !of_plain && fit.subgroups.size() > 1 && has_varying_weight(contrasts, fit);
-    for (Index s = 0; s < (differs ? std::ssize(fit.subgroups) : 1) && contrasts.rows() > 0; ++s)
-      tests.push_back(
-          {group.name, differs ? s : -1, (differs ? fit.subgroups[s].effects : first).test(contrasts)});
+    const bool differs = !of_plain && differs_by_subgroup(contrasts, fit);
+    if (!differs && contrasts.rows() > 0) tests.push_back({group.name, -1, first.test(contrasts)});
+    for (Index s = 0; differs && s < std::ssize(fit.subgroups); ++s)
+      tests.push_back({group.name, s, fit.subgroups[s].effects.test(contrasts)});
   }
   std::erase_if(tests, [](const TermTest& each) { return each.test.df == 0; });
   return tests;
