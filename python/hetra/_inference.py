@@ -32,7 +32,8 @@ class Means:
         if "subgroup" in self.details["means"][0]:
             keys, names = [*keys, [row["subgroup"] for row in rows]], [*names, "subgroup"]
         index = pd.MultiIndex.from_arrays(keys, names=names) if len(names) > 1 else pd.Index(keys[0], name=names[0])
-        return pd.DataFrame([{"df": np.inf} | row for row in rows], index, columns, dtype=float)
+        filled = [row if row["estimate"] is None else {"df": np.inf} | row for row in rows]
+        return pd.DataFrame(filled, index, columns, dtype=float)
 
     def plot(self) -> Any:
         """A matplotlib figure of the means with their 95% intervals, along the first column of `by`."""

@@ -113,6 +113,12 @@ def test_the_command_line_has_the_same_means_and_the_ratio_test_of_anova(cli):
     assert hetra.diffs.likelihood_ratio_test(plain(SMALLER), plain(MAIN)) == pytest.approx(R["ratio"], rel=1e-3)
 
 
+def test_the_stored_sample_still_gives_its_means_and_its_comparison():
+    stored = hetra.diffs.load(FOLDER.parents[1] / "formats/diffs-4-means.json")
+    assert stored.means("arm").means.to_numpy() == pytest.approx(np.array(R["means"]["pairs"]["means"]), rel=5e-3)
+    assert hetra.diffs.likelihood_ratio_test(plain(SMALLER), stored) == pytest.approx(R["ratio"], rel=1e-3)
+
+
 def test_fits_of_different_rows_are_not_compared():
     table = pd.read_csv(TRIAL).dropna()
     with pytest.raises(hetra.InvalidArgument, match="differ in their rows"):

@@ -70,6 +70,8 @@ std::vector<Dense> variance_errors(const MixedLikelihood& likelihood, const Sens
     const Dense& value = found.values[place];
     Eigen::VectorXd floors = Eigen::VectorXd::Zero(value.rows());
     Dense own = relative_changes(value, floors, found.slopes, place, true);
+    // Infinity is to mean that there is no estimate, and not a correlation of 1.
+    own = own.array().isFinite().select(own, NAN);
     if (found.is_rough && place > 0) own.setConstant(NAN);
     if (place > 0) {
       const RandomTerm& term = likelihood.terms()[place - 1];
