@@ -104,7 +104,8 @@ void toy_points(Run& run) {
     const Split split = toy_split(scenario, seed);
     const Arena arena(run.context, split);
     Measurements found;
-    for (const auto& [name, spec, model, donor] : arena.paper_market) {
+    for (const auto& learnware : arena.paper_market) {
+      const auto& [name, spec] = std::tie(learnware.name, learnware.spec);
       for (const Index column : {0, 2})
         add_points(found, fmt::format("component {}", spec.columns[column][0] - 'a' + 1), "learnware " + name,
                    spec.points, column, spec.weights);

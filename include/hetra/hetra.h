@@ -241,7 +241,8 @@ HETRA_C_API hetra_status hetra_matches_write_bundle(const hetra_matches* matches
 HETRA_C_API void hetra_matches_destroy(hetra_matches* matches);
 
 /* Writes for each row its value or the number of its class, the match that is the most probable for it, and
- * whether that covers it. The last two may be NULL. */
+ * whether that covers it. The last two may be NULL. A match that disagrees with the others gets the weight 0,
+ * and a note in a new hetra_matches_result. One that takes its place is appended to the matches. */
 HETRA_C_API hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_matches* matches,
                                      hetra_view rows, const char* const* columns, const char* options,
                                      double* values, int64_t* match, int* covered);

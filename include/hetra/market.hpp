@@ -1,6 +1,7 @@
 // Finding the models that fit a user's table, from specifications alone, even when their columns differ.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,10 +16,17 @@ namespace hetra::learnware {
 struct Learnware {
   std::string name;
   Spec spec;                           ///< of its training rows; the columns are the model's inputs, in order
-  std::shared_ptr<const Model> model;  ///< needed only by `reuse`, and only if it is recommended
+  std::shared_ptr<const Model> model;  ///< needed only by `reuse`, and by that only if it is recommended
   /// A donor is never recommended. It only shows how columns go together.
   bool donor = false;
+  /// From `reliance_of`. Without it, a search takes all the model's inputs to matter equally.
+  std::vector<double> reliance = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
+
+/// The share of a model's answer that rests on each of the specification's `source_columns`: how much its
+/// answers on the points change when that column is shuffled among them. It is empty for a model of over 100
+/// such columns, and for one whose answers do not change.
+HETRA_API std::vector<double> reliance_of(const Context& context, const Spec& spec, const Model& model);
 
 struct HETRA_API SearchOptions {
   /// Learnwares with more weight than this are recommended, and the heaviest always is. By default it falls
@@ -53,6 +61,20 @@ struct Recommendation {
   /// The learnwares that the result rests on. `reuse` needs their specifications.
   std::vector<Index> shortlist;
   Report report;
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out
+  /// Other learnwares that would each be a match alone, the likeliest first.
+  std::vector<Index> alternatives = {};
+  /// The user's columns whose values are far from every learnware's. With any, there is no match.
+  std::vector<std::string> far_columns = {};
+  // NOLINTEND(readability-redundant-member-init)
+
+  /// The first alternatives, which bring the models to seven. `reuse` compares the recommended models with
+  /// those of them that it is given, to tell a wrong one.
+  [[nodiscard]] std::span<const Index> witnesses() const {
+    constexpr std::size_t kCompared = 7;
+    return std::span(alternatives)
+        .first(std::min(alternatives.size(), kCompared - std::min(kCompared, matches.size())));
+  }
 };
 
 /// A first, rough pass over a large market, which takes each learnware for one normal distribution with

@@ -59,6 +59,7 @@ enum class NoteKind {
   Guarded,            ///< a model was made less exact, so that it does not tell who was in its table
   HoldsRows,          ///< a file holds rows, as was asked for
   NotEstimable,       ///< the fitted rows give no estimate for some rows or means
+  LeftOut,            ///< a learnware disagrees with the others
 };
 
 /// As the JSON, Python, C and Fortran spell it, such as "not_converged".

@@ -36,6 +36,9 @@ struct HETRA_API ReuseOptions {
   /// Predicts even without a match. No row then counts as covered.
   bool force = false;
   bool probabilities = false;  ///< whether to fill in `Reuse::probabilities`
+  /// A model is left out if its answers are this many times as far from the others' as is usual, or
+  /// contradict them. Infinity keeps all.
+  double disagreement = 5;
 
   void validate() const;
 };
@@ -62,10 +65,23 @@ struct HETRA_API Predictor {
   [[nodiscard]] std::vector<std::string> possible_classes() const;
 };
 
+/// How good a classifier's probabilities are. With a rare class, the share of wrong labels says little.
+struct ClassScores {
+  double log_loss = 0;  ///< the mean of -log p for the right class; p counts as at least 1e-6
+  /// The area under the ROC curve, as a mean over the classes against the rest. NaN if all labels are one.
+  double auc = NAN;
+};
+
 struct Reuse {
   struct Trial {
     Combination combination = Combination::Route;
-    double error = 0;  ///< the share of wrong labels, or the mean squared error
+    double error = 0;                        ///< the share of wrong labels, or the mean squared error
+    std::optional<ClassScores> scores = {};  // NOLINT(readability-redundant-member-init): as below
+  };
+
+  struct LeftOut {
+    Index learnware = 0;
+    std::string reason;
   };
 
   std::vector<Prediction> predictions;  ///< for each row
@@ -77,18 +93,28 @@ struct Reuse {
   Matrix probabilities = {};  ///< rows x classes, if they were asked for
   /// The learnwares whose models give labels alone, and so count as certain.
   std::vector<Index> without_probabilities = {};
-  /// With labelled rows: each recommended model's own error on them, in the recommendation's order.
+  /// With labelled rows: each model's own error on them, in the order of `matches`.
   std::vector<double> model_errors = {};
   /// With labelled rows: the cross-validated error of a model that is trained on them alone.
   std::optional<double> scratch_error = {};
   /// With labelled rows, for a regression: a prediction plus and minus this is a 95% interval.
   std::optional<double> half_width = {};
   Predictor predictor = {};
+  /// For classifiers, beside `model_errors` and `scratch_error`.
+  std::vector<std::optional<ClassScores>> model_scores = {};
+  std::optional<ClassScores> scratch_scores = {};
+  /// The learnwares that were combined: the recommended ones, less those that disagree with the others, and
+  /// with any that took their place or that labelled rows admitted.
+  std::vector<Match> matches = {};
+  std::vector<LeftOut> left_out = {};
   // NOLINTEND(readability-redundant-member-init)
 };
 
 /// A model gets the row's own values, and for any that it lacks, those of the model's points that are near
 /// it. A blank stays one if the model takes it. Without a match it throws a DataError, unless it is forced.
+/// So it does if models contradict each other, and nothing tells which is right. Besides the recommended
+/// models it uses those of the witnesses and, with labelled rows, of the whole shortlist, as far as they are
+/// loaded.
 HETRA_API Reuse reuse(const Context& context, std::span<const Learnware> learnwares,
                       const Recommendation& recommendation, TableView table,
                       const ReuseOptions& options = {});

@@ -35,6 +35,13 @@ def keyword_of(option: dict[str, Any]) -> str:
 JOBS = {job: {keyword_of(each): each for each in options} for job, options in json.loads(_core.catalogue()).items()}
 
 
+def pair_texts(name: str, value: Any) -> list[str]:
+    """A mapping within a mapping renames a column's levels."""
+    if isinstance(value, Mapping):
+        return [f"{name}:{mine}={theirs}" for mine, theirs in value.items()]
+    return [f"{name}={','.join(name_list(value))}"]
+
+
 def texts_of(kind: str, value: Any) -> list[str]:
     if kind in ("texts", "columns"):
         return name_list(value)
@@ -42,7 +49,7 @@ def texts_of(kind: str, value: Any) -> list[str]:
         return [f"{column}={weight}" for column, weight in dict(value).items()]
     if kind == "pairs":
         return (
-            [f"{name}={','.join(name_list(texts))}" for name, texts in value.items()]
+            [text for entry in value.items() for text in pair_texts(*entry)]
             if isinstance(value, Mapping)
             else name_list(value)
         )

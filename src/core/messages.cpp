@@ -27,8 +27,8 @@ constexpr std::array kKindNames{
     "unhelpful_market",   "assumed_missing", "assumed_notation", "overdispersion",
     "separation",         "assumed_success", "new_levels",       "assumed_weights",
     "poor_approximation", "small_domains",   "rare_levels",      "guarded",
-    "holds_rows",         "not_estimable"};
-static_assert(kKindNames.size() == static_cast<std::size_t>(NoteKind::NotEstimable) + 1);
+    "holds_rows",         "not_estimable",   "left_out"};
+static_assert(kKindNames.size() == static_cast<std::size_t>(NoteKind::LeftOut) + 1);
 
 thread_local Speller current_speller = as_member;
 

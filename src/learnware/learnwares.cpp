@@ -15,16 +15,6 @@ std::vector<double> as_shares(std::vector<double> amounts, double least) {
   return amounts;
 }
 
-std::vector<std::string> missing_columns(const Spec& learnware, const Spec& user_spec) {
-  const auto places = match_columns(learnware.columns, user_spec.columns);
-  const auto in_her_category = match_categories(learnware.columns, user_spec.categories);
-  std::vector<std::string> lacked;
-  for (std::size_t j = 0; j < places.size(); ++j) {
-    if (places[j] < 0 && in_her_category[j] < 0) lacked.push_back(learnware.columns[j]);
-  }
-  return source_columns(lacked, learnware.categories);
-}
-
 }  // namespace
 
 void require_valid(std::span<const Learnware> learnwares) {
@@ -56,12 +46,33 @@ double effective_count(std::span<const double> shares) {
   return std::exp(entropy);
 }
 
+std::vector<std::string> missing_columns(const Spec& learnware, std::span<const std::string> columns,
+                                         std::span<const std::string> categories) {
+  const auto places = match_columns(learnware.columns, columns);
+  const auto in_her_category = match_categories(learnware.columns, categories);
+  std::vector<std::string> lacked;
+  for (std::size_t j = 0; j < places.size(); ++j) {
+    if (places[j] < 0 && in_her_category[j] < 0) lacked.push_back(learnware.columns[j]);
+  }
+  return source_columns(lacked, learnware.categories);
+}
+
+std::vector<Index> source_places(const Spec& spec) {
+  const auto category = match_categories(spec.columns, spec.categories);
+  std::vector<std::string> sources = spec.columns;
+  for (std::size_t j = 0; j < sources.size(); ++j) {
+    if (category[j] >= 0) sources[j] = spec.categories[category[j]];
+  }
+  return match_columns(sources, source_columns(spec.columns, spec.categories));
+}
+
 std::vector<Match> ranked_matches(std::span<const Learnware> learnwares, std::span<const Index> places,
                                   std::span<const double> weights, const Spec& user_spec) {
   std::vector<Match> matches;
   matches.reserve(places.size());
   for (std::size_t i = 0; i < places.size(); ++i)
-    matches.push_back({places[i], weights[i], missing_columns(learnwares[places[i]].spec, user_spec)});
+    matches.push_back({places[i], weights[i],
+                       missing_columns(learnwares[places[i]].spec, user_spec.columns, user_spec.categories)});
   std::stable_sort(matches.begin(), matches.end(),
                    [](const Match& a, const Match& b) { return a.weight > b.weight; });
   return matches;

@@ -23,9 +23,10 @@ Json recommendation_json(const learnware::Recommendation& found) {
   for (const auto& match : found.matches)
     matches.push_back(
         {{"place", match.learnware}, {"weight", match.weight}, {"missing_columns", match.missing_columns}});
-  return {{"match", found.match},        {"reason", found.reason},     {"distance", found.distance},
-          {"limit", found.limit},        {"coverage", found.coverage}, {"learnwares", matches},
-          {"shortlist", found.shortlist}};
+  return {{"match", found.match},         {"reason", found.reason},
+          {"distance", found.distance},   {"limit", found.limit},
+          {"coverage", found.coverage},   {"learnwares", matches},
+          {"shortlist", found.shortlist}, {"alternatives", found.alternatives}};
 }
 
 learnware::Recommendation read_recommendation(const Json& json) {
@@ -36,6 +37,7 @@ learnware::Recommendation read_recommendation(const Json& json) {
   json.at("limit").get_to(found.limit);
   json.at("coverage").get_to(found.coverage);
   json.at("shortlist").get_to(found.shortlist);
+  found.alternatives = json.value("alternatives", found.alternatives);
   for (const Json& match : json.at("learnwares"))
     found.matches.push_back({match.at("place"), match.at("weight"), match.at("missing_columns")});
   return found;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,6 +57,14 @@ inline double number_in(const std::string& label) {
   const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), value);
   return error == std::errc() && end == label.data() + label.size() && std::isfinite(value) ? value
                                                                                             : std::nan("");
+}
+
+/// What a label stands for if it is one of the usual ways to say no or yes.
+inline std::optional<bool> truth_of(const std::string& label) {
+  const std::string word = " " + lower_case(label) + " ";
+  if (std::string_view(" 0 -1 n no f false neg negative ").find(word) != std::string_view::npos) return false;
+  if (std::string_view(" 1 +1 y yes t true pos positive ").find(word) != std::string_view::npos) return true;
+  return std::nullopt;
 }
 
 /// Numbers by their value, and then words by their bytes.

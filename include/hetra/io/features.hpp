@@ -1,6 +1,8 @@
 // Tables for specifications and models, with text columns and missing cells.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,6 +35,13 @@ struct FeatureOptions {
   /// The column that says whose row each is. Only one row of each person is then kept, and not this column.
   std::string person = {};     // NOLINT(readability-redundant-member-init): as above
   Index* rows_read = nullptr;  ///< if given, it gets this rank's rows before that choice
+  // NOLINTBEGIN(readability-redundant-member-init): as above
+  /// New names for levels, by their "name=level" in any letter case. They also serve a target's labels.
+  std::map<std::string, std::string> level_names = {};
+  std::function<void(const Batch&)> on_batch = {};  ///< if given, it sees each batch as well
+  // NOLINTEND(readability-redundant-member-init)
+
+  [[nodiscard]] HETRA_API std::string level_name(const std::string& column, std::string level) const;
 };
 
 struct Features {

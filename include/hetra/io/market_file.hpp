@@ -43,6 +43,8 @@ struct Details {
   bool allows_rows = false;
   /// How many such rows the model has. It is found when the model is added, and unknown before version 5.
   std::optional<Index> rows_held = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  /// `Learnware::reliance`, which is also found then.
+  std::vector<double> reliance = {};  // NOLINT(readability-redundant-member-init): as above
 };
 
 /// A learnware as it was stored.
@@ -124,13 +126,14 @@ class HETRA_API MarketReader {
                                              std::span<const learnware::Learnware> learnwares,
                                              const learnware::SubspaceOptions& options = {}) const;
 
-  /// Writes a market of the recommended learnwares, with the rest of the shortlist as nameless donors and
-  /// with any subspace that is kept for them.
+  /// Writes a market of the recommended learnwares and the witnesses, with the rest of the shortlist as
+  /// nameless donors and with any subspace that is kept for them.
   void write_bundle(const std::string& path, std::span<const learnware::Learnware> learnwares,
                     const learnware::Recommendation& recommendation) const;
-  /// The contents of that file.
+  /// The contents of that file. `more` are further learnwares of the shortlist that come with their models.
   [[nodiscard]] std::string bundle_bytes(std::span<const learnware::Learnware> learnwares,
-                                         const learnware::Recommendation& recommendation) const;
+                                         const learnware::Recommendation& recommendation,
+                                         std::span<const Index> more = {}) const;
   /// The contents of the market's own file.
   [[nodiscard]] std::string bytes() const;
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "frontends/c/handles.hpp"
 #include "jobs/market/reuse.hpp"
@@ -19,7 +20,24 @@ struct hetra_market {
 struct hetra_matches {
   jobs::Matching value;
   hetra_result result;
-  std::vector<std::string> names, classes;
+  // A deque keeps the texts that were handed out in place.
+  std::deque<std::string> names;
+  std::vector<double> weights;
+  std::vector<std::string> classes;
+
+  /// Takes over the weights. A learnware keeps its place, and a new one goes last.
+  void list(const jobs::Matching& matching) {
+    std::ranges::fill(weights, 0);
+    for (const auto& match : matching.found.matches) {
+      const Index place = place_of(matching.name_of(match.learnware));
+      if (place == std::ssize(names)) names.push_back(matching.name_of(match.learnware));
+      weights.resize(names.size());
+      weights[place] = match.weight;
+    }
+  }
+  [[nodiscard]] Index place_of(const std::string& name) const {
+    return std::ranges::find(names, name) - names.begin();
+  }
 };
 
 namespace {
@@ -128,7 +146,7 @@ hetra_status hetra_search(hetra_context* context, const hetra_market* market, co
         jobs::search(present(context, "the context")->get(), present(market, "the market")->value,
                      present(user_spec, "the specification")->value, settings);
     hetra_matches found{matching, hetra_result(matching.result())};
-    for (const auto& match : matching.found.matches) found.names.push_back(matching.name_of(match.learnware));
+    found.list(matching);
     return found;
   });
 }
@@ -146,11 +164,11 @@ int64_t hetra_matches_size(const hetra_matches* matches) {
 }
 
 const char* hetra_matches_name(const hetra_matches* matches, int64_t match) {
-  return matches != nullptr ? text_at(matches->names, match) : nullptr;
+  return match >= 0 && match < hetra_matches_size(matches) ? matches->names[match].c_str() : nullptr;
 }
 
 double hetra_matches_weight(const hetra_matches* matches, int64_t match) {
-  return hetra_matches_name(matches, match) != nullptr ? matches->value.found.matches[match].weight : NAN;
+  return hetra_matches_name(matches, match) != nullptr ? matches->weights[match] : NAN;
 }
 
 const char* hetra_matches_class(const hetra_matches* matches, int64_t number) {
@@ -178,16 +196,16 @@ hetra_status hetra_reuse(hetra_context* context, hetra_market* market, hetra_mat
     jobs::Matching matching = present(matches, "the matches")->value;
     // Another handle may hold the same learnwares with other models.
     matching.move_to(present(market, "the market")->value);
-    const auto& found = matching.found.matches;
     present(values, "the values");
     auto result =
         jobs::reuse_matches(present(context, "the context")->get(), matching,
                             {strings(columns, rows.columns, "the columns"), from_c(rows)}, settings.reuse);
+    matches->list(matching);
+    if (!result.left_out.empty()) matches->result = hetra_result(matching.result());
     for (Index i = 0; i < rows.rows; ++i) {
       const learnware::Prediction& row = result.predictions[i];
       values[i] = row.label >= 0 ? static_cast<double>(row.label) : row.value;
-      if (match != nullptr)
-        match[i] = std::ranges::find(found, row.learnware, &learnware::Match::learnware) - found.begin();
+      if (match != nullptr) match[i] = matches->place_of(matching.name_of(row.learnware));
       if (covered != nullptr) covered[i] = static_cast<int>(row.covered);
     }
     matches->classes = std::move(result.classes);

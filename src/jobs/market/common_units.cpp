@@ -69,7 +69,7 @@ std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, c
   std::string cause;
   for (const learnware::Learnware& each : *stored) {
     try {
-      converted->push_back({each.name, io::in_units(each.spec, units), nullptr, each.donor});
+      converted->push_back({each.name, io::in_units(each.spec, units), nullptr, each.donor, each.reliance});
       kept->push_back(each);
     } catch (const DataError& error) {
       if (!each.donor) refused.push_back(each.name);

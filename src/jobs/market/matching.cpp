@@ -25,10 +25,11 @@ void MatchingSettings::declare_each(Options& options) {
               "How to match your table with the learnwares; subspace is the paper's method");
   among.declare(options);
   options.add("target", target, "What to predict: it selects learnwares, and is the labelled rows' column");
+  options.add("mix-targets", mixes_targets, "Take targets of different names to be one thing");
   options.add_pairs(
       "rename", "MINE=THEIRS",
       [this](const std::string& mine, const std::string& theirs) { renames[mine] = theirs; },
-      "The learnwares' name for one of your columns");
+      "The learnwares' name for one of your columns, or as COL:MINE=THEIRS for one of its levels");
   options.add("threshold", search.threshold,
               "Keep learnwares with more weight than this; by default it adapts");
   options.add("tolerance", search.tolerance, "Multiplies the largest distance that is a match");
@@ -65,7 +66,7 @@ Matching::Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bo
 }
 
 Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
-    : settings{.uses_subspace = saved.subspace.has_value()}, force(true) {
+    : settings{.uses_subspace = saved.subspace.has_value()}, force(true), is_settled_(true) {
   adopt(saved, source);
 }
 
@@ -78,10 +79,9 @@ void Matching::adopt(const io::SavedPredictor& saved, const std::string& source)
   if (target_unit.empty()) target_unit = saved.target_unit;
   if (saved.subspace) subspace = *saved.subspace;
   converted_ = convert_specs(learnwares, units, notes);
-  const auto is_stored = [&](const learnware::Match& match) {
-    return match.learnware >= 0 && match.learnware < std::ssize(*learnwares);
-  };
-  if (!std::ranges::all_of(found.matches, is_stored))
+  const auto is_stored = [&](Index place) { return place >= 0 && place < std::ssize(*learnwares); };
+  if (!std::ranges::all_of(found.matches, is_stored, &learnware::Match::learnware) ||
+      !std::ranges::all_of(found.shortlist, is_stored) || !std::ranges::all_of(found.alternatives, is_stored))
     throw DataError(source + " names a learnware that it does not hold");
 }
 
@@ -92,7 +92,7 @@ const SearchIndex& Matching::search_index() {
 }
 
 // The names of the table's other columns stay here, so it is the client that suggests what they stand for.
-void Matching::search_served(const learnware::Spec& user_spec, std::vector<std::string> unused) {
+void Matching::search_served(const learnware::Spec& user_spec, Sketches seen) {
   const std::string url = market->name();
   Call call{"POST", market->is_frozen() ? "match" : "search", settings.given, io::to_bytes(user_spec)};
   auto& options = call.options.values;
@@ -109,11 +109,10 @@ void Matching::search_served(const learnware::Spec& user_spec, std::vector<std::
     found.matches.push_back({std::ssize(*learnwares), match.at("weight"), match.at("missing_columns")});
     learnwares->push_back({match.at("name")});
   }
-  if (!unused.empty()) suggest_names(user_spec, std::move(unused));
+  if (!seen.empty()) suggest_names(user_spec, std::move(seen));
   // The callers make that note from the report.
   std::ranges::copy_if(notes_in(object), std::back_inserter(notes),
                        [](const Note& note) { return note.kind != NoteKind::NotConverged; });
-  has_class_note_ = std::ranges::count(notes, NoteKind::MixedTargets, &Note::kind) > 0;
   if (const std::size_t end = body.find('\n'); end != std::string::npos && end + 1 < body.size())
     adopt(io::predictor_from_bytes(std::string_view(body).substr(end + 1), url), url);
   found.report.convergence = {object.at("converged"), object.at("stop_reason")};
@@ -124,26 +123,23 @@ io::SavedPredictor Matching::saved() const {
       .bundle = bundle_bytes(), .recommendation = found, .units = units, .target_unit = target_unit};
   file.predictor.combination = learnware::Combination::Route;
   if (settings.uses_subspace) file.subspace = subspace;
-  // A bundle has the recommended learnwares by name, and then the rest of the shortlist in its order.
-  auto& matches = file.recommendation.matches;
-  std::vector<std::string> names;
-  names.reserve(matches.size());
-  for (const auto& match : matches) names.push_back(name_of(match.learnware));
-  std::ranges::sort(names);
-  const auto place_in_bundle = [&](Index place) {
-    return std::ranges::find(names, name_of(place)) - names.begin();
-  };
-  Index next_donor = std::ssize(names);
-  for (Index& place : file.recommendation.shortlist)
-    place = std::ranges::count(matches, place, &learnware::Match::learnware) > 0 ? place_in_bundle(place)
-                                                                                 : next_donor++;
-  for (auto& match : matches) match.learnware = place_in_bundle(match.learnware);
+  // A bundle has the learnwares with models by name, and then the rest of the shortlist in its order.
+  std::vector<Index> bundled = reserves();
+  for (const auto& match : found.matches) bundled.push_back(match.learnware);
+  std::ranges::sort(bundled, {}, [&](Index place) { return name_of(place); });
+  for (const Index place : found.shortlist) {
+    if (std::ranges::count(bundled, place) == 0) bundled.push_back(place);
+  }
+  const auto move = [&](Index& place) { place = std::ranges::find(bundled, place) - bundled.begin(); };
+  std::ranges::for_each(file.recommendation.shortlist, move);
+  std::ranges::for_each(file.recommendation.alternatives, move);
+  std::ranges::for_each(file.recommendation.matches, move, &learnware::Match::learnware);
   return file;
 }
 
 void Matching::search(const Context& context, learnware::Spec user_spec, const std::string& source,
-                      std::vector<std::string> unused) {
-  if (market->is_served()) return search_served(user_spec, std::move(unused));
+                      Sketches seen) {
+  if (market->is_served()) return search_served(user_spec, std::move(seen));
   if (learnwares->empty()) {
     found.reason = search_index_->why_empty;
     return;
@@ -169,32 +165,33 @@ void Matching::search(const Context& context, learnware::Spec user_spec, const s
           : search_index_->sieve && converted_ == search_index_->learnwares
               ? learnware::search(context, all, *search_index_->sieve, user_spec, settings.search)
               : learnware::search(context, all, user_spec, settings.search);
-  advise(user_spec, std::move(unused));
+  advise(user_spec, std::move(seen));
 }
 
-void Matching::suggest_names(const learnware::Spec& user_spec, std::vector<std::string> unused) {
-  const auto taken = search_index().vocabulary.sources();
-  const auto own = source_columns(user_spec.columns, user_spec.categories);
-  const auto places = match_columns(own, taken);
-  for (std::size_t j = 0; j < own.size(); ++j) {
-    if (places[j] < 0) unused.push_back(own[j]);
+void Matching::suggest_names(const learnware::Spec& user_spec, Sketches seen) {
+  // The values of so many learnwares are looked at, where the search has found none.
+  constexpr Index kSketched = 32;
+  for (ColumnSketch& column : sketches_of(user_spec)) {
+    if (std::ranges::count(seen, column.name, &ColumnSketch::name) == 0) seen.push_back(std::move(column));
   }
-  // A learnware may have lost its place in the match for lack of the very column, so all of them count.
-  auto lacked = lacked_columns(found);
-  const auto is_own = match_columns(taken, own);
-  for (std::size_t j = 0; j < taken.size(); ++j) {
-    if (is_own[j] < 0) lacked.push_back(taken[j]);
+  std::vector<Index> places = found.shortlist;
+  if (places.empty() && !market->is_served()) {
+    places.resize(std::min(kSketched, std::ssize(*converted_)));
+    std::iota(places.begin(), places.end(), 0);
   }
-  suggest_renames(lacked, unused, notes);
+  Sketches theirs;
+  for (const Index place : std::span(places).first(std::min(std::ssize(places), 2 * kSketched)))
+    std::ranges::move(sketches_of((*converted_)[place].spec), std::back_inserter(theirs));
+  suggest_renames(seen, search_index().vocabulary, theirs, notes);
 }
 
-void Matching::advise(const learnware::Spec& user_spec, std::vector<std::string> unused) {
+void Matching::advise(const learnware::Spec& user_spec, Sketches seen) {
   const Learnwares& all = *converted_;
-  suggest_names(user_spec, std::move(unused));
-  note_far_values(all, found, user_spec, notes);
+  suggest_names(user_spec, std::move(seen));
+  note_far_values(found, user_spec, notes);
   note_undeclared_units(all, found, user_spec, notes);
   if (!found.match && !force) return;
-  target_infos().judge(all, found, has_labels_ ? "" : settings.target, notes);
+  target_infos().judge(all, found, has_labels_ ? "" : settings.target, settings.mixes_targets, notes);
   judge_match_classes([&](const learnware::Learnware& each) { return target_infos().of(each).classes; });
 }
 
@@ -206,7 +203,7 @@ void Matching::judge_match_classes(
     names.push_back(name_of(match.learnware));
     classes.push_back(classes_of((*converted_)[match.learnware]));
   }
-  if (!has_class_note_) has_class_note_ = judge_classes(names, classes, notes);
+  judge_classes(names, classes);
 }
 
 void Matching::judge_loaded_classes(const Context& context) {
@@ -223,23 +220,62 @@ bool Matching::is_target(const std::string& name) {
   return is_it(settings.target) || std::ranges::any_of(search_index().targets, is_it);
 }
 
+std::vector<Index> Matching::reserves() const {
+  if (is_settled_ || found.matches.empty()) return {};
+  std::vector<Index> places(found.witnesses().begin(), found.witnesses().end());
+  if (!has_labels_) return places;
+  const auto target_of = [&](Index place) { return folded(target_infos().of((*learnwares)[place]).target); };
+  for (const Index place : found.shortlist) {
+    const bool has_the_target = settings.mixes_targets || target_of(place).empty() ||
+                                target_of(place) == target_of(found.matches[0].learnware);
+    if (!(*learnwares)[place].donor && has_the_target && std::ranges::count(places, place) == 0 &&
+        std::ranges::count(found.matches, place, &learnware::Match::learnware) == 0)
+      places.push_back(place);
+  }
+  return places;
+}
+
+void Matching::load_model(Index place) {
+  learnware::Learnware& stored = (*learnwares)[place];
+  if (!stored.model) market->stored().load_model(stored);
+  const std::string& own = target_infos().of(stored).unit;
+  io::Conversion output;
+  try {
+    if (!own.empty()) output = io::conversion(own, target_unit);
+  } catch (const DataError& error) {
+    throw DataError(fmt::format("the predictions of '{}': {}", stored.name, error.what()));
+  }
+  if (converted_ == learnwares && (own.empty() || own == target_unit)) return;
+  if (converted_ == learnwares) converted_ = std::make_shared<Learnwares>(*learnwares);
+  (*converted_)[place].model = io::in_units(stored.model, stored.spec, units, output);
+}
+
 const Learnwares& Matching::with_models() {
-  for (const auto& match : found.matches) {
-    learnware::Learnware& stored = (*learnwares)[match.learnware];
-    if (!stored.model) market->stored().load_model(stored);
-    const std::string& own = target_infos().of(stored).unit;
-    if (target_unit.empty()) target_unit = own;
-    io::Conversion output;
+  std::vector<Index> places;
+  for (const auto& match : found.matches) places.push_back(match.learnware);
+  std::ranges::copy(reserves(), std::back_inserter(places));
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    if (target_unit.empty()) target_unit = target_infos().of((*learnwares)[places[k]]).unit;
     try {
-      if (!own.empty()) output = io::conversion(own, target_unit);
-    } catch (const DataError& error) {
-      throw DataError(fmt::format("the predictions of '{}': {}", stored.name, error.what()));
+      load_model(places[k]);
+    } catch (const DataError&) {
+      // A reserve that this build cannot open, or whose unit is of another quantity, is done without.
+      if (k < found.matches.size()) throw;
+      if (converted_ == learnwares) converted_ = std::make_shared<Learnwares>(*learnwares);
+      (*converted_)[places[k]].model = nullptr;
     }
-    if (converted_ == learnwares && (own.empty() || own == target_unit)) continue;
-    if (converted_ == learnwares) converted_ = std::make_shared<Learnwares>(*learnwares);
-    (*converted_)[match.learnware].model = io::in_units(stored.model, stored.spec, units, output);
   }
   return *converted_;
+}
+
+void Matching::settle(const learnware::Reuse& reuse) {
+  is_settled_ = true;
+  found.matches = reuse.matches;
+  found.alternatives.clear();
+  for (const auto& [place, reason] : reuse.left_out) {
+    left_out_.push_back(name_of(place));
+    notes.push_back({NoteKind::LeftOut, fmt::format("'{}' is left out: {}", name_of(place), reason)});
+  }
 }
 
 void Matching::move_to(std::shared_ptr<Market> other) {
@@ -257,16 +293,17 @@ void Matching::move_to(std::shared_ptr<Market> other) {
 }
 
 void Matching::require_stored() const {
-  for (const auto& match : found.matches) {
-    if (market->is_attached(name_of(match.learnware)))
-      throw DataError("'" + name_of(match.learnware) +
-                      "' is not stored in the market, so no bundle can hold it");
+  std::vector<Index> places = reserves();
+  for (const auto& match : found.matches) places.push_back(match.learnware);
+  for (const Index place : places) {
+    if (market->is_attached(name_of(place)))
+      throw DataError("'" + name_of(place) + "' is not stored in the market, so no bundle can hold it");
   }
 }
 
 std::string Matching::bundle_bytes() const {
   require_stored();
-  return market->stored().bundle_bytes(*learnwares, found);
+  return market->stored().bundle_bytes(*learnwares, found, reserves());
 }
 
 bool Matching::write_bundle(const std::string& path) {
@@ -281,9 +318,23 @@ bool Matching::write_bundle(const std::string& path) {
   return true;
 }
 
+Json Matching::matches_json() const {
+  Json list = Json::array();
+  for (const auto& match : found.matches) {
+    list.push_back({{"name", name_of(match.learnware)},
+                    {"weight", match.weight},
+                    {"missing_columns", match.missing_columns}});
+    if (const std::string& target = target_infos().of((*learnwares)[match.learnware]).target; !target.empty())
+      list.back()["target"] = target;
+  }
+  return list;
+}
+
 Json Matching::json() const {
   if (!served_.empty()) {
     Json object = Json::parse(served_);
+    if (is_settled_) object["learnwares"] = matches_json();
+    if (is_settled_) object["left_out"] = left_out_;
     add_notes(object, notes);
     return object;
   }
@@ -295,14 +346,9 @@ Json Matching::json() const {
               {"distance", found.matches.empty() ? Json() : Json(found.distance)},
               {"limit", found.matches.empty() ? Json() : Json(found.limit)},
               {"coverage", found.coverage}};
-  for (const auto& match : found.matches) {
-    Json& list = object[found.match || force ? "learnwares" : "nearest"];
-    list.push_back({{"name", name_of(match.learnware)},
-                    {"weight", match.weight},
-                    {"missing_columns", match.missing_columns}});
-    if (const std::string& target = target_infos().of((*learnwares)[match.learnware]).target; !target.empty())
-      list.back()["target"] = target;
-  }
+  object[found.match || force ? "learnwares" : "nearest"] = matches_json();
+  object["far_columns"] = found.far_columns;
+  if (is_settled_) object["left_out"] = left_out_;
   add_convergence(object, found.report.convergence);
   add_notes(object, notes);
   if (learnwares->empty()) return object;

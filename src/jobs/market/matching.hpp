@@ -1,6 +1,8 @@
 #pragma once
 
 #include "hetra/io/predictor_file.hpp"
+#include "jobs/market/column_sketch.hpp"
+#include "jobs/market/renames.hpp"
 #include "jobs/market/search_index.hpp"
 
 namespace hetra::jobs {
@@ -10,7 +12,8 @@ struct MatchingSettings {
   bool uses_subspace = false;
   ListSettings among;
   std::string target;
-  std::map<std::string, std::string> renames;  ///< from the user's names to the learnwares'
+  bool mixes_targets = false;
+  Renames renames;
   learnware::SubspaceOptions subspace;
   learnware::SearchOptions search;
   Given given;
@@ -39,12 +42,16 @@ class Matching {
   Matching(const io::SavedPredictor& saved, const std::string& source);
 
   /// With no learnwares the recommendation is empty, and says so. A specification without names takes the
-  /// learnwares', if those all have the same. `unused` are more of the user's columns, which no learnware
-  /// takes.
+  /// learnwares', if those all have the same. `seen` tells of columns and levels that the specification
+  /// leaves out, since no learnware takes them.
   void search(const Context& context, learnware::Spec user_spec, const std::string& source,
-              std::vector<std::string> unused = {});
-  /// The learnwares as they were searched, with the recommended ones' models.
+              Sketches seen = {});
+  /// Adds to the notes what the user's columns and levels may be called.
+  void suggest_names(const learnware::Spec& user_spec, Sketches seen);
+  /// The learnwares as they were searched, with the models that a reuse consults.
   const Learnwares& with_models();
+  /// From now on the recommended learnwares are those that a reuse has combined.
+  void settle(const learnware::Reuse& reuse);
   /// Takes the models from another handle of the same learnwares.
   void move_to(std::shared_ptr<Market> other);
   /// The search knows only the classes that the market has kept. This asks the models that have none there.
@@ -75,11 +82,14 @@ class Matching {
   Notes notes;
 
  private:
-  void search_served(const learnware::Spec& user_spec, std::vector<std::string> unused);
+  void search_served(const learnware::Spec& user_spec, Sketches seen);
   void adopt(const io::SavedPredictor& saved, const std::string& source);
   [[nodiscard]] const TargetInfos& target_infos() const { return search_index_->target_infos; }
-  void advise(const learnware::Spec& user_spec, std::vector<std::string> unused);
-  void suggest_names(const learnware::Spec& user_spec, std::vector<std::string> unused);
+  void advise(const learnware::Spec& user_spec, Sketches seen);
+  /// Those whose models a reuse consults besides the recommended ones.
+  [[nodiscard]] std::vector<Index> reserves() const;
+  void load_model(Index place);
+  [[nodiscard]] Json matches_json() const;
   void judge_match_classes(
       const std::function<std::vector<std::string>(const learnware::Learnware&)>& classes_of);
   void require_stored() const;
@@ -89,7 +99,8 @@ class Matching {
   std::shared_ptr<const SearchIndex> search_index_;
   std::string served_;  ///< a server's JSON of the search
   bool has_labels_ = false;
-  bool has_class_note_ = false;
+  bool is_settled_ = false;
+  std::vector<std::string> left_out_;
 };
 
 Matching search(const Context& context, std::shared_ptr<Market> market, learnware::Spec user_spec,

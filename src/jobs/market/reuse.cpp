@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
@@ -79,7 +80,6 @@ class ReuseJob {
       options.labelled = {known.inputs.table, known.labels, known.values};
     }
     auto result = reuse_matches(context, matching_, rows, options);
-    matching_.judge_loaded_classes(context);
     note_filled_columns(matching_.found, matching_.notes);
     return {std::move(matching_), std::move(result), {settings_.matching.renames, vocabulary_.own()}};
   }
@@ -90,15 +90,21 @@ class ReuseJob {
   Table read_rows(const Context& context) {
     // The choice of columns goes by the user's own names.
     auto chosen = settings_.choice.places(reader_);
-    rename_columns(reader_, renames_of(reader_), true);
-    if (labelled_) rename_columns(*labelled_, settings_.matching.renames, false);
+    const Renames level_names = rename_columns(reader_, renames_of(reader_), true);
+    if (labelled_) labelled_level_names_ = rename_columns(*labelled_, settings_.matching.renames, false);
     if (!target().empty()) std::erase(chosen, match_columns({&target(), 1}, reader_.columns())[0]);
     const auto known = vocabulary_.known(reader_, chosen);
+    Sketcher sketcher;
     for (const Index place : chosen) {
-      (std::ranges::count(known, place) == 0 ? unused_ : inputs_).push_back(reader_.columns()[place]);
+      const std::string& name = reader_.columns()[place];
+      const bool is_known = std::ranges::count(known, place) > 0;
+      (is_known ? inputs_ : unused_).push_back(name);
+      if (!is_known || match_columns({&name, 1}, vocabulary_.categories())[0] >= 0)
+        sketcher.watch(name, place, is_known);
     }
     if (known.empty()) {
-      suggest_renames(vocabulary_.sources(), unused_, matching_.notes);
+      if (const auto batch = reader_.next_batch()) sketcher.add(*batch);
+      matching_.suggest_names({}, sketcher.sketches());
       refuse(fmt::format("no match: no learnware takes any of the columns of {}; {}", reader_.name(),
                          matching_.search_index().example),
              matching_.notes);
@@ -106,19 +112,26 @@ class ReuseJob {
     const Combination combination = settings_.combining.reuse.combination;
     if (labelled_ && (combination == Combination::Auto || combination == Combination::Blend))
       vocabulary_.add_own(*labelled_, unused_, !settings_.choice.columns.empty());
-    auto features =
-        io::read_features(reader_, vocabulary_.known(reader_, chosen), vocabulary_.options(context, reader_));
+    io::FeatureOptions options = vocabulary_.options(context, reader_);
+    options.level_names = level_names;
+    options.on_batch = [&](const io::Batch& batch) { sketcher.add(batch); };
+    auto features = io::read_features(reader_, vocabulary_.known(reader_, chosen), options);
     matching_.notes = features.notes;
+    seen_ = sketcher.sketches();
+    for (ColumnSketch& column : seen_) {
+      for (const auto& [level, share] : std::exchange(column.levels, {}))
+        column.levels[options.level_name(column.name, level)] += share;
+    }
     return std::move(features.table);
   }
 
   /// Those that the table must have: all but the ones that only the labelled rows have, such as the target.
-  [[nodiscard]] std::map<std::string, std::string> renames_of(const io::TableReader& reader) const {
-    auto renames = settings_.matching.renames;
+  [[nodiscard]] Renames renames_of(const io::TableReader& reader) const {
+    const Renames& all = settings_.matching.renames;
+    Renames renames = all;
     std::erase_if(renames, [&](const auto& entry) {
-      const std::span mine(&entry.first, 1);
-      return labelled_ && match_columns(mine, labelled_->columns())[0] >= 0 &&
-             match_columns(mine, reader.columns())[0] < 0;
+      return labelled_ && concerns(entry.first, labelled_->columns(), all) &&
+             !concerns(entry.first, reader.columns(), all);
     });
     return renames;
   }
@@ -140,7 +153,7 @@ class ReuseJob {
       }
     }
     user_spec.units = checked_units(of_inputs, user_spec.columns, user_spec.categories);
-    matching_.search(context, std::move(user_spec), reader_.name(), unused_);
+    matching_.search(context, std::move(user_spec), reader_.name(), seen_);
     const learnware::Recommendation& found = matching_.found;
     if (found.matches.empty()) refuse("no match: " + found.reason, matching_.notes);
     if (!found.match && !settings_.combining.reuse.force)
@@ -155,9 +168,10 @@ class ReuseJob {
     std::vector<Index> inputs;
     for (const std::string& name : source_columns(rows.columns, rows.categories))
       inputs.push_back(reader.find(name));
+    io::FeatureOptions options = vocabulary_.options(context, reader);
+    options.level_names = labelled_level_names_;
     auto known = io::read_training(reader, inputs, target_place,
-                                   classifies ? io::Task::Classification : io::Task::Regression,
-                                   vocabulary_.options(context, reader));
+                                   classifies ? io::Task::Classification : io::Task::Regression, options);
     for (const Note& note : known.inputs.notes) {
       const bool is_new = std::ranges::count(matching_.notes, note.text, &Note::text) == 0;
       const bool is_assumption =
@@ -179,6 +193,8 @@ class ReuseJob {
   Vocabulary vocabulary_;
   std::vector<std::string> inputs_;  ///< the chosen columns that some learnware takes
   std::vector<std::string> unused_;  ///< the others
+  Sketches seen_;                    ///< of those, and of the categories
+  Renames labelled_level_names_;
 };
 
 void require_room_for_predictor(const std::string& path, const Market& market, const Input& table,
@@ -196,6 +212,8 @@ void CombiningSettings::declare(Options& options) {
   options.add("combine", reuse.combination, kCombinations,
               "auto blends the models, and corrects that by labelled rows");
   options.add("force", reuse.force, "Predict even without a match");
+  options.add("disagreement", reuse.disagreement,
+              "Leave out a model this many times as far from the others as is usual; inf keeps all");
 }
 
 void DoubtSettings::declare(Options& options) {
@@ -231,9 +249,12 @@ void ApplySettings::declare(Options& options) {
 learnware::Reuse reuse_matches(const Context& context, Matching& matching, TableView rows,
                                const learnware::ReuseOptions& options) {
   const Learnwares& learnwares = matching.with_models();
-  return matching.settings.uses_subspace
-             ? learnware::reuse(context, learnwares, matching.subspace, matching.found, rows, options)
-             : learnware::reuse(context, learnwares, matching.found, rows, options);
+  matching.judge_loaded_classes(context);
+  auto result = matching.settings.uses_subspace
+                    ? learnware::reuse(context, learnwares, matching.subspace, matching.found, rows, options)
+                    : learnware::reuse(context, learnwares, matching.found, rows, options);
+  matching.settle(result);
+  return result;
 }
 
 Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const Input& table,
@@ -259,7 +280,7 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
   Vocabulary vocabulary = matching.search_index().vocabulary;
   vocabulary.add_own(saved);
   io::TableReader reader = table.open(context, settings.tables);
-  rename_columns(reader, saved.reading.renames, false);
+  const Renames level_names = rename_columns(reader, saved.reading.renames, false);
   std::vector<Index> places;
   for (const std::string& name : source_columns(predictor.columns, predictor.categories)) {
     // A column that is absent is asked for under the name that the user had.
@@ -270,6 +291,7 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
   }
   io::FeatureOptions reading = vocabulary.options(context, reader);
   reading.keeps_empty_columns = true;
+  reading.level_names = level_names;
   const auto features = io::read_features(reader, places, reading);
   matching.notes = features.notes;
 

@@ -44,7 +44,8 @@ struct ApplySettings {
   void validate() const {}
 };
 
-/// Loads the matches' models, and predicts through the matcher that found them.
+/// Loads the matches' models, and predicts through the matcher that found them. The matches are then
+/// those that were combined.
 learnware::Reuse reuse_matches(const Context& context, Matching& matching, TableView rows,
                                const learnware::ReuseOptions& options);
 

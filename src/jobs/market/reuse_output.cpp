@@ -47,7 +47,18 @@ Table intervals_of(const Reuse& result) {
 /// Cross-validated errors are noisy, so only a clear lead is worth a warning.
 bool is_beaten_from_scratch(const Reuse& result) {
   const auto used = std::ranges::find(result.trials, result.combination, &Reuse::Trial::combination);
-  return result.scratch_error && used != result.trials.end() && *result.scratch_error < used->error / 2;
+  if (!result.scratch_error || used == result.trials.end()) return false;
+  return used->scores && result.scratch_scores ? result.scratch_scores->log_loss < used->scores->log_loss / 2
+                                               : *result.scratch_error < used->error / 2;
+}
+
+/// At a place such as /labelled_log_loss/blend.
+void add_scores(Json& object, const std::string& prefix, const std::string& name,
+                const std::optional<learnware::ClassScores>& scores) {
+  if (!scores) return;
+  for (const auto& [key, value] : {std::pair("log_loss", scores->log_loss), std::pair("auc", scores->auc)})
+    (name.empty() ? object[prefix + key] : object[prefix + key][name]) =
+        std::isnan(value) ? Json() : Json(value);
 }
 
 }  // namespace
@@ -96,10 +107,17 @@ Json Reused::json() const {
   object["combination"] = name_of(found.combination);
   if (!found.classes.empty()) object["classes"] = sorted_classes(found);
   if (!matching.target_unit.empty()) object["unit"] = matching.target_unit;
-  for (const auto& trial : found.trials) object["labelled_error"][name_of(trial.combination)] = trial.error;
-  for (std::size_t m = 0; m < found.model_errors.size(); ++m)
-    object["model_errors"][matching.name_of(matching.found.matches[m].learnware)] = found.model_errors[m];
+  for (const auto& trial : found.trials) {
+    object["labelled_error"][name_of(trial.combination)] = trial.error;
+    add_scores(object, "labelled_", name_of(trial.combination), trial.scores);
+  }
+  for (std::size_t m = 0; m < found.model_errors.size(); ++m) {
+    const std::string& name = matching.name_of(found.matches[m].learnware);
+    object["model_errors"][name] = found.model_errors[m];
+    add_scores(object, "model_", name, found.model_scores[m]);
+  }
   if (found.scratch_error) object["scratch_error"] = *found.scratch_error;
+  add_scores(object, "scratch_", "", found.scratch_scores);
   if (found.half_width) object["half_width"] = *found.half_width;
   if (!reading.own_columns.empty()) object["own_columns"] = reading.own_columns;
   return object;
@@ -116,16 +134,23 @@ std::string Reused::text() const {
          std::to_string(match.missing_columns.size())});
   }
   if (!found.scratch_error) return aligned(rows, "<>>>");
-  TextRows errors{{"", found.classes.empty() ? "mean squared error" : "share wrong", ""}};
-  const auto add = [&](const std::string& name, double error, const char* remark) {
-    errors.push_back({name, fmt::format("{:.4g}", error), remark});
+  TextRows errors{found.scratch_scores ? std::vector<std::string>{"", "share wrong", "log loss", "AUC", ""}
+                                       : std::vector<std::string>{"", "mean squared error", ""}};
+  const auto add = [&](const std::string& name, double error,
+                       const std::optional<learnware::ClassScores>& scores, const char* remark) {
+    auto& row = errors.emplace_back(std::vector{name, fmt::format("{:.4g}", error)});
+    if (scores) row.push_back(fmt::format("{:.4f}", scores->log_loss));
+    if (scores) row.push_back(std::isnan(scores->auc) ? "none" : fmt::format("{:.3f}", scores->auc));
+    row.emplace_back(remark);
   };
   for (std::size_t m = 0; m < found.model_errors.size(); ++m)
-    add(rows[m + 1][0] + " alone", found.model_errors[m], "");
+    add(rows[m + 1][0] + " alone", found.model_errors[m], found.model_scores[m], "");
   for (const auto& trial : found.trials)
-    add(name_of(trial.combination), trial.error, trial.combination == found.combination ? "used" : "");
-  add("from scratch", *found.scratch_error, "without the market");
-  return aligned(rows, "<>>>") + "Cross-validated on the labelled rows:\n" + aligned(errors, "<><");
+    add(name_of(trial.combination), trial.error, trial.scores,
+        trial.combination == found.combination ? "used" : "");
+  add("from scratch", *found.scratch_error, found.scratch_scores, "without the market");
+  return aligned(rows, "<>>>") + "Cross-validated on the labelled rows:\n" +
+         aligned(errors, found.scratch_scores ? "<>>><" : "<><");
 }
 
 }  // namespace hetra::jobs

@@ -191,37 +191,6 @@ learnware::Comparison compare(const Context& context, const learnware::Spec& fir
                             settings.blends ? learnware::Kernels::Blend : learnware::Kernels::MustAgree);
 }
 
-std::string renamed(const std::string& name, const std::map<std::string, std::string>& renames) {
-  for (const auto& [mine, theirs] : renames) {
-    if (folded(mine) == folded(name)) return theirs;
-  }
-  return name;
-}
-
-learnware::Spec renamed(learnware::Spec spec, const std::map<std::string, std::string>& renames,
-                        const std::string& source) {
-  if (renames.empty()) return spec;
-  auto sources = source_columns(spec.columns, spec.categories);
-  for (const auto& entry : renames) {
-    if (match_columns({&entry.first, 1}, sources)[0] < 0)
-      throw DataError(fmt::format("{} has no column '{}' to rename", source, entry.first));
-  }
-  for (std::string& name : sources) name = renamed(name, renames);
-  for (const auto& [mine, theirs] : renames) {
-    if (std::ranges::count(sources, folded(theirs), folded) > 1)
-      throw DataError(fmt::format("{}: '{}' cannot be renamed to '{}', since another column has that name",
-                                  source, mine, theirs));
-  }
-  const auto category = match_categories(spec.columns, spec.categories);
-  for (std::size_t j = 0; j < spec.columns.size(); ++j) {
-    const std::string name = category[j] < 0 ? spec.columns[j] : spec.categories[category[j]];
-    spec.columns[j].replace(0, name.size(), renamed(name, renames));
-  }
-  for (std::string& name : spec.categories) name = renamed(name, renames);
-  for (const auto& [name, unit] : std::exchange(spec.units, {})) spec.units[renamed(name, renames)] = unit;
-  return spec;
-}
-
 void SpecNames::declare(Options& options) {
   options.add_columns("columns", names, "The columns' names, for a specification that has none");
 }

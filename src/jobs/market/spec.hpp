@@ -54,12 +54,6 @@ struct CompareSettings {
 learnware::Comparison compare(const Context& context, const learnware::Spec& first,
                               const learnware::Spec& second, const CompareSettings& settings);
 
-/// The name that a column has after renaming.
-std::string renamed(const std::string& name, const std::map<std::string, std::string>& renames);
-/// A name that the specification lacks is a DataError.
-learnware::Spec renamed(learnware::Spec spec, const std::map<std::string, std::string>& renames,
-                        const std::string& source);
-
 /// The option that names the columns of a specification which has none.
 struct SpecNames {
   std::vector<std::string> names;

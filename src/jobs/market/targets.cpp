@@ -51,34 +51,29 @@ std::string TargetInfos::listed(const Learnwares& all, std::span<const Index> pl
 }
 
 void TargetInfos::judge(const Learnwares& all, const learnware::Recommendation& found,
-                        const std::string& target, Notes& notes) const {
-  std::set<std::string> targets;
-  std::set<std::string> declared;
-  std::vector<Index> matched;
+                        const std::string& target, bool may_differ, Notes& notes) const {
+  // The search may prefer one of two learnwares of the same rows by chance, so the alternatives count too.
+  std::vector<Index> fitting;
   std::vector<std::string> silent;
   for (const auto& match : found.matches) {
-    const io::TargetInfo& target_info = of(all[matched.emplace_back(match.learnware)]);
-    if (target_info.target.empty()) silent.push_back(all[match.learnware].name);
-    if (!target_info.target.empty()) targets.insert(folded(target_info.target));
-    if (target_info.is_declared) declared.insert(folded(target_info.target));
+    if (of(all[fitting.emplace_back(match.learnware)]).target.empty())
+      silent.push_back(all[match.learnware].name);
   }
+  fitting.insert(fitting.end(), found.alternatives.begin(), found.alternatives.end());
+  std::set<std::string> targets;
+  for (const Index place : fitting) targets.insert(folded(of(all[place]).target));
+  targets.erase("");
   const std::string remedy = spelt("target") + " selects one";
-  if (declared.size() > 1)
-    throw DataError(fmt::format("the learnwares that fit predict different targets: {}; {}",
-                                listed(all, matched), remedy));
-  if (targets.size() > 1) {
-    notes.push_back(
-        {NoteKind::MixedTargets, fmt::format("the learnwares were trained on targets of different names, and "
-                                             "are taken to predict one thing: {}; {}",
-                                             listed(all, matched), remedy)});
+  if (targets.size() > 1 && !may_differ) {
+    throw DataError(fmt::format(
+        "the learnwares that fit predict different targets: {}; {}, and {} takes them for one thing",
+        listed(all, fitting), remedy, spelt("mix-targets", "true")));
   }
   if (!silent.empty() && !target.empty()) {
     notes.push_back({NoteKind::AssumedTarget,
                      fmt::format("these learnwares name no target, and are taken to predict '{}': {}", target,
                                  first_few(silent, 5))});
   }
-  // The search may prefer one of two learnwares of the same rows by chance, so a rival need not be in the
-  // match.
   std::vector<Index> rivals;
   for (const Index place : found.shortlist) {
     const std::string other = folded(of(all[place]).target);
@@ -88,15 +83,15 @@ void TargetInfos::judge(const Learnwares& all, const learnware::Recommendation& 
   notes.push_back(
       {NoteKind::MixedTargets, fmt::format("the match predicts {}, but other learnwares with these columns "
                                            "predict {}; {}",
-                                           listed(all, matched), listed(all, rivals), remedy)});
+                                           listed(all, fitting), listed(all, rivals), remedy)});
 }
 
-bool judge_classes(std::span<const std::string> names, std::span<const std::vector<std::string>> classes,
-                   Notes& notes) {
+void judge_classes(std::span<const std::string> names, std::span<const std::vector<std::string>> classes) {
   std::set<bool> are_numbers;
   std::set<std::string> spellings;
   std::set<std::string> meanings;
   Groups groups;
+  bool are_truths = true;
   for (std::size_t m = 0; m < names.size(); ++m) {
     if (classes[m].empty()) continue;
     auto sorted = classes[m];
@@ -106,15 +101,17 @@ bool judge_classes(std::span<const std::string> names, std::span<const std::vect
       spellings.insert(name);
       meanings.insert(std::isnan(number_in(name)) ? folded(name) : fmt::format("{}", number_in(name)));
     }
+    are_truths = are_truths && sorted.size() == 2 && truth_of(sorted[0]) && truth_of(sorted[1]) &&
+                 truth_of(sorted[0]) != truth_of(sorted[1]);
     groups[first_few(sorted, 4)].push_back(names[m]);
   }
-  if (are_numbers.size() < 2 && spellings.size() == meanings.size()) return false;
-  notes.push_back(
-      {NoteKind::MixedTargets,
-       fmt::format("the learnwares name their classes in different ways, and each name counts as a class of "
-                   "its own: {}; {} names a model's numbered classes when it is added",
-                   groups_text(groups), spelt("classes"))});
-  return true;
+  if (groups.size() < 2 || (are_numbers.size() < 2 && spellings.size() == meanings.size() && !are_truths))
+    return;
+  throw DataError(
+      fmt::format("the learnwares that fit name their classes in different ways: {}; choose some with {}, or "
+                  "add the others "
+                  "again with {}",
+                  groups_text(groups), spelt("name"), spelt("classes")));
 }
 
 }  // namespace hetra::jobs

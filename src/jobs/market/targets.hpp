@@ -20,18 +20,18 @@ class TargetInfos {
   /// "price (a, b), lead time (c)"
   [[nodiscard]] std::string listed(const Learnwares& all, std::span<const Index> places) const;
 
-  /// A match that mixes declared targets is a DataError. Any other doubt about what it predicts is a note.
+  /// It is a DataError if the learnwares that fit have different targets, unless they `may_differ`. Any other
+  /// doubt about what they predict is a note.
   void judge(const Learnwares& all, const learnware::Recommendation& found, const std::string& target,
-             Notes& notes) const;
+             bool may_differ, Notes& notes) const;
 
  private:
   std::map<std::string, io::Details> details_;
   io::TargetInfo unknown_;
 };
 
-/// Notes classes that are probably the same under other names: numbers beside words, or other letter case.
-/// `classes` has each match's. Returns whether it did.
-bool judge_classes(std::span<const std::string> names, std::span<const std::vector<std::string>> classes,
-                   Notes& notes);
+/// Classes that are probably the same under other names are a DataError: numbers beside words, other letter
+/// case, or two ways to say no and yes. `classes` has each match's.
+void judge_classes(std::span<const std::string> names, std::span<const std::vector<std::string>> classes);
 
 }  // namespace hetra::jobs

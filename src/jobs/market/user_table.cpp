@@ -89,6 +89,15 @@ io::FeatureOptions Vocabulary::options(const Context& context, const io::TableRe
           .budget = &context};
 }
 
+std::vector<std::string> Vocabulary::levels(const std::string& category) const {
+  const auto places = match_categories(columns_, {&category, 1});
+  std::vector<std::string> found;
+  for (std::size_t j = 0; j < market_columns_; ++j) {
+    if (places[j] == 0) found.push_back(columns_[j].substr(category.size() + 1));
+  }
+  return found;
+}
+
 void Vocabulary::add_own(io::TableReader& labelled, std::span<const std::string> candidates, bool are_named) {
   std::vector<OwnColumn> found;
   const auto places = match_columns(candidates, labelled.columns());
@@ -129,16 +138,6 @@ Table Vocabulary::without_own(const Table& table) const {
   }
   kept.values = align_columns(table, kept.columns);
   return kept;
-}
-
-void rename_columns(io::TableReader& reader, const std::map<std::string, std::string>& renames,
-                    bool must_have) {
-  std::map<Index, std::string> by_place;
-  for (const auto& [mine, theirs] : renames) {
-    if (must_have || match_columns({&mine, 1}, reader.columns())[0] >= 0)
-      by_place[reader.find(mine)] = theirs;
-  }
-  reader.rename(by_place);
 }
 
 }  // namespace hetra::jobs

@@ -21,6 +21,8 @@ class Vocabulary {
   [[nodiscard]] io::FeatureOptions options(const Context& context, const io::TableReader& reader) const;
   /// The names that it knows, with one for each category.
   [[nodiscard]] std::vector<std::string> sources() const { return source_columns(columns_, categories_); }
+  /// The levels that it knows of a category; none for any other name.
+  [[nodiscard]] std::vector<std::string> levels(const std::string& category) const;
 
   /// Adds those of these columns that the labelled rows can teach something about: numbers, and the levels
   /// that are not rare among them. Ids count only if the user named them. It leaves the reader at its first
@@ -36,9 +38,5 @@ class Vocabulary {
   std::vector<std::string> columns_, categories_, own_;
   std::size_t market_columns_ = 0;  ///< how many of the first columns are the learnwares'
 };
-
-/// Renames those of the columns that the table has. If `must_have`, any other is a DataError.
-void rename_columns(io::TableReader& reader, const std::map<std::string, std::string>& renames,
-                    bool must_have);
 
 }  // namespace hetra::jobs

@@ -5,6 +5,8 @@
 
 #include "learnware/columns.hpp"
 #include "numerics/kmeans.hpp"
+#include "numerics/linear_algebra.hpp"
+#include "numerics/quadratic_program.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -14,6 +16,8 @@ constexpr double kFarthestRow = 2;
 // A column's spread is a mean over the whole table, so a few wild rows in a column that hardly varied for the
 // developer would make every cell look far. One column counts for at most twice the usual deviation.
 constexpr double kMostVarianceRatio = 4;
+// Of a row's variance: the means of two large samples of one kind may still differ by this much.
+constexpr double kHullSlack = 0.02;
 
 /// The mean squared distance from a point to its nearest neighbour; 0 for a single point.
 double spacing(backend::Backend& backend, const Matrix& points, std::span<const double> shares) {
@@ -81,6 +85,34 @@ std::vector<double> cell_distances(const Job& job, const CommonMetric& metric, I
     distances.push_back((gap + user.breadth[points[i]] * spread) / std::max(usual, 1e-12));
   }
   return distances;
+}
+
+double hull_distance(const CommonMetric& metric, std::span<const Index> members, const PointMixture& user,
+                     std::span<const Index> points, std::span<const Index> rows) {
+  Eigen::RowVectorXd mean = Eigen::RowVectorXd::Zero(user.points.columns());
+  double share = 0;
+  for (const Index u : points) {
+    mean += user.shares[u] * as_dense(user.points).row(u);
+    share += user.shares[u];
+  }
+  Matrix hull(0, user.points.columns());
+  std::vector<double> variances;  // of a row about each point
+  std::vector<double> supports;
+  for (std::size_t l = 0; l < members.size(); ++l) {
+    const PointMixture& mixture = metric.mixtures[members[l]];
+    for (Index b = 0; b < mixture.points.rows(); ++b) {
+      hull.append_row(mixture.points.row(b).first(hull.columns()));
+      variances.push_back(mixture.breadth[b] * as_vector(mixture.variance).head(hull.columns()).sum());
+      supports.push_back(std::max(1.0, mixture.shares[b] * static_cast<double>(rows[l])));
+    }
+  }
+  const Dense offsets = as_dense(hull).rowwise() - mean / share;
+  const auto weights = minimise_on_simplex(to_matrix(product(offsets, offsets.transpose())),
+                                           std::vector<double>(hull.rows()), 0);
+  double usual = as_vector(user.variance).sum() / std::max(1.0, share * static_cast<double>(rows.back()));
+  for (std::size_t b = 0; b < weights.size(); ++b)
+    usual += weights[b] * variances[b] * (weights[b] / supports[b] + kHullSlack);
+  return (as_vector(weights).transpose() * offsets).squaredNorm() / std::max(usual, 1e-12);
 }
 
 }  // namespace hetra::learnware

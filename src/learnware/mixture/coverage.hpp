@@ -20,4 +20,12 @@ std::vector<bool> covers(backend::Backend& backend, const CommonMetric& metric, 
 std::vector<double> cell_distances(const Job& job, const CommonMetric& metric, Index member,
                                    const PointMixture& user, std::span<const Index> points);
 
+/// Embeddings lie on a sphere of hundreds of dimensions, where even an unrelated item is about as near to a
+/// learnware's points as its own are. Means tell them apart, since they average the items' own directions
+/// away. This is the squared distance from the mean of some of the user's points to the convex hull of the
+/// members' points, over what sampling explains. The members have all her columns, and `rows` are those
+/// behind each one's points and then behind hers.
+double hull_distance(const CommonMetric& metric, std::span<const Index> members, const PointMixture& user,
+                     std::span<const Index> points, std::span<const Index> rows);
+
 }  // namespace hetra::learnware

@@ -45,11 +45,15 @@ Reuse run_mixture(const Context& context, std::span<const Learnware> learnwares,
   return with_fallback(context, [&] {
     ReuseTask task(context, learnwares, recommendation, table, options, saved);
     return predict_rows(
-        task, [&] { return std::make_unique<MixtureRouter>(task); }, Combination::Blend);
+        task, [&] { return mixture_router(task); }, Combination::Blend);
   });
 }
 
 }  // namespace
+
+std::unique_ptr<Router> mixture_router(const ReuseTask& task) {
+  return std::make_unique<MixtureRouter>(task);
+}
 
 Reuse reuse(const Context& context, std::span<const Learnware> learnwares,
             const Recommendation& recommendation, TableView table, const ReuseOptions& options) {

@@ -6,16 +6,21 @@
 // by EM:
 //   r_il = w_l p_l(u_i) / sum_k w_k p_k(u_i),      w_l <- sum_i m_i r_il.
 // Learnwares of negligible weight are then removed and the rest fitted again. Whether the mixture is a match
-// is decided from distances (coverage.hpp), since the weights sum to one however badly all learnwares fit.
-#include <fmt/core.h>
+// is decided from distances (coverage.hpp) and single columns (far_columns.hpp), since the weights sum to one
+// however badly all learnwares fit. A learnware takes part only if the table has enough of its inputs
+// (filled_inputs.hpp).
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
+#include "learnware/columns.hpp"
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/coverage.hpp"
+#include "learnware/mixture/far_columns.hpp"
+#include "learnware/mixture/filled_inputs.hpp"
 #include "learnware/mixture/imputed_density.hpp"
 #include "learnware/mixture/shortlist.hpp"
 #include "numerics/linear_algebra.hpp"
@@ -39,6 +44,9 @@ constexpr double kMatchingShare = 0.4;
 // noisier than the table's, so it gets more room.
 constexpr double kOutlying = 2;
 constexpr Index kSievedShortlists = 8;
+// The hull distance of embeddings that is as far as the calibrated limit.
+constexpr double kFarthestHull = 1.2;
+constexpr std::size_t kMostFindings = 3;
 
 /// As hetra.embed names them: a kind, the encoder's checksum, '#' and a number.
 bool is_embedding(const std::string& column) {
@@ -48,12 +56,18 @@ bool is_embedding(const std::string& column) {
 
 /// Data of a learnware's own kind have a distance near 1, and the limit leaves a margin above that. Its
 /// second term is the sampling error of few rows. docs/methods/search.md counts the wrong verdicts.
-/// Embeddings get no margin: they lie on a sphere of hundreds of dimensions, where even unrelated items are
-/// within it.
 double calibrated_limit(const Spec& user_spec) {
-  const double margin = std::ranges::all_of(user_spec.columns, is_embedding) ? 1 : 1.3;
-  return margin *
-         (1 + 1.5 / std::sqrt(static_cast<double>(std::max(user_spec.rows, user_spec.points.rows()))));
+  return 1.3 * (1 + 1.5 / std::sqrt(static_cast<double>(std::max(user_spec.rows, user_spec.points.rows()))));
+}
+
+/// The points that have each member as their most responsible one.
+std::vector<std::vector<Index>> routed_points(const Matrix& responsibilities) {
+  std::vector<std::vector<Index>> routed(responsibilities.columns());
+  for (Index u = 0; u < responsibilities.rows(); ++u) {
+    const auto row = responsibilities.row(u);
+    routed[std::ranges::max_element(row) - row.begin()].push_back(u);
+  }
+  return routed;
 }
 
 /// Some learnwares fitted to the user's points.
@@ -105,19 +119,46 @@ class Fitting {
     return members;
   }
 
-  void judge(const Mixture& mixture, Recommendation& found) const {
-    std::vector<Index> order(mixture.distances.size());
+  /// Raises each point's distance to the hull distance of all that go to its member.
+  void add_hull_distances(Mixture& mixture, std::span<const Spec* const> specs, const Spec& user_spec) const {
+    std::vector<Index> rows;
+    for (const Index member : mixture.members) {
+      if (metric_.alignment.members[member].shared < metric_.alignment.user_columns) return;
+      rows.push_back(specs[member]->rows);
+    }
+    rows.push_back(user_spec.rows);
+    for (const auto& points : routed_points(mixture.responsibilities)) {
+      if (points.empty()) continue;
+      const double distance = hull_distance(metric_, mixture.members, user_, points, rows) *
+                              calibrated_limit(user_spec) / kFarthestHull;
+      for (const Index u : points) mixture.distances[u] = std::max(mixture.distances[u], distance);
+    }
+  }
+
+  void judge(std::span<const double> distances, Recommendation& found) const {
+    std::vector<Index> order(distances.size());
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(),
-              [&](Index a, Index b) { return mixture.distances[a] < mixture.distances[b]; });
+    std::sort(order.begin(), order.end(), [&](Index a, Index b) { return distances[a] < distances[b]; });
     double nearer = 0;
     for (const Index u : order) {
-      if (nearer < kMatchingShare) found.distance = mixture.distances[u];
+      if (nearer < kMatchingShare) found.distance = distances[u];
       nearer += user_.shares[u];
-      if (is_covered(mixture.distances[u])) found.coverage = std::min(nearer, 1.0);
+      if (is_covered(distances[u])) found.coverage = std::min(nearer, 1.0);
     }
     found.match = found.distance <= limit_;
-    if (!found.match) found.coverage = 0;
+  }
+
+  /// Those of these members that would each be a match alone, the likeliest first.
+  [[nodiscard]] std::vector<Index> matching_alone(std::vector<Index> members) const {
+    const auto points = spaced_rows(user_.points.rows(), user_.points.rows());
+    std::erase_if(members, [&](Index member) {
+      Recommendation alone;
+      judge(cell_distances(job_, metric_, member, user_, points), alone);
+      return !alone.match;
+    });
+    const Eigen::RowVectorXd likelihoods = as_vector(user_.shares).transpose() * as_dense(log_likelihoods_);
+    std::ranges::stable_sort(members, std::greater(), [&](Index member) { return likelihoods[member]; });
+    return members;
   }
 
  private:
@@ -143,14 +184,11 @@ class Fitting {
     mixture.gap = std::log(gradient().maxCoeff() / as_vector(masses).sum());
     mixture.weights.assign(weights.begin(), weights.end());
 
-    std::vector<std::vector<Index>> routed(count);
     for (Index u = 0; u < likelihoods.rows(); ++u) {
       auto row = as_dense(likelihoods).row(u);
       row = row.cwiseProduct(weights.transpose()) / row.dot(weights);
-      Index best = 0;
-      row.maxCoeff(&best);
-      routed[best].push_back(u);
     }
+    const auto routed = routed_points(likelihoods);
     mixture.responsibilities = std::move(likelihoods);
     mixture.distances.resize(masses.size());
     for (Index l = 0; l < count; ++l) {
@@ -173,15 +211,47 @@ Convergence convergence_of(const Mixture& mixture) {
           fmt::format("EM stopped at its limit of {} steps, so the weights are approximate", kEmSteps)};
 }
 
-std::string explain(const Recommendation& found, Index searched) {
-  if (!found.match) {
-    return fmt::format(
-        "the rows are unlike any learnware's in the columns that they share: their distance is {:.3g}, and a "
-        "match needs at most {:.3g}",
-        found.distance, found.limit);
+/// Takes away the members that lack too many inputs, unless all do. It then says why, of the one that shares
+/// most.
+std::string keep_answerable(std::span<const Learnware> learnwares, const Recommendation& found,
+                            const CommonMetric& metric, const Spec& user_spec, std::vector<Index>& members) {
+  const auto lack_of = [&](Index member) {
+    return lack_of_inputs(learnwares[found.shortlist[member]], user_spec);
+  };
+  auto kept = members;
+  std::erase_if(kept, [&](Index member) { return !lack_of(member).empty(); });
+  if (kept.empty())
+    return lack_of(std::ranges::max(members, {}, [&](Index member) { return metric.shared_weight(member); }));
+  members = std::move(kept);
+  return "";
+}
+
+/// Settles the verdict, which so far rests on the distance alone.
+void conclude(const std::string& lack, std::span<const FarColumn> far, Index searched,
+              Recommendation& found) {
+  std::vector<std::string> findings;
+  for (const FarColumn& column : far) {
+    found.far_columns.push_back(column.name);
+    if (findings.size() < kMostFindings) findings.push_back(column.finding);
   }
-  return fmt::format("{} of {} learnwares cover{} about {:.0f}% of the rows", found.matches.size(), searched,
-                     found.matches.size() == 1 ? "s" : "", 100 * found.coverage);
+  if (!lack.empty()) {
+    found.reason = "the table lacks too much of what each learnware takes: " + lack;
+  } else if (!found.match) {
+    found.reason = fmt::format(
+        "the rows are unlike any learnware's in the columns that they share: their distance is {:.3g}, and a "
+        "match needs at most {:.3g}{}{}",
+        found.distance, found.limit, far.empty() ? "" : "; ", fmt::join(findings, "; "));
+  } else if (!far.empty()) {
+    found.reason = fmt::format("{} far from every learnware's: {}",
+                               far.size() == 1 ? "a column is" : fmt::format("{} columns are", far.size()),
+                               fmt::join(findings, "; "));
+  } else {
+    found.reason = fmt::format("{} of {} learnwares cover{} about {:.0f}% of the rows", found.matches.size(),
+                               searched, found.matches.size() == 1 ? "s" : "", 100 * found.coverage);
+    return;
+  }
+  found.match = false;
+  found.coverage = 0;
 }
 
 Recommendation recommend(const Context& context, std::span<const Learnware> learnwares,
@@ -213,6 +283,8 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   }
 
   job.stage("mixture weights");
+  const std::string lack = keep_answerable(learnwares, found, metric, user_spec, members);
+  std::vector<Index> others = members;
   const Fitting fitting(job, metric, user_spec, members, found.limit);
   // Under noise a small weight may be chance. Reuse weighs the learnwares again, on the rows themselves.
   const auto threshold = user_spec.guarantee ? options.threshold.value_or(0) : options.threshold;
@@ -221,12 +293,21 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
     mixture = fitting.fit(members);
     members = fitting.needed(mixture, threshold);
   }
+  job.stopped(convergence_of(mixture));
+
+  std::erase_if(others, [&](Index member) { return std::ranges::count(members, member) > 0; });
+  for (const Index member : fitting.matching_alone(others))
+    found.alternatives.push_back(found.shortlist[member]);
+  Matrix responsibilities(user_spec.points.rows(), std::ssize(specs));
+  as_dense(responsibilities)(Eigen::all, members) = as_dense(mixture.responsibilities);
   for (Index& member : members) member = found.shortlist[member];
   found.matches = ranked_matches(learnwares, members, mixture.weights, user_spec);
-  fitting.judge(mixture, found);
-  job.stopped(convergence_of(mixture));
-  found.reason = explain(
-      found, std::count_if(learnwares.begin(), learnwares.end(), [](const auto& l) { return !l.donor; }));
+  // An embedding's single columns mean nothing.
+  const bool are_embeddings = std::ranges::all_of(user_spec.columns, is_embedding);
+  if (are_embeddings) fitting.add_hull_distances(mixture, specs, user_spec);
+  fitting.judge(mixture.distances, found);
+  conclude(lack, are_embeddings ? std::vector<FarColumn>() : far_columns(specs, user_spec, responsibilities),
+           std::ranges::count(learnwares, false, &Learnware::donor), found);
   found.report = job.finish();
   return found;
 }

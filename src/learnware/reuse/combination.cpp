@@ -72,18 +72,18 @@ Combined combine_simply(const ModelOutputs& model_outputs, const Predictor& pred
   return combined;
 }
 
-std::vector<double> cross_validate(Combination combination, const ModelOutputs& labelled,
-                                   std::span<const double> truths) {
+Matrix cross_validate(Combination combination, const ModelOutputs& labelled, std::span<const double> truths) {
   const bool learns = combination == Combination::Prune || combination == Combination::Stack;
   const Index folds = learns ? std::min(kFolds, labelled.rows()) : 1;
-  std::vector<double> outcomes(labelled.rows());
+  Matrix held_out(labelled.rows(), std::max<Index>(labelled.classes, 1));
   for (Index fold = 0; fold < folds; ++fold) {
     Predictor trial{.combination = combination};
     learn_combination(labelled, truths, trial, fold);
     const Matrix scores = combine_simply(labelled, trial).scores;
-    for (Index i = fold; i < labelled.rows(); i += folds) outcomes[i] = labelled.outcome(scores.row(i));
+    for (Index i = fold; i < labelled.rows(); i += folds)
+      std::ranges::copy(scores.row(i), held_out.row(i).begin());
   }
-  return outcomes;
+  return held_out;
 }
 
 }  // namespace hetra::learnware

@@ -23,8 +23,7 @@ void learn_combination(const ModelOutputs& labelled, std::span<const double> tru
 
 Combined combine_simply(const ModelOutputs& model_outputs, const Predictor& predictor);
 
-/// Each labelled row's outcome, from what the rows of the other folds teach.
-std::vector<double> cross_validate(Combination combination, const ModelOutputs& labelled,
-                                   std::span<const double> truths);
+/// Each labelled row's scores, from what the rows of the other folds teach.
+Matrix cross_validate(Combination combination, const ModelOutputs& labelled, std::span<const double> truths);
 
 }  // namespace hetra::learnware

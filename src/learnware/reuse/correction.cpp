@@ -2,251 +2,266 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
-#include "core/operations.hpp"
-#include "learnware/columns.hpp"
-#include "learnware/fourier_features.hpp"
 #include "learnware/reuse/gaussian_process.hpp"
+#include "learnware/reuse/logistic_process.hpp"
+#include "learnware/reuse/softmax_mode.hpp"
+#include "learnware/reuse/validation.hpp"
 
 namespace hetra::learnware {
 namespace {
 
 using Eigen::RowVectorXd;
+using Part = CorrectionFeatures::Part;
 
 // docs/methods/reuse.md lists the tables on which these were chosen.
-// Each part's least variance over the noise's, in the order of `Features::of`.
-constexpr std::array kFirstVariances{0.05, 0.1, 0.1, 0.1, 0.1, 0.3};
+struct PartPriors {
+  std::array<double, Part::Count> first_variances;
+  int top_step;
+  /// Where many rows are alike, as rows of zeros are, a larger smooth part would take the noise for nothing,
+  /// and interpolate the other rows.
+  int top_smooth_step;
+  int free_offset_step;   ///< from which the offset is as good as free
+  double bonus_for_none;  ///< of the prior's logarithm, for leaving the blend as it is
+  double distrust_cost;   ///< for no trust at all
+};
+// Over the noise's variance. The largest is about 1e8 times that, which Cholesky's method still resolves.
+constexpr PartPriors kOfValues{{0.05, 0.1, 0.1, 0.1, 0.1, 0.3}, 12, 2, 6, 3, 4};
+
+/// Of one class's score. With many classes each has few labels, which must move it far to be of any use, and
+/// the blend is less often right as it is.
+PartPriors of_log_odds(Index classes) {
+  const auto free = static_cast<double>(std::clamp<Index>(classes - 1, 1, 10));
+  return {{0.03, 0.045 * free, 0.03, 0.07 * free, 0.07 * free, 0.2 * free * std::sqrt(free)},
+          6,
+          classes > 5 ? 3 : 4,
+          classes > 5 ? 2 : 3,
+          3 / free,
+          classes > 2 ? 2.0 : 4.0};
+}
+
 constexpr std::array kTrusts{1.0, 0.5, 0.0};
-constexpr double kDistrustCost = 4;  // of the prior's logarithm, for no trust at all
-constexpr double kBonusForNone = 3;  // for leaving the blend as it is
-// A standardised value is clipped here, so that a line is not followed far beyond the labelled rows.
-constexpr double kFarthestInput = 6;
-constexpr double kPriorSquares = 0.1;  // a twentieth of those of one wrong row
-constexpr double kFarthestError = 3;   // of a regression's labelled row, in root mean squares
-// The smooth part's kernel is exp(-1.5 |x - y|^2 / mean |x|^2).
-constexpr double kSmoothness = 1.5;
-// Its random features are right to about 1 / sqrt(2 frequencies).
-constexpr Index kFrequencies = 512;
+// For trusting one model alone, besides the logarithm of their number. So many are tried.
+constexpr double kAloneCost = 4;
+constexpr Index kMostAlone = 2;
+constexpr double kFarthestError = 3;  // of a regression's labelled row, in root mean squares
 
-/// Values, or a row of zeros and a one for each class.
-Dense targets_of(std::span<const double> truths, Index classes) {
-  if (classes == 0) return as_vector(truths);
-  Dense targets = Dense::Zero(std::ssize(truths), classes);
-  for (Index i = 0; i < targets.rows(); ++i) targets(i, static_cast<Index>(truths[i])) = 1;
-  return targets;
-}
-
-std::vector<double> outcomes_of(const Dense& scores, Index classes) {
-  const Matrix rows = to_matrix(scores);
-  std::vector<double> outcomes(rows.rows());
-  for (Index i = 0; i < rows.rows(); ++i) outcomes[i] = classes == 0 ? rows(i, 0) : largest_of(rows.row(i));
-  return outcomes;
-}
-
-/// The parts' features, as the predictor's parameters define them.
-class Features {
+/// The labelled rows' targets, and the process that suits them.
+class Targets {
  public:
-  Features(const Job& job, const Predictor& predictor)
-      : job_(job), predictor_(predictor), width_(std::ssize(predictor.columns)) {}
+  /// `allowed` has the classes that may be predicted, out of so many.
+  Targets(const Job& job, std::span<const double> truths, Index classes, std::vector<Index> allowed)
+      : job_(job), truths_(truths), classes_(classes), allowed_(std::move(allowed)) {}
 
-  /// Centres each column, and scales all but a category's zeros and ones.
-  static void learn_inputs(TableView labelled, TableView sample, Predictor& predictor) {
-    Matrix rows = align_columns(sample, predictor.columns);
-    const Matrix known = align_columns(labelled, predictor.columns);
-    for (Index i = 0; i < known.rows(); ++i) rows.append_row(known.row(i));
-    auto [mean, deviation] = column_moments(filled_with_means({predictor.columns, rows}));
-    const auto category = match_categories(predictor.columns, predictor.categories);
-    double squares = 1e-12;
-    for (std::size_t j = 0; j < deviation.size(); ++j) {
-      squares += category[j] >= 0 ? deviation[j] * deviation[j] : static_cast<double>(deviation[j] > 0);
-      if (category[j] >= 0 || deviation[j] == 0) deviation[j] = 1;
-    }
-    Matrix& scaling = predictor.parameters["input_scaling"] = Matrix(0, rows.columns());
-    scaling.append_row(mean);
-    scaling.append_row(deviation);
-    (predictor.parameters["gamma"] = Matrix(1, 1))(0, 0) = kSmoothness / squares;
-    predictor.parameters["frequencies"] = draw_frequencies(predictor.columns, kFrequencies, 0);
+  [[nodiscard]] PartPriors priors() const {
+    return classes_ == 0 ? kOfValues : of_log_odds(std::ssize(allowed_));
   }
 
-  /// A line in the user's numbers, one in her categories, and a smooth function of both.
-  [[nodiscard]] std::vector<Dense> of(TableView rows) const {
-    const Matrix line = inputs(rows);
-    const double gamma = parameter(predictor_, "gamma", 1, 1)(0, 0);
-    // Predictors that were stored in version 1 have labelled rows as the kernel's centres.
-    const Matrix smooth =
-        predictor_.parameters.contains("centres")
-            ? kernel_matrix(job_.backend(), line, parameter(predictor_, "centres", -1, width_), gamma)
-            : fourier_features(job_, line, parameter(predictor_, "frequencies", width_, kFrequencies), gamma);
-    std::array<std::vector<Index>, 2> kinds;
-    const auto category = match_categories(predictor_.columns, predictor_.categories);
-    for (Index j = 0; j < width_; ++j) kinds[category[j] < 0 ? 0 : 1].push_back(j);
-    return {as_dense(line)(Eigen::all, kinds[0]), as_dense(line)(Eigen::all, kinds[1]), as_dense(smooth)};
+  /// A line's variance is for features whose mean square over the user's rows is 1. The blend's log odds need
+  /// no such unit. Features that are below `negligible` are rounding, as the departures of a single model
+  /// are.
+  [[nodiscard]] KernelPart part(std::size_t kind, Dense features, const Dense& of_sample,
+                                double negligible = 0) const {
+    const double first = priors().first_variances.at(kind);
+    if (kind == Part::Smooth) return {std::move(features), first, priors().top_smooth_step};
+    const double squares = (features.squaredNorm() + of_sample.squaredNorm()) /
+                           static_cast<double>(features.rows() + of_sample.rows());
+    if (squares <= negligible * negligible + 1e-280) return {std::move(features)};
+    const bool are_log_odds = classes_ > 0 && (kind == Part::Departures || kind == Part::Slope);
+    return {std::move(features), first / (are_log_odds ? static_cast<double>(classes_ - 1) : squares),
+            priors().top_step};
   }
 
-  /// Before those: each model's departure from the blend, a constant, and the blend about its mean.
-  [[nodiscard]] std::vector<Dense> of(const Consulted& consulted, const Dense& blend) const {
-    const ModelOutputs& model_outputs = consulted.model_outputs;
-    const Index outputs = blend.cols();
-    const Matrix& scales = parameter(predictor_, "model_scales", 1, std::ssize(model_outputs.of));
-    Dense departures(blend.rows(), scales.columns() * outputs);
-    for (Index m = 0; m < scales.columns(); ++m) {
-      const ModelOutput& model_output = model_outputs.of[m];
-      auto own = departures.middleCols(m * outputs, outputs);
-      own = -blend;
-      if (model_output.classes.empty()) own += as_vector(model_output.outcomes);
-      for (Index c = 0; c < std::ssize(model_output.classes); ++c) {
-        if (model_output.classes[c] < outputs)
-          own.col(model_output.classes[c]) += as_dense(model_output.probabilities).col(c);
-      }
-      own *= scales(0, m);
-    }
-    auto features = of(consulted.rows);
-    features.insert(features.begin(),
-                    {departures, Dense::Ones(blend.rows(), 1),
-                     blend.rowwise() - as_dense(parameter(predictor_, "blend_mean", 1, outputs)).row(0)});
-    return features;
+  /// Its held-out scores are values or probabilities.
+  [[nodiscard]] ProcessFit fit(std::span<const KernelPart> parts, std::vector<Baseline> baselines,
+                               double bonus_for_none) const {
+    return classes_ == 0 ? fit_gaussian_process(job_, parts, baselines, as_vector(truths_), bonus_for_none)
+                         : fit_classes(parts, std::move(baselines), bonus_for_none);
+  }
+
+  /// A regression takes one step of Huber's method: a label whose held-out error is large is moved in, and
+  /// the process is fitted again.
+  [[nodiscard]] ProcessFit fit_robustly(std::span<const KernelPart> parts,
+                                        const std::vector<Baseline>& baselines) const {
+    ProcessFit first = fit(parts, baselines, priors().bonus_for_none);
+    if (classes_ > 0) return first;
+    const Eigen::ArrayXd errors = as_vector(truths_) - first.held_out;
+    const double limit = kFarthestError * std::sqrt(errors.square().mean());
+    const Eigen::VectorXd excess = errors - errors.max(-limit).min(limit);
+    if (excess.isZero(0)) return first;
+    return fit_gaussian_process(job_, parts, baselines, as_vector(truths_) - excess, priors().bonus_for_none);
   }
 
  private:
-  /// A blank counts as its column's mean.
-  [[nodiscard]] Matrix inputs(TableView rows) const {
-    const Matrix& scaling = parameter(predictor_, "input_scaling", 2, width_);
-    Matrix scaled = standardise(align_columns(rows, predictor_.columns), scaling.row(0), scaling.row(1));
-    auto values = as_dense(scaled).array();
-    values = values.isNaN().select(0, values.max(-kFarthestInput).min(kFarthestInput));
-    return scaled;
+  [[nodiscard]] ProcessFit fit_classes(std::span<const KernelPart> parts, std::vector<Baseline> baselines,
+                                       double bonus_for_none) const {
+    const Index rows = std::ssize(truths_);
+    std::vector<Index> labels;
+    for (const double truth : truths_)
+      labels.push_back(std::ranges::find(allowed_, static_cast<Index>(truth)) - allowed_.begin());
+    for (Baseline& baseline : baselines) baseline.scores = baseline.scores(Eigen::all, allowed_).eval();
+    ProcessFit own{{}, std::vector<double>(baselines.size()), Dense::Zero(rows, 1)};
+    if (allowed_.size() > 1) own = fit_logistic_process(job_, parts, baselines, labels, bonus_for_none);
+
+    ProcessFit all{{}, own.shares, Dense::Zero(rows, classes_)};
+    all.held_out(Eigen::all, allowed_) = softmax(own.held_out);
+    for (std::size_t k = 0; k < parts.size(); ++k) {
+      Dense& coefficients = all.coefficients.emplace_back(Dense::Zero(parts[k].features.cols(), classes_));
+      if (!own.coefficients.empty()) coefficients(Eigen::all, allowed_) = own.coefficients[k];
+    }
+    return all;
   }
 
   const Job& job_;
-  const Predictor& predictor_;
-  Index width_;
+  std::span<const double> truths_;
+  Index classes_;
+  std::vector<Index> allowed_;
 };
 
-/// A linear part's variance is for features whose mean square over the user's rows is 1. Features that are
-/// below `negligible` are rounding, as the departures of a single model are.
-KernelPart linear_part(Dense features, const Dense& of_sample, double first_variance, double negligible = 0) {
-  const double squares = (features.squaredNorm() + of_sample.squaredNorm()) /
-                         static_cast<double>(features.rows() + of_sample.rows());
-  return {std::move(features), false,
-          squares > negligible * negligible + 1e-280 ? first_variance / squares : 0};
+/// Each class's share of the labels.
+RowVectorXd label_shares(std::span<const double> truths, Index classes) {
+  RowVectorXd shares = RowVectorXd::Zero(classes);
+  for (const double truth : truths)
+    shares[static_cast<Index>(truth)] += 1 / static_cast<double>(truths.size());
+  return shares;
 }
 
-/// 1 for the classes that may be predicted. If no label is a class of the models, they answer another
-/// question, and only the user's own classes may.
-RowVectorXd allowed_classes(const ModelOutputs& model_outputs, const Dense& targets) {
-  RowVectorXd labelled = targets.colwise().maxCoeff();
-  for (const ModelOutput& model_output : model_outputs.of) {
-    const auto is_labelled = [&](Index c) { return labelled[c] > 0; };
-    if (model_output.classes.empty() || std::ranges::any_of(model_output.classes, is_labelled))
-      return RowVectorXd::Ones(targets.cols());
+std::vector<Index> positive_places(const RowVectorXd& values) {
+  std::vector<Index> places;
+  for (Index c = 0; c < values.size(); ++c) {
+    if (values[c] > 0) places.push_back(c);
   }
-  return labelled;
+  return places;
 }
 
-/// A good classifier's residuals are zero but for a few wrong rows, and a normal model would trust any
-/// pattern in those. So the outputs count only as many as the residuals' effective rank, which is
-/// (tr R'R)^2 / tr (R'R)^2, and the prior keeps the noise above zero.
-ProcessPrior prior_for(const Dense& residuals, Index classes, double bonus_for_none) {
-  if (classes == 0) return {.bonus_for_none = bonus_for_none};
-  const Dense gram = product(residuals.transpose(), residuals);
-  const double rank = std::max(1.0, gram.trace() * gram.trace() / std::max(gram.squaredNorm(), 1e-300));
-  return {rank, bonus_for_none, kPriorSquares};
+/// Settles which classes may be predicted, and where their log odds start. If no label is a class of the
+/// models, they answer another question, and only the user's own classes may; those start out equally
+/// probable. Otherwise a class of her own starts at its share of the labels.
+std::vector<Index> learn_classes(const ModelOutputs& labelled, std::span<const double> truths,
+                                 const RowVectorXd& mean_probabilities, Predictor& predictor) {
+  const RowVectorXd shares = label_shares(truths, mean_probabilities.size());
+  RowVectorXd is_known = 0 * shares;
+  for (const ModelOutput& model_output : labelled.of) {
+    for (const Index c : model_output.classes) {
+      if (c < is_known.size()) is_known[c] = 1;
+    }
+  }
+  const bool are_all_new = shares.dot(is_known) == 0;
+  const RowVectorXd allowed =
+      (shares.array() > 0 || RowVectorXd::Constant(shares.size(), are_all_new ? 0 : 1).array() > 0)
+          .cast<double>();
+  predictor.parameters["allowed_classes"] = to_matrix(allowed);
+  predictor.parameters["class_floors"] =
+      to_matrix(probability_floors(mean_probabilities) +
+                (1 - is_known.array()).matrix().cwiseProduct(are_all_new ? allowed / allowed.sum() : shares));
+  return positive_places(allowed);
 }
 
-/// One step of Huber's method: a label whose held-out error is large is moved in, and the process is fitted
-/// again. The errors that it returns are still those against the true labels.
-ProcessFit fit_robustly(const Job& job, std::span<const KernelPart> parts, std::vector<Residuals> candidates,
-                        const ProcessPrior& prior) {
-  ProcessFit fit = fit_process(job, parts, candidates, prior);
-  const Eigen::ArrayXd errors = fit.held_out_errors.col(0);
-  const double limit = kFarthestError * std::sqrt(errors.square().mean());
-  const Dense excess = (errors - errors.max(-limit).min(limit)).matrix();
-  if (excess.isZero(0)) return fit;
-  for (Residuals& candidate : candidates) candidate.values -= excess;
-  fit = fit_process(job, parts, candidates, prior);
-  fit.held_out_errors += excess;
-  return fit;
+/// Of several models, the few that do better on the labelled rows than their blend does.
+std::vector<Index> better_alone(const ModelOutputs& labelled, std::span<const double> truths, Index outputs) {
+  const double of_blend = log_likelihood(labelled.means(outputs), truths, labelled.classes);
+  std::vector<double> own;
+  for (const ModelOutput& model_output : labelled.of)
+    own.push_back(log_likelihood(model_output.scores(outputs), truths, labelled.classes));
+  std::vector<Index> better(own.size() > 1 ? own.size() : 0);
+  std::iota(better.begin(), better.end(), 0);
+  std::erase_if(better, [&](Index m) { return own[m] <= of_blend + 1e-6; });
+  std::ranges::stable_sort(better, std::greater(), [&](Index m) { return own[m]; });
+  better.resize(std::min(std::ssize(better), kMostAlone));
+  return better;
 }
 
 std::string coefficients_name(std::size_t part) { return "coefficients_" + std::to_string(part); }
 
 }  // namespace
 
-std::vector<double> learn_correction(const Job& job, const Consulted& labelled,
-                                     std::span<const double> truths, const Consulted& sample,
-                                     Predictor& predictor) {
+Dense learn_correction(const Job& job, const Consulted& labelled, std::span<const double> truths,
+                       const Consulted& sample, Predictor& predictor) {
   const Index classes = std::ssize(predictor.classes);
-  const Dense targets = targets_of(truths, classes);
-  const Dense blend = labelled.model_outputs.means(targets.cols());
-  const Dense of_sample = sample.model_outputs.means(targets.cols());
-  const RowVectorXd mean = of_sample.colwise().mean();
-  const RowVectorXd allowed = allowed_classes(labelled.model_outputs, targets);
-  Features::learn_inputs(labelled.rows, sample.rows, predictor);
+  const Index outputs = std::max<Index>(classes, 1);
+  const Dense usual_answers = sample.model_outputs.means(outputs);
+  predictor.parameters["allowed_classes"] = to_matrix(Dense::Ones(1, outputs));
+  const Targets targets(job, truths, classes,
+                        classes == 0 ? std::vector<Index>()
+                                     : learn_classes(labelled.model_outputs, truths,
+                                                     usual_answers.colwise().mean(), predictor));
+  const CorrectionFeatures features(job, predictor);
+  const Dense blend = features.linked(labelled.model_outputs.means(outputs));
+  const RowVectorXd mean = features.linked(usual_answers.colwise().mean());
+  const RowVectorXd scales =
+      as_dense(sample.model_outputs.shares).colwise().mean().cwiseSqrt().cwiseMax(1e-3);
+  CorrectionFeatures::learn_inputs(labelled.rows, sample.rows, predictor);
   predictor.parameters["blend_mean"] = to_matrix(mean);
-  predictor.parameters["allowed_classes"] = to_matrix(allowed);
-  predictor.parameters["model_scales"] =
-      to_matrix(as_dense(sample.model_outputs.shares).colwise().mean().cwiseSqrt());
+  predictor.parameters["model_scales"] = to_matrix(scales);
 
-  const Features features(job, predictor);
   auto own = features.of(labelled, blend);
-  const auto usual = features.of(sample, of_sample);
-  std::vector<KernelPart> parts;
-  for (std::size_t k = 0; k + 1 < own.size(); ++k)
-    parts.push_back(
-        linear_part(own[k], usual[k], kFirstVariances[k], k == 0 || k == 2 ? 1e-10 * mean.norm() : 0));
-  parts.push_back({std::move(own.back()), true, kFirstVariances.back()});
-
-  // Classes that are all new start out equally probable.
-  const RowVectorXd start = allowed.minCoeff() > 0 ? RowVectorXd(0 * allowed) : allowed / allowed.sum();
-  std::vector<Residuals> candidates;
-  for (const double trust : kTrusts) {
-    const Dense residuals = (targets - blend + (1 - trust) * own[2]).rowwise() - start;
-    candidates.push_back({residuals * allowed.asDiagonal(), -kDistrustCost * (1 - trust)});
+  std::vector<Baseline> baselines;
+  for (const double trust : kTrusts)
+    baselines.push_back(
+        {blend - (1 - trust) * own[Part::Slope], -targets.priors().distrust_cost * (1 - trust), trust == 1});
+  const auto alone = better_alone(labelled.model_outputs, truths, outputs);
+  for (const Index m : alone) {
+    baselines.push_back({blend + own[Part::Departures].middleCols(m * outputs, outputs) / scales[m],
+                         -kAloneCost - std::log(scales.size())});
   }
-  const ProcessPrior prior = prior_for(candidates[0].values, classes, kBonusForNone);
-  ProcessFit fit = classes == 0 ? fit_robustly(job, parts, std::move(candidates), prior)
-                                : fit_process(job, parts, candidates, prior);
+  const auto usual = features.of(sample, features.linked(usual_answers));
+  std::vector<KernelPart> parts;
+  for (std::size_t k = 0; k < Part::Count; ++k) {
+    parts.push_back(targets.part(k, std::move(own[k]), usual[k],
+                                 k == Part::Departures || k == Part::Slope
+                                     ? 1e-10 * (mean.norm() + static_cast<double>(classes))
+                                     : 0));
+  }
+  ProcessFit fit = targets.fit_robustly(parts, baselines);
 
-  fit.coefficients[1] += start;
   for (std::size_t c = 0; c < kTrusts.size(); ++c)
-    fit.coefficients[2].diagonal().array() -= fit.shares[c] * (1 - kTrusts[c]);
+    fit.coefficients[Part::Slope].diagonal().array() -= fit.shares[c] * (1 - kTrusts[c]);
+  for (std::size_t k = 0; k < alone.size(); ++k) {
+    fit.coefficients[Part::Departures].middleRows(alone[k] * outputs, outputs).diagonal().array() +=
+        fit.shares[kTrusts.size() + k] / scales[alone[k]];
+  }
   for (std::size_t k = 0; k < parts.size(); ++k)
     predictor.parameters[coefficients_name(k)] = to_matrix(fit.coefficients[k]);
-  return outcomes_of(targets - fit.held_out_errors, classes);
+  return fit.held_out;
 }
 
 Matrix corrected_scores(const Job& job, const Consulted& consulted, const Predictor& predictor) {
   if (!predictor.parameters.contains(coefficients_name(0)))
     return to_matrix(consulted.model_outputs.means(std::max<Index>(1, consulted.model_outputs.classes)));
   const Index outputs = std::max<Index>(1, std::ssize(predictor.classes));
-  Dense scores = consulted.model_outputs.means(outputs);
-  const auto features = Features(job, predictor).of(consulted, scores);
-  for (std::size_t k = 0; k < features.size(); ++k) {
-    if (features[k].cols() > 0)
-      scores += product(features[k],
-                        as_dense(parameter(predictor, coefficients_name(k), features[k].cols(), outputs)));
+  const CorrectionFeatures features(job, predictor);
+  Dense scores = features.linked(consulted.model_outputs.means(outputs));
+  const auto parts = features.of(consulted, scores);
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    if (parts[k].cols() > 0)
+      scores +=
+          product(parts[k], as_dense(parameter(predictor, coefficients_name(k), parts[k].cols(), outputs)));
   }
-  return only_allowed_classes(scores, predictor);
+  Matrix allowed = only_allowed_classes(scores, predictor);
+  for (Index i = 0; i < allowed.rows() && features.is_logarithmic(); ++i)
+    normalise_logarithms(allowed.row(i));
+  return allowed;
 }
 
-std::vector<double> from_scratch(const Job& job, TableView labelled, std::span<const double> truths,
-                                 TableView sample, const Predictor& predictor) {
-  // From this step on, the offset is as good as free.
-  constexpr int kFreeOffset = 6;
+Dense from_scratch(const Job& job, TableView labelled, std::span<const double> truths, TableView sample,
+                   const Predictor& predictor) {
+  const Index classes = std::ssize(predictor.classes);
+  const Index rows = std::ssize(truths);
+  const Targets targets(job, truths, classes,
+                        classes == 0 ? std::vector<Index>() : positive_places(label_shares(truths, classes)));
   Predictor own{predictor.columns, predictor.categories};
-  Features::learn_inputs(labelled, sample, own);
-  const Features features(job, own);
-  const auto values = features.of(labelled);
+  CorrectionFeatures::learn_inputs(labelled, sample, own);
+  const CorrectionFeatures features(job, own);
+  auto values = features.of(labelled);
   const auto usual = features.of(sample);
-  const Dense targets = targets_of(truths, std::ssize(predictor.classes));
-  const std::array parts{KernelPart{Dense::Ones(targets.rows(), 1), false, kFirstVariances[1], kFreeOffset},
-                         linear_part(values[0], usual[0], kFirstVariances[3]),
-                         linear_part(values[1], usual[1], kFirstVariances[4]),
-                         KernelPart{values[2], true, kFirstVariances[5]}};
-  const Residuals centred{targets.rowwise() - targets.colwise().mean()};
-  const ProcessFit fit =
-      fit_process(job, parts, {&centred, 1}, prior_for(centred.values, std::ssize(predictor.classes), 0));
-  return outcomes_of(targets - fit.held_out_errors, std::ssize(predictor.classes));
+  std::vector parts{targets.part(Part::Offset, Dense::Ones(rows, 1), Dense())};
+  parts[0].least_step = targets.priors().free_offset_step;
+  for (std::size_t k = 0; k < values.size(); ++k)
+    parts.push_back(targets.part(Part::Numbers + k, std::move(values[k]), usual[k]));
+  const Dense start =
+      Dense::Constant(rows, std::max<Index>(classes, 1), classes == 0 ? as_vector(truths).mean() : 0);
+  return targets.fit(parts, {{start}}, 0).held_out;
 }
 
 }  // namespace hetra::learnware

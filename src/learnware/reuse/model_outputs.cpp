@@ -20,6 +20,15 @@ void ModelOutput::add_to(std::span<double> scores, Index row, double weight) con
   for (Index c = 0; c < std::ssize(classes); ++c) scores[classes[c]] += weight * probabilities(row, c);
 }
 
+Dense ModelOutput::scores(Index outputs) const {
+  if (classes.empty()) return as_vector(outcomes);
+  Dense all = Dense::Zero(probabilities.rows(), outputs);
+  for (Index c = 0; c < std::ssize(classes); ++c) {
+    if (classes[c] < outputs) all.col(classes[c]) += as_dense(probabilities).col(c);
+  }
+  return all;
+}
+
 Index ModelOutputs::route(Index row, const std::vector<bool>& allowed) const {
   if (allowed[routing.choices[row]]) return routing.choices[row];
   Index best = -1;
@@ -68,12 +77,6 @@ std::vector<double> ModelOutputs::vote(Index row) const {
 
 double ModelOutputs::loss(double outcome, double truth) const {
   return classes > 0 ? static_cast<double>(outcome != truth) : (outcome - truth) * (outcome - truth);
-}
-
-double ModelOutputs::error(std::span<const double> outcomes, std::span<const double> truths) const {
-  double sum = 0;
-  for (std::size_t i = 0; i < truths.size(); ++i) sum += loss(outcomes[i], truths[i]);
-  return sum / static_cast<double>(truths.size());
 }
 
 }  // namespace hetra::learnware

@@ -20,6 +20,8 @@ struct ModelOutput {
 
   /// Adds a row's probabilities, times a weight, to the scores of all classes.
   void add_to(std::span<double> scores, Index row, double weight) const;
+  /// Its values as one column, or its probabilities of the first so many classes.
+  [[nodiscard]] Dense scores(Index outputs) const;
 };
 
 struct ModelOutputs {
@@ -40,8 +42,6 @@ struct ModelOutputs {
   /// The value, or the class with the highest score.
   [[nodiscard]] double outcome(std::span<const double> scores) const;
   [[nodiscard]] double loss(double outcome, double truth) const;
-  /// The mean loss.
-  [[nodiscard]] double error(std::span<const double> outcomes, std::span<const double> truths) const;
 };
 
 /// The place of the largest; of equals, the first.

@@ -6,9 +6,11 @@
 #include "learnware/columns.hpp"
 #include "learnware/mixture/coverage.hpp"
 #include "learnware/reuse/blend.hpp"
+#include "learnware/reuse/choice.hpp"
 #include "learnware/reuse/combination.hpp"
 #include "learnware/reuse/correction.hpp"
 #include "learnware/reuse/ensemble.hpp"
+#include "learnware/reuse/validation.hpp"
 
 namespace hetra::learnware {
 namespace {
@@ -29,8 +31,8 @@ struct Rows {
 
 /// Of a 95% interval. From 19 rows on it is the conformal quantile of the held-out errors, which assumes no
 /// distribution. Fewer rows do not have that quantile, so the errors are then taken to be normal.
-double half_width(std::span<const double> held_out, std::span<const double> truths) {
-  Eigen::ArrayXd errors = (as_vector(held_out) - as_vector(truths)).cwiseAbs();
+double half_width(const Dense& held_out, std::span<const double> truths) {
+  Eigen::ArrayXd errors = (held_out.col(0) - as_vector(truths)).cwiseAbs();
   const Index count = errors.size();
   const Index rank = (19 * (count + 1) + 19) / 20;
   if (rank > count)
@@ -39,12 +41,27 @@ double half_width(std::span<const double> held_out, std::span<const double> trut
   return errors[rank - 1];
 }
 
-/// A correction can take a score below zero. Such a class keeps the least probability that the labelled rows
-/// could vouch for.
+/// Stacking can take a score below zero, as the correction of a version 1 predictor can. Such a class keeps
+/// the least probability.
 void to_probabilities(std::span<double> scores, double least) {
   double total = 0;
   for (double& score : scores) total += score = std::isinf(score) ? 0 : std::max(score, least);
   for (double& score : scores) score /= total;
+}
+
+/// For stacking: what the labelled rows could vouch for, and well below the rarest class's probability.
+double least_probability(const ModelOutputs& labelled) {
+  if (labelled.classes == 0) return 0;
+  double least = 1 / static_cast<double>(labelled.classes * (labelled.rows() + 2));
+  for (const double mean : labelled.means(labelled.classes).colwise().mean().eval()) {
+    if (mean > 0) least = std::min(least, mean / 4);
+  }
+  return least;
+}
+
+Reuse::Trial trial_of(Combination combination, const Dense& scores, std::span<const double> truths,
+                      Index classes) {
+  return {combination, error_of(scores, truths, classes), class_scores_of(scores, truths, classes)};
 }
 
 /// No row has any of the others.
@@ -101,7 +118,7 @@ class Reuser {
       result.half_width = parameter(predictor_, "half_width", 1, 1)(0, 0);
     for (Index m = 0; m < task_.size(); ++m) {
       if (ensemble_.of_points()[m].is_certain)
-        result.without_probabilities.push_back(task_.recommendation.matches[m].learnware);
+        result.without_probabilities.push_back(task_.matches[m].learnware);
     }
   }
 
@@ -119,11 +136,16 @@ class Reuser {
     truths.reserve(chosen.size());
     for (const Index i : chosen) truths.push_back(all_truths[i]);
 
-    std::vector<double> held_out;
+    const Index classes = model_outputs.classes;
+    const Index outputs = std::max<Index>(classes, 1);
+    const double least = least_probability(model_outputs);
+    Dense held_out;
     for (const Combination combination : kSimpleCombinations) {
-      const auto outcomes = cross_validate(combination, model_outputs, all_truths);
-      result.trials.push_back({combination, model_outputs.error(outcomes, all_truths)});
-      if (combination == predictor_.combination) held_out = outcomes;
+      Matrix scores = cross_validate(combination, model_outputs, all_truths);
+      for (Index i = 0; i < scores.rows() && classes > 0; ++i)
+        to_probabilities(scores.row(i), combination == Combination::Stack ? least : 0);
+      result.trials.push_back(trial_of(combination, as_dense(scores), all_truths, classes));
+      if (combination == predictor_.combination) held_out = as_dense(scores);
     }
     if (blends()) {
       Consulted known{rows, ensemble_.ask_all(blender(), rows)};
@@ -132,22 +154,24 @@ class Reuser {
       known.model_outputs.classes = usual.model_outputs.classes;
       held_out = learn_correction(task_.job, known, truths, usual, predictor_);
       model_outputs = std::move(known.model_outputs);
-      result.trials.push_back({Combination::Blend, model_outputs.error(held_out, truths)});
+      result.trials.push_back(trial_of(Combination::Blend, held_out, truths, classes));
     } else {
       predictor_.classes = ensemble_.classes();
       learn_combination(model_outputs, all_truths, predictor_);
     }
     const auto& scored = blends() ? truths : all_truths;
-    for (const ModelOutput& model_output : model_outputs.of)
-      result.model_errors.push_back(model_outputs.error(model_output.outcomes, scored));
-    result.scratch_error =
-        model_outputs.error(from_scratch(task_.job, rows, truths, sample, predictor_), truths);
-    if (model_outputs.classes == 0) {
-      (predictor_.parameters["half_width"] = Matrix(1, 1))(0, 0) = half_width(held_out, scored);
-    } else if (blends() || predictor_.combination == Combination::Stack) {
-      (predictor_.parameters["least_probability"] = Matrix(1, 1))(0, 0) =
-          1 / static_cast<double>(model_outputs.classes * (std::ssize(truths) + 2));
+    for (const ModelOutput& model_output : model_outputs.of) {
+      const Dense scores = model_output.scores(outputs);
+      result.model_errors.push_back(error_of(scores, scored, classes));
+      result.model_scores.push_back(class_scores_of(scores, scored, classes));
     }
+    const Dense alone = from_scratch(task_.job, rows, truths, sample, predictor_);
+    result.scratch_error = error_of(alone, truths, classes);
+    result.scratch_scores = class_scores_of(alone, truths, classes);
+    if (classes == 0)
+      (predictor_.parameters["half_width"] = Matrix(1, 1))(0, 0) = half_width(held_out, scored);
+    if (classes > 0 && predictor_.combination == Combination::Stack)
+      (predictor_.parameters["least_probability"] = Matrix(1, 1))(0, 0) = least;
   }
 
   /// The rows of each match, which it answers for and is tested to cover.
@@ -160,7 +184,7 @@ class Reuser {
       const auto covered = covers(task_.job.backend(), task_.metric, task_.members[m],
                                   task_.metric.transform(Rows(rows, routed[m])));
       for (std::size_t k = 0; k < routed[m].size(); ++k) {
-        predictions[routed[m][k]] = {.learnware = task_.recommendation.matches[m].learnware,
+        predictions[routed[m][k]] = {.learnware = task_.matches[m].learnware,
                                      .covered = covered[k] && task_.recommendation.match};
       }
     }
@@ -236,6 +260,8 @@ class Reuser {
 Reuse predict_rows(ReuseTask& task, const std::function<std::unique_ptr<Router>()>& make_router,
                    Combination usual) {
   Reuse result;
+  if (!task.is_settled) result.left_out = choose_learnwares(task);
+  result.matches = task.matches;
   Reuser reuser(task, make_router);
   if (!task.is_settled) reuser.settle(usual, result);
   reuser.predict(result);

@@ -19,9 +19,12 @@ struct ReuseTask {
             const ReuseOptions& settings, const Predictor* saved);
 
   [[nodiscard]] Index size() const { return std::ssize(members); }
-  [[nodiscard]] const Learnware& learnware(Index match) const {
-    return learnwares[recommendation.matches[match].learnware];
-  }
+  [[nodiscard]] const Learnware& learnware(Index match) const { return learnwares[matches[match].learnware]; }
+  [[nodiscard]] Match match_for(Index place, double weight) const;
+  /// From now on these are the matches. What was made for the earlier ones no longer holds.
+  void use(std::vector<Match> chosen);
+  /// The same for good. If they are not the recommendation's, the predictor records them.
+  void settle_on(std::vector<Match> chosen);
 
   const Context& context;
   std::span<const Learnware> learnwares;
@@ -31,6 +34,7 @@ struct ReuseTask {
   bool is_settled;  ///< whether `predictor` came from an earlier call
   Predictor predictor;
   CommonMetric metric;         ///< of the shortlist
+  std::vector<Match> matches;  ///< the recommendation's, unless others are chosen
   std::vector<Index> members;  ///< each match's place in it
   std::vector<double> log_weights;
   Job job;
@@ -49,6 +53,8 @@ class Router {
   /// A guess at all of a model's inputs, for those that the rows lack.
   [[nodiscard]] virtual Matrix guess_inputs(Index match, TableView rows) const = 0;
 };
+
+std::unique_ptr<Router> mixture_router(const ReuseTask& task);
 
 /// Settles how to predict, unless the task says so already, and predicts. The matcher's router is made only
 /// if it is needed. Without labels, Auto stands for `usual`.

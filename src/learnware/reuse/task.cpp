@@ -45,6 +45,7 @@ Predictor unsettled(TableView table, Combination combination) {
 }  // namespace
 
 void ReuseOptions::validate() const {
+  require(disagreement > 1, "the disagreement must be above 1");
   if (!labelled) {
     require(combination != Combination::Prune && combination != Combination::Stack,
             "pruning and stacking need labelled rows");
@@ -71,13 +72,50 @@ ReuseTask::ReuseTask(const Context& on, std::span<const Learnware> market, const
       predictor(is_settled ? *saved : unsettled(rows, settings.combination)),
       metric(checked_metric(*this)),
       job(on, routing_work(rows.values, found)) {
-  for (const Match& match : found.matches) {
-    const auto place = std::find(found.shortlist.begin(), found.shortlist.end(), match.learnware);
-    require(place != found.shortlist.end() && market[match.learnware].model && is_positive(match.weight),
+  if (!predictor.parameters.contains("matches")) {
+    use(found.matches);
+    return;
+  }
+  const Matrix& chosen = parameter(predictor, "matches", -1, 2);
+  std::vector<Match> recorded;
+  for (Index m = 0; m < chosen.rows(); ++m) {
+    if (chosen(m, 0) >= 0 && chosen(m, 0) < static_cast<double>(found.shortlist.size()))
+      recorded.push_back(match_for(found.shortlist[static_cast<Index>(chosen(m, 0))], chosen(m, 1)));
+  }
+  if (recorded.empty() || std::ssize(recorded) < chosen.rows())
+    throw DataError("the predictor's 'matches' do not fit its learnwares");
+  use(std::move(recorded));
+}
+
+Match ReuseTask::match_for(Index place, double weight) const {
+  return {place, weight, missing_columns(learnwares[place].spec, predictor.columns, predictor.categories)};
+}
+
+void ReuseTask::use(std::vector<Match> chosen) {
+  const auto& shortlist = recommendation.shortlist;
+  matches = std::move(chosen);
+  members.clear();
+  log_weights.clear();
+  for (const Match& match : matches) {
+    const auto place = std::ranges::find(shortlist, match.learnware);
+    require(place != shortlist.end() && learnwares[match.learnware].model && is_positive(match.weight),
             "each recommended learnware must be on the shortlist, with its model and a positive weight");
-    members.push_back(place - found.shortlist.begin());
+    members.push_back(place - shortlist.begin());
     log_weights.push_back(std::log(match.weight));
   }
+}
+
+void ReuseTask::settle_on(std::vector<Match> chosen) {
+  if (std::ranges::equal(chosen, recommendation.matches, {}, &Match::learnware, &Match::learnware))
+    return use(recommendation.matches);
+  double total = 0;
+  for (const Match& match : chosen) total += match.weight;
+  for (Match& match : chosen) match.weight /= total;
+  std::ranges::stable_sort(chosen, std::greater(), &Match::weight);
+  use(std::move(chosen));
+  Matrix& recorded = predictor.parameters["matches"] = Matrix(0, 2);
+  for (Index m = 0; m < size(); ++m)
+    recorded.append_row(std::array{static_cast<double>(members[m]), matches[m].weight});
 }
 
 std::vector<std::string> Predictor::possible_classes() const {

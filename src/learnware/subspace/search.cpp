@@ -59,6 +59,8 @@ Recommendation rank_in_subspace(const Context& context, std::span<const Learnwar
   found.matches = ranked_matches(learnwares, candidates, weights, user_spec);
   std::erase_if(found.matches,
                 [&](const Match& match) { return match.weight <= threshold && match.weight < heaviest; });
+  std::erase_if(found.alternatives,
+                [&](Index place) { return std::ranges::count(found.matches, place, &Match::learnware) > 0; });
   found.shortlist.resize(learnwares.size());
   std::iota(found.shortlist.begin(), found.shortlist.end(), 0);
   if (found.match) {

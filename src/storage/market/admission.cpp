@@ -204,6 +204,8 @@ Addition admit(const Context& context, const Spec& spec, const ModelFile& file, 
   }
   if (!details.options.missing_value) judge_zeros(trial, file.source, added.notes);
 
+  added.details.reliance = learnware::reliance_of(context, trial.spec, *trial.binding.open.model);
+
   TargetInfo& target_info = added.details.target_info;
   target_info.task =
       trial.answers.classes.empty() ? TargetInfo::Task::Regression : TargetInfo::Task::Classification;

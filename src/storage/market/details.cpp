@@ -7,7 +7,7 @@ namespace hetra::io {
 using Task = TargetInfo::Task;
 
 std::string details_text(const Details& details) {
-  const auto& [target_info, licence, options, allows_rows, rows_held] = details;
+  const auto& [target_info, licence, options, allows_rows, rows_held, reliance] = details;
   Json json{{"target", target_info.target},
             {"declared", target_info.is_declared},
             {"classes", target_info.classes},
@@ -26,14 +26,16 @@ std::string details_text(const Details& details) {
   if (options.missing_value && !std::isnan(*options.missing_value))
     json["missing_value"] = *options.missing_value;
   if (rows_held) json["rows_held"] = *rows_held;
+  if (!reliance.empty()) json["reliance"] = reliance;
   return dump(json);
 }
 
 Details read_details(std::string_view text, std::string_view source) {
   return read_document(text, source, "learnware", [&](const Json& json) {
     Details details;
-    auto& [target_info, licence, options, allows_rows, rows_held] = details;
+    auto& [target_info, licence, options, allows_rows, rows_held, reliance] = details;
     if (json.contains("rows_held")) rows_held = json["rows_held"].get<Index>();
+    if (json.contains("reliance")) json["reliance"].get_to(reliance);
     json.at("target").get_to(target_info.target);
     json.at("declared").get_to(target_info.is_declared);
     json.at("classes").get_to(target_info.classes);

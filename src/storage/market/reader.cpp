@@ -177,8 +177,11 @@ ModelFile MarketReader::model_file(const std::string& name) const { return state
 std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
   const Database::Snapshot snapshot(*state_);
   std::vector<Learnware> found;
-  for (Listing& listing : listings(filter))
-    found.push_back({std::move(listing.name), std::move(listing.spec)});
+  auto all_details = details();
+  for (Listing& listing : listings(filter)) {
+    found.push_back({listing.name, std::move(listing.spec), nullptr, false,
+                     std::move(all_details[listing.name].reliance)});
+  }
   if (found.empty()) return found;
   for (Learnware& donor : state_->donors()) found.push_back(std::move(donor));
   return found;
@@ -207,7 +210,8 @@ void MarketReader::write_bundle(const std::string& path, std::span<const Learnwa
 }
 
 std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
-                                       const learnware::Recommendation& recommendation) const {
+                                       const learnware::Recommendation& recommendation,
+                                       std::span<const Index> more) const {
   Database bundle = Database::in_memory("the bundle");
   upgrade(bundle);
   mark_as_bundle(bundle, true);
@@ -215,8 +219,8 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
   for (const Index place : recommendation.shortlist) {
     if (place < 0 || place >= std::ssize(learnwares))
       throw InvalidArgument("the shortlist must be among the learnwares");
-    const auto is_this = [&](const learnware::Match& match) { return match.learnware == place; };
-    if (std::any_of(recommendation.matches.begin(), recommendation.matches.end(), is_this)) {
+    if (std::ranges::count(recommendation.matches, place, &learnware::Match::learnware) > 0 ||
+        std::ranges::count(recommendation.witnesses(), place) > 0 || std::ranges::count(more, place) > 0) {
       const auto entry = state_->unchanged_entry(learnwares[place]);
       insert_learnware(bundle, entry.listing, entry.model, entry.details);
     } else {

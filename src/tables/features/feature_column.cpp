@@ -52,7 +52,7 @@ double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try 
   const std::string text(batch.text(row, place));
   if (!has_numbered_levels_ && !batch.is_category(place) && !std::isnan(batch.number_or_nan(row, place)))
     batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
-  return static_cast<double>(count_level(text, 1));
+  return static_cast<double>(count_level(options_->level_name(name_, text), 1));
 } catch (const DataError&) {
   if (!is_lenient_) throw;
   return skip();

@@ -10,6 +10,7 @@
 #include "files/input_file.hpp"
 #include "hetra/spelling.hpp"
 #include "huge_pages.hpp"
+#include "support/names.hpp"
 #include "support/packet.hpp"
 #include "tables/features/feature_column.hpp"
 #include "tables/features/people.hpp"
@@ -29,6 +30,7 @@ class FeatureRows {
       : budget_(options.budget),
         person_(options.person),
         rows_read_(options.rows_read),
+        on_batch_(options.on_batch),
         cells_(0, std::ssize(names)) {
     columns_.reserve(names.size());
     for (std::size_t j = 0; j < names.size(); ++j)
@@ -56,6 +58,7 @@ class FeatureRows {
       if (person >= 0) add_people(batch, person, rows, people_);
       add_rows(batch, places, std::move(rows));
       if (fault) std::rethrow_exception(fault);
+      if (on_batch_) on_batch_(batch);
     });
     for (std::size_t j = 0; j < columns_.size(); ++j) assumed_.add(reader, places[j], columns_[j].use());
   }
@@ -141,6 +144,7 @@ class FeatureRows {
   const Context* budget_;
   std::string person_;
   Index* rows_read_;
+  std::function<void(const Batch&)> on_batch_;
   std::vector<std::uint64_t> people_;  ///< for each row, if there is a `person_`
   std::vector<FeatureColumn> columns_;
   Matrix cells_;
@@ -204,6 +208,13 @@ bool are_class_numbers(const std::vector<double>& values) {
 }
 
 }  // namespace
+
+std::string FeatureOptions::level_name(const std::string& column, std::string level) const {
+  for (const auto& [old, name] : level_names) {
+    if (folded(old) == folded(fmt::format("{}={}", column, level))) return name;
+  }
+  return level;
+}
 
 Features read_features(TableReader& reader, std::span<const Index> columns, const FeatureOptions& options) {
   std::vector places(columns.begin(), columns.end());
@@ -295,6 +306,8 @@ TrainingData read_training(TableReader& reader, std::span<const Index> inputs, I
   if (data.values.size() != data.labels.size()) data.values.clear();
   if (task == Task::Regression || (task == Task::Auto && !are_class_numbers(data.values)))
     data.labels.clear();
+  for (std::string& label : data.labels)
+    label = options.level_name(reader.columns()[target], std::move(label));
   reader.add_notes(target, data.labels.empty() ? ColumnUse::Values : ColumnUse::Levels, data.inputs.notes);
   return data;
 }

@@ -53,16 +53,24 @@ void add_errors(Page& page, const Reused& job) {
   page.heading("Errors on your labelled rows");
   std::vector<Bar> bars;
   bars.reserve(found.trials.size() + found.model_errors.size() + 1);
+  const auto loss = [](double error, const std::optional<learnware::ClassScores>& scores) {
+    return scores ? scores->log_loss : error;
+  };
   for (const auto& trial : found.trials) {
     const bool is_used = trial.combination == found.combination;
-    bars.push_back(
-        {jobs::name_of(trial.combination) + (is_used ? ", which was used" : ""), trial.error, is_used});
+    bars.push_back({jobs::name_of(trial.combination) + (is_used ? ", which was used" : ""),
+                    loss(trial.error, trial.scores), is_used});
+    if (is_used && trial.scores) {
+      page.paragraph(fmt::format(
+          "{:.1f}% of the labels were predicted wrongly{}.", 100 * trial.error,
+          std::isnan(trial.scores->auc) ? "" : fmt::format(", and the AUC is {:.3f}", trial.scores->auc)));
+    }
   }
-  bars.push_back({"without the market", *found.scratch_error, false});
+  bars.push_back({"without the market", loss(*found.scratch_error, found.scratch_scores), false});
   for (std::size_t m = 0; m < found.model_errors.size(); ++m)
-    bars.push_back({job.matching.name_of(job.matching.found.matches[m].learnware) + " alone",
-                    found.model_errors[m], false});
-  page.figure(bar_chart(bars, found.classes.empty() ? "Mean squared error" : "Share of wrong labels"),
+    bars.push_back({job.matching.name_of(found.matches[m].learnware) + " alone",
+                    loss(found.model_errors[m], found.model_scores[m]), false});
+  page.figure(bar_chart(bars, found.classes.empty() ? "Mean squared error" : "Log loss"),
               "Cross-validated, for each way of combining the models, for a model of the labelled rows "
               "alone, and for each learnware. Lower is better. With few rows, small differences are chance.");
   if (found.half_width)
