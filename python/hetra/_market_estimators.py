@@ -34,7 +34,7 @@ class MarketEstimator(BaseEstimator):  # type: ignore[misc, unused-ignore]
         *,
         target: str | None = None,
         columns: Names | None = None,
-        rename: Mapping[str, str] | None = None,
+        rename: Mapping[str, str | Mapping[str, str]] | None = None,
         unit: Mapping[str, str] | None = None,
         tags: Names | None = None,
         names: Names | None = None,
@@ -42,6 +42,8 @@ class MarketEstimator(BaseEstimator):  # type: ignore[misc, unused-ignore]
         combine: Combination | None = None,
         tolerance: float | None = None,
         force: bool = False,
+        mix_targets: bool = False,
+        disagreement: float | None = None,
         seed: int | None = None,
         context: Context | None = None,
     ) -> None:
@@ -56,6 +58,8 @@ class MarketEstimator(BaseEstimator):  # type: ignore[misc, unused-ignore]
         self.combine = combine
         self.tolerance = tolerance
         self.force = force
+        self.mix_targets = mix_targets
+        self.disagreement = disagreement
         self.seed = seed
         self.context = context
 
@@ -93,9 +97,25 @@ class MarketEstimator(BaseEstimator):  # type: ignore[misc, unused-ignore]
             raise _core.DataError(f"the learnwares that fit need a {other}")
         self.predictor_ = predictor
 
+    def _checked(self, X: Any) -> Any:
+        """The columns must be those of `fit`. If they have names, their order does not matter."""
+        frame, fitted = as_frame(X), list(self.feature_names_in_)
+        if frame.shape[1] != len(fitted):
+            raise _core.DataError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting {len(fitted)} features "
+                "as input"
+            )
+        if isinstance(frame.columns, pd.RangeIndex):
+            return frame.set_axis(fitted, axis="columns")
+        if unseen := sorted(set(map(str, frame.columns)) - set(fitted)):
+            raise _core.DataError(
+                f"The feature names should match those that were passed during fit, which did not have {unseen[:5]}"
+            )
+        return frame
+
     def _predicted(self, X: Any, **options: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        rows = named(X, list(getattr(self, "feature_names_in_", [])))
+        rows = self._checked(X) if hasattr(self, "feature_names_in_") else X
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             found = self.predictor_.predict(rows, context=self.context, **options)

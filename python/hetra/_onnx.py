@@ -19,6 +19,34 @@ def parts_of(model: Any) -> Iterator[Any]:
             yield from parts_of(entry[1])
 
 
+def members_of(model: Any) -> Iterator[Any]:
+    """Those, and the members of any ensemble among them."""
+    for part in parts_of(model):
+        yield part
+        members = [*getattr(part, "estimators_", []), *getattr(part, "calibrated_classifiers_", [])]
+        for member in [
+            *members,
+            *(getattr(part, name, None) for name in ("final_estimator_", "estimator_", "estimator")),
+        ]:
+            yield from () if member is None else members_of(member)
+
+
+def library_of(model: Any) -> str:
+    """Of its class, or of one that the user's own derives from."""
+    libraries = [each.__module__.partition(".")[0] for each in type(model).__mro__]
+    return next((name for name in libraries if name in ("xgboost", "lightgbm")), libraries[0])
+
+
+def chosen_estimator(model: Any) -> Any:
+    """The model, with each search for settings replaced by the estimator that it chose."""
+    if hasattr(model, "best_estimator_"):
+        return chosen_estimator(model.best_estimator_)
+    if hasattr(model, "steps"):
+        model = copy.copy(model)
+        model.steps = [(name, chosen_estimator(step)) for name, step in model.steps]
+    return model
+
+
 def require_fitted(model: Any) -> None:
     try:
         from sklearn.utils.validation import check_is_fitted
@@ -54,8 +82,8 @@ def register_boosters(model: Any) -> None:
     from skl2onnx.common import shape_calculator as shapes
     from sklearn.base import is_classifier
 
-    for part in parts_of(model):
-        library = type(part).__module__.partition(".")[0]
+    for part in members_of(model):
+        library = library_of(part)
         if library == "xgboost":
             from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost as convert
         elif library == "lightgbm":
@@ -73,6 +101,15 @@ def register_boosters(model: Any) -> None:
         update_registered_converter(type(part), f"{library}{type(part).__name__}", shape, convert, options=options)
 
 
+def precisions_for(model: Any) -> list[Any]:
+    """The types in which to try a pipeline's first steps, the better one first.
+
+    XGBoost's thresholds are values of its table. After a scaler in single precision, half of the rows that have
+    such a value fall on the wrong side.
+    """
+    return [np.float64, np.float32] if len(getattr(model, "steps", [])) > 1 else [np.float32]
+
+
 def keep_blank_branches(model: Any, graph: Any) -> None:
     """scikit-learn's trees learn a side for blanks, which skl2onnx leaves out."""
     *_, last = parts_of(model)
@@ -88,11 +125,14 @@ def keep_blank_branches(model: Any, graph: Any) -> None:
     values["nodes_missing_value_tracks_true"][:] = [int(sides[tree][node]) for tree, node in nodes]
 
 
-def converted(model: Any, example: pd.DataFrame, has_seen_blanks: bool) -> tuple[bytes, list[str]]:
+def converted(model: Any, example: pd.DataFrame, has_seen_blanks: bool, precision: Any) -> tuple[bytes, list[str]]:
     """`example` has the model's inputs, in its order. Also returns those that the graph has not dropped."""
     try:
         from skl2onnx import convert_sklearn
-        from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+        from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
+        from skl2onnx.sklapi import CastTransformer
+
+        from hetra._onnx_imputer import convert_imputers_of
 
         register_boosters(model)
     except ImportError as error:
@@ -100,19 +140,35 @@ def converted(model: Any, example: pd.DataFrame, has_seen_blanks: bool) -> tuple
 
     model = copy.deepcopy(model)
     spell_blanks_as_empty(model)
+    for part in members_of(model):
+        # onnxmltools knows XGBoost's inputs only by their numbers.
+        if library_of(part) == "xgboost" and part.__sklearn_is_fitted__():
+            part.get_booster().feature_names = None
+    convert_imputers_of(parts_of(model))
+    number_type = DoubleTensorType if precision == np.float64 else FloatTensorType
+    if precision == np.float64:
+        model.steps.insert(-1, ("single precision", CastTransformer(dtype=np.float32)))
     is_text = [not pd.api.types.is_numeric_dtype(kind) for kind in example.dtypes]
     # A step that picks columns by name needs an input for each.
     picks = hasattr(model, "feature_names_in_") and any(hasattr(part, "transformers_") for part in parts_of(model))
-    inputs = [("X", (StringTensorType if all(is_text) else FloatTensorType)([None, example.shape[1]]))]
+    inputs = [("X", (StringTensorType if all(is_text) else number_type)([None, example.shape[1]]))]
     if picks or (any(is_text) and not all(is_text)):
-        kinds = np.where(is_text, StringTensorType, FloatTensorType)
+        kinds = np.where(is_text, StringTensorType, number_type)
         inputs = [
             (str(name), kind([None, 1]))
             for name, kind in zip(getattr(model, "feature_names_in_", example.columns), kinds, strict=True)
         ]
     try:
         graph = convert_sklearn(model, initial_types=inputs, target_opset={"": 18, "ai.onnx.ml": 3})
-    except (RuntimeError, NotImplementedError, ValueError, TypeError, AttributeError, AssertionError) as error:
+    except (
+        RuntimeError,
+        NotImplementedError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        AssertionError,
+        KeyError,
+    ) as error:
         raise _core.DataError(f"skl2onnx cannot convert this {type(model).__name__}: {str(error)[:300]}") from error
     if has_seen_blanks:
         keep_blank_branches(model, graph)

@@ -77,6 +77,9 @@ def host_array(values: Any) -> Any:
         return np.where(values.mask, np.nan, values.data.astype(float if is_exact else object))
     if is_on_device(values):
         raise _core.InvalidArgument("this call needs its rows in host memory")
+    # NumPy has no such types, and single precision holds all their values.
+    if re.search("bfloat16|float8", str(getattr(values, "dtype", ""))):
+        values = values.float() if hasattr(values, "float") else values.astype(np.float32)
     if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray) and not is_arrow(values):
         return np.from_dlpack(detached(values))
     return np.asarray(values)

@@ -73,11 +73,12 @@ class Market:
         own file, and never pickled. It is refused unless the stored model gives its answers on probe rows. Returns
         the command line's JSON.
         """
-        core = _as_spec(spec)._core
+        spec = _as_spec(spec)
+        core = spec._core
         if isinstance(model, Trained):
             model = model.to_bytes()
         elif not isinstance(model, str | bytes | os.PathLike):
-            adder = _estimators.Adder(model, core, options, self.context)
+            adder = _estimators.Adder(model, core, spec._rows, options, self.context)
             model, core, options = adder.file(), adder.spec, adder.options
         file = _core.ModelFile.from_bytes(model) if isinstance(model, bytes) else _core.ModelFile.load(os.fspath(model))
         market = self._opened()

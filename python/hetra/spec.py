@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
@@ -10,6 +11,7 @@ from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
 from hetra._encoders import encoder_of
 from hetra._options import given, takes
+from hetra._probes import sample_of
 from hetra._tables import (
     Names,
     Path,
@@ -31,6 +33,8 @@ class Spec:
 
     def __init__(self, core: _core.Spec, details: dict[str, Any] | None = None) -> None:
         self._core = core
+        # A few of the table's rows, on which `Market.add` tries a converted model. They are never stored.
+        self._rows: pd.DataFrame | None = None
         self.points = pd.DataFrame(core.points(), columns=core.columns or None)
         self.weights = pd.Series(core.weights, name="weight")
         self.gamma: float = core.gamma
@@ -60,7 +64,7 @@ class Spec:
         return _plots.specification(points, self.weights, scale, rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_bytes, (self.to_bytes(),), {name: value for name, value in vars(self).items() if name != "_core"}
+        return from_bytes, (self.to_bytes(),), {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def __repr__(self) -> str:
         return f"<Spec of {self._core.rows} rows: {len(self.points)} points in {self.points.shape[1]} columns>"
@@ -86,7 +90,12 @@ def create(table: Table, *, context: Context | None = None, **options: Any) -> S
         names = name_list(options.pop("columns", None))
         rows, context = handed_over(matrix(table), context)
         core, result = _core.Spec.create_in_place(started(context), rows, names, given("spec", options))
-    return Spec(core, reported(result))
+    spec = Spec(core, reported(result))
+    if isinstance(table, pd.DataFrame):
+        spec._rows = sample_of(table)
+    elif isinstance(table, np.ndarray) and table.ndim == 2:
+        spec._rows = sample_of(pd.DataFrame(table[:: len(table) // 1000 + 1], columns=core.columns, dtype=float))
+    return spec
 
 
 def load(path: Path) -> Spec:

@@ -2,10 +2,12 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
-from conftest import needs, read_csv, write_csv
+from conftest import ROOT, needs, read_csv, write_csv
 
 
 @pytest.fixture
@@ -45,7 +47,6 @@ def wrong_rows(hetra, folder):
         ("onnx-renamed-inputs", ""),
         ("onnx-text-input", ""),
         ("xgboost-best-iteration", "18 of 68 rounds"),
-        ("xgboost-categorical", "taken to stand for: clay, loam, sand"),
         ("xgboost-dummy-names", ""),
         ("xgboost-missing-branch", ""),
     ],
@@ -66,6 +67,7 @@ def test_a_file_gives_its_librarys_predictions(hetra, case, name, noted):
     [
         ("xgboost-sparse-zeros", "sparse matrix", ["--missing-value", 0]),
         ("xgboost-unnamed-inputs", "not in the specification's order", ["--inputs", "a,b,c,d,soil"]),
+        ("xgboost-categorical", "--levels soil=clay,loam,sand", ["--levels", "soil=clay,loam,sand"]),
         ("onnx-two-targets", "a regression of 2 targets", None),
     ],
 )
@@ -109,3 +111,37 @@ def test_blanks_can_be_filled_although_the_model_takes_them(hetra, case):
     hetra(*add, "--fill", "a,b,c,d")
     assert wrong_rows(hetra, folder) == sum("" in row.values() for row in read_csv(folder / "user.csv")) > 0
     assert "none of its inputs" in hetra.error(*add, "--fill", "e")
+
+
+def test_the_shared_cases_are_right(hetra, shared):
+    needs(all(hetra.json("info")["models"].values()), "ONNX Runtime or LightGBM")
+    command = [sys.executable, "-B", shared / "benchmarks/cases.py", hetra.program, shared / "cases", "models"]
+    found = json.loads(subprocess.check_output(command))
+    assert (found["cases"] >= 12, found["wrong"]) == (True, [])
+
+
+def test_libsvms_numbering_is_asked_for_where_no_support_vector_shows_it(hetra, shared):
+    folder = shared / "cases/models/libsvm-origin"
+    hetra("spec", "create", folder / "X.csv", "--size", 10, "-o", "s.json")
+    add = ["market", "add", "m.db", "--name", "m", "--model", folder / "m.svm", "--spec", "s.json", "--allow-rows"]
+    assert "--first-input 0" in hetra.error(*add)
+    assert "0 or 1" in hetra.error(*add, "--first-input", 2, status=2)
+    hetra(*add, "--first-input", 0)
+    found = [
+        float(row["prediction"]) for row in hetra.json("reuse", "m.db", folder / "X.csv", "--force")["predictions"]
+    ]
+    right = json.loads((folder / "case.json").read_text())["columns"]["prediction"]
+    assert found[: len(right)] == right
+
+
+@pytest.mark.parametrize("name", ["logitraw-1.2.1", "parallel-1.2.1", "parallel-1.5.2", "words-1.5.2", "missing-1.5.2"])
+def test_a_file_of_an_old_xgboost_gives_that_versions_answers(hetra, name):
+    folder = ROOT / "tests/models/old-xgboost"
+    right = json.loads((folder / f"{name}.expected.json").read_text())
+    hetra("spec", "create", folder / "rows.csv", "-o", "s.json")
+    hetra("market", "add", "m.db", "--name", "m", "--model", folder / f"{name}.json", "--spec", "s.json")
+    rows = hetra.json("reuse", "m.db", folder / "rows.csv", *["--probabilities"] * ("prediction" not in right))[
+        "predictions"
+    ]
+    for column, values in right.items():
+        assert [row[column] for row in rows[: len(values)]] == pytest.approx(values, abs=2e-6)

@@ -66,12 +66,14 @@ def test_declared_targets_are_never_mixed(hetra, orders):
     assert largest_error(hetra, "price", "--labelled", "few.csv", "--target", "price") < 6
 
 
-def test_targets_from_training_warn_and_still_predict(hetra, orders):
+def test_targets_from_training_stop_too_unless_they_are_said_to_be_one(hetra, orders):
     assert [orders(name)["target"] for name in ("price", "cost")] == ["price", "cost"]
-    found = hetra.json("reuse", "m.db", "t.csv")
-    assert "'cost' (of-cost), 'price' (of-price)" in found["notes"][found["note_kinds"].index("mixed_targets")]
-    assert largest_error(hetra, "price") < 6
+    assert "'cost' (of-cost), 'price' (of-price)" in hetra.error("reuse", "m.db", "t.csv", "--force")
+    assert largest_error(hetra, "price", "--mix-targets") < 6
     assert "mixed_targets" not in hetra.json("reuse", "m.db", "t.csv", "--target", "cost")["note_kinds"]
+    orders("days")
+    found = hetra.json("reuse", "m.db", "t.csv", "--mix-targets")
+    assert (found["left_out"], "left_out" in found["note_kinds"]) == (["of-days"], True)
 
 
 def test_a_rival_outside_the_match_is_named(hetra, orders):
@@ -93,11 +95,12 @@ def test_labelled_rows_may_name_the_target_in_their_own_way(hetra, orders):
     assert largest_error(hetra, "cost", "--labelled", "few.csv", "--target", "cost", "--rename", "cost=list price") < 6
 
 
-def test_numbered_classes_beside_words_warn_until_they_are_named(hetra, orders):
+def test_numbered_classes_beside_words_stop_until_they_are_named(hetra, orders):
     orders("late", "--target", "state")
     orders("state")
-    found = hetra.json("reuse", "m.db", "t.csv")
-    assert sum("'0, 1' (of-late), 'early, late' (of-state)" in note for note in found["notes"]) == 1
+    assert "'0, 1' (of-late), 'early, late' (of-state)" in hetra.error("reuse", "m.db", "t.csv")
+    orders("late", "--target", "state", "--classes", "Early,Late", "--replace")
+    assert "in different ways" in hetra.error("reuse", "m.db", "t.csv")
 
     assert orders("late", "--target", "state", "--classes", "early,late", "--replace")["classes"] == ["early", "late"]
     found = hetra.json("reuse", "m.db", "t.csv", "--name", "of-late")
@@ -112,11 +115,17 @@ def test_numbered_classes_beside_words_warn_until_they_are_named(hetra, orders):
     assert "'a' twice" in hetra.error(*add, "a,a", status=2)
 
 
-def test_a_classifier_beside_a_regression_is_routed(hetra, orders):
-    orders("late")
-    orders("days")
-    found = hetra.json("reuse", "m.db", "t.csv")
-    assert (found["combination"], "mixed_targets" in found["note_kinds"]) == ("route", True)
+def test_two_ways_to_say_no_and_yes_stop(hetra, orders):
+    orders("late", "--target", "state", "--classes=-1,1")
+    orders("state", "--classes", "0,1")
+    assert "'-1, 1' (of-late), '0, 1' (of-state)" in hetra.error("reuse", "m.db", "t.csv")
+
+
+def test_a_classifier_beside_a_regression_is_routed_only_on_request(hetra, orders):
+    orders("late", "--target", "delay")
+    orders("days", "--target", "delay")
+    assert "the classifier 'of-late' and the regression 'of-days'" in hetra.error("reuse", "m.db", "t.csv")
+    assert hetra.json("reuse", "m.db", "t.csv", "--mix-targets")["combination"] == "route"
 
 
 def test_a_learnware_without_a_target_keeps_working(hetra):

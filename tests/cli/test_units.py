@@ -93,7 +93,8 @@ def test_values_in_another_unit_are_pointed_out(hetra, flats):
 
 
 def test_a_near_name_is_suggested_and_can_be_renamed(hetra, flats):
-    found = hetra.json("reuse", "m.db", "spaced.csv")
+    assert "filled in, above all 'floor_area'" in hetra.error("reuse", "m.db", "spaced.csv")
+    found = hetra.json("reuse", "m.db", "spaced.csv", "--force")
     assert note(found, "filled_columns").endswith("floor_area, roof")
     assert "--rename 'Floor area=floor_area'" in note(found, "similar_names")
     assert "--rename roof_type=roof" in note(found, "similar_names")
@@ -108,10 +109,47 @@ def test_a_near_name_is_suggested_and_can_be_renamed(hetra, flats):
     assert "--rename 'Floor area=floor_area'" in hetra.error("reuse", "m.db", "spaced.csv", "--columns", "Floor area")
 
 
+def test_a_column_is_recognised_by_its_values(hetra, flats):
+    text = (hetra.folder / "theirs.csv").read_text()
+    (hetra.folder / "t.csv").write_text(text.replace("age", "Baujahre").replace("roof", "Dach"))
+    hetra("spec", "create", "t.csv", "-o", "need.json")
+    for command in (["reuse", "m.db", "t.csv"], ["market", "search", "m.db", "need.json"]):
+        advice = note(hetra.json(*command), "similar_names")
+        assert ("--rename Baujahre=age" in advice, "--rename Dach=roof" in advice, "rent" in advice) == (
+            True,
+            True,
+            False,
+        )
+
+
+def test_levels_under_other_names_stop_until_they_are_renamed(hetra, flats):
+    text = (hetra.folder / "theirs.csv").read_text()
+    (hetra.folder / "t.csv").write_text(text.replace("flat", "F").replace("tiled", "T"))
+    (hetra.folder / "both.csv").write_text(
+        text.replace("tiled", "T", 50).replace("tiled", "a:b", 50).replace("roof", "top")
+    )
+    renames = ["--rename", "roof:F=flat", "--rename", "roof:T=tiled"]
+    assert " ".join(renames) in hetra.error("reuse", "m.db", "t.csv")
+    assert predicted(hetra, "t.csv", *renames, "--save", "p") == flats
+    assert [row["prediction"] for row in hetra.json("predict", "p", "t.csv")["predictions"]] == flats
+    joined = ["--rename", "top=roof", "--rename", "top:t=tiled", "--rename", "roof:a:b=tiled"]
+    assert predicted(hetra, "both.csv", *joined) == flats
+
+    hetra("spec", "create", "t.csv", "--exclude", "rent", "-o", "need.json")
+    search = ["market", "search", "m.db", "need.json"]
+    assert (hetra.json(*search)["match"], hetra.json(*search)["far_columns"]) == (False, ["roof"])
+    assert hetra.json(*search, *renames)["match"]
+    assert "no level 'roof=X'" in hetra.error(*search, "--rename", "roof:X=flat")
+
+
 @pytest.mark.parametrize(
     ("flags", "status", "cause"),
     [
         (["--unit", "floor_area=square feet"], 2, "no unit that UDUNITS-2 knows"),
+        (["--unit", "floor_area=nmi2"], 2, "'nmi' would be read as a prefix and another unit"),
+        (["--unit", "floor_area=L/100km"], 2, "write L/(100 km)"),
+        (["--unit", "floor_area=J/kg K"], 2, "write J/(kg K)"),
+        (["--unit", "floor_area=m2.rad"], 1, "has an angle"),
         (["--unit", "floor_area"], 2, "COL=UNIT"),
         (["--unit", "floor_area=kg"], 1, "'ft2' and 'kg' are not units of one quantity"),
         (["--unit", "rent=EUR/month"], 1, "not units of one quantity"),

@@ -5,7 +5,7 @@ add_executable(hetra_library_tests ${PROJECT_SOURCE_DIR}/src/mixed/formula/terms
 hetra_unite(hetra_library_tests diffs_tests
   baselines_test.cpp diffs_test.cpp mixture_test.cpp prediction_test.cpp references_test.cpp solver_test.cpp)
 hetra_unite(hetra_library_tests learnware_tests
-  market_test.cpp models_test.cpp privacy_test.cpp reuse_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
+  market_test.cpp models_test.cpp privacy_test.cpp reuse_test.cpp hazards_test.cpp spec_test.cpp subspace_test.cpp svm_test.cpp)
 hetra_unite(hetra_library_tests other_tests
   batch_test.cpp c_api_test.cpp convergence_test.cpp core_test.cpp files_test.cpp guest_test.cpp properties_test.cpp
   records_test.cpp seeds_test.cpp table_reader_test.cpp threads_test.cpp)

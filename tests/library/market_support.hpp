@@ -23,6 +23,16 @@ inline Table only(const Table& table, const Names& columns) {
   return {columns, align_columns(table, columns)};
 }
 
+/// A model of the first column alone.
+template <class Function>
+std::shared_ptr<learnware::Callback> row_by_row(const Names& classes, Function function) {
+  return std::make_shared<learnware::Callback>([=](MatrixView rows) {
+    learnware::Answers answers{classes};
+    for (Index i = 0; i < rows.rows; ++i) answers.values.push_back(function(rows(i, 0)));
+    return answers;
+  });
+}
+
 inline learnware::Spec quick_spec(const Table& table, Index size = 20) {
   return learnware::create_spec(Context({.threads = 1}), table, {.size = size, .steps = 10, .exact_rows = 2})
       .spec;

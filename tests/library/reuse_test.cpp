@@ -7,15 +7,6 @@ using learnware::Answers;
 using learnware::Callback;
 using learnware::Combination;
 
-template <class Function>
-std::shared_ptr<Callback> row_by_row(const Names& classes, Function function) {
-  return std::make_shared<Callback>([=](MatrixView rows) {
-    Answers answers{classes};
-    for (Index i = 0; i < rows.rows; ++i) answers.values.push_back(function(rows(i, 0)));
-    return answers;
-  });
-}
-
 /// Learnwares with one specification, so that each row's shares are the given weights.
 struct Twins {
   Twins(const std::vector<std::shared_ptr<learnware::Model>>& models, const std::vector<double>& weights) {
@@ -26,7 +17,9 @@ struct Twins {
     }
   }
 
-  [[nodiscard]] learnware::Reuse run(const learnware::ReuseOptions& options) const {
+  /// These models are made to disagree, so that each one's part in the result shows.
+  [[nodiscard]] learnware::Reuse run(learnware::ReuseOptions options) const {
+    options.disagreement = HUGE_VAL;
     return reuse(Context(), market, found, table, options);
   }
 

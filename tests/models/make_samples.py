@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import xgboost
 from onnx import TensorProto, helper, numpy_helper
+from scipy.special import softmax
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
@@ -57,7 +58,7 @@ def save_graph(name, nodes, inputs, output_shape, weights=()):
 product = [helper.make_node("MatMul", ["x", "w"], ["y"])]
 weights = numpy_helper.from_array(logistic.coef_.T.copy(), "w")
 save_graph("one_row_scores.onnx", product, {"x": [1, 3]}, [1, 3], [weights])
-record("one_row_scores.onnx", (rows @ logistic.coef_.T).argmax(1).astype(str))
+record("one_row_scores.onnx", (rows @ logistic.coef_.T).argmax(1).astype(str), softmax(rows @ logistic.coef_.T, axis=1))
 
 nodes = [helper.make_node("Sub", ["c0", "c1"], ["t"]), helper.make_node("Mul", ["t", "c2"], ["y"])]
 save_graph("named_inputs.onnx", nodes, {name: [None, 1] for name in ("c0", "c1", "c2")}, [None, 1])

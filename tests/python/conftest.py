@@ -3,6 +3,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -23,6 +25,19 @@ class Tensor:
 
     def __dlpack_device__(self):
         return self.array.__dlpack_device__()
+
+
+def network(weights, last="Identity"):
+    """One linear layer and one more operator, as PyTorch exports them."""
+    ends = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, width])
+        for name, width in zip("xy", weights.shape, strict=True)
+    ]
+    nodes = [onnx.helper.make_node("Gemm", ["x", "w"], ["z"]), onnx.helper.make_node(last, ["z"], ["y"])]
+    constants = [onnx.numpy_helper.from_array(weights.astype(np.float32), "w")]
+    graph = onnx.helper.make_graph(nodes, "network", ends[:1], ends[1:], constants)
+    versions = [onnx.helper.make_opsetid("", 17)]
+    return onnx.helper.make_model(graph, ir_version=8, opset_imports=versions).SerializeToString()
 
 
 @pytest.fixture(autouse=True)

@@ -73,7 +73,6 @@ def test_the_right_source_is_found_and_another_encoder_never_is(encoder):
     assert market.search(user_spec, force=True).learnwares.index[0] == "garage"
     assert (market.reuse(encoder(mine["text"]), force=True)["prediction"] == mine["label"]).mean() > 0.9
 
-    assert market.search(user_spec).details["limit"] == pytest.approx(1 + 1.5 / len(mine) ** 0.5)
     unrelated = [f"Interest rates {verb} by {k} points." for verb in ("rose", "fell") for k in range(30)]
     assert not market.search(hetra.spec.create(encoder(unrelated)))
 

@@ -1,5 +1,6 @@
 """Models of scikit-learn, XGBoost and LightGBM keep their own predictions in a market."""
 
+import pickle
 from pathlib import Path
 
 import lightgbm
@@ -10,7 +11,8 @@ import xgboost
 from conftest import needs
 from sklearn import ensemble, linear_model, preprocessing
 from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import hetra
@@ -83,6 +85,14 @@ CASES = {
         True,
     ),
     "xgboost in a pipeline": (encoding(one_hot(), xgboost.XGBRegressor(n_estimators=9, n_jobs=1)), None, False),
+    "indicators": (make_pipeline(SimpleImputer(add_indicator=True), linear_model.Ridge()), numbers, True),
+    "scaled xgboost": (
+        make_pipeline(preprocessing.StandardScaler(), xgboost.XGBRegressor(n_estimators=20, n_jobs=1)),
+        numbers,
+        True,
+    ),
+    "bagging": (ensemble.BaggingClassifier(linear_model.LogisticRegression(), 3, random_state=0), numbers, False),
+    "search": (GridSearchCV(lightgbm.LGBMRegressor(**LIGHTGBM), {"max_depth": [2, 3]}, cv=2), numbers, False),
     "lightgbm": (lightgbm.LGBMRegressor(objective="poisson", **LIGHTGBM), numbers, True),
     "lightgbm with categories": (lightgbm.LGBMClassifier(min_data_per_group=2, **LIGHTGBM), with_categories, True),
 }
@@ -112,13 +122,44 @@ def test_a_model_keeps_its_predictions(name):
 def test_a_conversion_that_changes_the_answers_is_refused():
     rows, y = table(0)
     model = ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=9).fit(numbers(rows), y)
-    with pytest.raises(hetra.DataError, match="differs from the original on 200 of 200 probe rows"):
+    with pytest.raises(hetra.DataError, match="differs from the original on 150 of 150 probe rows"):
         hetra.Market("m.db").add("m", model, hetra.spec.create(numbers(rows)))
     with pytest.raises(hetra.DataError, match="2 targets"):
         hetra.Market("m.db").add(
             "m", linear_model.Ridge().fit(numbers(rows), np.c_[y, y]), hetra.spec.create(numbers(rows))
         )
     assert not Path("m.db").exists()
+
+
+@pytest.mark.parametrize("keeps_rows", [True, False])
+def test_probes_have_ties_so_a_rounding_scaler_shows(monkeypatch, keeps_rows):
+    (rows, y), (mine, _) = table(0), table(1)
+    rows, mine = (numbers(each).round(1) for each in (rows, mine))
+    model = make_pipeline(preprocessing.StandardScaler(), xgboost.XGBRegressor(n_estimators=20, n_jobs=1)).fit(rows, y)
+    spec = hetra.spec.create(rows)
+    spec = spec if keeps_rows else pickle.loads(pickle.dumps(spec))
+    assert (spec._rows is not None) == keeps_rows
+    market = hetra.Market.from_bytes()
+    market.add("m", model, spec)
+    assert market.reuse(mine)["prediction"].tolist() == pytest.approx(model.predict(mine), rel=1e-5)
+    monkeypatch.setattr(hetra._onnx, "precisions_for", lambda _: [np.float32])
+    with pytest.raises(hetra.DataError, match="differs from the original"):
+        market.add("single", model, spec)
+
+
+def test_a_conversion_that_treats_learnt_blanks_otherwise_is_refused():
+    rows, y = table(0, has_blanks=True)
+    model = make_pipeline(KNNImputer(add_indicator=True), linear_model.Ridge()).fit(numbers(rows), y)
+    with pytest.raises(hetra.DataError, match=r"otherwise than the original when .* is blank"):
+        hetra.Market.from_bytes().add("m", model, hetra.spec.create(numbers(rows)), allow_rows=True)
+
+
+@pytest.mark.parametrize(("base", "settings"), [(xgboost.XGBRegressor, {}), (lightgbm.LGBMRegressor, LIGHTGBM)])
+def test_an_estimator_that_does_more_than_its_booster_is_refused(base, settings):
+    rows, y = table(0)
+    model = type("Unlogged", (base,), {"predict": lambda self, x: np.exp(base.predict(self, x))})(**settings)
+    with pytest.raises(hetra.DataError, match="the stored Unlogged differs"):
+        hetra.Market.from_bytes().add("m", model.fit(numbers(rows), y / 9), hetra.spec.create(numbers(rows)))
 
 
 def test_what_a_model_cannot_take_is_filled_in():

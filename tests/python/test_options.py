@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from conftest import BUILD
+from conftest import BUILD, network
 
 import hetra
 from hetra._options import JOBS
@@ -41,6 +41,7 @@ MATCHING = {
     "weight_penalty": (SUBSPACE, 0.5),
     "seed": (SUBSPACE | {"dimension": 5}, 3),
     "force": ({"tolerance": 1e-3}, True),
+    "mix_targets": ({}, True, ["mixed.db", "all.json"]),
     "rename": ({"force": True}, {"x": "Body mass", "Body mass": "x"}),
 }
 BOOSTER = ["m.db", "low.json", "booster.json"]
@@ -128,7 +129,9 @@ CASES = {
         "values": ({"name": "a"}, {"x": ["9", "20"]}, BOOSTER),
         "missing_value": ({"name": "a"}, 0.5, BOOSTER),
         "fill": ({"name": "a"}, ["x"], BOOSTER),
-        "rounds": ({"name": "a"}, "best", BOOSTER),
+        "rounds": ({"name": "a"}, "best", ["m.db", "low.json", "stopped.json"]),
+        "output": ({"name": "a"}, "logit", ["m.db", "low.json", "one.onnx"]),
+        "first_input": ({"name": "a", "allow_rows": True}, 0, ["m.db", "low.json", "open.libsvm"]),
     },
     "list": {"tags": ({}, ["High Ground"]), "names": ({}, ["Lo*"])},
     "search": MATCHING | {"target": ({}, "Other"), "columns": ({}, ["x", "Body mass"], ["m.db", "nameless.json"])},
@@ -137,6 +140,8 @@ CASES = {
         "columns": ({"force": True}, ["x"]),
         "exclude": ({"force": True}, ["Body mass"]),
         "combine": ({}, "average"),
+        "mix_targets": ({}, True, ["mixed.db", "t.csv"]),
+        "disagreement": ({"mix_targets": True}, float("inf"), ["mixed.db", "t.csv"]),
         "target": ({}, "y", ["m.db", "t.csv", "t.csv"]),
         "encoding": ({}, LATIN["encoding"], ["m.db", "header.csv"]),
         "unit": ({"force": True}, {"Body mass": "lb"}),
@@ -238,14 +243,21 @@ def inputs(tmp_path_factory):
         booster = xgboost.train(
             {"objective": "binary:logistic"}, xgboost.DMatrix(table[both].to_numpy(), table["y"] > 4), 4
         )
-        booster.set_attr(best_iteration="0")
         booster.save_model(folder / "booster.json")
+        booster.set_attr(best_iteration="0")
+        booster.save_model(folder / "stopped.json")
+        mixed = hetra.Market(folder / "mixed.db")
+        for name, factor in [("y", 1), ("same", 1), ("large", 1000)]:
+            model = hetra.train(table.assign(**{name: factor * table["y"]}), target=name, columns=both)
+            mixed.add(name, model, folder / "all.json")
         for name in ("t", "numbered", "dated"):
             hetra.diffs.fit(folder / f"{name}.csv", **FIT).save(folder / f"{name}.csv.json")
         coded = {"columns": ["x", "code"], "categorical": ["code"]}
         codes = hetra.Market(folder / "codes.db")
         codes.add("Codes", hetra.train(table, target="y", **coded), hetra.spec.create(table, size=8, **coded))
         codes.reuse(table, save=folder / "codes.predictor")
+    (folder / "one.onnx").write_bytes(network(np.ones((2, 1))))
+    (folder / "open.libsvm").write_text("svm_type epsilon_svr\nkernel_type linear\ntotal_sv 1\nrho 0\nSV\n1 1:1\n")
     old = json.loads((Path(__file__).parents[1] / "formats/svm-1.json").read_text())
     (folder / "rows.model").write_text(json.dumps(old | {"columns": both, "classes": []}))
     nameless = json.loads((folder / "low.json").read_text())
@@ -374,7 +386,7 @@ def outcome(inputs, front_end, job, context, options, files):
     found = {"predictions": [], "doubt": []} | {key: value for key, value in found.items() if key not in unlike}
     found["predictions"] = [None if pd.isna(value) else value for value in found["predictions"]]
     if job == "add":
-        found["weights"] = hetra.Market(files[0]).search("all.json").details["learnwares"]
+        found["weights"] = hetra.Market(files[0]).search("all.json", mix_targets=True).details["learnwares"]
         rows = pd.read_csv("t.csv").assign(x=lambda table: table["x"].round().replace({0: 0.5, 1: np.nan}))
         found["answers"] = (
             hetra.Market(files[0])

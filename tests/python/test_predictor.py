@@ -90,3 +90,16 @@ def test_an_estimator_of_the_wrong_kind_is_named(market, life):
     assert MarketClassifier(market, target="long", rename={"GDP": "log_gdp"}).fit(renamed).predict_proba(
         renamed[:3]
     ).shape == (3, 2)
+
+
+def test_an_estimator_checks_the_number_and_names_of_its_inputs(market, life):
+    model = MarketClassifier(market, target="long").fit(life[INPUTS])
+    right = model.predict(life[INPUTS]).tolist()
+    assert model.predict(life[INPUTS[::-1]]).tolist() == model.predict(life[INPUTS].to_numpy()).tolist() == right
+    for wrong, cause in [
+        (life[INPUTS].to_numpy()[:, :1], "X has 1 features, but MarketClassifier is expecting 2"),
+        (life[INPUTS].assign(more=1), "X has 3 features"),
+        (life[INPUTS].rename(columns={"decades": "years"}), "did not have .'years'"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            model.predict(wrong)

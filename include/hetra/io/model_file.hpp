@@ -14,13 +14,21 @@
 
 namespace hetra::io {
 
-/// What a model's file leaves open. A market keeps these with the model.
+/// What a model's file leaves open. A market keeps these with the model, and asks for those that it
+/// cannot infer.
 struct ModelOptions {
   enum class Rounds {
     All,
     Best,  ///< those up to the best iteration that early stopping recorded, if it did
     /// Best if XGBoost's scikit-learn estimator saved the file, since that predicts so; otherwise all.
     Auto,
+  };
+  /// What the numbers are that an ONNX graph gives in place of labels.
+  enum class Output {
+    Auto,         ///< probabilities after a sigmoid or a softmax; otherwise one value, or several logits
+    Value,        ///< a regression's
+    Probability,  ///< of the second of two classes, or of each class
+    Logit,        ///< the log odds of the second of two classes, or each class's score before a softmax
   };
 
   /// For each of the model's inputs, in its order, the specification's name. A category may stand for all its
@@ -38,6 +46,9 @@ struct ModelOptions {
   /// Columns whose blanks are filled in although the model would take them.
   std::vector<std::string> filled;
   Rounds rounds = Rounds::Auto;
+  Output output = Output::Auto;
+  /// The number of a LIBSVM file's first input, 0 or 1. By default it is 0 only if a support vector has that.
+  std::optional<int> first_input = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 struct ModelFile {

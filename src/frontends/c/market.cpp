@@ -11,10 +11,6 @@ using namespace hetra::c;
 
 struct hetra_market {
   std::shared_ptr<jobs::Market> value;
-
-  void add(const char* name, learnware::Spec spec, std::shared_ptr<const learnware::Model> model) const {
-    value->attach({present(name, "the name"), std::move(spec), std::move(model)});
-  }
 };
 
 struct hetra_matches {
@@ -110,11 +106,16 @@ hetra_status hetra_market_list(const hetra_market* market, const char* options, 
 hetra_status hetra_market_add_file(hetra_market* market, const char* name, const hetra_spec* spec,
                                    const char* model_path) {
   return guarded([&] {
-    const learnware::Spec& described = present(spec, "the specification")->value;
-    auto opened = io::open_model(io::load_model(present(model_path, "the path")), described.columns,
-                                 described.categories);
-    present(market, "the market")
-        ->add(name, learnware::with_columns(described, opened.inputs), std::move(opened.model));
+    // It passes the checks of a stored model, in a market of its own. No one else can read its rows there.
+    jobs::Market own((io::MarketBytes()));
+    jobs::AddSettings settings;
+    settings.listing.name = present(name, "the name");
+    settings.details.allows_rows = true;
+    own.add(Context({.device = Device::Cpu}), present(spec, "the specification")->value,
+            io::load_model(present(model_path, "the path")), settings);
+    learnware::Learnware added = own.learnwares()->front();
+    own.stored().load_model(added);
+    present(market, "the market")->value->attach(std::move(added));
   });
 }
 
@@ -131,8 +132,8 @@ hetra_status hetra_market_add_function(hetra_market* market, const char* name, c
       return answers;
     };
     present(market, "the market")
-        ->add(name, present(spec, "the specification")->value,
-              std::make_shared<learnware::Callback>(predict));
+        ->value->attach({present(name, "the name"), present(spec, "the specification")->value,
+                         std::make_shared<learnware::Callback>(predict)});
   });
 }
 

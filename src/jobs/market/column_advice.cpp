@@ -205,9 +205,10 @@ void note_far_values(const learnware::Recommendation& found, const learnware::Sp
   if (!numbers.empty()) {
     notes.push_back(
         {NoteKind::FarValues,
-         fmt::format("if the values of {} are in another unit, convert them or give {}; if they measure "
-                     "something else, leave the column out",
-                     first_few(numbers, 5), spelt("unit"))});
+         fmt::format(
+             "if the values of '{}' are in another unit, convert them or declare it; if they "
+             "measure something else, leave the column out",
+             fmt::join(std::span(numbers).first(std::min(numbers.size(), kMostSuggestions)), "', '"))});
   }
   if (!categories.empty()) {
     notes.push_back(

@@ -56,7 +56,7 @@ void AddSettings::declare_each(Options& options) {
               "What the model predicts, as the market's users will name it");
   options
       .add_columns("classes", details.target_info.classes,
-                   "The names of the model's numbered classes, from the lowest")
+                   "New names for the model's classes, in their sorted order")
       .form = "A,B,...";
   options.add("target-unit", details.target_info.unit, "The unit of a regression's predictions");
   options.add("licence", details.licence, "The terms on which the model may be used, such as CC-BY-4.0");
@@ -75,7 +75,15 @@ void AddSettings::declare_each(Options& options) {
                       "Fill in these columns' blanks, although the model would take them");
   options.add(
       "rounds", model.rounds, {{"auto", Auto}, {"best", Best}, {"all", All}},
-      "Which of XGBoost's trees to use after early stopping; auto does as the program that saved them");
+      "Which of XGBoost's trees to use after early stopping; auto does as an estimator that saved them");
+  using Output = io::ModelOptions::Output;
+  options.add("output", model.output,
+              {{"auto", Output::Auto},
+               {"value", Output::Value},
+               {"probability", Output::Probability},
+               {"logit", Output::Logit}},
+              "What the numbers are that an ONNX graph gives");
+  options.add("first-input", model.first_input, "The number of a LIBSVM file's first input: 0 or 1");
 }
 
 void AddSettings::validate() {
@@ -83,6 +91,8 @@ void AddSettings::validate() {
   if (!details.target_info.unit.empty()) io::require_unit(details.target_info.unit);
   if (std::isinf(details.options.missing_value.value_or(0)))
     throw InvalidArgument(spelt("missing-value") + " must be finite, or nan");
+  if (const int first = details.options.first_input.value_or(0); first != 0 && first != 1)
+    throw InvalidArgument(spelt("first-input") + " must be 0 or 1");
 }
 
 const io::MarketReader& Market::stored() {

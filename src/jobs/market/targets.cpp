@@ -69,6 +69,17 @@ void TargetInfos::judge(const Learnwares& all, const learnware::Recommendation& 
         "the learnwares that fit predict different targets: {}; {}, and {} takes them for one thing",
         listed(all, fitting), remedy, spelt("mix-targets", "true")));
   }
+  const auto with_task = [&](io::TargetInfo::Task task) {
+    return std::ranges::find(fitting, task, [&](Index place) { return of(all[place]).task; });
+  };
+  const auto classifier = with_task(io::TargetInfo::Task::Classification);
+  const auto regression = with_task(io::TargetInfo::Task::Regression);
+  if (classifier != fitting.end() && regression != fitting.end() && !may_differ) {
+    throw DataError(fmt::format(
+        "the classifier '{}' and the regression '{}' both fit; select one by {}, and {} gives each row the "
+        "nearer",
+        all[*classifier].name, all[*regression].name, spelt("name"), spelt("mix-targets", "true")));
+  }
   if (!silent.empty() && !target.empty()) {
     notes.push_back({NoteKind::AssumedTarget,
                      fmt::format("these learnwares name no target, and are taken to predict '{}': {}", target,
@@ -108,7 +119,7 @@ void judge_classes(std::span<const std::string> names, std::span<const std::vect
   if (groups.size() < 2 || (are_numbers.size() < 2 && spellings.size() == meanings.size() && !are_truths))
     return;
   throw DataError(
-      fmt::format("the learnwares that fit name their classes in different ways: {}; choose some with {}, or "
+      fmt::format("the learnwares that fit name their classes in different ways: {}; select some by {}, or "
                   "add the others "
                   "again with {}",
                   groups_text(groups), spelt("name"), spelt("classes")));

@@ -73,10 +73,10 @@ bool is_among(const Profile& mine, std::span<const Profile> theirs) {
   return mine.mean > means.minCoeff() - margin && mine.mean < means.maxCoeff() + margin;
 }
 
-bool is_shifted(const Profile& mine, std::span<const Profile> theirs) {
+bool is_shifted(const Profile& mine, std::span<const Profile> theirs, double tolerance) {
   const auto is_apart = [&](const Profile& each) {
     return std::abs(mine.mean - each.mean) >
-               kFarDeviations * std::hypot(mine.deviation, each.deviation) / std::sqrt(2.0) &&
+               tolerance * kFarDeviations * std::hypot(mine.deviation, each.deviation) / std::sqrt(2.0) &&
            !(mine.is_indicator() && each.is_indicator());
   };
   const auto is_beyond = [&](const Profile& each) {
@@ -95,7 +95,7 @@ struct Takers {
   bool is_used = false;
 };
 
-std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers) {
+std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance) {
   std::vector<Profile> theirs;
   for (std::size_t k = 0; k < takers.specs.size(); ++k)
     theirs.emplace_back(*takers.specs[k], takers.places[k], row_shares(*takers.specs[k]));
@@ -103,9 +103,10 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
   if (std::ranges::none_of(theirs, &Profile::varies)) return "";
   const Profile mine(user_spec, column, takers.shares);
   const auto differs_in_size = [&](const Profile& each) {
-    return has_other_size(mine, each, takers.is_used ? kFarFactor : kFarFactorOfUnused);
+    return has_other_size(mine, each, tolerance * (takers.is_used ? kFarFactor : kFarFactorOfUnused));
   };
-  if (!std::ranges::all_of(theirs, differs_in_size) && !(takers.is_used && is_shifted(mine, theirs)))
+  if (!std::ranges::all_of(theirs, differs_in_size) &&
+      !(takers.is_used && is_shifted(mine, theirs, tolerance)))
     return "";
   const Profile nearest =
       std::ranges::min(theirs, {}, [&](const Profile& each) { return std::abs(each.mean - mine.mean); });
@@ -125,7 +126,7 @@ std::map<std::string, double> level_shares(const Spec& spec, Index category, std
   return found;
 }
 
-std::string judge_levels(const Spec& user_spec, Index category, const Takers& takers) {
+std::string judge_levels(const Spec& user_spec, Index category, const Takers& takers, double tolerance) {
   std::vector<std::map<std::string, double>> theirs;
   std::map<std::string, Index> counts;
   for (std::size_t k = 0; k < takers.specs.size(); ++k) {
@@ -144,7 +145,7 @@ std::string judge_levels(const Spec& user_spec, Index category, const Takers& ta
   const bool is_partial =
       match_columns({&user_spec.categories[category], 1}, user_spec.partial_categories)[0] >= 0;
   const double unknown = (is_partial ? share_in_levels(mine, 0) : 1) - share_in_levels(mine, 1);
-  if (!takers.is_used || unknown <= kMostNewLevels + median(usual)) return "";
+  if (!takers.is_used || unknown <= tolerance * kMostNewLevels + median(usual)) return "";
   return fmt::format("has levels that none of them knows in {:.0f}% of the rows",
                      100 * std::min(unknown, 1.0));
 }
@@ -177,7 +178,8 @@ std::vector<Takers> takers_of(std::vector<std::string> Spec::*names, std::span<c
 }  // namespace
 
 std::vector<FarColumn> far_columns(std::span<const Spec* const> specs, const Spec& user_spec,
-                                   const Matrix& responsibilities) {
+                                   const Matrix& responsibilities, double tolerance) {
+  tolerance = std::max(tolerance, 1.0);
   std::vector<FarColumn> found;
   const auto add = [&](const std::string& name, const std::string& finding) {
     if (!finding.empty()) found.push_back({name, fmt::format("'{}' {}", name, finding)});
@@ -185,12 +187,12 @@ std::vector<FarColumn> far_columns(std::span<const Spec* const> specs, const Spe
   const auto category = match_categories(user_spec.columns, user_spec.categories);
   const auto of_columns = takers_of(&Spec::columns, specs, user_spec, responsibilities);
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
-    if (category[j] < 0) add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j]));
+    if (category[j] < 0) add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j], tolerance));
   }
   const auto of_categories = takers_of(&Spec::categories, specs, user_spec, responsibilities);
   for (Index c = 0; c < std::ssize(of_categories); ++c) {
     if (!of_categories[c].specs.empty())
-      add(user_spec.categories[c], judge_levels(user_spec, c, of_categories[c]));
+      add(user_spec.categories[c], judge_levels(user_spec, c, of_categories[c], tolerance));
   }
   return found;
 }

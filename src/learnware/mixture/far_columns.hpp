@@ -16,7 +16,8 @@ struct FarColumn {
 };
 
 /// `responsibilities` is the user's points x `specs`, and zero for those that are not recommended.
+/// `tolerance` multiplies how far a column must be, if it is above 1.
 std::vector<FarColumn> far_columns(std::span<const Spec* const> specs, const Spec& user_spec,
-                                   const Matrix& responsibilities);
+                                   const Matrix& responsibilities, double tolerance);
 
 }  // namespace hetra::learnware

@@ -306,7 +306,9 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   const bool are_embeddings = std::ranges::all_of(user_spec.columns, is_embedding);
   if (are_embeddings) fitting.add_hull_distances(mixture, specs, user_spec);
   fitting.judge(mixture.distances, found);
-  conclude(lack, are_embeddings ? std::vector<FarColumn>() : far_columns(specs, user_spec, responsibilities),
+  conclude(lack,
+           are_embeddings ? std::vector<FarColumn>()
+                          : far_columns(specs, user_spec, responsibilities, options.tolerance),
            std::ranges::count(learnwares, false, &Learnware::donor), found);
   found.report = job.finish();
   return found;

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <iterator>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <sstream>
 
 #include "plugins/sandbox/library.hpp"
-#include "support/names.hpp"
 
 namespace hetra::io {
 namespace {
@@ -106,49 +106,48 @@ class Booster final : public learnware::Model {
 };
 
 /// The Python package appends the levels of each of pandas' categorical columns, but not the columns' names.
-/// An ordered one is no category to LightGBM, and so is known only from the specification.
-void read_levels(std::string_view text, Names categories, std::vector<ModelInput>& inputs) {
+std::vector<Words> read_level_lists(std::string_view text) {
   const Words line = lines_after(text, "pandas_categorical:");
-  const auto lists = line.empty() ? nlohmann::json() : nlohmann::json::parse(line.back());
-  if (lists.empty()) return;
-  const auto coded = [&] { return std::ranges::count(inputs, ModelInput::Kind::Code, &ModelInput::kind); };
-  const bool has_others = coded() < std::ssize(lists);
-  for (ModelInput& input : inputs) {
-    const auto is_named = [&](const std::string& name) { return letters_of(name) == letters_of(input.name); };
-    if (has_others && std::ranges::any_of(categories, is_named)) input.kind = ModelInput::Kind::Code;
+  std::vector<Words> lists;
+  for (const auto& list : line.empty() ? nlohmann::json() : nlohmann::json::parse(line.back())) {
+    Words& levels = lists.emplace_back();
+    for (const auto& level : list)
+      levels.push_back(level.is_string() ? level.get<std::string>() : level.dump());
   }
-  if (coded() != std::ssize(lists)) {
-    throw DataError(
-        fmt::format("it lists the levels of {} categories, and {} of its inputs are known to be "
-                    "categories; make each of them one in the specification",
-                    lists.size(), coded()));
-  }
-  auto list = lists.begin();
-  for (ModelInput& input : inputs) {
-    if (input.kind != ModelInput::Kind::Code) continue;
-    for (const auto& level : *list++)
-      input.levels.push_back(level.is_string() ? level.get<std::string>() : level.dump());
-  }
+  return lists;
 }
 
 std::vector<ModelInput> read_inputs(std::string_view text) {
   const Words names = words_after(text, "feature_names=");
   const Words ranges = words_after(text, "feature_infos=");
-  std::vector<ModelInput> inputs(names.size(), {.other_level = Takes::Yes});
+  std::vector<ModelInput> inputs(names.size(), {.other_level = Takes::Yes, .takes_numbers = true});
   for (std::size_t j = 0; j < names.size(); ++j) {
     if (names[0] != "Column_0") inputs[j].name = names[j];
     // A number has "[least:most]", a category its codes as "1:0:2", and a constant column "none".
-    if (ranges.at(j) == "none" || ranges[j].starts_with('[')) continue;
-    inputs[j].kind = ModelInput::Kind::Code;
+    if (ranges.at(j) == "none") continue;
+    ModelInput& input = inputs[j];
+    if (ranges[j].starts_with('[')) {
+      input.range = {std::stod(ranges[j].substr(1)), std::stod(ranges[j].substr(ranges[j].find(':') + 1))};
+      input.middle = (input.range[0] + input.range[1]) / 2;
+      continue;
+    }
+    // A split sends a blank category the way of the levels that it does not name.
+    input.kind = ModelInput::Kind::Code;
+    input.blank = Takes::Yes;
     std::istringstream codes(ranges[j]);
     for (std::string code; std::getline(codes, code, ':');)
-      inputs[j].least_levels = std::max<Index>(inputs[j].least_levels, std::stoi(code) + Index{1});
+      input.least_levels = std::max<Index>(input.least_levels, std::stoi(code) + Index{1});
+    input.range = {0, static_cast<double>(input.least_levels - 1)};
   }
   // Bits 2 and 3 of a split's type say how it treats blanks. If both are clear, it would read them as zeros.
   const Words inputs_split = words_after(text, "split_feature=");
   const Words types = words_after(text, "decision_type=");
   for (std::size_t k = 0; k < inputs_split.size(); ++k) {
     if ((std::stoi(types.at(k)) & 12) != 0) inputs.at(std::stoul(inputs_split[k])).blank = Takes::Yes;
+  }
+  // It was told to read them as zeros, and was trained so.
+  if (text.find("\n[use_missing: 0]") != std::string_view::npos) {
+    for (ModelInput& input : inputs) input.blank = Takes::Yes;
   }
   return inputs;
 }
@@ -157,11 +156,14 @@ std::vector<ModelInput> read_inputs(std::string_view text) {
 
 void start_library() { library(); }
 
-RawModel open_in_library(const std::string& bytes, Index /*width*/, Names settings) {
+RawModel open_in_library(const std::string& bytes, const Reading& /*reading*/) {
   if (bytes.find("\nend of trees") == std::string::npos) throw DataError("it is cut off");
-  RawModel raw{std::make_shared<Booster>(bytes), read_inputs(bytes)};
-  read_levels(bytes, settings, raw.inputs);
-  return raw;
+  // The file gives its trees' sizes in bytes, which count no carriage returns.
+  std::string text = bytes;
+  std::erase(text, '\r');
+  return {.model = std::make_shared<Booster>(text),
+          .inputs = read_inputs(text),
+          .level_lists = read_level_lists(text)};
 }
 
 }  // namespace hetra::io

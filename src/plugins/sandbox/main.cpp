@@ -30,8 +30,7 @@ class Runner {
       limit(RLIMIT_AS, machine_memory() / 4 * 3);
       limit(RLIMIT_NOFILE, 0);
       const auto bytes = request.take<std::string>();
-      const auto width = request.take<Index>();
-      opened_ = open_in_library(bytes, width, request.take<std::vector<std::string>>());
+      opened_ = open_in_library(bytes, take_reading(request));
       pack_description(reply, opened_);
       return reply;
     }

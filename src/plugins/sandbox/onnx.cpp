@@ -15,6 +15,7 @@ namespace hetra::io {
 namespace {
 
 using learnware::Answers;
+using Output = ModelOptions::Output;
 using Labels = std::vector<std::string>;
 
 Ort::Env& environment() {
@@ -92,10 +93,25 @@ bool are_probabilities(std::span<const double> scores) {
          std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-3;
 }
 
+/// Each class's probability, from one row's numbers.
+std::vector<double> probabilities_from(std::vector<double> numbers, Output output) {
+  const auto is_no_probability = [](double number) { return number < -1e-6 || number > 1 + 1e-6; };
+  if (output == Output::Probability && std::ranges::any_of(numbers, is_no_probability))
+    throw DataError("it gives a number that is no probability");
+  if (numbers.size() == 1) numbers.insert(numbers.begin(), output == Output::Logit ? 0 : 1 - numbers[0]);
+  const double largest = std::ranges::max(numbers);
+  for (double& number : numbers)
+    number = output == Output::Logit ? std::exp(number - largest) : std::max(number, 1e-300);
+  // A sigmoid for each class does not sum to one by itself.
+  const double total = std::accumulate(numbers.begin(), numbers.end(), 0.0);
+  for (double& number : numbers) number /= total;
+  return numbers;
+}
+
 /// Gathers the answers to one batch after another.
 class Collector {
  public:
-  explicit Collector(const Labels& listed) : listed_(listed) {}
+  Collector(const Labels& listed, Output output) : listed_(listed), output_(output) {}
 
   /// The first output holds labels, a regression's values, or a score for each of the classes 0, 1, ...
   /// Labels may be followed by probabilities, as a map for each row or as a matrix.
@@ -141,15 +157,17 @@ class Collector {
 
   void add_scores(const std::vector<double>& scores, Index rows) {
     const Index width = std::ssize(scores) / rows;
-    if (width <= 1) {
+    if (width == 0 || (width == 1 && output_ == Output::Value)) {
       answers_.values.insert(answers_.values.end(), scores.begin(), scores.end());
       return;
     }
-    for (Index c = std::ssize(answers_.classes); c < width; ++c)
-      answers_.classes.push_back(std::to_string(c));
+    answers_.classes = numbered_names(std::max<Index>(width, 2));
     for (Index i = 0; i < rows; ++i) {
-      const auto& row = scores_.emplace_back(scores.begin() + i * width, scores.begin() + (i + 1) * width);
-      answers_.values.push_back(static_cast<double>(std::max_element(row.begin(), row.end()) - row.begin()));
+      auto& row = scores_.emplace_back(scores.begin() + i * width, scores.begin() + (i + 1) * width);
+      if (output_ != Output::Value) row = probabilities_from(std::move(row), output_);
+      const bool is_finite = std::isfinite(std::accumulate(row.begin(), row.end(), 0.0));
+      answers_.values.push_back(is_finite ? static_cast<double>(std::ranges::max_element(row) - row.begin())
+                                          : NAN);
     }
   }
 
@@ -182,6 +200,7 @@ class Collector {
   }
 
   const Labels& listed_;
+  Output output_;
   Answers answers_;
   std::vector<std::vector<double>> scores_;
 };
@@ -209,15 +228,13 @@ class OnnxModel final : public learnware::Model {
     if (inputs_.empty() || outputs_.empty()) throw DataError("it has no input or no output");
   }
 
-  /// One matrix without a fixed width has `width` columns.
-  [[nodiscard]] RawModel describe(Index width) {
-    const auto output = session_.GetOutputTypeInfo(0);
+  /// One matrix without a fixed width has the reading's.
+  [[nodiscard]] RawModel describe(const Reading& reading) {
     RawModel raw{.vocabularies = facts_.vocabularies,
                  .take_levels = [this](const std::vector<ModelInput>& bound) { columns_ = bound; },
-                 .gives_scores = output.GetONNXType() == ONNX_TYPE_TENSOR &&
-                                 is_real(output.GetTensorTypeAndShapeInfo().GetElementType()),
-                 .is_regression = facts_.is_regression,
                  .rows_held = facts_.rows_held};
+    choose_output(reading.output, raw);
+    Index width = reading.width;
     for (const Input& input : inputs_) {
       const bool is_text = input.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING;
       raw.inputs.push_back(
@@ -241,7 +258,7 @@ class OnnxModel final : public learnware::Model {
     for (const Input& input : inputs_) input_names.push_back(input.name.c_str());
     for (const std::string& name : outputs_) output_names.push_back(name.c_str());
     const Index batch = inputs_[0].shape[0] == 1 ? 1 : rows.rows;
-    Collector collector(facts_.classes);
+    Collector collector(facts_.classes, output_);
     for (Index first = 0; first < rows.rows; first += batch) {
       std::vector<Ort::Value> tensors;
       tensors.reserve(inputs_.size());
@@ -269,6 +286,24 @@ class OnnxModel final : public learnware::Model {
     ONNXTensorElementDataType type;
     std::vector<std::int64_t> shape;
   };
+
+  void choose_output(Output given, RawModel& raw) {
+    const auto type = session_.GetOutputTypeInfo(0);
+    if (type.GetONNXType() != ONNX_TYPE_TENSOR || !is_real(type.GetTensorTypeAndShapeInfo().GetElementType()))
+      return;
+    const auto shape = type.GetTensorTypeAndShapeInfo().GetShape();
+    const std::string& last = facts_.last_operator;
+    output_ = given != Output::Auto                                            ? given
+              : facts_.is_regression                                           ? Output::Value
+              : last == "Sigmoid" || last == "Softmax"                         ? Output::Probability
+              : last == "LogSoftmax" || (shape.size() > 1 && shape.back() > 1) ? Output::Logit
+                                                                               : Output::Auto;
+    if (output_ == Output::Auto) {
+      output_ = Output::Value;
+      raw.doubt = RawModel::Doubt::Output;
+    }
+    raw.output = output_;
+  }
 
   /// A blank is the empty text, and another level is a text that no encoder knows.
   static const char* text_of(const ModelInput& column, double code) {
@@ -302,6 +337,7 @@ class OnnxModel final : public learnware::Model {
 
   mutable Ort::Session session_;
   GraphFacts facts_;
+  Output output_ = Output::Value;
   std::vector<Input> inputs_;
   std::vector<std::string> outputs_;
   std::vector<ModelInput> columns_;
@@ -311,9 +347,9 @@ class OnnxModel final : public learnware::Model {
 
 void start_library() { environment(); }
 
-RawModel open_in_library(const std::string& bytes, Index width, Names /*categories*/) try {
+RawModel open_in_library(const std::string& bytes, const Reading& reading) try {
   const auto model = std::make_shared<OnnxModel>(bytes);
-  RawModel raw = model->describe(width);
+  RawModel raw = model->describe(reading);
   raw.model = model;
   return raw;
 } catch (const Ort::Exception& error) {

@@ -1,8 +1,11 @@
 #include "plugins/sandbox/onnx_graph.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <map>
 #include <protozero/pbf_reader.hpp>
+#include <span>
 
 namespace hetra::io {
 namespace {
@@ -14,8 +17,17 @@ using protozero::pbf_wire_type;
 constexpr unsigned kModelGraph = 7;
 constexpr unsigned kGraphNode = 1;
 constexpr unsigned kGraphInitializer = 5;
+constexpr unsigned kGraphOutput = 12;
+constexpr unsigned kValueName = 1;
 constexpr unsigned kTensorShape = 1;
+constexpr unsigned kTensorType = 2;
+constexpr unsigned kTensorInt32s = 5;
+constexpr unsigned kTensorTexts = 6;
+constexpr unsigned kTensorInt64s = 7;
 constexpr unsigned kTensorName = 8;
+constexpr unsigned kTensorBytes = 9;
+constexpr std::int64_t kInt32Type = 6;
+constexpr std::int64_t kInt64Type = 7;
 constexpr unsigned kNodeInput = 1;
 constexpr unsigned kNodeOutput = 2;
 constexpr unsigned kNodeType = 4;
@@ -99,6 +111,57 @@ std::int64_t rows_held(std::string_view graph) {
   return most;
 }
 
+/// A constant's texts, or its integers as text; none for any other.
+std::vector<std::string> labels_of(std::string_view tensor) {
+  const auto texts = parts(tensor, kTensorTexts);
+  std::vector<std::string> labels(texts.begin(), texts.end());
+  const auto type = integers(tensor, kTensorType);
+  const bool is_long = type == std::vector{kInt64Type};
+  if (!is_long && type != std::vector{kInt32Type}) return labels;
+  for (const std::int64_t value : integers(tensor, is_long ? kTensorInt64s : kTensorInt32s))
+    labels.push_back(std::to_string(value));
+  const std::size_t size = is_long ? 8 : 4;
+  for (auto bytes = text(tensor, kTensorBytes); bytes.size() >= size; bytes.remove_prefix(size)) {
+    std::int64_t wide = 0;
+    std::int32_t narrow = 0;
+    std::memcpy(is_long ? static_cast<void*>(&wide) : &narrow, bytes.data(), size);
+    labels.push_back(std::to_string(wide + narrow));
+  }
+  return labels;
+}
+
+/// The node that computes a value, past those that only change its shape or type; empty for a constant.
+std::string_view source_of(std::string_view& value, std::span<const std::string_view> nodes) {
+  constexpr std::array<std::string_view, 6> kNeutral{"Cast",    "Flatten", "Identity",
+                                                     "Reshape", "Squeeze", "Unsqueeze"};
+  // A node's inputs come from earlier ones.
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (std::ranges::count(parts(*node, kNodeOutput), value) == 0) continue;
+    if (std::ranges::count(kNeutral, text(*node, kNodeType)) == 0) return *node;
+    value = text(*node, kNodeInput);
+  }
+  return {};
+}
+
+/// An ensemble's members have classes of their own, 0, 1, ..., so only the node that gives the label counts.
+/// It is a classifier, or picks from a constant list.
+void read_output(std::string_view graph, GraphFacts& facts) {
+  const auto nodes = parts(graph, kGraphNode);
+  std::string_view value = text(text(graph, kGraphOutput), kValueName);
+  const std::string_view last = source_of(value, nodes);
+  facts.last_operator = text(last, kNodeType);
+  for (const std::string_view attribute : parts(last, kNodeAttribute)) {
+    if (text(attribute, kAttributeName).starts_with("classlabels_")) facts.classes = values_of(attribute);
+  }
+  if (facts.last_operator != "ArrayFeatureExtractor" && facts.last_operator != "Gather") return;
+  value = text(last, kNodeInput);
+  if (const std::string_view picked = source_of(value, nodes); text(picked, kNodeType) == "Softmax")
+    facts.last_operator = "Softmax";
+  for (const std::string_view tensor : parts(graph, kGraphInitializer)) {
+    if (text(tensor, kTensorName) == value) facts.classes = labels_of(tensor);
+  }
+}
+
 }  // namespace
 
 GraphFacts read_graph(std::string_view bytes) {
@@ -110,13 +173,13 @@ GraphFacts read_graph(std::string_view bytes) {
     facts.is_regression |= type.ends_with("Regressor") || text(node, kNodeOutput) == "variable";
     for (const std::string_view attribute : parts(node, kNodeAttribute)) {
       const std::string_view name = text(attribute, kAttributeName);
-      if (name.starts_with("classlabels_")) facts.classes = values_of(attribute);
       if (name == "cats_strings" || name == "keys_strings")
         facts.vocabularies.push_back(values_of(attribute));
       if (name == "nodes_missing_value_tracks_true")
         facts.treats_blanks |= std::ranges::count(values_of(attribute), "1") > 0;
     }
   }
+  read_output(text(bytes, kModelGraph), facts);
   return facts;
 }
 

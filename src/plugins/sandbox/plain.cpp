@@ -11,9 +11,8 @@ void start_library() {
   kernel_matrix(context, point, point, 1);
 }
 
-/// The settings are the format, and the number of the choice of rounds.
-RawModel open_in_library(const std::string& bytes, Index width, Names settings) {
-  return read_plain(settings[0], bytes, width, static_cast<ModelOptions::Rounds>(std::stoi(settings[1])));
+RawModel open_in_library(const std::string& bytes, const Reading& reading) {
+  return read_plain(bytes, reading);
 }
 
 }  // namespace hetra::io

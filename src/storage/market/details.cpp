@@ -1,10 +1,16 @@
 #include "storage/market/details.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "storage/json.hpp"
 
 namespace hetra::io {
 
 using Task = TargetInfo::Task;
+
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 4> kOutputNames{"auto", "value", "probability", "logit"};
 
 std::string details_text(const Details& details) {
   const auto& [target_info, licence, options, allows_rows, rows_held, reliance] = details;
@@ -25,6 +31,8 @@ std::string details_text(const Details& details) {
     json["task"] = target_info.task == Task::Regression ? "regression" : "classification";
   if (options.missing_value && !std::isnan(*options.missing_value))
     json["missing_value"] = *options.missing_value;
+  json["output"] = kOutputNames.at(static_cast<std::size_t>(options.output));
+  if (options.first_input) json["first_input"] = *options.first_input;
   if (rows_held) json["rows_held"] = *rows_held;
   if (!reliance.empty()) json["reliance"] = reliance;
   return dump(json);
@@ -52,6 +60,11 @@ Details read_details(std::string_view text, std::string_view source) {
     if (json.at("rounds") == "best") options.rounds = ModelOptions::Rounds::Best;
     if (json["rounds"] == "all") options.rounds = ModelOptions::Rounds::All;
     if (json.contains("missing_value")) options.missing_value = json["missing_value"].get<double>();
+    // Version 4 has no such key, and took a graph's numbers as they are.
+    const auto* const output = std::ranges::find(kOutputNames, json.value("output", "value"));
+    if (output == kOutputNames.end()) throw DataError("its kind of output is unknown");
+    options.output = static_cast<ModelOptions::Output>(output - kOutputNames.begin());
+    if (json.contains("first_input")) options.first_input = json["first_input"].get<int>();
     return details;
   });
 }

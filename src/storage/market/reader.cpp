@@ -6,6 +6,7 @@
 #include <map>
 
 #include "hetra/io/output_file.hpp"
+#include "learnware/models/readers/binding.hpp"
 #include "storage/market/details.hpp"
 #include "storage/market/fits.hpp"
 #include "storage/market/schema.hpp"
@@ -95,9 +96,11 @@ struct MarketReader::State : Database {
                 {rows[0][2], std::move(rows[0][3]), source(name)}};
     const auto stored =
         details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name});
-    // A learnware from version 3 has none, and predicts with all its trees.
+    // A learnware from version 3 has none, and predicts with all its trees and its outputs as they are.
     found.details =
-        stored.empty() ? Details{.options = {.rounds = ModelOptions::Rounds::All}} : stored.begin()->second;
+        stored.empty()
+            ? Details{.options = {.rounds = ModelOptions::Rounds::All, .output = ModelOptions::Output::Value}}
+            : stored.begin()->second;
     for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
       found.listing.tags.push_back(tag[0]);
     return found;
@@ -189,8 +192,10 @@ std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
 
 void MarketReader::load_model(Learnware& learnware) const {
   const auto entry = state_->unchanged_entry(learnware);
+  const SpecColumns columns{learnware.spec.columns, learnware.spec.categories, {}, &learnware.spec};
+  const ModelOptions& options = entry.details.options;
   learnware.model =
-      open_model(entry.model, learnware.spec.columns, learnware.spec.categories, entry.details.options).model;
+      bind_model(open_raw(entry.model, columns, options), entry.model.source, columns, options).open.model;
 }
 
 learnware::Subspace MarketReader::subspace(const Context& context, std::span<const Learnware> learnwares,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "hetra/spelling.hpp"
+#include "learnware/models/readers/level_lists.hpp"
 #include "storage/json.hpp"
 #include "support/names.hpp"
 
@@ -80,7 +81,8 @@ Texts input_names(const RawModel& raw, const ModelOptions& options, const SpecCo
 
   if (spec.columns.empty()) throw DataError(kNoNames);
   const auto is_number = [](const ModelInput& input) { return input.kind == Kind::Number; };
-  const bool takes_categories = !options.levels.empty() || !std::ranges::all_of(raw.inputs, is_number);
+  const bool takes_categories =
+      !options.levels.empty() || !raw.level_lists.empty() || !std::ranges::all_of(raw.inputs, is_number);
   Texts sources = source_columns(spec.columns, spec.categories);
   if (takes_categories && sources.size() == raw.inputs.size()) return sources;
   if (spec.columns.size() == raw.inputs.size()) return {spec.columns.begin(), spec.columns.end()};
@@ -130,6 +132,7 @@ void choose_levels(const RawModel& raw, const SpecColumns& spec, BoundInput& bou
                       "levels in the order of their codes with {}",
                       input.name, spelt("levels")));
     }
+    if (input.takes_numbers && are_numbers(own)) input.kind = Kind::Number;
     // pandas and scikit-learn number levels in sorted order.
     sort_labels(own);
     input.levels = std::move(own);
@@ -177,6 +180,10 @@ BoundInput bind_input(const RawModel& raw, ModelInput input, const ModelOptions&
         fmt::format("it takes '{}' as text, and the specification has numbers there; create that with {}",
                     name, spelt("categorical", name)));
   }
+  // A column of numbers may have been a category of pandas', whose codes are not its numbers.
+  if (!bound.is_category && bound.input.kind == Kind::Code && bound.input.levels.empty() &&
+      !bound.input.takes_numbers)
+    bound.has_assumed_levels = true;
   if (match_columns({&name, 1}, options.filled)[0] >= 0) bound.input.blank = Takes::No;
   return bound;
 }
@@ -193,8 +200,9 @@ Binding bind_inputs(const RawModel& raw, const ModelOptions& options, const Spec
   for (const std::string& name : options.filled) require_input("fill", name);
   Binding binding{.is_positional = options.inputs.empty() && raw.inputs[0].name.empty()};
   std::vector<ModelInput> inputs = raw.inputs;
+  for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k].name = names[k];
+  binding.doubtful_lists = assign_level_lists(raw.level_lists, spec, options, inputs);
   for (std::size_t k = 0; k < inputs.size(); ++k) {
-    inputs[k].name = names[k];
     BoundInput& bound = binding.inputs.emplace_back(bind_input(raw, inputs[k], options, spec));
     inputs[k] = bound.input;
     bound.first = std::ssize(binding.open.inputs);
@@ -213,6 +221,19 @@ Binding bind_inputs(const RawModel& raw, const ModelOptions& options, const Spec
 }
 
 }  // namespace
+
+std::pair<double, double> SpecColumns::moments(const std::string& column) const {
+  const Index place = whole == nullptr ? -1 : match_columns({&column, 1}, whole->columns)[0];
+  if (place < 0) return {NAN, NAN};
+  double sum = 0;
+  double total = 0;
+  for (Index b = 0; b < whole->points.rows(); ++b) {
+    const double weight = whole->support.empty() ? whole->weights[b] : static_cast<double>(whole->support[b]);
+    sum += weight * whole->points(b, place);
+    total += weight;
+  }
+  return {sum / total, whole->deviation[place]};
+}
 
 std::vector<std::string> SpecColumns::levels(const std::string& category) const {
   const Index wanted = match_columns({&category, 1}, categories)[0];

@@ -2,6 +2,7 @@
 // each level of a category, where a model may want the level's name or code, or spell the column otherwise.
 #pragma once
 
+#include "hetra/spec.hpp"
 #include "learnware/models/readers/formats.hpp"
 
 namespace hetra::io {
@@ -10,7 +11,10 @@ struct SpecColumns {
   Names columns;
   Names categories;
   Names partial_categories;
+  const learnware::Spec* whole = nullptr;  ///< if its values are known too
 
+  /// A column's mean and deviation, or NaN.
+  [[nodiscard]] std::pair<double, double> moments(const std::string& column) const;
   [[nodiscard]] bool is_category(const std::string& name) const {
     return match_columns({&name, 1}, categories)[0] >= 0;
   }
@@ -32,7 +36,8 @@ struct BoundInput {
 struct Binding {
   OpenModel open;
   std::vector<BoundInput> inputs;
-  bool is_positional = false;  ///< neither the file nor the options name the inputs
+  bool is_positional = false;         ///< neither the file nor the options name the inputs
+  std::vector<Index> doubtful_lists;  ///< the inputs that `assign_level_lists` was not sure of
 };
 
 /// The errors of these two name the file.

@@ -47,29 +47,54 @@ inline std::optional<std::string> receive_message(int socket) {
   return message;
 }
 
-/// The reply to a model's file.
+/// It follows the model's file in the first request.
+inline void pack_reading(std::string& request, const Reading& reading) {
+  pack_all(request, reading.format, reading.width, reading.rounds, reading.output,
+           reading.first_input.value_or(-1));
+}
+
+inline Reading take_reading(Unpacker& request) {
+  Reading reading{request.take<std::string>(), request.take<Index>(), request.take<ModelOptions::Rounds>(),
+                  request.take<ModelOptions::Output>()};
+  if (const int first = request.take<int>(); first >= 0) reading.first_input = first;
+  return reading;
+}
+
+/// The reply to that.
 inline void pack_description(std::string& reply, const RawModel& raw) {
-  pack_all(reply, raw.vocabularies, raw.gives_scores, raw.is_regression, raw.target, raw.has_seen_blanks,
-           raw.rows_held, raw.notes.size());
+  pack_all(reply, raw.vocabularies, raw.level_lists, raw.target, raw.has_seen_blanks, raw.output, raw.doubt,
+           raw.class_labels, raw.missing_value, raw.rows_held, raw.notes.size());
   for (const auto& [kind, text] : raw.notes) pack_all(reply, kind, text);
-  for (const ModelInput& input : raw.inputs)
+  for (const ModelInput& input : raw.inputs) {
     pack_all(reply, input.name, input.kind, input.levels, input.blank, input.other_level, input.least_levels,
-             input.thresholds);
+             input.thresholds, input.middle, input.range[0], input.range[1], input.takes_numbers);
+  }
 }
 
 inline RawModel take_description(Unpacker reply) {
-  RawModel raw{.vocabularies = reply.take<std::vector<std::vector<std::string>>>(),
-               .gives_scores = reply.take<bool>(),
-               .is_regression = reply.take<bool>()};
-  raw.target = reply.take<std::string>();
-  raw.has_seen_blanks = reply.take<bool>();
-  raw.rows_held = reply.take<Index>();
+  using Texts = std::vector<std::string>;
+  RawModel raw{.vocabularies = reply.take<std::vector<Texts>>(),
+               .level_lists = reply.take<std::vector<Texts>>(),
+               .target = reply.take<std::string>(),
+               .has_seen_blanks = reply.take<bool>(),
+               .output = reply.take<ModelOptions::Output>(),
+               .doubt = reply.take<RawModel::Doubt>(),
+               .class_labels = reply.take<Texts>(),
+               .missing_value = reply.take<double>(),
+               .rows_held = reply.take<Index>()};
   for (auto count = reply.take<std::size_t>(); count > 0; --count)
     raw.notes.push_back({reply.take<NoteKind>(), reply.take<std::string>()});
   while (reply.has_more()) {
-    raw.inputs.push_back({reply.take<std::string>(), reply.take<ModelInput::Kind>(),
-                          reply.take<std::vector<std::string>>(), reply.take<Takes>(), reply.take<Takes>(),
-                          reply.take<Index>(), reply.take<Index>()});
+    raw.inputs.push_back({reply.take<std::string>(),
+                          reply.take<ModelInput::Kind>(),
+                          reply.take<Texts>(),
+                          reply.take<Takes>(),
+                          reply.take<Takes>(),
+                          reply.take<Index>(),
+                          reply.take<Index>(),
+                          reply.take<double>(),
+                          {reply.take<double>(), reply.take<double>()},
+                          reply.take<bool>()});
   }
   return raw;
 }

@@ -101,9 +101,10 @@ class ConfinedModel final : public learnware::Model {
  public:
   explicit ConfinedModel(Runner runner) : process_(runner) {}
 
-  RawModel open(std::string_view bytes, Index width, Names settings) {
+  RawModel open(std::string_view bytes, const Reading& reading) {
     std::string request;
-    pack_all(request, bytes, width, settings);
+    pack(request, bytes);
+    pack_reading(request, reading);
     RawModel raw = take_description(process_.ask(request));
     levels_.resize(raw.inputs.size());
     raw.take_levels = [this](const std::vector<ModelInput>& inputs) {
@@ -132,31 +133,20 @@ class ConfinedModel final : public learnware::Model {
   std::vector<std::vector<std::string>> levels_;  ///< for each input
 };
 
-RawModel open_confined(Runner runner, std::string_view bytes, Index width, Names settings) {
-  if (!std::filesystem::exists(runner.path()))
-    throw DataError(
-        fmt::format("this hetra was built without {}; install it and build again", runner.library));
-  const auto model = std::make_shared<ConfinedModel>(runner);
-  RawModel raw = model->open(bytes, width, settings);
-  raw.model = model;
-  return raw;
-}
-
 }  // namespace
 
 bool has_onnx() { return std::filesystem::exists(kOnnx.path()); }
 bool has_lightgbm() { return std::filesystem::exists(kLightgbm.path()); }
 
-RawModel read_onnx(std::string_view bytes, Index width) { return open_confined(kOnnx, bytes, width, {}); }
-
-RawModel read_plain_confined(std::string_view format, std::string_view bytes, Index width,
-                             ModelOptions::Rounds rounds) {
-  const std::array settings{std::string(format), std::to_string(static_cast<int>(rounds))};
-  return open_confined(kPlain, bytes, width, settings);
-}
-
-RawModel read_lightgbm(std::string_view bytes, Names categories) {
-  return open_confined(kLightgbm, bytes, 0, categories);
+RawModel read_confined(std::string_view bytes, const Reading& reading) {
+  const Runner& runner = reading.format == "onnx" ? kOnnx : reading.format == "lightgbm" ? kLightgbm : kPlain;
+  if (!std::filesystem::exists(runner.path()))
+    throw DataError(
+        fmt::format("this hetra was built without {}; install it and build again", runner.library));
+  const auto model = std::make_shared<ConfinedModel>(runner);
+  RawModel raw = model->open(bytes, reading);
+  raw.model = model;
+  return raw;
 }
 
 }  // namespace hetra::io

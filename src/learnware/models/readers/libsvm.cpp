@@ -108,7 +108,7 @@ Matrix read_vectors(std::istream& text, Index coefficients_each, Index origin, S
 
 }  // namespace
 
-RawModel read_libsvm(std::string_view bytes, Index width) {
+RawModel read_libsvm(std::string_view bytes, Index width, std::optional<int> first_input) {
   std::istringstream text{std::string(bytes)};
   const Header header(text);
   const std::string& type = header.word("svm_type");
@@ -123,8 +123,13 @@ RawModel read_libsvm(std::string_view bytes, Index width) {
   read_kernel(header, svm);
   const Index classes = classifies ? std::max<Index>(1, count(header.word("nr_class"))) : 2;
   const Words& offsets = header.words("rho", classes * (classes - 1) / 2);
-  // LIBSVM's tools number inputs from 1, and scikit-learn's dump_svmlight_file from 0.
-  const Index origin = bytes.find(" 0:") == std::string_view::npos ? 1 : 0;
+  // LIBSVM's tools number inputs from 1, and scikit-learn's dump_svmlight_file from 0. Zeros are left out, so
+  // the file shows which only if the first or the last input is not zero in some support vector.
+  const auto has_input = [&](Index input) {
+    return bytes.find(fmt::format(" {}:", input)) != std::string_view::npos;
+  };
+  const Index origin = first_input.value_or(has_input(0) ? 0 : 1);
+  const bool is_open = !first_input && !has_input(0) && !has_input(width);
   const Matrix coefficients = read_vectors(text, classes - 1, origin, svm);
 
   // Support vectors are grouped by class. In the decision between i and j, class i's have their coefficients
@@ -153,6 +158,7 @@ RawModel read_libsvm(std::string_view bytes, Index width) {
   if (classifies && header.has("probA")) read_sigmoids(header, svm);
   return {.model = std::make_shared<learnware::Svm>(std::move(svm)),
           .inputs = std::vector<ModelInput>(width),
+          .doubt = is_open ? RawModel::Doubt::FirstInput : RawModel::Doubt::None,
           .rows_held = coefficients.rows()};
 }
 

@@ -40,30 +40,29 @@ RawModel with_own_names(Model read) {
   return raw;
 }
 
-RawModel read_as(std::string_view format, std::string_view bytes, Index width, ModelOptions::Rounds rounds) {
-  if (format == "hetra-svm") return with_own_names(read_hetra_svm(bytes));
-  if (format == "hetra-forest") return with_own_names(read_hetra_forest(bytes));
-  if (format == "xgboost") return read_xgboost(bytes, rounds);
-  if (format == "libsvm") return read_libsvm(bytes, width);
-  throw DataError(fmt::format("its format is '{}'", format));
+RawModel read_as(std::string_view bytes, const Reading& reading) {
+  if (reading.format == "hetra-svm") return with_own_names(read_hetra_svm(bytes));
+  if (reading.format == "hetra-forest") return with_own_names(read_hetra_forest(bytes));
+  if (reading.format == "xgboost") return read_xgboost(bytes, reading.rounds);
+  if (reading.format == "libsvm") return read_libsvm(bytes, reading.width, reading.first_input);
+  throw DataError(fmt::format("its format is '{}'", reading.format));
 }
 
 RawModel read_model(const ModelFile& file, const SpecColumns& spec, const ModelOptions& options) {
-  if (file.format == "lightgbm") return read_lightgbm(file.bytes, spec.categories);
-  // ONNX and LIBSVM files need not say how many inputs they have.
-  const Index width =
-      options.inputs.empty() ? std::ssize(spec.columns) : std::ssize(spec.expanded(options.inputs));
-  if (file.format == "onnx") return read_onnx(file.bytes, width);
-  return (file.is_foreign ? read_plain_confined : read_as)(file.format, file.bytes, width, options.rounds);
+  const Reading reading{
+      file.format,
+      options.inputs.empty() ? std::ssize(spec.columns) : std::ssize(spec.expanded(options.inputs)),
+      options.rounds, options.output, options.first_input};
+  const bool is_confined = file.is_foreign || file.format == "onnx" || file.format == "lightgbm";
+  return (is_confined ? read_confined : read_as)(file.bytes, reading);
 }
 
 }  // namespace
 
-RawModel read_plain(std::string_view format, std::string_view bytes, Index width,
-                    ModelOptions::Rounds rounds) {
-  if (const std::string found = format_of(bytes); found != format)
-    throw DataError(fmt::format("its format is '{}', not '{}'", found, format));
-  return read_as(format, bytes, width, rounds);
+RawModel read_plain(std::string_view bytes, const Reading& reading) {
+  if (const std::string found = format_of(bytes); found != reading.format)
+    throw DataError(fmt::format("its format is '{}', not '{}'", found, reading.format));
+  return read_as(bytes, reading);
 }
 
 ModelFile load_model(const std::string& path) { return model_file(InputFile(path).read_all(), path); }

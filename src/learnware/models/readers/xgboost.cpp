@@ -54,16 +54,21 @@ Objective objective_named(const std::string& name) {
   return found->second;
 }
 
-/// XGBoost 2 writes a categorical split's threshold as NaN, which JSON does not have.
-std::string without_nans(std::string_view text) {
-  std::string plain(text);
+/// XGBoost 2 writes a categorical split's threshold as NaN, as Python does a missing value. JSON does not
+/// have it.
+std::string without_nans(std::string_view text, std::string_view replacement) {
+  std::string plain;
+  plain.reserve(text.size());
   bool is_quoted = false;
-  for (std::size_t at = 0; at < plain.size(); ++at) {
-    if (plain[at] == '"') is_quoted = !is_quoted;
-    if (plain[at] == '\\') ++at;
-    if (!is_quoted && text.substr(std::min(at, text.size())).starts_with("NaN")) plain.replace(at, 3, "0.0");
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') is_quoted = !is_quoted;
+    if (text[at] == '\\') ++at;
+    if (is_quoted || !text.substr(std::min(at, text.size())).starts_with("NaN")) continue;
+    plain.append(text.substr(copied, at - copied)).append(replacement);
+    copied = at + 3;
   }
-  return plain;
+  return plain.append(text.substr(copied));
 }
 
 /// For each categorical split, by its node, the codes that go right.
@@ -131,16 +136,31 @@ std::vector<ForestParameters::Tree> read_trees(const Json& learner) {
   return trees;
 }
 
-Json read_learner(std::string_view bytes) {
-  Json file = bytes.starts_with("{L") ? parse_ubjson(bytes) : parse_json(without_nans(bytes));
-  return std::move(file.at("learner"));
-}
+struct File {
+  explicit File(std::string_view bytes) {
+    Json all = bytes.starts_with("{L") ? parse_ubjson(bytes) : parse_json(without_nans(bytes, "0.0"));
+    version = all.value("version", version);
+    learner = std::move(all.at("learner"));
+    attributes = learner.value("attributes", Json::object());
+    estimator = parse_json(without_nans(attributes.value("scikit_learn", "{}"), "null"));
+  }
 
-ForestParameters read_forest(const Json& learner) {
+  std::array<int, 3> version{1, 0, 0};
+  Json learner, attributes;
+  Json estimator;  ///< before version 2, all the settings of the scikit-learn estimator that saved it
+};
+
+/// XGBoost moves a probability of 0 or 1, as a table without positives gives, this far in.
+constexpr double kLeastBaseScore = 1e-6;
+
+ForestParameters read_forest(const File& file) {
+  const Json& learner = file.learner;
   const Json& settings = learner.at("learner_model_param");
   if (count(settings, "num_target") > 1)
     throw DataError("it predicts several targets, and a learnware has one");
-  const Objective objective = objective_named(learner.at("objective").at("name").get<std::string>());
+  const auto name = learner.at("objective").at("name").get<std::string>();
+  Objective objective = objective_named(name);
+  if (name == "binary:logitraw" && file.version < std::array{1, 3, 1}) objective.has_raw_base = false;
   ForestParameters forest{.columns = numbered_names(count(settings, "num_feature")),
                           .link = objective.link,
                           .biases = setting(settings, "base_score"),
@@ -151,31 +171,52 @@ ForestParameters read_forest(const Json& learner) {
   if (!objective.is_binary && classes > 0 && forest.biases.size() == 1)
     forest.biases.resize(classes, forest.biases[0]);
   for (double& bias : forest.biases) {
-    if (!objective.has_raw_base) bias = std::log(objective.link == Link::Logistic ? bias / (1 - bias) : bias);
+    if (objective.has_raw_base) continue;
+    const double probability = std::clamp(bias, kLeastBaseScore, 1 - kLeastBaseScore);
+    bias =
+        std::log(objective.link == Link::Logistic ? probability / (1 - probability) : std::max(bias, 1e-300));
   }
   return forest;
 }
 
+/// The trees that a round adds for each output. Before version 1.6 only the best round's count of trees
+/// tells.
+Index parallel_trees(const File& file, Index best_rounds) {
+  const Json& settings = tree_model(file.learner).at("gbtree_model_param");
+  const Index trees = settings.contains("num_parallel_tree") ? count(settings, "num_parallel_tree")
+                      : file.attributes.contains("best_ntree_limit")
+                          ? count(file.attributes, "best_ntree_limit") / best_rounds
+                          : file.estimator.value("best_ntree_limit", Index{0}) / best_rounds;
+  return std::clamp<Index>(trees, 1, 1'000'000);
+}
+
 /// Early stopping leaves the rounds after the best one in the file.
-void choose_rounds(const Json& learner, ModelOptions::Rounds choice, ForestParameters& forest, Notes& notes) {
-  const Json attributes = learner.value("attributes", Json::object());
-  if (!attributes.contains("best_iteration")) return;
-  const Index rounds = count(attributes, "best_iteration") + 1;
-  const Index each =
-      std::ssize(forest.biases) *
-      std::max<Index>(1, count(tree_model(learner).at("gbtree_model_param"), "num_parallel_tree"));
+void choose_rounds(const File& file, ModelOptions::Rounds choice, ForestParameters& forest, RawModel& raw) {
+  if (!file.attributes.contains("best_iteration")) return;
+  const Index rounds = count(file.attributes, "best_iteration") + 1;
+  const Index each = std::ssize(forest.biases) * parallel_trees(file, rounds);
   const Index all = std::ssize(forest.trees) / std::max<Index>(each, 1);
   if (rounds >= all) return;
   const bool is_open = choice == ModelOptions::Rounds::Auto;
-  const bool stops = is_open ? attributes.contains("scikit_learn") : choice == ModelOptions::Rounds::Best;
+  const bool stops =
+      is_open ? file.attributes.contains("scikit_learn") : choice == ModelOptions::Rounds::Best;
   if (stops) forest.trees.resize(rounds * each);
   if (!is_open) return;
-  notes.add(NoteKind::AssumedInputs,
-            fmt::format("early stopping found the best iteration at {} of {} rounds, and {}; {} changes that",
-                        rounds, all,
-                        stops ? "the later trees are left out, as the estimator's predict does"
-                              : "all trees are used, as Booster.predict does",
-                        spelt("rounds", stops ? "all" : "best")));
+  if (!stops) raw.doubt = RawModel::Doubt::Rounds;
+  raw.notes.add(
+      NoteKind::AssumedInputs,
+      fmt::format("early stopping found the best iteration at {} of {} rounds{}", rounds, all,
+                  stops ? ", and the later trees are left out, as the estimator's predict does" : ""));
+}
+
+void read_estimator(const Json& estimator, RawModel& raw) {
+  if (const Json missing = estimator.value("missing", Json()); missing.is_number())
+    raw.missing_value = missing;
+  for (const Json& label : estimator.value("classes_", Json::array())) {
+    raw.class_labels.push_back(label.is_string()    ? label.get<std::string>()
+                               : label.is_boolean() ? (label == true ? "True" : "False")
+                                                    : fmt::format("{}", label.get<double>()));
+  }
 }
 
 /// From version 3.1 the file has a category's levels: as numbers, or as the bytes of their names end to end.
@@ -195,7 +236,8 @@ std::vector<std::string> read_levels(const Json& encoding) {
   return levels;
 }
 
-std::vector<ModelInput> read_inputs(const Json& learner, const ForestParameters& forest) {
+std::vector<ModelInput> read_inputs(const File& file, const ForestParameters& forest) {
+  const Json& learner = file.learner;
   const auto names = learner.value("feature_names", std::vector<std::string>());
   const auto types = learner.value("feature_types", std::vector<std::string>());
   const Json encodings = tree_model(learner).value("cats", Json::object()).value("enc", Json::array());
@@ -204,6 +246,8 @@ std::vector<ModelInput> read_inputs(const Json& learner, const ForestParameters&
     if (j < names.size()) inputs[j].name = names[j];
     if (j < types.size() && types[j] == "c") inputs[j].kind = ModelInput::Kind::Code;
     if (j < encodings.size()) inputs[j].levels = read_levels(encodings[j]);
+    // Only a frame has categories of its own, and from version 3.1 the file would list them.
+    inputs[j].takes_numbers = names.empty() || (file.version >= std::array{3, 1, 0} && encodings.empty());
   }
   return inputs;
 }
@@ -218,13 +262,17 @@ void read_evidence(const ForestParameters& forest, RawModel& raw) {
       ModelInput& input = raw.inputs[node.input];
       if (node.level_set < 0) {
         thresholds[node.input].insert(node.value);
-        input.thresholds = std::ssize(thresholds[node.input]);
         sides.insert(node.blank_goes_left);
       } else if (const auto& set = tree.level_sets[node.level_set]; !set.empty()) {
         input.kind = ModelInput::Kind::Code;
         input.least_levels = std::max<Index>(input.least_levels, set.back() + Index{1});
       }
     }
+  }
+  for (std::size_t j = 0; j < thresholds.size(); ++j) {
+    raw.inputs[j].thresholds = std::ssize(thresholds[j]);
+    if (!thresholds[j].empty())
+      raw.inputs[j].middle = *std::next(thresholds[j].begin(), raw.inputs[j].thresholds / 2);
   }
   // Without blanks to learn from, all splits send them the same way.
   raw.has_seen_blanks = sides.size() > 1;
@@ -233,18 +281,19 @@ void read_evidence(const ForestParameters& forest, RawModel& raw) {
 }  // namespace
 
 bool is_xgboost(std::string_view bytes) {
-  return bytes.starts_with("{L") || parse_json(without_nans(bytes)).contains("learner");
+  return bytes.starts_with("{L") || parse_json(without_nans(bytes, "0.0")).contains("learner");
 }
 
 std::vector<ForestParameters::Tree> read_xgboost_trees(std::string_view bytes) {
-  return read_trees(read_learner(bytes));
+  return read_trees(File(bytes).learner);
 }
 
 RawModel read_xgboost(std::string_view bytes, ModelOptions::Rounds rounds) {
-  const Json learner = read_learner(bytes);
-  ForestParameters parameters = read_forest(learner);
-  RawModel raw{.inputs = read_inputs(learner, parameters)};
-  choose_rounds(learner, rounds, parameters, raw.notes);
+  const File file(bytes);
+  ForestParameters parameters = read_forest(file);
+  RawModel raw{.inputs = read_inputs(file, parameters)};
+  choose_rounds(file, rounds, parameters, raw);
+  read_estimator(file.estimator, raw);
   const auto forest = std::make_shared<learnware::Forest>(std::move(parameters));
   read_evidence(forest->parameters(), raw);
   raw.model = forest;
