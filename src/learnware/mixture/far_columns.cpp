@@ -19,6 +19,11 @@ constexpr double kFarFactor = 3;
 constexpr double kFarFactorOfUnused = 5;
 // A quantile of the points is noisy, and only rules out that a few wild rows are the cause.
 constexpr double kQuantileFactor = 2;
+// A size that rests on a smaller share of the rows needs a factor that is larger in proportion.
+constexpr double kLeastSizeShare = 0.04;
+// Her rows are a part of a learnware's, such as one class, if her usual column has under this share of its
+// deviation. A size comes mostly from the largest rows, so a part's may well be far smaller.
+constexpr double kNarrowPart = 0.5;
 // They are shifted if the mean is so many pooled deviations from every learnware's,
 constexpr double kFarDeviations = 0.95;
 // and if her mean plus her deviation is so many of their deviations out, for most of them. A part of their
@@ -36,7 +41,9 @@ struct Profile {
     deviation = spec.spread.empty() ? spec.deviation[column]
                                     : std::sqrt(weights.dot((values.array() - mean).square().matrix()) +
                                                 spec.spread[column] * spec.spread[column]);
-    size_if_not_zero = (mean * mean + deviation * deviation) / weights.dot(values.cwiseAbs());
+    const double magnitude = weights.dot(values.cwiseAbs());
+    size_if_not_zero = (mean * mean + deviation * deviation) / magnitude;
+    share_not_zero = magnitude / size_if_not_zero;
     std::vector<std::pair<double, double>> sizes;
     for (Index b = 0; b < values.size(); ++b) sizes.emplace_back(std::abs(values[b]), weights[b]);
     std::ranges::sort(sizes);
@@ -55,13 +62,16 @@ struct Profile {
   double mean = 0;
   double deviation = 0;
   double size_if_not_zero = 0;  ///< E x^2 / E |x|, which does not depend on how often x is zero
+  double share_not_zero = 0;
   double large_size = 0;        ///< a high quantile of |x|, which does not depend on a few wild rows
 };
 
-bool has_other_size(const Profile& mine, const Profile& theirs, double factor) {
+bool has_other_size(const Profile& mine, const Profile& theirs, double factor, bool may_be_smaller) {
+  factor *= std::max(1.0, kLeastSizeShare / std::min(mine.share_not_zero, theirs.share_not_zero));
   const double first = mine.size_if_not_zero / theirs.size_if_not_zero;
   const double second = mine.large_size / theirs.large_size;
-  return (first > factor && second > kQuantileFactor) || (first < 1 / factor && second < 1 / kQuantileFactor);
+  return (first > factor && second > kQuantileFactor) ||
+         (!may_be_smaller && first < 1 / factor && second < 1 / kQuantileFactor);
 }
 
 /// Where sites differ, as in latitude, a new one may differ from all of them. It must then lie outside their
@@ -95,7 +105,7 @@ struct Takers {
   bool is_used = false;
 };
 
-std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance) {
+std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance, bool is_part) {
   std::vector<Profile> theirs;
   for (std::size_t k = 0; k < takers.specs.size(); ++k)
     theirs.emplace_back(*takers.specs[k], takers.places[k], row_shares(*takers.specs[k]));
@@ -103,7 +113,7 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
   if (std::ranges::none_of(theirs, &Profile::varies)) return "";
   const Profile mine(user_spec, column, takers.shares);
   const auto differs_in_size = [&](const Profile& each) {
-    return has_other_size(mine, each, tolerance * (takers.is_used ? kFarFactor : kFarFactorOfUnused));
+    return has_other_size(mine, each, tolerance * (takers.is_used ? kFarFactor : kFarFactorOfUnused), is_part);
   };
   if (!std::ranges::all_of(theirs, differs_in_size) &&
       !(takers.is_used && is_shifted(mine, theirs, tolerance)))
@@ -112,6 +122,20 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
       std::ranges::min(theirs, {}, [&](const Profile& each) { return std::abs(each.mean - mine.mean); });
   return fmt::format("has the mean {:.4g} and the deviation {:.3g}, against {:.4g} and {:.3g}", mine.mean,
                      mine.deviation, nearest.mean, nearest.deviation);
+}
+
+/// Judged by the columns that are not far, which must be most.
+bool is_narrow_part(const Spec& user_spec, std::span<const Takers> of_columns, std::span<const std::string> findings) {
+  std::vector<double> ratios;
+  for (Index j = 0; j < std::ssize(of_columns); ++j) {
+    const Takers& takers = of_columns[j];
+    if (!takers.is_used || !findings[j].empty()) continue;
+    std::vector<double> deviations;
+    for (std::size_t k = 0; k < takers.specs.size(); ++k) deviations.push_back(takers.specs[k]->deviation[takers.places[k]]);
+    if (const double usual = median(deviations); usual > 0) ratios.push_back(Profile(user_spec, j, takers.shares).deviation / usual);
+  }
+  const auto far = std::ssize(findings) - std::ranges::count(findings, "");
+  return std::ssize(ratios) > 3 * far && median(ratios) < kNarrowPart;
 }
 
 /// The share of the rows in each of a category's levels.
@@ -186,8 +210,13 @@ std::vector<FarColumn> far_columns(std::span<const Spec* const> specs, const Spe
   };
   const auto category = match_categories(user_spec.columns, user_spec.categories);
   const auto of_columns = takers_of(&Spec::columns, specs, user_spec, responsibilities);
+  std::vector<std::string> findings(of_columns.size());
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
-    if (category[j] < 0) add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j], tolerance));
+    if (category[j] < 0) findings[j] = judge_numbers(user_spec, j, of_columns[j], tolerance, false);
+  }
+  const bool is_part = std::ranges::count(findings, "") < std::ssize(findings) && is_narrow_part(user_spec, of_columns, findings);
+  for (Index j = 0; j < std::ssize(of_columns); ++j) {
+    if (!findings[j].empty()) add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j], tolerance, is_part));
   }
   const auto of_categories = takers_of(&Spec::categories, specs, user_spec, responsibilities);
   for (Index c = 0; c < std::ssize(of_categories); ++c) {
