@@ -21,9 +21,9 @@ constexpr double kFarFactorOfUnused = 5;
 constexpr double kQuantileFactor = 2;
 // A size that rests on a smaller share of the rows needs a factor that is larger in proportion.
 constexpr double kLeastSizeShare = 0.04;
-// Her rows are a part of a learnware's, such as one class, if her usual column has under this share of its
+// Her rows are a part of a learnware's, such as one class, if a fifth of her columns have under this share of its
 // deviation. A size comes mostly from the largest rows, so a part's may well be far smaller.
-constexpr double kNarrowPart = 0.5;
+constexpr double kNarrowPart = 0.25;
 // They are shifted if the mean is so many pooled deviations from every learnware's,
 constexpr double kFarDeviations = 0.95;
 // and if her mean plus her deviation is so many of their deviations out, for most of them. A part of their
@@ -126,16 +126,18 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
 
 /// Judged by the columns that are not far, which must be most.
 bool is_narrow_part(const Spec& user_spec, std::span<const Takers> of_columns, std::span<const std::string> findings) {
+  const auto category = match_categories(user_spec.columns, user_spec.categories);
   std::vector<double> ratios;
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
     const Takers& takers = of_columns[j];
-    if (!takers.is_used || !findings[j].empty()) continue;
+    if (!takers.is_used || category[j] >= 0 || !findings[j].empty()) continue;
     std::vector<double> deviations;
     for (std::size_t k = 0; k < takers.specs.size(); ++k) deviations.push_back(takers.specs[k]->deviation[takers.places[k]]);
     if (const double usual = median(deviations); usual > 0) ratios.push_back(Profile(user_spec, j, takers.shares).deviation / usual);
   }
   const auto far = std::ssize(findings) - std::ranges::count(findings, "");
-  return std::ssize(ratios) > 3 * far && median(ratios) < kNarrowPart;
+  const auto narrow = std::ranges::count_if(ratios, [](double ratio) { return ratio < kNarrowPart; });
+  return std::ssize(ratios) > 3 * far && narrow >= 3 && 5 * narrow >= std::ssize(ratios);
 }
 
 /// The share of the rows in each of a category's levels.
