@@ -9,7 +9,7 @@ option(HETRA_PYTHON "Build the Python module, with the nanobind of Python_EXECUT
 option(HETRA_ONNX "Open ONNX models, if ONNX Runtime is found" ON)
 option(HETRA_LIGHTGBM "Open LightGBM's models, if its library is found" ON)
 option(HETRA_ARROW "Read and write Parquet and Arrow files, if Apache Arrow is found" ON)
-option(HETRA_EXCEL "Read workbooks, if libzip, pugixml and FreeXL are found" ON)
+option(HETRA_EXCEL "Read workbooks, if libzip, pugixml and libxls are found" ON)
 option(HETRA_READSTAT "Read Stata, SPSS and SAS files, if ReadStat is found" ON)
 option(HETRA_HTTP "Serve markets and use served ones, if libmicrohttpd and libcurl are found" ON)
 option(HETRA_UDUNITS "Convert units, if UDUNITS-2 is found" ON)

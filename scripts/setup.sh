@@ -40,9 +40,10 @@ install_packages() {
 # distribution's packages or else as copies under that folder.
 install_runtimes() {
   install_packages python3-venv
-  install_packages libzip-dev libpugixml-dev libfreexl-dev libreadstat-dev libmicrohttpd-dev libcurl4-openssl-dev || true
+  install_packages libzip-dev libpugixml-dev libreadstat-dev libmicrohttpd-dev libcurl4-openssl-dev || true
   scripts/fetch-lightgbm "$1/lightgbm"
   scripts/fetch-arrow "$1/arrow"
+  scripts/fetch-libxls "$1/xls"
   if [[ $(apt-cache policy libonnxruntime-dev 2>/dev/null) == *"Candidate: "[0-9]* ]]; then
     install_packages libonnxruntime-dev || true
   else

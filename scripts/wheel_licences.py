@@ -74,6 +74,8 @@ def main() -> None:
     add("robin-map", "compiled in", "part of nanobind", Path(str(nanobind.locate_file(ROBIN_MAP))))
     if (wheel / "hetra/lib/hetra/lib_lightgbm.so").exists():
         add("lightgbm", "lib_lightgbm.so", "LightGBM's own wheel", folder / "lightgbm/LICENSE.txt")
+    if (folder / "libxls").exists():
+        add("libxls", "compiled in", "part of r-cran-readxl 1.4.5", folder / "libxls/LICENSE.txt")
     if (wheel / "hetra/lib/hetra/cuda.so").exists():
         for number, file in enumerate(cuda_licences(), 1):
             add(f"cuda-{number}", "CUDA's runtime and Thrust, compiled in", "CUDA Toolkit 13", file)

@@ -34,7 +34,7 @@ def name_list(names: Names | None) -> list[str]:
 
 
 def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def letters(name: str) -> str:

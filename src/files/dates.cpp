@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <ctime>
+#include <regex>
 #include <span>
 
 #include "files/numbers.hpp"
@@ -169,6 +170,36 @@ double compact_days_or_nan(std::string_view text) {
       text.find_first_not_of("0123456789") != std::string_view::npos)
     return NAN;
   return days_in_format(std::string(text).c_str(), "%Y%m%d");
+}
+
+double period_days_or_nan(std::string_view text) {
+  if (!may_be_time(text)) return NAN;
+  // Four digits of a year, and a month's or a quarter's number. The quarter may come first.
+  static const std::regex month_after(R"((1[89]\d\d|2[01]\d\d)m?(\d\d)|(\d{4})m(\d))");
+  static const std::regex quarter_after(R"((\d{4})[-/:. ]?q([1-4])|(1[89]\d\d|2[01]\d\d)([1-4]))");
+  static const std::regex quarter_first(R"(q([1-4])[-/. ]?(\d{4})|([1-4])q[-/. ]?(\d{4}))");
+  std::string lowered = lower_case(std::string(text));
+  std::smatch found;
+  const auto part = [&](std::size_t k) { return std::stoi(found[found[k].matched ? k : k + 2]); };
+  if (std::regex_match(lowered, found, month_after)) {
+    lowered = fmt::format("{}-{}", part(1), part(2));
+  } else if (std::regex_match(lowered, found, quarter_after)) {
+    lowered = fmt::format("{}-{}", part(1), 3 * part(2) - 2);
+  } else if (std::regex_match(lowered, found, quarter_first)) {
+    lowered = fmt::format("{}-{}", part(2), 3 * part(1) - 2);
+  }
+  return days_in_any(lowered.c_str(),
+                     std::array{"%Y-%m", "%Y/%m", "%b %Y", "%b-%Y", "%m/%Y", "%Y-%b", "%Y %b"}, false);
+}
+
+double in_even_months(double days) {
+  using namespace std::chrono;
+  if (!(std::abs(days) < 1e7)) return days;
+  const year_month_day date(sys_days(std::chrono::days(static_cast<int>(std::floor(days)))));
+  const year_month own = date.year() / date.month();
+  const auto start = static_cast<double>(sys_days(own / 1).time_since_epoch().count());
+  const double length = static_cast<unsigned>((own / last).day());
+  return (static_cast<double>((own - year(1970) / 1).count()) + (days - start) / length) * 365.2425 / 12;
 }
 
 double seconds_or_nan(std::string_view text) {

@@ -16,6 +16,13 @@ double days_or_nan(std::string_view text, DateOrder order = DateOrder::Auto, boo
 /// ISO's basic format, 20200131, as far as it is more likely a date than a number.
 double compact_days_or_nan(std::string_view text);
 
+/// The first day of a month or a quarter that is written without a day, as 202012, 2020-12, Dec 2020, 2019Q1
+/// and 20191 are; otherwise NaN.
+double period_days_or_nan(std::string_view text);
+
+/// The same time on a scale on which each month has a twelfth of a year's days.
+double in_even_months(double days);
+
 /// NaN unless the whole text is a duration or a time of day: 1:30:00, 13:45, "2 days 01:30:00", PT1H30M or
 /// 1h 30m.
 double seconds_or_nan(std::string_view text);

@@ -17,12 +17,19 @@
 
 namespace hetra::io {
 
+namespace {
+
+thread_local OutputGroup* current_group = nullptr;
+
+}  // namespace
+
 struct OutputFile::State {
   std::string name;
   std::string target;     ///< empty when writing directly
   std::string temporary;  ///< the file's name, for as long as it has another than the target
   int descriptor = -1;
   bool is_terminal = false;
+  bool is_new = false;    ///< no file was at the target
   gzFile file = nullptr;  ///< on a duplicate, so that the descriptor can be synced after it is closed
 
   ~State() {
@@ -63,20 +70,37 @@ struct OutputFile::State {
     return folder() / fmt::format(".hetra-{:08x}.tmp", std::random_device()());
   }
 
+  /// After this, only its name is left to write.
+  void finish() {
+    check(gzclose(std::exchange(file, nullptr)) == Z_OK);
+    if (!target.empty()) check(fsync(descriptor) == 0);
+  }
+
+  [[nodiscard]] bool link_as(const std::string& path) const {
+    const std::string own = temporary.empty() ? fmt::format("/proc/self/fd/{}", descriptor) : temporary;
+    return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  }
+
+  /// Any old file takes the temporary name, where the file system can swap the two.
+  [[nodiscard]] bool swap_names() const {
+    return renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0;
+  }
+
   /// False if a file is at the target, and may not be replaced.
   bool put_in_place(bool replaces) {
-    check(gzclose(std::exchange(file, nullptr)) == Z_OK);
-    if (target.empty()) return true;
-    check(fsync(descriptor) == 0);
-    const std::string own = temporary.empty() ? fmt::format("/proc/self/fd/{}", descriptor) : temporary;
-    const auto link_as = [&](const std::string& path) {
-      return linkat(AT_FDCWD, own.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
-    };
-    if (!link_as(target)) {
+    is_new = link_as(target);
+    if (!is_new) {
       if (errno == EEXIST && !replaces) return false;
-      if (temporary.empty()) check(link_as(temporary = spare_name()));
-      check(rename(temporary.c_str(), target.c_str()) == 0);
-      temporary.clear();
+      if (temporary.empty()) {
+        const std::string spare = spare_name();
+        check(link_as(spare));
+        temporary = spare;
+      }
+      if (!swap_names()) {
+        is_new = errno == ENOENT;
+        check(rename(temporary.c_str(), target.c_str()) == 0);
+        temporary.clear();
+      }
     }
     // So that the name, too, survives a power cut. Not every file system can.
     if (const int entries = open(folder().c_str(), O_RDONLY | O_CLOEXEC); entries >= 0) {
@@ -84,6 +108,11 @@ struct OutputFile::State {
       close(entries);
     }
     return true;
+  }
+
+  void take_back() const {
+    if (is_new) unlink(target.c_str());
+    if (!is_new && !temporary.empty()) std::ignore = swap_names();
   }
 };
 
@@ -109,9 +138,33 @@ void OutputFile::write(std::string_view text) {
   state_->check(gzfwrite(text.data(), 1, text.size(), state_->file) == text.size());
 }
 
-void OutputFile::commit() { state_->put_in_place(true); }
+void OutputFile::commit() {
+  state_->finish();
+  if (state_->target.empty()) return;
+  auto finished = std::exchange(state_, std::make_unique<State>());
+  if (current_group != nullptr) return current_group->files_.push_back(std::move(finished));
+  finished->put_in_place(true);
+}
 
-bool OutputFile::commit_unless_present() { return state_->put_in_place(false); }
+bool OutputFile::commit_unless_present() {
+  state_->finish();
+  return state_->target.empty() || state_->put_in_place(false);
+}
+
+OutputGroup::OutputGroup() : outer_(std::exchange(current_group, this)) {}
+
+OutputGroup::~OutputGroup() { current_group = outer_; }
+
+void OutputGroup::commit() {
+  const auto files = std::exchange(files_, {});
+  std::size_t placed = 0;
+  try {
+    for (; placed < files.size(); ++placed) files[placed]->put_in_place(true);
+  } catch (...) {
+    while (placed > 0) files[--placed]->take_back();
+    throw;
+  }
+}
 
 void require_writable(const std::string& path) {
   struct stat existing {};

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "hetra/io/market_file.hpp"
 #include "hetra/io/output_file.hpp"
 
@@ -18,10 +20,22 @@ std::optional<std::pair<dev_t, ino_t>> identity_of(const std::string& path, int 
   return std::pair(found.st_dev, found.st_ino);
 }
 
+bool is_inside(const std::string& path, const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  if (path.empty() || path == "-" || folder == "-" || !fs::is_directory(folder, unknown)) return false;
+  const fs::path way = fs::relative(fs::absolute(path), folder, unknown);
+  return !way.empty() && *way.begin() != "..";
+}
+
 }  // namespace
 
 void require_safe_output(const std::string& option, const std::string& path,
                          std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    if (is_inside(path, input))
+      throw InvalidArgument(fmt::format("{} would become part of the input {}", path, input));
+  }
   const auto output = identity_of(path, STDOUT_FILENO);
   if (!output) return;
   for (const std::string& input : inputs) {

@@ -1,6 +1,5 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
-#include <arrow/c/bridge.h>
 #include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
@@ -11,57 +10,19 @@
 
 #include <cmath>
 
-#include "plugins/tables.hpp"
+#include "plugins/arrow_batches.hpp"
 
 namespace hetra::modules {
 namespace {
 
-using Batch = std::shared_ptr<arrow::RecordBatch>;
-using NextBatch = std::function<arrow::Result<Batch>()>;
-
-void check(const arrow::Status& status) {
-  if (status.IsOutOfMemory()) throw std::bad_alloc();
-  if (!status.ok()) throw DataError(status.message().substr(0, status.message().find('\n')));
-}
-
-template <class T>
-T checked(arrow::Result<T> result) {
-  check(result.status());
-  return std::move(result).ValueUnsafe();
-}
-
-/// Arrow's own allocator reserves a gigabyte of address space, which fails under a cap on memory.
-arrow::MemoryPool* pool() { return arrow::system_memory_pool(); }
-
-/// A damaged file could hold offsets that point anywhere, so each batch is checked before it is handed on.
-class CheckedBatches final : public arrow::RecordBatchReader {
- public:
-  CheckedBatches(std::shared_ptr<arrow::Schema> schema, NextBatch next)
-      : schema_(std::move(schema)), next_(std::move(next)) {}
-
-  [[nodiscard]] std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-
-  arrow::Status ReadNext(Batch* batch) override {
-    ARROW_RETURN_NOT_OK(next_().Value(batch));
-    return *batch ? (*batch)->ValidateFull() : arrow::Status::OK();
-  }
-
- private:
-  std::shared_ptr<arrow::Schema> schema_;
-  NextBatch next_;
-};
-
 CheckedBatches parquet_batches(const std::shared_ptr<arrow::io::ReadableFile>& input, Index& rows) {
-  parquet::ReaderProperties bytes(pool());
-  bytes.enable_buffered_stream();
-  bytes.set_page_checksum_verification(true);
   parquet::arrow::FileReaderBuilder builder;
-  check(builder.Open(input, bytes));
+  check(builder.Open(input, checked_pages()));
   rows = builder.raw_reader()->metadata()->num_rows();
-  // About a million cells at a time.
   parquet::ArrowReaderProperties cells(false);
   cells.set_pre_buffer(false);
-  cells.set_batch_size(256 + (1 << 20) / (1 + builder.raw_reader()->metadata()->num_columns()));
+  cells.set_batch_size(batch_rows(builder.raw_reader()->metadata()->num_columns()));
+  cells.set_coerce_int96_timestamp_unit(kInt96Unit);
   const std::shared_ptr<parquet::arrow::FileReader> file =
       checked(builder.memory_pool(pool())->properties(cells)->Build());
   const std::shared_ptr<arrow::RecordBatchReader> reader = checked(file->GetRecordBatchReader());

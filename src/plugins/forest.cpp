@@ -1,7 +1,9 @@
-// A random forest in XGBoost is a single round of boosting with many trees and no shrinkage.
+// A random forest in XGBoost is boosting in which every tree gets the first round's gradients, and its share
+// of the mean. XGBoost could grow all in one call, which nothing can stop.
 #include <fmt/core.h>
 #include <xgboost/c_api.h>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
@@ -26,23 +28,28 @@ Settings settings_for(const ForestProblem& problem) {
           {"tree_method", "hist"},
           {"objective", "reg:squarederror"},
           {"base_score", "0"},
-          {"eta", "1"},
+          {"eta", fmt::format("{}", 1 / static_cast<double>(problem.trees))},
           {"lambda", "0"},
           {"max_depth", "14"},
           {"subsample", "0.632"},
           {"min_child_weight", std::to_string(problem.least_leaf_rows)},
           {"colsample_bynode", fmt::format("{}", problem.input_share)},
-          {"num_parallel_tree", std::to_string(problem.trees)},
           {"seed", std::to_string(problem.seed % (1U << 31))}};
 }
 
-std::string grow(DMatrixHandle data, const Settings& settings, std::span<const float> targets) {
-  check(XGDMatrixSetFloatInfo(data, "label", targets.data(), targets.size()));
+std::string grow(DMatrixHandle data, const ForestProblem& problem, std::span<const float> targets) {
   BoosterHandle booster = nullptr;
   check(XGBoosterCreate(&data, 1, &booster));
   const std::unique_ptr<void, decltype(&XGBoosterFree)> owner(booster, XGBoosterFree);
-  for (const auto& [name, value] : settings) check(XGBoosterSetParam(booster, name, value.c_str()));
-  check(XGBoosterUpdateOneIter(booster, 0, data));
+  for (const auto& [name, value] : settings_for(problem))
+    check(XGBoosterSetParam(booster, name, value.c_str()));
+  std::vector<float> gradients(targets.size());
+  std::ranges::transform(targets, gradients.begin(), std::negate());
+  std::vector<float> curvatures(targets.size(), 1);
+  for (Index tree = 0; tree < problem.trees; ++tree) {
+    problem.pulse();
+    check(XGBoosterBoostOneIter(booster, data, gradients.data(), curvatures.data(), targets.size()));
+  }
   bst_ulong size = 0;
   const char* bytes = nullptr;
   check(XGBoosterSaveModelToBuffer(booster, R"({"format": "ubj"})", &size, &bytes));
@@ -56,8 +63,9 @@ GrowForest prepare(const ForestProblem& problem) {
     values[at] = static_cast<float>(rows(at / rows.columns, at % rows.columns));
   DMatrixHandle handle = nullptr;
   check(XGDMatrixCreateFromMat(values.data(), rows.rows, rows.columns, NAN, &handle));
-  return [data = std::shared_ptr<void>(handle, XGDMatrixFree), settings = settings_for(problem)](
-             std::span<const float> targets) { return grow(data.get(), settings, targets); };
+  return [data = std::shared_ptr<void>(handle, XGDMatrixFree), problem](std::span<const float> targets) {
+    return grow(data.get(), problem, targets);
+  };
 }
 
 }  // namespace

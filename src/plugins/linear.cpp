@@ -11,9 +11,12 @@ namespace hetra::modules {
 namespace {
 
 thread_local Index newton_steps = 0;
+thread_local const Pulse* current_pulse = nullptr;
 
-/// LIBLINEAR gives its count of steps only in what it prints.
+/// LIBLINEAR tells of its steps only in what it prints. It has no way to be stopped but an exception from
+/// here, which leaks a few numbers for each row.
 void hear(const char* text) {
+  if (current_pulse != nullptr) (*current_pulse)();
   constexpr std::string_view kCount = "iter ";
   if (std::string_view(text).starts_with(kCount))
     newton_steps = std::max<Index>(newton_steps, std::strtol(text + kCount.size(), nullptr, 10));
@@ -71,6 +74,9 @@ LinearSolution train_linear(const LinearProblem& posed) {
   static std::once_flag redirected;
   std::call_once(redirected, [] { set_print_string_function(hear); });
   newton_steps = 0;
+  current_pulse = &posed.pulse;
+  const std::unique_ptr<const Pulse, void (*)(const Pulse*)> listening(
+      current_pulse, [](const Pulse*) { current_pulse = nullptr; });
   CentredRows rows(posed.rows);
   const parameter settings = settings_for(posed);
   std::vector<std::vector<Index>> members(std::max<Index>(1, posed.classes));

@@ -1,54 +1,26 @@
 // The data sets of Stata, SPSS and SAS.
 #include <readstat.h>
 
+#include <sys/mman.h>
+
 #include <exception>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <memory>
 
-#include "plugins/tables.hpp"
+#include "plugins/clocks.hpp"
+#include "plugins/missing_codes.hpp"
+#include "plugins/sheet.hpp"
 #include "support/column_builder.hpp"
-#include "support/names.hpp"
-#include "support/time_text.hpp"
 
 namespace hetra::modules {
 namespace {
 
-constexpr double kStart1960 = -3653 * kSecondsInDay;     // of Stata's and SAS's times, from 1970
-constexpr double kStart1582 = -141'428 * kSecondsInDay;  // of SPSS's
-
-/// Each program holds a time as a number, which only the variable's format tells from any other.
-struct Clock {
-  std::string (*spell)(double seconds) = nullptr;  ///< null for a plain number
-  double seconds_each = 1;
-  double start = 0;
-};
-
-Clock clock_of(const std::string& file_format, const char* variable_format) {
-  const std::string format = lower_case(variable_format != nullptr ? variable_format : "");
-  const auto is = [&](std::initializer_list<std::string_view> starts) {
-    return std::ranges::any_of(starts, [&](std::string_view start) { return format.starts_with(start); });
-  };
-  if (file_format == "dta") {
-    if (is({"%td", "%-td", "%d", "%-d"})) return {date_text, kSecondsInDay, kStart1960};
-    return is({"%tc", "%-tc"}) ? Clock{date_text, 1e-3, kStart1960} : Clock{};
-  }
-  if (is({"time", "dtime", "mtime", "hhmm", "mmss", "tod", "e8601tm", "b8601tm"})) return {duration_text};
-  if (file_format == "sav" || file_format == "por") {
-    const bool is_date = is({"date", "adate", "edate", "jdate", "sdate", "qyr", "moyr", "wkyr", "ymdhms"});
-    return is_date ? Clock{date_text, 1, kStart1582} : Clock{};
-  }
-  if (is({"datetime", "dateampm", "dtdate", "mdyampm", "e8601dt", "b8601dt", "is8601dt"}))
-    return {date_text, 1, kStart1960};
-  const bool is_date = is(
-      {"date", "ddmmyy", "mmddyy", "yymm", "monyy", "weekdat", "worddat", "e8601da", "b8601da", "is8601da"});
-  return is_date ? Clock{date_text, kSecondsInDay, kStart1960} : Clock{};
-}
-
 /// What ReadStat's callbacks have given.
 class DataSet {
  public:
-  explicit DataSet(std::string format) : format_(std::move(format)) {}
+  explicit DataSet(const TableFile& file) : file_(file) {}
 
   /// An exception must not pass through the library's C.
   template <auto step, class... Arguments>
@@ -65,8 +37,9 @@ class DataSet {
 
   void add_variable(readstat_variable_t* variable, const char* label_set) {
     const char* name = readstat_variable_get_name(variable);
+    const char* format = readstat_variable_get_format(variable);
     variables_.push_back({io::ColumnBuilder(name != nullptr ? name : ""),
-                          clock_of(format_, readstat_variable_get_format(variable)),
+                          clock_of(file_.format, format != nullptr ? format : ""),
                           label_set != nullptr ? label_set : ""});
   }
 
@@ -96,7 +69,7 @@ class DataSet {
     frame.rows = variables_.empty() ? 0 : variables_[0].rows;
     for (auto& [column, clock, label_set, rows] : variables_) {
       if (rows != frame.rows) throw DataError("it is cut off");
-      if (labels_.contains(label_set)) column.label(labels_[label_set]);
+      if (labels_.contains(label_set)) take_labels(labels_[label_set], column);
       column.move_into(frame);
     }
     return frame;
@@ -110,13 +83,22 @@ class DataSet {
     Index rows = 0;
   };
 
-  std::string format_;
+  void take_labels(const ValueLabels& labels, io::ColumnBuilder& column) const {
+    for (const auto& [code, label] : labels) {
+      if (is_named_missing(code, label, file_.options)) std::ranges::replace(column.numbers(), code, NAN);
+    }
+    if (std::ranges::count(file_.options.missing, "") == 0)
+      column.doubtful_codes = doubtful_codes(column.numbers(), labels);
+    column.label(labels);
+  }
+
+  const TableFile& file_;
   std::vector<Variable> variables_;
-  std::map<std::string, std::unordered_map<double, std::string>> labels_;
+  std::map<std::string, ValueLabels> labels_;
   std::exception_ptr failure_;
 };
 
-io::OwnedFrame read(const TableFile& file) {
+io::OwnedFrame parse(const TableFile& file) {
   const std::map<std::string, decltype(&readstat_parse_dta)> parsers{{"dta", readstat_parse_dta},
                                                                      {"sav", readstat_parse_sav},
                                                                      {"por", readstat_parse_por},
@@ -138,11 +120,45 @@ io::OwnedFrame read(const TableFile& file) {
       parser.get(), [](const char* set, readstat_value_t value, const char* label, void* self) {
         return DataSet::guarded<&DataSet::add_label>(self, set, value, label);
       });
-  // A transport file does not count its rows, but fills its last record.
-  if (file.format == "xpt" && std::filesystem::file_size(file.path) % 80 != 0)
-    throw DataError("it is cut off");
-  DataSet data(file.format);
+  DataSet data(file);
   return data.finish(parsers.at(file.format)(parser.get(), file.path.c_str(), &data));
+}
+
+// A transport file is records of 80 bytes. Three describe the library, and then each data set follows with
+// headers of its own, which ReadStat would take for rows of the first.
+constexpr std::size_t kRecord = 80;
+
+io::OwnedFrame read_transport(const TableFile& file) {
+  const std::size_t size = std::filesystem::file_size(file.path);
+  // It does not count its rows, but fills its last record.
+  if (size % kRecord != 0) throw DataError("it is cut off");
+  std::string bytes(size, ' ');
+  std::ifstream(file.path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
+  std::vector<std::size_t> starts;
+  std::vector<SheetName> members;
+  for (std::size_t at = 3 * kRecord; at + 3 * kRecord <= size; at += kRecord) {
+    const std::string_view records = std::string_view(bytes).substr(at, 3 * kRecord);
+    if (!records.starts_with("HEADER RECORD*******MEMB")) continue;
+    const std::string_view name = records.substr(2 * kRecord + 8, records[24] == 'V' ? 32 : 8);
+    starts.push_back(at);
+    members.push_back({std::string(name.substr(0, name.find(' ')))});
+  }
+  if (members.size() < 2) return parse(file);
+  if (file.options.sheet.empty())
+    throw DataError(
+        fmt::format("it holds the data sets {}; choose one with {}", listed(members), file.sheet_option));
+  starts.push_back(size);
+  const std::size_t chosen = chosen_sheet(members, file.options);
+  bytes.erase(starts[chosen + 1]).erase(starts[0], starts[chosen] - starts[0]);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> alone(
+      fdopen(memfd_create("member", MFD_CLOEXEC), "w"), std::fclose);
+  if (!alone || std::fwrite(bytes.data(), bytes.size(), 1, alone.get()) != 1 || std::fflush(alone.get()) != 0)
+    throw std::bad_alloc();
+  return parse({fmt::format("/proc/self/fd/{}", fileno(alone.get())), file.format, file.options, ""});
+}
+
+io::OwnedFrame read(const TableFile& file) {
+  return file.format == "xpt" ? read_transport(file) : parse(file);
 }
 
 }  // namespace

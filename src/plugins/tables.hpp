@@ -15,6 +15,7 @@ struct TableFile {
   std::string path;    ///< of a plain file, in which they may seek
   std::string format;  ///< by its usual extension, such as "parquet" or "dta"
   const io::TableOptions& options;
+  std::string sheet_option;  ///< as the user spells it
 };
 
 struct ArrowFiles {
@@ -27,6 +28,12 @@ struct ArrowFiles {
 /// The chosen sheet as text with tabs and a line for each row, so that titles and empty rows above and in the
 /// table are treated as in any other file.
 using ReadSheet = std::string(const TableFile& file);
+
+/// A sheet's text for a formula without a result.
+constexpr std::string_view kUncomputed = "#UNCOMPUTED";
+
+/// All Parquet files in a folder and below it.
+using OpenFolder = void(const std::string& path, ArrowArrayStream* stream);
 
 using ReadDataSet = io::OwnedFrame(const TableFile& file);
 

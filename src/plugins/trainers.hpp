@@ -11,6 +11,9 @@
 
 namespace hetra::modules {
 
+/// It is called between the library's steps, and throws to stop the training.
+using Pulse = std::function<void()>;
+
 struct SvmProblem {
   MatrixView rows;
   std::span<const double> targets;  ///< standardised values, or classes numbered as they first appear
@@ -34,6 +37,7 @@ struct LinearProblem {
   std::span<const double> targets;  ///< as in `SvmProblem`
   Index classes;                    ///< 0 for a regression
   double cost;
+  Pulse pulse;
 };
 
 struct LinearSolution {
@@ -47,6 +51,7 @@ struct ForestProblem {
   double input_share;  ///< that a split tries
   int least_leaf_rows;
   std::uint64_t seed;
+  Pulse pulse;
 };
 
 /// From a target for each row to a regression forest in XGBoost's UBJSON.

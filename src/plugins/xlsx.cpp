@@ -1,5 +1,5 @@
-// A workbook of ECMA-376 is a zip archive of XML parts, which libzip and pugixml read. The two readers that
-// distributions have, orcus and FreeXL, both lose the inline strings that pandas writes.
+// A workbook of ECMA-376 is a zip archive of XML parts, which libzip and pugixml read. Of the readers with a
+// C interface that distributions have, orcus and FreeXL both lose the inline strings that pandas writes.
 #include <zip.h>
 
 #include <charconv>
@@ -9,7 +9,6 @@
 
 #include "plugins/sheet.hpp"
 #include "support/memory.hpp"
-#include "support/time_text.hpp"
 
 namespace hetra::modules {
 namespace {
@@ -41,12 +40,14 @@ class Package {
     if (entry.size > machine_memory() / 8) throw std::bad_alloc();
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
         zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
-    // To ask for more than there is makes libzip compare the checksum.
     bytes_.resize(entry.size + 1);
-    if (!file || zip_fread(file.get(), bytes_.data(), bytes_.size()) != static_cast<zip_int64_t>(entry.size))
+    // libzip compares the checksum only in the read that finds nothing more.
+    if (!file || zip_fread(file.get(), bytes_.data(), entry.size) != static_cast<zip_int64_t>(entry.size) ||
+        zip_fread(file.get(), &bytes_.back(), 1) != 0)
       throw DataError(name + " is damaged");
-    const auto parsed =
-        xml_.load_buffer_inplace(bytes_.data(), entry.size, pugi::parse_default | pugi::parse_embed_pcdata);
+    const auto parsed = xml_.load_buffer_inplace(
+        bytes_.data(), entry.size,
+        pugi::parse_default | pugi::parse_embed_pcdata | pugi::parse_ws_pcdata_single);
     if (parsed.status == pugi::status_out_of_memory) throw std::bad_alloc();
     if (!parsed) throw DataError(name + " is not XML");
     return xml_.document_element();
@@ -68,45 +69,32 @@ class Package {
   pugi::xml_document xml_;
 };
 
+/// _x000D_ stands for the character of that number, and _x005F_ for an underscore that starts no such escape.
+std::string unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = text.find("_x"); at != std::string_view::npos && at + 7 <= text.size();
+       at = text.find("_x")) {
+    std::uint16_t code = 0;
+    const char* end = &text[at + 6];
+    const bool is_escape = *end == '_' && std::from_chars(&text[at + 2], end, code, 16).ptr == end;
+    plain.append(text.substr(0, is_escape ? at : at + 1)).append(is_escape ? character_text(code) : "");
+    text.remove_prefix(at + (is_escape ? 7 : 1));
+  }
+  return plain.append(text);
+}
+
 /// Plain, or in runs of several fonts.
 std::string string_of(Node item) {
-  std::string text = child(item, "t").text().get();
+  std::string text = unescaped(child(item, "t").text().get());
   for (const Node run : item) {
-    if (local_name(run.name()) == "r") text += child(run, "t").text().get();
+    if (local_name(run.name()) == "r") text += unescaped(child(run, "t").text().get());
   }
   return text;
 }
 
-/// A workbook holds a time as a number of days, and only the cell's format tells it from any other number.
-enum class Shown { Number, Date, Duration };
-
-/// The formats that ECMA-376 numbers in part 1, 18.8.30.
-Shown shown_by_number(std::size_t id) {
-  if ((id >= 18 && id <= 21) || (id >= 45 && id <= 47) || id == 32 || id == 33) return Shown::Duration;
-  return (id >= 14 && id <= 22) || (id >= 27 && id <= 36) || (id >= 50 && id <= 58) ? Shown::Date
-                                                                                    : Shown::Number;
-}
-
-/// Such as yyyy-mm-dd or [h]:mm. Quoted and escaped text, and colours and locales in brackets, do not count.
-Shown shown_by_code(std::string_view code) {
-  std::string letters;
-  for (std::size_t at = 0; at < code.size(); ++at) {
-    if (code[at] == '\\' || code[at] == '_' || code[at] == '*') {
-      ++at;
-    } else if (code[at] == '"' || code[at] == '[') {
-      at = std::min(code.find(code[at] == '"' ? '"' : ']', at + 1), code.size());
-    } else {
-      letters += code[at];
-    }
-  }
-  letters = lower_case(letters);
-  if (letters.find_first_of("yd") != std::string::npos) return Shown::Date;
-  return letters.find_first_of("hs:") != std::string::npos ? Shown::Duration : Shown::Number;
-}
+using Place = Sheet::Place;
 
 /// The row and column of a reference such as B12, from 0.
-using Place = std::pair<int, int>;
-
 Place place_of(std::string_view reference) {
   Place place{0, 0};
   std::size_t at = 0;
@@ -121,73 +109,63 @@ Place place_of(std::string_view reference) {
 
 class Workbook {
  public:
-  explicit Workbook(const TableFile& file) : package_(file.path), options_(file.options) {
+  explicit Workbook(const TableFile& file) : package_(file.path) {
     const Path book = package_.relations("/")["officeDocument"];
     if (book.extension() != ".xml") throw DataError("it is of the binary kind; save it as .xlsx");
     auto parts = package_.relations(book);
     const Node root = package_.read(book);
-    starts_in_1904_ = child(root, "workbookPr").attribute("date1904").as_bool();
-    std::vector<std::string> names;
-    std::vector<std::string> ids;
+    formats_ = {child(root, "workbookPr").attribute("date1904").as_bool(), file.options.decimal_mark};
+    awaits_computing_ = child(root, "calcPr").attribute("fullCalcOnLoad").as_bool();
+    std::vector<SheetName> names;
+    std::vector<Path> paths;
     for (const Node sheet : child(root, "sheets")) {
-      names.emplace_back(sheet.attribute("name").value());
-      ids.emplace_back(
-          sheet.find_attribute([](auto each) { return local_name(each.name()) == "id"; }).value());
+      if (sheet.type() != pugi::node_element) continue;
+      const Path& path = paths.emplace_back(
+          parts[sheet.find_attribute([](auto each) { return local_name(each.name()) == "id"; }).value()]);
+      names.push_back({unescaped(sheet.attribute("name").value()),
+                       sheet.attribute("state").as_string("visible") == std::string_view("visible") &&
+                           path.parent_path().filename() != "chartsheets"});
     }
-    sheet_ = parts[ids[chosen_sheet(names, options_)]];
+    sheet_ = paths[chosen_sheet(names, file.options)];
     if (parts.contains("styles")) read_styles(package_.read(parts["styles"]));
     if (!parts.contains("sharedStrings")) return;
     for (const Node item : package_.read(parts["sharedStrings"])) strings_.push_back(string_of(item));
   }
 
   std::string text() {
-    const Node sheet = package_.read(sheet_);
-    std::map<Place, int> merged_to;
-    for (const Node range : child(sheet, "mergeCells")) {
+    const Node root = package_.read(sheet_);
+    Sheet sheet;
+    for (const Node range : child(root, "mergeCells")) {
       const std::string_view corners = range.attribute("ref").value();
-      merged_to[place_of(corners)] = place_of(corners.substr(corners.find(':') + 1)).first;
+      sheet.merge_down(place_of(corners), place_of(corners.substr(corners.find(':') + 1)).first);
     }
-    const auto cells = filled_cells(child(sheet, "sheetData"));
-    int columns = 0;
-    for (const auto& [place, cell] : cells) columns = std::max(columns, place.second + 1);
-    // Cells that are merged down a column, as a group's name often is, hold their value at the top.
-    std::vector<std::pair<int, std::string>> above(columns, {-1, ""});
-    auto next = cells.begin();
-    return sheet_text(cells.empty() ? 0 : cells.back().first.first + 1, columns, [&](int row, int column) {
-      const Place place(row, column);
-      auto& [last_row, value] = above[column];
-      while (next != cells.end() && next->first < place) ++next;
-      if (row <= last_row) return value;
-      if (const auto found = merged_to.find(place); found != merged_to.end()) last_row = found->second;
-      return value = next != cells.end() && next->first == place ? cell_text(next->second) : "";
-    });
-  }
-
- private:
-  void read_styles(Node styles) {
-    std::map<unsigned, Shown> custom;
-    for (const Node format : child(styles, "numFmts"))
-      custom[format.attribute("numFmtId").as_uint()] = shown_by_code(format.attribute("formatCode").value());
-    for (const Node style : child(styles, "cellXfs")) {
-      const unsigned id = style.attribute("numFmtId").as_uint();
-      styles_.push_back(custom.contains(id) ? custom[id] : shown_by_number(id));
-    }
-  }
-
-  /// By their places. A row or a cell that does not give its place follows the one before.
-  static std::vector<std::pair<Place, Node>> filled_cells(Node rows) {
-    std::vector<std::pair<Place, Node>> cells;
+    // A row or a cell that does not give its place follows the one before.
     Place place{-1, -1};
-    for (const Node row : rows) {
+    for (const Node row : child(root, "sheetData")) {
       place = {std::clamp(row.attribute("r").as_int(place.first + 2), 1, kMostRows) - 1, -1};
       for (const Node cell : row) {
         const std::string_view reference = cell.attribute("r").value();
         place.second = reference.empty() ? place.second + 1 : place_of(reference).second;
-        if (!cell.first_child().empty()) cells.emplace_back(place, cell);
+        sheet.add(place, cell_text(cell), origin_of(cell));
       }
     }
-    std::ranges::sort(cells);
-    return cells;
+    return sheet.text();
+  }
+
+ private:
+  void read_styles(Node styles) {
+    for (const Node format : child(styles, "numFmts"))
+      formats_.add_code(format.attribute("numFmtId").as_uint(), format.attribute("formatCode").value());
+    for (const Node style : child(styles, "cellXfs"))
+      formats_.add_style(style.attribute("numFmtId").as_uint());
+  }
+
+  /// The placeholder is 0, in a workbook that asks to be computed when it is opened.
+  [[nodiscard]] Sheet::Origin origin_of(Node cell) const {
+    if (child(cell, "f").empty()) return Sheet::Origin::Constant;
+    return awaits_computing_ && child(cell, "v").text().get() == std::string_view("0")
+               ? Sheet::Origin::MaybePlaceholder
+               : Sheet::Origin::Formula;
   }
 
   [[nodiscard]] std::string cell_text(Node cell) const {
@@ -195,33 +173,23 @@ class Workbook {
     const pugi::xml_text stored = child(cell, "v").text();
     const std::string value = stored.get();
     if (type == "inlineStr") return text_cell(string_of(child(cell, "is")));
-    if (value.empty()) return type != "str" && !child(cell, "f").empty() ? "#UNCOMPUTED" : "";
+    if (value.empty()) return std::string(type != "str" && !child(cell, "f").empty() ? kUncomputed : "");
     if (type == "s" && stored.as_ullong() >= strings_.size())
       throw DataError("a cell's text is not in the file");
     if (type == "s") return text_cell(strings_[stored.as_ullong()]);
     if (type == "b") return stored.as_bool() ? "TRUE" : "FALSE";
-    if (type != "n" || std::isnan(number_in(value))) return text_cell(value);
-    const unsigned style = cell.attribute("s").as_uint();
-    return number_text(number_in(value), style < styles_.size() ? styles_[style] : Shown::Number);
-  }
-
-  [[nodiscard]] std::string number_text(double value, Shown as) const {
-    if (as == Shown::Number) return number_cell(value, options_);
-    // Excel counts days from 1904 or from 1900, which it takes for a leap year, and keeps milliseconds.
-    const double origin = starts_in_1904_ ? -24'107 : value < 60 ? -25'568 : -25'569;
-    const double seconds =
-        std::round((as == Shown::Date ? value + origin : value) * kSecondsInDay * 1000) / 1000;
-    return as == Shown::Date ? date_text(seconds) : duration_text(seconds);
+    const double number = type == "n" ? number_in(value) : NAN;
+    return std::isnan(number) ? text_cell(unescaped(value))
+                              : formats_.text(number, cell.attribute("s").as_uint());
   }
 
   static constexpr int kMostRows = 1 << 30;
 
   Package package_;
-  const io::TableOptions& options_;
   Path sheet_;
-  bool starts_in_1904_ = false;
+  NumberFormats formats_{false, '.'};
+  bool awaits_computing_ = false;
   std::vector<std::string> strings_;
-  std::vector<Shown> styles_;
 };
 
 std::string read(const TableFile& file) { return Workbook(file).text(); }

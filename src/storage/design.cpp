@@ -36,7 +36,9 @@ Json design_to_json(const Design& design) {
           {"bases", design.bases},
           {"logical", design.logical},
           {"aliases", aliases},
-          {"checksums", design.checksums}};
+          {"checksums", design.checksums},
+          {"months", design.has_months},
+          {"fractions", design.reads_fractions}};
 }
 
 Design design_from_json(const Json& json) {
@@ -55,7 +57,8 @@ Design design_from_json(const Json& json) {
                 json.value("bases", decltype(Design::bases)()),
                 json.value("logical", decltype(Design::logical)()),
                 {},
-                json.value("checksums", decltype(Design::checksums)())};
+                json.value("checksums", decltype(Design::checksums)()),
+                json.value("months", false)};
   for (const Json& alias : json.value("aliases", Json::array())) {
     design.aliases.push_back({alias.at("term").get<std::string>(),
                               alias.at("weights").get<std::map<std::string, double>>(),
@@ -68,6 +71,9 @@ Design design_from_json(const Json& json) {
                                 variable.value("order", std::vector<std::string>()),
                                 variable.value("mean", double{NAN})});
   }
+  // A design without this key read a workbook's 4.5% as 0.045, so any percentages in it came from text.
+  design.reads_fractions =
+      json.value("fractions", std::ranges::count(design.variables, "%", &Design::Variable::unit) == 0);
   if (!std::ranges::is_sorted(design.variables, {}, &Design::Variable::is_outcome) ||
       (!design.weights.empty() && (design.variables.empty() || !design.variables.back().is_outcome)))
     throw DataError("its response and weights are not its last variables");

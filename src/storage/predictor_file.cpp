@@ -8,6 +8,7 @@
 #include "storage/json.hpp"
 #include "storage/market/fits.hpp"
 #include "storage/market/schema.hpp"
+#include "storage/seal.hpp"
 
 namespace hetra::io {
 namespace {
@@ -67,6 +68,7 @@ std::string to_bytes(const SavedPredictor& saved) {
             {"categories", predictor.categories},
             {"own_columns", saved.reading.own_columns},
             {"renames", saved.reading.renames},
+            {"fractions", saved.reading.reads_fractions},
             {"units", saved.units},
             {"target_unit", saved.target_unit},
             {"classes", predictor.classes},
@@ -76,7 +78,11 @@ std::string to_bytes(const SavedPredictor& saved) {
             {"bundle_checksum", checksum(saved.bundle)}};
   for (const auto& [name, values] : predictor.parameters) json["parameters"][name] = rows_to_json(values);
   if (saved.subspace) json["subspace"] = subspace_json(*saved.subspace);
-  return dump(json) + "\n" + saved.bundle;
+  std::string line = dump(json);
+  line.pop_back();
+  Seal seal;
+  seal.add(line);
+  return line + seal.ending() + "\n" + saved.bundle;
 }
 
 SavedPredictor predictor_from_bytes(std::string_view bytes, std::string_view source) {
@@ -92,9 +98,11 @@ SavedPredictor predictor_from_bytes(std::string_view bytes, std::string_view sou
     if (json.at("bundle_checksum") != checksum(saved.bundle)) throw DataError("it is cut off or damaged");
     json.at("own_columns").get_to(saved.reading.own_columns);
     json.at("renames").get_to(saved.reading.renames);
+    saved.reading.reads_fractions = json.value("fractions", true);
     json.at("units").get_to(saved.units);
     json.at("target_unit").get_to(saved.target_unit);
     if (json.contains("subspace")) saved.subspace = read_subspace(json["subspace"]);
+    Seal().verifies(bytes.substr(0, line_end));
     return saved;
   });
 }

@@ -8,6 +8,7 @@
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
 #include "storage/design.hpp"
+#include "storage/seal.hpp"
 
 namespace hetra::io {
 namespace {
@@ -194,7 +195,12 @@ void require_gathered(const diffs::Model& model) {
 }
 
 /// A piece at a time. `without_rows` validates the model before the first.
-void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& write) {
+void write_model(const RegressionModel& stored, const std::function<void(std::string_view)>& put) {
+  Seal seal;
+  const auto write = [&](std::string_view piece) {
+    seal.add(piece);
+    put(piece);
+  };
   const diffs::Model model = diffs::without_rows(stored.model);
   Json subgroups = Json::array();
   for (const auto& subgroup : model.subgroups) {
@@ -230,7 +236,8 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
     if (!model.series.empty()) domain["rows"] = rows_to_json(model.series[i]);
     write(dump(domain));
   }
-  write("]}\n");
+  write("]");
+  put(seal.ending() + "\n");
 }
 
 /// Whether the line is one whole domain as `write_model` puts it, not the last, and is not needed.
@@ -242,15 +249,23 @@ bool is_needless(std::string_view line, const DomainFilter& is_needed) {
   return name.find('\\') == std::string_view::npos && !is_needed(name);
 }
 
-}  // namespace
+constexpr std::string_view kModelKind = "DiffS model";
 
-RegressionModel regression_from_bytes(std::string_view bytes, std::string_view source) {
-  return naming_source(source, "DiffS model", [&] {
+RegressionModel parse_model(std::string_view bytes, std::string_view source) {
+  return naming_source(source, kModelKind, [&] {
     diffs::Model domains;
     const Json json = parse_taking_domains(bytes, domains);
     require_format(json, kModelFormat, kModelVersion);
     return RegressionModel{design_from_json(json.at("design")), model_from_json(json, std::move(domains))};
   });
+}
+
+}  // namespace
+
+RegressionModel regression_from_bytes(std::string_view bytes, std::string_view source) {
+  RegressionModel stored = parse_model(bytes, source);
+  naming_source(source, kModelKind, [&] { return Seal().verifies(bytes); });
+  return stored;
 }
 
 std::string to_bytes(const RegressionModel& stored) {
@@ -268,12 +283,20 @@ RegressionModel load_regression_for(const std::string& path,
                                     const std::function<DomainFilter(const Design&)>& choose) {
   DomainFilter is_needed;
   bool is_first = true;
-  const std::string text = InputFile(path).read_lines([&](std::string_view line) {
+  bool is_sound = false;
+  Seal seal;
+  InputFile file(path, true);
+  const std::string text = file.read_lines([&](std::string_view line) {
     if (std::exchange(is_first, false) && line.ends_with("\"domains\":[\n"))
-      is_needed = choose(regression_from_bytes(std::string(line) + "]}", path).design);
+      is_needed = choose(parse_model(std::string(line) + "]}", path).design);
+    is_sound = is_needed && naming_source(path, kModelKind, [&] { return seal.verifies(line); });
     return !is_needless(line, is_needed);
   });
-  return regression_from_bytes(text, path);
+  if (is_sound) return parse_model(text, path);
+  if (!is_needed) return regression_from_bytes(text, path);
+  // Without a checksum, only parsing can show that the other domains are sound.
+  file.rewind();
+  return regression_from_bytes(file.read_all(), path);
 }
 
 void save_regression(const RegressionModel& stored, const std::string& path) {

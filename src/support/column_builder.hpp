@@ -55,6 +55,9 @@ class ColumnBuilder {
       std::ranges::for_each(dictionary.levels_, [&](const std::string& level) { declare(level); });
   }
 
+  /// Empty once it holds text.
+  std::span<double> numbers() { return numbers_; }
+
   /// Makes a category of a column of numbers, if each of them has a label of its own.
   void label(const std::unordered_map<double, std::string>& labels) {
     ColumnBuilder labelled(name);
@@ -78,6 +81,7 @@ class ColumnBuilder {
       if (labelled.values_[labelled.codes_.back()] != number) return;
     }
     labelled.is_category = true;
+    labelled.doubtful_codes = doubtful_codes;
     if (labelled.is_text_) *this = std::move(labelled);
   }
 
@@ -92,10 +96,13 @@ class ColumnBuilder {
       frame.columns.push_back(
           {name, MatrixView::row_major(numbers.data(), std::ssize(numbers), 1), unreadable});
     }
+    frame.columns.back().doubtful_codes = std::move(doubtful_codes);
   }
 
   std::string name;
-  std::string unreadable;  ///< as in `Frame::Column`
+  // As in `Frame::Column`.
+  std::string unreadable;
+  std::map<double, std::string> doubtful_codes;
   bool is_category = false;
 
  private:

@@ -21,8 +21,27 @@ inline std::string lower_case(std::string name) {
   return name;
 }
 
-/// What names are compared by: neither ASCII letter case nor Unicode's form counts.
-inline std::string folded(std::string name) { return lower_case(composed(std::move(name))); }
+inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+inline bool is_space(char byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
+
+/// One space stays where two numbers would run together.
+inline std::string without_spaces(std::string name) {
+  std::size_t size = 0;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    if (!is_space(name[at])) {
+      name[size++] = name[at];
+    } else if (size > 0 && is_digit(name[size - 1]) && is_digit(name[at + 1])) {
+      name[size++] = ' ';
+    }
+  }
+  name.resize(size);
+  return name;
+}
+
+/// What names are compared by: neither letter case, spacing nor Unicode's form counts.
+inline std::string folded(std::string name) {
+  return without_spaces(lower_case(compatible(std::move(name), true)));
+}
 
 /// A name that spells a number, without the zeros that do not count: 7 for 007 and 7.0. It works on the text,
 /// since an id may have more digits than a double.
@@ -37,6 +56,15 @@ inline std::string plain_id(std::string_view name) {
   if (digits.ends_with('.')) digits.remove_suffix(1);
   while (digits.size() > 1 && digits[0] == '0' && digits[1] != '.') digits.remove_prefix(1);
   return std::string(sign).append(digits);
+}
+
+/// What ids and levels are compared by.
+inline std::string name_key(std::string_view name) { return plain_id(folded(std::string(name))); }
+
+/// The same for a level's column, which is named category=level.
+inline std::string level_key(std::string_view column) {
+  const std::size_t start = column.find('=') + 1;
+  return folded(std::string(column.substr(0, start))) + name_key(column.substr(start));
 }
 
 /// Any ASCII character but a letter or a digit.

@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -25,14 +26,28 @@ inline int take_character(std::string_view& text) {
   return character;
 }
 
-/// In Unicode's composed form, NFC. What is not UTF-8 stays as it is.
-inline std::string composed(std::string text) {
+inline std::string character_text(int character) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(character, bytes.data())};
+}
+
+/// Composed, and with these further options of utf8proc. What is not UTF-8 stays as it is.
+inline std::string normalised(std::string text, int options) {
   if (is_ascii(text)) return text;
   utf8proc_uint8_t* mapped = nullptr;
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                                 &mapped, utf8proc_option_t(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+                                 &mapped, utf8proc_option_t(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
   const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(mapped, std::free);
   return size < 0 ? std::move(text) : std::string(mapped, mapped + size);
+}
+
+/// In Unicode's composed form, NFC.
+inline std::string composed(std::string text) { return normalised(std::move(text), 0); }
+
+/// In its compatibility form, NFKC, and without the characters that cannot be seen.
+inline std::string compatible(std::string text, bool folds_case = false) {
+  return normalised(std::move(text),
+                    UTF8PROC_COMPAT | UTF8PROC_IGNORE | (folds_case ? UTF8PROC_CASEFOLD : 0));
 }
 
 /// Whether a terminal would obey it: a control character, or one that reorders the rest of the line.

@@ -24,6 +24,8 @@ std::vector<std::string> Batch::declared_levels(Index column) const {
 
 bool Batch::is_category(Index column) const { return source_->is_category(column); }
 
+bool Batch::is_coded(Index column) const { return source_->raw().is_coded(column); }
+
 std::optional<std::string_view> Batch::unit(Index column) const {
   if (!source_->has_values(column)) return std::nullopt;
   return source_->notation(column).unit();
@@ -51,7 +53,7 @@ double Batch::number_or_nan(Index row, Index column) const {
 double Batch::number(Index row, Index column) const {
   if (const double value = number_or_nan(row, column); !std::isnan(value)) return value;
   if (is_missing(row, column)) reject(row, column, "the value is missing");
-  reject(row, column, source_->notation(column).complaint(text(row, column)));
+  reject(row, column, source_->complaint(row, column));
 }
 
 void Batch::reject(Index row, Index column, std::string_view problem) const {

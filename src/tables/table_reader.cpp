@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <functional>
 #include <unordered_map>
 #include <utility>
@@ -78,9 +79,13 @@ TableReader::TableReader(const std::string& path, const TableOptions& options)
     : state_(std::make_unique<State>()) {
   state_->name = file_name(path);
   state_->options = options;
-  state_->open = [&file = state_->file.emplace(path, options.keeps_stream), &own = state_->options] {
-    return file_source(file, own);
-  };
+  if (std::error_code unknown; path != "-" && std::filesystem::is_directory(path, unknown)) {
+    state_->open = [path] { return folder_source(path); };
+  } else {
+    state_->open = [&file = state_->file.emplace(path, options.keeps_stream), &own = state_->options] {
+      return file_source(file, own);
+    };
+  }
   state_->read_header();
 }
 
@@ -102,6 +107,12 @@ Index TableReader::declared_rows() const { return state_->source ? state_->sourc
 Index TableReader::find(const std::string& column) const {
   const Index place = state_->match(column);
   if (place >= 0) return state_->unambiguous(place);
+  if (const BatchSource* raw = state_->source ? &state_->source->raw() : nullptr;
+      raw != nullptr && match_columns({&column, 1}, raw->second_header)[0] >= 0)
+    state_->fail(
+        fmt::format("there is no column '{}', but {} {} has that name; if the names stand there, delete what "
+                    "is above them",
+                    column, raw->line_word, raw->second_header_line));
   if (const std::string* nearest = nearest_name(column, columns()))
     state_->fail(fmt::format("there is no column '{}'; the nearest name is '{}'", column, *nearest));
   const auto shown = std::span(columns()).first(std::min<std::size_t>(columns().size(), 12));
@@ -144,6 +155,15 @@ void TableReader::rename(const std::map<Index, std::string>& names) {
   }
   state_->columns = std::move(renamed);
   state_->index_columns();
+}
+
+const TableOptions& TableReader::options() const { return state_->options; }
+void TableReader::keep_totals() { state_->options.keeps_totals = true; }
+void TableReader::read_fractions() { state_->options.reads_fractions = true; }
+
+void TableReader::join_spellings(Index column, std::shared_ptr<Spellings> spellings) {
+  if (state_->source && options().spellings != SpellingRule::Keep)
+    state_->source->join_spellings(column, std::move(spellings));
 }
 
 std::optional<Batch> TableReader::next_batch() {

@@ -7,7 +7,7 @@ endif()
 
 foreach(topic barriers combinations cuda diffs experiments formulas fortran_interfaces general gpu_faults gpu_guest hard_data layers learnware
               limits long_inputs machine_code market mpi notation outputs package prediction predictor preparation real_models
-              reports stored_work summaries tables targets time units)
+              reports stored_work spellings summaries tables totals targets time units)
   add_test(NAME cli_${topic} COMMAND ${HETRA_PYTEST} -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
   set_tests_properties(cli_${topic} PROPERTIES ENVIRONMENT
     "HETRA_BUILD=${PROJECT_BINARY_DIR};HETRA_CUDA_ON_HOST=$<TARGET_FILE:hetra_cuda_on_host>;PYTHONDONTWRITEBYTECODE=1")

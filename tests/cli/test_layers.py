@@ -63,9 +63,9 @@ def test_no_library_or_program_loads_the_trainers_libraries():
     for file in [*BUILD.glob("lib/libhetra*.so"), BUILD / "bin/hetra"]:
         loaded = subprocess.check_output(["ldd", file], text=True)
         assert "libhetra" in loaded or file.name == "libhetra.so"
-        assert not re.search("libsvm|xgboost|udunits|lightgbm|arrow|pugixml|freexl|readstat|curl|microhttpd", loaded), (
-            file
-        )
+        assert not re.search(
+            "libsvm|xgboost|udunits|lightgbm|arrow|pugixml|xlsreader|readstat|curl|microhttpd", loaded
+        ), file
 
 
 def test_without_the_trainers_a_market_works_and_training_says_what_it_lacks(hetra, market):

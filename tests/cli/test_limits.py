@@ -137,3 +137,13 @@ def test_weights_of_one_keep_no_rows(hetra):
 
     # The rows would take 32 MB.
     assert peak("--weights", "one") < peak() + 8000
+
+
+def test_the_limits_on_varying_terms_hold_in_a_formula(hetra):
+    rows = "".join(f"{i % 7},{i % 5},a{i % 250},b{i % 149},c{i % 151},{i * i % 17}\n" for i in range(1000))
+    for terms, words in [
+        ("(a | g)", "line 202, column 'a': a category may have at most 200 levels"),
+        ("(1 | g) + (factor(a) || h)", "line 202, column 'a': a category may have at most 200 levels"),
+        ("(1 | g) + (b + c | h)", "299 of them varying, and a fit takes at most 2000 and 256"),
+    ]:
+        assert words in hetra.error("diffs", "fit", "-", "--formula", f"y ~ {terms}", stdin="g,h,a,b,c,y\n" + rows)

@@ -1,5 +1,7 @@
 """No command destroys a file that it should not, and readers of a market are not upset by a writer."""
 
+import json
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -120,3 +122,79 @@ def test_binary_data_survive_in_a_database_of_another_encoding(hetra):
         assert database.execute("SELECT typeof(spec), model FROM learnwares").fetchall() == [
             ("blob", MODEL.read_bytes())
         ]
+
+
+def run_into(hetra, stream, *arguments):
+    """With standard output or error on a full disk."""
+    with open("/dev/full", "w") as full:
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: full}
+        return subprocess.run(
+            [hetra.program, *map(str, arguments)], cwd=hetra.folder, text=True, check=False, **streams
+        )
+
+
+def test_the_outputs_of_a_reuse_appear_together_or_not_at_all(hetra, market):
+    for name in ("predictor", "report.html", "out.csv"):
+        (hetra.folder / name).write_text("old")
+    reuse, before = ["reuse", market, "user.csv", "--quiet", "--save", "predictor"], hetra.files()
+    assert "No space" in hetra.error(*reuse, "--report", "report.html", "-o", "/dev/full")
+    assert "No space" in hetra.error(*reuse, "--report", "/dev/full", "-o", "out.csv")
+    for flags in ([], ["--json"]):
+        assert run_into(hetra, "stdout", *reuse, "--report", "report.html", *flags).returncode == 1
+    assert hetra.files() == before
+    assert run_into(hetra, "stdout", *reuse, "--report", "report.html", "-o", "out.csv").returncode == 0
+    after = hetra.files()
+    assert {name for name in after if after[name] != before.get(name)} == {"predictor", "report.html", "out.csv"}
+
+
+def test_a_failing_report_leaves_the_model(hetra):
+    (hetra.folder / "model.json").write_text("old")
+    assert "No space" in hetra.error(
+        "diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "model.json", "--report", "/dev/full"
+    )
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_work_that_is_stored_does_not_fail_for_want_of_printing(hetra, market, stream):
+    for command in [
+        ["diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "fit.json"],
+        ["diffs", "predict", "fit.json", GAPMINDER, "-o", "out.csv"],
+        ["diffs", "summarise", GAPMINDER, *GAPMINDER_FIT, "-o", "sums.jsonl"],
+        ["diffs", "simulate", "-o", "simulated.csv"],
+        ["train", "user.csv", "--target", "digit", "-o", "model.json"],
+        ["spec", "create", "user.csv", "--exclude", "digit", "-o", "spec.json"],
+        ["market", "add", market, "--name", "new", "--model", "model.json", "--spec", "spec.json"],
+        ["market", "search", market, "spec.json", "-o", "bundle.db"],
+        ["market", "remove", market, "new"],
+    ]:
+        before, done = hetra.files(), run_into(hetra, stream, *command)
+        assert (done.returncode, hetra.files() != before) == (0, True), command
+        assert stream == "stderr" or "the work is stored" in done.stderr
+    assert run_into(hetra, "stdout", "market", "list", market).returncode == 1
+
+
+def test_nothing_is_predicted_from_a_file_with_a_changed_digit(hetra, market):
+    hetra("diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "fit.json")
+    hetra("reuse", market, "user.csv", "--save", "predictor", "-o", "out.csv")
+    (hetra.folder / "one.csv").write_text("".join(GAPMINDER.read_text().splitlines(True)[:2]))
+    draw = random.Random(0)
+    for name, command in {
+        "fit.json": ["diffs", "predict", "bad", "one.csv"],
+        "predictor": ["predict", "bad", "user.csv"],
+    }.items():
+        content = (hetra.folder / name).read_bytes()
+        for place in draw.sample([k for k in range(content.index(b'"checksum":')) if chr(content[k]) in "2345"], 15):
+            (hetra.folder / "bad").write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+            assert "cannot use bad as a" in hetra.error(*command)
+
+
+def test_a_model_without_its_checksum_may_be_edited_and_is_parsed_whole(hetra):
+    hetra("diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "-o", "fit.json")
+    row, path = "".join(GAPMINDER.read_text().splitlines(True)[:2]), hetra.folder / "fit.json"
+    text, expected = path.read_text(), hetra("diffs", "predict", "fit.json", "-", stdin=row)
+    unsealed = text[: text.index(',"checksum":')] + "}\n"
+    for same in (text.replace("\n", "\r\n"), unsealed.replace("Zambia", "Z"), json.dumps(json.loads(text), indent=1)):
+        path.write_bytes(same.encode())
+        assert hetra("diffs", "predict", "fit.json", "-", stdin=row) == expected
+    path.write_text(unsealed.replace('"Zambia","subgroup":', '"Zambia","subgroup"'))
+    assert "not JSON" in hetra.error("diffs", "predict", "fit.json", "-", stdin=row)

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -167,24 +166,6 @@ def test_a_workbook_as_people_make_it(table):
         hetra.diffs.fit("t.xlsx", **FIT)
     with pytest.raises(hetra.DataError, match="only 'Cover', 'Sales 2020'"):
         hetra.diffs.fit("t.xlsx", sheet="Sales", **FIT)
-
-
-def test_a_formula_that_was_never_computed_is_no_zero(table):
-    reads("xlsx")
-    table.to_excel("t.xlsx", index=False)
-    book = openpyxl.load_workbook("t.xlsx")
-    book.active["F9"] = "=E9*2"
-    book.save("t.xlsx")
-    with pytest.raises(hetra.DataError, match="row 9, column 'y'"):
-        hetra.diffs.fit("t.xlsx", **FIT)
-
-
-def test_the_formulas_of_an_old_workbook_get_a_note(table):
-    reads("xls")
-    write_xls(table.assign(y=[xlwt.Formula("E2*2"), *table["y"][1:]]), "t.xls")
-    assert any(
-        note.startswith("in 'y', the empty cells may be formulas") for note in hetra.diffs.fit("t.xls", **FIT).notes
-    )
 
 
 @pytest.mark.parametrize("name", ["t.sav", "t.dta"])

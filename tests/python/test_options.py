@@ -161,6 +161,8 @@ READING = {
     "decimal": (".", "grouped.csv"),
     "date_order": ("mdy", "dates.csv"),
     "sheet": ("Data", "book.xlsx"),
+    "fractions": (True, "percent.xlsx"),
+    "keep_totals": (True, "totals.csv"),
 }
 for name, (value, file) in READING.items():
     CASES["fit"][name] = (FIT, value, [file])
@@ -170,12 +172,13 @@ for name, (value, file) in READING.items():
     CASES["reuse"][name] = ({"force": True, "target": "y"}, value, ["m.db", file, file])
     CASES["apply"][name] = ({}, value, ["predictor", file])
 CASES["predict"]["date_order"] = ({}, "mdy", ["dated.csv", "dates.csv"])
-CASES["fit"]["numeric_ids"] = (FIT, True, ["ids.csv"])
-CASES["predict"]["numeric_ids"] = ({}, True, ["numbered.csv", "ids.csv"])
-CASES["spec"]["numeric_ids"] = (SPEC | {"categorical": ["code"]}, True, ["ids.csv"])
-CASES["train"]["numeric_ids"] = (TRAIN | {"categorical": ["code"]}, True, ["ids.csv", "out.json"])
-CASES["reuse"]["numeric_ids"] = ({"force": True}, True, ["codes.db", "ids.csv"])
-CASES["apply"]["numeric_ids"] = ({}, True, ["codes.predictor", "ids.csv"])
+for name, value in {"numeric_ids": True, "spellings": "keep"}.items():
+    CASES["fit"][name] = (FIT, value, ["ids.csv"])
+    CASES["predict"][name] = ({}, value, ["numbered.csv", "ids.csv"])
+    CASES["spec"][name] = (SPEC | {"categorical": ["code"]}, value, ["ids.csv"])
+    CASES["train"][name] = (TRAIN | {"categorical": ["code"]}, value, ["ids.csv", "out.json"])
+    CASES["reuse"][name] = ({"force": True}, value, ["codes.db", "ids.csv"])
+    CASES["apply"][name] = ({}, value, ["codes.predictor", "ids.csv"])
 FILES = {
     "fit": ["t.csv"],
     "predict": ["t.csv", "t.csv"],
@@ -215,9 +218,13 @@ def inputs(tmp_path_factory):
         table.to_excel(book, sheet_name="Data", index=False)
     numbered = table.assign(Site=site)
     numbered.to_csv(folder / "numbered.csv", index=False)
-    pd.concat([numbered[::2].astype(str), numbered[1::2].astype({"Site": float, "code": float}).astype(str)]).to_csv(
-        folder / "ids.csv", index=False
-    )
+    padded = numbered.assign(**{name: "0" + numbered[name].astype(str) for name in ("Site", "code")})
+    pd.concat([numbered[::2], padded[1::2]]).to_csv(folder / "ids.csv", index=False)
+    table.assign(Region=[*table["Region"][1:], "Total"]).to_csv(folder / "totals.csv", index=False)
+    with pd.ExcelWriter(folder / "percent.xlsx", engine="openpyxl") as book:
+        table.to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["C"]:
+            cell.number_format = "0%"
     # A seed only chooses the sample, which takes over 2,000 domains.
     many = np.repeat(np.arange(2400), 3)
     y = 4 * (many % 2) + random.normal(size=2400)[many] + random.normal(size=7200)

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@
 namespace hetra::io {
 
 /// A column of words or bands becomes a category: see `Table::categories`. Its levels are sorted, and those
-/// that differ only in ASCII letter case or in Unicode's form are one.
+/// that differ only in their spelling are one, by the reader's `SpellingRule`.
 struct FeatureOptions {
   std::vector<Index> categorical;  ///< more categories, such as numbered ones, as places in the file
   /// A level in fewer rows gets no column, and nor does any past the 200 most frequent.
@@ -38,6 +39,8 @@ struct FeatureOptions {
   // NOLINTBEGIN(readability-redundant-member-init): as above
   /// New names for levels, by their "name=level" in any letter case. They also serve a target's labels.
   std::map<std::string, std::string> level_names = {};
+  /// Where one model has two of `levels` that differ only in their spelling: the key that they share.
+  std::set<std::string> twin_levels = {};
   std::function<void(const Batch&)> on_batch = {};  ///< if given, it sees each batch as well
   // NOLINTEND(readability-redundant-member-init)
 

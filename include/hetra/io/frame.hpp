@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <variant>
@@ -30,6 +31,8 @@ struct Frame {
         cells;  ///< a view has one column, in which NaN is missing
     /// What it really holds, such as "lists", if that cannot be read. To use it is then a DataError.
     std::string unreadable = {};
+    /// Codes that may stand for a missing value, with their labels. To use one as a number is a DataError.
+    std::map<double, std::string> doubtful_codes = {};
   };
 
   Index rows = 0;

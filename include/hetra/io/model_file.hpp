@@ -111,8 +111,10 @@ struct HETRA_API ForestOptions {
 /// Random forests by XGBoost. A classifier is a forest for each class's indicator. A missing input takes its
 /// column's mean.
 HETRA_API learnware::Forest train_forest_classifier(TableView inputs, std::span<const std::string> labels,
-                                                    const ForestOptions& options = {});
+                                                    const ForestOptions& options = {},
+                                                    const Context& context = Context());
 HETRA_API learnware::Forest train_forest_regressor(TableView inputs, std::span<const double> targets,
-                                                   const ForestOptions& options = {});
+                                                   const ForestOptions& options = {},
+                                                   const Context& context = Context());
 
 }  // namespace hetra::io

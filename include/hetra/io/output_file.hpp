@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "hetra/error.hpp"
 
@@ -24,8 +25,27 @@ class HETRA_API OutputFile {
   bool commit_unless_present();
 
  private:
+  friend class OutputGroup;
   struct State;
   std::unique_ptr<State> state_;
+};
+
+/// Files that appear together or not at all. While it exists, an `OutputFile` that this thread commits is
+/// written in full, and waits for the group's own `commit`. Streams cannot wait.
+class HETRA_API OutputGroup {
+ public:
+  OutputGroup();
+  OutputGroup(const OutputGroup&) = delete;
+  OutputGroup& operator=(const OutputGroup&) = delete;
+  ~OutputGroup();
+
+  /// If a file cannot take its place, those before it get their old contents back.
+  void commit();
+
+ private:
+  friend class OutputFile;
+  OutputGroup* outer_;
+  std::vector<std::unique_ptr<OutputFile::State>> files_;
 };
 
 /// Throws a DataError if there is a read-only file at the path. That holds for root too, whom the system

@@ -21,6 +21,10 @@ HETRA_API void pool(const Context& context, RegressionData& pooled, RegressionDa
 /// Makes the part what a fit takes: it leaves the reference levels out, and joins cells into their domains.
 HETRA_API void prepare_fit(const Context& context, RegressionData& part);
 
+/// Throws a DataError if pooled parts have one id or level in two spellings, unless the options keep those
+/// apart.
+HETRA_API void require_one_spelling(const RegressionData& pooled, const TableOptions& options);
+
 struct Withheld {
   Index domains = 0;
   Index rows = 0;

@@ -17,6 +17,7 @@ struct TableReading {
   /// The columns that no learnware takes, and only a correction uses. A cell there that is no value is a
   /// blank.
   std::vector<std::string> own_columns;
+  bool reads_fractions = false;  ///< as in `TableOptions`
 };
 
 struct SavedPredictor {

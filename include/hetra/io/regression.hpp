@@ -75,6 +75,9 @@ struct Design {
   std::vector<diffs::Alias> aliases = {};
   /// For some columns, a sum over the fitted rows that tells whether another fit had the same.
   std::map<std::string, std::uint32_t> checksums = {};
+  /// Whether the times are months or quarters. Each month then counts as a twelfth of a year's days.
+  bool has_months = false;
+  bool reads_fractions = false;  ///< as in `TableOptions`
   // NOLINTEND(readability-redundant-member-init)
 };
 

@@ -18,13 +18,15 @@
 
 namespace hetra::io {
 
+class Spellings;
+
 /// Reads a table a batch of rows at a time: delimited text with a header, a NumPy .npy matrix, or one of
 /// `table_formats`. The separator, the decimal mark, any title above the header and each column's notation
 /// are worked out from the start of the file. Every failure is a DataError that names the file, and the line
 /// and column where there is one.
 class HETRA_API TableReader {
  public:
-  /// The file may be plain or gzip; "-" is standard input.
+  /// The file may be plain or gzip; "-" is standard input. A folder is one table of Parquet files.
   explicit TableReader(const std::string& path, const TableOptions& options = {});
   /// These rows of a frame, which must outlive the reader.
   explicit TableReader(const Frame& frame, Index first = 0, Index end = std::numeric_limits<Index>::max(),
@@ -46,6 +48,14 @@ class HETRA_API TableReader {
   [[nodiscard]] std::vector<Index> all_except(std::span<const Index> excluded) const;
   /// Gives the columns at these places other names. One that another column keeps is a DataError.
   void rename(const std::map<Index, std::string>& names);
+
+  [[nodiscard]] const TableOptions& options() const;
+  /// These two set the options of their names, and come before the first batch.
+  void keep_totals();
+  void read_fractions();
+  /// For the library's own readers: the column's names are those that this gives, until the reader is
+  /// rewound.
+  void join_spellings(Index column, std::shared_ptr<Spellings> spellings);
 
   /// The next of the rows that have not been read; none at the end.
   std::optional<Batch> next_batch();

@@ -93,4 +93,7 @@ constexpr const char* kPredictionsHelp =
 int run_program(const std::string& name, int argc, char** argv, void (*declare)(const Command&),
                 std::shared_ptr<Communicator> ranks = std::make_shared<Communicator>());
 
+/// Writes to standard error. Where that is closed or full, the work goes on.
+void say(const std::string& text);
+
 }  // namespace hetra::cli

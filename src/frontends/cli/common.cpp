@@ -19,7 +19,7 @@ class ProgressLine {
     if (seconds < due_) return true;
     const auto text = fmt::format("hetra: {:.0f} s, {}{}", seconds, stage,
                                   fraction > 0 ? fmt::format(" {:.0f}%", 100 * fraction) : "");
-    fmt::print(stderr, "{}{}{}", on_terminal() ? "\033[K" : "", text, on_terminal() ? '\r' : '\n');
+    say(on_terminal() ? "\033[K" + text + '\r' : text + '\n');
     due_ = seconds + (on_terminal() ? 0.2 : 10);
     return true;
   }
@@ -30,6 +30,8 @@ class ProgressLine {
 };
 
 }  // namespace
+
+void say(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 void CommonSettings::declare(jobs::Options& options) {
   options.add("json", json, "Print one JSON object and nothing else");
@@ -47,20 +49,20 @@ Context Common::context() const {
   const std::string who = ranks->size() > 1 ? fmt::format("rank {} is ", ranks->rank()) : "";
   if (!quiet) {
     options.on_fallback = [who](std::string_view cause) {
-      fmt::print(stderr, "{}hetra: {}going on with the CPU: {}\n", on_terminal() ? "\033[K" : "", who, cause);
+      say(fmt::format("{}hetra: {}going on with the CPU: {}\n", on_terminal() ? "\033[K" : "", who, cause));
     };
   }
   return Context(options);
 }
 
 void Common::clear_progress() const {
-  if (!quiet && on_terminal()) fmt::print(stderr, "\033[K");
+  if (!quiet && on_terminal()) say("\033[K");
 }
 
 void Common::note(const Notes& notes) const {
   clear_progress();
   if (quiet || !speaks()) return;
-  for (const Note& each : notes) fmt::print(stderr, "hetra: {}\n", printable(each.text));
+  for (const Note& each : notes) say(fmt::format("hetra: {}\n", printable(each.text)));
 }
 
 }  // namespace hetra::cli

@@ -1,6 +1,7 @@
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/output.hpp"
 #include "frontends/cli/report/reports.hpp"
+#include "hetra/io/output_file.hpp"
 #include "jobs/regression/fit_output.hpp"
 
 namespace hetra::cli {
@@ -28,13 +29,20 @@ void run_fit(const Common& common, const FitSettings& settings, const FitFiles& 
   const diffs::WholeFit whole = diffs::gather(context, summaries, job.fit);
   const FitResult result{job, whole.fit, whole.domains, context.ranks().total(summaries.total_rows())};
   if (!common.speaks()) return;
-  with_report(
-      files.report, [&] { return fit_report(result); },
-      [&] {
-        if (stored) io::save_regression(*stored, files.output);
-      });
-  common.note(fit_notes(result));
-  if (files.output != "-") print_result(common, common.json ? fit_json(result) : Json(), fit_text(result));
+  const Json object = common.json ? fit_json(result) : Json();
+  const std::string text = fit_text(result);
+  const Notes notes = fit_notes(result);
+  io::OutputGroup outputs;
+  if (!files.report.empty()) write_report(files.report, fit_report(result));
+  if (stored) io::save_regression(*stored, files.output);
+  // Without a model's file, what is printed is the work itself.
+  if (!stored) {
+    common.note(notes);
+    print_result(common, object, text);
+  }
+  outputs.commit();
+  if (stored) common.note(notes);
+  if (stored && files.output != "-") print_receipt(common, object, text);
 }
 
 }  // namespace

@@ -75,8 +75,8 @@ void run_predict(const Common& common, const PredictSettings& settings, const Pr
   }
   common.note(found.notes);
   if (is_inline || files.output != "-") {
-    print_result(common, object,
-                 fmt::format("Wrote {}: {}\n", files.output, counted(std::ssize(found.rows), "row")));
+    (is_inline ? print_result : print_receipt)(
+        common, object, fmt::format("Wrote {}: {}\n", files.output, counted(std::ssize(found.rows), "row")));
   }
 }
 

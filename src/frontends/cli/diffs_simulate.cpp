@@ -91,7 +91,7 @@ void run_simulate(const Common& common, const SimulateSettings& settings, const 
     file.commit();
     if (files.output == "-") return;
   }
-  print_result(
+  (files.output == "-" ? print_result : print_receipt)(
       common, truth,
       fmt::format("Wrote {}: {} in {}, with noise variance {:g} and effect variance {:g}\n", files.output,
                   counted(options.domains, "domain"), counted(options.subgroups, "subgroup"),

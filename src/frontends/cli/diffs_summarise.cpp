@@ -18,9 +18,9 @@ void run_summarise(const Common& common, const SummariseSettings& settings, cons
   common.note(result.notes);
   if (files.output == "-") return;
   const Json object = Json::parse(result.json);
-  print_result(common, object,
-               fmt::format("Wrote {}: the sums of {} in {}\n", files.output, counted(object["rows"], "row"),
-                           counted(object["domains"], object["are_cells"] == true ? "cell" : "domain")));
+  print_receipt(common, object,
+                fmt::format("Wrote {}: the sums of {} in {}\n", files.output, counted(object["rows"], "row"),
+                            counted(object["domains"], object["are_cells"] == true ? "cell" : "domain")));
 }
 
 }  // namespace

@@ -34,9 +34,9 @@ void add(const Common& common, const AddSettings& settings, const AddFiles& file
       Market(files.market).add(common.context(), std::move(spec), model, settings, files.spec);
   const Json object = Json::parse(added.json);
   common.note(added.notes);
-  print_result(common, object,
-               fmt::format("Added {} to {}\n  inputs    {}\n  predicts  {}\n", settings.listing.name,
-                           files.market, first_few(object["inputs"], 12), target_text(object)));
+  print_receipt(common, object,
+                fmt::format("Added {} to {}\n  inputs    {}\n  predicts  {}\n", settings.listing.name,
+                            files.market, first_few(object["inputs"], 12), target_text(object)));
 }
 
 void list(const Common& common, const ListSettings& settings, const std::string& market) {
@@ -59,8 +59,8 @@ struct Removal {
 
 void remove(const Common& common, const NoSettings& /*settings*/, const Removal& removal) {
   Market(removal.market).remove(removal.name);
-  print_result(common, {{"name", removal.name}},
-               fmt::format("Removed {} from {}\n", removal.name, removal.market));
+  print_receipt(common, {{"name", removal.name}},
+                fmt::format("Removed {} from {}\n", removal.name, removal.market));
 }
 
 void check(const Common& common, const NoSettings& /*settings*/, const std::string& market) {
@@ -105,7 +105,7 @@ void search_file(const Common& common, const SearchSettings& settings, const Sea
     text += fmt::format("Wrote {}\n", files.bundle);
   }
   common.note(matching.notes);
-  print_result(common, object, text);
+  (has_bundle ? print_receipt : print_result)(common, object, text);
 }
 
 void declare_add(const Command& command) {

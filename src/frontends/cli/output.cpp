@@ -1,5 +1,6 @@
 #include "frontends/cli/output.hpp"
 
+#include <csignal>
 #include <filesystem>
 
 #include "hetra/io/output_file.hpp"
@@ -12,9 +13,17 @@ namespace hetra::cli {
 void print_result(const Common& common, const Json& object, const std::string& text) {
   common.clear_progress();
   io::OutputFile out("-");
-
   out.write(common.json ? json_text(object) + "\n" : printable(text, Lines::Kept));
   out.commit();
+}
+
+void print_receipt(const Common& common, const Json& object, const std::string& text) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    print_result(common, object, text);
+  } catch (const std::exception& error) {
+    say(fmt::format("hetra: the work is stored, but hetra {}\n", error.what()));
+  }
 }
 
 void require_output(const std::string& output, const std::vector<std::string>& inputs) {
@@ -45,12 +54,9 @@ void require_report(const std::string& report, const std::vector<std::string>& i
   if (!report.empty()) const io::OutputFile trial(report);
 }
 
-void with_report(const std::string& path, const std::function<std::string()>& page,
-                 const std::function<void()>& write_rest) {
-  if (path.empty()) return write_rest();
+void write_report(const std::string& path, std::string_view page) {
   io::OutputFile file(path);
-  file.write(page());
-  write_rest();
+  file.write(page);
   file.commit();
 }
 

@@ -14,6 +14,9 @@ using namespace jobs;
 /// A command's result on standard output: the object with --json, and otherwise the text.
 void print_result(const Common& common, const Json& object, const std::string& text);
 
+/// The same once the command's work is stored, after which a failure to print is only a message.
+void print_receipt(const Common& common, const Json& object, const std::string& text);
+
 /// Throws if --json and an output file would both write to standard output.
 void require_one_output(const Common& common, const std::string& path);
 
@@ -30,9 +33,6 @@ void require_report(const std::string& report, const std::vector<std::string>& i
 /// Whether two outputs are one file, which need not exist yet.
 bool is_same_output(const std::string& one, const std::string& other);
 
-/// Writes the page, but puts it in its place only once `write_rest` has succeeded. Without a path it only
-/// calls that.
-void with_report(const std::string& path, const std::function<std::string()>& page,
-                 const std::function<void()>& write_rest);
+void write_report(const std::string& path, std::string_view page);
 
 }  // namespace hetra::cli

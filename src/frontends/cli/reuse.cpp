@@ -70,22 +70,27 @@ Json predictions_json(const Reused& job) {
   return list;
 }
 
-void write_predictions(const Common& common, const Reused& job, const std::string& output) {
+/// The other outputs take their places only once the predictions are written.
+void write_predictions(const Common& common, const Reused& job, const std::string& output,
+                       io::OutputGroup& outputs) {
   Json object = job.json();
+  const std::string text = job.text();
   if (common.json && output == "-") {
     object["predictions"] = predictions_json(job);
+    print_result(common, object, "");
   } else {
     common.clear_progress();
     io::is_columnar(output) ? write_columns(output, job) : write_csv(output, job);
   }
+  outputs.commit();
   common.note(job.matching.notes);
-  if (common.json || output != "-") {
-    print_result(common, object,
-                 fmt::format("Wrote {}: {}\n{}", output,
-                             counted(std::ssize(job.found.predictions), "prediction"), job.text()));
-  } else if (job.found.scratch_error && !common.quiet) {
+  if (output != "-") {
+    print_receipt(common, object,
+                  fmt::format("Wrote {}: {}\n{}", output,
+                              counted(std::ssize(job.found.predictions), "prediction"), text));
+  } else if (job.found.scratch_error && !common.quiet && !common.json) {
     // The predictions have standard output.
-    fmt::print(stderr, "{}", printable(job.text(), Lines::Kept));
+    say(printable(text, Lines::Kept));
   }
 }
 
@@ -98,18 +103,20 @@ void run_reuse(const Common& common, const ReuseSettings& settings, const ReuseF
   const Input labelled{{files.labelled}};
   const auto market = std::make_shared<Market>(files.source);
   market->frozen();
+  io::OutputGroup outputs;
   const Reused job = reuse_table(common.context(), market, {{files.table}},
                                  files.labelled.empty() ? nullptr : &labelled, settings);
-  with_report(
-      files.report, [&] { return reuse_report(job); }, [&] { write_predictions(common, job, files.output); });
+  if (!files.report.empty()) write_report(files.report, reuse_report(job));
+  write_predictions(common, job, files.output, outputs);
 }
 
 void run_predictor(const Common& common, const ApplySettings& settings, const ReuseFiles& files) {
   require_table_output(files.output, {files.table, files.source});
+  io::OutputGroup outputs;
   write_predictions(common,
                     apply_predictor(common.context(), io::load_predictor(files.source), {{files.table}},
                                     settings, files.source),
-                    files.output);
+                    files.output, outputs);
 }
 
 void declare_table_and_output(const Command& command, ReuseFiles& files) {

@@ -40,7 +40,7 @@ void create(const Common& common, const SpecSettings& settings, const CreateFile
   common.note(job.notes);
   if (files.output == "-") return;
   const auto columns = source_columns(spec.columns, spec.categories);
-  print_result(
+  print_receipt(
       common, job.json(),
       fmt::format("Wrote {}: {} of {} as {}; gamma {:.3g}{}\n{}", files.output,
                   job.rows_of_people ? fmt::format("{} people's rows", spec.rows) : counted(spec.rows, "row"),

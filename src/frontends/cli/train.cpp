@@ -19,7 +19,7 @@ void run_train(const Common& common, const TrainSettings& settings, const TrainF
   io::save_model(trained.file, files.output);
   common.note(trained.notes);
   if (files.output != "-")
-    print_result(common, trained.json(), fmt::format("Wrote {}: {}\n", files.output, trained.description()));
+    print_receipt(common, trained.json(), fmt::format("Wrote {}: {}\n", files.output, trained.description()));
 }
 
 }  // namespace

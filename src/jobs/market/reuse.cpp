@@ -269,6 +269,7 @@ Reused reuse_table(const Context& context, std::shared_ptr<Market> market, const
     return ReuseJob(context, std::move(market), table, labelled, settings).run(context);
   });
   job.finish(settings.doubt);
+  job.reading.reads_fractions = settings.tables.reads_fractions;
   if (!settings.save.empty()) io::save_predictor(job.saved(), settings.save);
   return job;
 }
@@ -280,6 +281,8 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
   Vocabulary vocabulary = matching.search_index().vocabulary;
   vocabulary.add_own(saved);
   io::TableReader reader = table.open(context, settings.tables);
+  reader.keep_totals();
+  if (saved.reading.reads_fractions) reader.read_fractions();
   const Renames level_names = rename_columns(reader, saved.reading.renames, false);
   std::vector<Index> places;
   for (const std::string& name : source_columns(predictor.columns, predictor.categories)) {

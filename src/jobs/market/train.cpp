@@ -6,7 +6,6 @@
 
 #include "hetra/spelling.hpp"
 #include "jobs/text.hpp"
-#include "jobs/waiting.hpp"
 #include "support/classes.hpp"
 #include "support/membership.hpp"
 
@@ -82,8 +81,8 @@ Trained learn(const Context& context, const io::TrainingData& data, const TrainS
   const Table& inputs = data.inputs.table;
   if (settings.learner == Learner::Forest) {
     const auto forest = data.labels.empty()
-                            ? io::train_forest_regressor(inputs, data.values, settings.forest)
-                            : io::train_forest_classifier(inputs, data.labels, settings.forest);
+                            ? io::train_forest_regressor(inputs, data.values, settings.forest, context)
+                            : io::train_forest_classifier(inputs, data.labels, settings.forest, context);
     return {file_of(forest, settings.target), forest.parameters().classes, {}, forest.parameters().guard};
   }
   learnware::SvmOptions options = settings.svm;
@@ -155,10 +154,8 @@ Trained train(const Context& context, const Input& table, const TrainSettings& s
   Notes notes = data.inputs.notes;
   if (settings.is_guarded()) drop_scarce_classes(data, notes);
   const Table& inputs = data.inputs.table;
-  Trained trained = table.naming_shortage("the model", kRemedy, [&] {
-    if (settings.learner == Learner::Svm) return learn(context, data, settings);
-    return while_pulsing(context, "training", [&] { return learn(context, data, settings); });
-  });
+  Trained trained =
+      table.naming_shortage("the model", kRemedy, [&] { return learn(context, data, settings); });
   trained.learner = settings.learner;
   trained.rows = inputs.values.rows();
   trained.dropped_rows = data.dropped_rows;

@@ -59,6 +59,14 @@ struct OwnColumn {
   }
 };
 
+void add_twins(std::span<const std::string> columns, std::set<std::string>& twins) {
+  std::set<std::string> keys;
+  for (const std::string& column : columns) {
+    if (column.find('=') != std::string::npos && !keys.insert(level_key(column)).second)
+      twins.insert(level_key(column));
+  }
+}
+
 }  // namespace
 
 Vocabulary::Vocabulary(std::span<const learnware::Learnware> learnwares) {
@@ -67,6 +75,7 @@ Vocabulary::Vocabulary(std::span<const learnware::Learnware> learnwares) {
   for (const learnware::Learnware& learnware : learnwares) {
     columns.insert(learnware.spec.columns.begin(), learnware.spec.columns.end());
     categories.insert(learnware.spec.categories.begin(), learnware.spec.categories.end());
+    if (!learnware.spec.categories.empty()) add_twins(learnware.spec.columns, twins_);
   }
   columns_.assign(columns.begin(), columns.end());
   categories_.assign(categories.begin(), categories.end());
@@ -86,7 +95,8 @@ io::FeatureOptions Vocabulary::options(const Context& context, const io::TableRe
   return {.categorical = match_columns(categories_, reader.columns()),
           .levels = columns_,
           .lenient = match_columns(own_, reader.columns()),
-          .budget = &context};
+          .budget = &context,
+          .twin_levels = twins_};
 }
 
 std::vector<std::string> Vocabulary::levels(const std::string& category) const {

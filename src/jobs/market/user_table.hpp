@@ -36,6 +36,7 @@ class Vocabulary {
 
  private:
   std::vector<std::string> columns_, categories_, own_;
+  std::set<std::string> twins_;     ///< as `FeatureOptions::twin_levels`
   std::size_t market_columns_ = 0;  ///< how many of the first columns are the learnwares'
 };
 

@@ -200,7 +200,13 @@ void Options::add_reading(io::TableOptions& tables) {
       {{"auto", Auto}, {"dmy", DayFirst}, {"mdy", MonthFirst}, {"ymd", YearFirst}},
       "The order of day, month and year in dates such as 01/02/20");
   add("numeric-ids", tables.numeric_ids, "Names that spell one number, such as 1 and 1.0, are one name");
-  add("sheet", tables.sheet, "The sheet of a workbook; by default the first");
+  add("spellings", tables.spellings,
+      {{"auto", io::SpellingRule::Auto}, {"join", io::SpellingRule::Join}, {"keep", io::SpellingRule::Keep}},
+      "Whether names that differ only in case or spacing are one; auto stops where they may be two");
+  add("keep-totals", tables.keeps_totals, "Rows that look like totals are data");
+  add("sheet", tables.sheet,
+      "The sheet of a workbook, by default the first visible one; or a transport file's data set");
+  add("fractions", tables.reads_fractions, "A workbook's number that is shown as 4.5% is 0.045, and not 4.5");
 }
 
 const Option* Options::find(std::string name) const {

@@ -10,23 +10,10 @@
 #include "jobs/text.hpp"
 #include "jobs/waiting.hpp"
 #include "support/names.hpp"
-#include "support/unicode.hpp"
 
 namespace hetra::jobs {
 
 using diffs::Level;
-
-namespace {
-
-/// A name stays as it is if the model also has it in its plain spelling.
-void respell_ids(std::vector<std::string>& names) {
-  std::unordered_set<std::string> taken(names.begin(), names.end());
-  for (std::string& name : names) {
-    if (taken.insert(plain_id(name)).second) name = plain_id(name);
-  }
-}
-
-}  // namespace
 
 void declare_level(Options& options, Level& level) {
   options.add("level", level,
@@ -51,7 +38,12 @@ Result Predicted::result() const { return {json(), notes}; }
 
 namespace {
 
-bool is_numbered(std::string_view name) { return !std::isnan(number_in(std::string(name))); }
+/// Coarse enough that all spellings of a domain share it, also where its name combines several columns'.
+std::string coarse_key(std::string_view name) {
+  std::string key = folded(std::string(name));
+  std::erase_if(key, [](char byte) { return byte == '0' || byte == '.' || byte == ' '; });
+  return key;
+}
 
 /// The tables of one prediction, each opened when it is first needed.
 class Tables {
@@ -93,20 +85,9 @@ class Tables {
   std::array<std::optional<io::TableReader>, 2> readers_;
 };
 
-void respell_all_ids(diffs::Model& model) {
-  model.elsewhere.hashes.clear();  // other ranks' names cannot be respelt
-  for (auto* names : {&model.domains, &model.outliers}) respell_ids(*names);
-  for (auto& factor : model.factors) {
-    if (factor.is_random()) respell_ids(factor.levels);
-  }
-}
-
-/// `has_numbered_domains` speaks of any that the model was loaded without.
 Predicted predict_tables(const Context& context, io::RegressionModel stored, Tables& tables,
-                         const PredictSettings& settings, bool has_numbered_domains) {
+                         const PredictSettings& settings) {
   Predicted found;
-  has_numbered_domains = has_numbered_domains || std::ranges::any_of(stored.model.domains, is_numbered);
-  if (settings.tables.numeric_ids) respell_all_ids(stored.model);
   for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
   diffs::Predictor predictor(std::move(stored.model), settings.level);
   if (tables.calibrates()) {
@@ -146,13 +127,9 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
                                         counted(early_rows, "row"), spelt("keep-rows", "true"))});
   }
   if (found.new_domain_rows > 0) {
-    found.notes.push_back(
-        {NoteKind::NewDomains,
-         fmt::format("the population's prediction for {} of new domains; {} can place them{}",
-                     counted(found.new_domain_rows, "row"), spelt("calibrate"),
-                     has_numbered_domains && !settings.tables.numeric_ids
-                         ? ", and " + spelt("numeric-ids", "true") + " takes 1.0 or 01 for 1"
-                         : "")});
+    found.notes.push_back({NoteKind::NewDomains,
+                           fmt::format("the population's prediction for {} of new domains; {} can place them",
+                                       counted(found.new_domain_rows, "row"), spelt("calibrate"))});
   }
   return found;
 }
@@ -162,13 +139,12 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
 Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,
                   const Input* calibration, const PredictSettings& settings) {
   Tables tables(context, table, calibration, settings.tables);
-  return predict_tables(context, std::move(stored), tables, settings, false);
+  return predict_tables(context, std::move(stored), tables, settings);
 }
 
 Predicted predict_from_file(const Context& context, const std::string& model, const Input& table,
                             const Input* calibration, const PredictSettings& settings) {
   Tables tables(context, table, calibration, settings.tables);
-  bool has_numbered_domains = false;
   std::exception_ptr table_fault;  // it waits, since a damaged model may be its cause
   const auto choose = [&](const io::Design& design) -> io::DomainFilter {
     std::optional<std::set<std::string>> names;
@@ -178,15 +154,14 @@ Predicted predict_from_file(const Context& context, const std::string& model, co
       table_fault = std::current_exception();
     }
     if (!names) return nullptr;
-    return [&, wanted = *std::move(names)](std::string_view name) {
-      has_numbered_domains = has_numbered_domains || is_numbered(name);
-      return wanted.contains(composed(settings.tables.numeric_ids ? plain_id(name) : std::string(name)));
-    };
+    std::unordered_set<std::string> wanted;
+    for (const std::string& name : *names) wanted.insert(coarse_key(name));
+    return [wanted = std::move(wanted)](std::string_view name) { return wanted.contains(coarse_key(name)); };
   };
   auto stored =
       while_pulsing(context, "reading the model", [&] { return io::load_regression_for(model, choose); });
   if (table_fault) std::rethrow_exception(table_fault);
-  return predict_tables(context, std::move(stored), tables, settings, has_numbered_domains);
+  return predict_tables(context, std::move(stored), tables, settings);
 }
 
 }  // namespace hetra::jobs

@@ -89,6 +89,7 @@ io::RegressionData pooled_parts(const Context& context, const Input& input, cons
   }
   if (!pooled || !tables.paths.empty())
     take(reading.read(context, tables), tables.paths.empty() ? "the table" : tables.paths[0]);
+  io::require_one_spelling(*pooled, settings.tables);
   return std::move(*pooled);
 }
 

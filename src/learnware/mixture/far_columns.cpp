@@ -21,8 +21,8 @@ constexpr double kFarFactorOfUnused = 5;
 constexpr double kQuantileFactor = 2;
 // A size that rests on a smaller share of the rows needs a factor that is larger in proportion.
 constexpr double kLeastSizeShare = 0.04;
-// Her rows are a part of a learnware's, such as one class, if a fifth of her columns have under this share of its
-// deviation. A size comes mostly from the largest rows, so a part's may well be far smaller.
+// Her rows are a part of a learnware's, such as one class, if a fifth of her columns have under this share of
+// its deviation. A size comes mostly from the largest rows, so a part's may well be far smaller.
 constexpr double kNarrowPart = 0.25;
 // They are shifted if the mean is so many pooled deviations from every learnware's,
 constexpr double kFarDeviations = 0.95;
@@ -63,7 +63,7 @@ struct Profile {
   double deviation = 0;
   double size_if_not_zero = 0;  ///< E x^2 / E |x|, which does not depend on how often x is zero
   double share_not_zero = 0;
-  double large_size = 0;        ///< a high quantile of |x|, which does not depend on a few wild rows
+  double large_size = 0;  ///< a high quantile of |x|, which does not depend on a few wild rows
 };
 
 bool has_other_size(const Profile& mine, const Profile& theirs, double factor, bool may_be_smaller) {
@@ -105,7 +105,8 @@ struct Takers {
   bool is_used = false;
 };
 
-std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance, bool is_part) {
+std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance,
+                          bool is_part) {
   std::vector<Profile> theirs;
   for (std::size_t k = 0; k < takers.specs.size(); ++k)
     theirs.emplace_back(*takers.specs[k], takers.places[k], row_shares(*takers.specs[k]));
@@ -113,7 +114,8 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
   if (std::ranges::none_of(theirs, &Profile::varies)) return "";
   const Profile mine(user_spec, column, takers.shares);
   const auto differs_in_size = [&](const Profile& each) {
-    return has_other_size(mine, each, tolerance * (takers.is_used ? kFarFactor : kFarFactorOfUnused), is_part);
+    return has_other_size(mine, each, tolerance * (takers.is_used ? kFarFactor : kFarFactorOfUnused),
+                          is_part);
   };
   if (!std::ranges::all_of(theirs, differs_in_size) &&
       !(takers.is_used && is_shifted(mine, theirs, tolerance)))
@@ -125,15 +127,18 @@ std::string judge_numbers(const Spec& user_spec, Index column, const Takers& tak
 }
 
 /// Judged by the columns that are not far, which must be most.
-bool is_narrow_part(const Spec& user_spec, std::span<const Takers> of_columns, std::span<const std::string> findings) {
+bool is_narrow_part(const Spec& user_spec, std::span<const Takers> of_columns,
+                    std::span<const std::string> findings) {
   const auto category = match_categories(user_spec.columns, user_spec.categories);
   std::vector<double> ratios;
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
     const Takers& takers = of_columns[j];
     if (!takers.is_used || category[j] >= 0 || !findings[j].empty()) continue;
     std::vector<double> deviations;
-    for (std::size_t k = 0; k < takers.specs.size(); ++k) deviations.push_back(takers.specs[k]->deviation[takers.places[k]]);
-    if (const double usual = median(deviations); usual > 0) ratios.push_back(Profile(user_spec, j, takers.shares).deviation / usual);
+    for (std::size_t k = 0; k < takers.specs.size(); ++k)
+      deviations.push_back(takers.specs[k]->deviation[takers.places[k]]);
+    if (const double usual = median(deviations); usual > 0)
+      ratios.push_back(Profile(user_spec, j, takers.shares).deviation / usual);
   }
   const auto far = std::ssize(findings) - std::ranges::count(findings, "");
   const auto narrow = std::ranges::count_if(ratios, [](double ratio) { return ratio < kNarrowPart; });
@@ -216,9 +221,11 @@ std::vector<FarColumn> far_columns(std::span<const Spec* const> specs, const Spe
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
     if (category[j] < 0) findings[j] = judge_numbers(user_spec, j, of_columns[j], tolerance, false);
   }
-  const bool is_part = std::ranges::count(findings, "") < std::ssize(findings) && is_narrow_part(user_spec, of_columns, findings);
+  const bool is_part = std::ranges::count(findings, "") < std::ssize(findings) &&
+                       is_narrow_part(user_spec, of_columns, findings);
   for (Index j = 0; j < std::ssize(of_columns); ++j) {
-    if (!findings[j].empty()) add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j], tolerance, is_part));
+    if (!findings[j].empty())
+      add(user_spec.columns[j], judge_numbers(user_spec, j, of_columns[j], tolerance, is_part));
   }
   const auto of_categories = takers_of(&Spec::categories, specs, user_spec, responsibilities);
   for (Index c = 0; c < std::ssize(of_categories); ++c) {

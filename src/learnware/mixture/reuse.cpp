@@ -18,12 +18,13 @@ class MixtureRouter final : public Router {
   [[nodiscard]] Routing route(TableView rows) const override {
     const Matrix transformed = task_.metric.transform(rows);
     Routing routing{Matrix(transformed.rows(), task_.size())};
-    for (Index m = 0; m < task_.size(); ++m)
+    for (Index m = 0; m < task_.size(); ++m) {
+      task_.job.pulse();
       as_dense(routing.log_shares).col(m) =
           densities_[m].log_likelihood(transformed).array() + task_.log_weights[m];
+    }
     for (Index i = 0; i < rows.values.rows; ++i) {
       const auto row = routing.log_shares.row(i);
-
       routing.choices.push_back(std::max_element(row.begin(), row.end()) - row.begin());
     }
     return routing;

@@ -131,13 +131,15 @@ class Training {
 };
 
 /// A run of LIBLINEAR. Without classes it is a regression, whose targets' standardisation is undone.
-Svm train_linear(TableView inputs, const std::vector<double>& targets, std::vector<std::string> classes,
-                 const SvmOptions& options, double mean = 0, double deviation = 1) {
+Svm train_linear(const Context& context, TableView inputs, const std::vector<double>& targets,
+                 std::vector<std::string> classes, const SvmOptions& options, double mean = 0,
+                 double deviation = 1) {
   require(std::ssize(targets) == inputs.values.rows, "each row needs one target");
   require(inputs.values.rows <= std::numeric_limits<int>::max(), "LIBLINEAR takes at most 2^31 rows");
   SvmParameters svm = describe_inputs(inputs, options);
-  const auto [weights, has_converged] = modules::liblinear()(
-      {standardise(inputs.values, svm.offset, svm.scale), targets, std::ssize(classes), options.cost});
+  const auto [weights, has_converged] =
+      modules::liblinear()({standardise(inputs.values, svm.offset, svm.scale), targets, std::ssize(classes),
+                            options.cost, [&] { context.pulse("training"); }});
   for (Index k = 0; k < weights.rows(); ++k) {
     Decision& decision =
         svm.decisions.emplace_back(Decision{.bias = mean + deviation * weights.row(k).back()});
@@ -193,7 +195,8 @@ double cross_entropy(const Answers& answers, std::span<const std::string> labels
 
 /// One slope for all sigmoids, from a machine that is trained on four fifths of a sample and tested on the
 /// rest. Small tables get the slope that puts a row on the margin at odds of 7 to 1.
-double held_out_slope(TableView inputs, std::span<const std::string> labels, SvmOptions options) {
+double held_out_slope(const Context& caller, TableView inputs, std::span<const std::string> labels,
+                      SvmOptions options) {
   constexpr std::size_t kMostRows = 2500;
   constexpr std::size_t kLeastRows = 50;
   constexpr double kUsualSlope = 2;
@@ -212,8 +215,8 @@ double held_out_slope(TableView inputs, std::span<const std::string> labels, Svm
 
   const Matrix rows = select_rows(inputs.values, order);
   options.probabilities = false;
-  const Svm trial =
-      train_classifier({inputs.columns, MatrixView(rows).slice(tested, std::ssize(taught))}, taught, options);
+  const Svm trial = train_classifier({inputs.columns, MatrixView(rows).slice(tested, std::ssize(taught))},
+                                     taught, options, caller);
   const Context context({.device = Device::Cpu, .threads = 1});
   std::pair best(std::numeric_limits<double>::infinity(), kUsualSlope);
   for (int step = -3; step <= 9; ++step) {
@@ -246,10 +249,10 @@ Svm train_classifier(TableView inputs, std::span<const std::string> labels, cons
   if (options.kernel == SvmKernel::RandomFeatures)
     return train_on_random_features(context, {inputs.columns, rows}, places, std::move(classes), options);
   Svm svm = options.squares_loss
-                ? train_linear({inputs.columns, rows}, places, std::move(classes), options)
+                ? train_linear(context, {inputs.columns, rows}, places, std::move(classes), options)
                 : Training({inputs.columns, rows}, places, true, options).classifier(std::move(classes));
   if (!options.probabilities) return svm;
-  return with_slope(svm.parameters(), held_out_slope({inputs.columns, rows}, labels, options));
+  return with_slope(svm.parameters(), held_out_slope(context, {inputs.columns, rows}, labels, options));
 }
 
 Svm train_regressor(TableView inputs, std::span<const double> targets, const SvmOptions& options,
@@ -267,7 +270,7 @@ Svm train_regressor(TableView inputs, std::span<const double> targets, const Svm
     return train_on_random_features(context, {inputs.columns, rows}, standardised, {}, options, mean,
                                     deviation);
   if (options.squares_loss)
-    return train_linear({inputs.columns, rows}, standardised, {}, options, mean, deviation);
+    return train_linear(context, {inputs.columns, rows}, standardised, {}, options, mean, deviation);
   return Training({inputs.columns, rows}, standardised, false, options).regressor(mean, deviation);
 }
 

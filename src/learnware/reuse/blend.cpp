@@ -154,6 +154,7 @@ Routing Blender::route(TableView rows) const {
   const Matrix transformed = metric_.transform(rows);
   Routing routing{Matrix(transformed.rows(), matches)};
   for (Index m = 0; m < matches; ++m) {
+    task_.job.pulse();
     const Matrix& points = task_.learnware(m).spec.points;
     Matrix joint = densities_[m].log_joint(transformed);
     as_dense(joint).rowwise() +=

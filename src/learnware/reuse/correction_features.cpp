@@ -44,13 +44,16 @@ Dense CorrectionFeatures::linked(Dense answers) const {
 }
 
 std::vector<Dense> CorrectionFeatures::of(TableView rows) const {
+  job_.pulse();
   const Matrix line = inputs(rows);
+  job_.pulse();
   const double gamma = parameter(predictor_, "gamma", 1, 1)(0, 0);
   // Predictors that were stored in version 1 have labelled rows as the kernel's centres.
   const Matrix smooth =
       predictor_.parameters.contains("centres")
           ? kernel_matrix(job_.backend(), line, parameter(predictor_, "centres", -1, width_), gamma)
           : fourier_features(job_, line, parameter(predictor_, "frequencies", width_, kFrequencies), gamma);
+  job_.pulse();
   std::array<std::vector<Index>, 2> kinds;
   const auto category = match_categories(predictor_.columns, predictor_.categories);
   for (Index j = 0; j < width_; ++j) kinds[category[j] < 0 ? 0 : 1].push_back(j);

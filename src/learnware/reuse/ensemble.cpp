@@ -84,6 +84,7 @@ ModelOutputs Ensemble::ask_all(const Router& router, TableView rows) {
   for (Index i = 0; i < model_outputs.rows(); ++i) normalise_logarithms(model_outputs.shares.row(i));
   auto& guesses = model_outputs.routing.guesses;
   for (Index m = 0; m < task_.size(); ++m) {
+    task_.job.pulse();
     model_outputs.of.push_back(
         ask(m, rows, [&] { return guesses.empty() ? router.guess_inputs(m, rows) : std::move(guesses[m]); }));
   }

@@ -93,12 +93,11 @@ std::vector<Index> level_order(const std::vector<std::string>& levels, const std
   for (Index k = std::ssize(first) - 1; k >= 0; --k) {
     const auto exact = place_of.find(composed(first[k]));
     const double number = number_in(first[k]);
-    const Index place = exact != place_of.end() ? exact->second
-                        : std::isnan(number)
-                            ? std::ssize(levels)
-                            : std::ranges::find(levels, number, [](const std::string& level) {
-                                return number_in(level);
-                              }) - levels.begin();
+    const auto is_it = [&, key = name_key(first[k])](const std::string& level) {
+      return name_key(level) == key || number_in(level) == number;
+    };
+    const Index place =
+        exact != place_of.end() ? exact->second : std::ranges::find_if(levels, is_it) - levels.begin();
     if (place < std::ssize(levels)) {
       rank[place] = k;
     } else if (!what.empty()) {

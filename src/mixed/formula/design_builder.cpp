@@ -19,9 +19,9 @@
 namespace hetra::io {
 namespace {
 
-std::string too_many_levels(const Design::Variable& variable, std::size_t most) {
+std::string too_many_levels(const Design::Variable& variable, bool varies, std::size_t most) {
   if (variable.is_outcome) return "a response or a weight must be a number, or one of two words";
-  const bool could_be_sparse = !variable.varying && most < kMostSparseLevels;
+  const bool could_be_sparse = !varies && most < kMostSparseLevels;
   return fmt::format(
       "a category may have at most {} levels; join the rare ones, or make this column the domain{}", most,
       could_be_sparse ? fmt::format(". With {} a global one may have {}", spelt("formula"), kMostSparseLevels)
@@ -34,6 +34,49 @@ void agree_on_unit(Communicator& ranks, Design::Variable& variable, bool has_num
     const std::string problem = unit_conflict(variable.unit = units[0], unit);
     if (!problem.empty()) throw DataError(fmt::format("column '{}': {}", variable.column, problem));
   }
+}
+
+/// Whether a column of times has only months or quarters. Weeks such as 202053 are a DataError, since as
+/// numbers they would leave a gap at each new year.
+bool are_months(const Batch& batch, Index row, Index column) {
+  const auto is_period = [](std::string_view text) { return !std::isnan(period_days_or_nan(text)); };
+  const auto is_week = [&](std::string_view text) {
+    return text.size() == 6 && text.substr(4) >= "01" && text.substr(4) <= "53" &&
+           is_period(std::string(text.substr(0, 4)) + "01");
+  };
+  if (const std::string_view first = batch.text(row, column); !is_period(first) && !is_week(first))
+    return false;
+  const Labels labels = batch.labels(column);
+  std::vector<std::string> times;
+  for (std::size_t k = 0; k < labels.levels.size(); ++k) {
+    if (labels.presence[k] == Presence::Value) times.push_back(labels.levels[k]);
+  }
+  const auto [first, last] = std::ranges::minmax(times);
+  const bool spans_years = first.substr(0, 4) != last.substr(0, 4);
+  // 20191 could as well be a count of days.
+  if (std::ranges::all_of(times, is_period))
+    return spans_years || first.size() != 5 || std::isnan(number_in(first));
+  if (spans_years && std::ranges::all_of(times, is_week))
+    batch.reject(row, column,
+                 "the times look like a year and a week, or a month that does not exist; write them as "
+                 "dates, or count the weeks");
+  return false;
+}
+
+/// Those that stand before a bar as they are, or as factors.
+std::set<std::string> columns_in_bars(const Formula& formula) {
+  std::set<Index> atoms;
+  for (const auto& blocks : formula.blocks) {
+    for (const Formula::Terms& block : blocks) {
+      for (const Formula::Product& product : block.products) atoms.insert(product.begin(), product.end());
+    }
+  }
+  std::set<std::string> columns;
+  for (const Index atom : atoms) {
+    if (const Expression& value = *category_call(formula.atoms[atom]).value; value.input >= 0)
+      columns.insert(value.text);
+  }
+  return columns;
 }
 
 diffs::Terms terms_of(const Design& design, bool with_references) {
@@ -75,8 +118,11 @@ void sort_levels(Design::Variable& variable, bool by_value) {
 }
 
 DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
-    : design_{.intercept = columns.intercept}, keeps_references_(columns.keeps_references) {
+    : design_{.intercept = columns.intercept},
+      keeps_references_(columns.keeps_references),
+      family_(columns.family) {
   if (first != nullptr) {
+    design_.reads_fractions = first->options().reads_fractions;
     if (!columns.time.empty()) design_.time = first->columns()[first->find(columns.time)];
     if (!columns.weights.empty()) design_.weights = first->columns()[first->find(columns.weights)];
     columns.formula.empty() ? choose_variables(*first, columns) : take_formula(*first, columns);
@@ -88,12 +134,16 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
   }
   std::string own;
   pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
-           design_.groups, asked_);
+           design_.groups, asked_, design_.reads_fractions);
   for (std::size_t v = 0; v < declared_.size(); ++v)
     pack_all(own, design_.variables[v].column, design_.variables[v].varying, design_.variables[v].is_outcome,
              design_.variables[v].order, bool{declared_[v]});
   const std::string chosen = from_first_rank(ranks, own);
-  if (first != nullptr) return;
+  if (first == nullptr) take_chosen(chosen);
+  if (!design_.formula.empty()) in_bars_ = columns_in_bars(formula_of(design_));
+}
+
+void DesignBuilder::take_chosen(std::string_view chosen) {
   Unpacker from(chosen);
   design_.domain = from.take<std::string>();
   design_.response = from.take<std::string>();
@@ -102,6 +152,7 @@ DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, cons
   design_.formula = from.take<std::string>();
   design_.groups = from.take<std::vector<std::string>>();
   asked_ = from.take<std::vector<std::string>>();
+  design_.reads_fractions = from.take<bool>();
   while (from.has_more()) {
     design_.variables.push_back({from.take<std::string>(),
                                  from.take<bool>(),
@@ -156,7 +207,7 @@ void DesignBuilder::take_formula(const TableReader& first, const RegressionColum
   design_.response = formula.response.input >= 0 ? formula.response.text : to_text(formula.response);
   std::set<std::string> categorical;
   for (const Index column : first.select(columns.categorical)) categorical.insert(first.columns()[column]);
-  for (const auto& [column, is_factor, is_outcome] : formula.inputs) {
+  for (const auto& [column, is_factor, is_outcome, is_number] : formula.inputs) {
     design_.variables.push_back({column, false, {}, "", is_outcome});
     declared_.push_back(is_factor || categorical.contains(column));
   }
@@ -199,24 +250,38 @@ void DesignBuilder::add_outcome(const std::string& column) {
   declared_.push_back(false);
 }
 
+bool DesignBuilder::varies(const Design::Variable& variable) const {
+  return variable.varying || in_bars_.contains(variable.column);
+}
+
 std::size_t DesignBuilder::most_levels(const Design::Variable& variable) const {
-  return allows_sparse_ && !variable.varying && !variable.is_outcome ? kMostSparseLevels : kMostLevels;
+  return allows_sparse_ && !varies(variable) && !variable.is_outcome ? kMostSparseLevels : kMostLevels;
+}
+
+void DesignBuilder::decide_time(const Batch& batch, Index row, Index column) {
+  design_.has_months = are_months(batch, row, column);
+  // A time that is no number is taken for a date, so that the complaint about it says how to write one.
+  if (design_.has_months || batch.unit(column).value_or(kDates) == kDates ||
+      !std::isnan(compact_days_or_nan(batch.text(row, column))))
+    design_.dates = design_.time;
+}
+
+bool DesignBuilder::needs_number(Index variable) const {
+  const Design::Variable& own = design_.variables[variable];
+  // Two labels are a failure and a success, whatever their codes.
+  if (own.is_outcome) return own.column != design_.response || !diffs::traits_of(family_).has_trials;
+  return !design_.formula.empty() && formula_of(design_).inputs[variable].is_number;
 }
 
 void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const Index> columns) {
   first_line_ = batch.line(row);
-  if (!design_.time.empty()) {
-    // A time that is no number is taken for a date, so that the complaint about it says how to write one.
-    const Index time = columns.back();
-    if (batch.unit(time).value_or(kDates) == kDates ||
-        !std::isnan(compact_days_or_nan(batch.text(row, time))))
-      design_.dates = design_.time;
-  }
+  if (!design_.time.empty()) decide_time(batch, row, columns.back());
   for (Index v = 0; v < std::ssize(design_.variables); ++v) {
     Design::Variable& variable = design_.variables[v];
     const bool is_date = variable.column == design_.dates;
-    declared_[v] = declared_[v] || (!is_date && batch.is_category(columns[v]));
-    if (declared_[v] || (!is_date && batch.is_level(row, columns[v]))) {
+    const bool is_number = is_date || (batch.is_coded(columns[v]) && needs_number(v));
+    declared_[v] = declared_[v] || (!is_number && batch.is_category(columns[v]));
+    if (declared_[v] || (!is_number && batch.is_level(row, columns[v]))) {
       add_level(batch, row, v, columns[v]);
       if (variable.order.empty()) variable.order = batch.declared_levels(columns[v]);
     } else {
@@ -233,7 +298,8 @@ void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Ind
   if (!declared_[variable] && !batch.is_category(column) && !std::isnan(batch.number_or_nan(row, column)))
     batch.reject(row, column, number_among_words(batch.text(row, column), levels[0], first_line_));
   if (const std::size_t most = most_levels(design_.variables[variable]); levels.size() >= most)
-    batch.reject(row, column, too_many_levels(design_.variables[variable], most));
+    batch.reject(row, column,
+                 too_many_levels(design_.variables[variable], varies(design_.variables[variable]), most));
   levels.emplace_back(batch.text(row, column));
 }
 
@@ -245,6 +311,10 @@ void DesignBuilder::settle(Communicator& ranks) {
       throw DataError(
           fmt::format("column '{}' holds dates in one file and numbers in another", design_.time));
     design_.dates = design_.time;
+    const Index monthly = ranks.total(static_cast<Index>(design_.has_months));
+    if (monthly > 0 && monthly < ranks.total(static_cast<Index>(has_kinds())))
+      throw DataError(fmt::format("column '{}' holds months in one file and days in another", design_.time));
+    design_.has_months = monthly > 0;
   }
   for (auto& variable : design_.variables) {
     const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
@@ -260,7 +330,8 @@ void DesignBuilder::settle(Communicator& ranks) {
     // A declared level that no row has might tell of rows elsewhere.
     if (!is_asked && !variable.order.empty()) variable.order = variable.levels;
     if (const std::size_t most = most_levels(variable); variable.levels.size() > most)
-      throw DataError(fmt::format("column '{}': {}", variable.column, too_many_levels(variable, most)));
+      throw DataError(
+          fmt::format("column '{}': {}", variable.column, too_many_levels(variable, varies(variable), most)));
   }
   find_logical(ranks);
 }

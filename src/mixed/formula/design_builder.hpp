@@ -37,17 +37,25 @@ class DesignBuilder {
  private:
   void choose_variables(const TableReader& first, const RegressionColumns& columns);
   void take_formula(const TableReader& first, const RegressionColumns& columns);
+  /// What the first rank has made of the columns.
+  void take_chosen(std::string_view chosen);
   void take_orders(const TableReader& first, const RegressionColumns& columns);
   void find_logical(Communicator& ranks);
+  void decide_time(const Batch& batch, Index row, Index column);
+  /// Whether a column whose levels label numbers gives those numbers.
+  [[nodiscard]] bool needs_number(Index variable) const;
   void add_outcome(const std::string& column);
+  [[nodiscard]] bool varies(const Design::Variable& variable) const;
   [[nodiscard]] std::size_t most_levels(const Design::Variable& variable) const;
 
   Design design_;
   bool keeps_references_;
+  diffs::Family family_;
   bool allows_sparse_ = false;
   std::vector<bool> declared_;
   std::vector<std::string> asked_;  ///< the columns whose order the caller gave
   std::vector<std::string> logical_;
+  std::set<std::string> in_bars_;  ///< the columns whose coefficients a formula lets vary
   Index first_line_ = 0;
 };
 

@@ -190,12 +190,16 @@ class Interpreter {
   }
 
   /// Checks an expression that stands for a number.
-  void take_value(Expression& value) {
+  void take_value(Expression& value, bool is_arithmetic = true) {
     if (value.kind == Kind::Name && is_constant(value)) value.kind = Kind::Number;
-    if (value.kind == Kind::Name) return take_column(value, false);
+    if (value.kind == Kind::Name) {
+      take_column(value, false);
+      formula_.inputs[value.input].is_number |= is_arithmetic;
+      return;
+    }
     if (const LevelTest test = level_test(value); test.value != nullptr) {
       std::ignore = words_of(*test.levels);
-      return take_value(own(*test.value));
+      return take_value(own(*test.value), false);
     }
     if (value.kind == Kind::Call) return take_call(value);
     if (value.kind == Kind::Text)

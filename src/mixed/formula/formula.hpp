@@ -14,6 +14,7 @@ struct Formula {
     std::string column;
     bool is_factor = false;
     bool is_outcome = false;  ///< only the response uses it
+    bool is_number = false;   ///< it takes part in arithmetic
   };
   /// Places among the atoms, rising.
   using Product = std::vector<Index>;

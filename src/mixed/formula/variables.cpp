@@ -112,7 +112,7 @@ bool Variables::is_date(Index variable) const {
 }
 
 bool Variables::is_compact_date(Index variable) const {
-  return is_date(variable) && batch_.unit(columns_[variable]) != kDates;
+  return is_date(variable) && (design_.has_months || batch_.unit(columns_[variable]) != kDates);
 }
 
 void Variables::require_same_units() const {
@@ -123,25 +123,55 @@ void Variables::require_same_units() const {
     if (is_time && *unit != kDates) continue;
     const std::string problem = unit_conflict(is_time ? "" : design_.variables[v].unit, *unit);
     if (!problem.empty()) batch_.reject(0, columns_[v], problem);
+    if (!is_time && (*unit == "%") != (design_.variables[v].unit == "%")) require_same_scale(v);
   }
+}
+
+// Percentages that have lost their sign may be 4.5 or 0.045, which only their size tells.
+void Variables::require_same_scale(Index variable) const {
+  const Design::Variable& fitted = design_.variables[variable];
+  auto values = batch_.numbers(columns_[variable]);
+  std::erase_if(values, [](double value) { return std::isnan(value) || value == 0; });
+  double size = 0;
+  for (const double value : values) size += std::abs(value) / static_cast<double>(values.size());
+  const double usual = std::abs(fitted.mean);
+  const bool is_other = fitted.unit == "%" ? size <= 1 && size < usual / 10 : usual <= 1 && size > 10 * usual;
+  if (values.empty() || !is_other) return;
+  batch_.reject(0, columns_[variable],
+                fmt::format("it has values near {:.3g}{}, and the fit had values near {:.3g}{}; write both "
+                            "as percentages or both as fractions",
+                            size, fitted.unit == "%" ? "" : "%", usual, fitted.unit));
 }
 
 void Variables::read_dates(Index variable) {
   const Labels labels = batch_.labels(columns_[variable]);
   std::vector<double> days;
   days.reserve(labels.levels.size());
-  for (std::size_t k = 0; k < labels.levels.size(); ++k)
-    days.push_back(labels.presence[k] == Presence::Value ? compact_days_or_nan(labels.levels[k]) : NAN);
-  for (const Index code : labels.codes) copies_[variable].push_back(days[code]);
+  for (std::size_t k = 0; k < labels.levels.size(); ++k) {
+    const std::string& text = labels.levels[k];
+    const double start = design_.has_months ? period_days_or_nan(text) : NAN;
+    days.push_back(labels.presence[k] != Presence::Value ? NAN
+                   : std::isnan(start)                   ? compact_days_or_nan(text)
+                                                         : start);
+  }
+  copies_[variable].assign(labels.codes.size(), NAN);
+  if (batch_.unit(columns_[variable]) == kDates) copies_[variable] = batch_.numbers(columns_[variable]);
+  for (std::size_t i = 0; i < labels.codes.size(); ++i) {
+    double& time = copies_[variable][i];
+    if (std::isnan(time)) time = days[labels.codes[i]];
+    if (design_.has_months) time = in_even_months(time);
+  }
   cells_[variable] = copies_[variable];
 }
 
 void Variables::reject_cell(Index row, Index variable) const {
   const Index column = columns_[variable];
   if (!is_compact_date(variable)) std::ignore = batch_.number(row, column);
-  batch_.reject(row, column,
-                fmt::format("'{:.60}' is not a date like 2020-01-31, with or without a time like 13:45:00",
-                            batch_.text(row, column)));
+  batch_.reject(
+      row, column,
+      fmt::format("'{:.60}' is not {}", batch_.text(row, column),
+                  design_.has_months ? "a month like 202012 or a quarter like 2019Q1, as the other times are"
+                                     : "a date like 2020-01-31, with or without a time like 13:45:00"));
 }
 
 void Variables::number_levels(Index variable) {

@@ -54,9 +54,10 @@ class Variables {
   [[nodiscard]] Index inputs() const;
   [[nodiscard]] bool is_category(Index variable) const;
   [[nodiscard]] bool is_date(Index variable) const;
-  /// Such as 20200131, which is a date only as the rows' time.
+  /// Such as 20200131 or 2019Q1, which is a date only as the rows' time.
   [[nodiscard]] bool is_compact_date(Index variable) const;
   void require_same_units() const;
+  void require_same_scale(Index variable) const;
   void number_levels(Index variable);
   void read_dates(Index variable);
   [[noreturn]] void reject_cell(Index row, Index variable) const;

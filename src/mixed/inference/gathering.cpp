@@ -5,8 +5,8 @@
 #include "core/checks.hpp"
 #include "hetra/prediction.hpp"
 #include "numerics/linear_algebra.hpp"
+#include "support/names.hpp"
 #include "support/packet.hpp"
-#include "support/unicode.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -16,7 +16,7 @@ constexpr Index kAtOnce = 4096;
 // Every rank holds the hashes of all, and so many take 8 MB.
 constexpr Index kMostHashes = 1'000'000;
 
-std::uint64_t hash_of_name(const std::string& domain) { return stable_hash(composed(domain)); }
+std::uint64_t hash_of_name(const std::string& domain) { return stable_hash(name_key(domain)); }
 
 struct Results {
   std::vector<std::string> names;

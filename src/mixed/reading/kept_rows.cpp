@@ -251,6 +251,9 @@ void KeptRows::summarise_for_fit(bool stores_sparsely) {
   if (is_part_) return summarise_part();
   describe_variables();
   ModelTerms::Layout layout = terms_.layout();
+  // Summaries of no rows cost nothing, and know the limit on a factor's terms.
+  for (const diffs::Factor& factor : layout.factors)
+    std::ignore = diffs::Summaries(diffs::Terms{{}, factor.terms});
   const std::unordered_set<std::string> fixed(layout.terms.global.begin(), layout.terms.global.end());
   layout.terms.global.clear();
   const bool keeps_anyway =

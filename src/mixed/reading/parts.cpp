@@ -12,6 +12,7 @@
 #include "support/given_subgroups.hpp"
 #include "support/names.hpp"
 #include "tables/parsing/notation.hpp"
+#include "tables/parsing/spellings.hpp"
 
 namespace hetra::io {
 namespace {
@@ -213,6 +214,13 @@ void pool(const Context& context, RegressionData& pooled, RegressionData part, c
   pooled.whole_response.reset();
   pooled.unweighted.reset();
   pooled.has_pooled_products = pooled.has_pooled_products || part.has_pooled_products;
+}
+
+void require_one_spelling(const RegressionData& pooled, const TableOptions& options) {
+  Communicator alone;
+  require_one_spelling(alone, pooled.summaries.names(), pooled.design.domain, options);
+  for (const Design::Variable& variable : pooled.design.variables)
+    require_one_spelling(alone, variable.levels, variable.column, options);
 }
 
 void prepare_fit(const Context& context, RegressionData& part) {

@@ -36,6 +36,7 @@ RegressionReader::RegressionReader(const Context& context, const Design& design,
     : RegressionReader(context, design, model.terms) {
   model_ = &model;
   family_ = model.family;
+  spellings_.know(design, model);
 }
 
 RegressionReader::RegressionReader(const Context& context, DesignBuilder& builder,
@@ -63,6 +64,9 @@ void RegressionReader::read(TableReader& reader) {
   if (reads_response()) columns_.push_back(reader.find(design_.response));
   if (reads_weights()) columns_.push_back(reader.find(design_.weights));
   if (!subgroup_.empty()) name_columns_.push_back(reader.find(subgroup_));
+  spellings_.join(reader, named_columns(design_, groups_));
+  if (!subgroup_.empty()) spellings_.join(reader, {&subgroup_, 1});
+  if (design_.reads_fractions) reader.read_fractions();
   if (!buffer_) adopt_terms();
   reader.watch([&context = context_] { context.pulse("reading"); });
   if (const auto batch = reader.next_batch()) read(*batch);
@@ -258,7 +262,9 @@ void RegressionReader::finish_kept(Communicator& ranks) {
   model_ != nullptr ? kept.summarise_for(*model_) : kept.summarise_for_fit(stores_sparsely_);
 }
 
-RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source) {
+RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source,
+                                        const TableOptions& options) {
+  if (ranks.size() > 1) spellings_.require_agreement(ranks, named_columns(design_, groups_), options);
   if (!keeps_rows_) empty_buffer();
   summariser_.flush();
   data_.notes = assumed_.joined(ranks);
@@ -316,7 +322,9 @@ void RegressionReader::require_distinct_times() const {
       "domain '{}' has two rows at the same time, {} {}. Serial correlation needs one row for each time: "
       "average such rows, or give a finer time",
       repeat->domain, design_.time,
-      design_.dates.empty() ? fmt::to_string(repeat->time) : date_text(repeat->time * kSecondsInDay)));
+      design_.dates.empty() ? fmt::to_string(repeat->time)
+      : design_.has_months  ? date_text((repeat->time + 15) * kSecondsInDay).substr(0, 7)
+                            : date_text(repeat->time * kSecondsInDay)));
 }
 
 void RegressionReader::find_offsets(Communicator& ranks) {

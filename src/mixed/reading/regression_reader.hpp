@@ -4,6 +4,7 @@
 
 #include "mixed/formula/design_builder.hpp"
 #include "mixed/formula/variables.hpp"
+#include "mixed/reading/column_spellings.hpp"
 #include "mixed/reading/kept_rows.hpp"
 #include "mixed/reading/row_buffer.hpp"
 #include "mixed/reading/summariser.hpp"
@@ -25,7 +26,7 @@ class RegressionReader {
   RegressionReader(const Context& context, const Design& design, const diffs::Model& model);
 
   void read(TableReader& reader);
-  RegressionData finish(Communicator& ranks, const std::string& source);
+  RegressionData finish(Communicator& ranks, const std::string& source, const TableOptions& options);
 
  private:
   RegressionReader(const Context& context, const Design& design, const diffs::Terms& terms);
@@ -91,6 +92,7 @@ class RegressionReader {
   /// Each variable in the rows that were dropped, if the formula takes constants from them.
   std::vector<std::vector<double>> dropped_;
   ReadingNotes assumed_;
+  ColumnSpellings spellings_;
   GivenSubgroups subgroup_of_;
   bool is_whole_ = true;                ///< every response so far
   std::array<double, 2> whole_sums_{};  ///< of those, and of their rows

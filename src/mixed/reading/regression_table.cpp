@@ -19,7 +19,7 @@ RegressionData read_regression(const Context& context, std::span<const std::stri
       if (!reader) reader = std::make_unique<TableReader>(path, options);
       regression.read(*std::exchange(reader, nullptr));
     }
-    return regression.finish(ranks, file_name(paths.front()));
+    return regression.finish(ranks, file_name(paths.front()), options);
   });
 }
 
@@ -32,7 +32,7 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
     DesignBuilder builder(ranks, ranks.rank() == 0 ? &reader : nullptr, columns);
     RegressionReader regression(context, builder, columns);
     regression.read(reader);
-    return regression.finish(ranks, reader.name());
+    return regression.finish(ranks, reader.name(), options);
   });
 }
 
@@ -60,7 +60,7 @@ RegressionData calibrate(const Context& context, TableReader reader, const Desig
   RegressionReader regression(context, design, predictor.model());
   regression.read(reader);
   Communicator alone;
-  RegressionData data = regression.finish(alone, reader.name());
+  RegressionData data = regression.finish(alone, reader.name(), reader.options());
   predictor.calibrate(data.summaries);
   return data;
 }

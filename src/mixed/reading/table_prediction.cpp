@@ -6,12 +6,19 @@
 
 #include "mixed/formula/response.hpp"
 #include "mixed/formula/variables.hpp"
+#include "mixed/reading/column_spellings.hpp"
 #include "support/names.hpp"
 
 namespace hetra::io {
 namespace {
 
 using Emit = std::function<void(const std::optional<diffs::Prediction>&)>;
+
+/// A row of totals does no harm here.
+void read_for_prediction(TableReader& reader, const Design& design) {
+  reader.keep_totals();
+  if (design.reads_fractions) reader.read_fractions();
+}
 
 /// Whether the row has all values. A level that the fit never saw is a DataError.
 bool is_complete(Variables& variables, Index row) {
@@ -33,8 +40,7 @@ std::string group_name(const Batch& batch, Index row, std::span<const Index> col
 
 class TablePrediction {
  public:
-  TablePrediction(const TableReader& reader, const Design& design, diffs::Predictor& predictor,
-                  bool by_domain)
+  TablePrediction(TableReader& reader, const Design& design, diffs::Predictor& predictor, bool by_domain)
       : design_(design),
         predictor_(predictor),
         terms_(design),
@@ -52,6 +58,11 @@ class TablePrediction {
       for (const std::string& group : terms_.formula().groups) groups_.push_back(reader.find(group));
     }
     take_factors();
+    ColumnSpellings spellings;
+    spellings.know(design, predictor.model());
+    spellings.join(reader,
+                   named_columns(inputs_, by_domain ? terms_.formula().groups : std::vector<std::string>()));
+    read_for_prediction(reader, design);
   }
 
   void predict(const Batch& batch, const Emit& emit) {
@@ -86,6 +97,7 @@ class TablePrediction {
   [[nodiscard]] Notes notes(const TableReader& reader) const {
     ReadingNotes assumed;
     add_notes(assumed, inputs_, reader, columns_);
+    for (const Index column : groups_) assumed.add(reader, column, ColumnUse::Domains);
     Communicator alone;
     Notes found = assumed.joined(alone);
     for (std::size_t k = 0; k < new_rows_.size(); ++k) {
@@ -211,6 +223,7 @@ std::optional<std::set<std::string>> domains_in(TableReader& reader, const Desig
   const ModelTerms terms(design);
   std::vector<Index> columns;
   for (const std::string& group : terms.formula().groups) columns.push_back(reader.find(group));
+  read_for_prediction(reader, design);
   std::set<std::string> names;
   while (const auto batch = reader.next_batch()) {
     most_rows -= batch->rows();
@@ -222,6 +235,7 @@ std::optional<std::set<std::string>> domains_in(TableReader& reader, const Desig
 }
 
 std::vector<double> read_response(TableReader reader, const Design& design, diffs::Family family) {
+  read_for_prediction(reader, design);
   std::vector<double> response;
   if (!has_outcomes(design)) {
     const Index column = reader.find(design.response);
@@ -235,6 +249,9 @@ std::vector<double> read_response(TableReader reader, const Design& design, diff
   Design used = design;
   used.time.clear();
   const auto columns = columns_of(used, reader);
+  ColumnSpellings spellings;
+  spellings.know(design, {});
+  spellings.join(reader, named_columns(design, {}));
   while (const auto batch = reader.next_batch()) {
     Variables variables(*batch, used, columns, 1);
     for (Index row = 0; row < batch->rows(); ++row) is_complete(variables, row);

@@ -1,8 +1,10 @@
-// The process in which one model runs. storage/models/confined.cpp starts it, and says why.
+// The process in which one model runs. learnware/models/readers/confined.cpp starts it, and says why.
+#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "learnware/models/readers/channel.hpp"
 #include "plugins/sandbox/library.hpp"
@@ -53,7 +55,20 @@ class Runner {
   RawModel opened_;
 };
 
+/// Ends the process as soon as its caller has gone, also while a model is running. poll would fail under the
+/// limit on files, and the signal of a parent's death comes already when the thread that started it ends.
+void watch_caller() {
+  const int events = epoll_create1(EPOLL_CLOEXEC);
+  epoll_event closing{.events = EPOLLRDHUP};
+  if (epoll_ctl(events, EPOLL_CTL_ADD, STDIN_FILENO, &closing) != 0) throw DataError("it has no caller");
+  std::thread([events] {
+    for (epoll_event event{}; epoll_wait(events, &event, 1, -1) < 0 && errno == EINTR;) continue;
+    std::_Exit(0);
+  }).detach();
+}
+
 void serve() {
+  watch_caller();
   Runner runner;
   while (const auto request = receive_message(STDIN_FILENO)) {
     std::string reply;

@@ -14,8 +14,20 @@
 #include "support/identifiers.hpp"
 #include "support/packet.hpp"
 #include "tables/parsing/notation.hpp"
+#include "tables/parsing/spellings.hpp"
 
 namespace hetra::io {
+namespace {
+
+/// Both the category's name and the level may hold the sign too.
+std::string level_of(const std::string& column, std::string_view category) {
+  std::size_t start = 0;
+  for (auto signs = std::ranges::count(category, '='); signs >= 0; --signs)
+    start = column.find('=', start) + 1;
+  return column.substr(start);
+}
+
+}  // namespace
 
 void FeatureColumn::read(const Batch& batch, Index place, std::span<const Index> rows, double* out,
                          Index stride, std::size_t& done) {
@@ -52,7 +64,14 @@ double FeatureColumn::read_cell(const Batch& batch, Index row, Index place) try 
   const std::string text(batch.text(row, place));
   if (!has_numbered_levels_ && !batch.is_category(place) && !std::isnan(batch.number_or_nan(row, place)))
     batch.reject(row, place, number_among_words(text, levels_[0].name, first_line_));
-  return static_cast<double>(count_level(options_->level_name(name_, text), 1));
+  const std::string name = options_->level_name(name_, text);
+  // Where the levels are given, they have settled which spellings are one name.
+  if (const auto known = options_->levels ? numbers_.end() : numbers_.find(key_of(name));
+      known != numbers_.end() && levels_[known->second].name != name) {
+    if (const std::string doubt = doubt_about(levels_[known->second].name, name, *reading_); !doubt.empty())
+      batch.reject(row, place, doubt);
+  }
+  return static_cast<double>(count_level(name, 1));
 } catch (const DataError&) {
   if (!is_lenient_) throw;
   return skip();
@@ -71,8 +90,30 @@ double FeatureColumn::skip() {
   return std::numeric_limits<double>::quiet_NaN();
 }
 
+std::string FeatureColumn::key_of(const std::string& level) const {
+  if (reading_->spellings == SpellingRule::Keep) return level;
+  std::string key = name_key(level);
+  return !options_->twin_levels.empty() && options_->twin_levels.contains(level_key(name_ + "=" + level))
+             ? "=" + level
+             : key;
+}
+
+void FeatureColumn::adopt_spellings(std::span<const std::string> known) {
+  std::set<std::string> spellings;
+  std::map<std::string, std::string> spelling_of;
+  for (const std::string& column : known) {
+    const std::string level = level_of(column, name_);
+    spellings.insert(folded(level));
+    spelling_of.try_emplace(key_of(level), level);
+  }
+  for (Level& level : levels_) {
+    const auto found = spelling_of.find(key_of(level.name));
+    if (found != spelling_of.end() && !spellings.contains(folded(level.name))) level.name = found->second;
+  }
+}
+
 Index FeatureColumn::count_level(const std::string& name, Index rows) {
-  const auto [entry, is_new] = numbers_.try_emplace(folded(name), std::ssize(levels_));
+  const auto [entry, is_new] = numbers_.try_emplace(key_of(name), std::ssize(levels_));
   if (is_new) levels_.push_back({name, 0});
   Level& level = levels_[entry->second];
   level.name = std::min(level.name, name);
@@ -142,7 +183,7 @@ void FeatureColumn::merge(Communicator& ranks) {
   if (has_numbers && is_text_) throw DataError(files_disagree(name_, levels_[0].name));
 }
 
-void FeatureColumn::lay_out(Features& features) {
+void FeatureColumn::lay_out(Features& features, std::span<const std::string> known) {
   auto& names = features.table.columns;
   begin_ = end_ = std::ssize(names);
   if (skipped_ > 0) {
@@ -164,17 +205,14 @@ void FeatureColumn::lay_out(Features& features) {
   }
   if (!is_text_) names.push_back(name_);
   if (is_text_) features.table.categories.push_back(name_);
-  const auto kept = kept_levels();
+  adopt_spellings(known);
+  const auto kept = kept_levels(known);
   for (const Index level : kept) {
     levels_[level].column = std::ssize(names);
     names.push_back(column_name(level));
   }
   // A category needs a column to tell a missing cell from another level.
-  if (is_text_ && kept.empty() && options_->keeps_empty_columns && options_->levels) {
-    const auto places = match_categories(*options_->levels, {&name_, 1});
-    if (const auto own = std::ranges::find(places, 0); own != places.end())
-      names.push_back((*options_->levels)[own - places.begin()]);
-  }
+  if (kept.empty() && options_->keeps_empty_columns && !known.empty()) names.push_back(known[0]);
   end_ = std::ssize(names);
   if (kept.size() < levels_.size() && !is_lenient_) {
     features.notes.add(NoteKind::DroppedLevels,
@@ -192,13 +230,13 @@ void FeatureColumn::write(double cell, std::span<double> row) const {
   }
 }
 
-std::vector<Index> FeatureColumn::kept_levels() const {
+std::vector<Index> FeatureColumn::kept_levels(std::span<const std::string> known) const {
   std::vector<Index> kept(levels_.size());
   std::iota(kept.begin(), kept.end(), 0);
   const auto by_name = [&](Index a, Index b) { return levels_[a].name < levels_[b].name; };
   if (options_->levels) {
     std::set<std::string> wanted;
-    for (const std::string& name : *options_->levels) wanted.insert(folded(name));
+    for (const std::string& name : known) wanted.insert(folded(name));
     std::erase_if(kept, [&](Index level) { return !wanted.contains(folded(column_name(level))); });
   } else {
     std::erase_if(kept, [&](Index level) { return levels_[level].rows < options_->least_level_rows; });

@@ -15,6 +15,7 @@
 #include "tables/features/feature_column.hpp"
 #include "tables/features/people.hpp"
 #include "tables/parsing/reading_notes.hpp"
+#include "tables/parsing/spellings.hpp"
 
 namespace hetra::io {
 namespace {
@@ -26,16 +27,18 @@ constexpr std::size_t kMostNumberedClasses = 30;
 class FeatureRows {
  public:
   FeatureRows(std::span<const std::string> names, std::span<const char> is_category,
-              const FeatureOptions& options, std::span<const char> is_lenient = {})
+              const FeatureOptions& options, const TableOptions& reading,
+              std::span<const char> is_lenient = {})
       : budget_(options.budget),
         person_(options.person),
         rows_read_(options.rows_read),
         on_batch_(options.on_batch),
         cells_(0, std::ssize(names)) {
+    if (options.levels) levels_ = *options.levels;
     columns_.reserve(names.size());
     for (std::size_t j = 0; j < names.size(); ++j)
-      columns_.emplace_back(names[j], is_category[j] != 0, !is_lenient.empty() && is_lenient[j] != 0,
-                            options);
+      columns_.emplace_back(names[j], is_category[j] != 0, !is_lenient.empty() && is_lenient[j] != 0, options,
+                            reading);
   }
 
   /// Reads the rows on which `accept(batch, row)` holds.
@@ -70,10 +73,9 @@ class FeatureRows {
     // An id shows most clearly while all its rows are there.
     for (Index j = 0; j < cells_.columns(); ++j) columns_[j].judge_as_id(ranks, cells_, j);
     if (!person_.empty()) keep_one_row_each(ranks);
-    for (FeatureColumn& column : columns_) {
-      column.merge(ranks);
-      column.lay_out(features);
-    }
+    for (FeatureColumn& column : columns_) column.merge(ranks);
+    auto known = known_levels();
+    for (FeatureColumn& column : columns_) column.lay_out(features, known[folded(column.name())]);
     if (features.table.columns.empty() && std::ranges::any_of(columns_, &FeatureColumn::is_id))
       throw DataError(
           fmt::format("{}: its columns look like ids; to use them all the same, name them with {}", source,
@@ -92,6 +94,20 @@ class FeatureRows {
   }
 
  private:
+  /// The options' `levels`, by the folded name of their category.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> known_levels() const {
+    std::vector<std::string> categories;
+    for (const FeatureColumn& column : columns_) {
+      if (column.use() == ColumnUse::Levels) categories.push_back(column.name());
+    }
+    const auto places = match_categories(levels_, categories);
+    std::map<std::string, std::vector<std::string>> known;
+    for (std::size_t j = 0; j < places.size(); ++j) {
+      if (places[j] >= 0) known[folded(categories[places[j]])].push_back(levels_[j]);
+    }
+    return known;
+  }
+
   void keep_one_row_each(Communicator& ranks) {
     // A sum, so that the order of the columns has no say.
     std::vector<std::uint64_t> keys(people_.size());
@@ -142,6 +158,7 @@ class FeatureRows {
   }
 
   const Context* budget_;
+  std::span<const std::string> levels_;
   std::string person_;
   Index* rows_read_;
   std::function<void(const Batch&)> on_batch_;
@@ -173,7 +190,7 @@ template <class Accept>
 Features read_accepted(TableReader& reader, std::span<const Index> places, const FeatureOptions& options,
                        const Accept& accept) {
   const Chosen chosen(reader, places, options.categorical);
-  FeatureRows rows(chosen.names, chosen.is_listed, options,
+  FeatureRows rows(chosen.names, chosen.is_listed, options, reader.options(),
                    Chosen(reader, places, options.lenient).is_listed);
   rows.read(reader, places, accept);
   Communicator alone;
@@ -192,7 +209,7 @@ Features read_share(const Context& context, std::span<const std::string> paths, 
     chosen = {first, places, first.select(choice.categorical)};
   }
   const auto names = from_first_rank(ranks, chosen.names);
-  FeatureRows rows(names, from_first_rank(ranks, chosen.is_listed), features);
+  FeatureRows rows(names, from_first_rank(ranks, chosen.is_listed), features, options);
   for (const std::string& path : ranks.share_of(paths)) {
     if (!reader) reader.emplace(path, options);
     reader->watch([&] { context.pulse("reading"); });
@@ -269,6 +286,19 @@ double target_value(const Batch& batch, Index row, Index target, const std::stri
   return must_be_number ? batch.number(row, target) : value;
 }
 
+void name_classes(const TableReader& reader, Index target, const FeatureOptions& options,
+                  TrainingData& data) {
+  const std::string& column = reader.columns()[target];
+  Spellings spellings;
+  for (std::string& label : data.labels) {
+    label = options.level_name(column, std::move(label));
+    if (reader.options().spellings == SpellingRule::Keep) continue;
+    if (const std::string doubt = spellings.respell(label, reader.options()); !doubt.empty())
+      throw DataError(fmt::format("{}: column '{}': {}", reader.name(), column, doubt));
+  }
+  spellings.add_note(column, data.inputs.notes);
+}
+
 }  // namespace
 
 TrainingData read_training(TableReader& reader, std::span<const Index> inputs, Index target, Task task,
@@ -306,8 +336,7 @@ TrainingData read_training(TableReader& reader, std::span<const Index> inputs, I
   if (data.values.size() != data.labels.size()) data.values.clear();
   if (task == Task::Regression || (task == Task::Auto && !are_class_numbers(data.values)))
     data.labels.clear();
-  for (std::string& label : data.labels)
-    label = options.level_name(reader.columns()[target], std::move(label));
+  name_classes(reader, target, options, data);
   reader.add_notes(target, data.labels.empty() ? ColumnUse::Values : ColumnUse::Levels, data.inputs.notes);
   return data;
 }

@@ -1,6 +1,6 @@
 #include "tables/parsing/typed_source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,9 +9,17 @@
 #include "files/numbers.hpp"
 #include "files/utf8.hpp"
 #include "hetra/spelling.hpp"
+#include "plugins/tables.hpp"
 #include "support/names.hpp"
 
 namespace hetra::io {
+namespace {
+
+constexpr std::string_view kUncomputedFormula =
+    "its formula was never computed; open the workbook in a spreadsheet program, have it recalculate, and "
+    "save it";
+
+}  // namespace
 
 TypedSource::TypedSource(std::unique_ptr<BatchSource> source, std::string name, const TableOptions& options)
     : source_(std::move(source)),
@@ -32,6 +40,7 @@ TypedSource::TypedSource(std::unique_ptr<BatchSource> source, std::string name, 
 Index TypedSource::next() {
   const Index rows = source_->next();
   if (rows > 0) std::erase_if(unsettled_, [&](Index column) { return infer(column, rows); });
+  if (!options_.keeps_totals) rows > 0 ? totals_.inspect(*this, rows) : totals_.finish();
   return rows;
 }
 
@@ -77,7 +86,6 @@ bool TypedSource::may_be_missing(std::string_view cell) const {
 Presence TypedSource::presence(std::string_view cell, bool is_quoted, Index column) const {
   if (!may_be_missing(cell)) return Presence::Value;
   const Column& found = columns_[column];
-  found.has_blank = found.has_blank || cell.empty();
   if (cell.empty() || !options_.missing.empty() || found.has_values) return Presence::Missing;
   if (!is_quoted && found.quotes_names) return Presence::Missing;
   const bool is_name = is_quoted && found.has_text;
@@ -91,7 +99,9 @@ Presence TypedSource::presence(std::string_view cell, bool is_quoted, Index colu
 
 Presence TypedSource::presence(Index row, Index column) const {
   require_readable(row, column);
-  return presence(source_->cell(row, column), source_->is_quoted(row, column), column);
+  const std::string_view cell = source_->cell(row, column);
+  if (cell == modules::kUncomputed && !may_be_missing(cell)) reject(row, column, kUncomputedFormula);
+  return presence(cell, source_->is_quoted(row, column), column);
 }
 
 void TypedSource::numbers(Index column, Index first, std::span<double> out) const {
@@ -114,10 +124,14 @@ void TypedSource::numbers(Index column, Index first, std::span<double> out) cons
     if (!may_be_missing(cell)) out[i] = notation.value(cell);
   }
   for (const double missing : missing_numbers_) std::ranges::replace(out, missing, NAN);
+  if (const auto* codes = source_->doubtful_codes(column))
+    std::ranges::replace_if(
+        out, [&](double value) { return !std::isnan(value) && codes->contains(value); }, NAN);
 }
 
 const double* TypedSource::doubles(Index column) const {
-  return missing_numbers_.empty() ? source_->doubles(column) : nullptr;
+  return missing_numbers_.empty() && source_->doubtful_codes(column) == nullptr ? source_->doubles(column)
+                                                                                : nullptr;
 }
 
 Labels TypedSource::labels(Index column, Index rows) const {
@@ -125,8 +139,14 @@ Labels TypedSource::labels(Index column, Index rows) const {
   SpeltLabels spelt = source_->labels(column, 0, rows);
   Labels labels{std::move(spelt.codes), std::move(spelt.levels)};
   for (std::size_t k = 0; k < labels.levels.size(); ++k) {
-    labels.presence.push_back(presence(labels.levels[k], spelt.are_quoted[k], column));
-    if (options_.numeric_ids || !is_ascii(labels.levels[k])) labels.levels[k] = respelt(labels.levels[k]);
+    std::string& level = labels.levels[k];
+    const bool is_name =
+        labels.presence.emplace_back(presence(level, spelt.are_quoted[k], column)) == Presence::Value;
+    if (options_.numeric_ids || !is_ascii(level)) level = respelt(level);
+    if (!is_name) continue;
+    const std::string problem =
+        level == modules::kUncomputed ? std::string(kUncomputedFormula) : join_spelling(level, column);
+    if (!problem.empty()) reject(std::ranges::find(labels.codes, k) - labels.codes.begin(), column, problem);
   }
   return labels;
 }
@@ -134,9 +154,20 @@ Labels TypedSource::labels(Index column, Index rows) const {
 std::string_view TypedSource::text(Index row, Index column) const {
   require_readable(row, column);
   const std::string_view cell = source_->cell(row, column);
-  if (!options_.numeric_ids && is_ascii(cell)) return cell;
+  const Column& own = columns_[column];
+  if (!options_.numeric_ids && !own.spellings && is_ascii(cell)) return cell;
   if (!is_utf8(cell)) reject(row, column, "the text is " + not_utf8());
-  return columns_[column].spelling = respelt(cell);
+  own.spelling = respelt(cell);
+  if (own.spellings && presence(cell, source_->is_quoted(row, column), column) == Presence::Value) {
+    if (const std::string doubt = join_spelling(own.spelling, column); !doubt.empty())
+      reject(row, column, doubt);
+  }
+  return own.spelling;
+}
+
+std::string TypedSource::join_spelling(std::string& name, Index column) const {
+  const auto& spellings = columns_[column].spellings;
+  return spellings ? spellings->respell(name, options_) : "";
 }
 
 std::string TypedSource::respelt(std::string_view name) const {
@@ -160,16 +191,29 @@ void TypedSource::require_readable(Index row, Index column) const {
            fmt::format("it holds {}, and hetra reads only numbers, text and times; leave it out", held));
 }
 
+std::string TypedSource::complaint(Index row, Index column) const {
+  const auto* codes = source_->doubtful_codes(column);
+  if (codes == nullptr) return notation(column).complaint(text(row, column));
+  std::vector<std::string> labelled;
+  for (const auto& [code, label] : *codes)
+    labelled.push_back(fmt::format("{} is labelled '{:.40}'", code, label));
+  return fmt::format(
+      "{:.300}; give {} for each label or code that stands for a missing value, or {} if all are numbers",
+      fmt::format("{}", fmt::join(labelled, ", ")), spelt("na"), spelt("na", "''"));
+}
+
+std::string TypedSource::complaint_at(Index row, Index column, std::string_view problem) const {
+  return fmt::format("{}: {} {}, column '{:.200}': {}", name_, source_->line_word, source_->line(row),
+                     source_->columns[column], problem);
+}
+
 void TypedSource::reject(Index row, Index column, std::string_view problem) const {
-  throw DataError(fmt::format("{}: {} {}, column '{:.200}': {}", name_, source_->line_word,
-                              source_->line(row), source_->columns[column], problem));
+  throw DataError(complaint_at(row, column, problem));
 }
 
 void TypedSource::add_notes(Index column, const std::string& name, ColumnUse use, Notes& notes) const {
   const Column& found = columns_[column];
-  if (found.has_blank && !source_->blanks_may_be.empty())
-    notes.add(NoteKind::AssumedMissing,
-              fmt::format("in '{}', the empty cells may be {}", name, source_->blanks_may_be));
+  if (found.spellings) found.spellings->add_note(name, notes);
   if (use == ColumnUse::Values) {
     if (!source_->is_coded(column)) return found.notation.note_values(name, notes);
     return notes.add(NoteKind::AssumedNotation,

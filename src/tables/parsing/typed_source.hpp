@@ -1,6 +1,8 @@
 #pragma once
 
 #include "tables/parsing/notation.hpp"
+#include "tables/parsing/spellings.hpp"
+#include "tables/parsing/totals.hpp"
 #include "tables/sources/source.hpp"
 
 namespace hetra::io {
@@ -16,6 +18,10 @@ class TypedSource {
   Index next();
   bool work_ahead(int threads) { return source_->work_ahead(threads); }
 
+  void join_spellings(Index column, std::shared_ptr<Spellings> spellings) {
+    columns_[column].spellings = std::move(spellings);
+  }
+
   void numbers(Index column, Index first, std::span<double> out) const;
   [[nodiscard]] const double* doubles(Index column) const;
   [[nodiscard]] Labels labels(Index column, Index rows) const;
@@ -25,6 +31,10 @@ class TypedSource {
   [[nodiscard]] bool is_category(Index column) const;
   [[nodiscard]] std::vector<std::string> declared_levels(Index column) const;
   [[nodiscard]] bool has_values(Index column) const { return columns_[column].has_values; }
+  /// Why a cell that is not missing has no value.
+  [[nodiscard]] std::string complaint(Index row, Index column) const;
+  /// With the file, the line and the column.
+  [[nodiscard]] std::string complaint_at(Index row, Index column, std::string_view problem) const;
   [[noreturn]] void reject(Index row, Index column, std::string_view problem) const;
 
   /// As `TableReader::add_notes`.
@@ -37,9 +47,9 @@ class TypedSource {
     bool quotes_names = false;  ///< all of them
     bool has_values = false;
     mutable std::string doubted;  ///< a word such as NA that has been met, and could be either
-    mutable bool has_blank = false;
     mutable bool is_doubted_quoted = false;
     mutable std::string spelling;  ///< the last that `text` has respelt
+    std::shared_ptr<Spellings> spellings;
   };
 
   /// Whether the column has a value in this batch.
@@ -47,6 +57,8 @@ class TypedSource {
   [[nodiscard]] bool may_be_missing(std::string_view cell) const;
   [[nodiscard]] Presence presence(std::string_view cell, bool is_quoted, Index column) const;
   [[nodiscard]] std::string respelt(std::string_view name) const;
+  /// Replaces a name by the one that it stands for. Returns what speaks against that, if anything does.
+  [[nodiscard]] std::string join_spelling(std::string& name, Index column) const;
   void require_readable(Index row, Index column) const;
 
   std::unique_ptr<BatchSource> source_;
@@ -55,6 +67,7 @@ class TypedSource {
   std::vector<double> missing_numbers_;  ///< such as -999, which -999.0 also spells
   std::vector<Column> columns_;
   std::vector<Index> unsettled_;
+  TotalsWatch totals_;
 };
 
 }  // namespace hetra::io

@@ -126,6 +126,64 @@ AddCell time_reader(std::string_view format) {
   return times_of<std::int64_t>(ticks, format[1] == 's' || format[1] == 'd' ? date_text : duration_text);
 }
 
+/// The metadata are a count and then keys and values, each behind its length.
+std::string_view metadata_of(const ArrowSchema& schema, std::string_view key) {
+  const char* at = schema.metadata;
+  const auto take_count = [&] {
+    std::int32_t count = 0;
+    std::memcpy(&count, std::exchange(at, at + sizeof count), sizeof count);
+    return count;
+  };
+  const auto take_text = [&] {
+    const std::int32_t size = take_count();
+    return std::string_view(std::exchange(at, at + size), size);
+  };
+  for (std::int32_t left = at != nullptr ? take_count() : 0; left > 0; --left) {
+    const std::string_view name = take_text();
+    if (const std::string_view value = take_text(); name == key) return value;
+  }
+  return {};
+}
+
+/// pandas counts its periods from 1970, and gives their length as in {"freq": "Q-DEC"}. Each is read as the
+/// time at which it starts.
+AddCell period_reader(std::string_view metadata) {
+  std::string_view length = metadata.substr(0, metadata.rfind('"'));
+  length.remove_prefix(
+      std::min(length.find_first_not_of("0123456789", length.rfind('"') + 1), length.size()));
+  const std::string_view unit = length.substr(0, length.find('-'));
+  const std::string_view last = length.substr(length.find('-') + 1);
+  const auto place_in = [&](std::string_view names) {
+    return static_cast<double>(names.find(last) / 4 % 12);
+  };
+  static const std::map<std::string_view, double> months{{"M", 1}, {"Q", 3}, {"Y", 12}, {"A", 12}};
+  if (months.contains(unit)) {
+    const double shift = unit == "M" ? 0 : place_in("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC") - 11;
+    return [step = months.at(unit), shift](const ArrowArray& array, Index at, ColumnBuilder& column) {
+      const double month = step * static_cast<double>(stored<std::int64_t>(array, at)) + shift;
+      const double years = std::floor(month / 12);
+      column.add_text(fmt::format("{:04}-{:02}", 1970 + years, month - 12 * years + 1));
+    };
+  }
+  static const std::map<std::string_view, double> seconds{{"W", 7 * kSecondsInDay},
+                                                          {"D", kSecondsInDay},
+                                                          {"h", 3600},
+                                                          {"H", 3600},
+                                                          {"min", 60},
+                                                          {"T", 60},
+                                                          {"s", 1},
+                                                          {"S", 1},
+                                                          {"ms", 1e-3},
+                                                          {"us", 1e-6},
+                                                          {"ns", 1e-9}};
+  if (!seconds.contains(unit)) return nullptr;
+  // The first week that ends on a Sunday starts on 1969-12-29.
+  const double start = unit == "W" ? (place_in("SUN MON TUE WED THU FRI SAT") - 10) * kSecondsInDay : 0;
+  return [step = seconds.at(unit), start](const ArrowArray& array, Index at, ColumnBuilder& column) {
+    column.add_text(date_text(start + step * static_cast<double>(stored<std::int64_t>(array, at))));
+  };
+}
+
 /// Such as a UUID.
 AddCell bytes_reader(Index width) {
   return [width](const ArrowArray& array, Index at, ColumnBuilder& column) {
@@ -145,6 +203,8 @@ AddCell reader_of(const ArrowSchema& schema) {
       };
     });
   }
+  if (format == "l" && metadata_of(schema, "ARROW:extension:name") == "pandas.period")
+    return period_reader(metadata_of(schema, "ARROW:extension:metadata"));
   if (format == "n") return [](auto& /*array*/, Index /*at*/, auto& column) { column.add_missing(); };
   if (format == "b")
     return

@@ -29,14 +29,6 @@ bool is_data(const std::vector<std::string>& header, char decimal_mark) {
          !std::all_of(numbers.begin(), numbers.end(), is_whole);
 }
 
-bool announces_total(std::string_view cell) {
-  if (cell.ends_with(':')) cell.remove_suffix(1);
-  if (cell.size() > 11 || (!cell.ends_with('l') && !cell.ends_with('L') && !cell.ends_with('s')))
-    return false;
-  const std::string word = lower_case(std::string(cell));
-  return word == "total" || word == "totals" || word == "grand total";
-}
-
 /// A batch is the rows that end in one piece of the file.
 class DelimitedSource final : public BatchSource {
  public:
@@ -49,21 +41,15 @@ class DelimitedSource final : public BatchSource {
     read_header(start, detect_layout(start));
   }
 
-  explicit DelimitedSource(InputFile sheet) : sheet_(std::move(sheet)), file_(*sheet_) {
+  DelimitedSource(InputFile sheet, const TableOptions& options)
+      : sheet_(std::move(sheet)), sheet_options_(&options), file_(*sheet_) {
     line_word = "row";
     const std::string_view start = file_.next_piece();
     read_header(start, sheet_layout(start));
   }
 
   Index next() override {
-    if (!advance()) {
-      if (totals_ == 1 && total_line_ > 0) {
-        file_.fail(
-            fmt::format("{} {}, the last, looks like a row of totals; delete it, or move it up if it is data",
-                        line_word, total_line_));
-      }
-      return 0;
-    }
+    if (!advance()) return 0;
     const Index width = std::ssize(columns);
     first_ = record_;
     if (const Index cells = cells_of(first_); cells != width)
@@ -71,19 +57,17 @@ class DelimitedSource final : public BatchSource {
                              cells == 1 ? "" : "s", width));
     // A ragged row starts the next batch, so that the faults above it come first.
     while (record_ + 1 < records_->size() && cells_of(record_ + 1) == width) ++record_;
-    const Index rows = record_ + 1 - first_;
-    for (Index row = 0; row < rows; ++row) {
-      total_line_ = announces_total(cell(row, 0)) ? line(row) : 0;
-      totals_ += static_cast<Index>(total_line_ > 0);
-    }
-    return rows;
+    return record_ + 1 - first_;
   }
 
   [[nodiscard]] Index line(Index row) const override {
     return pieces_->lines_above() + records_->line(first_ + row);
   }
   [[nodiscard]] std::string_view cell(Index row, Index column) const override {
-    return records_->cell(first_ + row, column);
+    const std::string_view text = records_->cell(first_ + row, column);
+    const bool is_fraction =
+        sheet_ && sheet_options_->reads_fractions && text.ends_with('%') && !is_quoted(row, column);
+    return is_fraction ? fraction_of(text, column) : text;
   }
   [[nodiscard]] bool is_text(Index /*column*/) const override { return true; }
   [[nodiscard]] bool is_quoted(Index row, Index column) const override {
@@ -111,6 +95,21 @@ class DelimitedSource final : public BatchSource {
  private:
   [[nodiscard]] Index open_line() const { return pieces_->lines_above() + records_->open_line(); }
 
+  std::string_view fraction_of(std::string_view percent, Index column) const {
+    std::string& text = fractions_[column] = percent.substr(0, percent.size() - 1);
+    std::ranges::replace(text, ',', '.');
+    text = fmt::format("{}", number_in(text + "e-2"));
+    std::ranges::replace(text, '.', decimal.mark);
+    return text;
+  }
+
+  [[nodiscard]] std::vector<std::string> record_text(Index record) const {
+    require_few_columns(records_->filled(record));
+    std::vector<std::string> cells;
+    for (Index c = 0; c < records_->filled(record); ++c) cells.emplace_back(records_->cell(record, c));
+    return cells;
+  }
+
   void read_header(std::string_view start, const Layout& layout) {
     decimal = layout.decimal;
     quotes_numbers = layout.quotes_numbers;
@@ -121,11 +120,17 @@ class DelimitedSource final : public BatchSource {
       if (!advance())
         file_.fail(sheet_ ? "the sheet is empty; choose another with " + spelt("sheet")
                           : "the file is empty");
+      if (skipped + 1 >= layout.title_records)
+        columns =
+            under_headings(record_text(record_), layout.has_headings ? columns : std::vector<std::string>());
     }
-    require_few_columns(records_->filled(record_));
-    if (layout.has_row_names) columns.emplace_back();
-    for (Index c = 0; c < records_->filled(record_); ++c) columns.emplace_back(records_->cell(record_, c));
+    if (layout.has_row_names) columns.emplace(columns.begin());
+    if (record_ + 1 < records_->size() && !has_number(*records_, record_ + 1)) {
+      second_header = record_text(record_ + 1);
+      second_header_line = pieces_->lines_above() + records_->line(record_ + 1);
+    }
     is_wanted_.resize(columns.size());
+    fractions_.resize(sheet_ ? columns.size() : 0);
     if (!std::all_of(columns.begin(), columns.end(), is_utf8)) file_.fail("the header is " + not_utf8());
     if (is_data(columns, decimal.mark))
       file_.fail("the first row has only numbers; a header with the columns' names is needed");
@@ -150,7 +155,12 @@ class DelimitedSource final : public BatchSource {
 
   bool advance() {
     ++record_;
-    while (record_ >= records_->size() && !at_end_) {
+    const Index first_line = record_ >= records_->size() ? open_line() : 0;
+    for (Index pieces = 0; record_ >= records_->size() && !at_end_; ++pieces) {
+      if (open_line() - first_line > kMostEmptyRows || pieces > kMostEmptyPieces)
+        file_.fail(
+            fmt::format("it has a run of over {} empty rows, or 256 MiB of them, before line {}; delete them",
+                        kMostEmptyRows, open_line()));
       at_end_ = !pieces_->advance(is_wanted_, decimal.mark);
       records_ = &pieces_->records();
       require_few_columns(records_->open_cells());
@@ -167,6 +177,8 @@ class DelimitedSource final : public BatchSource {
   }
 
   std::optional<InputFile> sheet_;
+  const TableOptions* sheet_options_ = nullptr;
+  mutable std::vector<std::string> fractions_;  ///< the last cell of each of a sheet's columns
   InputFile& file_;
   std::string encoding_;
   std::optional<Decoder> decoder_;
@@ -175,7 +187,6 @@ class DelimitedSource final : public BatchSource {
   mutable std::vector<char> is_wanted_;  ///< whether each column has been read as numbers
   Index first_ = 0, record_ = -1;        ///< the batch's first and last records
   bool at_end_ = false;
-  Index totals_ = 0, total_line_ = 0;
 };
 
 }  // namespace
@@ -185,8 +196,9 @@ std::unique_ptr<BatchSource> delimited_source(InputFile& file, std::string_view 
   return std::make_unique<DelimitedSource>(file, start, encoding);
 }
 
-std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text) {
-  return std::make_unique<DelimitedSource>(InputFile::of_text(name, text));
+std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text,
+                                          const TableOptions& options) {
+  return std::make_unique<DelimitedSource>(InputFile::of_text(name, text), options);
 }
 
 }  // namespace hetra::io

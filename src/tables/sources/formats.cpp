@@ -6,6 +6,7 @@
 
 #include "files/utf8.hpp"
 #include "hetra/io/output_file.hpp"
+#include "hetra/spelling.hpp"
 #include "plugins/loading.hpp"
 #include "plugins/tables.hpp"
 #include "support/memory.hpp"
@@ -25,8 +26,9 @@ struct Module {
 };
 
 constexpr Module kArrow{"tables/arrow.so", "Apache Arrow", "parquet"};
+constexpr Module kDataset{"tables/dataset.so", "Apache Arrow's datasets", "parquet"};
 constexpr Module kXlsx{"tables/xlsx.so", "libzip and pugixml"};
-constexpr Module kFreeXl{"tables/xls.so", "FreeXL"};
+constexpr Module kXls{"tables/xls.so", "libxls"};
 constexpr Module kReadStat{"tables/readstat.so", "ReadStat"};
 
 struct Format {
@@ -45,7 +47,7 @@ constexpr std::array kFormats{
     Format{"mimetypeapplication/vnd.oasis.opendocument", "an OpenDocument file", nullptr, "", 30},
     Format{".npy", "an archive of NumPy arrays", nullptr, "", 35},
     Format{"PK\x03\x04", "an Excel workbook", &kXlsx, "xlsx"},
-    Format{"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", "an Excel workbook of the old kind", &kFreeXl, "xls"},
+    Format{"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1", "an Excel workbook of the old kind", &kXls, "xls"},
     Format{"<stata_dta>", "a Stata file", &kReadStat, "dta"},
     Format{"$FL2@(#)", "an SPSS file", &kReadStat, "sav"},
     Format{"$FL3@(#)", "an SPSS file", &kReadStat, "sav"},
@@ -111,16 +113,26 @@ Contract* open_table_module(const Module& module, std::string_view format) {
 
 /// Calls `read`, and names the file and its format in any failure.
 template <class Read>
-auto naming_format(const InputFile& file, const Format& format, const Read& read) {
+auto naming_format(const std::string& file, const Format& format, const Read& read) {
   try {
     return read();
   } catch (const std::bad_alloc&) {
-    throw shortage(fmt::format("{}, {},", file.name(), format.name),
-                   "save it as CSV, which is read in pieces");
+    throw shortage(fmt::format("{}, {},", file, format.name), "save it as CSV, which is read in pieces");
   } catch (const std::exception& error) {
-    file.fail(fmt::format("cannot read it as {}: {}{}", format.name, error.what(),
-                          format.module == &kXlsx ? ". Any other zip archive must be unpacked first" : ""));
+    throw DataError(
+        fmt::format("{}: cannot read it as {}: {}{}", file, format.name, error.what(),
+                    format.module == &kXlsx ? ". Any other zip archive must be unpacked first" : ""));
   }
+}
+
+std::unique_ptr<BatchSource> stream_source(const std::string& file, const Format& format,
+                                           const std::shared_ptr<Released<ArrowArrayStream>>& stream) {
+  const auto frames = std::make_shared<ArrowFrames>(*stream);
+  // Enough to tell a column's notation, however short the file's batches are.
+  constexpr Index kLeastRows = 4096;
+  return frames_source(frames->next(kLeastRows), [file, &format, stream, frames] {
+    return naming_format(file, format, [&] { return frames->next(kLeastRows); });
+  });
 }
 
 std::unique_ptr<BatchSource> open_in_module(const InputFile& file, const Format& format,
@@ -129,12 +141,7 @@ std::unique_ptr<BatchSource> open_in_module(const InputFile& file, const Format&
     const auto stream = std::make_shared<Released<ArrowArrayStream>>();
     const Index rows =
         open_table_module<const modules::ArrowFiles>(kArrow, format.name)->open(plain, stream.get());
-    const auto frames = std::make_shared<ArrowFrames>(*stream);
-    // Enough to tell a column's notation, however short the file's batches are.
-    constexpr Index kLeastRows = 4096;
-    auto source = frames_source(frames->next(kLeastRows), [&file, &format, stream, frames] {
-      return naming_format(file, format, [&] { return frames->next(kLeastRows); });
-    });
+    auto source = stream_source(file.name(), format, stream);
     source->declared_rows = rows;
     return source;
   }
@@ -153,19 +160,27 @@ std::unique_ptr<BatchSource> file_source(InputFile& file, const TableOptions& op
         fmt::format("this is {}, which hetra does not read; save the table as CSV or Parquet, plain or gzip",
                     format->name));
   }
-  const modules::TableFile plain{file.plain_path(start), format->extension, options};
+  const modules::TableFile plain{file.plain_path(start), format->extension, options, spelt("sheet")};
   if (format->module == &kArrow || format->module == &kReadStat) {
-    auto source = naming_format(file, *format, [&] { return open_in_module(file, *format, plain); });
+    auto source = naming_format(file.name(), *format, [&] { return open_in_module(file, *format, plain); });
     if (!std::ranges::all_of(source->columns, is_utf8)) file.fail("the columns' names are not UTF-8");
     return source;
   }
-  auto sheet =
-      sheet_source(file.name(), naming_format(file, *format, [&] {
-                     return open_table_module<modules::ReadSheet>(*format->module, format->name)(plain);
-                   }));
-  if (format->module == &kFreeXl)
-    sheet->blanks_may_be = "formulas, which cannot be read from .xls; if so, save it as .xlsx";
-  return sheet;
+  return sheet_source(
+      file.name(),
+      naming_format(
+          file.name(), *format,
+          [&] { return open_table_module<modules::ReadSheet>(*format->module, format->name)(plain); }),
+      options);
+}
+
+std::unique_ptr<BatchSource> folder_source(const std::string& path) {
+  static constexpr Format kFolder{"", "a folder of Parquet files", &kDataset};
+  return naming_format(path, kFolder, [&] {
+    const auto stream = std::make_shared<Released<ArrowArrayStream>>();
+    open_table_module<modules::OpenFolder>(kDataset, kFolder.name)(path, stream.get());
+    return stream_source(path, kFolder, stream);
+  });
 }
 
 bool is_columnar(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "files/numbers.hpp"
+#include "tables/parsing/totals.hpp"
 #include "tables/sources/prefetch_task.hpp"
 #include "tables/sources/source.hpp"
 
@@ -137,12 +138,26 @@ class FrameSource final : public BatchSource {
   [[nodiscard]] std::string_view unreadable(Index column) const override {
     return frame_.columns[column].unreadable;
   }
+  [[nodiscard]] const std::map<double, std::string>* doubtful_codes(Index column) const override {
+    const auto& codes = frame_.columns[column].doubtful_codes;
+    return codes.empty() ? nullptr : &codes;
+  }
+  [[nodiscard]] bool may_label_totals(Index column) const override {
+    const auto [entry, is_new] = labels_totals_.try_emplace(column, false);
+    if (is_new && is_text(column)) {
+      entry->second = std::ranges::any_of(text_of(column)->levels, [](const std::string& level) {
+        return total_label(level) != TotalLabel::None;
+      });
+    }
+    return entry->second;
+  }
 
  private:
   void take_frame() {
     if (decoding_) decoding_->finish();
     owned_ = decoding_ ? std::move(decoded_) : next_frame_();
     decoding_.reset();
+    labels_totals_.clear();
     if (threads_ > 1 && owned_.rows > 0) decoding_.emplace([this] { decoded_ = next_frame_(); }, threads_);
   }
 
@@ -171,6 +186,7 @@ class FrameSource final : public BatchSource {
   Index end_;
   mutable std::vector<std::string> texts_;
   mutable std::vector<std::vector<Index>> label_of_;  ///< each column's codes; all -1 between calls
+  mutable std::map<Index, bool> labels_totals_;       ///< by column, of this frame
   int threads_ = 1;
   OwnedFrame decoded_;  ///< the next
   std::optional<PrefetchTask> decoding_;

@@ -19,13 +19,6 @@ Index usual_width(const Records& records) {
       ->first;
 }
 
-bool has_number(const Records& records, Index record) {
-  for (Index c = 0; c < records.cells(record); ++c) {
-    if (parse_number(records.cell(record, c), '.') || parse_number(records.cell(record, c), ',')) return true;
-  }
-  return false;
-}
-
 /// Titles are narrower than the table. If the first full record has numbers it is data, and what stands
 /// above it is the header however narrow: the rows are then ragged, and must not be taken for names.
 Index header_record(const Records& records) {
@@ -37,6 +30,36 @@ Index header_record(const Records& records) {
     if (++record == records.size()) return 0;
   }
   return has_number(records, record) ? 0 : record;
+}
+
+/// Headings leave cells blank or repeat, since one stands over several columns. The next record then has only
+/// words, also over a column of numbers.
+bool are_headings(const Records& records, Index record) {
+  if (record + 2 >= records.size() || has_number(records, record + 1)) return false;
+  const auto cell = [&](Index r, Index c) { return c < records.cells(r) ? records.cell(r, c) : ""; };
+  const Index end = std::min(records.size(), record + 22);
+  bool spans = false;
+  bool names_numbers = false;
+  for (Index c = 0; c < records.filled(record + 1); ++c) {
+    if (spells_missing(cell(record + 1, c))) continue;
+    spans = spans || (c > 0 && (cell(record, c).empty() || cell(record, c) == cell(record, c - 1)));
+    Index numbers = 0;
+    for (Index r = record + 2; r < end; ++r)
+      numbers += static_cast<Index>(parse_amount(cell(r, c)).has_value());
+    names_numbers = names_numbers || (2 * numbers > end - record - 2 && !parse_amount(cell(record + 1, c)));
+  }
+  return spans && names_numbers;
+}
+
+/// Moves the header below any headings.
+Layout with_headings(const Records& records, Layout layout) {
+  constexpr Index kMostHeadings = 4;
+  for (Index k = 0; k < kMostHeadings && !layout.has_row_names && are_headings(records, layout.title_records);
+       ++k) {
+    ++layout.title_records;
+    layout.has_headings = true;
+  }
+  return layout;
 }
 
 /// R's write.table puts each row's own name before it, and nothing before the header. Unquoted, with commas,
@@ -111,6 +134,32 @@ bool quotes_all(const Records& records, Index header) {
 
 }  // namespace
 
+bool has_number(const Records& records, Index record) {
+  for (Index c = 0; c < records.cells(record); ++c) {
+    if (parse_number(records.cell(record, c), '.') || parse_number(records.cell(record, c), ',')) return true;
+  }
+  return false;
+}
+
+std::vector<std::string> under_headings(std::vector<std::string> names,
+                                        const std::vector<std::string>& headings) {
+  if (headings.empty()) return names;
+  names.resize(std::max(names.size(), headings.size()));
+  std::map<std::string, Index> counts;
+  for (const std::string& name : names) ++counts[name];
+  std::string_view heading;
+  for (std::size_t c = 0; c < names.size(); ++c) {
+    const bool has_own = c < headings.size() && !headings[c].empty();
+    if (has_own) heading = headings[c];
+    if (names[c].empty()) {
+      names[c] = has_own ? heading : "";
+    } else if (counts[names[c]] > 1 && !heading.empty()) {
+      names[c] = std::string(heading) + " " + names[c];
+    }
+  }
+  return names;
+}
+
 Layout detect_layout(std::string_view start) {
   Layout best;
   Index best_agreement = 0;
@@ -126,9 +175,10 @@ Layout detect_layout(std::string_view start) {
     const bool unlikely_spaces = delimiter == ' ' && (best_agreement > 0 || 2 * agreement <= records.size());
     if (agreement <= best_agreement || unlikely_spaces) continue;
     best_agreement = agreement;
-    best = {.delimiter = delimiter, .title_records = header, .has_row_names = row_names};
+    best =
+        with_headings(records, {.delimiter = delimiter, .title_records = header, .has_row_names = row_names});
     best.decimal = decimal_mark(records, best);
-    best.quotes_numbers = quotes_all(records, header);
+    best.quotes_numbers = quotes_all(records, best.title_records);
   }
   return best;
 }
@@ -137,7 +187,8 @@ Layout sheet_layout(std::string_view start) {
   Records records('\t');
   records.parse(start);
   records.finish();
-  return {'\t', records.size() > 0 ? header_record(records) : 0, {'.', DecimalMark::Evidence::Commas}};
+  return with_headings(
+      records, {'\t', records.size() > 0 ? header_record(records) : 0, {'.', DecimalMark::Evidence::Commas}});
 }
 
 }  // namespace hetra::io

@@ -55,11 +55,18 @@ class BatchSource {
   [[nodiscard]] virtual bool is_coded(Index /*column*/) const { return false; }
   [[nodiscard]] virtual std::vector<std::string> declared_levels(Index /*column*/) const { return {}; }
   [[nodiscard]] virtual std::string_view unreadable(Index /*column*/) const { return {}; }
+  [[nodiscard]] virtual const std::map<double, std::string>* doubtful_codes(Index /*column*/) const {
+    return nullptr;
+  }
+  /// False if it is quick to tell that no cell of the batch's column has a `TotalLabel`.
+  [[nodiscard]] virtual bool may_label_totals(Index /*column*/) const { return true; }
 
   std::vector<std::string> columns;
   Index declared_rows = 0;  ///< as the file's header has them, which may be wrong; 0 if it does not say
   DecimalMark decimal;
-  std::string_view blanks_may_be;       ///< what else an empty cell could be, with the remedy
+  /// The row below the header, if it has only words: they may be the names that the user means.
+  std::vector<std::string> second_header;
+  Index second_header_line = 0;
   bool quotes_numbers = false;          ///< as it does every cell
   std::string_view line_word = "line";  ///< in messages
 };
@@ -94,6 +101,9 @@ inline Index rows_of_batch(Index columns) { return 1 + (Index{1} << 17) / std::m
 /// In whichever format the file's signature names. The arguments must outlive the result.
 std::unique_ptr<BatchSource> file_source(InputFile& file, const TableOptions& options);
 
+/// Of Parquet files.
+std::unique_ptr<BatchSource> folder_source(const std::string& path);
+
 /// `start` is the file's first piece, which has been read already. The file must outlive the result.
 std::unique_ptr<BatchSource> delimited_source(InputFile& file, std::string_view start,
                                               const std::string& encoding);
@@ -102,8 +112,9 @@ std::unique_ptr<BatchSource> npy_source(InputFile& file, std::string_view start)
 std::unique_ptr<BatchSource> frame_source(const Frame& frame, Index first, Index end);
 /// This frame, and then any that `next` gives, up to one without rows. `next` may be null.
 std::unique_ptr<BatchSource> frames_source(OwnedFrame first, std::function<OwnedFrame()> next);
-/// From the text of `modules::ReadSheet`.
-std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text);
+/// From the text of `modules::ReadSheet`. The options must outlive the result.
+std::unique_ptr<BatchSource> sheet_source(const std::string& name, std::string_view text,
+                                          const TableOptions& options);
 
 constexpr std::string_view kNpyMagic = "\x93NUMPY";
 

@@ -46,7 +46,7 @@ void add_output(const Grower& grower, std::span<const double> targets, ForestPar
 }
 
 /// The targets are values or, with classes, places among those.
-learnware::Forest train(TableView inputs, std::span<const double> targets,
+learnware::Forest train(const Context& context, TableView inputs, std::span<const double> targets,
                         const std::vector<std::string>& classes, const ForestOptions& options) {
   options.validate();
   if (std::ssize(targets) != inputs.values.rows) throw InvalidArgument("each row needs one target");
@@ -54,7 +54,8 @@ learnware::Forest train(TableView inputs, std::span<const double> targets,
   const auto width = static_cast<double>(inputs.values.columns);
   const double share = classes.empty() ? std::max(1.0 / 3, 3 / width) : 1 / std::sqrt(width);
   const auto grow = [&](MatrixView rows, std::span<const double> own, Index trees, Index leaf_rows) {
-    const Grower grower({rows, trees, std::min(share, 1.0), static_cast<int>(leaf_rows), options.seed});
+    const Grower grower({rows, trees, std::min(share, 1.0), static_cast<int>(leaf_rows), options.seed,
+                         [&] { context.pulse("training"); }});
     ForestParameters forest{{inputs.columns.begin(), inputs.columns.end()}, classes};
     if (classes.empty()) add_output(grower, own, forest);
     for (std::size_t c = 0; c < classes.size(); ++c) {
@@ -69,7 +70,7 @@ learnware::Forest train(TableView inputs, std::span<const double> targets,
     return learnware::Forest(grow(rows, targets, options.trees, classes.empty() ? 3 : 1));
   const learnware::Guard guard = choose_leaves(rows, targets, !classes.empty(), options, grow);
   ForestParameters forest = grow(rows, targets, options.trees, guard.leaf_rows);
-  move_thresholds_off_values(rows, forest);
+  move_thresholds_off_values(context, rows, forest);
   forest.guard = guard;
   return learnware::Forest(std::move(forest));
 }
@@ -86,14 +87,14 @@ void ForestOptions::validate() const {
 }
 
 learnware::Forest train_forest_classifier(TableView inputs, std::span<const std::string> labels,
-                                          const ForestOptions& options) {
+                                          const ForestOptions& options, const Context& context) {
   const auto [classes, places] = number_classes(labels);
-  return train(inputs, places, classes, options);
+  return train(context, inputs, places, classes, options);
 }
 
 learnware::Forest train_forest_regressor(TableView inputs, std::span<const double> targets,
-                                         const ForestOptions& options) {
-  return train(inputs, targets, {}, options);
+                                         const ForestOptions& options, const Context& context) {
+  return train(context, inputs, targets, {}, options);
 }
 
 }  // namespace hetra::io

@@ -96,11 +96,13 @@ learnware::Guard choose_leaves(const Matrix& rows, std::span<const double> targe
   }
 }
 
-void move_thresholds_off_values(const Matrix& rows, learnware::ForestParameters& forest) {
+void move_thresholds_off_values(const Context& context, const Matrix& rows,
+                                learnware::ForestParameters& forest) {
   std::vector<std::vector<float>> sorted(rows.columns(), std::vector<float>(rows.rows()));
   for (Index j = 0; j < rows.columns(); ++j) {
     for (Index i = 0; i < rows.rows(); ++i) sorted[j][i] = static_cast<float>(rows(i, j));
     std::ranges::sort(sorted[j]);
+    context.pulse("training");
   }
   for (auto& tree : forest.trees) {
     for (auto& node : tree.nodes) {

@@ -16,6 +16,7 @@ learnware::Guard choose_leaves(const Matrix& rows, std::span<const double> targe
 
 /// XGBoost splits at a row's value. Each threshold moves to the roundest number between that and the next
 /// below.
-void move_thresholds_off_values(const Matrix& rows, learnware::ForestParameters& forest);
+void move_thresholds_off_values(const Context& context, const Matrix& rows,
+                                learnware::ForestParameters& forest);
 
 }  // namespace hetra::io
