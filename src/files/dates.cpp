@@ -199,7 +199,7 @@ double in_even_months(double days) {
   const year_month own = date.year() / date.month();
   const auto start = static_cast<double>(sys_days(own / 1).time_since_epoch().count());
   const double length = static_cast<unsigned>((own / last).day());
-  return (static_cast<double>((own - year(1970) / 1).count()) + (days - start) / length) * 365.2425 / 12;
+  return (static_cast<double>((own - year(1970) / 1).count()) + (days - start) / length) * kDaysInMonth;
 }
 
 double seconds_or_nan(std::string_view text) {

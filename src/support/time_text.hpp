@@ -9,6 +9,7 @@
 
 namespace hetra {
 
+constexpr double kDaysInMonth = 365.2425 / 12;
 constexpr double kSecondsInDay = 86'400;
 
 /// "01:30:00", with a fraction down to microseconds if there is one. The hours do not stop at 24.

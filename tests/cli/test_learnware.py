@@ -117,7 +117,7 @@ def test_an_output_never_replaces_an_input(hetra, market):
 def test_labels_that_differ_only_in_case_get_a_note(hetra):
     arguments = ["train", "-", "--target", "y", "-o", "m.json"]
     table = "x,y\n1,cat\n2,Cat\n3,dog\n"
-    assert "'cat' and 'Cat'" in hetra.run(*arguments, stdin=table).stderr
+    assert "'Cat' is taken as 'cat'" in hetra.run(*arguments, stdin=table).stderr
     assert hetra.run(*arguments, "--quiet", stdin=table).stderr == ""
 
 

@@ -71,7 +71,7 @@ def test_a_few_domains_are_predicted_as_from_the_whole_model(hetra):
     (hetra.folder / "indented.json").write_text(json.dumps(json.loads(text), indent=1))
     few = 'domain,x,z\n"quo""ted",1,2\nback\\slash,1,2\nZ\u00fcrich,1,2\n7.0,1,2\nd20,1,2\nd49,1,2\nnew,1,2\n'
     (hetra.folder / "more.csv").write_text("domain,y,x,z\nd20,9,1,2\nd21,9,1,2\nnew,9,1,2\n")
-    for options, new_rows in ([], 2), (["--numeric-ids"], 1), (["--calibrate", "more.csv"], 1):
+    for options, new_rows in ([], 1), (["--spellings", "keep"], 2), (["--calibrate", "more.csv"], 0):
         partly, wholly = (
             hetra.json("diffs", "predict", model, "-", *options, stdin=few) for model in ("model.json", "indented.json")
         )

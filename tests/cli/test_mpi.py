@@ -51,7 +51,7 @@ def agreeing(value, tolerance=1e-8):
         return {
             key: agreeing(item, max(tolerance, 1e-4) if key in FROM_DIFFERENCES else tolerance)
             for key, item in value.items()
-            if key != "seconds"
+            if key not in ("seconds", "checksum")
         }
     if isinstance(value, list):
         return [agreeing(item, tolerance) for item in value]
@@ -66,7 +66,9 @@ def assert_same_on_all_ranks(hetra, mpirun, *command, tolerance=1e-8, counts=RAN
         found = json.loads(mpirun(ranks, *command, "--json", "-o", "out.json").stdout)
         del found["seconds"]
         assert found == agreeing(printed, tolerance), ranks
-        assert json.loads((hetra.folder / "out.json").read_text()) == agreeing(stored, tolerance), ranks
+        found = json.loads((hetra.folder / "out.json").read_text())
+        found.pop("checksum", None)  # which changes with the last digit of any number
+        assert found == agreeing(stored, tolerance), ranks
     return printed
 
 
@@ -141,7 +143,7 @@ def test_so_is_one_of_a_long_table_with_repeated_rows_text_and_gaps(hetra, mpiru
         {
             "x": round(draw.gauss(i % 3, 0.3), 1),
             "y": "" if i % 50 == 0 else draw.randrange(9),
-            "kind": draw.choice("abB"),
+            "kind": draw.choice(["ash", "oak", "Oak"]),
         }
         for i in range(21_000)
     ]

@@ -57,9 +57,11 @@ def test_missing_values_and_ids(hetra, files, flags, rows, likelihood):
 def test_each_doubt_names_its_flag(hetra):
     assert "--na .a" in hetra.error("diffs", "fit", TABLES / "stata-missing.csv", *FIT, "--global", "x")
     assert "--decimal" in hetra.error("diffs", "fit", TABLES / "dotted-thousands.csv", *SITES)
-    apart = fit(hetra, TABLES / "ids-whole.csv", TABLES / "ids-with-point.csv", *FIT)
-    assert len(apart["domains"]) == 60
-    assert "'1' and '1.0' are taken as two domains; --numeric-ids" in apart["notes"][0]
+    both = [TABLES / "ids-whole.csv", TABLES / "ids-with-point.csv", *FIT]
+    joined = fit(hetra, *both)
+    assert len(joined["domains"]) == 30
+    assert "'1.0' is taken as '1'; --spellings keep" in joined["notes"][0]
+    assert len(fit(hetra, *both, "--spellings", "keep")["domains"]) == 60
 
 
 def test_euros_and_timestamps_are_one_term(hetra):

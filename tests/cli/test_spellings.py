@@ -55,7 +55,7 @@ def test_prediction_and_calibration_find_the_models_spelling(hetra):
     [
         ("AA", "Aa", ["--spellings", "join"]),
         ("aB3x", "Ab3X", ["--spellings", "join"]),
-        ("A BC", "AB C", ["--spellings", "join"]),
+        ("X YZ", "XY Z", ["--spellings", "join"]),
         ("01", "1", ["--numeric-ids"]),
         ("1.1", "1.10", ["--numeric-ids"]),
     ],

@@ -80,14 +80,11 @@ def test_mistakes_are_named(hetra):
     shutil.copy(GAPMINDER, hetra.folder / "t.csv")
     assert "the nearest name is 'log_gdp'" in hetra.error("spec", "create", "t.csv", "--columns", "loggpd", "-o", "s")
     fit = ["diffs", "fit", "-", *GAPMINDER_FIT]
-    assert "line 62, the last, looks like a row of totals" in hetra.error(
+    assert "line 62, column 'country': 'Total' looks like a row of totals" in hetra.error(
         *fit, stdin=text([*ROWS, ["Total", *ROWS[1][1:]]])
     )
     assert hetra.json(*fit, stdin=text([*ROWS, *[["Total", *row[1:]] for row in ROWS[1:3]]]))["rows"] == 62
-    assert (
-        "'Angola' and 'ANGOLA' are taken as two domains"
-        in hetra.run(*fit, stdin=text([*ROWS, ["ANGOLA", *ROWS[1][1:]]])).stderr
-    )
+    assert "'ANGOLA' is taken as 'Angola'" in hetra.run(*fit, stdin=text([*ROWS, ["ANGOLA", *ROWS[1][1:]]])).stderr
 
 
 def test_names_stay_text_in_a_spreadsheet(hetra):

@@ -108,6 +108,22 @@ TEST(Models, PicklesAndOtherFilesAreRefusedByName) {
               fails_with<DataError>("m.csv as a model"));
 }
 
+// A step is a tree, or at most the fit of one pair of classes.
+TEST(Training, CanBeCancelledAfterEachOfItsLibrarysSteps) {
+  SKIP_WITHOUT(io::has_forest_training(), "XGBoost");
+  const Table table = named(normal_matrix(500, 3, 1));
+  Names labels;
+  for (Index i = 0; i < 500; ++i) labels.push_back(std::to_string(i % 10));
+  int steps = 0;
+  const Context impatient({.progress = [&](std::string_view, double) { return ++steps < 45; }});
+  EXPECT_THROW(io::train_forest_classifier(table, labels, {.trees = 45, .most_membership = 1}, impatient),
+               Cancelled);
+  steps = 0;
+  EXPECT_THROW(learnware::train_classifier(
+                   table, labels, {.kernel = learnware::SvmKernel::Linear, .squares_loss = true}, impatient),
+               Cancelled);
+}
+
 TEST(Forest, LearnsAnInteractionInAnyUnitAndSurvivesItsFile) {
   SKIP_WITHOUT(io::has_forest_training(), "XGBoost");
   Table train = named(normal_matrix(600, 2, 1));

@@ -168,4 +168,4 @@ def test_control_characters_are_escaped_in_messages(rows):
     with pytest.raises(hetra.DataError, match=r"'\\u001b\[2J'"):
         hetra.diffs.fit(rows.assign(life_expectancy="\x1b[2J"), **FIT)
     with pytest.warns(hetra.Note, match=r"'A\\u001b' and 'a\\u001b'"):
-        hetra.diffs.fit(rows.assign(country=["A\x1b", "a\x1b", "b"] * 120), **FIT)
+        hetra.diffs.fit(rows.assign(country=["A\x1b", "a\x1b", "b"] * 120), **FIT, spellings="keep")

@@ -37,7 +37,8 @@ def test_every_way_in_leaves_out_the_same_model(tmp_path, monkeypatch):
         found = market.reuse(table, probabilities=True, save="predictor")
     assert found.attrs["left_out"] == ["swapped"]
     assert "swapped" not in [*found["learnware"], *(each["name"] for each in found.attrs["learnwares"])]
-    assert roc_auc_score(y, found["p_1"]) > 0.9
+    truth = 2 * table["speed"] + table["age"]
+    assert roc_auc_score(y, found["p_1"]) > roc_auc_score(y, truth) - 0.03
     assert hetra.predict("predictor", table, probabilities=True).equals(found)
     market.search(hetra.spec.create(table), bundle="bundle.db")
     assert hetra.Market("bundle.db").reuse(table, probabilities=True).equals(found)

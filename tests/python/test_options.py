@@ -171,6 +171,7 @@ for name, (value, file) in READING.items():
     CASES["train"][name] = (TRAIN, value, [file, "out.json"])
     CASES["reuse"][name] = ({"force": True, "target": "y"}, value, ["m.db", file, file])
     CASES["apply"][name] = ({}, value, ["predictor", file])
+del CASES["predict"]["keep_totals"], CASES["apply"]["keep_totals"]
 CASES["predict"]["date_order"] = ({}, "mdy", ["dated.csv", "dates.csv"])
 for name, value in {"numeric_ids": True, "spellings": "keep"}.items():
     CASES["fit"][name] = (FIT, value, ["ids.csv"])
@@ -179,6 +180,8 @@ for name, value in {"numeric_ids": True, "spellings": "keep"}.items():
     CASES["train"][name] = (TRAIN | {"categorical": ["code"]}, value, ["ids.csv", "out.json"])
     CASES["reuse"][name] = ({"force": True}, value, ["codes.db", "ids.csv"])
     CASES["apply"][name] = ({}, value, ["codes.predictor", "ids.csv"])
+# A learnware's levels take any spelling by themselves.
+CASES["reuse"]["numeric_ids"][0]["spellings"] = CASES["apply"]["numeric_ids"][0]["spellings"] = "keep"
 FILES = {
     "fit": ["t.csv"],
     "predict": ["t.csv", "t.csv"],
@@ -408,6 +411,7 @@ def test_every_option_has_a_case():
     # These are in test_sharing.py: noise differs from run to run, and the others show only in stored files.
     noisy = {"epsilon", "delta", "schema"}
     elsewhere = {"spec": noisy, "reuse": noisy, "fit": {"keep_rows"}, "audit": set(JOBS["audit"])}
+    elsewhere["predict"] = elsewhere["apply"] = {"keep_totals"}  # which is always so in a prediction
     elsewhere["means"] = set(JOBS["means"])  # in test_tests_and_means.py
     covered = {job: set(CASES.get(job, ())) | elsewhere.get(job, set()) for job in JOBS}
     assert covered == {job: set(each) for job, each in JOBS.items()}

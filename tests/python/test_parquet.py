@@ -39,7 +39,7 @@ def test_a_folder_is_one_table_with_its_partitions(table, write):
     found, expected = hetra.diffs.fit("all=1", **FIT), hetra.diffs.fit(table, **FIT)
     assert sorted(found.domains.index) == sorted(expected.domains.index)
     assert found.details["log_likelihood"] == pytest.approx(expected.details["log_likelihood"])
-    assert hetra.spec.create("all=1", size=2).details["columns"] == ["x", "y", "site", "year"]
+    assert hetra.spec.create("all=1", size=2, exclude=["site"]).details["columns"] == ["x", "y", "year"]
 
 
 def test_a_folders_rows_come_in_the_order_of_its_files_whose_types_may_differ(table):
@@ -82,6 +82,11 @@ def test_sparks_timestamps_reach_the_year_9999(table):
 @pytest.mark.parametrize("length", ["Y", "Y-JUN", "Q", "Q-MAR", "M", "2M", "W", "W-WED", "D", "h", "min"])
 def test_a_period_of_pandas_is_the_time_at_which_it_starts(table, length):
     periods = pd.period_range("1968-05-17", periods=20, freq=length)
-    pd.DataFrame({"when": periods}).to_parquet("t.parquet")
     days = (periods.start_time - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
-    assert first_point("t.parquet") == pytest.approx(np.mean(days), abs=1e-4)
+    rows = pd.DataFrame({"when": periods, "site": list("abcd") * 5, "y": table.y[:20]})
+    rows.to_parquet("t.parquet")
+    found, expected = (
+        hetra.diffs.fit(source, "y ~ I(when) + (1 | site)", max_subgroups=1).coefficients["estimate"].tolist()
+        for source in ("t.parquet", rows.assign(when=days))
+    )
+    assert found == pytest.approx(expected, rel=1e-5)

@@ -84,9 +84,10 @@ def test_forecast_intervals_widen_if_the_last_rows_need_it():
     past = table["t"] < 18
     fit = hetra.diffs.fit(table[past], **FIT, errors="ar1", keep_rows=True)
     assert fit.details["forecast_widening"] > 1.2
-    narrow = fit.to_bytes().replace(
-        f'"forecast_widening":{fit.details["forecast_widening"]}'.encode(), b'"forecast_widening":1'
-    )
+    stored = json.loads(fit.to_bytes())
+    del stored["checksum"]
+    stored["prediction"]["forecast_widening"] = 1
+    narrow = json.dumps(stored).encode()
     wide, narrow = (model.predict(table).eval("upper - lower") for model in (fit, hetra.diffs.from_bytes(narrow)))
     assert list(wide / narrow) == pytest.approx(np.where(past, 1, fit.details["forecast_widening"]))
 

@@ -50,7 +50,7 @@ def test_a_code_for_a_gap_is_no_number(table, name, column, code, label):
     formula = f"y ~ scale({column})"
     with pytest.raises(hetra.DataError, match=f"row 4, column '{column}': {code} is labelled '{label}'; give na"):
         likelihood(name, formula)
-    for word in (label, str(code)):
+    for word in (label, str(code) if code else label):  # a missing 0 would take a site with it
         assert likelihood(name, "y ~ I(age + often)", na=[word]) == pytest.approx(
             likelihood(gaps, "y ~ I(age + often)")
         )

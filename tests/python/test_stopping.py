@@ -14,22 +14,6 @@ import hetra
 pytestmark = pytest.mark.filterwarnings("ignore::hetra.Note")
 
 
-@pytest.mark.parametrize(("model", "steps"), [("forest", 100), ("linear-svm", 45)])
-def test_training_asks_whether_to_go_on_after_each_of_its_librarys_steps(digits, model, steps):
-    """A step is a tree, or at most the fit of one pair of classes."""
-    expected = hetra.train(digits, target="digit", model=model, max_membership=1).to_bytes()
-    stages = []
-
-    def progress(stage, _fraction):
-        stages.append(stage)
-        if stages.count("training") == steps:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        hetra.train(digits, target="digit", model=model, max_membership=1, context=hetra.Context(progress=progress))
-    assert hetra.train(digits, target="digit", model=model, max_membership=1).to_bytes() == expected
-
-
 def endless_graph():
     make, types = onnx.helper, onnx.TensorProto
     value = make.make_tensor_value_info

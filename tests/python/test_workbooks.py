@@ -63,8 +63,9 @@ def table():
 
 
 def estimates(source, **options):
-    found = hetra.diffs.fit(source, **FIT, **options).details
-    return [found["rows"], len(found["domains"]), found["log_likelihood"], found["global"][0]["estimate"]]
+    fit = hetra.diffs.fit(source, **FIT, **options)
+    found = fit.details
+    return [found["rows"], len(fit.domains), found["log_likelihood"], found["global"][0]["estimate"]]
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,8 @@ void add_search(Json& object, const diffs::Fit& fit) {
 }
 
 void add_serial_correlation(Json& object, const Fitted& job) {
-  const auto& [correlation, forecasts] = std::tie(job.fit.correlation, job.fit.forecasts);
+  const diffs::SerialCorrelation correlation = correlation_of(job);
+  const diffs::Forecasts& forecasts = job.fit.forecasts;
   object["errors"] = correlation ? "ar1" : "independent";
   object["autocorrelation"] = autocorrelation_of(correlation);
   if (correlation) object["correlation_time"] = correlation.time;

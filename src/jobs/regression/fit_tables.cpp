@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "support/time_text.hpp"
+
 namespace hetra::jobs {
 namespace {
 
@@ -53,9 +55,15 @@ std::string p_value_text(double p) {
   return std::isnan(p) ? "" : p < 1e-4 ? "<0.0001" : fmt::format("{:.4f}", p);
 }
 
+diffs::SerialCorrelation correlation_of(const Fitted& job) {
+  const double unit = job.design.has_months ? kDaysInMonth : 1;
+  return {job.fit.correlation.time / unit, job.fit.correlation.step / unit};
+}
+
 std::string serial_text(const Fitted& job) {
   const io::Design& design = job.design;
-  const diffs::SerialCorrelation& correlation = job.fit.correlation;
+  const diffs::SerialCorrelation correlation = correlation_of(job);
+  const std::string unit = design.has_months ? "month" : "day";
   const diffs::Forecasts& forecasts = job.fit.forecasts;
   std::string text;
   if (correlation) {
@@ -63,10 +71,10 @@ std::string serial_text(const Fitted& job) {
     text = fmt::format(
         "The noise is AR(1): rows {} apart have the correlation {:.4g}, which halves in {:.3g}{}.\n",
         design.dates.empty() ? fmt::format("{:.4g} in {}", gap, design.time)
-        : gap == 1           ? "a day"
-                             : fmt::format("{:.4g} days", gap),
+        : gap == 1           ? "a " + unit
+                             : fmt::format("{:.4g} {}s", gap, unit),
         autocorrelation_of(correlation), correlation.time * std::log(2.0),
-        design.dates.empty() ? "" : " days");
+        design.dates.empty() ? "" : " " + unit + "s");
   } else if (!design.time.empty()) {
     text = fmt::format("The noise is taken as independent over {}.\n", design.time);
   }

@@ -20,6 +20,8 @@ std::string covariance_name(diffs::Covariance form);
 inline double aic_of(const diffs::Fit& fit) {
   return 2 * (static_cast<double>(fit.parameters) - fit.log_likelihood);
 }
+/// In the unit of the column of times, which for dates is a day or a month.
+diffs::SerialCorrelation correlation_of(const Fitted& job);
 /// Across one unit of time or, if it is negative, across one step.
 inline double autocorrelation_of(const diffs::SerialCorrelation& correlation) {
   return correlation.step > 0 ? -std::exp(-correlation.step / correlation.time)

@@ -286,7 +286,7 @@ void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const 
       if (variable.order.empty()) variable.order = batch.declared_levels(columns[v]);
     } else {
       if (const std::string word = lower_case(std::string(batch.text(row, columns[v])));
-          word == "true" || word == "false")
+          (word == "true" || word == "false") && std::ranges::all_of(batch.numbers(columns[v]), is_truth))
         logical_.push_back(variable.column);
       variable.unit = is_date ? kDates : batch.unit(columns[v]).value_or("");
     }

@@ -270,6 +270,9 @@ TermValues ModelTerms::evaluate(std::span<const Cells> variables, Arithmetic& ar
       found.computed.push_back(arithmetic.values(value));
     }
     const Cells levels = value.input < 0 ? found.computed.back() : variables[atom.cell];
+    if (design_.logical.contains(atom.name) && value.input >= 0 &&
+        design_.variables[atom.cell].levels.empty() && !std::ranges::all_of(levels, is_truth))
+      throw DataError(fmt::format("column '{}' holds TRUE and FALSE, and also other numbers", atom.name));
     for (const ContrastColumn& contrast : atom.contrasts) {
       std::ranges::transform(levels, std::back_inserter(found.computed.emplace_back()), [&](double level) {
         return level >= 0 ? contrast.values[static_cast<std::size_t>(level)] : NAN;

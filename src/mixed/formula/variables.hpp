@@ -16,6 +16,9 @@ std::string level_term(const std::string& column, const std::string& level);
 /// The factors of each global and then each varying term, where a reference level may have a term too.
 std::vector<Term> factors_of(const Design& design, const diffs::Terms& terms);
 
+/// Whether a logical column may hold it.
+inline bool is_truth(double cell) { return cell == 0 || cell == 1 || std::isnan(cell); }
+
 /// Whether the response is among the variables, as it is wherever all rows are kept.
 inline bool has_outcomes(const Design& design) {
   return !design.formula.empty() || (!design.variables.empty() && design.variables.back().is_outcome);

@@ -169,8 +169,10 @@ GraphFacts read_graph(std::string_view bytes) {
   for (const std::string_view node : parts(text(bytes, kModelGraph), kGraphNode)) {
     const std::string_view type = text(node, kNodeType);
     facts.treats_blanks |= type == "Imputer" || type == "IsNaN";
-    // skl2onnx gives every regressor's output this name, also where it builds one from plain operators.
-    facts.is_regression |= type.ends_with("Regressor") || text(node, kNodeOutput) == "variable";
+    const std::string_view output = text(node, kNodeOutput);
+    // skl2onnx gives every regressor's output one of these names, also where it builds one from plain
+    // operators.
+    facts.is_regression |= type.ends_with("Regressor") || output == "variable" || output == "GPmean";
     for (const std::string_view attribute : parts(node, kNodeAttribute)) {
       const std::string_view name = text(attribute, kAttributeName);
       if (name == "cats_strings" || name == "keys_strings")

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include "hetra/spelling.hpp"
+#include "support/hash.hpp"
 #include "support/names.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::io {
 namespace {
 
-std::size_t key_hash(std::string_view name) { return std::hash<std::string>()(name_key(name)); }
+std::size_t key_hash(std::string_view name) { return stable_hash(name_key(name)); }
 
 std::vector<std::string> words_in(std::string_view name) {
   std::vector<std::string> words(1);
