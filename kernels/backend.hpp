@@ -20,6 +20,7 @@
 
 #include "shared/equation_tasks.hpp"
 #include "shared/information_task.hpp"
+#include "shared/quadrature_tasks.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
 #include "shared/table_tasks.hpp"
@@ -68,14 +69,16 @@ TaskShape shape_of(const std::variant<Tasks...>& task) {
   return std::visit([](const auto& chosen) { return chosen.shape(); }, task);
 }
 
-using TableTask = std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>,
-                               FindExtremes, SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses,
-                               FindNeighbours, NarrowCells, HashRows, SumRows, SubtractMeans,
-                               // Of a mixed model's rows and equations.
-                               WhitenRows, PredictRows, ExpandLevels, ReweighRows, PearsonSquares,
-                               CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces, InvertComponents,
-                               MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
-                               DeterminantSlopes, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
+using TableTask =
+    std::variant<CopyCells<double>, CopyCells<float>, FindInvalid<double>, FindInvalid<float>, FindExtremes,
+                 SumPowers, ScaleCells, RowKeys, FillMissing, SumMisses, FindNeighbours, NarrowCells,
+                 HashRows, SumRows, SubtractMeans,
+                 // Of a mixed model's rows and equations.
+                 WhitenRows, PredictRows, ExpandLevels, ExpandLevelsByJets, ReweighRows, RowConstants,
+                 NuisanceSlopes, PearsonSquares, WhitenVisits, VisitSlopes, EvaluateNodes, WeighNodes,
+                 AverageNodes, CompleteNodes, CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces,
+                 InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
+                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
 
 inline Index list_length_of(const TableTask& task) {
   return std::visit(

@@ -14,8 +14,8 @@
 
 #include "hetra/context.hpp"
 #include "hetra/family.hpp"
-#include "hetra/inference.hpp"
 #include "hetra/matrix.hpp"
+#include "hetra/nuisance.hpp"
 
 namespace hetra::diffs {
 
@@ -42,16 +42,27 @@ enum class Covariance {
   Given,  ///< in a result, if the variances were not estimated
 };
 
+struct Plan;
+
 /// What a model says beyond its terms.
-struct Structure {
-  Family family = Family::Gaussian;
+struct HETRA_API Structure {
+  Distribution family;
   Covariance covariance = Covariance::Auto;  ///< holds unless a fit's options ask for another
   // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out, even with -Wextra.
   /// Only the effects of varying terms with the same number are correlated. A term that is not here has 0.
   std::map<std::string, Index> blocks = {};
   /// The varying terms whose mean over the domains is zero, in a model without subgroups.
   std::set<std::string> zero_mean = {};
+  /// Without them, the varying terms are fixed ones like the global, and the domains only group the noise.
+  bool has_effects = true;
+  /// The terms of `Nuisance`'s two predictors. A family that needs one has an intercept by default.
+  std::vector<std::string> dispersion = {}, zero = {};
+  std::vector<std::string> categories = {};  ///< of an ordinal response, which is a row's place among them
+  /// With these the noise has an unstructured covariance, and a row's time is its place among them.
+  std::vector<std::string> visits = {};
   // NOLINTEND(readability-redundant-member-init)
+
+  [[nodiscard]] Plan plan(bool has_times, bool has_factors) const;
 };
 
 /// A term of this name must be a column of ones.
@@ -121,7 +132,7 @@ class HETRA_API Summaries {
   /// Changes the terms, matching them by name. A new term counts as zero in the rows so far, as the indicator
   /// of a newly seen category is.
   void set_terms(Terms terms);
-  /// With the same family.
+  /// With the same family, and the same model of the noise.
   void set_structure(Structure structure);
   /// Collective. Gives each domain to one rank, and adds up its parts from all. Ranks need this between their
   /// last `add` and a fit, whose results for domains are then for the rank's own.
@@ -328,11 +339,16 @@ struct Fit {
   Centring centring;
   std::optional<Regression> centred;
 
-  Index parameters = 0;              ///< that `log_likelihood` was maximised over
-  Family family = Family::Gaussian;  ///< the others have the noise variance 1
+  Index parameters = 0;     ///< that `log_likelihood` was maximised over
+  Distribution family;      ///< one without noise has the noise variance 1
+  bool has_effects = true;  ///< as in `Structure`
+  /// Without subgroups, an ordinal model's thresholds take in its intercept, which is then held at 0. With
+  /// subgroups they add up to 0.
+  Nuisance nuisance;
   bool is_restricted = true;  ///< whether REML gave the variances; if not, `reml_log_likelihood` is NaN
   std::vector<LevelEffects> factors;  ///< the random ones first
-  /// Pearson's chi-square over its degrees of freedom, for counts. It is near 1 if the family suits them.
+  /// Pearson's chi-square over its degrees of freedom, for a binomial or Poisson response. It is near 1 if
+  /// the family suits that.
   std::optional<double> dispersion;
   DomainsElsewhere elsewhere;
   /// For the library's own use: the sums of the rows as the fit left them, unless they are the summaries'
@@ -353,7 +369,8 @@ struct Fit {
 enum class Errors {
   Auto,  ///< Ar1 if the rows have times and BIC prefers it
   Independent,
-  Ar1,  ///< autoregressive in continuous time, as nlme's corCAR1
+  Ar1,           ///< autoregressive in continuous time, as nlme's corCAR1
+  Unstructured,  ///< any covariance over the visits that the `Structure` names
 };
 
 /// What a model asks for, as far as that decides how it can be fitted.
@@ -364,7 +381,7 @@ struct HETRA_API Plan {
     PooledSums,  ///< and have been through `with_pooled_products`
   };
 
-  Family family = Family::Gaussian;
+  Distribution family;
   bool has_times = false;
   bool has_factors = false;  ///< further ones, or sparse categories
   Errors errors = Errors::Auto;
@@ -374,9 +391,18 @@ struct HETRA_API Plan {
   /// A term whose constants come from all rows, such as `poly(x, 2)`, or empty.
   std::string data_dependent_term = {};  // NOLINT(readability-redundant-member-init): as above
 
-  [[nodiscard]] bool is_serial() const { return has_times && errors != Errors::Independent; }
+  bool has_effects = true;
+  bool has_dispersion_terms = false;
+  Index nodes = 0;  ///< as `MixtureOptions::quadrature`
+
+  [[nodiscard]] bool is_serial() const {
+    return has_times && (errors == Errors::Auto || errors == Errors::Ar1);
+  }
   /// Whether the domains' Gram matrices are all that the likelihood needs, once any correlation is known.
-  [[nodiscard]] bool is_direct() const { return traits_of(family).has_noise && !has_factors; }
+  [[nodiscard]] bool is_direct() const {
+    return traits_of(family).has_noise && !has_factors && !has_dispersion_terms &&
+           errors != Errors::Unstructured;
+  }
   [[nodiscard]] bool keeps_rows() const { return has_times || !is_direct(); }
   /// Throws an InvalidArgument, with the reason, for the few things that cannot go together.
   void validate() const;
@@ -396,6 +422,10 @@ struct HETRA_API MixtureOptions {
   /// A small REML fit also finds the maximum likelihood, for a likelihood-ratio test. With this, larger ones
   /// do.
   bool is_compared = false;
+  /// The nodes for each effect, where the likelihood is not exact; 1 is the Laplace approximation. With 0
+  /// there are as many as keep every estimate within a tenth of its standard error. More than 1 needs a
+  /// single grouping factor with at most three effects.
+  Index quadrature = 0;
 
   void validate() const;
 };

@@ -17,6 +17,7 @@
 #include "hetra/note.hpp"
 #include "hetra/prediction.hpp"
 #include "hetra/reuse.hpp"
+#include "hetra/simulator.hpp"
 #include "hetra/spec.hpp"
 #include "hetra/spelling.hpp"
 #include "hetra/subspace.hpp"

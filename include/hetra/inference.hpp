@@ -17,6 +17,10 @@ struct Coefficient {
   double std_error = 0;
   /// By Satterthwaite's method. Infinite where no variance behind the error was estimated, and for counts.
   double degrees_of_freedom = HUGE_VAL;
+  /// Above 1 where counts are overdispersed. Intervals and tests take the standard error times this.
+  double inflation = 1;
+
+  [[nodiscard]] double adjusted_error() const { return inflation * std_error; }
 };
 
 /// A 95% confidence interval, and the two-sided p value of a coefficient of zero.
@@ -70,6 +74,8 @@ struct HETRA_API FixedEffects {
   Matrix covariance;  ///< zero for a term that is held at zero
   /// The change of that covariance for one standard error of each of the variances' independent parts.
   std::vector<Matrix> slopes;
+  /// Where counts are overdispersed, the covariance that allows for that, which tests then take.
+  Matrix adjusted = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 
   /// Of the sum of the coefficients times these weights, which are for the columns as they were given.
   [[nodiscard]] Coefficient contrast(std::span<const double> weights) const;
@@ -97,6 +103,8 @@ struct Likelihoods {
   Index parameters = 0;  ///< 0 if nothing is known, or if a search chose the subgroups
   Index rows = 0;
   double response_squares = 0;
+  Index nodes = 1;     ///< of the quadrature
+  double finer = NAN;  ///< the maximum by more nodes, for a comparison with a fit that needed more
 };
 
 struct LikelihoodRatio {
@@ -107,7 +115,8 @@ struct LikelihoodRatio {
 
 /// Of two nested models, in either order, as R's `anova` tests them. Where they differ in a variance, the
 /// true p value is smaller, often by half. Fits that cannot be compared are an InvalidArgument with the
-/// reason.
-HETRA_API LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods& other);
+/// reason. The chi-square is divided by the `dispersion`.
+HETRA_API LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods& other,
+                                                double dispersion = 1);
 
 }  // namespace hetra::diffs

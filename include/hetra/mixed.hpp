@@ -1,4 +1,4 @@
-// Rows with weights, a binomial or Poisson response, times, further grouping factors, or a category of very
+// Rows with weights, a response of another family, times, further grouping factors, or a category of very
 // many levels. Row j of domain i, in subgroup s, has
 //   link(mean_j) = offset_j + x_j'beta + z_j'(alpha_s + u_i) + the effects of its level of each factor.
 #pragma once
@@ -51,6 +51,8 @@ struct Observations {
   std::vector<double> trials = {};
   std::vector<double> offsets = {};
   std::vector<double> times = {};  ///< which let a fit allow for serial correlation
+  /// The values of the structure's `dispersion` terms and then of its `zero` terms; empty for ones.
+  Matrix nuisance_terms = {};
   // NOLINTEND(readability-redundant-member-init)
 };
 
@@ -68,6 +70,7 @@ struct ResponseFit {
   SerialCorrelation correlation;
   double log_likelihood = 0;  ///< the one that was maximised
   Convergence convergence;
+  Nuisance nuisance;  ///< with thresholds that add up to 0
 };
 
 /// Fits each column of `responses` in the place of y, which `design.rows` lack. The responses share all that

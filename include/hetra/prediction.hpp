@@ -48,7 +48,9 @@ struct HETRA_API Model {
   Forecasts forecasts;
 
   /// For the other families the products are those of the last reweighted rows.
-  Family family = Family::Gaussian;
+  Distribution family;
+  bool has_effects = true;            ///< as in `Structure`
+  Nuisance nuisance;                  ///< with thresholds that add up to 0
   std::vector<LevelEffects> factors;  ///< the random ones first
   /// Until it is gathered, a rank's model refuses to predict or calibrate these, and to be stored.
   DomainsElsewhere elsewhere;
@@ -88,7 +90,8 @@ enum class Level {
 
 /// With a 95% interval for the response. It allows for the noise, the effect, the coefficients' errors and
 /// doubt about the subgroup, but takes the variances as known. For a binomial response all three numbers are
-/// probabilities, and the interval is that of the probability.
+/// probabilities, and the interval is that of the probability. An ordinal category counts as its number, or
+/// if some are words as its place from 1.
 struct Prediction {
   double value = 0;
   double lower = 0;
@@ -96,6 +99,8 @@ struct Prediction {
   Index subgroup = -1;  ///< the domain's own, or a new one's most probable; -1 if nothing is known of it
   /// Whether it is for a time within the domain's series, of which the model has only the last state.
   bool lacks_neighbours = false;
+  // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out
+  std::vector<double> probabilities = {};  ///< of an ordinal response's categories
 };
 
 /// What a row has besides its domain and its terms.
@@ -108,10 +113,18 @@ struct RowDetails {
     std::span<const double> values = {};
   };
 
-  double time = NAN;
+  double time = NAN;  ///< or the place of its visit
   double offset = 0;
   double weight = 1;               ///< divides a Gaussian row's noise variance
   std::span<const Entry> factors;  ///< one for each of the model's; empty stands for the level -1 in all
+  /// As in `Observations`. A Gaussian row without them has the noise of its weight alone.
+  std::span<const double> nuisance_terms = {};  // NOLINT(readability-redundant-member-init): as above
+  double trials = 1;
+};
+
+/// Of a row whose response is known. The last is in units of the row's own standard deviation.
+struct Residual {
+  double prediction = NAN, residual = NAN, pearson = NAN;
 };
 
 class HETRA_API Predictor {
@@ -137,6 +150,12 @@ class HETRA_API Predictor {
   /// nearest rows before and after that time; a row at the time itself is passed over.
   Prediction predict(const std::string& domain, std::span<const double> terms, double time);
   Prediction predict(const std::string& domain, std::span<const double> terms, const RowDetails& details);
+  /// The linear predictor alone, without what the neighbours in time say.
+  double linear_predictor(const std::string& domain, std::span<const double> terms,
+                          const RowDetails& details);
+  /// `y` is as in `Observations`.
+  Residual residual(const std::string& domain, std::span<const double> terms, const RowDetails& details,
+                    double y);
 
  private:
   struct State;

@@ -22,6 +22,23 @@ Buffer<T> tabulated(Backend& backend, Index count, const Rule& rule) {
   return {backend, values};
 }
 
+/// The levels have the visits 0, 1, 3 and 1, 2, 3 in turn.
+void probe_visits(Backend& backend, const Index* starts, Rows<const double> dense,
+                  const std::function<double*(Index)>& drawn) {
+  constexpr Index kVisits = 4;
+  constexpr Index kCells = kLevels * kVisits * kVisits;
+  const auto visit_of =
+      tabulated<double>(backend, kModelRows, [](Index i) { return i % 3 == 2 ? 3 : i % 3 + i / 3 % 2; });
+  const auto covariance = tabulated<double>(backend, kVisits * kVisits,
+                                            [](Index k) { return 1 + std::min(k / kVisits, k % kVisits); });
+  const Visits visits{starts, visit_of.data(), kVisits, drawn(kCells)};
+  double* whitened = drawn(kModelRows * kDense);
+  backend.run_grid(WhitenVisits{visits, covariance.data(), {whitened, kModelRows, kDense}, drawn(kModelRows)},
+                   kLevels, 1);
+  backend.run_grid(VisitSlopes{visits, {whitened, kModelRows, kDense}, dense, drawn(kCells), drawn(kCells)},
+                   kLevels, 1);
+}
+
 }  // namespace
 
 Answers probe_equations(Backend& backend, const Usage& usage) {
@@ -88,29 +105,73 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   double* inverses = drawn(kLevels * kEffects * kEffects);
   double* scratch = drawn(2 * kLevels * kEffects);
   backend.run_grid(WhitenRows{rows, priors, known, times.data(), 0.05, for_rows(kDense),
-                              for_rows(kEntries + 2), drawn(kModelRows), 0.7},
+                              for_rows(kEntries + 2), drawn(kModelRows), 0.7, rows.dense, further},
                    kModelRows, 1);
   backend.run_grid(PredictRows{rows, drawn(kBorder), leading, further, priors, priors, -0.5, known},
                    kModelRows, 1);
   using enum ExpandLevels::About;
-  for (const auto about : {Response, Modes}) {
-    for (const diffs::FamilyTraits& entry : Families::kTraits) {
-      backend.run_grid(ExpandLevels{rows,
-                                    entry.family,
-                                    about,
-                                    priors,
-                                    nullptr,
-                                    known,
-                                    leading,
-                                    expansions,
-                                    inverses,
-                                    scratch,
-                                    {drawn(2 * kLevels), kLevels, 2}},
-                       kLevels, 1);
+  const Buffer thresholds(backend, std::vector{-0.5, 0.8});
+  const auto categories = tabulated<double>(backend, kModelRows, [](Index i) { return i * i % 5 % 3; });
+  const Buffer nodes(backend, std::vector{0.0, 0.1, -1.0, 1.2, -0.4, -0.9, -1.1, 0.7, -0.8});
+  const auto probe_family = [&](const Outcomes& outcomes) {
+    for (const auto about : {Response, Modes}) {
+      const ExpandLevels task{rows,
+                              outcomes,
+                              about,
+                              known,
+                              leading,
+                              expansions,
+                              inverses,
+                              scratch,
+                              {drawn(2 * kLevels), kLevels, 2},
+                              about == Response};
+      backend.run_grid(is_canonical(outcomes.family) ? TableTask(task) : ExpandLevelsByJets{task}, kLevels,
+                       1);
     }
+    const Nodes grid{rows,
+                     outcomes,
+                     expansions,
+                     leading,
+                     inverses,
+                     nodes.rows(kEffects + 1),
+                     {drawn(3 * kLevels), kLevels, 3}};
+    const NodeAverages averages{grid, drawn(kModelRows), drawn(kModelRows * kEffects), drawn(2 * kModelRows)};
+    backend.run_grid(EvaluateNodes{grid}, kLevels, 3);
+    backend.run_grid(WeighNodes{grid, drawn(kLevels)}, kLevels, 1);
+    backend.run_grid(AverageNodes{averages}, kModelRows, 1);
+    backend.run_grid(CompleteNodes{averages, drawn(kLevels * kEffects), drawn(kLevels * kEffects * kEffects),
+                                   drawn(kLevels * kEffects * kEffects)},
+                     kLevels, 1);
+    backend.run_grid(RowConstants{outcomes, drawn(kModelRows)}, kModelRows, 1);
+    backend.run_grid(
+        NuisanceSlopes{outcomes, expansions.predictors, priors, known, averages.nuisance, for_rows(2)},
+        kModelRows, 1);
+  };
+  const Rows<const double> terms{drawn(2 * kModelRows), kModelRows, 2};
+  probe_family(
+      {{Family::Ordinal, Link::Cloglog}, categories.rows(1), priors, nullptr, {}, 0, 2, thresholds.data()});
+  probe_family({{Family::Binomial, Link::Probit}, rows.dense, priors});
+  for (const FamilyTraits& entry : Families::kTraits) {
+    if (entry.is_ordinal) continue;
+    const Zeros zeros = !entry.has_dispersion ? Zeros::Plain
+                        : entry.is_count      ? Zeros::Inflated
+                                              : Zeros::Hurdle;
+    probe_family({{entry.family, entry.usual_link, zeros},
+                  entry.has_dispersion ? categories.rows(1) : rows.dense,
+                  priors,
+                  nullptr,
+                  terms,
+                  1,
+                  0,
+                  further});
   }
+  probe_visits(backend, row_starts.data(), rows.dense, drawn);
   backend.run_grid(ReweighRows{rows.dense, expansions, for_rows(kDense)}, kModelRows, 1);
-  backend.run_grid(PearsonSquares{expansions, for_rows(2)}, kModelRows, 1);
+  backend.run_grid(PearsonSquares{{{Family::Poisson, Link::Identity}, rows.dense, priors},
+                                  priors,
+                                  priors,
+                                  for_rows(PearsonSquares::kColumns)},
+                   kModelRows, 1);
 
   const Index values = kLevels * (kUnknowns + kDense) * kEffects;
   const Equations all{rows,
@@ -144,7 +205,7 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   backend.run_grid(CompleteComponents{all, through}, kRandom, 1);
   backend.run_grid(PullCouplings{all, pulled}, kLevels * kUnknowns, kEffects);
   backend.run_grid(CompleteLevels{all, pulled, drawn(kDense * kDense), covariances}, kLevels, kEffects);
-  backend.run_grid(DeterminantSlopes{all, covariances, pulled, drawn(kModelRows)}, kModelRows, 1);
+  backend.run_grid(RowVariances{all, covariances, pulled, priors, drawn(kModelRows)}, kModelRows, 1);
   backend.run_grid(SolveLevels{all, priors, leading, scratch, step}, kLevels, 1);
   backend.run_grid(ReduceScores{all, 0, priors, further, step, drawn(kRandom)}, kRandom, 1);
   backend.run_grid(SubstituteBack{all, further, step}, kLevels, kEffects);

@@ -323,10 +323,11 @@ struct CompleteLevels : Equations {
   }
 };
 
-/// Rows x 1: the derivative of log|H| in the row's predictor, through its weight. That is bend weight a'H^-1
-/// a, for its entries a at all random effects.
-struct DeterminantSlopes : Equations {
+/// Rows x 1: the variance a'H^-1 a of the row's effects, for its entries a at all of them, times any factor.
+/// With the bends that is the derivative of log|H| in the row's predictor.
+struct RowVariances : Equations {
   const double *covariances, *pulled;  ///< of the two tasks above
+  const double* factors;
   double* out;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
@@ -344,7 +345,7 @@ struct DeterminantSlopes : Equations {
         if (b >= 0 && b < rows.random) variance += rows.value(i, k) * rows.value(i, other) * cell(a, b);
       }
     }
-    out[i] = expansions.bends[i] * expansions.weights[i] * variance;
+    out[i] = (factors != nullptr ? factors[i] : 1) * variance;
   }
 };
 

@@ -1,22 +1,40 @@
-// The table of families, which host and device share. `prior` multiplies a row's deviance: it is the row's
-// weight times its trials.
+// The table of families, which host and device share. A row's log-likelihood is its weight times the sum of
+// `log_density`, which depends on the linear predictor, and `constant`, which does not and is 0 for a
+// response of 0. An entry also has the mean at which reweighting starts. Three have `expand`, which is the
+// first part's expansion for their usual link, written out for speed.
 #pragma once
 
 #include <cmath>
 
-#include "hetra/family.hpp"
-#include "shared/rows.hpp"
+#include "shared/links.hpp"
 
 namespace hetra::backend {
 
+using diffs::Distribution;
 using diffs::Family;
+using diffs::FamilyTraits;
+using diffs::Zeros;
+
+/// What a row's likelihood depends on, besides its linear predictor.
+struct Outcome {
+  double y;
+  double prior = 1;  ///< its weight times its trials
+  double trials = 1;
+  /// Its nuisance predictors: the logarithm of the dispersion, and the log odds of a zero. For an ordinal row
+  /// they are the thresholds above and below its category, which at the ends are infinite.
+  double first = 0, second = 0;
+};
+
+struct Predictors {
+  Jet linear, first, second;
+};
 
 /// A row's log-likelihood about its linear predictor.
 struct Expansion {
   double deviance;
   double score;   ///< the first derivative
   double weight;  ///< minus the second
-  double bend;    ///< the derivative of log(weight)
+  double bend;    ///< the derivative of the weight
 };
 
 /// A weight of zero could not be divided by, and one this small adds nothing to any sum.
@@ -32,65 +50,212 @@ HETRA_HOST_DEVICE double log_factorial(double count) {
 #endif
 }
 
-// Each family has its `mean` at a predictor, the predictor at which reweighting starts, and `saturated`: a
-// row's log-likelihood if its mean were its response.
+/// What an entry has unless it says otherwise.
+struct FamilyDefaults {
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& /*row*/, Jet /*dispersion*/) { return {}; }
+  /// Of the gamma distribution with mean 1 that multiplies the row's mean.
+  HETRA_HOST_DEVICE static double shape(double /*mean*/, double /*dispersion*/) { return HUGE_VAL; }
+  /// One that suits rows of this mean and variance.
+  HETRA_HOST_DEVICE static double rough_dispersion(double /*mean*/, double variance) { return variance; }
+};
 
-struct GaussianFamily {
-  static constexpr diffs::FamilyTraits kTraits{Family::Gaussian, "gaussian", "Gaussian", "Linear", true};
+struct GaussianFamily : FamilyDefaults {
+  static constexpr FamilyTraits kTraits{
+      .family = Family::Gaussian,
+      .name = "gaussian",
+      .label = "Gaussian",
+      .title = "Linear",
+      .links = FamilyTraits::bits({Link::Identity, Link::Log, Link::Inverse}),
+      .has_noise = true};
 
-  HETRA_HOST_DEVICE static double mean(double predictor) { return predictor; }
-  HETRA_HOST_DEVICE static double start(double y, double /*prior*/) { return y; }
-  HETRA_HOST_DEVICE static double saturated(double /*y*/, double /*prior*/, double /*trials*/) { return 0; }
+  HETRA_HOST_DEVICE static double start(const Outcome& row) {
+    return std::fmax(row.y, std::exp(row.first / 2) / 100);
+  }
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& /*row*/, Jet dispersion) {
+    return -0.5 * dispersion - kLogRootTwoPi;
+  }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    const Jet miss = exponential(log_mean(link, at.linear)) - row.y;
+    return -0.5 * miss * miss * exponential(-at.first);
+  }
   HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
     return {prior * (y - predictor) * (y - predictor), prior * (y - predictor), prior, 0};
   }
 };
 
-struct BinomialFamily {
-  static constexpr diffs::FamilyTraits kTraits{
-      Family::Binomial, "binomial", "binomial", "Logistic", false, false, true};
+struct BinomialFamily : FamilyDefaults {
+  static constexpr FamilyTraits kTraits{
+      .family = Family::Binomial,
+      .name = "binomial",
+      .label = "binomial",
+      .title = "Logistic",
+      .usual_link = Link::Logit,
+      .links = FamilyTraits::bits({Link::Logit, Link::Probit, Link::Cloglog, Link::Log}),
+      .has_trials = true};
 
-  HETRA_HOST_DEVICE static double mean(double predictor) { return 1 / (1 + std::exp(-predictor)); }
-  HETRA_HOST_DEVICE static double start(double y, double prior) {
-    return std::log((prior * y + 0.5) / (prior * (1 - y) + 0.5));
+  HETRA_HOST_DEVICE static double start(const Outcome& row) {
+    return (row.prior * row.y + 0.5) / (row.prior + 1);
   }
   HETRA_HOST_DEVICE static double negentropy(double y) {
     return y > 0 && y < 1 ? y * std::log(y) + (1 - y) * std::log1p(-y) : 0;
   }
-  HETRA_HOST_DEVICE static double saturated(double y, double prior, double trials) {
-    if (y == 0 || y == 1) return 0;
-    const double ways = log_factorial(trials) - log_factorial(trials * y) - log_factorial(trials * (1 - y));
-    return prior * (ways / trials + negentropy(y));
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet /*dispersion*/) {
+    if (row.y == 0 || row.y == 1) return {};
+    return {log_factorial(row.trials) - log_factorial(row.trials * row.y) -
+            log_factorial(row.trials * (1 - row.y)) + row.trials * negentropy(row.y)};
+  }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    if (link == Link::Log && !(at.linear.value < 0)) return {NAN};
+    Jet sum{-negentropy(row.y)};
+    if (row.y > 0) sum = sum + row.y * log_mean(link, at.linear);
+    if (row.y < 1) sum = sum + (1 - row.y) * log_rest(link, at.linear);
+    return row.trials * sum;
   }
   HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
     const double odds = std::exp(-std::fabs(predictor));
     const double lesser = odds / (1 + odds);            // of the two outcomes' probabilities
     const double sign = std::copysign(1.0, predictor);  // not a branch, which no processor could foresee
     const double unlikely = (1 + sign) / 2 - sign * y;  // the share of that outcome
+    const double weight = prior * (lesser * (1 - lesser) + kLeastWeight);
     return {2 * prior * (negentropy(y) + std::log(1 + odds) + unlikely * std::fabs(predictor)),
-            prior * sign * (lesser - unlikely), prior * (lesser * (1 - lesser) + kLeastWeight),
-            sign * (2 * lesser - 1)};
+            prior * sign * (lesser - unlikely), weight, weight * sign * (2 * lesser - 1)};
   }
 };
 
-struct PoissonFamily {
-  static constexpr diffs::FamilyTraits kTraits{Family::Poisson, "poisson", "Poisson", "Poisson", false, true};
+constexpr FamilyTraits count_traits(Family family, std::string_view name, std::string_view label,
+                                    std::string_view title) {
+  return {.family = family,
+          .name = name,
+          .label = label,
+          .title = title,
+          .usual_link = Link::Log,
+          .links = FamilyTraits::bits({Link::Log, Link::Identity}),
+          .is_count = true,
+          .has_dispersion = family != Family::Poisson};
+}
 
-  HETRA_HOST_DEVICE static double mean(double predictor) { return std::exp(predictor); }
-  HETRA_HOST_DEVICE static double start(double y, double /*prior*/) { return std::log(y + 0.1); }
-  HETRA_HOST_DEVICE static double saturated(double y, double prior, double /*trials*/) {
-    return y > 0 ? prior * (y * std::log(y) - y - log_factorial(y)) : 0;
+struct PoissonFamily : FamilyDefaults {
+  static constexpr FamilyTraits kTraits = count_traits(Family::Poisson, "poisson", "Poisson", "Poisson");
+
+  HETRA_HOST_DEVICE static double start(const Outcome& row) { return row.y + 0.1; }
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet /*dispersion*/) {
+    return {row.y > 0 ? row.y * std::log(row.y) - row.y - log_factorial(row.y) : 0};
+  }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    const Jet rate = log_mean(link, at.linear);
+    return row.y * (rate - (row.y > 0 ? std::log(row.y) : 0)) - (exponential(rate) - row.y);
   }
   HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
-    const double rate = mean(predictor);
+    const double rate = std::exp(predictor);
     const double ratio = y > 0 ? y * (std::log(y) - predictor) : 0;
-    return {2 * prior * (ratio + rate - y), prior * (y - rate), prior * (rate + kLeastWeight), 1};
+    const double weight = prior * (rate + kLeastWeight);
+    return {2 * prior * (ratio + rate - y), prior * (y - rate), weight, weight};
+  }
+};
+
+/// A Poisson count whose mean has a gamma distribution of the shape r.
+struct PoissonMixture : PoissonFamily {
+  /// log(Gamma(y + r) / (Gamma(r) y!)), less Poisson's constant.
+  HETRA_HOST_DEVICE static Jet log_ways(double y, Jet log_shape) {
+    if (y == 0) return {};
+    const Jet shape = exponential(log_shape);
+    const Jet log_ratio = log_shape - std::log(y);
+    return (shape - 0.5) * softplus(-log_ratio) + y * softplus(log_ratio) + stirling_error(shape + y) -
+           stirling_error(shape);
+  }
+  /// log(p^y (1 - p)^r), where p has the odds mean / r.
+  HETRA_HOST_DEVICE static Jet log_powers(double y, Jet log_shape, Jet log_odds) {
+    return -y * softplus(-log_odds) - exponential(log_shape) * softplus(log_odds);
+  }
+  /// The variance beyond Poisson's, of which the effects and the terms are given half.
+  HETRA_HOST_DEVICE static double rough_excess(double mean, double variance) {
+    return std::fmax(variance - mean, 0.2 * mean) / 2;
+  }
+};
+
+struct NegativeBinomialFamily : PoissonMixture {
+  static constexpr FamilyTraits kTraits =
+      count_traits(Family::NegativeBinomial, "negative-binomial", "negative binomial", "Negative binomial");
+
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet dispersion) {
+    return PoissonFamily::constant(row, {}) + log_ways(row.y, dispersion);
+  }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    return log_powers(row.y, at.first, log_mean(link, at.linear) - at.first);
+  }
+  HETRA_HOST_DEVICE static double shape(double /*mean*/, double dispersion) { return dispersion; }
+  HETRA_HOST_DEVICE static double rough_dispersion(double mean, double variance) {
+    return mean * mean / rough_excess(mean, variance);
+  }
+};
+
+struct NegativeBinomialLinearFamily : PoissonMixture {
+  static constexpr FamilyTraits kTraits =
+      count_traits(Family::NegativeBinomialLinear, "negative-binomial-linear", "linear negative binomial",
+                   "Linear negative binomial");
+
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    const Jet log_shape = log_mean(link, at.linear) - at.first;
+    return log_ways(row.y, log_shape) + log_powers(row.y, log_shape, at.first);
+  }
+  HETRA_HOST_DEVICE static double shape(double mean, double dispersion) { return mean / dispersion; }
+  HETRA_HOST_DEVICE static double rough_dispersion(double mean, double variance) {
+    return rough_excess(mean, variance) / mean;
+  }
+};
+
+struct GammaFamily : FamilyDefaults {
+  static constexpr FamilyTraits kTraits{
+      .family = Family::Gamma,
+      .name = "gamma",
+      .label = "gamma",
+      .title = "Gamma",
+      .usual_link = Link::Log,
+      .links = FamilyTraits::bits({Link::Log, Link::Inverse, Link::Identity}),
+      .has_dispersion = true,
+      .is_positive = true};
+
+  HETRA_HOST_DEVICE static double start(const Outcome& row) { return row.y > 0 ? row.y : 1; }
+  HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet dispersion) {
+    if (row.y == 0) return {};
+    return -0.5 * dispersion - stirling_error(exponential(-dispersion)) - (std::log(row.y) + kLogRootTwoPi);
+  }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
+    if (row.y == 0) return {-HUGE_VAL};
+    const Jet log_ratio = -log_mean(link, at.linear) + std::log(row.y);
+    return exponential(-at.first) * (log_ratio - (exponential(log_ratio) - 1));
+  }
+  HETRA_HOST_DEVICE static double shape(double /*mean*/, double dispersion) { return 1 / dispersion; }
+  HETRA_HOST_DEVICE static double rough_dispersion(double mean, double variance) {
+    return std::fmin(variance / (mean * mean), 2.0);
+  }
+};
+
+struct OrdinalFamily : FamilyDefaults {
+  static constexpr FamilyTraits kTraits{
+      .family = Family::Ordinal,
+      .name = "ordinal",
+      .label = "ordinal",
+      .title = "Ordinal",
+      .usual_link = Link::Logit,
+      .links = FamilyTraits::bits({Link::Logit, Link::Probit, Link::Cloglog}),
+      .is_ordinal = true};
+
+  HETRA_HOST_DEVICE static double start(const Outcome& /*row*/) { return 0.5; }
+  HETRA_HOST_DEVICE static Jet log_density(const Outcome& /*row*/, Link link, const Predictors& at) {
+    const Jet upper = at.first - at.linear;
+    const Jet lower = at.second - at.linear;
+    // The difference of two tails, on the side where they are small.
+    const bool is_low = upper.value + lower.value < 0;
+    const Jet whole = is_low ? log_mean(link, upper) : log_rest(link, lower);
+    if (!std::isfinite(upper.value + lower.value)) return whole;
+    return whole + log_complement((is_low ? log_mean(link, lower) : log_rest(link, upper)) - whole);
   }
 };
 
 template <class... Entries>
 struct FamilyTable {
-  static constexpr diffs::FamilyTraits kTraits[] = {Entries::kTraits...};
+  static constexpr FamilyTraits kTraits[] = {Entries::kTraits...};
 
   /// Calls use(entry) with the family's entry.
   template <class Use>
@@ -100,6 +265,9 @@ struct FamilyTable {
   }
 };
 
-using Families = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily>;
+using Families = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily, NegativeBinomialFamily,
+                             NegativeBinomialLinearFamily, GammaFamily, OrdinalFamily>;
+/// Those with `expand`.
+using CanonicalFamilies = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily>;
 
 }  // namespace hetra::backend

@@ -2,8 +2,10 @@
 // random term. Every other effect, and every coefficient that few rows meet, is a sparse unknown.
 #pragma once
 
-#include "shared/families.hpp"
+#include <type_traits>
+
 #include "shared/item_team.hpp"
+#include "shared/outcomes.hpp"
 
 namespace hetra::backend {
 
@@ -38,12 +40,6 @@ struct MixedRows {
     return coupling < 0 ? -1 : couplings.items[coupling];
   }
 };
-
-HETRA_HOST_DEVICE double inner(const double* left, const double* right, Index count) {
-  double sum = 0;
-  for (Index k = 0; k < count; ++k) sum += left[k] * right[k];
-  return sum;
-}
 
 /// Inverts a small positive definite matrix in place, of which it reads the lower triangle. Returns the
 /// log-determinant, which is not finite if the matrix is not definite. The member that `each` gives row i
@@ -89,24 +85,35 @@ struct WhitenRows {
   const double *weights, *offsets, *times;  ///< each may be null
   double decay;                             ///< as in `correlation_across`
   Rows<double> dense;
-  Rows<double> entries;     ///< with times, the previous row's sparse entries follow the row's own
-  double* log_innovations;  ///< with times, which add up to the log-determinant of the correlations
+  Rows<double> entries;  ///< with times, the previous row's sparse entries follow the row's own
+  /// With times or a dispersion. They add up to the log-determinant of the noise, apart from the weights.
+  double* log_innovations;
   double step = 0;
+  /// A row's noise variance is in proportion to the exponential of these terms times those coefficients.
+  Rows<const double> dispersion = {};
+  const double* coefficients = nullptr;
+
+  [[nodiscard]] HETRA_HOST_DEVICE double log_dispersion(Index i) const {
+    return inner(dispersion[i], coefficients, dispersion.width);
+  }
+  [[nodiscard]] HETRA_HOST_DEVICE double weight(Index i) const {
+    return (weights != nullptr ? weights[i] : 1) * (dispersion.width > 0 ? std::exp(-log_dispersion(i)) : 1);
+  }
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
     const bool follows = times != nullptr && i > rows.starts[rows.level_of[i]];
     const Index last = follows ? i - 1 : i;
     const double a = follows ? correlation_across(times[i] - times[last], decay, step) : 0;
     const double innovation = std::fmax(1 - a * a, kLeastInnovation);
-    const double own = std::sqrt((weights != nullptr ? weights[i] : 1) / innovation);
-    const double lag = -a * std::sqrt((weights != nullptr ? weights[last] : 1) / innovation);
+    const double own = std::sqrt(weight(i) / innovation);
+    const double lag = -a * std::sqrt(weight(last) / innovation);
     for (Index j = 0; j < dense.width; ++j) dense[i][j] = own * rows.dense[i][j] + lag * rows.dense[last][j];
     if (offsets != nullptr) dense[i][dense.width - 1] -= own * offsets[i] + lag * offsets[last];
     for (Index j = 0; j < rows.entries.width; ++j) {
       entries[i][j] = own * rows.entries[i][j] + (j < rows.q ? lag * rows.entries[last][j] : 0);
       if (j >= rows.q && times != nullptr) entries[i][j + rows.sparse()] = lag * rows.entries[last][j];
     }
-    if (times != nullptr) log_innovations[i] = std::log(innovation);
+    if (log_innovations != nullptr) log_innovations[i] = std::log(innovation) + log_dispersion(i);
   }
 };
 
@@ -145,6 +152,7 @@ struct Expansions {
 
 /// Levels x 1. Expands the level's rows at its effects u, and inverts H = I + Z'W Z. Newton's method may
 /// first take u to its mode, where the two sums add up to the Laplace approximation of the level's deviance.
+/// It takes the canonical families alone, so that their kernel needs few registers.
 struct ExpandLevels {
   static constexpr Index kGrain = 64;
   /// From far above a Poisson mean, a step gains only a factor of e.
@@ -154,60 +162,65 @@ struct ExpandLevels {
   static constexpr double kExactStep = 1e-9;
 
   enum class About {
-    /// As a first step must. The first sum is then that of -2 `saturated`.
-    Response,
+    Response,  ///< as a first step must
     Effects,
     Modes
   };
 
+  /// In place of a family's entry.
+  struct ByJets {};
+
   MixedRows rows;
-  Family family;
+  Outcomes outcomes;
   About about;
-  const double *priors, *trials;  ///< each may be null
-  const double* known;            ///< each row's predictor without these effects
+  const double* known;  ///< each row's predictor without these effects
   double* effects;
   Expansions expansions;
   double* inverses;
-  double* scratch;    ///< 2 q for each level
-  Rows<double> sums;  ///< the deviance plus |u|^2, and log|H|
+  double* scratch;              ///< 2 q for each level
+  Rows<double> sums;            ///< the deviance plus |u|^2, and log|H|
+  bool keeps_positive = false;  ///< whether the weights are those of `with_positive_weight`
 
   /// Steps shrink quadratically, until rounding stops them.
   HETRA_HOST_DEVICE static bool is_exact(double step, double last_step) {
     return step < kExactStep || (step < 1e-6 && step > last_step / 2);
   }
   HETRA_HOST_DEVICE static bool is_no_worse(double deviance, double before) {
-    return deviance <= before + 1e-9 * (1 + before);
+    return deviance <= before + 1e-9 * (1 + std::fabs(before));
   }
 
   [[nodiscard]] Index list_length() const { return rows.level_length; }
 
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
-    Families::visit(family, [&](auto entry) { this->run<decltype(entry)>(team, level); });
+    CanonicalFamilies::visit(outcomes.family.kind,
+                             [&](auto entry) { this->run<decltype(entry)>(team, level); });
   }
 
   template <class Entry>
-  [[nodiscard]] HETRA_HOST_DEVICE Expansion expand_row(Index i, double predictor) const {
-    const double y = rows.dense[i][rows.dense.width - 1];
-    const double prior = priors != nullptr ? priors[i] : 1;
-    const double point = about == About::Response ? Entry::start(y, prior) : predictor;
-    Expansion row = Entry::expand(y, prior, point);
-    if (about != About::Response) return row;
-    row.score += row.weight * (point - predictor);
-    row.deviance = -2 * Entry::saturated(y, prior, trials != nullptr ? trials[i] : prior);
+  [[nodiscard]] HETRA_HOST_DEVICE Expansion expand_row(Index i, double predictor, bool is_positive) const {
+    const double point = about == About::Response ? start_predictor(outcomes.family, outcomes[i]) : predictor;
+    Expansion row{};
+    if constexpr (std::is_same_v<Entry, ByJets>) {
+      row = expand_by_jets(outcomes.family, outcomes[i], point);
+      if (is_positive) row = with_positive_weight(row, outcomes.prior(i));
+    } else {
+      row = Entry::expand(outcomes.response(i), outcomes.prior(i), point);
+    }
+    if (about == About::Response) row.score += row.weight * (point - predictor);
     return row;
   }
 
   /// Leaves H and the gradient with the member of `once`, and returns the first sum.
   template <class Entry, class Team>
-  HETRA_HOST_DEVICE double expand(Team team, Index level, const double* u, double* h,
-                                  double* gradient) const {
+  HETRA_HOST_DEVICE double expand(Team team, Index level, const double* u, double* h, double* gradient,
+                                  bool is_positive) const {
     const Index q = rows.q;
     const Index begin = rows.starts[level];
     const Index end = rows.starts[level + 1];
     const double sum = inner(u, u, q) + team.sum(begin, end, [&](Index i) {
       const double predictor = known[i] + inner(rows.entries[i], u, q);
-      const Expansion row = expand_row<Entry>(i, predictor);
+      const Expansion row = expand_row<Entry>(i, predictor, is_positive);
       expansions.predictors[i] = predictor;
       expansions.scores[i] = row.score;
       expansions.weights[i] = row.weight;
@@ -238,11 +251,18 @@ struct ExpandLevels {
     double* h = inverses + level * q * q;
     double* gradient = scratch + 2 * level * q;
     double* step = gradient + q;
-    double deviance = expand<Entry>(team, level, u, h, gradient);
+    double deviance = expand<Entry>(team, level, u, h, gradient, keeps_positive);
     double last_size = HUGE_VAL;
     for (int steps = 0; steps < kMostSteps; ++steps) {
       team.wait();
-      const double log_determinant = invert_definite(team, h, q);
+      double log_determinant = invert_definite(team, h, q);
+      // Away from the mode, H need not be definite.
+      if (std::is_same_v<Entry, ByJets> && about == About::Modes && !std::isfinite(log_determinant)) {
+        team.wait();
+        expand<Entry>(team, level, u, h, gradient, true);
+        team.wait();
+        log_determinant = invert_definite(team, h, q);
+      }
       team.once([&] {
         sums[level][0] = deviance;
         sums[level][1] = log_determinant;
@@ -258,13 +278,21 @@ struct ExpandLevels {
       for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
         team.each(0, q, [&](Index k) { u[k] += (halvings == 0 ? length : -length) * step[k]; });
         team.wait();
-        deviance = expand<Entry>(team, level, u, h, gradient);
+        deviance = expand<Entry>(team, level, u, h, gradient, keeps_positive);
         if (is_no_worse(deviance, before)) break;
         team.wait();
         length /= 2;
       }
     }
     team.once([&] { sums[level][0] = HUGE_VAL; });
+  }
+};
+
+/// The same for any other family, link or zeros.
+struct ExpandLevelsByJets : ExpandLevels {
+  template <class Team>
+  HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
+    run<ByJets>(team, level);
   }
 };
 
@@ -279,18 +307,6 @@ struct ReweighRows {
     const double root = std::sqrt(expansions.weights[i]);
     for (Index j = 0; j < rows.width; ++j) out[i][j] = root * rows[i][j];
     if (expansions.scores != nullptr) out[i][rows.width - 1] = root * expansions.response(i);
-  }
-};
-
-/// Rows x 1: the squared Pearson residual, and its variance for a count. Rows that separation has emptied
-/// would hide all others, so that has a limit.
-struct PearsonSquares {
-  Expansions expansions;
-  Rows<double> out;
-
-  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
-    out[i][0] = expansions.scores[i] * expansions.scores[i] / expansions.weights[i];
-    out[i][1] = 2 + std::fmin(1 / expansions.weights[i], 100.0);
   }
 };
 

@@ -4,8 +4,10 @@
 
 #ifdef __CUDACC__
 #define HETRA_HOST_DEVICE __host__ __device__ __forceinline__
+#define HETRA_HOST_DEVICE_CALL __host__ __device__ __noinline__ inline  // for long code that has many callers
 #else
 #define HETRA_HOST_DEVICE inline
+#define HETRA_HOST_DEVICE_CALL inline
 #endif
 
 // Register arrays stay in registers on the device only if every loop over them is unrolled.

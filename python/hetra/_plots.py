@@ -106,11 +106,26 @@ def effects(predicted: Any, outliers: list[str]) -> Any:
 def residuals(rows: Any) -> Any:
     figure, (spread, quantiles) = panels(2, 3.4)
     drawn = rows.sample(min(len(rows), MOST_ROWS_DRAWN), random_state=0)
-    spread.scatter(drawn["prediction"], drawn["residual"], s=8, alpha=0.5, linewidths=0)
+    spread.scatter(drawn["prediction"], drawn["pearson"], s=8, alpha=0.5, linewidths=0)
     spread.axhline(0, color="0.4", linewidth=1)
-    spread.set(xlabel="Prediction", ylabel="Residual")
-    normal_quantiles(quantiles, rows["residual"])
+    spread.set(xlabel="Prediction", ylabel="Pearson residual")
+    normal_quantiles(quantiles, rows["pearson"])
     figure.suptitle("Residuals")
+    return figure
+
+
+def simulated(rows: Any) -> Any:
+    figure, (spread, quantiles) = panels(2, 3.4)
+    rows = rows.assign(rank=rows["prediction"].rank(pct=True), expected=(rows["simulated"].rank() - 0.5) / len(rows))
+    drawn = rows.sample(min(len(rows), MOST_ROWS_DRAWN), random_state=0)
+    spread.scatter(drawn["rank"], drawn["simulated"], s=8, alpha=0.5, linewidths=0)
+    for quartile in (0.25, 0.5, 0.75):
+        spread.axhline(quartile, color="0.4", linewidth=1)
+    spread.set(xlabel="Rank of the prediction", ylabel="Simulated residual")
+    quantiles.scatter(drawn["expected"], drawn["simulated"], s=10, linewidths=0)
+    quantiles.axline((0, 0), (1, 1), color="0.4", linewidth=1)
+    quantiles.set(xlabel="Uniform quantile")
+    figure.suptitle("Simulated residuals; a right model spreads them evenly")
     return figure
 
 

@@ -44,9 +44,9 @@ Level = Literal["domain", "subgroup", "population"]
 Intercept = Literal["varying", "global", "none"]
 Method = Literal["mixture", "pairwise"]
 Covariance = Literal["auto", "isotropic", "diagonal", "unstructured"]
-Family = Literal["gaussian", "binomial", "poisson"]
-Errors = Literal["auto", "independent", "ar1"]
-Plot = Literal["subgroups", "domains", "effects", "residuals", "bic"]
+Family = Literal["gaussian", "binomial", "poisson", "negative-binomial", "negative-binomial-linear", "gamma", "ordinal"]
+Errors = Literal["auto", "independent", "ar1", "unstructured"]
+Plot = Literal["subgroups", "domains", "effects", "residuals", "simulated", "bic"]
 INTERCEPT = "(Intercept)"
 
 
@@ -86,26 +86,32 @@ class Model:
     ) -> pd.DataFrame:
         """For each row its `prediction`, the 95% interval from `lower` to `upper`, and its `subgroup`.
 
-        Rows in `calibrate`, with their response, place new domains. A row with a missing value gets NaN.
-        `attrs` holds the command line's JSON.
+        An ordinal response adds `p_CATEGORY` for each of its categories. Rows in `calibrate`, with their response,
+        place new domains. A row with a missing value gets NaN. `attrs` holds the command line's JSON.
         """
-        model = self._model
-        placing = None if calibrate is None else open_table(calibrate, labels=model.labels)
-        found, subgroups, report = model.predict(
-            started(context), open_table(table, labels=model.labels), placing, given("predict", options)
-        )
-        result = pd.DataFrame(found[:, :3], columns=["prediction", "lower", "upper"], index=index_of(table))
-        result["subgroup"] = pd.Categorical.from_codes(found[:, 3].astype(int), subgroups)
-        result.attrs = reported(report)
-        return result
+        tables = self._opened(table), None if calibrate is None else self._opened(calibrate)
+        return _rows_frame(table, *self._model.predict(started(context), *tables, given("predict", options)))
 
-    @takes("predict")
-    def residuals(self, table: Table, *, context: Context | None = None, **options: Any) -> pd.DataFrame:
-        """For each row its `prediction`, and the `residual` that the row's response leaves."""
-        table = held(table)
-        found = self.predict(table, context=context, **options)[["prediction"]]
-        response = self._model.response(started(context), open_table(table), given("predict", options))
-        return found.assign(residual=response[:, 0] - found["prediction"])
+    @takes("residuals")
+    def residuals(
+        self, table: Table, *, calibrate: Table | None = None, context: Context | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """For each row its `prediction`, the `residual` that its response leaves, and two scaled residuals.
+
+        `pearson` is in the row's own standard deviations. `simulated` is the response's place among responses drawn
+        from the model, which is uniform between 0 and 1 if the model is right.
+        """
+        tables = self._opened(table), None if calibrate is None else self._opened(calibrate)
+        return _rows_frame(table, *self._model.residuals(started(context), *tables, given("residuals", options)))
+
+    @takes("simulate")
+    def simulate(self, table: Table, *, context: Context | None = None, **options: Any) -> pd.DataFrame:
+        """Responses drawn from the model for the table's rows, as the columns `sim_1`, `sim_2` and so on."""
+        found = self._model.simulate(started(context), self._opened(table), given("simulate", options))
+        return _rows_frame(table, *found)
+
+    def _opened(self, table: Table) -> _core.Table:
+        return open_table(table, labels=self._model.labels)
 
     @takes("means")
     def means(self, by: Names, **options: Any) -> Means:
@@ -129,6 +135,20 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return from_bytes, (self.to_bytes(),)
+
+
+def _rows_frame(
+    table: Table, values: Any, columns: list[tuple[str, bool, list[str]]], report: _core.Result
+) -> pd.DataFrame:
+    result = pd.DataFrame(
+        {
+            name: pd.Categorical.from_codes(np.nan_to_num(cells, nan=-1).astype(int), levels) if is_labelled else cells
+            for (name, is_labelled, levels), cells in zip(columns, values, strict=True)
+        },
+        index=index_of(table),
+    )
+    result.attrs = reported(report)
+    return result
 
 
 def load(path: Path) -> Model:
@@ -219,7 +239,8 @@ class Fit(Model):
     def coefficients(self) -> pd.DataFrame:
         """By subgroup and term: `estimate`, `std_error`, the 95% interval `lower` to `upper`, `p_value` and `df`.
 
-        The global terms come first, under the subgroup "all".
+        The global terms come first, under the subgroup "all". An overdispersed fit adds the `adjusted_std_error` that
+        the interval and the p value rest on.
         """
         parts = [{"name": "all", "coefficients": self.details["global"]}, *self.details["subgroups"]]
         return _coefficient_frame(
@@ -233,6 +254,19 @@ class Fit(Model):
             return None
         terms = self.details["plain"]["global"] + self.details["plain"]["coefficients"]
         return _coefficient_frame(terms).droplevel("subgroup")
+
+    @cached_property
+    def nuisance(self) -> pd.DataFrame:
+        """By part and term, the coefficients of any `log_dispersion`, `zero` and `thresholds`."""
+        parts = ("log_dispersion", "zero", "thresholds")
+        rows = [{"part": part} | term for part in parts for term in self.details.get(part, [])]
+        return _frame(rows, ["part", "term"], ["estimate", "std_error", "lower", "upper", "p_value"])
+
+    @cached_property
+    def visit_covariance(self) -> pd.DataFrame | None:
+        """Of unstructured noise, by visit."""
+        found = self.details.get("visit_covariance")
+        return None if found is None else pd.DataFrame(found["matrix"], found["visits"], found["visits"])
 
     @cached_property
     def coefficient_covariance(self) -> pd.DataFrame:
@@ -357,9 +391,12 @@ class Fit(Model):
 
         "subgroups" has the centres with 95% intervals, "domains" the domains in two terms by adopted or suggested
         subgroup, "effects" a normal quantile plot of each term's effects, and "bic" each count that the search tried.
-        "residuals" has those of `table`, or else of the fit's own, against the predictions and normal quantiles.
+        "residuals" has the Pearson residuals of `table`, or else of the fit's own, against the predictions and normal
+        quantiles. "simulated" has the simulated residuals against the predictions' ranks and uniform quantiles.
         """
         chosen = name_list(terms) or self.varying
+        if not self.varying and kind in ("subgroups", "domains", "effects"):
+            raise _core.InvalidArgument("the model has no random effects; plot its 'residuals' or 'simulated' ones")
         if kind == "effects":
             return _plots.effects(self.effects[chosen], self.outliers)
         if kind == "bic":
@@ -368,11 +405,13 @@ class Fit(Model):
             if self.suggested:
                 return _plots.bic(self.search, self.suggested["subgroups"], "Suggested, not adopted")
             return _plots.bic(self.search, len(self.subgroups), "The fit")
-        if kind == "residuals":
+        if kind in ("residuals", "simulated"):
             source = self._fitted_rows if table is None else (table, {})
             if source is None:
                 raise _core.InvalidArgument("this fit holds no rows, so a plot of residuals needs a table")
-            return _plots.residuals(self.residuals(source[0], **source[1]).dropna())
+            if kind == "simulated":
+                return _plots.simulated(self.residuals(source[0], **source[1]).dropna())
+            return _plots.residuals(self.residuals(source[0], replicates=0, **source[1]).dropna(subset="pearson"))
         if kind == "domains":
             own, centres = self.domains.iloc[:, 2:][chosen[:2]], self._by_subgroup("estimate")
             if self.suggested_subgroups is not None:
@@ -410,6 +449,9 @@ def _frame(rows: list[dict[str, Any]], index: list[str], columns: list[str]) -> 
 
 def _coefficient_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     columns = ["estimate", "std_error", "lower", "upper", "p_value", "df"]
+    if any("adjusted_std_error" in row for row in rows):
+        rows = [{"adjusted_std_error": row["std_error"]} | row for row in rows]
+        columns.append("adjusted_std_error")
     return _frame(rows, ["subgroup", "term"], columns).fillna({"df": np.inf})
 
 
@@ -426,7 +468,8 @@ def _named(options: dict[str, Any], *roles: str) -> list[str]:
 
 def _opened(table: Table, options: dict[str, Any]) -> tuple[_core.Table, list[tuple[str, str]]]:
     """With the options as the library takes them, which then also name the frame's own categories."""
-    values, groups = _core.formula_columns(options["formula"]) if options["formula"] is not None else ([], [])
+    beside = [options.get(part) or "" for part in ("dispersion", "zero")]
+    values, groups = _core.formula_columns(options["formula"], *beside) if options["formula"] is not None else ([], [])
     terms, labels = _named(options, "global_", "varying"), _named(options, "domain", "subgroups") + groups
     declared = [
         name
@@ -439,7 +482,9 @@ def _opened(table: Table, options: dict[str, Any]) -> tuple[_core.Table, list[tu
 
 
 def _fit_summaries(summaries: Summaries, context: Context | None, options: dict[str, Any]) -> _core.Fit:
-    columns = "formula domain response global_ varying categorical intercept subgroups time weights"
+    columns = (
+        "formula domain response global_ varying categorical intercept subgroups time weights link zero dispersion"
+    )
     if _named(options, *columns.split()):
         raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
     if (options.pop("family", None) or "gaussian") != "gaussian":

@@ -137,7 +137,7 @@ SpeedTrial row_tasks(Backend& backend, Index cells) {
                                                             .dense = given->rows(1),
                                                             .entries = given->rows(1),
                                                             .level_length = kRows},
-                                                   .family = diffs::Family::Binomial,
+                                                   .outcomes = {diffs::Family::Binomial, given->rows(1)},
                                                    .about = backend::ExpandLevels::About::Effects,
                                                    .known = given->data(),
                                                    .effects = given->data(),

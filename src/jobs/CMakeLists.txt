@@ -3,7 +3,7 @@ hetra_layer(jobs)
 add_library(hetra_jobs STATIC)
 hetra_unite(hetra_jobs jobs hardware.cpp info.cpp options/catalogue.cpp options/options.cpp outputs.cpp result.cpp text.cpp)
 hetra_unite(hetra_jobs jobs_regression
-  regression/fit.cpp regression/fit_output.cpp regression/fit_tables.cpp regression/fit_text.cpp regression/means.cpp
+  regression/checking.cpp regression/fit.cpp regression/fit_output.cpp regression/fit_tables.cpp regression/fit_text.cpp regression/means.cpp
   regression/predict.cpp regression/summarise.cpp)
 hetra_unite(hetra_jobs jobs_market
   market/column_advice.cpp market/column_sketch.cpp market/renames.cpp market/common_units.cpp market/guarantee.cpp market/market.cpp market/matching.cpp market/reuse.cpp

@@ -4,14 +4,15 @@ hetra_unite(hetra_mixed mixed_crossproducts
   crossproducts/device_sums.cpp crossproducts/domain_set.cpp crossproducts/folds.cpp crossproducts/pooled_products.cpp
   crossproducts/reduced_domains.cpp crossproducts/resident_rows.cpp crossproducts/segment_grams.cpp
   crossproducts/sharing_out.cpp crossproducts/sparsity.cpp crossproducts/summaries.cpp crossproducts/sums.cpp
-  model/covariance_forms.cpp model/observations.cpp model/plan.cpp model/variances.cpp)
+  model/covariance_forms.cpp model/nuisance.cpp model/observations.cpp model/plan.cpp model/variances.cpp)
 hetra_unite(hetra_mixed mixed_solver
-  solver/blocked_cholesky.cpp solver/likelihood.cpp solver/optimiser.cpp solver/pooling.cpp solver/sensitivity.cpp
-  solver/serial_correlation.cpp solver/variance_components.cpp solver/working_model.cpp)
+  solver/blocked_cholesky.cpp solver/likelihood.cpp solver/nuisance_space.cpp solver/optimiser.cpp solver/pooling.cpp
+  solver/quadrature.cpp solver/sensitivity.cpp solver/serial_correlation.cpp solver/variance_components.cpp solver/working_model.cpp)
 hetra_unite(hetra_mixed mixed_results
   inference/contrasts.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
-  inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/responses.cpp
-  inference/uncertainty.cpp
+  inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/nuisance_estimates.cpp
+  inference/overdispersion.cpp inference/responses.cpp inference/uncertainty.cpp)
+hetra_unite(hetra_mixed mixed_prediction
   prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
-  prediction/series.cpp)
+  prediction/response_model.cpp prediction/series.cpp prediction/simulator.cpp)
 target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -1,11 +1,13 @@
 #include "numerics/distributions.hpp"
 
+#include <algorithm>
 #include <boost/math/distributions/chi_squared.hpp>
 #include <boost/math/distributions/fisher_f.hpp>
 #include <boost/math/distributions/normal.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/math/quadrature/gauss.hpp>
 #include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
 #include <boost/math/tools/toms748_solve.hpp>
 #include <cmath>
@@ -34,6 +36,18 @@ double normal_range_tail(double range, double means) {
            -std::expm1((means - 1) * std::log1p(-below(z - range) / all));
   };
   return means / std::sqrt(2 * std::numbers::pi) * integral(density, range / 2 - 7, range / 2 + 7, 6);
+}
+
+using InDoubles =
+    boost::math::policies::policy<boost::math::policies::promote_double<false>,
+                                  boost::math::policies::overflow_error<boost::math::policies::ignore_error>>;
+
+/// By Newton's method, from Minka's start.
+double inverse_digamma(double value) {
+  double x = value < -2.22 ? -1 / (value + std::numbers::egamma) : std::exp(value) + 0.5;
+  for (int step = 0; step < 2; ++step)
+    x -= (boost::math::digamma(x, InDoubles()) - value) / boost::math::trigamma(x, InDoubles());
+  return x;
 }
 
 }  // namespace
@@ -66,6 +80,49 @@ double count_quantile(double log_mean, double log_variance, double z) {
     (suffices(middle) ? high : low) = middle;
   }
   return high;
+}
+
+// A small shape leaves that logarithm far too skewed for an expansion, so this takes Barndorff-Nielsen's
+// saddlepoint deviate. Each saddlepoint t belongs to one quantile, so the search runs over t.
+double gamma_mixture_quantile(double log_mean, double log_variance, double shape, bool is_count, double z) {
+  // From here on a gamma variable counts as constant, since differences of its lgamma lose their digits.
+  constexpr double kLarge = 1e7;
+  const double r = std::clamp(shape, 1e-6, kLarge);
+  const auto log_gamma = [](double x) { return boost::math::lgamma(x, InDoubles()); };
+  const double constant = log_gamma(r);
+  double quantile = 0;
+  const auto miss = [&](double t) {
+    double cumulant = (log_mean + log_variance * t / 2 - std::log(r)) * t + log_gamma(r + t) - constant;
+    const double slope = log_mean + log_variance * t - std::log(r) + boost::math::digamma(r + t, InDoubles());
+    double curvature = log_variance + boost::math::trigamma(r + t, InDoubles());
+    quantile = std::exp(slope);
+    if (is_count && quantile < kLarge) {
+      const double rest = inverse_digamma(slope);  // k + 1 - t
+      quantile = rest + t - 1;
+      if (quantile <= -1) return -1e3;
+      cumulant += log_gamma(rest) - log_gamma(rest + t);
+      curvature += boost::math::trigamma(rest, InDoubles());
+    } else {
+      cumulant -= t * slope;
+    }
+    const double root = std::copysign(std::sqrt(std::max(0.0, -2 * cumulant)), t);
+    return (std::abs(root) < 1e-3 ? root : root + std::log(t * std::sqrt(curvature) / root) / root) - z;
+  };
+  if (!std::isfinite(log_mean + log_variance) || !std::isfinite(z)) return z < 0 ? 0 : std::exp(log_mean + z);
+  const double step =
+      (std::abs(z) + 1) / std::sqrt(log_variance + 1 / r + (is_count ? 1 / (1 + std::exp(log_mean)) : 0));
+  double low = -r * step / (r + step);
+  double high = step;
+  for (int tries = 0; tries < 40 && miss(low) > 0; ++tries) low = std::max(2 * low, (low - r) / 2);
+  for (int tries = 0; tries < 60 && miss(high) < 0; ++tries) high *= 2;
+  const double below = miss(low);
+  const double above = miss(high);
+  if (!(below < 0 && above > 0)) return below < 0 ? HUGE_VAL : 0;
+  std::uintmax_t steps = 60;
+  miss(boost::math::tools::toms748_solve(miss, low, high, below, above,
+                                         boost::math::tools::eps_tolerance<double>(24), steps)
+           .second);
+  return is_count ? std::max(0.0, std::ceil(quantile)) : quantile;
 }
 
 double f_upper_tail(double chi_square, Index terms, double degrees_of_freedom) {

@@ -5,7 +5,7 @@ endif()
 
 hetra_add_layer(storage SEES files readers)
 hetra_unite(hetra_storage storage
-  design.cpp file_kind.cpp json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
+  design.cpp nuisance.cpp file_kind.cpp json.cpp market/admission.cpp market/database.cpp market/details.cpp market/fits.cpp market/reader.cpp market/schema.cpp
   market/writer.cpp part_file.cpp predictor_file.cpp regression_model.cpp spec_file.cpp)
 target_link_libraries(hetra_storage PRIVATE SQLite3::SQLite3 nlohmann_json::nlohmann_json)
 # Its time goes to the libraries that it calls, so the highest level would only lengthen the build.

@@ -38,7 +38,10 @@ Json design_to_json(const Design& design) {
           {"aliases", aliases},
           {"checksums", design.checksums},
           {"months", design.has_months},
-          {"fractions", design.reads_fractions}};
+          {"fractions", design.reads_fractions},
+          {"zero", design.zero},
+          {"dispersion", design.dispersion},
+          {"visits", design.visits}};
 }
 
 Design design_from_json(const Json& json) {
@@ -71,6 +74,9 @@ Design design_from_json(const Json& json) {
                                 variable.value("order", std::vector<std::string>()),
                                 variable.value("mean", double{NAN})});
   }
+  design.zero = json.value("zero", "");
+  design.dispersion = json.value("dispersion", "");
+  design.visits = json.value("visits", "");
   // A design without this key read a workbook's 4.5% as 0.045, so any percentages in it came from text.
   design.reads_fractions =
       json.value("fractions", std::ranges::count(design.variables, "%", &Design::Variable::unit) == 0);

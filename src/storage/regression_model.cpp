@@ -8,6 +8,7 @@
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/regression.hpp"
 #include "storage/design.hpp"
+#include "storage/nuisance.hpp"
 #include "storage/seal.hpp"
 
 namespace hetra::io {
@@ -104,6 +105,8 @@ void read_family_and_factors(const Json& json, diffs::Model& model) {
       std::ranges::find(diffs::families(), json.at("family").get<std::string>(), &diffs::FamilyTraits::name);
   if (family == diffs::families().end()) throw DataError("its family is of an unknown kind");
   model.family = family->family;
+  if (json.contains("distribution")) read_nuisance(json.at("distribution"), model);
+  model.has_effects = json.value("has_effects", true);
   for (const Json& factor : json.at("factors")) {
     auto& read = model.factors.emplace_back();
     factor.at("name").get_to(read.name);
@@ -135,7 +138,8 @@ Json effects_to_json(const diffs::FixedEffects& effects) {
           {"intercept", effects.centring.intercept},
           {"estimates", effects.estimates},
           {"covariance", rows_to_json(effects.covariance)},
-          {"slopes", slopes}};
+          {"slopes", slopes},
+          {"adjusted", rows_to_json(effects.adjusted)}};
 }
 
 diffs::FixedEffects effects_from_json(const Json& json) {
@@ -145,6 +149,7 @@ diffs::FixedEffects effects_from_json(const Json& json) {
       json.at("estimates").get<std::vector<double>>(),
       rows_from_json(json.at("covariance"))};
   for (const Json& slope : json.at("slopes")) effects.slopes.push_back(rows_from_json(slope));
+  if (json.contains("adjusted")) effects.adjusted = rows_from_json(json.at("adjusted"));
   return effects;
 }
 
@@ -152,6 +157,8 @@ Json likelihoods_to_json(const diffs::Likelihoods& found) {
   Json json{
       {"parameters", found.parameters}, {"rows", found.rows}, {"response_squares", found.response_squares}};
   if (std::isfinite(found.maximum)) json["maximum"] = found.maximum;
+  if (std::isfinite(found.finer)) json["finer"] = found.finer;
+  json["nodes"] = found.nodes;
   return json;
 }
 
@@ -176,7 +183,8 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   }
   if (const Json found = json.value("likelihoods", Json::object()); !found.empty()) {
     model.likelihoods = {found.value("maximum", double{NAN}), found.at("parameters").get<Index>(),
-                         found.at("rows").get<Index>(), found.at("response_squares").get<double>()};
+                         found.at("rows").get<Index>(),       found.at("response_squares").get<double>(),
+                         found.value("nodes", Index{1}),      found.value("finer", double{NAN})};
   }
   if (!json.at("domains").empty()) throw DataError("a domain has no products");
   if (model.domains.empty())
@@ -221,6 +229,8 @@ void write_model(const RegressionModel& stored, const std::function<void(std::st
                                  {"uncertain_membership", model.uncertain_membership},
                                  {"prediction", prediction_to_json(model)},
                                  {"family", diffs::traits_of(model.family).name},
+                                 {"distribution", nuisance_to_json(model)},
+                                 {"has_effects", model.has_effects},
                                  {"factors", factors_to_json(model)},
                                  {"keeps_rows", model.keeps_rows},
                                  {"likelihoods", likelihoods_to_json(model.likelihoods)},

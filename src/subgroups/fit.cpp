@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "core/checks.hpp"
 #include "core/fallback.hpp"
 #include "mixed/inference/fitting.hpp"
 #include "subgroups/cross_validation.hpp"
@@ -373,7 +374,7 @@ Fit search_or_pool(const Context& context, const Summaries& summaries, const Mix
   const std::vector<Index> together(summaries.domains());
   return together_with_fallback(context, [&] {
     Fitting fitting(context, summaries, options, together, Covariance::ScaledIsotropic);
-    if (options.max_subgroups > 1) return Search(fitting, shape).run();
+    if (options.max_subgroups > 1 && summaries.structure().has_effects) return Search(fitting, shape).run();
     Fit fit = fit_labels(fitting, together);
     fit.probability.assign(together.size(), 1);
     fit.stability = 1;
@@ -393,6 +394,7 @@ Fit fit_paper_mixture(const Context& context, const Summaries& summaries, const 
 
 Fit fit_given_partition(const Context& context, const Summaries& summaries, const MixtureOptions& options,
                         std::span<const Index> labels) {
+  require(summaries.structure().has_effects, "a model without random effects has no subgroups");
   return together_with_fallback(context, [&] {
     Fitting fitting(context, summaries, options, labels, Covariance::Isotropic);
     return fit_labels(fitting, labels);

@@ -90,7 +90,8 @@ class ColumnBuilder {
     if (is_text_) {
       const auto& codes = frame.codes.emplace_back(std::move(codes_));
       frame.columns.push_back(
-          {name, Frame::Text{codes, std::move(levels_), true, is_category, std::move(values_)}, unreadable});
+          {name, Frame::Text{codes, std::move(levels_), true, is_category, std::move(values_), is_unordered},
+           unreadable});
     } else {
       const auto& numbers = frame.numbers.emplace_back(std::move(numbers_));
       frame.columns.push_back(
@@ -103,7 +104,7 @@ class ColumnBuilder {
   // As in `Frame::Column`.
   std::string unreadable;
   std::map<double, std::string> doubtful_codes;
-  bool is_category = false;
+  bool is_category = false, is_unordered = false;
 
  private:
   void become_text() {

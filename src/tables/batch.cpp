@@ -24,6 +24,8 @@ std::vector<std::string> Batch::declared_levels(Index column) const {
 
 bool Batch::is_category(Index column) const { return source_->is_category(column); }
 
+bool Batch::is_unordered(Index column) const { return source_->raw().is_unordered(column); }
+
 bool Batch::is_coded(Index column) const { return source_->raw().is_coded(column); }
 
 std::optional<std::string_view> Batch::unit(Index column) const {

@@ -46,6 +46,8 @@ class HETRA_API Batch {
   [[nodiscard]] Labels labels(Index column) const;
   /// Whether the file declares it a category, or its cells are bands such as 18-24.
   [[nodiscard]] bool is_category(Index column) const;
+  /// Whether the table says that the order of its declared levels means nothing.
+  [[nodiscard]] bool is_unordered(Index column) const;
   /// Whether its levels label numbers, which are then read where a number is needed.
   [[nodiscard]] bool is_coded(Index column) const;
   /// The order of its levels, if the file or the frame declares one.

@@ -24,6 +24,7 @@ struct Frame {
     bool is_category = false;
     /// Empty, or for each level the number that it labels, which is read where a number is needed.
     std::vector<double> values = {};
+    bool is_unordered = false;  ///< the levels of a category are in no order of their own
   };
   struct Column {
     std::string name;

@@ -27,7 +27,8 @@ struct RegressionColumns {
   /// A column of numbers, dates or durations, or empty. With it the summaries keep the rows.
   // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out, even with -Wextra.
   std::string time = {};
-  /// As lme4 writes it. It stands in place of the domain, the response, the terms and the intercept.
+  /// As lme4 writes it. It stands in place of the response, the terms, the intercept, and unless it has no
+  /// bar the domain.
   std::string formula = {};
   std::string weights = {};  ///< a column, or empty
   /// For some categories their first levels, from the reference on. They go before an order that the table
@@ -40,6 +41,22 @@ struct RegressionColumns {
   /// Gives the reference levels terms too, as a part (parts.hpp) needs: another table may have an earlier
   /// level.
   bool keeps_references = false;
+  // NOLINTBEGIN(readability-redundant-member-init): as above
+  std::optional<diffs::Link> link = std::nullopt;  ///< by default the family's usual one
+  /// Beside a formula, the terms of `diffs::Nuisance`'s two predictors, as in "~ x".
+  std::string dispersion = {}, zero = {};
+  // NOLINTEND(readability-redundant-member-init)
+  bool has_hurdle = false;
+  bool has_visits = false;  ///< whether `time` is a category, over which the noise is unstructured
+
+  [[nodiscard]] diffs::Distribution distribution() const {
+    using enum diffs::Zeros;
+    const bool is_hurdle = has_hurdle || (!zero.empty() && diffs::traits_of(family).is_positive);
+    return {family, link.value_or(diffs::traits_of(family).usual_link),
+            is_hurdle      ? Hurdle
+            : zero.empty() ? Plain
+                           : Inflated};
+  }
 };
 
 /// How a table's columns became terms.
@@ -77,7 +94,9 @@ struct Design {
   std::map<std::string, std::uint32_t> checksums = {};
   /// Whether the times are months or quarters. Each month then counts as a twelfth of a year's days.
   bool has_months = false;
-  bool reads_fractions = false;  ///< as in `TableOptions`
+  bool reads_fractions = false;            ///< as in `TableOptions`
+  std::string dispersion = {}, zero = {};  ///< spelt like the formula
+  std::string visits = {};                 ///< a column, in place of `time`
   // NOLINTEND(readability-redundant-member-init)
 };
 
@@ -109,9 +128,11 @@ struct RegressionData {
 struct FormulaColumns {
   std::vector<std::string> values;
   std::vector<std::string> labels;  ///< those that it groups by, or takes as factors
+  bool has_effects = true;          ///< whether it has a bar
 };
 
-HETRA_API FormulaColumns formula_columns(const std::string& formula);
+HETRA_API FormulaColumns formula_columns(const std::string& formula, const std::string& dispersion = "",
+                                         const std::string& zero = "");
 
 /// Streams the files into summaries. They may order their columns differently and share domains.
 /// A column of words is a category. Its first level, in the declared order or else sorted, is the reference
@@ -188,10 +209,6 @@ HETRA_API std::string to_bytes(const RegressionModel& stored);
 /// Calibrates a predictor of any model with the table's rows. The result says what was dropped and assumed.
 HETRA_API RegressionData calibrate(const Context& context, TableReader reader, const Design& design,
                                    diffs::Predictor& predictor);
-
-/// Each row's response as the model takes it, which for a binomial one is the share of successes; NaN if it
-/// is missing.
-HETRA_API std::vector<double> read_response(TableReader reader, const Design& design, diffs::Family family);
 
 /// The domains that the table's remaining rows name, or none if there are more rows than `most_rows`.
 HETRA_API std::optional<std::set<std::string>> domains_in(TableReader& reader, const Design& design,

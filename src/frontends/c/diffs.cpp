@@ -62,9 +62,12 @@ hetra_fit fit_with(const Context& context, diffs::Summaries& summaries, const in
 hetra_result with_intervals(const jobs::Predicted& found) {
   hetra_result result(found.result());
   result.sources = found.subgroups;
-  result.values = Matrix(0, 3);
+  result.values = Matrix(0, 3 + std::ssize(found.categories));
   for (const diffs::Prediction& row : found.rows) {
-    result.values.append_row(std::array{row.value, row.lower, row.upper});
+    std::vector values{row.value, row.lower, row.upper};
+    values.insert(values.end(), row.probabilities.begin(), row.probabilities.end());
+    values.resize(result.values.columns(), NAN);
+    result.values.append_row(values);
     result.source_of.push_back(row.subgroup);
   }
   return result;
@@ -173,7 +176,7 @@ const hetra_result* hetra_fit_result(const hetra_fit* fit) {
 }
 
 int64_t hetra_fit_domains(const hetra_fit* fit) {
-  return fit != nullptr ? std::ssize(fit->value.subgroup_of) : 0;
+  return fit != nullptr && fit->value.has_effects ? std::ssize(fit->value.subgroup_of) : 0;
 }
 
 const char* hetra_fit_term_name(const hetra_fit* fit, int64_t term) {

@@ -5,6 +5,8 @@
 #include "hetra/diffs.hpp"
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/table_writer.hpp"
+#include "hetra/spelling.hpp"
+#include "jobs/regression/checking.hpp"
 #include "support/memory.hpp"
 
 namespace hetra::cli {
@@ -12,8 +14,15 @@ namespace {
 
 struct SimulateSettings {
   diffs::SimulationOptions simulation;
+  Given of_generator, of_model;  ///< the options that were given for each
+  ReplicateSettings from_model;
 
   void declare(Options& options) {
+    options.recording(of_model, [&] { from_model.declare(options); });
+    options.recording(of_generator, [&] { declare_generator(options); });
+  }
+
+  void declare_generator(Options& options) {
     options.add("domains", simulation.domains, "Domains");
     options.add("rows", simulation.rows, "Rows of each domain");
     options.add("global", simulation.global, "Global columns, x0...");
@@ -22,12 +31,15 @@ struct SimulateSettings {
     options.add("noise-variance", simulation.noise_variance, "Variance of the noise");
     options.add("effect-variance", simulation.effect_variance, "Variance of the random effects");
     options.add("separation", simulation.separation, "Multiplies the subgroups' centres");
-    options.add_seed(simulation.seed);
   }
-  void validate() const { simulation.validate(); }
+  void validate() const {
+    simulation.validate();
+    from_model.validate();
+  }
 };
 
 struct SimulateFiles {
+  std::string model, table;
   std::string output = "-";
 };
 
@@ -64,9 +76,27 @@ std::vector<io::OutputColumn> columns_of(const diffs::Simulation& simulation) {
   return columns;
 }
 
+void run_from_model(const Common& common, const SimulateSettings& settings, const SimulateFiles& files) {
+  if (files.table.empty()) throw InvalidArgument("a model needs a TABLE, for whose rows it draws responses");
+  if (!settings.of_generator.values.empty())
+    throw InvalidArgument(spelt(settings.of_generator.values[0].first) +
+                          " is for the paper's generator, and not for a model");
+  require_table_output(files.output, {files.model, files.table});
+  const Context context = common.context();
+  const Checked found =
+      simulate(context, io::load_regression(files.model), {{files.table}}, settings.from_model);
+  deliver_table(common, context, files.output, found.columns, found.json(), "responses", found.notes);
+}
+
 void run_simulate(const Common& common, const SimulateSettings& settings, const SimulateFiles& files) {
+  if (!files.model.empty()) return run_from_model(common, settings, files);
+  for (const auto& [name, value] : settings.of_model.values) {
+    if (name == "replicates" || name == "effects")
+      throw InvalidArgument(spelt(name) + " needs a MODEL and a TABLE");
+  }
   const bool is_columnar = require_table_output(files.output, {});
-  const diffs::SimulationOptions& options = settings.simulation;
+  diffs::SimulationOptions options = settings.simulation;
+  options.seed = settings.from_model.replicates.seed;
   const diffs::Simulation simulation = diffs::simulate(options);
   Json truth{{"rows", options.domains * options.rows},
              {"domains", options.domains},
@@ -101,9 +131,12 @@ void run_simulate(const Common& common, const SimulateSettings& settings, const 
 }  // namespace
 
 void declare_diffs_simulate(const Command& diffs) {
-  const Command command = diffs.subcommand("simulate", "Write a table from the paper's generator");
-  command.path("-o,--output", command.runs(run_simulate).output,
-               "The table to write; by default standard output");
+  const Command command = diffs.subcommand(
+      "simulate", "Draw responses from a fitted model, or a table from the paper's generator");
+  SimulateFiles& files = command.runs(run_simulate);
+  command.path("MODEL", files.model, "A file from hetra diffs fit -o; without one, the generator runs");
+  command.path("TABLE", files.table, "The rows for which the model draws responses");
+  command.path("-o,--output", files.output, "The table to write; by default standard output");
 }
 
 }  // namespace hetra::cli

@@ -6,9 +6,54 @@
 #include "hetra/io/output_file.hpp"
 #include "hetra/io/table_writer.hpp"
 #include "jobs/outputs.hpp"
+#include "jobs/waiting.hpp"
 #include "support/unicode.hpp"
 
 namespace hetra::cli {
+namespace {
+
+bool is_labelled(const io::OutputColumn& column) { return column.type == io::OutputColumn::Type::Labels; }
+
+void write_csv(const std::string& path, std::span<const io::OutputColumn> columns) {
+  io::OutputFile file(path);
+  std::string line;
+  const auto end_line = [&] {
+    line.back() = '\n';
+    // A lone empty cell would be an empty row, which readers pass over.
+    file.write(line.size() == 1 ? "\"\"\n" : line);
+    line.clear();
+  };
+  for (const io::OutputColumn& column : columns) line += io::csv_cell(column.name) + ',';
+  end_line();
+  for (std::size_t i = 0; i < columns[0].values.size(); ++i) {
+    for (const io::OutputColumn& column : columns) {
+      const double value = column.values[i];
+      if (!std::isnan(value) && is_labelled(column))
+        line += io::csv_cell(column.levels[static_cast<std::size_t>(value)]);
+      if (!std::isnan(value) && !is_labelled(column)) fmt::format_to(std::back_inserter(line), "{}", value);
+      line += ',';
+    }
+    end_line();
+  }
+  file.commit();
+}
+
+/// NaN is written as null.
+Json rows_json(std::span<const io::OutputColumn> columns) {
+  Json list = Json::array();
+  for (std::size_t i = 0; i < columns[0].values.size(); ++i) {
+    Json& row = list.emplace_back();
+    for (const io::OutputColumn& column : columns) {
+      const double value = column.values[i];
+      row[column.name] = is_labelled(column) && !std::isnan(value)
+                             ? Json(column.levels[static_cast<std::size_t>(value)])
+                             : Json(value);
+    }
+  }
+  return list;
+}
+
+}  // namespace
 
 void print_result(const Common& common, const Json& object, const std::string& text) {
   common.clear_progress();
@@ -33,6 +78,25 @@ void require_output(const std::string& output, const std::vector<std::string>& i
 bool require_table_output(const std::string& output, const std::vector<std::string>& inputs) {
   require_output(output, inputs);
   return io::is_columnar(output);
+}
+
+void deliver_table(const Common& common, const Context& context, const std::string& output,
+                   std::span<const io::OutputColumn> columns, Json object, const char* key,
+                   const Notes& notes) {
+  const bool is_inline = common.json && output == "-";
+  if (is_inline) object[key] = rows_json(columns);
+  common.clear_progress();
+  if (output != "-") {
+    while_pulsing(context, "writing", [&] {
+      io::is_columnar(output) ? io::write_columnar(output, columns) : write_csv(output, columns);
+    });
+  } else if (!is_inline) {
+    write_csv(output, columns);
+  }
+  common.note(notes);
+  if (!is_inline && output == "-") return;
+  (is_inline ? print_result : print_receipt)(
+      common, object, fmt::format("Wrote {}: {}\n", output, counted(std::ssize(columns[0].values), "row")));
 }
 
 bool is_same_output(const std::string& one, const std::string& other) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "frontends/cli/command.hpp"
+#include "hetra/io/table_writer.hpp"
 #include "jobs/result.hpp"
 #include "jobs/text.hpp"
 
@@ -25,6 +26,12 @@ void require_output(const std::string& output, const std::vector<std::string>& i
 
 /// The same for a table, which may also need Apache Arrow. Returns whether it does.
 bool require_table_output(const std::string& output, const std::vector<std::string>& inputs);
+
+/// Writes a table of results to -o, or with --json and no file into the object under `key`. Then come the
+/// notes, and the object or a receipt.
+void deliver_table(const Common& common, const Context& context, const std::string& output,
+                   std::span<const io::OutputColumn> columns, Json object, const char* key,
+                   const Notes& notes);
 
 /// Before the work: --report must name a file of its own, if it is given.
 void require_report(const std::string& report, const std::vector<std::string>& inputs,

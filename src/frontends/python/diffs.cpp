@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/python/support.hpp"
+#include "jobs/regression/checking.hpp"
 #include "jobs/regression/fit_output.hpp"
 #include "jobs/regression/means.hpp"
 #include "jobs/regression/predict.hpp"
@@ -40,23 +41,36 @@ jobs::FitResult result_of(const Fitted& fitted) {
   return {fitted, fitted.fit, fitted.summaries->names(), fitted.summaries->total_rows()};
 }
 
+/// The values, each column's name with any levels, and the rest of the result.
+auto as_table(const std::vector<io::OutputColumn>& columns, jobs::Result result) {
+  Matrix values(0, std::ssize(columns[0].values));
+  std::vector<std::tuple<std::string, bool, Names>> names;
+  for (const io::OutputColumn& column : columns) {
+    values.append_row(column.values);
+    names.emplace_back(column.name, column.type == io::OutputColumn::Type::Labels, column.levels);
+  }
+  return std::tuple(to_numpy(std::move(values)), std::move(names), std::move(result));
+}
+
 auto predict(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
              const AnyTable* calibration, const Given& given) {
   const auto found = jobs::predict(context, stored, table.input(), optional_input(calibration).get(),
                                    settings_from<jobs::PredictSettings>(given));
-  Matrix values(0, 4);
-  for (const auto& row : found.rows)
-    values.append_row(std::array{row.value, row.lower, row.upper, static_cast<double>(row.subgroup)});
-  return std::tuple(to_numpy(std::move(values)), found.subgroups, found.result());
+  return as_table(found.columns(), found.result());
 }
 
-/// NaN where a row lacks it.
-auto response_of(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
-                 const Given& given) {
-  const auto values =
-      io::read_response(table.input().open(context, settings_from<jobs::PredictSettings>(given).tables),
-                        stored.design, stored.model.family);
-  return to_numpy(Matrix(MatrixView::row_major(values.data(), std::ssize(values), 1)));
+auto residuals_of(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
+                  const AnyTable* calibration, const Given& given) {
+  const auto found = jobs::residuals(context, stored, table.input(), optional_input(calibration).get(),
+                                     settings_from<jobs::ResidualSettings>(given));
+  return as_table(found.columns, found.result());
+}
+
+auto simulate(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
+              const Given& given) {
+  const auto found =
+      jobs::simulate(context, stored, table.input(), settings_from<jobs::ReplicateSettings>(given));
+  return as_table(found.columns, found.result());
 }
 
 auto means_of(const io::RegressionModel& stored, const Given& given) {
@@ -85,7 +99,8 @@ void bind_diffs(nb::module_& module) {
       .def_static("load", io::load_regression, WithoutGil())
       .def("save", io::save_regression, WithoutGil())
       .def("means", means_of, WithoutGil())
-      .def("response", response_of, WithoutGil())
+      .def("residuals", residuals_of, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil())
+      .def("simulate", simulate, WithoutGil())
       .def("predict", predict, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   nb::class_<Fitted>(module, "Fit")
       .def("result", [](const Fitted& self) { return jobs::fit_result(result_of(self)); })
@@ -93,14 +108,19 @@ void bind_diffs(nb::module_& module) {
           "text", [](const Fitted& self) { return jobs::fit_text(result_of(self)); }, WithGil())
       .def("domains",
            [](const Fitted& self) {
-             return std::tuple(self.summaries->names(), self.fit.subgroup_of, self.fit.probability,
-                               to_numpy(self.fit.domain_coefficients));
+             const diffs::Fit none;
+             const diffs::Fit& fit = self.fit.has_effects ? self.fit : none;
+             return std::tuple(self.fit.has_effects ? self.summaries->names() : Names(), fit.subgroup_of,
+                               fit.probability, to_numpy(fit.domain_coefficients));
            })
       .def("suggested",
            [](const Fitted& self) {
              return self.fit.suggested ? self.fit.suggested->subgroup_of : std::vector<Index>();
            })
-      .def("effect_errors", [](const Fitted& self) { return to_numpy(self.fit.effect_errors); })
+      .def("effect_errors",
+           [](const Fitted& self) {
+             return to_numpy(self.fit.has_effects ? self.fit.effect_errors : Matrix());
+           })
       .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
       .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")
@@ -125,10 +145,11 @@ void bind_diffs(nb::module_& module) {
         return jobs::summarise(context, table.input(), settings_from<jobs::SummariseSettings>(given), path);
       },
       WithoutGil());
-  module.def("formula_columns", [](const std::string& formula) {
-    io::FormulaColumns columns = io::formula_columns(formula);
-    return std::tuple(std::move(columns.values), std::move(columns.labels));
-  });
+  module.def("formula_columns",
+             [](const std::string& formula, const std::string& dispersion, const std::string& zero) {
+               io::FormulaColumns columns = io::formula_columns(formula, dispersion, zero);
+               return std::tuple(std::move(columns.values), std::move(columns.labels));
+             });
   module.def("compare", [](const io::RegressionModel& one, const io::RegressionModel& other) {
     const auto [chi_square, df, p_value] = io::compare(one, other);
     return std::tuple(chi_square, df, p_value);

@@ -8,6 +8,7 @@
 #include "jobs/market/reuse.hpp"
 #include "jobs/market/spec.hpp"
 #include "jobs/market/train.hpp"
+#include "jobs/regression/checking.hpp"
 #include "jobs/regression/fit.hpp"
 #include "jobs/regression/means.hpp"
 #include "jobs/regression/predict.hpp"
@@ -37,6 +38,8 @@ std::string catalogue() {
   return json_text({{"context", described(options_of<HardwareSettings>())},
                     {"fit", described(options_of<FitSettings>())},
                     {"predict", described(options_of<PredictSettings>())},
+                    {"residuals", described(options_of<ResidualSettings>())},
+                    {"simulate", described(options_of<ReplicateSettings>())},
                     {"means", described(options_of<MeansSettings>())},
                     {"spec", described(options_of<SpecSettings>())},
                     {"compare", described(options_of<CompareSettings>())},

@@ -7,6 +7,7 @@
 
 #include "hetra/spelling.hpp"
 #include "jobs/regression/summarise.hpp"
+#include "support/names.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -23,11 +24,29 @@ Words<Family> family_words() {
   return words;
 }
 
+Words<std::optional<diffs::Link>> link_words() {
+  Words<std::optional<diffs::Link>> words;
+  for (const std::string_view name : diffs::link_names())
+    words.emplace(name, static_cast<diffs::Link>(words.size()));
+  return words;
+}
+
+/// 0 for auto.
+Index nodes_of(const MethodSettings& settings) {
+  if (folded(settings.quadrature) == "auto") return 0;
+  const double nodes = number_in(settings.quadrature);
+  if (!(nodes >= 1 && nodes <= 1e9 && nodes == std::floor(nodes)))
+    throw InvalidArgument(fmt::format("{} is auto or a number of nodes, not '{:.60}'", spelt("quadrature"),
+                                      settings.quadrature));
+  return static_cast<Index>(nodes);
+}
+
 constexpr std::string_view kFewerTerms = "use fewer terms or levels, or spread the domains over ranks";
 
 diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varying_terms) {
   diffs::MixtureOptions options = settings.mixture;
   options.subgroup_count = settings.subgroup_count.value_or(0);
+  options.quadrature = nodes_of(settings);
   if (!settings.noise_variance && !settings.effect_variance) return options;
   if (!settings.noise_variance || !settings.effect_variance)
     throw InvalidArgument(
@@ -111,8 +130,17 @@ void MethodSettings::declare(Options& options) {
               "The most subgroups that the mixture search tries; 1 fits a plain mixed model");
   options.add("subgroup-count", subgroup_count, "Find exactly so many subgroups, whatever BIC says");
   options.add("errors", mixture.errors,
-              {{"auto", Errors::Auto}, {"independent", Errors::Independent}, {"ar1", Errors::Ar1}},
-              "The noise over time; auto takes AR(1) if there are times and BIC prefers it");
+              {{"auto", Errors::Auto},
+               {"independent", Errors::Independent},
+               {"ar1", Errors::Ar1},
+               {"unstructured", Errors::Unstructured}},
+              "The noise over time; auto takes AR(1) if there are times and BIC prefers it. ARMA and spatial "
+              "correlation are not fitted");
+  options
+      .add("quadrature", quadrature,
+           "The nodes for each random effect; 1 is the Laplace approximation, and auto takes more where they "
+           "move an estimate")
+      .form = "auto|N";
   options.add("max-rounds", mixture.max_rounds, "The most rounds in each run of EM in the mixture search");
   options.add("noise-variance", noise_variance,
               "The variance of a row about its domain's line; give both variances or neither");
@@ -144,7 +172,9 @@ void ModelSettings::declare(Options& options) {
   options.add(
       "formula", columns.formula,
       "As lme4 writes it, such as 'y ~ x + (1 + t | domain)'; in place of the next four and the intercept");
-  options.add("domain", columns.domain, "The column that names each row's domain");
+  options.add(
+      "domain", columns.domain,
+      "The column that names each row's domain; beside a formula without a bar, whose noise is correlated");
   options.add("response", columns.response, "The column to explain");
   options.add_columns("global", columns.global, "Columns with one coefficient for all domains");
   options.add_columns("varying", columns.varying, "Columns whose coefficients differ between subgroups");
@@ -154,14 +184,22 @@ void ModelSettings::declare(Options& options) {
   options.add("intercept", columns.intercept,
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
               "Whether the intercept differs between domains, is one for all, or is absent");
-  options.add("family", columns.family, family_words(),
-              "The response's distribution; the links are identity, logit and log");
+  options.add("family", columns.family, family_words(), "The response's distribution");
+  options.add("link", columns.link, link_words(),
+              "By default identity for gaussian, logit for binomial and ordinal, and otherwise log");
+  options.add("zero", columns.zero, "The terms of the log odds of an extra zero, such as '~ 1' or '~ x'");
+  options.add("hurdle", columns.has_hurdle,
+              "Those are the log odds of any zero, and the family gives the other values");
+  options.add(
+      "dispersion", columns.dispersion,
+      "The terms of the logarithm of the noise variance, or of the family's dispersion, such as '~ sex'");
   options.add("weights", columns.weights,
               "A column of prior weights, as in lme4; for a binomial share, its trials");
   options.add("subgroups", columns.subgroup,
               "Take each domain's subgroup from this column, and do not search");
   options.add("time", columns.time,
-              "The column of numbers or dates that orders a domain's rows; it may also be a term");
+              "The column of numbers or dates that orders a domain's rows, or that names their visits; it "
+              "may also be a term");
   options.add_reading(tables);
 }
 
@@ -187,14 +225,23 @@ io::RegressionData ModelSettings::read(const Context& context, const Input& tabl
 
 void ModelSettings::validate() const {
   if (!columns.formula.empty()) {
-    std::ignore = io::formula_columns(columns.formula);
+    const bool has_effects =
+        io::formula_columns(columns.formula, columns.dispersion, columns.zero).has_effects;
     for (const auto& [name, is_given] :
-         {std::pair("domain", !columns.domain.empty()), std::pair("response", !columns.response.empty()),
-          std::pair("global", !columns.global.empty()), std::pair("varying", !columns.varying.empty()),
+         {std::pair("domain", has_effects && !columns.domain.empty()),
+          std::pair("response", !columns.response.empty()), std::pair("global", !columns.global.empty()),
+          std::pair("varying", !columns.varying.empty()),
           std::pair("intercept", columns.intercept != Intercept::Varying)}) {
       if (is_given) refuse_together(spelt("formula"), spelt(name));
     }
   }
+}
+
+diffs::Plan ModelSettings::plan() const {
+  return {.family = columns.distribution(),
+          .has_times = !columns.time.empty(),
+          .has_effects = columns.formula.empty() || io::formula_columns(columns.formula).has_effects,
+          .has_dispersion_terms = !columns.dispersion.empty()};
 }
 
 void FitSettings::declare(Options& options) {
@@ -213,14 +260,19 @@ void FitSettings::validate() const {
 }
 
 diffs::Plan FitSettings::plan() const {
-  return {model.columns.family,  !model.columns.time.empty(), false,
-          method.mixture.errors, method.noise_variance,       method.is_pairwise};
+  diffs::Plan found = model.plan();
+  found.errors = method.mixture.errors;
+  found.noise_variance = method.noise_variance;
+  found.is_pairwise = method.is_pairwise;
+  found.nodes = nodes_of(method);
+  return found;
 }
 
 Fitted fit_table(const Context& context, const Input& table, const FitSettings& settings) {
   ModelSettings model = settings.model;
   // The pairwise search gives each domain global coefficients of its own.
   model.columns.stores_sparsely = !settings.method.is_pairwise;
+  model.columns.has_visits = settings.method.mixture.errors == Errors::Unstructured;
   io::RegressionData data =
       has_parts(table) ? parts_to_fit(context, table, settings) : model.read(context, table);
   auto aliased = io::drop_aliased(context, data);

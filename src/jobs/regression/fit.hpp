@@ -16,6 +16,7 @@ struct MethodSettings {
   diffs::PairwiseOptions pairwise;
   bool keeps_rows = false;
   io::TestType tests = io::TestType::Three;
+  std::string quadrature = "auto";
 
   void declare(Options& options);
   void validate() const;
@@ -30,6 +31,8 @@ struct ModelSettings {
   void validate() const;
   /// Parts have their columns, and tables need them.
   [[nodiscard]] bool has_columns() const;
+  /// As far as the columns show it.
+  [[nodiscard]] diffs::Plan plan() const;
   void require_columns() const;
   [[nodiscard]] io::RegressionData read(const Context& context, const Input& table) const;
 };

@@ -38,12 +38,13 @@ Json coefficients_json(const Coefficients& coefficients) {
 }
 
 /// A term that is held at zero has no place in it.
-Json covariance_json(const diffs::FixedEffects& effects) {
+Json covariance_json(const diffs::Fit& fit, const diffs::FixedEffects& effects) {
+  const bool holds_intercept = diffs::traits_of(fit.family).is_ordinal && fit.subgroups.size() == 1;
   const Matrix all = effects.raw_covariance();
   std::vector<Index> kept;
   Json object{{"terms", Json::array()}, {"matrix", Json::array()}};
   for (Index k = 0; k < all.rows(); ++k) {
-    if (all(k, k) > 0) kept.push_back(k);
+    if (all(k, k) > 0 && !(holds_intercept && effects.terms[k] == diffs::kInterceptName)) kept.push_back(k);
   }
   for (const Index k : kept) {
     object["terms"].push_back(effects.terms[k]);
@@ -130,7 +131,7 @@ void add_search(Json& object, const diffs::Fit& fit) {
 void add_serial_correlation(Json& object, const Fitted& job) {
   const diffs::SerialCorrelation correlation = correlation_of(job);
   const diffs::Forecasts& forecasts = job.fit.forecasts;
-  object["errors"] = correlation ? "ar1" : "independent";
+  object["errors"] = correlation ? "ar1" : job.fit.nuisance.visits.empty() ? "independent" : "unstructured";
   object["autocorrelation"] = autocorrelation_of(correlation);
   if (correlation) object["correlation_time"] = correlation.time;
   if (correlation.step > 0) object["correlation_step"] = correlation.step;
@@ -170,12 +171,25 @@ void add_comparison(Json& object, const FitResult& result) {
   if (!result.job.design.formula.empty()) object["formula"] = result.job.design.formula;
   object["response"] = result.job.design.response;
   object["family"] = diffs::traits_of(fit.family).name;
+  object["link"] = diffs::name_of(fit.family.link);
+  if (!diffs::traits_of(fit.family).has_noise) object["quadrature"] = fit.likelihoods.nodes;
   object["likelihood"] = fit.is_restricted ? "reml" : "ml";
   object["parameters"] = fit.parameters;
   object["aic"] = aic_of(fit);
   if (!fit.is_restricted) object.erase("reml_log_likelihood");
   if (fit.dispersion) object["dispersion"] = *fit.dispersion;
   object["tests"] = tests_json(result.job, result.job.tests);
+}
+
+void add_nuisance(Json& object, const Fitted& job) {
+  const diffs::Nuisance& nuisance = job.fit.nuisance;
+  for (const SubmodelTable& part : submodels(job)) object[part.key] = coefficients_json(part.coefficients);
+  if (!nuisance.zero.terms.empty()) object["hurdle"] = job.fit.family.zeros == diffs::Zeros::Hurdle;
+  if (const auto dispersion = constant_dispersion(job.fit)) object["family_dispersion"] = *dispersion;
+  if (!nuisance.categories.empty()) object["categories"] = nuisance.categories;
+  if (!nuisance.visits.empty())
+    object["visit_covariance"] = {{"visits", nuisance.visits},
+                                  {"matrix", matrix_json(nuisance.visit_covariance)}};
 }
 
 void note_discrete_response(const Fitted& data, Notes& notes) {
@@ -227,22 +241,28 @@ Json subgroups_json(const FitResult& result) {
               {"log_likelihood", fit.log_likelihood},
               {"bic", fit.bic},
               {"global", coefficients_json(result.job.global)},
-              {"coefficient_covariance", covariance_json(fit.subgroups[0].effects)}};
+              {"coefficient_covariance", covariance_json(fit, fit.subgroups[0].effects)}};
   add_variances(object, result.job);
   add_plain(object, result.job);
   add_comparison(object, result);
+  add_nuisance(object, result.job);
   add_factors(object, fit);
   add_search(object, fit);
   add_serial_correlation(object, result.job);
   add_report(object, fit.report);
   add_notes(object, notes_on_model(result));
-  for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
+  if (!fit.has_effects) {
+    object["global"] = coefficients_json(fixed_coefficients(result.job));
+    object["effect_covariance"] = Json::array();
+    object["subgroups"].push_back({{"name", "1"}, {"size", 0}, {"coefficients", Json::array()}});
+  }
+  for (Index s = 0; s < std::ssize(fit.subgroups) && fit.has_effects; ++s) {
     const diffs::Subgroup& subgroup = fit.subgroups[s];
     object["subgroups"].push_back({{"name", subgroup.name},
                                    {"size", subgroup.size},
                                    {"coefficients", coefficients_json(varying_coefficients(result.job, s))}});
     if (fit.subgroups.size() > 1 && s < kSubgroupsShown)
-      object["subgroups"].back()["coefficient_covariance"] = covariance_json(subgroup.effects);
+      object["subgroups"].back()["coefficient_covariance"] = covariance_json(fit, subgroup.effects);
   }
   return object;
 }
@@ -254,6 +274,7 @@ Json estimate_json(const diffs::Coefficient& value, const diffs::Inference& infe
               {"std_error", value.std_error},
               {"lower", inference.lower},
               {"upper", inference.upper}};
+  if (value.inflation > 1) object["adjusted_std_error"] = value.adjusted_error();
   if (std::isfinite(value.degrees_of_freedom)) object["df"] = value.degrees_of_freedom;
   return object;
 }
@@ -261,8 +282,8 @@ Json estimate_json(const diffs::Coefficient& value, const diffs::Inference& infe
 Json fit_json(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   Json object = subgroups_json(result);
-  Json& domains = object["domains"];
-  for (Index i = 0; i < std::ssize(result.domains); ++i) {
+  Json& domains = object["domains"] = Json::array();
+  for (Index i = 0; i < std::ssize(result.domains) && fit.has_effects; ++i) {
     domains.push_back({{"name", result.domains[i]},
                        {"subgroup", fit.subgroups[fit.subgroup_of[i]].name},
                        {"probability", fit.probability.empty() ? 1.0 : fit.probability[i]},

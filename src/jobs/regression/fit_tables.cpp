@@ -113,7 +113,51 @@ Coefficients plain_coefficients(const Fitted& job) {
 Coefficients fixed_coefficients(const Fitted& job) {
   Coefficients all = varying_coefficients(job, 0);
   all.insert(all.end(), job.global.begin(), job.global.end());
+  if (diffs::traits_of(job.fit.family).is_ordinal)
+    std::erase_if(all, [](const NamedCoefficient& each) { return each.term == diffs::kInterceptName; });
   return in_formula_order(job, all);
+}
+
+std::vector<SubmodelTable> submodels(const Fitted& job) {
+  const diffs::Nuisance& nuisance = job.fit.nuisance;
+  std::vector<SubmodelTable> all;
+  const auto add = [&](const diffs::Submodel& part, std::string key, std::string title) {
+    if (part.terms.empty()) return;
+    all.push_back({std::move(key), std::move(title)});
+    for (std::size_t k = 0; k < part.terms.size(); ++k)
+      all.back().coefficients.push_back({part.terms[k], part.coefficients[k]});
+  };
+  add(nuisance.thresholds, "thresholds", "Thresholds");
+  add(nuisance.zero, "zero",
+      job.fit.family.zeros == diffs::Zeros::Hurdle ? "Log odds of a zero" : "Log odds of an extra zero");
+  add(nuisance.dispersion, "log_dispersion",
+      job.fit.family.kind == diffs::Family::Gaussian ? "Logarithm of the noise variance"
+                                                     : "Logarithm of the dispersion");
+  return all;
+}
+
+std::string model_title(const Fitted& job) {
+  const diffs::Distribution family = job.fit.family;
+  const diffs::FamilyTraits& traits = diffs::traits_of(family);
+  const bool is_usual = family.link == traits.usual_link;
+  std::string title(is_usual || !traits.has_trials ? traits.title : "Binomial");
+  if (family.zeros != diffs::Zeros::Plain)
+    title =
+        fmt::format("{} {}", family.zeros == diffs::Zeros::Hurdle ? "Hurdle" : "Zero-inflated", traits.label);
+  return fmt::format("{} {}model of {}{}", title, job.fit.has_effects ? "mixed " : "", job.design.response,
+                     is_usual ? "" : fmt::format(", with the {} link", diffs::name_of(family.link)));
+}
+
+std::string likelihood_title(const diffs::Fit& fit) {
+  if (fit.is_restricted) return "REML ";
+  if (diffs::traits_of(fit.family).has_noise || !fit.has_effects) return "";
+  return fit.likelihoods.nodes > 1 ? fmt::format("{}-node quadrature ", fit.likelihoods.nodes) : "Laplace ";
+}
+
+std::optional<double> constant_dispersion(const diffs::Fit& fit) {
+  const diffs::Submodel& part = fit.nuisance.dispersion;
+  if (part.terms != std::vector<std::string>{diffs::kInterceptName}) return std::nullopt;
+  return std::exp(part.coefficients[0].estimate);
 }
 
 Matrix identified_covariance(const diffs::Fit& fit, const std::string& factor,
@@ -130,6 +174,9 @@ Matrix identified_covariance(const diffs::Fit& fit, const std::string& factor,
 
 double identified_noise(const diffs::Fit& fit) {
   const auto& all = fit.variance_parameters;
+  if (diffs::traits_of(fit.family).has_noise &&
+      !(fit.nuisance.visits.empty() && fit.nuisance.dispersion.terms.empty()))
+    return constant_dispersion(fit).value_or(NAN);
   return !all.empty() && all.back().term.empty() ? all.back().estimate : fit.variances.noise;
 }
 
@@ -140,19 +187,39 @@ TextTable coefficient_table(const Fitted& job, const Coefficients& coefficients)
   }
   const bool is_normal = std::ranges::all_of(
       coefficients, [](const NamedCoefficient& each) { return std::isinf(each.value.degrees_of_freedom); });
-  TextRows rows{
-      {"", "Estimate", "Std. error", "Df", is_normal ? "z value" : "t value", "p value", "95% from", "to"}};
+  TextRows rows{{"", "Estimate", "Std. error", "Adjusted", "Df", is_normal ? "z value" : "t value", "p value",
+                 "95% from", "to"}};
   for (const auto& [term, value] : coefficients) {
     if (sparse.contains(term)) continue;
     const auto [lower, upper, p_value] = diffs::infer(value);
     rows.push_back({term, digits(value.estimate, 5), digits(value.std_error, 3),
-                    freedom_text(value.degrees_of_freedom),
-                    fmt::format("{:.2f}", value.estimate / value.std_error), p_value_text(p_value),
+                    digits(value.adjusted_error(), 3), freedom_text(value.degrees_of_freedom),
+                    fmt::format("{:.2f}", value.estimate / value.adjusted_error()), p_value_text(p_value),
                     digits(lower, 4), digits(upper, 4)});
-    if (std::isnan(value.std_error)) rows.back() = {term, "held at 0", "", "", "", "", "", ""};
+    if (std::isnan(value.std_error))
+      rows.back() = {
+          term, value.estimate == 0 ? "held at 0" : digits(value.estimate, 5), "", "", "", "", "", "", ""};
   }
-  if (is_normal) {
-    for (auto& row : rows) row.erase(row.begin() + 3);
+  const bool is_adjusted = std::ranges::any_of(
+      coefficients, [](const NamedCoefficient& each) { return each.value.inflation > 1; });
+  for (auto& row : rows) {
+    if (is_normal) row.erase(row.begin() + 4);
+    if (!is_adjusted) row.erase(row.begin() + 3);
+  }
+  return {std::move(rows)};
+}
+
+TextTable visit_table(const diffs::Fit& fit) {
+  const auto& visits = fit.nuisance.visits;
+  const Matrix& covariance = fit.nuisance.visit_covariance;
+  TextRows rows{{"", "Variance", "Std. dev."}};
+  for (Index i = 0; i < std::ssize(visits); ++i) {
+    if (i > 0) rows[0].push_back(i == 1 ? "Correlation with " + visits[0] : visits[i - 1]);
+    rows.push_back({visits[i], digits(covariance(i, i), 5), digits(std::sqrt(covariance(i, i)), 4)});
+    for (Index j = 0; j + 1 < std::ssize(visits); ++j)
+      rows.back().push_back(
+          j < i ? fmt::format("{:.2f}", covariance(i, j) / std::sqrt(covariance(i, i) * covariance(j, j)))
+                : "");
   }
   return {std::move(rows)};
 }

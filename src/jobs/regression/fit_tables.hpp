@@ -40,6 +40,19 @@ Coefficients plain_coefficients(const Fitted& job);
 /// Of a fit with one subgroup, the global terms and the means of the varying ones.
 Coefficients fixed_coefficients(const Fitted& job);
 
+/// Of the dispersion, the zeros and the thresholds, as far as the model has them.
+struct SubmodelTable {
+  std::string key, title;
+  Coefficients coefficients;
+};
+std::vector<SubmodelTable> submodels(const Fitted& job);
+/// Such as "Zero-inflated Poisson mixed model of y".
+std::string model_title(const Fitted& job);
+/// What stands before "log-likelihood".
+std::string likelihood_title(const diffs::Fit& fit);
+/// Of a family whose dispersion is one number.
+std::optional<double> constant_dispersion(const diffs::Fit& fit);
+
 /// The covariance of a factor's effects, with NaN for what the data do not identify. The domains have no
 /// name.
 Matrix identified_covariance(const diffs::Fit& fit, const std::string& factor,
@@ -51,6 +64,8 @@ TextTable coefficient_table(const Fitted& job, const Coefficients& coefficients)
 TextTable variance_table(const Fitted& job);
 /// Only its header if there is nothing to test.
 TextTable test_table(const Fitted& job, std::span<const io::TermTest> tests);
+/// Each visit's standard deviation, and its correlations with the earlier ones.
+TextTable visit_table(const diffs::Fit& fit);
 TextTable held_out_table(const diffs::Fit& fit);
 
 /// The mixture behind the adopted or the suggested subgroups. The fit has had a search.

@@ -37,20 +37,19 @@ std::string fixed_text(const Fitted& job) {
 std::string heading(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
   const io::Design& design = result.job.design;
-  std::string text =
-      fmt::format("{} mixed model of {}", diffs::traits_of(fit.family).title, printable(design.response));
+  std::string text = printable(model_title(result.job));
   if (fit.subgroups.size() > 1)
     text += fmt::format(", with {} subgroups {}", fit.subgroups.size(),
                         result.job.method == "given" ? "given" : "from the " + result.job.method + " search");
-  text += fmt::format("\n{} in {}; {}log-likelihood {:.2f}, AIC {:.2f}, BIC {:.2f}\n",
-                      counted(result.rows, "row"), counted(std::ssize(result.domains), "domain"),
-                      fit.is_restricted                        ? "REML "
-                      : diffs::traits_of(fit.family).has_noise ? ""
-                                                               : "Laplace ",
-                      fit.log_likelihood, aic_of(fit), fit.bic);
+  text +=
+      fmt::format("\n{}{}; {}log-likelihood {:.2f}, AIC {:.2f}, BIC {:.2f}\n", counted(result.rows, "row"),
+                  design.domain.empty() ? "" : " in " + counted(std::ssize(result.domains), "domain"),
+                  likelihood_title(fit), fit.log_likelihood, aic_of(fit), fit.bic);
   if (!design.formula.empty()) text += fmt::format("Formula: {}\n", printable(design.formula));
   if (!design.weights.empty()) text += fmt::format("Weights: {}\n", printable(design.weights));
   if (fit.dispersion) text += fmt::format("Dispersion {:.3g}, where the model expects 1\n", *fit.dispersion);
+  if (const auto dispersion = constant_dispersion(fit))
+    text += fmt::format("The family's dispersion is {:.4g}\n", *dispersion);
   return text;
 }
 
@@ -108,6 +107,8 @@ std::string suggested_text(const FitResult& result, const diffs::Suggestion& sug
 
 std::string search_text(const FitResult& result) {
   const diffs::Fit& fit = result.fit;
+  if (!fit.has_effects)
+    return "\nThe formula has no bar, so there are no random effects and no search for subgroups.\n";
   if (fit.search.empty()) return {};
   std::string text = fmt::format("\nThe search for subgroups, with {} effects and {}\n",
                                  fit.tail_df > 0 ? fmt::format("t({:.0f})", fit.tail_df) : "normal",
@@ -151,15 +152,19 @@ std::string held_out_text(const diffs::Fit& fit) {
 std::string fit_text(const FitResult& result) {
   std::string text = heading(result);
   for (const auto& variable : result.job.design.variables) {
-    if (!variable.levels.empty())
+    if (!variable.levels.empty() && variable.column != result.job.design.visits)
       text += fmt::format("Levels of {}: {}\n", printable(variable.column), first_few(variable.levels, 6));
   }
   const Fitted& job = result.job;
-  text += titled(
-      fmt::format("Random effects of {} ({})", job.design.domain, covariance_name(result.fit.covariance)),
-      variance_table(job));
-  text += serial_text(job) + fixed_text(job) + subgroups_text(result) + tests_text(job, job.tests, "") +
-          tests_text(job, job.plain_tests, " without subgroups");
+  text += titled(job.fit.has_effects ? fmt::format("Random effects of {} ({})", job.design.domain,
+                                                   covariance_name(result.fit.covariance))
+                                     : "Noise",
+                 variance_table(job));
+  text += titled("Noise by " + job.design.visits, visit_table(job.fit));
+  text += serial_text(job) + fixed_text(job) + subgroups_text(result);
+  for (const SubmodelTable& part : submodels(job))
+    text += titled(part.title, coefficient_table(job, part.coefficients));
+  text += tests_text(job, job.tests, "") + tests_text(job, job.plain_tests, " without subgroups");
   return printable(text + search_text(result) + held_out_text(result.fit), Lines::Kept);
 }
 

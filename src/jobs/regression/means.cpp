@@ -17,9 +17,14 @@ Words<std::optional<Adjustment>> adjustment_words() {
   return {{"tukey", Adjustment::Tukey}, {"holm", Adjustment::Holm}, {"none", Adjustment::None}};
 }
 
+/// Whether a mean has another value as a response. An ordinal one is of the latent scale alone.
+bool has_response(diffs::Distribution family) {
+  return !diffs::traits_of(family).has_noise && !diffs::traits_of(family).is_ordinal;
+}
+
 Json means_json(const Means& job, bool are_contrasts) {
   Json list = Json::array();
-  const bool has_link = !diffs::traits_of(job.family).has_noise;
+  const bool has_link = has_response(job.family);
   for (const auto& [levels, subgroup, value, inference] :
        are_contrasts ? job.found.contrasts : job.found.means) {
     Json& each = list.emplace_back();
@@ -41,7 +46,7 @@ std::string means_text(const Means& job, bool are_contrasts) {
   TextRows rows{are_contrasts ? std::vector<std::string>{"Contrast"} : job.found.by};
   if (!job.subgroups.empty()) rows[0].emplace_back("Subgroup");
   std::string alignment(rows[0].size(), '<');
-  const bool has_link = !diffs::traits_of(job.family).has_noise;
+  const bool has_link = has_response(job.family);
   rows[0].insert(rows[0].end(), {"Estimate", "Std. error", "Df", "95% from", "to"});
   if (are_contrasts || has_link) rows[0].emplace_back(are_contrasts ? "p value" : "As a response");
   alignment.resize(rows[0].size(), '>');
@@ -53,9 +58,9 @@ std::string means_text(const Means& job, bool are_contrasts) {
       row.emplace_back("no estimate");
       continue;
     }
-    row.insert(row.end(),
-               {digits(value.estimate, 5), digits(value.std_error, 3), freedom_text(value.degrees_of_freedom),
-                digits(inference.lower, 4), digits(inference.upper, 4)});
+    row.insert(row.end(), {digits(value.estimate, 5), digits(value.adjusted_error(), 3),
+                           freedom_text(value.degrees_of_freedom), digits(inference.lower, 4),
+                           digits(inference.upper, 4)});
     if (are_contrasts || has_link)
       row.push_back(are_contrasts ? p_value_text(inference.p_value)
                                   : digits(diffs::mean_at(job.family, value.estimate), 4));
@@ -104,6 +109,8 @@ std::string Means::text() const {
   std::string text = fmt::format("Marginal means of {}{}\n{}", response,
                                  diffs::traits_of(family).has_noise ? "" : ", on the scale of the link",
                                  means_text(*this, false));
+  if (family.zeros != diffs::Zeros::Plain)
+    text += "They are those of the family, without the model of the zeros.\n";
   if (!found.averaged.empty())
     text += fmt::format("Averaged with equal weights over {}.\n", fmt::join(found.averaged, ", "));
   for (const auto& [column, value] : found.held)

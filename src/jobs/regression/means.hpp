@@ -17,7 +17,7 @@ struct MeansSettings {
 struct Means {
   io::MarginalMeans found;
   std::string response;
-  diffs::Family family;
+  diffs::Distribution family;
   std::vector<std::string> subgroups;  ///< none if the model has only one
 
   Means(const io::RegressionModel& stored, const MeansSettings& settings);

@@ -36,6 +36,30 @@ Json Predicted::json() const {
 
 Result Predicted::result() const { return {json(), notes}; }
 
+std::vector<io::OutputColumn> Predicted::columns() const {
+  std::vector<io::OutputColumn> all{
+      {"prediction"}, {"lower"}, {"upper"}, {"subgroup", io::OutputColumn::Type::Labels, {}, subgroups}};
+  for (const std::string& category : categories) all.push_back({"p_" + category});
+  for (const diffs::Prediction& row : rows) {
+    const std::array values{row.value, row.lower, row.upper,
+                            row.subgroup < 0 ? NAN : static_cast<double>(row.subgroup)};
+    for (std::size_t j = 0; j < all.size(); ++j)
+      all[j].values.push_back(j < values.size()           ? values.at(j)
+                              : row.probabilities.empty() ? NAN
+                                                          : row.probabilities[j - values.size()]);
+  }
+  return all;
+}
+
+void calibrate(const Context& context, io::TableReader rows, const io::Design& design,
+               diffs::Predictor& predictor, Notes& notes) {
+  const auto data = io::calibrate(context, std::move(rows), design, predictor);
+  for (const Note& note : data.notes) notes.add(note.kind, "among the calibration rows, " + note.text);
+  if (data.dropped_rows > 0)
+    notes.add(NoteKind::DroppedRows,
+              fmt::format("dropped {} with missing values", counted(data.dropped_rows, "calibration row")));
+}
+
 namespace {
 
 /// Coarse enough that all spellings of a domain share it, also where its name combines several columns'.
@@ -89,24 +113,18 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
                          const PredictSettings& settings) {
   Predicted found;
   for (const auto& subgroup : stored.model.subgroups) found.subgroups.push_back(subgroup.name);
+  found.categories = stored.model.nuisance.categories;
+  const bool has_effects = stored.model.has_effects;
+  const bool by_domain = settings.level != Level::Population && (has_effects || stored.model.correlation);
   diffs::Predictor predictor(std::move(stored.model), settings.level);
-  if (tables.calibrates()) {
-    const auto rows = io::calibrate(context, tables.take_calibration(), stored.design, predictor);
-    for (const Note& note : rows.notes)
-      found.notes.push_back({note.kind, "among the calibration rows, " + note.text});
-    if (rows.dropped_rows > 0) {
-      found.notes.push_back(
-          {NoteKind::DroppedRows,
-           fmt::format("dropped {} with missing values", counted(rows.dropped_rows, "calibration row"))});
-    }
-  }
+  if (tables.calibrates())
+    calibrate(context, tables.take_calibration(), stored.design, predictor, found.notes);
 
-  const bool by_domain = settings.level != Level::Population;
   Index early_rows = 0;
   const auto keep = [&](const std::optional<diffs::Prediction>& row) {
     found.rows.push_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
     found.incomplete_rows += static_cast<Index>(!row);
-    found.new_domain_rows += static_cast<Index>(by_domain && row && row->subgroup < 0);
+    found.new_domain_rows += static_cast<Index>(by_domain && has_effects && row && row->subgroup < 0);
     early_rows += static_cast<Index>(row && row->lacks_neighbours);
     if (found.rows.size() % 4096 == 0) context.pulse("predicting");
   };
@@ -148,6 +166,7 @@ Predicted predict_from_file(const Context& context, const std::string& model, co
   std::exception_ptr table_fault;  // it waits, since a damaged model may be its cause
   const auto choose = [&](const io::Design& design) -> io::DomainFilter {
     std::optional<std::set<std::string>> names;
+    if (!design.formula.empty() && !io::formula_columns(design.formula).has_effects) return nullptr;
     try {
       names = tables.domains(design, settings.level != Level::Population);
     } catch (const DataError&) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hetra/io/regression.hpp"
+#include "hetra/io/checking.hpp"
 #include "jobs/input.hpp"
 #include "jobs/result.hpp"
 
@@ -19,7 +19,7 @@ struct PredictSettings {
 struct Predicted {
   /// For each row. One with a missing value has NaN.
   std::vector<diffs::Prediction> rows;
-  std::vector<std::string> subgroups;
+  std::vector<std::string> subgroups, categories;
   Index incomplete_rows = 0;
   Index new_domain_rows = 0;
   Notes notes;
@@ -27,7 +27,13 @@ struct Predicted {
   /// Without the predictions.
   [[nodiscard]] Json json() const;
   [[nodiscard]] Result result() const;
+  /// prediction, lower, upper, subgroup, and p_CATEGORY for each of an ordinal response's.
+  [[nodiscard]] std::vector<io::OutputColumn> columns() const;
 };
+
+/// Adds the notes on its reading.
+void calibrate(const Context& context, io::TableReader rows, const io::Design& design,
+               diffs::Predictor& predictor, Notes& notes);
 
 /// `calibration` may be null.
 Predicted predict(const Context& context, io::RegressionModel stored, const Input& table,

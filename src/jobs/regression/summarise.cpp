@@ -119,9 +119,7 @@ io::RegressionData parts_to_fit(const Context& context, const Input& input, cons
 Result summarise(const Context& context, const Input& input, const SummariseSettings& settings,
                  const std::string& path) {
   require_safe_output("the summaries", path, input.paths);
-  const io::RegressionColumns& columns = settings.model.columns;
-  io::RegressionData part =
-      pooled_parts(context, input, settings.model, {columns.family, !columns.time.empty()});
+  io::RegressionData part = pooled_parts(context, input, settings.model, settings.model.plan());
   if (!part.design.weights.empty() && !part.unweighted && !std::ranges::all_of(input.paths, io::is_part))
     throw InvalidArgument(
         "a table with weights must be summarised on its own, before it joins other summaries");

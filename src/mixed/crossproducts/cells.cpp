@@ -56,7 +56,7 @@ Summaries from_cells(const Context& context, const Summaries& cells, Terms terms
   };
   Observations of_cells{Matrix(given.size(), 1), std::move(domains), std::move(factors)};
   for (Factor& factor : of_cells.factors) factor.values = Matrix(given.size(), factor.width());
-  validate(of_cells, Family::Gaussian);
+  validate(of_cells, {});
 
   Matrix all(0, given.width());
   std::vector<Index> cell_of;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mixed/model/nuisance.hpp"
 #include "mixed/model/observations.hpp"
 
 namespace hetra::diffs {
@@ -46,6 +47,7 @@ ResidentRows::ResidentRows(const Job& job, backend::Backend& backend, const Doma
                             (design_.effects() + design_.sparsity->entries / (choices.is_serial ? 2 : 1))),
       of_weights_(set.log_determinant()) {
   if (design_.size() > 0) take_columns();
+  set_nuisance(Eigen::VectorXd::Zero(nuisance_count(set.sums->structure)));
   if (family_.has_noise) whiten({});
 }
 
@@ -81,6 +83,10 @@ void ResidentRows::take_columns() {
            entries_, term.first_entry);
     }
   }
+  if (const Index width = sums.kept.nuisance_terms.columns(); width > 0)
+    nuisance_terms_ =
+        gathered(backend_, {Input<>(backend_, sums.kept.nuisance_terms).data(), width, 1, order_.data()},
+                 count, width);
   if (design_.leading > 0) copy({entries_.data(), entries_.size() / count}, design_.effects(), dense_, terms);
 }
 
@@ -116,26 +122,86 @@ backend::MixedRows ResidentRows::view(const Buffer<double>& dense, const Buffer<
 
 backend::MixedRows ResidentRows::view() const { return view(dense(), loaded_); }
 
+void ResidentRows::set_nuisance(const Eigen::VectorXd& parameters) {
+  nuisance_ = parameters;
+  staged_nuisance_ = {backend_, std::span(nuisance_.data(), nuisance_.size())};
+  correlation_ = {-1};
+}
+
+backend::Outcomes ResidentRows::outcomes() const {
+  const Structure& structure = design_.sums->structure;
+  // A Gaussian model's weights and offsets are in its rows.
+  return {
+      structure.family,
+      view().dense,
+      family_.has_noise ? nullptr : prior_weights_.data(),
+      trials_.data(),
+      {nuisance_terms_.data(), design_.size(), std::ssize(structure.dispersion) + std::ssize(structure.zero)},
+      std::ssize(structure.dispersion),
+      family_.is_ordinal ? nuisance_.size() : 0,
+      staged_nuisance_.data()};
+}
+
+double ResidentRows::constant() const {
+  const Buffer<double> parts(backend_, design_.size());
+  run(backend_, backend::RowConstants{outcomes(), parts.data()}, design_.size());
+  double sum = column_sums(backend_, parts.rows(1))[0];
+  job_.ranks().sum(std::span(&sum, 1));
+  return sum;
+}
+
+backend::Visits ResidentRows::visits() const {
+  return {starts_.data(), times_.data(), std::ssize(design_.sums->structure.visits), whiteners_.data()};
+}
+
+Dense ResidentRows::visit_slopes(const Dense& middle) const {
+  const backend::Rows<const double> rows = view().dense;
+  const Buffer<double> mapped(backend_, rows.count * rows.width);
+  if (rows.count > 0) backend_.apply_map(rows, Input<>(backend_, view_of(middle)).rows(), mapped.data());
+  const Buffer<double> scratch(backend_, whiteners_.size());
+  const Buffer<double> parts(backend_, whiteners_.size());
+  run(backend_, backend::VisitSlopes{visits(), rows, mapped.rows(rows.width), scratch.data(), parts.data()},
+      design_.levels());
+  const Index count = visits().count;
+  Dense sums = column_sums(backend_, parts.rows(count * count)).reshaped(count, count);
+  job_.ranks().sum(std::span(sums.data(), sums.size()));
+  return sums;
+}
+
 void ResidentRows::whiten(const SerialCorrelation& correlation) {
   if (std::exchange(correlation_, correlation) == correlation) return;
   levels_.reset();
   factors_.clear();
   const Index count = design_.size();
-  if (prior_weights_.size() + offsets_.size() + times_.size() > 0) {
+  const Index visit_count = visits().count;
+  const bool has_model = times_.size() + nuisance_terms_.size() > 0;
+  if (has_model || prior_weights_.size() + offsets_.size() > 0) {
     ensure(backend_, whitened_dense_, dense_.size());
     ensure(backend_, whitened_entries_, count * entry_count_);
-    ensure(backend_, log_innovations_, times_.size());
+    ensure(backend_, log_innovations_, has_model ? count : 0);
+    const backend::Rows<double> whitened{whitened_dense_.data(), count, design_.width()};
     run(backend_,
         backend::WhitenRows{view(dense_, entries_),
                             prior_weights_.data(),
                             offsets_.data(),
-                            times_.data(),
+                            visit_count > 0 ? nullptr : times_.data(),
                             1 / correlation.time,
-                            {whitened_dense_.data(), count, design_.width()},
+                            whitened,
                             {whitened_entries_.data(), count, entry_count_},
                             log_innovations_.data(),
-                            correlation.step},
+                            correlation.step,
+                            outcomes().terms,
+                            staged_nuisance_.data()},
         count);
+    if (visit_count > 0) {
+      ensure(backend_, whiteners_, design_.levels() * visit_count * visit_count);
+      const Dense factor = visit_factor(nuisance_, visit_count);
+      const Dense covariance = product(factor, factor.transpose());
+      run(backend_,
+          backend::WhitenVisits{visits(), Input<>(backend_, view_of(covariance)).data(), whitened,
+                                log_innovations_.data()},
+          design_.levels());
+    }
   }
   log_determinant_ = of_weights_ + column_sums(backend_, log_innovations_.rows(1))[0];
   job_.ranks().sum(std::span(&log_determinant_, 1));
@@ -174,7 +240,8 @@ backend::Expansions ResidentRows::expansions() const {
           family_.has_noise ? nullptr : offsets_.data()};
 }
 
-Eigen::VectorXd ResidentRows::expand(const Eigen::VectorXd& coefficients, double* effects, About about) {
+Eigen::VectorXd ResidentRows::expand(const Eigen::VectorXd& coefficients, double* effects, About about,
+                                     bool keeps_positive) {
   job_.pulse();
   const Index count = design_.size();
   const Index levels = design_.levels();
@@ -183,27 +250,26 @@ Eigen::VectorXd ResidentRows::expand(const Eigen::VectorXd& coefficients, double
   ensure(backend_, inverses_, levels * q * q);
   ensure(backend_, scratch_, 2 * levels * q);
   ensure(backend_, level_sums_, 2 * levels);
-  // A Gaussian model's weights and offsets are in its rows.
-  const bool is_whitened = family_.has_noise;
-  if (!is_whitened) levels_.reset();
+  if (!family_.has_noise) levels_.reset();
   double* known = expansions_.data() + 4 * count;
   const Input<> staged(backend_, std::span(coefficients.data(), coefficients.size()));
   run(backend_,
       backend::PredictRows{view(), staged.data(), nullptr, effects + levels * q, expansions().offsets,
                            nullptr, 1, known},
       count);
+  const backend::ExpandLevels task{view(),
+                                   outcomes(),
+                                   about,
+                                   known,
+                                   effects,
+                                   expansions(),
+                                   inverses_.data(),
+                                   scratch_.data(),
+                                   {level_sums_.data(), levels, 2},
+                                   keeps_positive || about == About::Response};
   run(backend_,
-      backend::ExpandLevels{view(),
-                            family_.family,
-                            about,
-                            is_whitened ? nullptr : prior_weights_.data(),
-                            trials_.data(),
-                            known,
-                            effects,
-                            expansions(),
-                            inverses_.data(),
-                            scratch_.data(),
-                            {level_sums_.data(), levels, 2}},
+      backend::is_canonical(task.outcomes.family) ? backend::TableTask(task)
+                                                  : backend::ExpandLevelsByJets{task},
       levels);
   Eigen::VectorXd sums = column_sums(backend_, level_sums());
   job_.ranks().sum(std::span(sums.data(), 2));
@@ -218,6 +284,15 @@ Buffer<double> ResidentRows::less_weighted(const double* start, const Eigen::Vec
   run(backend_,
       backend::PredictRows{view(), staged.data(), effects, further, start, expansions().weights, -1,
                            out.data()},
+      design_.size());
+  return out;
+}
+
+Buffer<double> ResidentRows::predictors(const double* effects) const {
+  Buffer<double> out(backend_, design_.size());
+  run(backend_,
+      backend::PredictRows{view(), nullptr, effects, effects + design_.levels() * design_.effects(), nullptr,
+                           nullptr, 1, out.data()},
       design_.size());
   return out;
 }

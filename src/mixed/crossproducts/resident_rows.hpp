@@ -39,6 +39,14 @@ class ResidentRows {
   void take_responses(const Matrix& responses);
   /// Puts one of those in the place of y.
   void choose_response(Index response);
+  /// As model/nuisance.hpp lists them. A Gaussian model must then be whitened again.
+  void set_nuisance(const Eigen::VectorXd& parameters);
+  [[nodiscard]] const Eigen::VectorXd& nuisance() const { return nuisance_; }
+  [[nodiscard]] backend::Outcomes outcomes() const;
+  /// Over all ranks, what the deviance has besides the sums of `expand`.
+  [[nodiscard]] double constant() const;
+  /// Over all ranks, the sum of `backend::VisitSlopes` for this Q.
+  [[nodiscard]] Dense visit_slopes(const Dense& middle) const;
   /// For a Gaussian model. A time of 0 takes the rows as independent.
   void whiten(const SerialCorrelation& correlation);
   /// Over all ranks, of the noise's covariance over its variance.
@@ -48,13 +56,16 @@ class ResidentRows {
 
   /// Expands the rows at these coefficients and effects, which are the leading term's and then the others'.
   /// Returns the two sums of `backend::ExpandLevels` over all ranks.
-  Eigen::VectorXd expand(const Eigen::VectorXd& coefficients, double* effects, About about);
+  Eigen::VectorXd expand(const Eigen::VectorXd& coefficients, double* effects, About about,
+                         bool keeps_positive);
   [[nodiscard]] backend::Expansions expansions() const;
   [[nodiscard]] const double* inverses() const { return inverses_.data(); }
   [[nodiscard]] backend::Rows<const double> level_sums() const { return level_sums_.rows(2); }
   /// For each row, `start` less its weight times its predictor by these alone. Either may be left out.
   [[nodiscard]] Buffer<double> less_weighted(const double* start, const Eigen::VectorXd& coefficients,
                                              const double* effects) const;
+  /// Each row's predictor by these alone.
+  [[nodiscard]] Buffer<double> predictors(const double* effects) const;
 
   /// The dense columns with independent noise of one variance. For any but a Gaussian model the response is
   /// the working one of the last expansion, by these scores or else by its own.
@@ -68,12 +79,13 @@ class ResidentRows {
   [[nodiscard]] Dense entry_gram() const;
   /// For each coefficient, the most by which a unit of it moves a row's predictor.
   [[nodiscard]] Eigen::VectorXd reach() const;
-  /// For each leading level, its part of the correlations' log-determinant.
+  /// For each leading level, its part of the noise's log-determinant, apart from the weights.
   [[nodiscard]] std::vector<double> serial_log_determinants() const;
 
  private:
   [[nodiscard]] Buffer<double> sorted(std::span<const double> values) const;
   void take_columns();
+  [[nodiscard]] backend::Visits visits() const;
   [[nodiscard]] backend::MixedRows view(const Buffer<double>& dense, const Buffer<double>& entries) const;
   [[nodiscard]] const Buffer<double>& dense() const {
     return whitened_dense_.size() > 0 ? whitened_dense_ : dense_;
@@ -91,7 +103,10 @@ class ResidentRows {
   Buffer<Index> order_, starts_;
   ResidentLists couplings_;
   Buffer<Place> level_of_, coupling_of_;
-  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_;
+  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_, nuisance_terms_;
+
+  Eigen::VectorXd nuisance_;
+  Buffer<double> staged_nuisance_, whiteners_;
 
   SerialCorrelation correlation_{-1};
   double of_weights_ = 0, log_determinant_ = 0;

@@ -47,7 +47,8 @@ Observations Summaries::State::take_kept() {
 }
 
 void Summaries::State::share_out(Communicator& ranks) {
-  require_agreement(ranks, "terms", terms.global, terms.varying, structure.family);
+  require_agreement(ranks, "terms", terms.global, terms.varying, structure.family, structure.dispersion,
+                    structure.zero, structure.categories, structure.visits);
   agree_on_levels(ranks);
   origins.agree(ranks);
   move_to(centring_by(origins, global()));

@@ -10,6 +10,7 @@
 #include "mixed/crossproducts/aliasing.hpp"
 #include "mixed/crossproducts/segment_grams.hpp"
 #include "mixed/crossproducts/summaries_state.hpp"
+#include "mixed/model/nuisance.hpp"
 
 namespace hetra::diffs {
 
@@ -82,7 +83,8 @@ Centring Summaries::State::centring_by(const Origins& chosen, Index global_terms
 
 template <class T>
 void Summaries::State::add_plain(const Context& context, BasicMatrixView<T> added, const Segments& segments) {
-  require(kept.rows.rows() == 0 && family().has_noise, "this model needs all its rows as observations");
+  require(kept.rows.rows() == 0 && structure.plan(false, false).is_direct(),
+          "this model needs all its rows as observations");
   add(context, added, segments, {}, true);
 }
 
@@ -153,8 +155,15 @@ void Summaries::State::add(const Context& context, BasicMatrixView<T> added, con
 }
 
 void Summaries::State::add(const Context& context, Observations added) {
-  validate(added, structure.family);
-  const Plan plan{structure.family, !added.times.empty(), !added.factors.empty()};
+  const auto is_intercept = [](const std::string& term) { return term == kInterceptName; };
+  if (added.nuisance_terms.columns() == 0 && std::ranges::all_of(structure.dispersion, is_intercept) &&
+      std::ranges::all_of(structure.zero, is_intercept)) {
+    added.nuisance_terms =
+        Matrix(added.rows.rows(), std::ssize(structure.dispersion) + std::ssize(structure.zero));
+    as_dense(added.nuisance_terms).setOnes();
+  }
+  validate(added, structure);
+  const Plan plan = structure.plan(!added.times.empty(), !added.factors.empty());
   require(names.empty() || added.rows.rows() == 0 ||
               (plan.keeps_rows() == (kept.rows.rows() > 0) && plan.has_times != kept.times.empty() &&
                outline_of(added) == outline_of(kept)),
@@ -250,7 +259,7 @@ void Summaries::State::rearrange(std::span<const Index> source, Index global_ter
 }
 
 Summaries::Summaries(Terms terms, Structure structure) : state_(std::make_unique<State>()) {
-  state_->structure = std::move(structure);
+  state_->structure = completed(std::move(structure));
   set_terms(std::move(terms));
 }
 
@@ -264,7 +273,11 @@ Summaries::Summaries(Sums&& sums) : Summaries(sums.terms) {
 }
 
 void Summaries::set_structure(Structure structure) {
-  require(structure.family == state_->structure.family, "summaries keep their family");
+  structure = completed(std::move(structure));
+  const auto of_rows = [](const Structure& own) {
+    return std::tie(own.family, own.dispersion, own.zero, own.categories, own.visits);
+  };
+  require(of_rows(structure) == of_rows(state_->structure), "summaries keep their family and their noise");
   state_->structure = std::move(structure);
   if (state_->centring_by(state_->origins, state_->global()).origin.empty()) state_->move_to({});
 }
@@ -335,7 +348,8 @@ void Summaries::add(const Context& context, Observations rows) { state_->add(con
 void Summaries::add(const DomainSums& sums, const Centring& centring) {
   State& state = *state_;
   const Index width = state.width();
-  require(state.kept.rows.rows() == 0 && state.family().has_noise, "sums cannot join rows that must be kept");
+  require(state.kept.rows.rows() == 0 && state.structure.plan(false, false).is_direct(),
+          "sums cannot join rows that must be kept");
   require(std::isfinite(sums.log_weights), "a domain's weights must be finite");
   require(centring.origin.empty() || (std::ssize(centring.origin) == width && centring.intercept >= 0 &&
                                       centring.intercept < width - 1),

@@ -20,7 +20,8 @@ namespace hetra::io {
 namespace {
 
 std::string too_many_levels(const Design::Variable& variable, bool varies, std::size_t most) {
-  if (variable.is_outcome) return "a response or a weight must be a number, or one of two words";
+  if (variable.is_outcome)
+    return "a response or a weight must be a number, one of two words, or one of a few ordered categories";
   const bool could_be_sparse = !varies && most < kMostSparseLevels;
   return fmt::format(
       "a category may have at most {} levels; join the rare ones, or make this column the domain{}", most,
@@ -120,21 +121,25 @@ void sort_levels(Design::Variable& variable, bool by_value) {
 DesignBuilder::DesignBuilder(Communicator& ranks, const TableReader* first, const RegressionColumns& columns)
     : design_{.intercept = columns.intercept},
       keeps_references_(columns.keeps_references),
-      family_(columns.family) {
+      family_(columns.distribution()) {
   if (first != nullptr) {
     design_.reads_fractions = first->options().reads_fractions;
-    if (!columns.time.empty()) design_.time = first->columns()[first->find(columns.time)];
+    if (!columns.time.empty())
+      (columns.has_visits ? design_.visits : design_.time) = first->columns()[first->find(columns.time)];
     if (!columns.weights.empty()) design_.weights = first->columns()[first->find(columns.weights)];
     columns.formula.empty() ? choose_variables(*first, columns) : take_formula(*first, columns);
-    if (!design_.time.empty() && (design_.time == design_.response || design_.time == design_.domain))
+    const std::string& time = columns.has_visits ? design_.visits : design_.time;
+    if (!time.empty() && design_.domain.empty())
       throw InvalidArgument(
-          fmt::format("the time '{}' cannot also be the response or the domain", design_.time));
+          fmt::format("{} needs {}, to say whose noise is correlated", spelt("time"), spelt("domain")));
+    if (!time.empty() && (time == design_.response || time == design_.domain))
+      throw InvalidArgument(fmt::format("the time '{}' cannot also be the response or the domain", time));
     if (!design_.weights.empty() && has_outcomes(design_)) add_outcome(design_.weights);
     take_orders(*first, columns);
   }
   std::string own;
   pack_all(own, design_.domain, design_.response, design_.time, design_.weights, design_.formula,
-           design_.groups, asked_, design_.reads_fractions);
+           design_.groups, asked_, design_.reads_fractions, design_.dispersion, design_.zero, design_.visits);
   for (std::size_t v = 0; v < declared_.size(); ++v)
     pack_all(own, design_.variables[v].column, design_.variables[v].varying, design_.variables[v].is_outcome,
              design_.variables[v].order, bool{declared_[v]});
@@ -153,6 +158,8 @@ void DesignBuilder::take_chosen(std::string_view chosen) {
   design_.groups = from.take<std::vector<std::string>>();
   asked_ = from.take<std::vector<std::string>>();
   design_.reads_fractions = from.take<bool>();
+  for (std::string* part : {&design_.dispersion, &design_.zero, &design_.visits})
+    *part = from.take<std::string>();
   while (from.has_more()) {
     design_.variables.push_back({from.take<std::string>(),
                                  from.take<bool>(),
@@ -165,6 +172,12 @@ void DesignBuilder::take_chosen(std::string_view chosen) {
 }
 
 void DesignBuilder::choose_variables(const TableReader& first, const RegressionColumns& columns) {
+  if (!columns.dispersion.empty() || !columns.zero.empty() || columns.has_visits)
+    throw InvalidArgument(fmt::format("{} needs {}",
+                                      columns.has_visits
+                                          ? spelt("errors", "unstructured")
+                                          : spelt(columns.zero.empty() ? "dispersion" : "zero"),
+                                      spelt("formula")));
   design_.domain = first.columns()[first.find(columns.domain)];
   design_.response = first.columns()[first.find(columns.response)];
   auto categorical = first.select(columns.categorical);
@@ -187,18 +200,27 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
                                       first.columns()[categorical[0]]));
   }
   // Those need all rows at once. A part's guard against rare values needs them without their weights too.
-  if (!diffs::traits_of(columns.family).has_noise || (!columns.weights.empty() && columns.keeps_references))
+  if (!diffs::traits_of(family_).has_noise || (!columns.weights.empty() && columns.keeps_references))
     add_outcome(design_.response);
+  if (diffs::traits_of(family_).is_ordinal) declared_.back() = true;
 }
 
 void DesignBuilder::take_formula(const TableReader& first, const RegressionColumns& columns) {
-  if (!columns.domain.empty() || !columns.response.empty() || !columns.global.empty() ||
-      !columns.varying.empty() || columns.intercept != Intercept::Varying)
-    throw InvalidArgument(
-        "a formula stands in place of the domain, the response, the terms and the intercept");
   const Header header{{first.columns().begin(), first.columns().end()},
                       [&](const std::string& name) { return first.columns()[first.find(name)]; }};
-  const Formula formula = parse_formula(columns.formula, &header);
+  const Formula formula = parse_formula(columns.formula, &header,
+                                        {columns.dispersion, columns.zero, columns.domain, design_.visits});
+  if ((!columns.domain.empty() && formula.has_effects) || !columns.response.empty() ||
+      !columns.global.empty() || !columns.varying.empty() || columns.intercept != Intercept::Varying)
+    throw InvalidArgument(
+        "a formula stands in place of the domain, the response, the terms and the intercept");
+  if (!formula.has_effects && !columns.subgroup.empty())
+    throw InvalidArgument("a model without random effects has no subgroups");
+  if (formula.groups.empty() && keeps_references_)
+    throw InvalidArgument(
+        fmt::format("summaries are those of domains, so a formula without a bar needs {}", spelt("domain")));
+  design_.dispersion = formula.dispersion_text;
+  design_.zero = formula.zero_text;
   design_.formula = formula.text;
   design_.groups = formula.groups;
   std::vector<std::string_view> parts;
@@ -210,6 +232,12 @@ void DesignBuilder::take_formula(const TableReader& first, const RegressionColum
   for (const auto& [column, is_factor, is_outcome, is_number] : formula.inputs) {
     design_.variables.push_back({column, false, {}, "", is_outcome});
     declared_.push_back(is_factor || categorical.contains(column));
+  }
+  if (diffs::traits_of(family_).is_ordinal) {
+    const Index input = category_call(formula.response).value->input;
+    if (input < 0 || !(formula.inputs[input].is_outcome || formula.inputs[input].is_factor))
+      throw InvalidArgument("an ordinal response is a column of its own, without arithmetic");
+    declared_[input] = true;
   }
   for (const Design::Variable& variable : design_.variables) categorical.erase(variable.column);
   for (const std::string& group : formula.groups) categorical.erase(group);
@@ -226,13 +254,33 @@ void DesignBuilder::take_orders(const TableReader& first, const RegressionColumn
       throw InvalidArgument(
           fmt::format("{} names '{}', which is no term of the model", spelt("levels"), column));
     // A column that a formula takes both as it is and as a factor keeps its numbers.
-    const bool is_twice = std::ranges::count_if(design_.variables, is_own) > 1;
+    const bool is_twice =
+        std::ranges::count_if(design_.variables, is_own) > (column == design_.visits ? 2 : 1);
     for (std::size_t v = 0; v < declared_.size(); ++v) {
       if (!is_own(design_.variables[v]) || (is_twice && !declared_[v])) continue;
       design_.variables[v].order = levels;
       declared_[v] = true;
     }
   }
+}
+
+bool DesignBuilder::is_ranked(const Design::Variable& variable) const {
+  return variable.is_outcome && variable.column != design_.weights && diffs::traits_of(family_).is_ordinal;
+}
+
+// Words in the order of the alphabet have most likely never been put into their own.
+void DesignBuilder::require_ranking(const Design::Variable& response) const {
+  const auto& levels = response.levels;
+  const bool is_asked = std::ranges::count(asked_, response.column) > 0;
+  std::size_t listed = is_asked || !std::ranges::is_sorted(levels) ? response.order.size() : 0;
+  if (!design_.formula.empty())
+    listed = std::max(listed, category_call(formula_of(design_).response).first_levels.size());
+  if (listed + 1 >= levels.size() ||
+      std::ranges::none_of(levels, [](const std::string& level) { return std::isnan(number_in(level)); }))
+    return;
+  throw DataError(fmt::format(
+      "the categories of '{}' have no known order; list all {} from the lowest to the highest, with {}",
+      response.column, levels.size(), spelt("levels")));
 }
 
 void DesignBuilder::find_logical(Communicator& ranks) {
@@ -269,6 +317,7 @@ void DesignBuilder::decide_time(const Batch& batch, Index row, Index column) {
 bool DesignBuilder::needs_number(Index variable) const {
   const Design::Variable& own = design_.variables[variable];
   // Two labels are a failure and a success, whatever their codes.
+  if (is_ranked(own)) return false;
   if (own.is_outcome) return own.column != design_.response || !diffs::traits_of(family_).has_trials;
   return !design_.formula.empty() && formula_of(design_).inputs[variable].is_number;
 }
@@ -283,7 +332,8 @@ void DesignBuilder::decide_kinds(const Batch& batch, Index row, std::span<const 
     declared_[v] = declared_[v] || (!is_number && batch.is_category(columns[v]));
     if (declared_[v] || (!is_number && batch.is_level(row, columns[v]))) {
       add_level(batch, row, v, columns[v]);
-      if (variable.order.empty()) variable.order = batch.declared_levels(columns[v]);
+      if (variable.order.empty() && !(is_ranked(variable) && batch.is_unordered(columns[v])))
+        variable.order = batch.declared_levels(columns[v]);
     } else {
       if (const std::string word = lower_case(std::string(batch.text(row, columns[v])));
           (word == "true" || word == "false") && std::ranges::all_of(batch.numbers(columns[v]), is_truth))
@@ -323,8 +373,13 @@ void DesignBuilder::settle(Communicator& ranks) {
     if (has_numbers && !variable.levels.empty())
       throw DataError(files_disagree(variable.column, variable.levels[0]));
     variable.order = joined(ranks, variable.order);
-    sort_levels(variable, !design_.formula.empty());
+    // Numbers go by their values, however a frame lists them.
     const bool is_asked = std::ranges::count(asked_, variable.column) > 0 && !variable.levels.empty();
+    const auto is_number = [](const std::string& level) { return !std::isnan(number_in(level)); };
+    if (is_ranked(variable) && !is_asked && std::ranges::all_of(variable.levels, is_number))
+      variable.order.clear();
+    sort_levels(variable, !design_.formula.empty() || is_ranked(variable));
+    if (is_ranked(variable)) require_ranking(variable);
     if (is_asked && !keeps_references_)
       std::ignore = level_order(variable.levels, variable.order, "column '" + variable.column + "'");
     // A declared level that no row has might tell of rows elsewhere.

@@ -40,6 +40,8 @@ class DesignBuilder {
   /// What the first rank has made of the columns.
   void take_chosen(std::string_view chosen);
   void take_orders(const TableReader& first, const RegressionColumns& columns);
+  void require_ranking(const Design::Variable& response) const;
+  [[nodiscard]] bool is_ranked(const Design::Variable& variable) const;
   void find_logical(Communicator& ranks);
   void decide_time(const Batch& batch, Index row, Index column);
   /// Whether a column whose levels label numbers gives those numbers.
@@ -50,7 +52,7 @@ class DesignBuilder {
 
   Design design_;
   bool keeps_references_;
-  diffs::Family family_;
+  diffs::Distribution family_;
   bool allows_sparse_ = false;
   std::vector<bool> declared_;
   std::vector<std::string> asked_;  ///< the columns whose order the caller gave

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "hetra/spelling.hpp"
 #include "mixed/formula/arithmetic.hpp"
 #include "mixed/formula/bases.hpp"
 #include "mixed/formula/categories.hpp"
@@ -66,28 +67,62 @@ class Interpreter {
  public:
   Interpreter(std::string_view text, const Header* header) : text_(text), header_(header) {}
 
-  Formula run() {
+  Formula run(const FormulaParts& parts) {
     try {
-      return interpret(parse_syntax(text_));
+      return interpret(parse_syntax(text_), parts);
     } catch (const FormulaFault& fault) {
       reject(fault.at, fault.problem);
     }
   }
 
  private:
-  Formula interpret(Expression tree) {
+  Formula interpret(Expression tree, const FormulaParts& parts) {
     Expression& right = tree.operands[1];
     // R would take all of a sum for the bar's terms, and leave no fixed one.
     if (is_bar(right) && !right.operands[0].is("+")) right = {Kind::Brackets, "(", right.at, {right}};
     if (has_dot(right)) expand_dots(tree);
     formula_.fixed = settled(expand(right, true));
-    if (bars_.empty())
-      reject(text_.size(),
-             "a bar must name the domain, as in y ~ x + (1 | station) or y ~ x + (1 + x | station)");
     for (Expression* bar : bars_) take_bar(*bar);
+    if (bars_.empty()) take_lone_domain(parts.domain);
+    if (!parts.dispersion.empty()) formula_.dispersion = beside(parts.dispersion, formula_.dispersion_text);
+    if (!parts.zero.empty()) formula_.zero = beside(parts.zero, formula_.zero_text);
+    if (!parts.visits.empty()) {
+      formula_.visit = std::ssize(formula_.inputs);
+      formula_.inputs.push_back({spelt_column(parts.visits), true});
+    }
     take_response(tree.operands[0]);
     formula_.text = to_text(tree);
     return std::move(formula_);
+  }
+
+  [[nodiscard]] std::string spelt_column(const std::string& name) const {
+    return header_ != nullptr && header_->spell ? header_->spell(name) : name;
+  }
+
+  void take_lone_domain(const std::string& domain) {
+    if (!formula_.fixed.has_intercept && formula_.fixed.products.empty())
+      reject(text_.size(), "the formula has no term");
+    formula_.has_effects = false;
+    formula_.blocks.resize(1);
+    formula_.groupings.resize(1);
+    if (domain.empty()) return;
+    formula_.groups = {spelt_column(domain)};
+    formula_.groupings[0] = {0};
+  }
+
+  /// Faults are then at places in this text.
+  Formula::Terms beside(std::string_view text, std::string& as_spelt) {
+    const std::string_view own = std::exchange(text_, text);
+    Expression tree = parse_terms(text);
+    const std::size_t bars = bars_.size();
+    const std::size_t offsets = formula_.offsets.size();
+    const Formula::Terms terms = is_dot(tree) ? formula_.fixed : settled(expand(tree, true));
+    if (bars_.size() > bars || formula_.offsets.size() > offsets)
+      reject(0, "the zeros and the dispersion take fixed terms, and no random effect or offset");
+    if (!terms.has_intercept && terms.products.empty()) reject(0, "no term is left");
+    as_spelt = "~ " + to_text(tree);
+    text_ = own;
+    return terms;
   }
 
   [[noreturn]] void reject(std::size_t at, std::string_view problem) const {
@@ -172,7 +207,27 @@ class Interpreter {
     take_value(own(basis.value()));
   }
 
+  /// The calls by which nlme, lme4 and glmmTMB ask for what is not fitted here.
+  void refuse_other_models(const Expression& call) const {
+    if (call.text.starts_with("SS"))
+      reject(call.at, "nonlinear models are not fitted; a spline such as ns(x, 3) can follow a curve");
+    const bool has_bar =
+        call.text != "I" && is_bar(call.operands[0]) && !is_condition(call.operands[0].operands[0]);
+    if (!has_bar && !call.text.starts_with("cor")) return;
+    static const std::set<std::string> spatial{"exp",     "gau",    "mat",      "corExp",
+                                               "corGaus", "corLin", "corRatio", "corSpher"};
+    if (spatial.contains(call.text)) reject(call.at, "spatial correlation is not fitted");
+    if (call.text == "corARMA" || call.text == "toep")
+      reject(call.at, "ARMA noise is not fitted, only AR(1) and unstructured");
+    reject(call.at,
+           fmt::format(
+               "a bar takes no function such as {}. (x | g) is unstructured and (x || g) diagonal, and {} "
+               "correlates the noise over time",
+               call.text, spelt("errors")));
+  }
+
   void take_call(Expression& call) {
+    refuse_other_models(call);
     if (Basis::suits(call) && Basis(call).is_value()) return take_basis(Basis(call));
     if (is_elementary(call.text)) {
       const Arguments arguments = call.calls("log") ? Arguments(call, {"x", "base"}) : Arguments(call, {"x"});
@@ -401,6 +456,8 @@ class Interpreter {
 
 }  // namespace
 
-Formula parse_formula(std::string_view text, const Header* header) { return Interpreter(text, header).run(); }
+Formula parse_formula(std::string_view text, const Header* header, const FormulaParts& parts) {
+  return Interpreter(text, header).run(parts);
+}
 
 }  // namespace hetra::io

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "mixed/formula/syntax.hpp"
 
@@ -34,7 +35,19 @@ struct Formula {
   std::vector<Input> inputs;  ///< outcomes last
   std::vector<std::string> groups;
   /// For the domain and then each further factor, the places among `groups` whose levels it combines.
+  /// Without a bar, the domain's has any column that was given beside the formula.
   std::vector<std::vector<Index>> groupings;
+  bool has_effects = true;  ///< whether it has a bar
+  std::optional<Terms> dispersion, zero;
+  std::string dispersion_text, zero_text;
+  Index visit = -1;  ///< among the inputs
+};
+
+/// What stands beside a formula. Each may be empty.
+struct FormulaParts {
+  std::string dispersion, zero;  ///< right sides, in which a dot stands for the fixed terms
+  std::string domain;            ///< which counts only without a bar
+  std::string visits;
 };
 
 /// What is known of the table.
@@ -46,6 +59,6 @@ struct Header {
 
 /// Without a header every name is a column, and a dot is the column "*". Any fault in the formula itself is
 /// an InvalidArgument. That and a DataError name the place.
-Formula parse_formula(std::string_view text, const Header* header = nullptr);
+Formula parse_formula(std::string_view text, const Header* header = nullptr, const FormulaParts& parts = {});
 
 }  // namespace hetra::io

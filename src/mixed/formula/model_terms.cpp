@@ -33,7 +33,8 @@ std::vector<Index> cells_of(const Term& term, bool of_levels) {
 Formula formula_of(const Design& design) {
   Header header;
   for (const Design::Variable& variable : design.variables) header.columns.push_back(variable.column);
-  return parse_formula(design.formula, &header);
+  return parse_formula(design.formula, &header,
+                       {design.dispersion, design.zero, design.domain, design.visits});
 }
 
 ModelTerms::ModelTerms(const Design& design, bool with_references)
@@ -92,6 +93,8 @@ void ModelTerms::from_formula() {
     auto& groups = random_.emplace_back();
     for (Index block = 0; block < std::ssize(blocks); ++block) add_groups(blocks[block], block, groups);
   }
+  if (formula_.dispersion) add_groups(*formula_.dispersion, 0, dispersion_);
+  if (formula_.zero) add_groups(*formula_.zero, 0, zero_);
 }
 
 ModelTerms::Atom ModelTerms::atom_of(const Expression& expression, Index& next) const {
@@ -219,6 +222,11 @@ ModelTerms::Layout ModelTerms::layout() const {
       factor.terms.insert(factor.terms.end(), group.terms.begin(), group.terms.end());
       factor.blocks.resize(factor.terms.size(), group.block);
     }
+    // Without a bar, the first term stands in for the varying ones, with a variance of 0.
+    if (!formula_.has_effects && !fixed_[0].terms.empty()) {
+      factor.terms = {fixed_[0].terms[0]};
+      factor.blocks = {0};
+    }
     if (factor.terms.empty())
       throw DataError("the varying categories have one level each, so no varying term is left");
   }
@@ -239,15 +247,21 @@ ModelTerms::Layout ModelTerms::layout() const {
       domain.width() > 1 && std::ranges::adjacent_find(domain.blocks) == domain.blocks.end();
   if (!design_.formula.empty())
     found.structure.covariance = is_diagonal ? diffs::Covariance::Diagonal : diffs::Covariance::Unstructured;
+  found.structure.has_effects = formula_.has_effects;
+  for (const Group& group : dispersion_)
+    std::ranges::copy(group.terms, std::back_inserter(found.structure.dispersion));
+  for (const Group& group : zero_) std::ranges::copy(group.terms, std::back_inserter(found.structure.zero));
+  if (formula_.visit >= 0) found.structure.visits = design_.variables[formula_.visit].levels;
   return found;
 }
 
 std::vector<Term> ModelTerms::factors_of(std::span<const std::string> terms) const {
   std::vector<Term> factors;
   for (const std::string& term : terms) {
-    if (!known_.contains(term))
+    // A dispersion may have the intercept that the mean lacks.
+    if (!known_.contains(term) && term != kInterceptName)
       throw DataError(fmt::format("the model's term '{}' comes from no column", term));
-    factors.push_back(known_.at(term));
+    factors.push_back(known_.contains(term) ? known_.at(term) : Term());
   }
   return factors;
 }
@@ -318,7 +332,7 @@ std::pair<Index, double> SparseCoder::entry(std::span<const Cells> cells, Index 
 }
 
 std::string combined_name(std::span<const std::string_view> parts) {
-  if (parts.size() == 1) return std::string(parts[0]);
+  if (parts.size() <= 1) return parts.empty() ? "" : std::string(parts[0]);
   std::string name;
   for (const std::string_view part : parts) {
     // So that a:b with c differs from a with b:c.
@@ -358,9 +372,10 @@ diffs::Terms all_terms(const Design& design) {
   return terms;
 }
 
-FormulaColumns formula_columns(const std::string& formula) {
-  const Formula parsed = parse_formula(formula);
-  FormulaColumns columns{{}, parsed.groups};
+FormulaColumns formula_columns(const std::string& formula, const std::string& dispersion,
+                               const std::string& zero) {
+  const Formula parsed = parse_formula(formula, nullptr, {dispersion, zero});
+  FormulaColumns columns{{}, parsed.groups, parsed.has_effects};
   for (const Formula::Input& input : parsed.inputs)
     (input.is_factor ? columns.labels : columns.values).push_back(input.column);
   return columns;

@@ -92,6 +92,7 @@ class ModelTerms {
   std::vector<Atom> atoms_;
   std::vector<Group> fixed_;
   std::vector<std::vector<Group>> random_;  ///< for each grouping
+  std::vector<Group> dispersion_, zero_;
   std::unordered_map<std::string, Term> known_;
 };
 

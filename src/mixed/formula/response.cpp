@@ -10,7 +10,7 @@
 namespace hetra::io {
 namespace {
 
-using diffs::Family;
+using diffs::Distribution;
 
 /// The variable of a response that is a category, or -1.
 Index category_of(const ModelTerms& terms) {
@@ -43,20 +43,20 @@ std::vector<double> counts_of(const Expression& expression, Arithmetic& arithmet
   return counts;
 }
 
-std::vector<double> successes_of(const Design& design, const std::vector<std::string>& words, Cells cells,
-                                 Family family) {
+void require_words(const Design& design, const std::vector<std::string>& words, Distribution family) {
+  if (diffs::traits_of(family).is_ordinal) return;
   const auto shown = std::span(words).first(std::min<std::size_t>(words.size(), 5));
   if (!diffs::traits_of(family).has_trials) {
-    throw DataError(
-        fmt::format("the response '{}' holds words such as '{:.60}', not numbers{}", design.response,
-                    words[0], words.size() == 2 ? "; for two words use " + spelt("family", "binomial") : ""));
+    throw DataError(fmt::format(
+        "the response '{}' holds words such as '{:.60}', not numbers{}", design.response, words[0],
+        words.size() == 2 ? "; for two words use " + spelt("family", "binomial")
+                          : "; for ordered categories use " + spelt("family", "ordinal")));
   }
   if (words.size() > 2) {
     throw DataError(fmt::format("a binomial response has two words, and '{}' has {}: '{:.60}'{}",
                                 design.response, words.size(), fmt::join(shown, "', '"),
                                 shown.size() < words.size() ? ", ..." : ""));
   }
-  return {cells.begin(), cells.end()};
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ std::vector<double> weights_of(const Design& design, Cells cells) {
 }
 
 Response response_of(const ModelTerms& terms, std::span<const Cells> variables, Arithmetic& arithmetic,
-                     Family family) {
+                     Distribution family) {
   const Design& design = terms.design();
   const Expression& expression = terms.formula().response;
   Response found;
@@ -80,9 +80,13 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
   // A share of no trials is 0 / 0, and its row is left out.
   arithmetic.excuse(found.weights);
   if (const Index category = category_of(terms); category >= 0) {
-    found.values = successes_of(design, design.variables[category].levels, variables[category], family);
-    if (response_order(terms)[0] != 0)
-      std::ranges::transform(found.values, found.values.begin(), [](double y) { return 1 - y; });
+    require_words(design, design.variables[category].levels, family);
+    const auto order = response_order(terms);
+    for (const double level : variables[category])
+      found.values.push_back(
+          level >= 0
+              ? static_cast<double>(std::ranges::find(order, static_cast<Index>(level)) - order.begin())
+              : NAN);
   } else if (expression.calls("cbind")) {
     if (!diffs::traits_of(family).has_trials)
       throw InvalidArgument(fmt::format("a response with cbind needs {}", spelt("family", "binomial")));
@@ -92,14 +96,21 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
     for (std::size_t i = 0; i < found.values.size(); ++i)
       found.values[i] /= found.trials[i] += found.values[i];
   } else if (diffs::traits_of(family).is_count) {
-    found.values = counts_of(expression, arithmetic,
-                             "a Poisson response is a whole number from 0. For a rate, give the count and "
-                             "offset(log(exposure))");
+    found.values =
+        counts_of(expression, arithmetic,
+                  fmt::format("a {} response is a whole number from 0. For a rate, give the count and "
+                              "offset(log(exposure))",
+                              diffs::traits_of(family).label));
   } else {
     found.values = arithmetic.values(*category_call(expression).value);
     const bool takes_shares = !design.weights.empty();
     const auto is_wrong = [&](double y) { return y < 0 || y > 1 || (!takes_shares && y > 0 && y < 1); };
-    if (diffs::traits_of(family).has_trials) {
+    if (diffs::traits_of(family).is_positive) {
+      require_values(
+          found.values, [&](double y) { return y < 0 || (y == 0 && family.zeros == diffs::Zeros::Plain); },
+          design.response,
+          fmt::format("a gamma response is positive; with {} it may also be 0", spelt("zero")));
+    } else if (diffs::traits_of(family).has_trials) {
       require_values(
           found.values, is_wrong, design.response,
           fmt::format("a binomial response is 0 or 1, two words, cbind(successes, failures), or a share with "
@@ -108,6 +119,14 @@ Response response_of(const ModelTerms& terms, std::span<const Cells> variables, 
     }
   }
   return found;
+}
+
+std::vector<std::string> response_levels(const ModelTerms& terms) {
+  std::vector<std::string> levels;
+  if (category_of(terms) < 0) return levels;
+  for (const Index level : response_order(terms))
+    levels.push_back(terms.design().variables[category_of(terms)].levels[level]);
+  return levels;
 }
 
 void note_success(const ModelTerms& terms, Notes& notes) {

@@ -81,6 +81,7 @@ struct Negated : sor<Negation, Comparison> {};
 struct Ands : seq<Negated, star<Infix<one<'&'>, Negated>>> {};
 struct Bars : seq<Ands, star<Infix<seq<one<'|'>, opt<one<'|'>>>, Ands>>> {};
 struct Whole : seq<Blanks, Bars, sor<Infix<one<'~'>, Bars>, NoTilde>, sor<peg::eof, NoEnd>> {};
+struct RightSide : seq<Blanks, opt<one<'~'>>, Blanks, Bars, sor<peg::eof, NoEnd>> {};
 
 }  // namespace grammar
 
@@ -172,7 +173,10 @@ void complain(TreeBuilder& builder, std::string_view here) {
   if (next == '\0' || (next == '=' && std::is_same_v<Rule, grammar::NoTilde>))
     builder.reject(where, "a ~ must stand between the response and the terms");
   if (next == ')') builder.reject(where, "this bracket closes nothing");
-  if (next == '~') builder.reject(where, "a formula has only one ~");
+  if (next == '~')
+    builder.reject(where,
+                   "a formula has only one ~; that of the zeros or the dispersion has no response, and "
+                   "nonlinear models are not fitted");
   builder.reject(where,
                  "an operator such as + is missing, or a column's name needs backquotes, as in `my column`");
 }
@@ -205,14 +209,18 @@ bool needs_backquotes(const std::string& name) {
 
 bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) != 0x80; }
 
-}  // namespace
-
-Expression parse_syntax(std::string_view formula) {
+template <class Rule>
+Expression parsed(std::string_view formula) {
   if (!is_utf8(formula)) throw InvalidArgument("the formula is not UTF-8 text");
   TreeBuilder builder{formula};
-  peg::parse<grammar::Whole, Action>(peg::memory_input(formula.data(), formula.size(), ""), builder);
+  peg::parse<Rule, Action>(peg::memory_input(formula.data(), formula.size(), ""), builder);
   return builder.pop();
 }
+
+}  // namespace
+
+Expression parse_syntax(std::string_view formula) { return parsed<grammar::Whole>(formula); }
+Expression parse_terms(std::string_view formula) { return parsed<grammar::RightSide>(formula); }
 
 std::string to_text(const Expression& expression) {
   const std::string& text = expression.text;

@@ -26,6 +26,8 @@ struct Expression {
 
 /// The result is the operator ~. A named argument is the operator =.
 Expression parse_syntax(std::string_view formula);
+/// Of a right side alone, before which the ~ may stand.
+Expression parse_terms(std::string_view formula);
 
 /// With R's spacing. Parsing the result gives the same tree.
 std::string to_text(const Expression& expression);

@@ -61,7 +61,9 @@ bool has_estimate(const Coefficient& coefficient) {
 }
 
 Inference at_level(const Coefficient& coefficient, double tail) {
-  const auto [estimate, error, freedom] = coefficient;
+  const double estimate = coefficient.estimate;
+  const double error = coefficient.adjusted_error();
+  const double freedom = coefficient.degrees_of_freedom;
   require(freedom > 0, "the degrees of freedom must be positive");
   if (!has_estimate(coefficient)) return {NAN, NAN, NAN};
   const double half_width = error * student_upper_quantile(freedom, tail);
@@ -91,10 +93,10 @@ std::vector<Inference> infer(std::span<const Coefficient> contrasts, Adjustment 
   for (const Coefficient& contrast : contrasts) {
     found.push_back(at_level(contrast, adjustment == Adjustment::Holm ? kTail / count : kTail));
     if (adjustment != Adjustment::Tukey || means <= 2 || !has_estimate(contrast)) continue;
-    const auto [estimate, error, freedom] = contrast;
+    const auto [estimate, error, freedom, inflation] = contrast;
     if (!(std::abs(1 / freedom - 1 / known.first) < 1e-6))
       known = {freedom, range_upper_quantile(means, freedom, 2 * kTail)};
-    const double unit = error / std::sqrt(2.0);
+    const double unit = inflation * error / std::sqrt(2.0);
     found.back() = {estimate - known.second * unit, estimate + known.second * unit,
                     range_upper_tail(std::abs(estimate) / unit, means, freedom)};
   }
@@ -108,13 +110,14 @@ Coefficient FixedEffects::contrast(std::span<const double> weights) const {
   const double variance = quadratic_form(covariance, own);
   const double estimate = own.dot(as_vector(estimates)) + shift[0];
   if (!(variance > 0)) return {estimate, NAN};
-  return {estimate, std::sqrt(variance), satterthwaite(*this, own, variance)};
+  return {estimate, std::sqrt(variance), satterthwaite(*this, own, variance),
+          adjusted.rows() > 0 ? std::sqrt(std::max(1.0, quadratic_form(adjusted, own) / variance)) : 1};
 }
 
 FTest FixedEffects::test(const Matrix& contrasts) const {
   auto [rows, values] = for_centred(*this, as_dense(contrasts));
   values += rows.lazyProduct(as_vector(estimates));
-  const Dense spread = sandwich(rows, as_dense(covariance));
+  const Dense spread = sandwich(rows, as_dense(adjusted.rows() > 0 ? adjusted : covariance));
   const PartialInverse precision = invert_independent(spread, spread.diagonal());
   FTest found{.df = rows.rows() - std::ssize(precision.dependent)};
   if (found.df == 0) return found;
@@ -141,14 +144,15 @@ void FixedEffects::validate() const {
   const auto is_square = [&](const Matrix& matrix) {
     return matrix.rows() == count && matrix.columns() == count;
   };
-  require(std::ssize(estimates) == count && is_square(covariance) && std::ranges::all_of(slopes, is_square),
+  require(std::ssize(estimates) == count && is_square(covariance) &&
+              (adjusted.rows() == 0 || is_square(adjusted)) && std::ranges::all_of(slopes, is_square),
           "each fixed effect needs an estimate, and covariances with all others");
   require(centring.origin.empty() || (std::ssize(centring.origin) == count + 1 && centring.intercept >= 0 &&
                                       centring.intercept < count),
           "centred fixed effects need an origin each, and an intercept");
 }
 
-LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods& other) {
+LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods& other, double dispersion) {
   // Each fit is within about 1e-5 of its maximum.
   constexpr double kRounding = 1e-3;
   require(one.parameters > 0 && other.parameters > 0,
@@ -166,7 +170,11 @@ LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods&
   const auto& [smaller, larger] =
       one.parameters <= other.parameters ? std::tie(one, other) : std::tie(other, one);
   const Index df = larger.parameters - smaller.parameters;
-  const double chi_square = 2 * (larger.maximum - smaller.maximum);
+  // Two approximations of one kind have much the same error, and two of different kinds do not.
+  const auto maximum = [&](const Likelihoods& own) {
+    return one.nodes == other.nodes || std::isnan(own.finer) ? own.maximum : own.finer;
+  };
+  const double chi_square = 2 * (maximum(larger) - maximum(smaller)) / dispersion;
   require(df > 0 && chi_square > -kRounding, "neither model contains the other; compare their aic or bic");
   return {std::max(chi_square, 0.0), df, f_upper_tail(std::max(chi_square, 0.0), df, HUGE_VAL)};
 }

@@ -61,8 +61,9 @@ void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimat
                       std::span<const double> freedom, LevelEffects& found) {
   const Index first = likelihood.rows().design().first_coefficient(term);
   const Index count = std::ssize(found.levels);
-  const Dense covariance = estimate.covariance.block(first, first, count, count);
+  Dense covariance = estimate.covariance.block(first, first, count, count);
   const Eigen::ArrayXd variances = covariance.diagonal();
+  if (estimate.excess.size() > 0) covariance += estimate.excess.block(first, first, count, count);
   found.effects = to_matrix(estimate.coefficients.segment(first, count));
   found.errors =
       to_matrix((variances > 0)
@@ -70,8 +71,9 @@ void add_coefficients(const MixedLikelihood& likelihood, const Estimate& estimat
                     .matrix());
   double least = HUGE_VAL;
   for (Index k = 0; k < count; ++k) {
-    found.coefficients.push_back(
-        {found.effects(k, 0), variances[k] > 0 ? std::sqrt(variances[k]) : NAN, freedom[k]});
+    found.coefficients.push_back({found.effects(k, 0), variances[k] > 0 ? std::sqrt(variances[k]) : NAN,
+                                  freedom[k],
+                                  variances[k] > 0 ? std::sqrt(covariance(k, k) / variances[k]) : 1});
     least = std::min(least, freedom[k]);
   }
   const PartialInverse precision = invert_independent(likelihood.job(), covariance, variances);

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hetra/spelling.hpp"
 #include "mixed/model/observations.hpp"
+#include "mixed/solver/variance_components.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-// Standard errors are then a tenth too small.
-constexpr double kOverdispersed = 1.2;
-constexpr double kDispersionZ = 3;
 constexpr double kMostlyFlat = 0.5;
 constexpr double kWideEffects = 2;
 constexpr std::size_t kInfiniteNamed = 8;
@@ -20,55 +19,37 @@ constexpr std::size_t kInfiniteNamed = 8;
 /// Over all ranks.
 struct Outcomes {
   double flat_domains = 0;  ///< with only zeros, or only successes
-  double partial_rows = 0;  ///< with both successes and failures
   double weight = 0;
 
   Outcomes(Communicator& ranks, const Sums& sums) {
     std::vector<double> totals(sums.size());
-    for (Index i = 0; i < sums.kept.rows.rows(); ++i) {
-      const double y = sums.kept.rows.row(i).back();
-      totals[sums.kept.domains.of_row[i]] += y;
-      partial_rows += static_cast<double>(y * (1 - y) > 0);
-    }
+    for (Index i = 0; i < sums.kept.rows.rows(); ++i)
+      totals[sums.kept.domains.of_row[i]] += sums.kept.rows.row(i).back();
     for (Index d = 0; d < sums.size(); ++d)
       flat_domains += static_cast<double>(
           totals[d] == 0 || (sums.family().has_trials && totals[d] == static_cast<double>(sums.rows[d])));
     const auto weights = prior_weights(sums.kept);
     weight = weights.empty() ? static_cast<double>(sums.kept.rows.rows()) : as_vector(weights).sum();
-    for (double* sum : {&flat_domains, &partial_rows, &weight}) ranks.sum(std::span(sum, 1));
+    for (double* sum : {&flat_domains, &weight}) ranks.sum(std::span(sum, 1));
   }
 };
 
-void add_dispersion(MixedLikelihood& likelihood, Index coefficients, Fit& fit) {
-  const ResidentRows& rows = likelihood.rows();
-  const MixedDesign& design = rows.design();
-  const Buffer<double> squares(rows.backend(), 2 * design.size());
-  run(rows.backend(), backend::PearsonSquares{rows.expansions(), {squares.data(), design.size(), 2}},
-      design.size());
-  Eigen::VectorXd sums = column_sums(rows.backend(), squares.rows(2));
-  likelihood.job().ranks().sum(std::span(sums.data(), 2));
-  const double pearson = sums[0];
-  auto degrees_of_freedom = static_cast<double>(likelihood.pooled().rows - coefficients);
-  likelihood.equations().invert(nullptr);
-  for (Index t = 0; t < design.random_terms; ++t) degrees_of_freedom -= likelihood.information(t).trace();
-  if (degrees_of_freedom < 1) return;
-  fit.dispersion = pearson / degrees_of_freedom;
-  if (pearson < kOverdispersed * degrees_of_freedom ||
-      pearson - degrees_of_freedom < kDispersionZ * std::sqrt(sums[1]))
-    return;
+void note_overdispersion(Fit& fit) {
+  if (!fit.nuisance.overdispersion) return;
+  const FamilyTraits& family = traits_of(fit.family);
   fit.notes.add(
       NoteKind::Overdispersion,
-      fmt::format(
-          "overdispersion: the rows vary {:.3g} times as much as a {} model allows, so the standard "
-          "errors and intervals are too small. Give each row an effect of its own, with (1 | ID) for a "
-          "column ID that numbers the rows",
-          *fit.dispersion, likelihood.sums().family().label));
+      fmt::format("overdispersion: the rows vary {:.3g} times as much as a {} model allows, so the tests and "
+                  "intervals take adjusted standard errors. For a model that describes it, {}",
+                  *fit.dispersion, family.label,
+                  family.is_count ? "use " + spelt("family", "negative-binomial")
+                                  : "add (1 | ID) for a column ID that numbers the rows"));
 }
 
 /// A domain with only zeros, or only ones, has a likelihood without a peak. Under wide effects its posterior
 /// is then far from normal.
 void note_poor_approximation(const ReducedDomains& given, const Outcomes& outcomes, const Dense& factor,
-                             Notes& notes) {
+                             std::string_view remedy, Notes& notes) {
   const double flat = outcomes.flat_domains / static_cast<double>(given.size());
   const double deviation =
       std::sqrt(sandwich(factor.transpose(), domain_term(given).gram).trace() / outcomes.weight);
@@ -77,8 +58,8 @@ void note_poor_approximation(const ReducedDomains& given, const Outcomes& outcom
       NoteKind::PoorApproximation,
       fmt::format(
           "the Laplace approximation is poor here: {:.0f}% of the domains have only {}, and the effects "
-          "have the standard deviation {:.1f}. The variances and the intercept may be far off",
-          100 * flat, given.sums().family().has_trials ? "one outcome" : "zeros", deviation));
+          "have the standard deviation {:.1f}. The variances and the intercept may be far off; {}",
+          100 * flat, given.sums().family().has_trials ? "one outcome" : "zeros", deviation, remedy));
 }
 
 void note_separation(const MixedDesign& design, std::span<const std::pair<Index, double>> infinite,
@@ -110,13 +91,22 @@ void note_separation(const MixedDesign& design, std::span<const std::pair<Index,
 
 }  // namespace
 
-void check_family(MixedLikelihood& likelihood, const ReducedDomains& given, Index coefficients,
+void check_family(MixedLikelihood& likelihood, const ReducedDomains& given, Index asked_nodes,
                   std::span<const std::pair<Index, double>> infinite, Fit& fit) {
-  const Outcomes outcomes(given.ranks(), given.sums());
-  // A row of one trial cannot show it.
-  if (!given.sums().family().has_trials || outcomes.partial_rows > 0)
-    add_dispersion(likelihood, coefficients, fit);
-  note_poor_approximation(given, outcomes, likelihood.modes().factors[0], fit.notes);
+  note_overdispersion(fit);
+  const bool is_confirmed = !std::isnan(fit.likelihoods.finer);
+  if (fit.likelihoods.nodes == 1 && !is_confirmed) {
+    note_poor_approximation(given, Outcomes(given.ranks(), given.sums()), likelihood.modes().factors[0],
+                            takes_quadrature(likelihood)
+                                ? spelt("quadrature", "auto") + " mends that"
+                                : "quadrature needs one grouping factor with at most three effects",
+                            fit.notes);
+  } else if (asked_nodes == 0 && !is_confirmed) {
+    fit.notes.add(
+        NoteKind::PoorApproximation,
+        fmt::format("the estimates still moved when quadrature went to {} nodes, so they may be off",
+                    fit.likelihoods.nodes));
+  }
   note_separation(likelihood.rows().design(), infinite, fit.notes);
 }
 

@@ -44,9 +44,11 @@ std::vector<Coefficient> with_errors(const Regression& regression, Index subgrou
   for (Index k = first; k < first + count; ++k) {
     const double variance = regression.covariances[subgroup](k, k);
     coefficients.push_back({regression.coefficients(subgroup, k), variance > 0 ? std::sqrt(variance) : NAN});
-    if (effects.slopes.empty()) continue;
+    if (effects.slopes.empty() && effects.adjusted.rows() == 0) continue;
     weights[k] = 1;
-    coefficients.back().degrees_of_freedom = effects.contrast(weights).degrees_of_freedom;
+    const Coefficient found = effects.contrast(weights);
+    coefficients.back().degrees_of_freedom = found.degrees_of_freedom;
+    coefficients.back().inflation = found.inflation;
     weights[k] = 0;
   }
   return coefficients;
@@ -178,7 +180,10 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
           .covariance = estimates.components.form,
           .notes = estimates.components.notes,
           .family = sums.structure.family,
+          .has_effects = sums.structure.has_effects,
+          .nuisance = estimates.nuisance,
           .factors = estimates.factors,
+          .dispersion = estimates.dispersion,
           .elsewhere = domains_elsewhere(domains.ranks(), sums.names)};
   // A sparse category may explain a global term, which then counts as aliased.
   if (fit.factors.empty() || fit.factors.back().is_random())
@@ -196,7 +201,8 @@ Fit make_fit(const ReducedDomains& domains, const Partition& partition, const Es
   }
   for (const Index s : partition.subgroup_of) fit.subgroup_of.push_back(place[s]);
   set_probabilities(estimates.probabilities, order, fit);
-  if (has_large_offset(domains)) {
+  // An ordinal model predicts with the intercept that its thresholds may yet take in.
+  if (has_large_offset(domains) || sums.family().is_ordinal) {
     fit.centring = sums.centring;
     fit.centred = centred;
   }
@@ -222,6 +228,8 @@ Fit estimates_of(const Model& model) {
           .bic = NAN,
           .correlation = model.correlation,
           .family = model.family,
+          .has_effects = model.has_effects,
+          .nuisance = model.nuisance,
           .elsewhere = model.elsewhere};
   for (Index s = 0; s < std::ssize(model.subgroups); ++s) {
     fit.subgroups.push_back(

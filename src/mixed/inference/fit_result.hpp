@@ -10,11 +10,13 @@ struct Uncertainty {
   /// For each subgroup, those of `FixedEffects` in the centred columns.
   std::vector<Dense> covariances;
   std::vector<std::vector<Dense>> slopes;
+  std::vector<Dense> excesses;     ///< that overdispersion adds to them, if there is any
   Eigen::VectorXd sparse_freedom;  ///< the degrees of freedom of the sparse categories' coefficients
   /// For the noise and each random term: the standard errors of the logarithms of its variances, and off the
   /// diagonal of Fisher's z. One is infinite if the data leave it open, and NaN if it was not measured.
   std::vector<Dense> variance_errors;
-  bool is_arbitrary = false;  ///< whether the coefficients' errors rest on a variance that is left open
+  Eigen::VectorXd nuisance_errors;  ///< of `reported_nuisance`, likewise
+  bool is_arbitrary = false;        ///< whether the coefficients' errors rest on a variance that is left open
 };
 
 /// A regression whose subgroups are those of a partition, in its order.
@@ -30,6 +32,8 @@ struct Estimates {
   std::vector<LevelEffects> factors;
   Matrix effect_errors;  ///< of the own domains, if there are further random factors
   Uncertainty uncertainty;
+  Nuisance nuisance;                 ///< with thresholds that add up to 0
+  std::optional<double> dispersion;  ///< as in `Fit`
 };
 
 /// GLS for the partition at these variances.

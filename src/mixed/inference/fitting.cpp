@@ -11,6 +11,8 @@
 #include "mixed/inference/diagnostics.hpp"
 #include "mixed/inference/factor_effects.hpp"
 #include "mixed/inference/family_checks.hpp"
+#include "mixed/inference/nuisance_estimates.hpp"
+#include "mixed/inference/overdispersion.hpp"
 #include "mixed/inference/uncertainty.hpp"
 #include "mixed/model/observations.hpp"
 #include "mixed/prediction/forecast_test.hpp"
@@ -25,7 +27,34 @@ void require_variation(Communicator& ranks, const Sums& sums) {
       throw DataError(fmt::format("the grouping factor '{}' has one level, and a variance needs two",
                                   factor.levels.name));
   }
-  require_interior(ranks, last_column(sums.kept.rows), sums.family());
+  require_interior(ranks, last_column(sums.kept.rows), sums.structure);
+  require(!sums.family().is_ordinal ||
+              (sums.intercept >= 0 && !sums.structure.zero_mean.contains(kInterceptName)),
+          "an ordinal model needs an intercept, for which its thresholds stand");
+}
+
+void require_pairs_of_visits(Communicator& ranks, const Sums& sums) {
+  const auto& visits = sums.structure.visits;
+  const Index count = std::ssize(visits);
+  if (count == 0) return;
+  Dense has = Dense::Zero(sums.size(), count);
+  for (Index i = 0; i < sums.kept.rows.rows(); ++i) {
+    const auto visit = static_cast<Index>(sums.kept.times[i]);
+    if (++has(sums.kept.domains.of_row[i], visit) > 1)
+      throw DataError(fmt::format(
+          "domain '{}' has two rows at the visit '{:.60}'; average such rows, or give a finer time",
+          sums.names[sums.kept.domains.of_row[i]], visits[visit]));
+  }
+  Dense pairs = product(has.transpose(), has);
+  ranks.sum(std::span(pairs.data(), pairs.size()));
+  Index one = 0;
+  Index other = 0;
+  // A line fits any two points, and the likelihood then has no bound.
+  if (pairs.minCoeff(&one, &other) < 3)
+    throw DataError(
+        fmt::format("{} domains have both the visits '{:.60}' and '{:.60}', and their covariance needs at "
+                    "least 3; leave out a rare visit, or use {}",
+                    pairs(one, other), visits[one], visits[other], spelt("errors", "ar1")));
 }
 
 }  // namespace
@@ -82,15 +111,21 @@ Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptio
   const Index domains = count_domains(ranks, summaries);
   require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
                     options.sample, options.seed, options.variances ? options.variances->noise : 0,
-                    options.subgroup_count, options.errors, options.is_restricted, options.is_compared);
-  Plan plan{sums.structure.family, ranks.total(std::ssize(sums.kept.times)) > 0, !sums.kept.factors.empty(),
-            options.errors};
+                    options.subgroup_count, options.errors, options.is_restricted, options.is_compared,
+                    options.quadrature);
+  Plan plan = sums.structure.plan(ranks.total(std::ssize(sums.kept.times)) > 0, !sums.kept.factors.empty());
+  require(options.errors != Errors::Unstructured || !sums.structure.visits.empty(),
+          "an unstructured covariance of the noise needs the rows' visits");
+  if (sums.structure.visits.empty()) plan.errors = options.errors;
+  plan.nodes = options.quadrature;
+  require(options.subgroup_count <= 1 || plan.has_effects, "a model without random effects has no subgroups");
   if (options.variances) plan.noise_variance = options.variances->noise;
   plan.validate();
   if (options.subgroup_count > std::max<Index>(1, domains / 2))
     throw DataError(fmt::format("{} domains are too few for {} subgroups, which need at least two each",
                                 domains, options.subgroup_count));
   require_variation(ranks, sums);
+  ranks.together([&] { require_pairs_of_visits(ranks, sums); });
   return plan;
 }
 
@@ -135,9 +170,10 @@ void Fitting::estimate_correlation(std::span<const Index> labels) {
 
 Estimand Fitting::estimand(Covariance form) const {
   Estimand wanted{form, isotropic_, further_form_, std::nullopt, correlation_};
-  if (!options_.variances) return wanted;
+  if (!options_.variances && plan_.has_effects) return wanted;
   wanted.form = Covariance::Given;
-  wanted.ratio = given_components(domains_->all, *options_.variances).ratio;
+  wanted.ratio = options_.variances ? given_components(domains_->all, *options_.variances).ratio
+                                    : Dense::Zero(given_.varying(), given_.varying());
   return wanted;
 }
 
@@ -146,7 +182,7 @@ LikelihoodOptions Fitting::likelihood_options() const {
 }
 
 Index Fitting::further_parameters() const {
-  auto count = static_cast<Index>(correlation_.time > 0);
+  auto count = nuisance_parameters_ + static_cast<Index>(correlation_.time > 0);
   for (const Factor& factor : given_.kept.factors) {
     if (factor.is_random())
       count += parameter_count({.blocks = factor.blocks, .gram = Dense(factor.width(), factor.width())},
@@ -158,7 +194,7 @@ Index Fitting::further_parameters() const {
 void Fitting::settle_boundaries(Stage& stage, const ReducedDomains& members) const {
   VarianceComponents& components = stage.estimate.components;
   const auto& terms = stage.likelihood->terms();
-  for (std::size_t t = options_.variances ? 1 : 0; t < terms.size(); ++t) {
+  for (std::size_t t = options_.variances || !plan_.has_effects ? 1 : 0; t < terms.size(); ++t) {
     Notes& notes = t > 0 ? stage.on_factors : components.notes;
     settle_boundary(terms[t], t > 0 ? further_form_ : components.form,
                     t > 0 ? components.further[t - 1] : components.ratio, notes);
@@ -185,9 +221,12 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
     job_.stage(options_.is_restricted ? "REML" : "likelihood");
     if (!options_.variances) require_noise(all, likelihood.partition());
     stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
+    stage.estimate = integrate(likelihood, estimand(form), std::move(stage.estimate), options_.quadrature);
     if (options_.is_restricted) stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
     uncertainty = measure_uncertainty(likelihood, estimand(form), stage.estimate);
+    likelihood.use_nodes(1);
     settle_boundaries(stage, all);
+    nuisance_parameters_ = likelihood.nuisance_space().basis.cols();
   }
   job_.stage("pooling");
   if (is_direct()) {
@@ -200,8 +239,10 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
       uncertainty.slopes.emplace_back();
     }
   } else {
+    Nuisance nuisance = nuisance_of(likelihood, stage.estimate.components, uncertainty.nuisance_errors);
     stage.estimates = {regression_of(likelihood.rows().design(), stage.estimate), stage.estimate.components,
                        -stage.estimate.deviance / 2, likelihood.pooled().coefficients};
+    stage.estimates.nuisance = std::move(nuisance);
     stage.infinite = likelihood.infinite();
   }
   stage.estimates.uncertainty = std::move(uncertainty);
@@ -276,10 +317,13 @@ void Fitting::find_modes(Stage& stage) {
   MixedLikelihood& likelihood = *stage.likelihood;
   Parameters at = parameters_of(likelihood, stage.estimates.regression, stage.estimate.coefficients);
   at.correlation = correlation_;
+  at.nuisance = stage.estimate.components.nuisance;
   for (const Dense& ratio : stage.estimates.components.further)
     at.factors.push_back(factor_of(likelihood.terms()[at.factors.size()], ratio));
   if (!std::isfinite(likelihood.deviance(at)))
     throw DataError("the effects have no mode at the estimates: a term or an offset is too large");
+  measure_overdispersion(likelihood, stage.estimate, stage.estimates);
+  add_excesses(likelihood, stage.estimate, stage.estimates.uncertainty);
   if (plan_.has_factors) add_factor_effects(likelihood, stage.estimate, stage.estimates);
 }
 
@@ -287,7 +331,7 @@ WorkingModel Fitting::working_model(Stage& stage, WorkingUse use) {
   const Regression& regression = stage.estimates.regression;
   const bool has_noise = given_.family().has_noise;
   const double deviance = stage.likelihood->unrestricted_deviance(regression.variances.noise);
-  WorkingModel working{{}, {&given_}};
+  WorkingModel working{{}, {.sums = &given_, .nuisance = stage.estimate.components.nuisance}};
   Index hidden = further_parameters();
   std::optional<MixedLikelihood> alone;
   if (plan_.has_factors) {
@@ -296,6 +340,7 @@ WorkingModel Fitting::working_model(Stage& stage, WorkingUse use) {
     working.basis.known = known_parts(stage.estimates.factors, given_.kept);
     LikelihoodOptions options = likelihood_options();
     options.known = &working.basis.known;
+    options.nuisance = working.basis.nuisance;
     alone.emplace(job_, domains_->all.set(), stage.labels, options);
     if (has_noise) alone->rows().whiten(correlation_);
     if (!has_noise) working.basis.deviance = deviance - alone->deviance(parameters_of(*alone, regression));
@@ -333,6 +378,8 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
   fit.bic = static_cast<double>(fit.parameters) * std::log(domains.rows()) - 2 * fit.log_likelihood;
   if (options_.variances) fit.variances = *options_.variances;
   fit.likelihoods = {fit.is_restricted ? stage.maximum : fit.log_likelihood, fit.parameters};
+  fit.likelihoods.nodes = stage.estimate.nodes;
+  fit.likelihoods.finer = -stage.estimate.finer_deviance / 2;
   describe_design(fit);
   if (!options_.variances && std::ssize(fit.subgroups) == domains.size() &&
       estimates.uncertainty.variance_errors.size() > 1)
@@ -343,15 +390,16 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
     if (correlation_) each.lower = each.upper = NAN;
   }
   if (!given_.family().has_noise)
-    check_family(*stage.likelihood, domains_->all, estimates.coefficients, stage.infinite, fit);
+    check_family(*stage.likelihood, domains_->all, options_.quadrature, stage.infinite, fit);
   if (amend) amend(fit);
+  move_intercept_to_thresholds(given_, fit);
 
   fit.correlation = correlation_;
-  if (given_.family().has_noise)
+  if (given_.family().has_noise && (plan_.has_effects || correlation_))
     fit.forecasts = test_forecasts(job_.ranks(), {&given_, domains_->sample.set().chosen, {}}, fit);
   fit.notes.add(on_correlation_);
   // Its test rests on normal noise, and for counts only explains what a search finds.
-  if (given_.family().has_noise || !fit.search.empty()) {
+  if (plan_.has_effects && (given_.family().has_noise || !fit.search.empty())) {
     note_varying_globals(ReducedDomains(job_, DomainSet{&domains.sums(), domains_->sample.set().chosen, {}}),
                          global_coefficients(estimates.regression, given_.global()), fit.notes);
   }

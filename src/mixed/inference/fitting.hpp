@@ -61,7 +61,7 @@ class Fitting {
   void estimate_correlation(std::span<const Index> labels);
   [[nodiscard]] Estimand estimand(Covariance form) const;
   [[nodiscard]] LikelihoodOptions likelihood_options() const;
-  /// Those of the factors' covariances and of the correlation.
+  /// Those of the factors' covariances, of the correlation, and the nuisance parameters.
   [[nodiscard]] Index further_parameters() const;
   void settle_boundaries(Stage& stage, const ReducedDomains& members) const;
   /// NaN unless the options ask for it, and it is quickly found.
@@ -79,6 +79,7 @@ class Fitting {
   const Sums& given_;
   SerialCorrelation correlation_;
   Notes on_correlation_;
+  Index nuisance_parameters_ = 0;
   std::shared_ptr<const Sums> whitened_;
   std::unique_ptr<Sampled> domains_;
   Dense design_;

@@ -12,10 +12,12 @@
 namespace hetra::diffs {
 namespace {
 
-/// With the rows kept, whatever the plan, and a response of zero.
+/// With the rows kept, whatever the plan, and a response that stands in for the true ones.
 Sums sums_of_design(const Context& context, const Terms& terms, const Structure& structure,
                     Observations design) {
   Matrix rows(design.rows.rows(), design.rows.columns() + 1);
+  // Any value that the family takes would do.
+  if (traits_of(structure.family).is_positive) as_dense(rows).rightCols(1).setOnes();
   as_dense(rows).leftCols(design.rows.columns()) = as_dense(design.rows);
   design.rows = std::move(rows);
   Summaries summaries(terms, structure);
@@ -28,12 +30,12 @@ Sums sums_of_design(const Context& context, const Terms& terms, const Structure&
   return sums;
 }
 
-void require_response(const Job& job, const Matrix& responses, Index column, const FamilyTraits& family) {
+void require_response(const Job& job, const Matrix& responses, Index column, const Structure& structure) {
   const auto y = as_dense(responses).col(column).array();
   if (!y.allFinite()) throw DataError("the response is not a finite number in every row");
-  require_range(column_of(responses, column), family);
-  require_interior(job.ranks(), column_of(responses, column), family);
-  if (family.has_noise && (y == y[0]).all()) throw DataError(kConstantResponse);
+  require_range(column_of(responses, column), structure);
+  require_interior(job.ranks(), column_of(responses, column), structure);
+  if (traits_of(structure.family).has_noise && (y == y[0]).all()) throw DataError(kConstantResponse);
 }
 
 ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance of_further) {
@@ -46,7 +48,8 @@ ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance
   }
   ResponseFit fit{.correlation = components.correlation,
                   .log_likelihood = -estimate.deviance / 2,
-                  .convergence = components.convergence};
+                  .convergence = components.convergence,
+                  .nuisance = nuisance_of(likelihood, components, {})};
   if (!likelihood.infinite().empty()) fit.convergence.include({false, "some estimates are infinite"});
   for (std::size_t t = 0; t < terms.size(); ++t) {
     Dense& ratio = t > 0 ? components.further[t - 1] : components.ratio;
@@ -68,7 +71,10 @@ Estimate estimate_response(MixedLikelihood& likelihood, const Estimand& estimand
 std::vector<ResponseFit> fit_responses(const Context& context, const Terms& terms, const Structure& structure,
                                        Observations design, Matrix responses, const MixtureOptions& options) {
   const FamilyTraits& family = traits_of(structure.family);
-  const Plan plan{structure.family, !design.times.empty(), !design.factors.empty(), options.errors};
+  Plan plan = structure.plan(!design.times.empty(), !design.factors.empty());
+  if (structure.visits.empty()) plan.errors = options.errors;
+  require(!family.is_ordinal || std::ranges::count(terms.varying, kInterceptName) > 0,
+          "an ordinal model needs an intercept, for which its thresholds stand");
   options.validate();
   plan.validate();
   require(!options.variances, "each response has its own variances, so none can be given");
@@ -88,6 +94,8 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
     const ReducedDomains domains(job, sums);
     Estimand estimand{options.covariance == Covariance::Auto ? structure.covariance : options.covariance,
                       Covariance::ScaledIsotropic, further_form(options.covariance)};
+    if (!structure.has_effects)
+      estimand = {.form = Covariance::Given, .ratio = Dense::Zero(sums.varying(), sums.varying())};
     if (plan.is_serial()) estimand.typical_gap = typical_gap(domains, options.errors);
     MixedLikelihood likelihood(job, domains.set(), std::vector<Index>(sums.size()),
                                {.criterion = {options.is_restricted && family.has_noise},
@@ -97,9 +105,12 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
     for (Index r = 0; r < values.cols(); ++r) {
       job.progress(r, values.cols());
       try {
-        require_response(job, responses, r, family);
+        require_response(job, responses, r, sums.structure);
         likelihood.choose_response(r);
-        Estimate found = estimate_response(likelihood, estimand, options.errors, domains);
+        likelihood.use_nodes(1);
+        Estimate found =
+            integrate(likelihood, estimand, estimate_response(likelihood, estimand, options.errors, domains),
+                      options.quadrature);
         if (family.has_noise && !(likelihood.pooled().squares > 1e-13 * values.col(r).squaredNorm()))
           throw DataError(kExactResponse);
         if (!family.has_noise) measure_sensitivity(likelihood, estimand, found);

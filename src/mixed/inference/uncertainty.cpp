@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "mixed/crossproducts/centring.hpp"
+#include "mixed/inference/nuisance_estimates.hpp"
 #include "mixed/model/observations.hpp"
 #include "numerics/distributions.hpp"
 
@@ -84,6 +85,27 @@ std::vector<Dense> variance_errors(const MixedLikelihood& likelihood, const Sens
   return errors;
 }
 
+/// `place` is that of `reported_nuisance` among the watched.
+Eigen::VectorXd nuisance_errors(const MixedLikelihood& likelihood, const Sensitivity& found,
+                                std::size_t place) {
+  const NuisanceSpace& space = likelihood.nuisance_space();
+  Eigen::VectorXd squares = Eigen::VectorXd::Zero(space.start.size());
+  for (const Watched& slope : found.slopes) {
+    // The last part scales all variances, which only shifts a logarithm.
+    const bool is_scale = likelihood.sums().family().has_noise && &slope == &found.slopes.back();
+    squares += (is_scale ? Dense(space.of_noise * slope[0](0, 0) / found.values[0](0, 0)) : slope[place])
+                   .cwiseAbs2();
+  }
+  if (likelihood.sums().family().is_ordinal && !found.moves_coefficients) squares.setConstant(NAN);
+  for (const Watched& drift : found.drifts) {
+    for (Index k = 0; k < squares.size(); ++k) {
+      if (std::abs(drift[place](k, 0)) > 0.1 * space.basis.row(k).norm() && !space.basis.row(k).isZero(0))
+        squares[k] = HUGE_VAL;
+    }
+  }
+  return squares.cwiseSqrt();
+}
+
 void add_variances(const std::string& factor, const std::vector<std::string>& terms, const Matrix& covariance,
                    const Dense& errors, std::vector<VarianceParameter>& list) {
   for (Index i = 0; i < covariance.rows(); ++i) {
@@ -149,11 +171,15 @@ Dense widening(const Dense& before, const Dense& after) {
 Uncertainty measure_uncertainty(MixedLikelihood& likelihood, const Estimand& estimand, Estimate& estimate) {
   const bool has_noise = likelihood.sums().family().has_noise;
   const auto watch = [&] {
-    return has_noise ? covariances_of(likelihood, likelihood.covariance(), likelihood.noise()) : Watched();
+    Watched values =
+        has_noise ? covariances_of(likelihood, likelihood.covariance(), likelihood.noise()) : Watched();
+    values.insert(values.begin(), reported_nuisance(likelihood));
+    return values;
   };
+  const Index first = 2 + std::ssize(likelihood.terms());  // of the covariances among the watched
   const Sensitivity found = measure_sensitivity(likelihood, estimand, estimate, watch);
   Watched covariances = has_noise && likelihood.is_direct() && !found.values.empty()
-                            ? Watched(found.values.begin() + 2, found.values.end())
+                            ? Watched(found.values.begin() + first, found.values.end())
                             : covariances_of(likelihood, estimate.covariance, 1);
   const Eigen::VectorXd of_sparse = covariances.back();
   covariances.pop_back();
@@ -162,9 +188,10 @@ Uncertainty measure_uncertainty(MixedLikelihood& likelihood, const Estimand& est
   uncertainty.sparse_freedom = Eigen::VectorXd::Constant(of_sparse.size(), HUGE_VAL);
   if (found.values.empty()) return uncertainty;
   uncertainty.variance_errors = variance_errors(likelihood, found);
+  if (estimate.components.nuisance.size() > 0)
+    uncertainty.nuisance_errors = nuisance_errors(likelihood, found, first - 1);
   if (!has_noise) return uncertainty;
 
-  const std::size_t first = 1 + likelihood.terms().size();
   Eigen::ArrayXd spread = Eigen::ArrayXd::Zero(of_sparse.size());
   for (const Watched& slope : found.slopes) {
     for (std::size_t s = 0; s < uncertainty.slopes.size(); ++s)
@@ -180,6 +207,12 @@ Uncertainty measure_uncertainty(MixedLikelihood& likelihood, const Estimand& est
     }
   }
   return uncertainty;
+}
+
+void add_excesses(const MixedLikelihood& likelihood, const Estimate& estimate, Uncertainty& uncertainty) {
+  if (estimate.excess.size() == 0) return;
+  uncertainty.excesses = covariances_of(likelihood, estimate.excess, 1);
+  uncertainty.excesses.pop_back();
 }
 
 Dense design_gram(Communicator& ranks, const Sums& sums, const Dense& of_dense) {
@@ -238,6 +271,8 @@ FixedEffects fixed_effects(const Sums& sums, const Estimates& estimates, Index s
   const Dense to_means = has_intercept ? move_to_means(sums, gram, found) : Dense::Identity(count, count);
   found.covariance = to_matrix(sparse_sandwich(to_means, covariance));
   map = map.isIdentity(0) ? to_means : product(to_means, map);
+  if (const auto& excesses = estimates.uncertainty.excesses; !excesses.empty())
+    found.adjusted = to_matrix(as_dense(found.covariance) + sparse_sandwich(map, excesses[subgroup]));
   for (const Dense& slope : estimates.uncertainty.slopes[subgroup])
     found.slopes.push_back(to_matrix(sparse_sandwich(map, slope)));
   return found;
@@ -249,14 +284,15 @@ void list_variances(const Sums& sums, const Uncertainty& uncertainty, Fit& fit) 
                                                       : Dense(Dense::Constant(width, width, NAN));
   };
   auto& list = fit.variance_parameters;
-  add_variances("", sums.terms.varying, fit.variances.effect_covariance, errors(1, sums.varying()), list);
+  if (sums.structure.has_effects)
+    add_variances("", sums.terms.varying, fit.variances.effect_covariance, errors(1, sums.varying()), list);
   for (std::size_t t = 0; t < fit.factors.size(); ++t) {
     const LevelEffects& factor = fit.factors[t];
     if (factor.is_random())
       add_variances(factor.name, factor.terms, factor.covariance, errors(t + 2, std::ssize(factor.terms)),
                     list);
   }
-  if (sums.family().has_noise)
+  if (sums.structure.plan(false, false).is_direct())
     add_variances("", {""}, to_matrix(Dense::Constant(1, 1, fit.variances.noise)), errors(0, 1), list);
 
   std::vector<std::string> open;

@@ -10,6 +10,9 @@ namespace hetra::diffs {
 /// approximation this also settles the estimate's covariance.
 Uncertainty measure_uncertainty(MixedLikelihood& likelihood, const Estimand& estimand, Estimate& estimate);
 
+/// Once the estimate has its excess.
+void add_excesses(const MixedLikelihood& likelihood, const Estimate& estimate, Uncertainty& uncertainty);
+
 /// The Gram matrix of the sums' centred terms, then those of the sparse categories, and last the response,
 /// with the rows' weights. `of_dense` is that without the sparse ones.
 Dense design_gram(Communicator& ranks, const Sums& sums, const Dense& of_dense);

@@ -25,6 +25,10 @@ void require_levels(const Levels& levels, Index rows, Index least) {
           fmt::format("each row needs one of the levels of '{}'", levels.name));
 }
 
+bool is_place(double value, std::size_t count) {
+  return value >= 0 && value < static_cast<double>(count) && value == std::floor(value);
+}
+
 Matrix picked_rows(const Matrix& values, std::span<const Index> rows) {
   Matrix chosen(0, values.columns());
   chosen.reserve_rows(std::ssize(rows));
@@ -44,9 +48,9 @@ void extend(std::vector<T>& all, const std::vector<T>& more) {
 
 }  // namespace
 
-void validate(const Observations& observations, Family family) {
+void validate(const Observations& observations, const Structure& structure) {
   const Index count = observations.rows.rows();
-  const FamilyTraits& traits = traits_of(family);
+  const FamilyTraits& traits = traits_of(structure.family);
   for (const auto& [list, usual] : kLists) {
     const auto& values = observations.*list;
     require(values.empty() || std::ssize(values) == count,
@@ -68,25 +72,47 @@ void validate(const Observations& observations, Family family) {
             "each of a factor's terms needs a block");
     require(factor.place >= 0, "sparse terms need a place among the global");
   }
-  require_range(last_column(observations.rows), traits);
+  const Matrix& nuisance = observations.nuisance_terms;
+  const Index terms = std::ssize(structure.dispersion) + std::ssize(structure.zero);
+  require(nuisance.columns() == terms && (terms == 0 || nuisance.rows() == count),
+          "each row needs a value for each term of the dispersion and of the zeros");
+  require_finite(cells_of(nuisance), "the terms of the dispersion and of the zeros");
+  const auto is_visit = [&](double time) { return is_place(time, structure.visits.size()); };
+  require(structure.visits.empty() ||
+              (std::ssize(observations.times) == count && std::ranges::all_of(observations.times, is_visit)),
+          "each row's time must be the place of its visit");
+  require_range(last_column(observations.rows), structure);
 }
 
-void require_range(MatrixView response, const FamilyTraits& family) {
-  for (Index i = 0; i < response.rows && !family.has_noise; ++i) {
+void require_range(MatrixView response, const Structure& structure) {
+  const FamilyTraits& family = traits_of(structure.family);
+  const bool takes_zero = !family.is_positive || structure.family.zeros != Zeros::Plain;
+  for (Index i = 0; i < response.rows && structure.family.kind != Family::Gaussian; ++i) {
     const double y = response(i, 0);
-    if (y < 0 || (family.has_trials && y > 1))
+    if (y < 0 || (y == 0 && !takes_zero) || (family.has_trials && y > 1) ||
+        (family.is_ordinal && !is_place(y, structure.categories.size())))
       throw DataError(fmt::format("the response {} in row {} is outside its family's range", y, i + 1));
   }
 }
 
-void require_interior(Communicator& ranks, MatrixView response, const FamilyTraits& family) {
-  const auto is_always = [&](double value) {
-    Index row = 0;
-    while (row < response.rows && response(row, 0) == value) ++row;
-    return ranks.total(response.rows - row) == 0;
+void require_interior(Communicator& ranks, MatrixView response, const Structure& structure) {
+  const FamilyTraits& family = traits_of(structure.family);
+  if (family.has_noise) return;
+  const auto count_of = [&](double value) {
+    Index count = 0;
+    for (Index i = 0; i < response.rows; ++i) count += static_cast<Index>(response(i, 0) == value);
+    return ranks.total(count);
   };
-  if (!family.has_noise && (is_always(0) || (family.has_trials && is_always(1))))
-    throw DataError(kConstantResponse);
+  const Index rows = ranks.total(response.rows);
+  const Index zeros = count_of(0);
+  if (zeros == rows || (family.has_trials && count_of(1) == rows)) throw DataError(kConstantResponse);
+  if (structure.family.zeros != Zeros::Plain && zeros == 0)
+    throw DataError("the response is never 0, so a model of its zeros has nothing to fit");
+  for (std::size_t k = 0; k < structure.categories.size(); ++k) {
+    if (count_of(static_cast<double>(k)) == 0)
+      throw DataError(fmt::format("no row with a weight has the category '{:.60}', so it has no thresholds",
+                                  structure.categories[k]));
+  }
 }
 
 std::vector<double> prior_weights(const Observations& observations) {
@@ -103,6 +129,7 @@ Observations picked(const Observations& observations, std::span<const Index> row
     chosen.factors.push_back(
         {levels(factor.levels), factor.terms, picked_rows(factor.values, rows), factor.blocks, factor.place});
   for (const auto& [list, usual] : kLists) chosen.*list = picked(observations.*list, rows);
+  chosen.nuisance_terms = picked_rows(observations.nuisance_terms, rows);
   return chosen;
 }
 
@@ -116,6 +143,7 @@ void append(Observations& all, Observations more) {
     (all.*list).resize(count, usual);
   }
   extend(all.domains.of_row, more.domains.of_row);
+  append_cells(all.nuisance_terms, cells_of(more.nuisance_terms));
   for (std::size_t t = 0; t < all.factors.size(); ++t) {
     extend(all.factors[t].levels.of_row, more.factors[t].levels.of_row);
     append_cells(all.factors[t].values, cells_of(more.factors[t].values));
@@ -145,7 +173,8 @@ std::string outline_of(const Observations& rows) {
 }
 
 void pack_rows(std::string& bytes, const Observations& observations) {
-  pack_all(bytes, cells_of(observations.rows), observations.domains.of_row);
+  pack_all(bytes, cells_of(observations.rows), cells_of(observations.nuisance_terms),
+           observations.domains.of_row);
   for (const auto& [list, usual] : kLists) pack(bytes, observations.*list);
   for (const Factor& factor : observations.factors)
     pack_all(bytes, factor.levels.of_row, cells_of(factor.values));
@@ -153,6 +182,7 @@ void pack_rows(std::string& bytes, const Observations& observations) {
 
 Observations unpack_rows(Unpacker& from, Observations empty) {
   append_cells(empty.rows, from.take<std::vector<double>>());
+  append_cells(empty.nuisance_terms, from.take<std::vector<double>>());
   empty.domains.of_row = from.take<std::vector<Index>>();
   for (const auto& [list, usual] : kLists) empty.*list = from.take<std::vector<double>>();
   for (Factor& factor : empty.factors) {

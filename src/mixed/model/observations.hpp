@@ -6,7 +6,8 @@
 
 namespace hetra::diffs {
 
-void validate(const Observations& observations, Family family);
+/// The structure is a `completed` one.
+void validate(const Observations& observations, const Structure& structure);
 
 constexpr const char* kExactResponse =
     "the terms explain the response up to rounding, so no variance can be estimated";
@@ -17,10 +18,10 @@ inline MatrixView column_of(const Matrix& values, Index column) {
 }
 inline MatrixView last_column(const Matrix& values) { return column_of(values, values.columns() - 1); }
 
-/// These take one column, and throw a DataError. Any Gaussian response passes both.
-void require_range(MatrixView response, const FamilyTraits& family);
+/// These take one column, and throw a DataError. Any response with noise passes both.
+void require_range(MatrixView response, const Structure& structure);
 /// Collective. A response that is always at one end of its range has no finite estimates.
-void require_interior(Communicator& ranks, MatrixView response, const FamilyTraits& family);
+void require_interior(Communicator& ranks, MatrixView response, const Structure& structure);
 
 /// What multiplies each row's deviance; empty for ones.
 std::vector<double> prior_weights(const Observations& observations);

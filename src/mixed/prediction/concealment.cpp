@@ -196,6 +196,12 @@ Model without_rows(Model model) {
   model.validate();
   if (model.keeps_rows) return model;
   move_origin_to_means(model);
+  if (!model.has_effects && !model.correlation) {
+    model.domains.clear();
+    model.subgroup_of.clear();
+    model.products.resize_rows(0);
+    model.support.resize_rows(0);
+  }
   if (model.support.rows() > 0) {
     ThinDomains thin(model);
     for (Index i = 0; i < model.support.rows(); ++i) thin.conceal(i);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "mixed/model/nuisance.hpp"
 #include "mixed/model/observations.hpp"
 #include "mixed/prediction/model.hpp"
 #include "mixed/prediction/series.hpp"
@@ -102,7 +103,8 @@ double widening_of(Communicator& ranks, Model model, std::span<const Matrix> ser
 /// Kept rows are taken without the further factors' effects.
 RowSample own_sample(const Sums& sums, const Fit& fit) {
   const Observations& kept = sums.kept;
-  if (kept.factors.empty()) return sums.sample;
+  if (sums.structure.plan(false, !kept.factors.empty()).is_direct()) return sums.sample;
+  const auto weights = noise_weights(kept, fit.nuisance);
   const auto known = known_parts(fit.factors, kept);
   const GroupedRows grouped(kept.domains.of_row, sums.size());
   RowSample sample;
@@ -112,7 +114,7 @@ RowSample own_sample(const Sums& sums, const Fit& fit) {
                  const Index i = grouped[domain][k];
                  std::ranges::copy(kept.rows.row(i), row.begin());
                  row[sums.width() - 1] -= known[i];
-                 row.back() = kept.weights.empty() ? 1 : kept.weights[i];
+                 row.back() = weights.empty() ? 1 : weights[i];
                });
   }
   return sample;
@@ -187,7 +189,7 @@ Forecasts test_forecasts(Communicator& ranks, const DomainSet& domains, const Fi
   const Sums& sums = *domains.sums;
   if (fit.correlation) {
     return {widening_of(ranks, model_without_domains(sums.terms, fit),
-                        picked(series_of(sums, fit.factors), domains.chosen),
+                        picked(series_of(sums, fit.factors, fit.nuisance), domains.chosen),
                         picked(fit.subgroup_of, domains.chosen))};
   }
   // A domain's mean is known from its products with the intercept.

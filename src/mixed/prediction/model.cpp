@@ -113,6 +113,13 @@ void Model::validate() const {
           "the totals need a weight, and a sum for each origin");
   require_series(*this);
   require_factors(*this);
+  nuisance.validate();
+  const FamilyTraits& traits = traits_of(family);
+  require(traits.takes(family.link) && traits.is_ordinal != nuisance.categories.empty() &&
+              (traits.has_noise || traits.has_dispersion != nuisance.dispersion.terms.empty()) &&
+              (family.zeros == Zeros::Plain) == nuisance.zero.terms.empty() &&
+              (traits.has_noise || nuisance.visits.empty()),
+          "a model needs the link and the nuisance parameters of its family");
 }
 
 void add_support(Model& model, Index place, const std::array<double, 3>& counts) {
@@ -157,9 +164,15 @@ Model model_without_domains(const Terms& terms, const Fit& fit) {
               .correlation = fit.correlation,
               .forecasts = fit.forecasts,
               .family = fit.family,
+              .has_effects = fit.has_effects,
+              .nuisance = fit.nuisance,
               .factors = fit.factors,
               .elsewhere = fit.elsewhere,
               .likelihoods = fit.likelihoods};
+  auto& thresholds = model.nuisance.thresholds.coefficients;
+  double mean = 0;
+  for (const Coefficient& each : thresholds) mean += each.estimate / static_cast<double>(thresholds.size());
+  for (Coefficient& each : thresholds) each = {each.estimate - mean, NAN};
   Index domains = 0;
   for (const Subgroup& subgroup : fit.subgroups) domains += subgroup.size;
   for (Index s = 0; s < std::ssize(fit.subgroups); ++s) {
@@ -192,7 +205,7 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
   const bool is_serial = fit.correlation.time > 0;
   const Sums& sums = fit.working && !is_serial ? *fit.working : summaries.sums();
   require(sums.names == summaries.names(), "the fit must be one of these summaries");
-  const auto series = is_serial ? series_of(sums, fit.factors) : std::vector<Matrix>();
+  const auto series = is_serial ? series_of(sums, fit.factors, fit.nuisance) : std::vector<Matrix>();
   for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, sums, i, i, series);
   model.validate();
   return model;

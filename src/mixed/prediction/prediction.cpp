@@ -9,7 +9,7 @@
 // So the row less l_1 and l_2 times its neighbours is predicted as above, with the noise variance times
 // (1 - a^2) (1 - b^2) / (1 - a^2 b^2). Weighted rows count as they are times the roots of their weights.
 //
-// For a binomial or Poisson model all this is on the link's scale, with H from the reweighted rows and no
+// For any other family all this is on the link's scale, with H from the reweighted rows and no
 // noise.
 #include "hetra/prediction.hpp"
 
@@ -23,8 +23,8 @@
 #include "core/checks.hpp"
 #include "mixed/model/observations.hpp"
 #include "mixed/prediction/model.hpp"
+#include "mixed/prediction/response_model.hpp"
 #include "mixed/prediction/series.hpp"
-#include "numerics/distributions.hpp"
 #include "numerics/linear_algebra.hpp"
 #include "shared/row_tasks.hpp"
 #include "support/unicode.hpp"
@@ -62,8 +62,7 @@ struct Neighbours {
   bool is_forecast = false;
 };
 
-Neighbours neighbours_at(const Matrix& series, const RowDetails& details, const Model& model) {
-  const double time = details.time;
+Neighbours neighbours_at(const Matrix& series, double time, double own_weight, const Model& model) {
   const auto correlation = [&](Index i) {
     return i < 0 || i >= series.rows()
                ? 0
@@ -90,7 +89,7 @@ Neighbours neighbours_at(const Matrix& series, const RowDetails& details, const 
     if (weight == 0) continue;
     VectorXd row = as_vector(series.row(i).subspan(1, found.row.size()));
     if (!model.centring.origin.empty()) row -= as_vector(model.centring.origin);
-    found.row += weight * std::sqrt(weight_of(series, i, model.terms) / details.weight) * row;
+    found.row += weight * std::sqrt(weight_of(series, i, model.terms) / own_weight) * row;
   }
   return found;
 }
@@ -100,6 +99,8 @@ struct Predictors {
   VectorXd means, probability;
   double mean = 0;
   double variance = 0;
+  double noise = 0;  ///< of a Gaussian row, given its neighbours
+  bool is_forecast = false;
 };
 
 /// The values of a factor's terms, as far as they are the intercept or among a row's own.
@@ -142,17 +143,20 @@ std::pair<double, double> other_effects(const Model& model, std::span<const doub
   return {mean, std::max(0.0, variance)};
 }
 
-Prediction on_response_scale(Family family, const Predictors& found) {
-  Prediction prediction;
-  for (Index s = 0; s < found.means.size(); ++s)
-    prediction.value += found.probability[s] * mean_at(family, found.means[s]);
-  const auto bound = [&](double z) {
-    return traits_of(family).is_count ? count_quantile(found.mean, found.variance, z)
-                                      : mean_at(family, found.mean + z * std::sqrt(found.variance));
-  };
-  prediction.value = std::min(prediction.value, mean_at(family, HUGE_VAL));
-  prediction.lower = std::min(bound(-kNormalQuantile), prediction.value);
-  prediction.upper = std::max(bound(kNormalQuantile), prediction.value);
+Prediction on_response_scale(const Model& model, const ResponseModel& responses, const backend::Outcome& row,
+                             const Predictors& found) {
+  Prediction prediction{.probabilities = std::vector<double>(model.nuisance.categories.size())};
+  for (Index s = 0; s < found.means.size(); ++s) {
+    if (found.probability[s] == 0) continue;
+    prediction.value += found.probability[s] * responses.moments(row, found.means[s]).first;
+    const auto own = responses.probabilities(found.means[s]);
+    for (std::size_t k = 0; k < own.size(); ++k) prediction.probabilities[k] += found.probability[s] * own[k];
+  }
+  if (traits_of(model.family).has_trials) prediction.value = std::min(prediction.value, 1.0);
+  prediction.lower =
+      std::min(responses.bound(row, found.mean, found.variance, -kNormalQuantile), prediction.value);
+  prediction.upper =
+      std::max(responses.bound(row, found.mean, found.variance, kNormalQuantile), prediction.value);
   return prediction;
 }
 
@@ -172,6 +176,7 @@ struct Predictor::State {
   std::unordered_set<std::string> outliers;
   std::unordered_map<std::string, Index> place_of;  ///< by the composed name
   std::optional<Placement> last;
+  std::optional<ResponseModel> responses;
 
   [[nodiscard]] Predicting choose(bool subgroups_win) const {
     if (subgroups_win || !model.plain) return {&model.variances, model.subgroups};
@@ -290,6 +295,29 @@ struct Predictor::State {
     return row;
   }
 
+  /// With a time of NaN, the neighbours say nothing.
+  Predictors predict(const std::string& domain, std::span<const double> terms, const RowDetails& details,
+                     double time) {
+    require(std::ssize(terms) == model.terms.size(), "a row needs a value for each term");
+    require_finite(terms, "the row");
+    if (!last || last->domain != domain) last = place(domain, level);
+    const auto [shift, doubt] = other_effects(model, terms, details);
+    const double weight = responses->outcome(details).prior;
+    VectorXd row = centred(terms);
+    Neighbours neighbours{.is_forecast = model.forecasts.term >= 0 &&
+                                         std::abs(row[model.forecasts.term] - last->middle) > last->reach};
+    if (last->series != nullptr && !std::isnan(time)) {
+      neighbours = neighbours_at(*last->series, time, weight, model);
+      row -= neighbours.row;
+    }
+    row[std::ssize(terms)] -= shift;
+    Predictors found = predict(*last, row);
+    found.variance += doubt;
+    found.noise = neighbours.noise_share * last->by.variances->noise / weight;
+    found.is_forecast = neighbours.is_forecast;
+    return found;
+  }
+
   /// A new domain gets no subgroup.
   Index place_for(const std::string& domain) {
     const auto [entry, is_new] = place_of.try_emplace(composed(domain), std::ssize(model.domains));
@@ -300,9 +328,17 @@ struct Predictor::State {
     return entry->second;
   }
 
+  [[nodiscard]] backend::Outcome outcome_of(const Observations& rows, Index i) const {
+    RowDetails details{.weight = rows.weights.empty() ? 1 : rows.weights[i]};
+    if (rows.nuisance_terms.columns() > 0) details.nuisance_terms = rows.nuisance_terms.row(i);
+    if (traits_of(model.family).has_trials)
+      details.trials = rows.trials.empty() ? std::exchange(details.weight, 1) : rows.trials[i];
+    return responses->outcome(details, rows.rows.row(i).back());
+  }
+
   /// Adds the products of a domain's reweighted rows, and reweighs them until their predictors settle.
   void calibrate(const std::string& domain, const Observations& rows, std::span<const Index> chosen,
-                 std::span<const double> known, std::span<const double> weights) {
+                 std::span<const double> known) {
     const Index own = place_for(domain);
     model.products.resize_rows(std::ssize(model.domains));
     const auto count = static_cast<double>(chosen.size());
@@ -323,12 +359,14 @@ struct Predictor::State {
         // From afar, Newton's method overshoots.
         predictors[k] += round == 0 ? step : std::clamp(step, -1.0, 1.0);
         largest = std::max(largest, std::abs(step));
-        backend::Families::visit(model.family, [&](auto entry) {
-          const backend::Expansion found =
-              entry.expand(given.back(), weights.empty() ? 1 : weights[chosen[k]], predictors[k]);
-          row[p + q] += predictors[k] - known[chosen[k]] + found.score / found.weight;
-          products += found.weight * row.segment(p, q).lazyProduct(row.transpose());
-        });
+        const backend::Outcome outcome = outcome_of(rows, chosen[k]);
+        backend::Expansion found = backend::expand(model.family, outcome, predictors[k]);
+        if (!backend::is_canonical(model.family)) found = backend::with_positive_weight(found, outcome.prior);
+        if (!std::isfinite(found.score + found.weight))
+          throw DataError(
+              fmt::format("the calibration rows of '{}' lie where the model's link has no mean", domain));
+        row[p + q] += predictors[k] - known[chosen[k]] + found.score / found.weight;
+        products += found.weight * row.segment(p, q).lazyProduct(row.transpose());
       }
     }
   }
@@ -338,8 +376,9 @@ Predictor::Predictor(Model model, Level level) {
   model.validate();
   const Index p = std::ssize(model.terms.global);
   const Index q = std::ssize(model.terms.varying);
-  state_ = std::make_unique<State>(State{std::move(model), level, p, q, {}, {}, {}, {}});
+  state_ = std::make_unique<State>(State{std::move(model), level, p, q});
   const Model& own = state_->model;
+  state_->responses.emplace(own);
   for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(composed(own.domains[i]), i);
   state_->outliers.insert(own.outliers.begin(), own.outliers.end());
   if (own.plain) {
@@ -361,23 +400,27 @@ void Predictor::calibrate(const Summaries& rows) {
           "calibration rows need the model's terms");
   const Sums& sums = rows.sums();
   const bool is_serial = model.correlation.time > 0;
-  require(sums.structure.family == model.family, "calibration rows need the model's family");
+  require(model.has_effects || is_serial,
+          "the model has no random effects, so calibration rows would change nothing");
+  require(sums.structure.family == model.family &&
+              sums.structure.dispersion == model.nuisance.dispersion.terms &&
+              sums.structure.zero == model.nuisance.zero.terms &&
+              sums.structure.categories == model.nuisance.categories,
+          "calibration rows need the model's family");
   require(!is_serial || std::ssize(sums.kept.times) == rows.total_rows(),
           "the model's noise is serially correlated, so calibration rows need their times");
   for (const std::string& domain : rows.names()) state_->require_here(domain);
   if (rows.domains() == 0) return;
   const auto known = known_parts(model.factors, sums.kept);
   state_->last.reset();
-  if (is_serial || Plan{model.family, false, !model.factors.empty()}.is_direct()) {
-    const auto series = is_serial ? series_of(sums, model.factors) : std::vector<Matrix>();
+  if (is_serial || sums.structure.plan(false, !model.factors.empty()).is_direct()) {
+    const auto series = is_serial ? series_of(sums, model.factors, model.nuisance) : std::vector<Matrix>();
     for (Index i = 0; i < rows.domains(); ++i)
       add_domain(model, sums, i, state_->place_for(rows.names()[i]), series);
     return;
   }
   const GroupedRows grouped(sums.kept.domains.of_row, rows.domains());
-  const auto weights = prior_weights(sums.kept);
-  for (Index i = 0; i < rows.domains(); ++i)
-    state_->calibrate(rows.names()[i], sums.kept, grouped[i], known, weights);
+  for (Index i = 0; i < rows.domains(); ++i) state_->calibrate(rows.names()[i], sums.kept, grouped[i], known);
 }
 
 Prediction Predictor::predict(const std::string& domain, std::span<const double> terms) {
@@ -391,36 +434,40 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
 Prediction Predictor::predict(const std::string& domain, std::span<const double> terms,
                               const RowDetails& details) {
   const Model& model = state_->model;
-  require(std::ssize(terms) == model.terms.size(), "a row needs a value for each term");
-  require_finite(terms, "the row");
-  if (!state_->last || state_->last->domain != domain) state_->last = state_->place(domain, state_->level);
+  const Predictors found = state_->predict(domain, terms, details, details.time);
   const Placement& placement = *state_->last;
-
-  VectorXd row = state_->centred(terms);
-  Neighbours neighbours{.is_forecast =
-                            model.forecasts.term >= 0 &&
-                            std::abs(row[model.forecasts.term] - placement.middle) > placement.reach};
-  if (placement.series != nullptr && !std::isnan(details.time)) {
-    neighbours = neighbours_at(*placement.series, details, model);
-    row -= neighbours.row;
-  }
-  const auto [shift, doubt] = other_effects(model, terms, details);
-  row[std::ssize(terms)] -= shift;
-  Predictors found = state_->predict(placement, row);
-  found.variance += doubt;
   Prediction prediction;
   if (traits_of(model.family).has_noise) {
-    const double noise = neighbours.noise_share * placement.by.variances->noise / details.weight;
-    const double half_width = (neighbours.is_forecast ? model.forecasts.widening : 1) * kNormalQuantile *
-                              std::sqrt(noise + found.variance);
+    const double half_width = (found.is_forecast ? model.forecasts.widening : 1) * kNormalQuantile *
+                              std::sqrt(found.noise + found.variance);
     prediction = {found.mean, found.mean - half_width, found.mean + half_width};
   } else {
-    prediction = on_response_scale(model.family, found);
+    prediction = on_response_scale(model, *state_->responses, state_->responses->outcome(details), found);
   }
-  prediction.subgroup = placement.subgroup;
+  prediction.subgroup = model.has_effects ? placement.subgroup : -1;
   prediction.lacks_neighbours =
       placement.has_state && placement.series->rows() > 0 && details.time <= (*placement.series)(0, 0);
   return prediction;
+}
+
+double Predictor::linear_predictor(const std::string& domain, std::span<const double> terms,
+                                   const RowDetails& details) {
+  return state_->predict(domain, terms, details, NAN).mean;
+}
+
+Residual Predictor::residual(const std::string& domain, std::span<const double> terms,
+                             const RowDetails& details, double y) {
+  const Predictors found = state_->predict(domain, terms, details, details.time);
+  if (traits_of(state_->model.family).has_noise)
+    return {found.mean, y - found.mean, (y - found.mean) / std::sqrt(found.noise)};
+  const ResponseModel& responses = *state_->responses;
+  const backend::Outcome row = responses.outcome(details);
+  double mean = 0;
+  for (Index s = 0; s < found.means.size(); ++s)
+    mean +=
+        found.probability[s] == 0 ? 0 : found.probability[s] * responses.moments(row, found.means[s]).first;
+  const double miss = responses.score(y) - mean;
+  return {mean, miss, miss * std::sqrt(details.weight / responses.moments(row, found.mean).second)};
 }
 
 }  // namespace hetra::diffs

@@ -4,25 +4,27 @@
 
 #include <algorithm>
 
+#include "mixed/model/nuisance.hpp"
 #include "mixed/model/observations.hpp"
 #include "shared/row_tasks.hpp"
 
 namespace hetra::diffs {
 
-std::vector<Matrix> series_of(const Sums& sums, std::span<const LevelEffects> factors) {
+std::vector<Matrix> series_of(const Sums& sums, std::span<const LevelEffects> factors,
+                              const Nuisance& nuisance) {
   const Observations& kept = sums.kept;
   const auto known = known_parts(factors, kept);
+  const auto weights = noise_weights(kept, nuisance);
   const GroupedRows grouped(kept.domains.of_row, sums.size(), kept.times);
   std::vector<Matrix> all;
   for (Index domain = 0; domain < sums.size(); ++domain) {
-    Matrix& series =
-        all.emplace_back(std::ssize(grouped[domain]), sums.width() + (kept.weights.empty() ? 1 : 2));
+    Matrix& series = all.emplace_back(std::ssize(grouped[domain]), sums.width() + (weights.empty() ? 1 : 2));
     for (Index k = 0; k < series.rows(); ++k) {
       const Index i = grouped[domain][k];
       series(k, 0) = kept.times[i];
       std::ranges::copy(kept.rows.row(i), &series(k, 1));
       series(k, sums.width()) -= known[i];
-      if (!kept.weights.empty()) series.row(k).back() = kept.weights[i];
+      if (!weights.empty()) series.row(k).back() = weights[i];
     }
   }
   return all;

@@ -7,7 +7,8 @@
 namespace hetra::diffs {
 
 /// For each domain, from the kept rows, with the factors' effects taken from the response.
-std::vector<Matrix> series_of(const Sums& sums, std::span<const LevelEffects> factors);
+std::vector<Matrix> series_of(const Sums& sums, std::span<const LevelEffects> factors,
+                              const Nuisance& nuisance);
 
 inline double weight_of(const Matrix& series, Index row, const Terms& terms) {
   return series.columns() > terms.size() + 2 ? series.row(row).back() : 1;

@@ -31,7 +31,7 @@ void ColumnSpellings::know(const Design& design, const diffs::Model& model) {
     for (const std::string& level : variable.levels) of(variable.column)->know(level);
   }
   const auto groupings = groupings_of(design);
-  for (std::size_t k = 0; k < groupings.size() && k <= model.factors.size(); ++k) {
+  for (std::size_t k = 0; k < groupings.size() && k <= model.factors.size() && !groupings[k].empty(); ++k) {
     for (const std::string& name : k == 0 ? model.domains : model.factors[k - 1].levels) {
       const auto parts =
           groupings[k].size() == 1 ? std::vector{name} : parts_of_name(name, groupings[k].size());

@@ -39,7 +39,7 @@ void fit_bases(Communicator& ranks, Design& design, std::span<const Cells> kept,
 }
 
 KeptRows::KeptRows(const Context& context, const RowBuffer& rows, std::vector<Cells> variables,
-                   RegressionData& data, diffs::Family family, Communicator* ranks, bool is_part)
+                   RegressionData& data, diffs::Distribution family, Communicator* ranks, bool is_part)
     : context_(context),
       rows_(rows),
       data_(data),
@@ -96,6 +96,20 @@ diffs::Levels KeptRows::levels_of(std::span<const Index> columns) const {
   return levels;
 }
 
+diffs::Levels KeptRows::domains() const {
+  // A thread's work, or a warp's.
+  constexpr Index kBlock = 512;
+  const auto& columns = terms_.formula().groupings[0];
+  if (!columns.empty()) return levels_of(columns);
+  diffs::Levels blocks;
+  for (Index k = 0; k < std::ssize(used_); ++k) {
+    if (k % kBlock == 0)
+      blocks.names.push_back(fmt::format("block {}.{}", context_.ranks().rank(), k / kBlock));
+    blocks.of_row.push_back(k / kBlock);
+  }
+  return blocks;
+}
+
 Matrix KeptRows::values_of(std::vector<Term> terms, Cells response) const {
   auto cells = values_.cells;
   cells.push_back(response);
@@ -142,10 +156,13 @@ diffs::Summaries KeptRows::summed(const diffs::Terms& terms, const diffs::Struct
 void KeptRows::summarise(ModelTerms::Layout layout) {
   auto& [terms, structure, factors] = layout;
   structure.family = family_;
-  diffs::Levels domains = levels_of(terms_.formula().groupings[0]);
-  const bool has_times = !data_.design.time.empty();
-  if (!diffs::Plan{family_, has_times, !factors.empty()}.keeps_rows()) {
-    data_.summaries = summed(terms, structure, domains, response_.weights);
+  if (diffs::traits_of(family_).is_ordinal) structure.categories = response_levels(terms_);
+  const Index visit = terms_.formula().visit;
+  const Cells times = visit >= 0                  ? variables_[visit]
+                      : data_.design.time.empty() ? Cells()
+                                                  : variables_.back();
+  if (!structure.plan(visit >= 0 || !data_.design.time.empty(), !factors.empty()).keeps_rows()) {
+    data_.summaries = summed(terms, structure, domains(), response_.weights);
     return;
   }
   // A fit holds the rows as they are, sorted and reweighted, with about twenty numbers beside.
@@ -157,13 +174,20 @@ void KeptRows::summarise(ModelTerms::Layout layout) {
   auto columns = terms_.factors_of(terms);
   columns.push_back({{std::ssize(values_.cells)}});
   data_.summaries = diffs::Summaries(terms, structure);
-  data_.summaries.add(context_, {values_of(std::move(columns), response_.values), std::move(domains),
-                                 std::move(factors), picked(response_.weights), picked(response_.trials),
-                                 picked(values_.offsets), picked(has_times ? variables_.back() : Cells())});
+  auto nuisance = data_.summaries.structure().dispersion;
+  std::ranges::copy(data_.summaries.structure().zero, std::back_inserter(nuisance));
+  data_.summaries.add(
+      context_, {values_of(std::move(columns), response_.values), domains(), std::move(factors),
+                 picked(response_.weights), picked(response_.trials), picked(values_.offsets), picked(times),
+                 nuisance.empty() ? Matrix() : values_of(terms_.factors_of(nuisance))});
 }
 
 void KeptRows::summarise_for(const diffs::Model& model) {
-  ModelTerms::Layout layout{model.terms};
+  ModelTerms::Layout layout{model.terms,
+                            {.has_effects = model.has_effects,
+                             .dispersion = model.nuisance.dispersion.terms,
+                             .zero = model.nuisance.zero.terms,
+                             .visits = model.nuisance.visits}};
   for (const diffs::LevelEffects& factor : model.factors)
     layout.factors.push_back({{factor.name, factor.levels}, factor.terms});
   if (std::ranges::count_if(model.factors, &diffs::LevelEffects::is_random) + 1 !=
@@ -178,26 +202,26 @@ void KeptRows::summarise_part() {
     columns.resize(terms_.formula().groups.size());
     std::iota(columns.begin(), columns.end(), 0);
   }
-  const diffs::Levels domains = levels_of(columns);
+  const diffs::Levels cells = levels_of(columns);
   const diffs::Terms terms = all_terms(data_.design);
-  data_.summaries = summed(terms, {}, domains, response_.weights);
+  data_.summaries = summed(terms, {}, cells, response_.weights);
   if (response_.weights.empty()) return;
-  data_.unweighted = summed(terms, {}, domains, {});
+  data_.unweighted = summed(terms, {}, cells, {});
   // A sum is then within a quarter of a standard deviation of that row.
   constexpr double kDominant = 0.8;
-  std::vector<std::pair<double, double>> weights(domains.names.size());  // the largest, and their sum
+  std::vector<std::pair<double, double>> weights(cells.names.size());  // the largest, and their sum
   for (std::size_t k = 0; k < used_.size(); ++k) {
-    auto& [largest, sum] = weights[domains.of_row[k]];
+    auto& [largest, sum] = weights[cells.of_row[k]];
     largest = std::max(largest, response_.weights[used_[k]]);
     sum += response_.weights[used_[k]];
   }
   for (std::size_t d = 0; d < weights.size(); ++d) {
-    if (weights[d].first > kDominant * weights[d].second) data_.dominated.insert(domains.names[d]);
+    if (weights[d].first > kDominant * weights[d].second) data_.dominated.insert(cells.names[d]);
   }
 }
 
 void KeptRows::describe_response() {
-  note_success(terms_, data_.notes);
+  if (diffs::traits_of(family_).has_trials) note_success(terms_, data_.notes);
   if (!diffs::traits_of(family_).has_noise) return;
   ValueRange own;
   for (const double y : response_.values) own.add({y, y});
@@ -256,15 +280,17 @@ void KeptRows::summarise_for_fit(bool stores_sparsely) {
     std::ignore = diffs::Summaries(diffs::Terms{{}, factor.terms});
   const std::unordered_set<std::string> fixed(layout.terms.global.begin(), layout.terms.global.end());
   layout.terms.global.clear();
+  layout.structure.family = family_;
   const bool keeps_anyway =
-      diffs::Plan{family_, !data_.design.time.empty(), !layout.factors.empty()}.keeps_rows();
-  const Index domains = ranks_->total(std::ssize(rows_.names(0).levels));
+      layout.structure.plan(!data_.design.time.empty(), !layout.factors.empty()).keeps_rows();
+  const Index domain_count = ranks_->total(
+      terms_.formula().groups.empty() ? std::ssize(domains().names) : std::ssize(rows_.names(0).levels));
   for (const ModelTerms::Group& group : terms_.fixed()) {
     std::vector<std::string> global;
     std::ranges::copy_if(group.terms, std::back_inserter(global),
                          [&](const std::string& term) { return fixed.contains(term); });
     const Index levels = std::ssize(global);
-    const bool is_large = keeps_anyway ? levels > kFewLevels : is_smaller_sparse(levels + 1, domains);
+    const bool is_large = keeps_anyway ? levels > kFewLevels : is_smaller_sparse(levels + 1, domain_count);
     if (stores_sparsely && is_large && SparseCoder::suits(terms_.factors_of(global))) {
       layout.factors.push_back(
           {.levels = {group.name, std::move(global)}, .terms = {}, .place = std::ssize(layout.terms.global)});

@@ -20,7 +20,7 @@ class KeptRows {
  public:
   /// `variables` are the design's, and then its time.
   KeptRows(const Context& context, const RowBuffer& rows, std::vector<Cells> variables, RegressionData& data,
-           diffs::Family family, Communicator* ranks, bool is_part);
+           diffs::Distribution family, Communicator* ranks, bool is_part);
 
   /// Chooses the terms and their storage. Collective.
   void summarise_for_fit(bool stores_sparsely);
@@ -32,6 +32,8 @@ class KeptRows {
  private:
   /// Of these grouping columns together.
   [[nodiscard]] diffs::Levels levels_of(std::span<const Index> columns) const;
+  /// Where the model has none, blocks of rows stand for them.
+  [[nodiscard]] diffs::Levels domains() const;
   /// Sums the rows a few at a time, for a model that keeps none.
   [[nodiscard]] diffs::Summaries summed(const diffs::Terms& terms, const diffs::Structure& structure,
                                         const diffs::Levels& domains, Cells weights) const;
@@ -48,7 +50,7 @@ class KeptRows {
   const Context& context_;
   const RowBuffer& rows_;
   RegressionData& data_;
-  diffs::Family family_;
+  diffs::Distribution family_;
   Communicator* ranks_;
   bool is_part_;
   ModelTerms terms_;

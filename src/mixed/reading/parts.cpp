@@ -176,6 +176,7 @@ RegressionColumns columns_for(const Design& design) {
     };
     if (std::ranges::none_of(design.variables, is_number)) columns.categorical.push_back(variable.column);
   }
+  if (!design.formula.empty() && !formula_of(design).has_effects) columns.domain = design.domain;
   if (!design.formula.empty()) return columns;
   columns.domain = design.domain;
   columns.response = design.response;

@@ -14,6 +14,40 @@ RegressionFit fit_data(const Context& context, RegressionData data, const diffs:
   return {std::move(data), std::move(dropped), std::move(fit)};
 }
 
+RegressionColumns with_visits(RegressionColumns columns, const diffs::MixtureOptions& options) {
+  columns.has_visits = columns.has_visits || options.errors == diffs::Errors::Unstructured;
+  return columns;
+}
+
+/// The two may differ by a dispersion that one lacks, or by extra zeros.
+void require_nested(diffs::Distribution one, diffs::Distribution other) {
+  const diffs::FamilyTraits& own = diffs::traits_of(one);
+  const diffs::FamilyTraits& theirs = diffs::traits_of(other);
+  if (one.kind != other.kind &&
+      !(own.is_count && theirs.is_count && own.has_dispersion != theirs.has_dispersion))
+    throw InvalidArgument(fmt::format("the fits differ in their family: {} and {}", own.name, theirs.name));
+  if (one.link != other.link || (one.zeros == diffs::Zeros::Hurdle) != (other.zeros == diffs::Zeros::Hurdle))
+    throw InvalidArgument(
+        "the fits differ in their link or their hurdle, so neither contains the other; compare their aic or "
+        "bic");
+}
+
+/// Rao and Scott's correction: the mean factor by which the variances of the further terms are too small.
+double overdispersion_of(const diffs::Model& smaller, const diffs::Model& larger) {
+  const diffs::FixedEffects& effects = larger.subgroups[0].effects;
+  std::vector<double> weights(effects.terms.size());
+  double sum = 0;
+  double count = 0;
+  for (std::size_t k = 0; k < weights.size() && larger.nuisance.overdispersion; ++k) {
+    if (std::ranges::count(smaller.subgroups[0].effects.terms, effects.terms[k]) > 0) continue;
+    weights[k] = 1;
+    sum += std::pow(effects.contrast(weights).inflation, 2);
+    weights[k] = 0;
+    ++count;
+  }
+  return count > 0 ? sum / count : larger.nuisance.overdispersion.pearson;
+}
+
 }  // namespace
 
 diffs::Fit fit_summaries(const Context& context, const diffs::Summaries& summaries,
@@ -61,10 +95,7 @@ Design design_for(Design design, const diffs::Fit& fit) {
 diffs::LikelihoodRatio compare(const RegressionModel& one, const RegressionModel& other) {
   if (one.model.subgroups.at(0).effects.terms.empty() || other.model.subgroups.at(0).effects.terms.empty())
     throw InvalidArgument("a model was stored by a version that kept no likelihood; fit it again");
-  if (one.model.family != other.model.family)
-    throw InvalidArgument(fmt::format("the fits differ in their family: {} and {}",
-                                      diffs::traits_of(one.model.family).name,
-                                      diffs::traits_of(other.model.family).name));
+  require_nested(one.model.family, other.model.family);
   if (one.design.response != other.design.response)
     throw InvalidArgument(fmt::format("the fits differ in their response: {} and {}", one.design.response,
                                       other.design.response));
@@ -76,7 +107,14 @@ diffs::LikelihoodRatio compare(const RegressionModel& one, const RegressionModel
           "the fits differ in their rows, though they have as many. Leave out of both the rows that either "
           "drops");
   }
-  return diffs::likelihood_ratio_test(one.model.likelihoods, other.model.likelihoods);
+  const bool is_first_smaller = one.model.likelihoods.parameters <= other.model.likelihoods.parameters;
+  const diffs::Model& smaller = is_first_smaller ? one.model : other.model;
+  const diffs::Model& larger = is_first_smaller ? other.model : one.model;
+  if ((diffs::traits_of(smaller.family).has_dispersion && !diffs::traits_of(larger.family).has_dispersion) ||
+      smaller.family.zeros > larger.family.zeros)
+    throw InvalidArgument("neither model contains the other; compare their aic or bic");
+  return diffs::likelihood_ratio_test(smaller.likelihoods, larger.likelihoods,
+                                      overdispersion_of(smaller, larger));
 }
 
 RegressionModel RegressionFit::model() const {
@@ -86,13 +124,15 @@ RegressionModel RegressionFit::model() const {
 RegressionFit fit_regression(const Context& context, std::span<const std::string> paths,
                              const RegressionColumns& columns, const diffs::MixtureOptions& options,
                              const TableOptions& reading) {
-  return fit_data(context, read_regression(context, paths, columns, reading), options);
+  return fit_data(context, read_regression(context, paths, with_visits(columns, options), reading), options);
 }
 
 RegressionFit fit_regression(const Context& context, const Frame& frame, const RegressionColumns& columns,
                              const diffs::MixtureOptions& options, const TableOptions& reading) {
-  return fit_data(context, read_regression(context, frame, columns, reading, FrameHolds::RanksShare),
-                  options);
+  return fit_data(
+      context,
+      read_regression(context, frame, with_visits(columns, options), reading, FrameHolds::RanksShare),
+      options);
 }
 
 }  // namespace hetra::io

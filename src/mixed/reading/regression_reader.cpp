@@ -26,7 +26,7 @@ RegressionReader::RegressionReader(const Context& context, const Design& design,
       design_(design),
       keeps_rows_(has_outcomes(design)),
       groups_(design.formula.empty() ? std::vector{design.domain} : design.groups),
-      domain_parts_(design.formula.empty() ? 1 : parse_formula(design.formula).groupings[0].size()),
+      domain_parts_(design.formula.empty() ? 1 : formula_of(design).groupings[0].size()),
       data_{diffs::Summaries(terms)},
       summariser_(context, data_.summaries) {
   if (keeps_rows_) buffer_ = std::make_unique<RowBuffer>(response(), std::ssize(groups_));
@@ -47,13 +47,13 @@ RegressionReader::RegressionReader(const Context& context, DesignBuilder& builde
   builder_ = &builder;
   subgroup_ = columns.subgroup;
   if (!design_.formula.empty() && formula_of(design_).has_bases) dropped_.resize(design_.variables.size());
-  family_ = columns.family;
-  stores_sparsely_ = columns.stores_sparsely && !columns.keeps_references;
+  family_ = columns.distribution();
+  stores_sparsely_ = columns.stores_sparsely && !columns.keeps_references && !columns.has_visits;
   keeps_references_ = columns.keeps_references;
   if (keeps_references_ && has_cells(design_)) domain_parts_ = groups_.size();
   // Ranks read on their own, and so could not all start to keep rows.
   may_keep_ = !keeps_rows_ && stores_sparsely_ && context.ranks().size() == 1;
-  builder.allow_sparse(keeps_rows_ || may_keep_);
+  builder.allow_sparse((keeps_rows_ || may_keep_) && !columns.has_visits);
 }
 
 void RegressionReader::read(TableReader& reader) {
@@ -317,7 +317,7 @@ void RegressionReader::describe_response(Communicator& ranks) {
 
 void RegressionReader::require_distinct_times() const {
   const auto repeat = data_.summaries.repeated_time();
-  if (!repeat) return;
+  if (!repeat || design_.time.empty()) return;
   throw DataError(fmt::format(
       "domain '{}' has two rows at the same time, {} {}. Serial correlation needs one row for each time: "
       "average such rows, or give a finer time",

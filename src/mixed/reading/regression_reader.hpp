@@ -76,7 +76,7 @@ class RegressionReader {
   const Design& design_;
   DesignBuilder* builder_ = nullptr;
   std::string subgroup_;
-  diffs::Family family_ = diffs::Family::Gaussian;
+  diffs::Distribution family_;
   const diffs::Model* model_ = nullptr;
   bool stores_sparsely_ = false;
   Index unweighted_rows_ = 0;

@@ -16,7 +16,7 @@ class RowBuffer {
   /// `names` counts the columns that name a row's domain and its other groups.
   RowBuffer(Index variables, Index names) : values_(variables), names_(names), codes_(names) {}
 
-  [[nodiscard]] Index size() const { return std::ssize(names_[0].codes); }
+  [[nodiscard]] Index size() const { return size_; }
   /// Rows that may still be added before a summary. That number is fixed, so that no sum depends on where
   /// batches end.
   [[nodiscard]] Index room() const { return 1 + kMostValues / (std::ssize(values_) + 2) - size(); }
@@ -29,6 +29,7 @@ class RowBuffer {
   }
 
   void add(std::span<const Cells> variables, std::span<const Labels> names, std::span<const Index> rows) {
+    size_ += std::ssize(rows);
     for (std::size_t v = 0; v < values_.size(); ++v) {
       for (const Index row : rows) values_[v].push_back(variables[v][row]);
     }
@@ -61,6 +62,7 @@ class RowBuffer {
     return entry->second;
   }
 
+  Index size_ = 0;
   std::vector<std::vector<double>> values_;
   std::vector<Labels> names_;
   std::vector<std::unordered_map<std::string, Index>> codes_;

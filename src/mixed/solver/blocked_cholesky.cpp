@@ -31,7 +31,8 @@ BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
   for (Index c = 0; c + 1 < std::ssize(sparsity_.bounds); ++c) {
     if (sparsity_.bounds[c + 1] - sparsity_.bounds[c] > backend::kSmallComponent) large_.push_back(c);
   }
-  const Index couplings = level_of_coupling_.size() + (unknowns > 0 ? design_.levels() * design_.width() : 0);
+  const bool couples_columns = unknowns > 0 || design_.sums->family().has_noise;
+  const Index couplings = level_of_coupling_.size() + (couples_columns ? design_.levels() * design_.width() : 0);
   blocks_ = {backend_, couplings * design_.effects()};
   regressions_ = {backend_, blocks_.size()};
   pulled_ = {backend_, level_of_coupling_.size() * design_.effects()};
@@ -197,6 +198,8 @@ void BlockedCholesky::invert(const Dense* covariance) {
   const backend::Equations equations = view(unknowns);
   Buffer<double> corner;
   if (covariance != nullptr) {
+    // Without sparse unknowns, nothing was assembled.
+    if (equations.unknowns() == 0) run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
     const Index width = equations.border.width;
     const Index fixed = sparsity_.fixed;
     Dense negative = Dense::Zero(width, width);
@@ -230,12 +233,14 @@ Buffer<double> BlockedCholesky::covariances(Index term) const {
                   width);
 }
 
-Buffer<double> BlockedCholesky::determinant_slopes() const {
-  Buffer<double> slopes(backend_, design_.size());
+Buffer<double> BlockedCholesky::row_variances(const double* factors, const double* covariances) const {
+  Buffer<double> variances(backend_, design_.size());
   run(backend_,
-      backend::DeterminantSlopes{view(Unknowns::Random), covariances_.data(), pulled_.data(), slopes.data()},
+      backend::RowVariances{view(Unknowns::Random),
+                            covariances != nullptr ? covariances : covariances_.data(), pulled_.data(),
+                            factors, variances.data()},
       design_.size());
-  return slopes;
+  return variances;
 }
 
 Buffer<double> BlockedCholesky::effects_of(Index term, const double* effects) const {

@@ -37,8 +37,9 @@ class BlockedCholesky {
   void invert(const Dense* covariance);
   /// After that, a row of the term's block for each level. The leading term's are this rank's.
   [[nodiscard]] Buffer<double> covariances(Index term) const;
-  /// After that, each row's `backend::DeterminantSlopes`.
-  [[nodiscard]] Buffer<double> determinant_slopes() const;
+  /// After that, `backend::RowVariances`. With one random term, `covariances` may stand for its blocks.
+  [[nodiscard]] Buffer<double> row_variances(const double* factors,
+                                             const double* covariances = nullptr) const;
 
   /// A row of the term's effects for each level, likewise.
   [[nodiscard]] Buffer<double> effects_of(Index term, const double* effects) const;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "mixed/model/nuisance.hpp"
 #include "numerics/large_algebra.hpp"
 
 namespace hetra::diffs {
@@ -25,7 +26,7 @@ Dense square_of(const Dense& factor) { return product(factor, factor.transpose()
 MixedLikelihood::MixedLikelihood(const ReducedDomains& domains, std::span<const Index> labels,
                                  const LikelihoodOptions& options)
     : job_(domains.job()), sums_(domains.sums()), options_(options), partition_(domains, labels) {
-  const Plan plan{sums_.structure.family, false, has_factors(sums_, options)};
+  const Plan plan = sums_.structure.plan(false, has_factors(sums_, options));
   if (!sums_.hidden_parameters && (options.is_serial || !plan.is_direct())) {
     take_rows(domains.set());
     return;
@@ -43,10 +44,11 @@ MixedLikelihood::MixedLikelihood(const Job& job, const DomainSet& set, std::span
 
 void MixedLikelihood::take_rows(const DomainSet& set) {
   const bool with_factors = has_factors(sums_, options_);
-  const bool is_direct = Plan{sums_.structure.family, false, with_factors}.is_direct();
+  const bool is_direct = sums_.structure.plan(false, with_factors).is_direct();
+  const bool has_times = options_.is_serial || !sums_.structure.visits.empty();
   rows_ = std::make_unique<ResidentRows>(
       job_, partition_.backend, set, partition_.subgroup_of,
-      MixedDesign::Choices{with_factors, options_.is_serial, is_direct ? 1 : partition_.size()},
+      MixedDesign::Choices{with_factors, has_times, is_direct ? 1 : partition_.size()},
       options_.known != nullptr ? *options_.known : std::span<const double>());
   pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
   domain_count_ = job_.ranks().total(set.size());
@@ -69,9 +71,18 @@ void MixedLikelihood::start_response() {
   infinite_.clear();
   modes_ = {};
   knows_free_ = false;
+  space_ = NuisanceSpace(*rows_);
+  if (space_.start.size() > 0)
+    rows_->set_nuisance(options_.nuisance.size() > 0 ? options_.nuisance : space_.start);
+  if (sums_.family().has_noise) rows_->whiten({});
   if (!is_direct()) {
     free_ = design.free_coefficients();
     coefficients_ = VectorXd::Zero(design.coefficients());
+    // A first step that overshoots is halved towards these.
+    for (Index s = 0; s < design.subgroups && sums_.intercept >= 0; ++s) {
+      const Index place = design.places_of(s)[sums_.intercept];
+      if (std::ranges::count(free_, place) > 0) coefficients_[place] = space_.predictor;
+    }
   }
   if (!sums_.family().has_noise) {
     std::vector<Dense> zeros;
@@ -79,7 +90,8 @@ void MixedLikelihood::start_response() {
     for (Index t = 0; t < design.random_terms; ++t)
       zeros.emplace_back(Dense::Zero(design.terms[t].width, design.terms[t].width));
     move_modes(zeros);
-    constant_ = rows_->expand(coefficients_, modes_.effects.data(), About::Response)[0];
+    rows_->expand(coefficients_, modes_.effects.data(), About::Response, true);
+    constant_ = rows_->constant();
     modes_ = {};
   }
   const Dense gram = rows_->entry_gram();
@@ -117,8 +129,18 @@ void MixedLikelihood::move_modes(const std::vector<Dense>& factors) {
   modes_.factors = factors;
 }
 
+void MixedLikelihood::use_nodes(Index nodes) {
+  quadrature_.reset();
+  if (nodes > 1) quadrature_.emplace(*rows_, nodes);
+}
+
 double MixedLikelihood::deviance(const Parameters& at) {
   job_.pulse();
+  correlation_ = at.correlation;
+  if (at.nuisance.size() > 0 && at.nuisance != rows_->nuisance()) {
+    rows_->set_nuisance(at.nuisance);
+    if (sums_.family().has_dispersion) constant_ = rows_->constant();
+  }
   if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation);
   if (is_direct()) {
     modes_.factors = at.factors;
@@ -136,6 +158,8 @@ double MixedLikelihood::deviance(const Parameters& at) {
     modes_ = {};
     return HUGE_VAL;
   }
+  if (quadrature_ && unknowns_ == Unknowns::Random)
+    pooled_.squares = quadrature_->deviance(modes_.effects.data());
   return sums_.family().has_noise && unknowns_ == Unknowns::All ? pooled_.deviance(options_.criterion)
                                                                 : unrestricted_deviance(noise());
 }
@@ -159,12 +183,29 @@ Dense MixedLikelihood::products(Index term, const double* left, const double* ri
   return sums;
 }
 
-double MixedLikelihood::expand(const VectorXd& coefficients, double* effects, About about) {
-  const VectorXd sums = rows_->expand(coefficients, effects, about);
+double MixedLikelihood::expand(const VectorXd& coefficients, double* effects, About about,
+                               bool keeps_positive) {
+  // The coefficients' equations come from rows times the roots of their weights.
+  const VectorXd sums =
+      rows_->expand(coefficients, effects, about, keeps_positive || unknowns_ == Unknowns::All);
   const MixedDesign& design = rows_->design();
   const double* further = effects + design.levels() * design.effects();
   pooled_.log_determinant = sums[1];
   return sums[0] + column_sums(rows_->backend(), {further, design.sparsity->random, 1}, further)[0];
+}
+
+double MixedLikelihood::factorise() {
+  const double of_components = equations_->factorise(unknowns_);
+  if (std::isfinite(of_components + pooled_.log_determinant) || backend::is_canonical(sums_.structure.family))
+    return of_components;
+  expand(coefficients_, modes_.effects.data(), About::Effects, true);
+  return equations_->factorise(unknowns_);
+}
+
+void MixedLikelihood::take_positive_weights() {
+  if (backend::is_canonical(sums_.structure.family)) return;
+  rows_->expand(coefficients_, modes_.effects.data(), About::Effects, true);
+  equations_->factorise(Unknowns::Random);
 }
 
 VectorXd MixedLikelihood::newton_step() {
@@ -243,11 +284,11 @@ bool MixedLikelihood::find_modes(bool starts) {
   double gain = HUGE_VAL;
   double last_size = HUGE_VAL;
   for (int round = 0; round < ExpandLevels::kMostSteps; ++round) {
-    const double of_components = equations_->factorise(unknowns_);
+    const double of_components = factorise();
     const auto [of_coefficients, of_effects] = steps();
     if (!std::isfinite(of_components + of_coefficients.sum())) return false;
     // The coefficients are unknowns only for a start, and may have no finite mode.
-    bool is_settled = has_coefficients && gain < 1e-7 + 1e-12 * pooled_.squares;
+    bool is_settled = has_coefficients && gain < 1e-7 + 1e-12 * std::abs(pooled_.squares);
     if (!has_coefficients && !is_exact) {
       const double size = size_of(of_effects);
       is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size));
@@ -297,31 +338,78 @@ Dense MixedLikelihood::information(Index term) const {
   return sum;
 }
 
-Gradient MixedLikelihood::gradient() {
+VectorXd MixedLikelihood::noise_gradient() {
+  if (!sums_.structure.visits.empty()) {
+    Dense residual = Dense::Ones(sums_.width(), 1);
+    residual.topRows(coefficients_.size()) = -coefficients_;
+    Dense middle = square_of(residual) / noise();
+    if (options_.criterion.is_restricted)
+      middle.topLeftCorner(covariance_.rows(), covariance_.rows()) += covariance_;
+    return visit_gradient(nuisance(), rows_->visit_slopes(middle));
+  }
+  // A dispersion has few terms, so differences cost less than each row's leverage would.
+  constexpr double kStep = 1e-4;
+  const Parameters at{modes_.factors, correlation_, {}, nuisance()};
+  VectorXd slopes(space_.basis.cols());
+  for (Index k = 0; k < slopes.size(); ++k) {
+    const auto moved = [&](double step) {
+      return deviance({at.factors, at.correlation, {}, at.nuisance + step * space_.basis.col(k)});
+    };
+    const double before = moved(-kStep);
+    slopes[k] = (moved(kStep) - before) / (2 * kStep);
+  }
+  deviance(at);
+  return slopes;
+}
+
+VectorXd MixedLikelihood::family_gradient(const double* shift, const Quadrature::Averages& averages) const {
+  const Index count = rows_->design().size();
+  const Index width = space_.start.size();
+  const Buffer<double> variances = equations_->row_variances(nullptr, averages.covariances.data());
+  const Buffer<double> shifts = rows_->predictors(shift);
+  const Buffer<double> slopes(rows_->backend(), count * width);
+  run(rows_->backend(),
+      backend::NuisanceSlopes{rows_->outcomes(),
+                              rows_->expansions().predictors,
+                              variances.data(),
+                              shifts.data(),
+                              averages.nuisance.data(),
+                              {slopes.data(), count, width}},
+      count);
+  VectorXd sums = column_sums(rows_->backend(), slopes.rows(width));
+  job_.ranks().sum(std::span(sums.data(), width));
+  return space_.basis.transpose().lazyProduct(sums);
+}
+
+Gradient MixedLikelihood::gradient(bool with_nuisance) {
   if (is_direct()) return direct_gradient();
   backend::Backend& backend = rows_->backend();
   const bool has_noise = sums_.family().has_noise;
   equations_->invert(has_noise && options_.criterion.is_restricted ? &covariance_ : nullptr);
   const bool follows_weights = !has_noise && unknowns_ == Unknowns::Random;
+  const bool integrates = follows_weights && quadrature_;
   const double* effects = modes_.effects.data();
+  const Quadrature::Averages averages = integrates ? quadrature_->averages(effects) : Quadrature::Averages();
   Buffer<double> slopes;
   Buffer<double> shift;
   if (follows_weights) {
-    slopes = plus(backend, equations_->determinant_slopes().data(), -2, rows_->expansions().scores,
-                  rows_->design().size());
-    shift =
-        equations_->solve(slopes.data(), plus(backend, effects, -3, effects, modes_.effects.size()).data());
+    const backend::Expansions rows = rows_->expansions();
+    const double* means = integrates ? averages.effects.data() : effects;
+    slopes = plus(backend, equations_->row_variances(rows.bends, averages.covariances.data()).data(), -2,
+                  integrates ? averages.scores.data() : rows.scores, rows_->design().size());
+    shift = equations_->solve(slopes.data(), plus(backend, means, -3, means, modes_.effects.size()).data());
   }
   Gradient found;
   for (Index t = 0; t < std::ssize(terms_); ++t) {
     const Index width = terms_[t].width();
-    const Dense identity = Dense::Identity(width, width);
-    Dense spread = products(t, effects, effects) / noise();
+    Dense spread = integrates ? Dense::Zero(width, width) : Dense(products(t, effects, effects) / noise());
     if (follows_weights) spread -= products(t, effects, shift.data());
-    const Dense back = solve_general(modes_.factors[t].transpose(), identity);
-    found.information.push_back(sandwich(back, information(t)));
+    const Dense back = solve_general(modes_.factors[t].transpose(), Dense::Identity(width, width));
+    found.information.push_back(sandwich(back, integrates ? averages.information : information(t)));
     found.spread.push_back(sandwich(back, spread));
   }
+  if (with_nuisance && space_.basis.cols() > 0)
+    found.nuisance = has_noise ? noise_gradient() : family_gradient(shift.data(), averages);
   if (!follows_weights) return found;
   found.coefficients =
       equations_->coefficient_scores(rows_->less_weighted(slopes.data(), {}, shift.data()).data());

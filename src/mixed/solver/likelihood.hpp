@@ -17,7 +17,9 @@
 
 #include "mixed/model/covariance_forms.hpp"
 #include "mixed/solver/blocked_cholesky.hpp"
+#include "mixed/solver/nuisance_space.hpp"
 #include "mixed/solver/pooling.hpp"
+#include "mixed/solver/quadrature.hpp"
 
 namespace hetra::diffs {
 
@@ -26,11 +28,13 @@ struct Parameters {
   SerialCorrelation correlation;
   /// As `MixedDesign` numbers them. Without any, they are solved for with the effects.
   Eigen::VectorXd coefficients;
+  Eigen::VectorXd nuisance;  ///< without any, they stay as they were
 };
 
 struct Gradient {
   std::vector<Dense> information, spread;
   Eigen::VectorXd coefficients;  ///< if the parameters had them
+  Eigen::VectorXd nuisance;      ///< along the directions of their space, if that was asked for
 };
 
 /// What the likelihood is of, besides its domains and their subgroups.
@@ -43,6 +47,7 @@ struct LikelihoodOptions {
   bool keeps_blocks = true;
   /// A column for each response, in place of the kept rows' own.
   const Matrix* responses = nullptr;
+  Eigen::VectorXd nuisance;  ///< in place of their usual start
 };
 
 class MixedLikelihood {
@@ -67,11 +72,18 @@ class MixedLikelihood {
   /// memory, with their order and the sparse structure of the equations.
   void choose_response(Index response);
 
+  /// For each effect of a model with one random term; 1 is the Laplace approximation. They count wherever
+  /// the parameters have coefficients.
+  void use_nodes(Index nodes);
+  [[nodiscard]] const NuisanceSpace& nuisance_space() const { return space_; }
+
   /// Infinite where it cannot be evaluated.
   double deviance(const Parameters& at);
 
   // All that follows is at the last parameters.
-  [[nodiscard]] Gradient gradient();
+  /// Without noise, that in the nuisance parameters needs parameters that had coefficients.
+  [[nodiscard]] Gradient gradient(bool with_nuisance = false);
+  [[nodiscard]] Eigen::VectorXd nuisance() const { return rows_ ? rows_->nuisance() : Eigen::VectorXd(); }
   /// The sums of squares, determinants and counts. Only a direct model has the rest.
   [[nodiscard]] const Pooled& pooled() const { return pooled_; }
   [[nodiscard]] double noise() const { return pooled_.noise(options_.criterion); }
@@ -92,6 +104,8 @@ class MixedLikelihood {
   [[nodiscard]] const std::vector<std::pair<Index, double>>& infinite() const { return infinite_; }
   /// Once the equations are inverted, the sum of I - C over the term's levels.
   [[nodiscard]] Dense information(Index term) const;
+  /// Expands and factorises again, with weights that a working model can take.
+  void take_positive_weights();
   /// What the deviance has beyond the levels' own sums, in a model without further factors.
   [[nodiscard]] double constant() const { return constant_; }
 
@@ -115,7 +129,10 @@ class MixedLikelihood {
   [[nodiscard]] std::pair<Eigen::VectorXd, Buffer<double>> steps();
   void find_infinite(const Eigen::VectorXd& last_step);
   /// Returns the penalised deviance.
-  double expand(const Eigen::VectorXd& coefficients, double* effects, ResidentRows::About about);
+  double expand(const Eigen::VectorXd& coefficients, double* effects, ResidentRows::About about,
+                bool keeps_positive = false);
+  /// Returns the components' log-determinant. Where H is not definite, it takes positive weights.
+  double factorise();
   /// Of the coefficients, by their equations at the last factorisation.
   [[nodiscard]] Eigen::VectorXd newton_step();
   /// Moves as much of the way as does not make the fit worse, and returns whether any does.
@@ -123,6 +140,10 @@ class MixedLikelihood {
   /// Over all ranks, of the term's effects in these two lists.
   [[nodiscard]] Dense products(Index term, const double* left, const double* right) const;
   [[nodiscard]] Gradient direct_gradient();
+  /// These two are the gradient in the nuisance parameters, with noise and without.
+  [[nodiscard]] Eigen::VectorXd noise_gradient();
+  [[nodiscard]] Eigen::VectorXd family_gradient(const double* shift,
+                                                const Quadrature::Averages& averages) const;
 
   const Job& job_;
   const Sums& sums_;
@@ -132,7 +153,10 @@ class MixedLikelihood {
   std::vector<RandomTerm> terms_;
   std::unique_ptr<ResidentRows> rows_;
   std::unique_ptr<BlockedCholesky> equations_;
+  std::optional<Quadrature> quadrature_;
+  NuisanceSpace space_;
 
+  SerialCorrelation correlation_;
   Index domain_count_ = 0;
   Pooled pooled_;
   Modes modes_;

@@ -103,16 +103,17 @@ Dense coefficient_steps(const MixedLikelihood& likelihood) {
 }
 
 /// L-BFGS from an evaluated point, at which the likelihood still is. The variables are the entries of D, then
-/// any logarithm of the time, and then any steps of the coefficients.
+/// any logarithm of the time, any steps of the nuisance parameters, and any steps of the coefficients.
 class Optimiser::Descent {
  public:
-  Descent(Optimiser& optimiser, Point start)
+  /// The coefficients start at `origin`, unless that is empty.
+  Descent(Optimiser& optimiser, Point start, const VectorXd& origin = {})
       : optimiser_(optimiser),
         likelihood_(optimiser.likelihood_),
         start_(std::move(start)),
         is_laplace_(!likelihood_.is_direct() && !likelihood_.sums().family().has_noise),
         moves_time_(optimiser.estimand_.typical_gap > 0),
-        is_at_start_(!is_laplace_ && !moves_time_) {
+        is_at_start_(!is_laplace_ && !moves_time_ && start_.nuisance.size() == 0) {
     // By Fisher's information, an entry of D has the curvature 2 k_i k_j / levels, and twice that on the
     // diagonal, where k is the diagonal of F'(information) F.
     std::vector<VectorXd> known;
@@ -129,19 +130,23 @@ class Optimiser::Descent {
       units_.push_back((before + after - 2 * start_.deviance) / (kCurvatureStep * kCurvatureStep));
     }
     for (double& unit : units_) unit = 1 / std::sqrt(unit > 4 ? unit : 4);
-    if (!is_laplace_) return;
-    origin_ = likelihood_.coefficients();
-    steps_ = coefficient_steps(likelihood_);
+    if (is_laplace_) {
+      origin_ = origin.size() > 0 ? origin : likelihood_.coefficients();
+      steps_ = coefficient_steps(likelihood_);
+    }
+    scale_nuisance();
   }
 
-  Estimate run() {
-    std::vector<double> x(units_.size() + steps_.rows());
+  /// It takes no step if the first gradient is under `enough`.
+  Estimate run(int iterations, double enough = 0) {
+    std::vector<double> x(units_.size() + nuisance_steps_.rows() + steps_.rows());
     const auto function = [&](std::span<const double> at, std::span<double> gradient) {
       return track(at, gradient);
     };
-    if (x.empty()) {
-      function(x, {});
-      return best_;
+    if (x.empty() || enough > 0) {
+      std::vector<double> gradient(x.size());
+      function(x, gradient);
+      if (as_vector(gradient).norm() <= enough) return best_;
     }
     // From sums, a step is cheap. For all but a large form that tolerance leaves the covariance within about
     // 1e-8 of the optimum. From rows, rounding hides a gain below about 1e-14 of the deviance.
@@ -150,7 +155,7 @@ class Optimiser::Descent {
                                                 : 1e-8 * std::sqrt(domains.levels);
     if (is_large(optimiser_.estimand_.form, domains.width()))
       tolerance = std::max(tolerance, kNegligibleGradient / 2);
-    const Minimum minimum = minimise(function, x, tolerance, kMostIterations);
+    const Minimum minimum = minimise(function, x, tolerance, iterations);
     const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
     best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
     return best_;
@@ -166,6 +171,30 @@ class Optimiser::Descent {
     const double before = likelihood_.deviance(at);
     at.correlation.time = time * std::exp(step);
     return {before, likelihood_.deviance(at)};
+  }
+
+  /// By differences of the gradient. Far from the optimum a curvature may be negative, and its size counts.
+  void scale_nuisance() {
+    constexpr double kStep = 1e-3;
+    const Dense& basis = likelihood_.nuisance_space().basis;
+    if (basis.cols() == 0) return;
+    Parameters at = optimiser_.parameters(start_);
+    at.coefficients = origin_;
+    const auto slopes = [&](const VectorXd& nuisance) -> VectorXd {
+      at.nuisance = nuisance;
+      if (!std::isfinite(likelihood_.deviance(at))) fail();
+      return likelihood_.gradient(true).nuisance;
+    };
+    const VectorXd here = slopes(start_.nuisance);
+    Dense curvature(basis.cols(), basis.cols());
+    // Two thresholds may be very near each other.
+    const double step = likelihood_.sums().family().is_ordinal ? kStep * kStep : kStep;
+    for (Index k = 0; k < basis.cols(); ++k)
+      curvature.row(k) = (slopes(start_.nuisance + step * basis.col(k)) - here) / step;
+    if (!curvature.allFinite()) fail();
+    const Spectrum parts = spectrum((curvature + Dense(curvature.transpose())) / 2);
+    nuisance_steps_ = parts.values.cwiseAbs().cwiseMax(4).cwiseSqrt().cwiseInverse().asDiagonal() *
+                      parts.vectors.transpose();
   }
 
   /// Writes the gradient, and leaves the parameters in `at_`.
@@ -186,23 +215,27 @@ class Optimiser::Descent {
       at_.factors.push_back(product(terms[t].basis, factors[t]));
     }
     if (is_laplace_)
-      at_.coefficients = origin_ + steps_.transpose().lazyProduct(as_vector(x.subspan(units_.size())));
+      at_.coefficients = origin_ + steps_.transpose().lazyProduct(as_vector(x.last(steps_.rows())));
+    at_.nuisance = start_.nuisance;
+    if (nuisance_steps_.rows() > 0)
+      at_.nuisance += product(likelihood_.nuisance_space().basis, nuisance_steps_.transpose())
+                          .lazyProduct(as_vector(x.subspan(units_.size(), nuisance_steps_.rows())));
     std::ranges::fill(gradient, 0.0);
     if (moves_time_) move_time(x[units_.size() - 1], gradient[units_.size() - 1]);
 
     const bool is_known = std::exchange(is_at_start_, false);
     const double deviance = is_known ? start_.deviance : likelihood_.deviance(at_);
     if (!std::isfinite(deviance + as_vector(gradient).sum())) return HUGE_VAL;
-    const Gradient found = is_known ? start_.gradient : optimiser_.standard_gradient();
+    const Gradient found = is_known ? start_.gradient : optimiser_.standard_gradient(true);
     for (std::size_t t = 0; t < terms.size(); ++t)
       factors[t] =
           2 * product(roots_[t].transpose(), product(found.information[t] - found.spread[t], factors[t]));
     for (const auto& [term, i, j, variable] : optimiser_.entries_)
       gradient[variable] += units_[variable] * factors[term](i, j);
-    if (is_laplace_)
-      Eigen::Map<VectorXd>(gradient.data() + units_.size(), steps_.rows()) =
-          steps_.lazyProduct(found.coefficients);
-    return deviance;
+    Eigen::Map<VectorXd> slopes(gradient.data(), std::ssize(gradient));
+    slopes.segment(std::ssize(units_), nuisance_steps_.rows()) = nuisance_steps_.lazyProduct(found.nuisance);
+    if (is_laplace_) slopes.tail(steps_.rows()) = steps_.lazyProduct(found.coefficients);
+    return slopes.allFinite() ? deviance : HUGE_VAL;
   }
 
   /// Past its bounds the time stays at them.
@@ -223,12 +256,15 @@ class Optimiser::Descent {
     const double value = relative_.at(x, gradient, deviance);
     if (!(value < least_)) return value;
     least_ = value;
-    best_ = {
-        {.noise = likelihood_.noise(), .form = optimiser_.estimand_.form, .correlation = at_.correlation},
-        deviance,
-        likelihood_.coefficients(),
-        {},
-        likelihood_.precisions()};
+    best_ = {{.noise = likelihood_.noise(),
+              .form = optimiser_.estimand_.form,
+              .correlation = at_.correlation,
+              .nuisance = at_.nuisance},
+             deviance,
+             likelihood_.coefficients(),
+             {},
+             likelihood_.precisions(),
+             -value};
     for (const Dense& factor : at_.factors)
       best_.components.further.push_back(product(factor, factor.transpose()));
     best_.components.ratio = optimiser_.estimand_.ratio.value_or(best_.components.further[0]);
@@ -243,8 +279,9 @@ class Optimiser::Descent {
   bool is_laplace_, moves_time_, is_at_start_;
   std::vector<Dense> roots_;
   std::vector<double> units_;
-  VectorXd origin_;  ///< the coefficients at the start
-  Dense steps_;      ///< a row for each of their variables
+  VectorXd origin_;       ///< the coefficients at the start
+  Dense steps_;           ///< a row for each of their variables
+  Dense nuisance_steps_;  ///< likewise, along the directions of their space
   Parameters at_;
   RelativeDeviance relative_;
   double least_ = HUGE_VAL;
@@ -271,7 +308,7 @@ Optimiser::Optimiser(MixedLikelihood& likelihood, const Estimand& estimand)
 }
 
 Optimiser::Point Optimiser::scaled(double scale) const {
-  Point point{{}, estimand_.correlation.time};
+  Point point{{}, estimand_.correlation.time, likelihood_.nuisance_space().start};
   for (const Term& term : terms_)
     point.covariances.emplace_back(scale * Dense::Identity(term.basis.rows(), term.basis.rows()));
   if (estimand_.ratio) point.covariances[0] = in_basis(terms_[0].basis, *estimand_.ratio);
@@ -279,7 +316,7 @@ Optimiser::Point Optimiser::scaled(double scale) const {
 }
 
 Optimiser::Point Optimiser::standardised(const VarianceComponents& components) const {
-  Point point{{}, components.correlation.time};
+  Point point{{}, components.correlation.time, components.nuisance};
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     Dense& own = point.covariances.emplace_back(
         in_basis(terms_[t].basis, t == 0 ? components.ratio : components.further[t - 1]));
@@ -290,7 +327,7 @@ Optimiser::Point Optimiser::standardised(const VarianceComponents& components) c
 }
 
 Parameters Optimiser::parameters(const Point& point) const {
-  Parameters at{{}, {point.time, estimand_.correlation.step}};
+  Parameters at{{}, {point.time, estimand_.correlation.step}, {}, point.nuisance};
   for (std::size_t t = 0; t < terms_.size(); ++t)
     at.factors.push_back(product(terms_[t].basis, invertible_root(point.covariances[t])));
   return at;
@@ -298,8 +335,8 @@ Parameters Optimiser::parameters(const Point& point) const {
 
 double Optimiser::deviance(const Point& point) { return likelihood_.deviance(parameters(point)); }
 
-Gradient Optimiser::standard_gradient() {
-  Gradient gradient = likelihood_.gradient();
+Gradient Optimiser::standard_gradient(bool with_nuisance) {
+  Gradient gradient = likelihood_.gradient(with_nuisance);
   for (std::size_t t = 0; t < terms_.size(); ++t) {
     for (Dense* sums : {&gradient.information[t], &gradient.spread[t]})
       *sums = sandwich(terms_[t].basis.transpose(), *sums);
@@ -345,7 +382,25 @@ Optimiser::Point Optimiser::away_from_zero(Point next, const Point& last) const 
   return next;
 }
 
+Estimate Optimiser::refine(const Estimate& start, double enough) {
+  Point point = evaluated(standardised(start.components));
+  if (!std::isfinite(point.deviance)) fail();
+  return Descent(*this, std::move(point), start.coefficients).run(kMostIterations, enough);
+}
+
+// The nuisance parameters may start far off, where all scales are wrong. So short runs come first.
 Estimate Optimiser::solve(Point start, int rescalings) {
+  constexpr int kMostShortRuns = 8;
+  constexpr int kShortRun = 10;
+  for (int runs = 0; runs < kMostShortRuns && likelihood_.nuisance_space().basis.cols() > 0; ++runs) {
+    const Estimate rough = descend(std::move(start), std::exchange(rescalings, 0), kShortRun);
+    start = standardised(rough.components);
+    if (rough.gain < kLargeGain) break;
+  }
+  return descend(std::move(start), rescalings, kMostIterations);
+}
+
+Estimate Optimiser::descend(Point start, int rescalings, int iterations) {
   Point point = evaluated(std::move(start));
   if (!std::isfinite(point.deviance)) {
     if (!likelihood_.is_direct()) fail();
@@ -361,7 +416,7 @@ Estimate Optimiser::solve(Point start, int rescalings) {
     point = std::move(next);
     if (gain < kLargeGain) break;
   }
-  Estimate estimate = Descent(*this, std::move(point)).run();
+  Estimate estimate = Descent(*this, std::move(point)).run(iterations);
   if (!std::isfinite(estimate.deviance) && !likelihood_.is_direct()) fail();
   return estimate;
 }

@@ -1,8 +1,8 @@
 // The maximum of a mixed model's likelihood. Multiplicative steps find the scale of each term's covariance F
 // F'. L-BFGS then runs on F (I + D) with a triangular D, so that every step is a valid covariance and zero
-// can be reached. It also moves the logarithm of any correlation time, and under the Laplace approximation
-// the coefficients. All its variables are scaled to a curvature near 1, so it needs few steps whatever the
-// units.
+// can be reached. It also moves the logarithm of any correlation time, the nuisance parameters, and
+// under the Laplace approximation the coefficients. All its variables are scaled to a curvature near 1, so it
+// needs few steps whatever the units.
 #pragma once
 
 #include "mixed/solver/likelihood.hpp"
@@ -31,6 +31,10 @@ struct Estimate {
   Eigen::VectorXd coefficients;
   Dense covariance;            ///< under the Laplace approximation, only rough until `measure_sensitivity`
   Eigen::VectorXd precisions;  ///< as the likelihood gives them
+  double gain = 0;             ///< of the deviance, in the last run of L-BFGS
+  Index nodes = 1;
+  double finer_deviance = NAN;  ///< by more nodes, which moved no estimate
+  Dense excess;                 ///< that overdispersion adds to the covariance; empty without any
 };
 
 /// For one form, which is not Auto.
@@ -40,6 +44,7 @@ class Optimiser {
   struct Point {
     std::vector<Dense> covariances;
     double time = 0;
+    Eigen::VectorXd nuisance;
     // Once it is evaluated.
     double deviance = HUGE_VAL;
     Gradient gradient;
@@ -55,7 +60,7 @@ class Optimiser {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   [[nodiscard]] const Dense& basis(Index term) const { return terms_[term].basis; }
   /// The likelihood's at its last parameters, in the standard bases.
-  [[nodiscard]] Gradient standard_gradient();
+  [[nodiscard]] Gradient standard_gradient(bool with_nuisance = false);
 
   /// Effects of so many times a row's noise variance.
   [[nodiscard]] Point scaled(double scale) const;
@@ -71,6 +76,9 @@ class Optimiser {
   [[nodiscard]] Point rescaled(Point point) const;
   /// Up to so many of those, and then L-BFGS.
   [[nodiscard]] Estimate solve(Point start, int rescalings);
+  /// L-BFGS alone, from the optimum of a likelihood that is much like this one. It stays there if the
+  /// gradient is under `enough`.
+  [[nodiscard]] Estimate refine(const Estimate& start, double enough);
 
  private:
   struct Term {
@@ -79,6 +87,7 @@ class Optimiser {
   };
   class Descent;
 
+  [[nodiscard]] Estimate descend(Point start, int rescalings, int iterations);
   [[nodiscard]] Parameters parameters(const Point& point) const;
   /// Zero is a stationary point of a factor, so this keeps a share of a level's sampling variance.
   [[nodiscard]] Point away_from_zero(Point next, const Point& last) const;

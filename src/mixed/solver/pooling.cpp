@@ -18,7 +18,8 @@ namespace {
 /// degrees of freedom.
 double squares_within_domains(const ReducedDomains& domains) {
   const Index p = domains.global();
-  if (domains.rows() <= p + domains.size() * domains.varying()) return HUGE_VAL;
+  if (!domains.sums().structure.has_effects || domains.rows() <= p + domains.size() * domains.varying())
+    return HUGE_VAL;
   const Dense& within = domains.within();
   const Dense inverse = invert_independent(within.topLeftCorner(p, p), within.diagonal().head(p)).inverse;
   return within.bottomRightCorner(1, 1).sum() - sandwich(within.bottomLeftCorner(1, p), inverse)(0, 0);

@@ -57,6 +57,7 @@ struct VarianceComponents {
   Convergence convergence;
   std::vector<Dense> further;  ///< the same for each further random factor
   SerialCorrelation correlation = {};
+  Eigen::VectorXd nuisance;  ///< as model/nuisance.hpp lists them
 };
 
 VarianceComponents components_of(const Variances& variances);

@@ -11,6 +11,8 @@ using Eigen::VectorXd;
 // Each variable costs a gradient. With thousands of levels the degrees of freedom are too many to matter.
 constexpr Index kMostVariables = 60;
 constexpr Index kMostVariablesOfManyLevels = 10;
+// Where the reweighted rows have only roughly the curvature in the coefficients.
+constexpr Index kMostVariablesByJets = 300;
 constexpr Index kManyLevels = 2000;
 // A unit of a variance's variable is about its own size, so at this curvature its error is 45 times that.
 constexpr double kFlat = 1e-3;
@@ -52,29 +54,43 @@ class Differences {
           covariances[t], 1e-14 * covariances[t].diagonal().array() + 1e-12 * sampling_.back()));
     }
     choose_variables();
-    if (is_laplace_ && take_conditional_covariance() && likelihood.infinite().empty() &&
-        std::ssize(variables_) + estimate.coefficients.size() <= kMostVariables)
-      steps_ = coefficient_steps(likelihood);
+    if (!is_laplace_ || !take_conditional_covariance() || !likelihood.infinite().empty()) return;
+    steps_ = coefficient_steps(likelihood);
+    moves_coefficients_ =
+        std::ssize(variables_) + estimate.coefficients.size() <=
+        (backend::is_canonical(likelihood.sums().structure.family) ? kMostVariables : kMostVariablesByJets);
   }
 
   Sensitivity run() {
-    const Index own = std::ssize(variables_);
-    const Index count = own + steps_.rows();
-    VectorXd gradient(count);
-    Sensitivity found{evaluate(-1, 0, gradient), {}, {}, is_rough_};
-    Dense curvature(count, count);
+    const Index count = own() + (moves_coefficients_ ? steps_.rows() : 0);
+    VectorXd gradient(own() + steps_.rows());
+    Sensitivity found{evaluate(-1, 0, gradient), {}, {}, is_rough_, moves_coefficients_};
+    Dense curvature(count, gradient.size());
     std::vector<Watched> changes;
     for (Index k = 0; k < count && !found.values.empty(); ++k) {
-      // The modes of a Laplace approximation are found to fewer digits than a linear solve's.
-      const double step = k >= own ? 1e-3 : is_laplace_ ? 1e-4 : 1e-5;
-      VectorXd moved(count);
+      // The modes of a Laplace approximation are found to fewer digits than a linear solve's, and the slopes
+      // of a dispersion are themselves differences.
+      const double step = k >= own()                                                        ? 1e-3
+                          : is_laplace_ || !likelihood_.sums().structure.dispersion.empty() ? 1e-4
+                                                                                            : 1e-5;
+      VectorXd moved(gradient.size());
       Watched change = evaluate(k, step, moved);
       if (change.empty()) found.values.clear();
       curvature.row(k) = (moved - gradient) / step;
       add_scaled(change, -1, found.values);
       add_scaled(changes.emplace_back(), 1 / step, change);
     }
-    if (!found.values.empty()) take_parts((curvature + Dense(curvature.transpose())) / 2, changes, found);
+    if (found.values.empty()) return found;
+    // Coefficients that were not moved have the curvature 1, and follow the other variables.
+    const Dense following = curvature.rightCols(gradient.size() - count).transpose();
+    const Dense reduced = curvature.leftCols(count) - product(following.transpose(), following);
+    const Dense roots = take_parts((reduced + Dense(reduced.transpose())) / 2, changes, found);
+    if (steps_.rows() == 0) return found;
+    const Dense root =
+        product(steps_.transpose(),
+                moves_coefficients_ ? Dense(roots.bottomRows(steps_.rows())) : product(following, roots));
+    if (moves_coefficients_) estimate_.covariance.setZero();
+    estimate_.covariance += product(root, root.transpose());
     return found;
   }
 
@@ -84,6 +100,11 @@ class Differences {
     Index term;
     Dense change;
   };
+
+  /// The variables, and then the directions of the nuisance parameters.
+  [[nodiscard]] Index own() const {
+    return std::ssize(variables_) + likelihood_.nuisance_space().basis.cols();
+  }
 
   void choose_variables() {
     const auto& entries = optimiser_.entries();
@@ -102,14 +123,16 @@ class Differences {
 
   /// With variable k moved by the step. It is empty if the likelihood cannot be evaluated there.
   Watched evaluate(Index k, double step, VectorXd& gradient) {
-    const Index own = std::ssize(variables_);
+    const Index variances = std::ssize(variables_);
     auto factors = factors_;
-    if (k >= 0 && k < own) factors[variables_[k].term] += step * variables_[k].change;
-    Parameters at{{}, estimate_.components.correlation};
+    if (k >= 0 && k < variances) factors[variables_[k].term] += step * variables_[k].change;
+    Parameters at{{}, estimate_.components.correlation, {}, estimate_.components.nuisance};
+    if (k >= variances && k < own())
+      at.nuisance += step * likelihood_.nuisance_space().basis.col(k - variances);
     for (Index t = 0; t < std::ssize(factors); ++t)
       at.factors.push_back(product(optimiser_.basis(t), factors[t]));
     if (is_laplace_) at.coefficients = estimate_.coefficients;
-    if (k >= own) at.coefficients += step * steps_.row(k - own).transpose();
+    if (k >= own()) at.coefficients += step * steps_.row(k - own()).transpose();
     if (!std::isfinite(likelihood_.deviance(at))) return {};
     const double noise = likelihood_.noise();
     Watched values{Dense::Constant(1, 1, noise)};
@@ -119,16 +142,18 @@ class Differences {
     }
     if (watch_) std::ranges::move(watch_(), std::back_inserter(values));
     if (gradient.size() == 0) return values;
-    const Gradient found = optimiser_.standard_gradient();
+    const Gradient found = optimiser_.standard_gradient(true);
     for (std::size_t t = 0; t < factors.size(); ++t)
       factors[t] = 2 * product(found.information[t] - found.spread[t], factors[t]);
-    for (Index v = 0; v < own; ++v)
+    gradient.segment(variances, own() - variances) = found.nuisance;
+    for (Index v = 0; v < variances; ++v)
       gradient[v] = factors[variables_[v].term].cwiseProduct(variables_[v].change).sum();
     if (steps_.rows() > 0) gradient.tail(steps_.rows()) = steps_.lazyProduct(found.coefficients);
     return gradient.allFinite() ? values : Watched();
   }
 
-  void take_parts(Dense curvature, const std::vector<Watched>& changes, Sensitivity& found) {
+  /// Returns a root of the variables' covariance.
+  Dense take_parts(Dense curvature, const std::vector<Watched>& changes, Sensitivity& found) {
     // A covariance's scale has the information of all its terms, and a coefficient rests on about one of
     // them.
     VectorXd shares = VectorXd::Ones(curvature.rows());
@@ -155,17 +180,14 @@ class Differences {
     // The symmetric root, since the signs and the order of eigenvectors turn on rounding.
     roots = product(roots, parts.vectors.transpose());
     for (Index k = 0; k < roots.cols(); ++k) found.slopes.push_back(along(roots.col(k)));
-    if (steps_.rows() > 0) {
-      const Dense root = product(steps_.transpose(), roots.bottomRows(steps_.rows()));
-      estimate_.covariance = product(root, root.transpose());
-    }
     // The noise variance is profiled out. What is left of its error is a chi-square's, and scales everything.
     const Criterion& criterion = likelihood_.options().criterion;
-    if (!likelihood_.sums().family().has_noise || criterion.noise) return;
+    if (!likelihood_.sums().family().has_noise || criterion.noise) return roots;
     const Pooled& pooled = likelihood_.pooled();
     const auto freedom =
         static_cast<double>(pooled.rows - (criterion.is_restricted ? pooled.coefficients : 0));
     add_scaled(found.slopes.emplace_back(), std::sqrt(2 / freedom), found.values);
+    return roots;
   }
 
   /// That of the reweighted rows, which takes the variances as known.
@@ -179,7 +201,7 @@ class Differences {
   Optimiser optimiser_;
   Estimate& estimate_;
   const std::function<Watched()>& watch_;
-  bool is_laplace_, is_rough_ = false;
+  bool is_laplace_, is_rough_ = false, moves_coefficients_ = false;
   std::vector<Dense> factors_;    ///< in the standard bases
   std::vector<double> sampling_;  ///< for each term, about the variance of a level's own estimate there
   std::vector<Variable> variables_;

@@ -20,10 +20,12 @@ struct Sensitivity {
   /// Of too many parameters, only each covariance's scale was moved. It stands for them in the coefficients'
   /// errors, and says nothing of the single variances.
   bool is_rough = false;
+  bool moves_coefficients = false;  ///< whether those of a Laplace approximation were among the parts
 };
 
 /// Collective. `watch` gives matrices from the likelihood's last evaluation. Under the Laplace approximation
-/// the estimate's covariance then also allows for the variances' errors, as lme4's does.
+/// the estimate's covariance then also allows for the errors of the variances and the nuisance parameters, as
+/// lme4's does.
 Sensitivity measure_sensitivity(MixedLikelihood& likelihood, Estimand estimand, Estimate& estimate,
                                 const std::function<Watched()>& watch = {});
 

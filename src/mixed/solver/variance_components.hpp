@@ -21,6 +21,13 @@ Estimate estimate_components(MixedLikelihood& likelihood, Estimand estimand);
 Estimate estimate_components(MixedLikelihood& likelihood, const ReducedDomains& sample,
                              std::span<const Index> labels, Estimand estimand);
 
+/// Whether the likelihood is not exact, and quadrature can take the Laplace approximation's place.
+bool takes_quadrature(const MixedLikelihood& likelihood);
+
+/// From the Laplace approximation's estimate, that with so many nodes. With 0 it adds nodes for as long as
+/// they move some estimate by a tenth of its standard error. The likelihood is left with the result's nodes.
+Estimate integrate(MixedLikelihood& likelihood, Estimand estimand, Estimate laplace, Index nodes);
+
 /// An unstructured G of one subgroup from multiplicative steps alone: near enough for beta and the noise, at
 /// a tenth of the cost.
 Dense rough_ratio(const ReducedDomains& domains);

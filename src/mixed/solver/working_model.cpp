@@ -14,7 +14,7 @@ namespace {
 backend::Rows<const double> laplace_rows(MixedLikelihood& likelihood, Buffer<double>& slopes) {
   ResidentRows& rows = likelihood.rows();
   likelihood.equations().invert(nullptr);
-  slopes = likelihood.equations().determinant_slopes();
+  slopes = likelihood.equations().row_variances(rows.expansions().bends);
   return rows.working_rows(
       plus(rows.backend(), rows.expansions().scores, -0.5, slopes.data(), slopes.size()).data());
 }
@@ -38,6 +38,7 @@ Sums working_sums(MixedLikelihood& likelihood, Index hidden_parameters, WorkingU
             .log_determinants = rows.serial_log_determinants(),
             .intercept = given.intercept,
             .hidden_parameters = hidden_parameters};
+  if (!likelihood.is_direct()) likelihood.take_positive_weights();
   if (!given.log_determinants.empty()) add_to(sums.log_determinants, given.log_determinants);
   Buffer<double> slopes;
   const auto working = use == WorkingUse::Search && !likelihood.is_direct() ? laplace_rows(likelihood, slopes)
@@ -87,7 +88,8 @@ Parameters parameters_of(const MixedLikelihood& likelihood, const Regression& re
 DomainLikelihood::DomainLikelihood(const Basis& basis, const ReducedDomains& domains)
     : basis_(basis),
       likelihood_(domains.job(), {basis.sums, domains.set().chosen, {}},
-                  std::vector<Index>(domains.own_size()), {.known = &basis.known}) {}
+                  std::vector<Index>(domains.own_size()),
+                  {.known = &basis.known, .nuisance = basis.nuisance}) {}
 
 std::optional<backend::Rows<const double>> DomainLikelihood::records(const Eigen::VectorXd& global,
                                                                      const Dense& centres,
@@ -103,6 +105,7 @@ std::optional<backend::Rows<const double>> DomainLikelihood::records(const Eigen
     coefficients << global, centres.row(s).transpose();
     std::swap(likelihood_.modes(), modes_[s]);
     const double deviance = likelihood_.deviance({{factor}, {}, coefficients});
+    if (std::isfinite(deviance)) likelihood_.take_positive_weights();
     std::swap(likelihood_.modes(), modes_[s]);
     if (!std::isfinite(deviance)) return std::nullopt;
     const auto write = [&](backend::Rows<const double> part, Index first, Index column) {

@@ -37,6 +37,7 @@ class DomainLikelihood {
     const Sums* sums;
     std::vector<double> known;  ///< as in `LikelihoodOptions`
     double deviance = 0;        ///< that the other effects add
+    Eigen::VectorXd nuisance;
   };
 
   /// `domains` are the working model's.

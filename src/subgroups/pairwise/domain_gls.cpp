@@ -110,7 +110,7 @@ void require_full_rank(const Sums& sums, const DomainEstimates& estimates) {
 DomainEstimates estimate_domains(const Context& context, const Summaries& summaries,
                                  const Variances& variances) {
   if (summaries.domains() == 0) throw DataError("there are no rows to fit");
-  require(Plan{summaries.structure().family, false, !summaries.sums().kept.factors.empty()}.is_direct(),
+  require(summaries.structure().plan(false, !summaries.sums().kept.factors.empty()).is_direct(),
           "a domain has estimates of its own only in a Gaussian model without further factors");
   variances.validate(std::ssize(summaries.terms().varying));
   const Work work{WorkKind::DomainGls,

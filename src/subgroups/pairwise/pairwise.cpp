@@ -174,6 +174,7 @@ Fit fit_pairwise(const Context& context, const Summaries& summaries, const Varia
 Fit fit_pairwise(const Context& context, const Summaries& summaries, const MixtureOptions& estimation,
                  const PairwiseOptions& options) {
   require(estimation.subgroup_count == 0, "the pairwise search finds its own number of subgroups");
+  require(summaries.structure().has_effects, "a model without random effects has no subgroups");
   const auto [domains, plan] = context.ranks().together([&] {
     options.validate();
     const Plan found = plan_of(context.ranks(), summaries, estimation);

@@ -267,6 +267,7 @@ OwnedFrame ArrowFrames::next(Index least_rows) {
   for (const ArrowSchema* field : std::span(schema_.children, schema_.n_children)) {
     ColumnBuilder& column = columns.emplace_back(field->name != nullptr ? field->name : "");
     column.is_category = field->dictionary != nullptr;
+    column.is_unordered = column.is_category && (field->flags & 1) == 0;  // ARROW_FLAG_DICTIONARY_ORDERED
     if (!readers.emplace_back(reader_of(*field)))
       column.unreadable =
           field->format[0] == '+' ? "nested values" : fmt::format("Arrow's type '{}'", field->format);

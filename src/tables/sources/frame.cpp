@@ -132,6 +132,9 @@ class FrameSource final : public BatchSource {
   [[nodiscard]] bool is_coded(Index column) const override {
     return is_text(column) && !text_of(column)->values.empty();
   }
+  [[nodiscard]] bool is_unordered(Index column) const override {
+    return is_text(column) && text_of(column)->is_unordered;
+  }
   [[nodiscard]] std::vector<std::string> declared_levels(Index column) const override {
     return is_category(column) ? text_of(column)->levels : std::vector<std::string>();
   }

@@ -52,6 +52,7 @@ class BatchSource {
   // As in `Frame`: whether it is declared a category, whether its levels label numbers, and what else it
   // holds.
   [[nodiscard]] virtual bool is_category(Index /*column*/) const { return false; }
+  [[nodiscard]] virtual bool is_unordered(Index /*column*/) const { return false; }
   [[nodiscard]] virtual bool is_coded(Index /*column*/) const { return false; }
   [[nodiscard]] virtual std::vector<std::string> declared_levels(Index /*column*/) const { return {}; }
   [[nodiscard]] virtual std::string_view unreadable(Index /*column*/) const { return {}; }

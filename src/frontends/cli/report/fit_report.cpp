@@ -26,8 +26,11 @@ class FitReport {
         terms_(result.job.summaries->terms().varying),
         notes_(jobs::fit_notes(result)),
         page_("Regression of " + result.job.design.response,
-              fmt::format("{} in {} of {}. {}", counted(result.rows, "row"),
-                          counted(std::ssize(result.domains), "domain"), result.job.design.domain,
+              fmt::format("{}{}. {}", counted(result.rows, "row"),
+                          result.job.design.domain.empty()
+                              ? ""
+                              : fmt::format(" in {} of {}", counted(std::ssize(result.domains), "domain"),
+                                            result.job.design.domain),
                           result.job.design.formula)) {
     for (const diffs::Subgroup& subgroup : fit_.subgroups) groups_.push_back("Subgroup " + subgroup.name);
     const Index count = std::ssize(result.domains);
@@ -35,16 +38,21 @@ class FitReport {
       shown_.push_back(k * count / std::min(count, kDomainsShown));
   }
 
-  std::string html() {
+  std::string html(std::span<const io::OutputColumn> residuals) {
     add_verdict();
     page_.warnings(notes_);
-    add_domains();
+    if (fit_.has_effects) add_domains();
     add_coefficients();
-    add_table("Random effects of " + result_.job.design.domain, jobs::variance_table(result_.job));
+    for (const jobs::SubmodelTable& part : jobs::submodels(result_.job))
+      add_table(part.title, jobs::coefficient_table(result_.job, part.coefficients));
+    add_table(fit_.has_effects ? "Random effects of " + result_.job.design.domain : "Noise",
+              jobs::variance_table(result_.job));
+    add_table("Noise by " + result_.job.design.visits, jobs::visit_table(fit_));
     const std::string tests =
         result_.job.test_type == io::TestType::Three ? "Type III tests" : "Type II tests";
     add_table(tests, jobs::test_table(result_.job, result_.job.tests));
     add_table(tests + " without subgroups", jobs::test_table(result_.job, result_.job.plain_tests));
+    add_residuals(residuals);
     add_search();
     add_table("Do the subgroups predict better?", jobs::held_out_table(fit_));
     add_model();
@@ -175,6 +183,30 @@ class FitReport {
       page_.paragraph("--json also lists " + counted(std::ssize(groups_) - count, "smaller subgroup") + ".");
   }
 
+  void add_residuals(std::span<const io::OutputColumn> columns) {
+    page_.heading("Does the model suit the rows?");
+    if (columns.empty())
+      return page_.paragraph(
+          "Residuals need the rows once more, from a file whose levels the fit has all seen. "
+          "hetra diffs residuals finds them from the model and a table.");
+    std::vector<Dot> pearson;
+    std::vector<Dot> simulated;
+    const std::size_t count = columns[0].values.size();
+    for (std::size_t i = 0; i < count; ++i) {
+      if (std::isnan(columns[3].values[i])) continue;
+      simulated.push_back({columns[3].values[i], 0, 0, ""});
+      if (i % (1 + count / kDomainsShown) == 0)
+        pearson.push_back({columns[0].values[i], columns[2].values[i], 0, ""});
+    }
+    page_.figure(scatter_plot(pearson, "Prediction", "Pearson residual", {}),
+                 "A row's miss, in standard deviations of its own. They should spread alike at every "
+                 "prediction, about 0.");
+    page_.figure(histogram(simulated, "Simulated residual", "Rows", {}),
+                 "Where a row's response lies among responses drawn from the model. If the model is right, "
+                 "the bars are "
+                 "about level. Peaks at both ends mean that the rows vary more than it allows.");
+  }
+
   void add_search() {
     if (fit_.search.size() < 2) return;
     page_.heading("The number of subgroups");
@@ -195,11 +227,13 @@ class FitReport {
   void add_model() {
     page_.heading("The model");
     TextRows rows{{"Property", "Value"},
-                  {"Family", std::string(diffs::traits_of(fit_.family).name)},
+                  {"Model", jobs::model_title(result_.job)},
                   {"Covariance of the effects", jobs::covariance_name(fit_.covariance)},
-                  {fit_.is_restricted ? "REML log-likelihood" : "Log-likelihood",
+                  {jobs::likelihood_title(fit_).empty() ? "Log-likelihood"
+                                                        : jobs::likelihood_title(fit_) + "log-likelihood",
                    fmt::format("{:.2f}", fit_.log_likelihood)},
                   {"AIC, BIC", fmt::format("{:.2f}, {:.2f}", jobs::aic_of(fit_), fit_.bic)}};
+    if (!fit_.has_effects) rows.erase(rows.begin() + 2);
     if (!result_.job.design.weights.empty()) rows.push_back({"Weights", result_.job.design.weights});
     if (fit_.dispersion) rows.push_back({"Dispersion, where the model expects 1", rounded(*fit_.dispersion)});
     page_.table(rows, "<<");
@@ -220,6 +254,8 @@ class FitReport {
 
 }  // namespace
 
-std::string fit_report(const jobs::FitResult& result) { return FitReport(result).html(); }
+std::string fit_report(const jobs::FitResult& result, std::span<const io::OutputColumn> residuals) {
+  return FitReport(result).html(residuals);
+}
 
 }  // namespace hetra::cli

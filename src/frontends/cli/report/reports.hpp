@@ -3,12 +3,14 @@
 
 #include <string>
 
+#include "hetra/io/table_writer.hpp"
 #include "jobs/market/reuse.hpp"
 #include "jobs/regression/fit_output.hpp"
 
 namespace hetra::cli {
 
-std::string fit_report(const jobs::FitResult& result);
+/// `residuals` are as `jobs::residuals` gives them, or none.
+std::string fit_report(const jobs::FitResult& result, std::span<const io::OutputColumn> residuals);
 std::string reuse_report(const jobs::Reused& job);
 
 }  // namespace hetra::cli

@@ -1,0 +1,189 @@
+// What a mixed model has besides its means and its effects: dispersions, extra zeros, thresholds, and the
+// covariance of a domain's visits.
+#pragma once
+
+#include "shared/row_tasks.hpp"
+
+namespace hetra::backend {
+
+/// Rows x 1: the part of the deviance that no linear predictor changes.
+struct RowConstants {
+  Outcomes outcomes;
+  double* out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    const Outcome row = outcomes[i];
+    out[i] = -2 * row.prior / row.trials * row_constant(outcomes.family.kind, row, {row.first}).value;
+  }
+};
+
+/// A row's log-likelihood along one of its two nuisance predictors, while the linear one moves at this speed.
+HETRA_HOST_DEVICE Jet along_nuisance(Distribution family, const Outcome& row, Index which, Jet linear) {
+  return log_likelihood(family, row,
+                        {linear, {row.first, which == 0 ? 1.0 : 0}, {row.second, which == 0 ? 0 : 1.0}});
+}
+
+HETRA_HOST_DEVICE bool has_nuisance(const Outcomes& outcomes, const Outcome& row, Index which) {
+  if (outcomes.thresholds > 0) return std::isfinite(which == 0 ? row.first : row.second);
+  return which == 0 ? outcomes.dispersions > 0 : outcomes.terms.width > outcomes.dispersions;
+}
+
+/// Rows x 1: the row's part of the deviance's gradient in the nuisance parameters. With l its log-likelihood,
+/// a one of its nuisance predictors and e the linear one, that is
+///   -2 l_a - variance l_eea + shift l_ea,
+/// where the last two are the changes of log|H| and of the modes (mixed/solver/likelihood.hpp).
+struct NuisanceSlopes {
+  static constexpr Index kGrain = 512;
+  Outcomes outcomes;
+  const double *predictors, *variances, *shifts;
+  const double* averages;  ///< of `AverageNodes`, in place of l_a; or null
+  Rows<double> out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    const Outcome row = outcomes[i];
+    const double of_first = slope(i, row, 0);
+    const double of_second = slope(i, row, 1);
+    const auto category = static_cast<Index>(outcomes.thresholds > 0 ? row.y : 0);
+    for (Index k = 0; k < outcomes.thresholds; ++k)
+      out[i][k] = k == category ? of_first : k + 1 == category ? of_second : 0;
+    for (Index k = 0; k < outcomes.terms.width; ++k)
+      out[i][k] = outcomes.terms[i][k] * (k < outcomes.dispersions ? of_first : of_second);
+  }
+
+  /// The mixed derivatives follow from those along three directions.
+  [[nodiscard]] HETRA_HOST_DEVICE double slope(Index i, const Outcome& row, Index which) const {
+    if (!has_nuisance(outcomes, row, which)) return 0;
+    const Jet alone = along_nuisance(outcomes.family, row, which, {predictors[i]});
+    const Jet up = along_nuisance(outcomes.family, row, which, {predictors[i], 1});
+    const Jet down = along_nuisance(outcomes.family, row, which, {predictors[i], -1});
+    double own = averages != nullptr ? averages[2 * i + which] : alone.first;
+    if (which == 0) own += row_constant(outcomes.family.kind, row, {row.first, 1}).first;
+    return row.prior / row.trials *
+           (-2 * own - variances[i] * (up.third + down.third - 2 * alone.third) / 6 +
+            shifts[i] * (up.second - down.second) / 4);
+  }
+};
+
+/// Rows x 1, for a binomial or Poisson response. With extra zeros it takes the other rows alone, which then
+/// have the family without its zeros.
+struct PearsonSquares {
+  enum Column : std::uint8_t {
+    kSquare,  ///< of the Pearson residual
+    kSpread,  ///< its variance for a count. Rows that separation has emptied would hide all others, so it has
+              ///< a limit.
+    kFreedom,  ///< one less the row's leverage on the effects
+    kWeight,   ///< the variance of its score
+    kColumns
+  };
+  Outcomes outcomes;
+  const double *predictors, *variances;
+  Rows<double> out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    Distribution family = outcomes.family;
+    Outcome row = outcomes[i];
+    const double counts = family.zeros == Zeros::Plain || row.y > 0 ? 1 : 0;
+    if (family.zeros != Zeros::Plain) family.zeros = Zeros::Hurdle;
+    Expansion found = expand(family, row, predictors[i]);
+    // The weight is linear in the response, so at the mean it is the expected one.
+    if (family.zeros == Zeros::Plain && !is_canonical(family)) {
+      row.y = std::exp(log_mean(family.link, {predictors[i]}).value);
+      found.weight = expand(family, row, predictors[i]).weight;
+    }
+    const double weight = std::fmax(found.weight, kLeastWeight);
+    out[i][kSquare] = counts * found.score * found.score / weight;
+    out[i][kSpread] = counts * (2 + std::fmin(1 / weight, 100.0));
+    out[i][kFreedom] = counts * std::fmax(1 - weight * variances[i], 0.0);
+    out[i][kWeight] = weight;
+  }
+};
+
+/// Cholesky's factor, in place of the lower triangle.
+HETRA_HOST_DEVICE void factorise_lower(Rows<double> a) {
+  for (Index i = 0; i < a.count; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      const double rest = a[i][j] - inner(a[i], a[j], j);
+      a[i][j] = j < i ? rest / a[j][j] : std::sqrt(rest);
+    }
+  }
+}
+
+/// A level's rows are some of the visits, in their order.
+struct Visits {
+  const Index* starts;
+  const double* visit_of;  ///< each row
+  Index count;
+  double* whiteners;  ///< count^2 for each level: the inverse U of its covariance's factor
+
+  [[nodiscard]] HETRA_HOST_DEVICE Rows<double> square(double* all, Index level) const {
+    return {all + level * count * count, starts[level + 1] - starts[level], count};
+  }
+  [[nodiscard]] HETRA_HOST_DEVICE Index cell(Index level, Index i, Index j) const {
+    return static_cast<Index>(visit_of[starts[level] + i]) * count +
+           static_cast<Index>(visit_of[starts[level] + j]);
+  }
+};
+
+/// Levels x 1: multiplies the level's rows by U, in place.
+struct WhitenVisits : Visits {
+  static constexpr Index kGrain = 64;
+  const double* covariance;
+  Rows<double> dense;
+  double* log_innovations;  ///< as in `WhitenRows`
+
+  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
+    const Rows<double> u = square(whiteners, level);
+    const Index first = starts[level];
+    for (Index i = 0; i < u.count; ++i) {
+      for (Index j = 0; j <= i; ++j) u[i][j] = covariance[cell(level, i, j)];
+    }
+    factorise_lower(u);
+    for (Index i = 0; i < u.count; ++i) {
+      log_innovations[first + i] = 2 * std::log(u[i][i]);
+      for (Index j = 0; j < i; ++j) {
+        double sum = 0;
+        for (Index k = j; k < i; ++k) sum += u[i][k] * u[k][j];
+        u[i][j] = -sum / u[i][i];
+      }
+      u[i][i] = 1 / u[i][i];
+    }
+    for (Index i = u.count - 1; i >= 0; --i) {
+      double* row = dense[first + i];
+      for (Index c = 0; c < dense.width; ++c) row[c] *= u[i][i];
+      for (Index j = 0; j < i; ++j) {
+        for (Index c = 0; c < dense.width; ++c) row[c] += u[i][j] * dense[first + j][c];
+      }
+    }
+  }
+};
+
+/// Levels x 1: the level's part of the deviance's gradient in the visits' covariance, U'(I - M Q M')U, for
+/// its whitened rows M.
+struct VisitSlopes : Visits {
+  static constexpr Index kGrain = 64;
+  Rows<const double> dense, mapped;  ///< M and M Q
+  double *scratch, *out;             ///< count^2 for each level
+
+  HETRA_HOST_DEVICE void operator()(Index level, Index /*one*/) const {
+    const Rows<double> u = square(whiteners, level);
+    const Rows<double> middle = square(scratch, level);
+    const Index first = starts[level];
+    for (Index i = 0; i < u.count; ++i) {
+      for (Index j = 0; j < u.count; ++j)
+        middle[i][j] = (i == j ? 1 : 0) - inner(mapped[first + i], dense[first + j], dense.width);
+      for (Index j = 0; j < u.count; ++j) {
+        middle[i][j] *= u[j][j];
+        for (Index k = j + 1; k < u.count; ++k) middle[i][j] += middle[i][k] * u[k][j];
+      }
+    }
+    double* own = square(out, level).data;
+    for (Index k = 0; k < count * count; ++k) own[k] = 0;
+    for (Index i = 0; i < u.count; ++i) {
+      for (Index j = 0; j < u.count; ++j) {
+        for (Index k = i; k < u.count; ++k) own[cell(level, i, j)] += u[k][i] * middle[k][j];
+      }
+    }
+  }
+};
+
+}  // namespace hetra::backend

@@ -1,0 +1,98 @@
+// A row's likelihood under a family with any link and any extra zeros.
+#pragma once
+
+#include "shared/families.hpp"
+
+namespace hetra::backend {
+
+HETRA_HOST_DEVICE double inner(const double* left, const double* right, Index count) {
+  double sum = 0;
+  for (Index k = 0; k < count; ++k) sum += left[k] * right[k];
+  return sum;
+}
+
+HETRA_HOST_DEVICE bool is_canonical(Distribution family) {
+  return family.zeros == Zeros::Plain &&
+         (family.kind == Family::Gaussian   ? family.link == Link::Identity
+          : family.kind == Family::Binomial ? family.link == Link::Logit
+                                            : family.kind == Family::Poisson && family.link == Link::Log);
+}
+
+HETRA_HOST_DEVICE_CALL Jet log_density(Distribution family, const Outcome& row, const Predictors& at) {
+  Jet found;
+  Families::visit(family.kind, [&](auto entry) { found = entry.log_density(row, family.link, at); });
+  return found;
+}
+
+/// Like `log_density`, it lacks the weight and the constant.
+HETRA_HOST_DEVICE_CALL Jet log_likelihood(Distribution family, const Outcome& row, const Predictors& at) {
+  if (family.zeros == Zeros::Plain) return log_density(family, row, at);
+  if (row.y == 0 && family.zeros == Zeros::Hurdle) return -softplus(-at.second);
+  const Jet own = log_density(family, row, at);
+  if (row.y == 0) return log_sum(own, at.second) - softplus(at.second);
+  if (family.zeros == Zeros::Inflated) return own - softplus(at.second);
+  return own - softplus(at.second) - log_complement(log_density(family, {0, row.prior, row.trials}, at));
+}
+
+HETRA_HOST_DEVICE_CALL Jet row_constant(Family family, const Outcome& row, Jet dispersion) {
+  Jet found;
+  Families::visit(family, [&](auto entry) { found = entry.constant(row, dispersion); });
+  return found;
+}
+
+HETRA_HOST_DEVICE double start_predictor(Distribution family, const Outcome& row) {
+  double mean = 0;
+  Families::visit(family.kind, [&](auto entry) { mean = entry.start(row); });
+  return rough_predictor(family.link, mean);
+}
+
+/// The weight may be negative, since not every log-likelihood is concave.
+HETRA_HOST_DEVICE Expansion expand_by_jets(Distribution family, const Outcome& row, double predictor) {
+  const Jet found =
+      (row.prior / row.trials) * log_likelihood(family, row, {{predictor, 1}, {row.first}, {row.second}});
+  return {-2 * found.value, found.first, kLeastWeight - found.second, -found.third};
+}
+
+HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, double predictor) {
+  if (!is_canonical(family)) return expand_by_jets(family, row, predictor);
+  Expansion found{};
+  CanonicalFamilies::visit(family.kind,
+                           [&](auto entry) { found = entry.expand(row.y, row.prior, predictor); });
+  return found;
+}
+
+/// With a weight that least squares can take: one by which the row lies within five deviations.
+HETRA_HOST_DEVICE Expansion with_positive_weight(Expansion found, double prior) {
+  const double least = found.score * found.score / (25 * prior) + kLeastWeight;
+  if (!(found.weight < least)) return found;
+  return {found.deviance, found.score, least, -2 * found.score * found.weight / (25 * prior)};
+}
+
+/// The rows' outcomes. The nuisance parameters are the coefficients of `terms`, or else the thresholds.
+struct Outcomes {
+  Distribution family;
+  Rows<const double> dense;                           ///< whose last column is the response
+  const double *priors = nullptr, *trials = nullptr;  ///< each may be null
+  Rows<const double> terms = {};  ///< those of the dispersion, and then those of the zeros
+  Index dispersions = 0, thresholds = 0;
+  const double* nuisance = nullptr;
+
+  [[nodiscard]] HETRA_HOST_DEVICE double response(Index i) const { return dense[i][dense.width - 1]; }
+  [[nodiscard]] HETRA_HOST_DEVICE double prior(Index i) const { return priors != nullptr ? priors[i] : 1; }
+
+  HETRA_HOST_DEVICE Outcome operator[](Index i) const {
+    Outcome row{response(i), prior(i)};
+    if (family.kind == Family::Binomial) row.trials = trials != nullptr ? trials[i] : row.prior;
+    if (thresholds > 0) {
+      const auto category = static_cast<Index>(row.y);
+      row.first = category < thresholds ? nuisance[category] : HUGE_VAL;
+      row.second = category > 0 ? nuisance[category - 1] : -HUGE_VAL;
+    } else if (terms.width > 0) {
+      row.first = inner(terms[i], nuisance, dispersions);
+      row.second = inner(terms[i] + dispersions, nuisance + dispersions, terms.width - dispersions);
+    }
+    return row;
+  }
+};
+
+}  // namespace hetra::backend
