@@ -385,7 +385,14 @@ Optimiser::Point Optimiser::away_from_zero(Point next, const Point& last) const 
 Estimate Optimiser::refine(const Estimate& start, double enough) {
   Point point = evaluated(standardised(start.components));
   if (!std::isfinite(point.deviance)) fail();
-  return Descent(*this, std::move(point), start.coefficients).run(kMostIterations, enough);
+  Point inside = away_from_zero(point, point);
+  if (inside.covariances[0].isApprox(point.covariances[0], 1e-6))
+    return Descent(*this, std::move(point), start.coefficients).run(kMostIterations, enough);
+  // On the boundary the variables can neither leave it nor turn along it, so their gradient shows nothing.
+  const double before = Descent(*this, point, start.coefficients).run(0, HUGE_VAL).deviance;
+  Estimate found = Descent(*this, evaluated(std::move(inside)), start.coefficients).run(kMostIterations);
+  found.gain = before - found.deviance;
+  return found;
 }
 
 // The nuisance parameters may start far off, where all scales are wrong. So short runs come first.
