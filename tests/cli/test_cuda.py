@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from conftest import DIGITS, GAPMINDER, GAPMINDER_FIT, ROOT, VARIANCES, read_csv, write_csv
+from visits import COLUMNS, visits
 
 
 @pytest.fixture(params=["emulator", "gpu"])
@@ -48,6 +49,22 @@ def test_a_fit_of_rows(hetra, on_both, response, flags):
     first, expected = ({**fit["global"][0]} for fit in (cuda, cpu))
     assert first.pop("term") == expected.pop("term")
     assert first == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "count~x+(1|patient) --family negative-binomial --zero ~x --quadrature 3",
+        "count~x+(1|rater) --family poisson --quadrature 1",
+        "w~x+(1|rater) --family ordinal --link probit --quadrature 1",
+        "y~x+(1|patient) --dispersion ~t",
+    ],
+)
+def test_a_fit_with_further_parameters(hetra, on_both, model):
+    write_csv(hetra.folder / "t.csv", visits()[:120], COLUMNS)
+    cpu, cuda = on_both("diffs", "fit", "t.csv", "--max-subgroups", 1, "--formula", *model.split())
+    assert cuda["log_likelihood"] == pytest.approx(cpu["log_likelihood"], abs=1e-7)
+    assert cuda["global"][0]["p_value"] == pytest.approx(cpu["global"][0]["p_value"], rel=1e-3)
 
 
 @pytest.mark.usefixtures("on_both")

@@ -57,7 +57,6 @@ def test_terms_expand_as_in_r(hetra, table, terms, expected):
         ("y ~ my <here>column + (1 | g)", "backquotes"),
         ("y <here>= x + (1 | g)", "a ~ must stand"),
         ("y ~ x + (1 | g)<here>)", "closes nothing"),
-        ("y ~ x<here>", "a bar must name the domain"),
         ("y ~ x + 1 <here>| g", "brackets of their own"),
         ("y ~ x<here>^2 + (1 | g)", "I(x^2)"),
         ("y ~ <here>te(x, 3) + (1 | g)", "no function 'te'"),
@@ -114,7 +113,7 @@ def test_values_that_do_not_suit_the_model_are_named(hetra, table, formula, flag
     [
         ("y ~ x + (1 | g)", ["--varying", "x"], "--formula cannot be combined with --varying"),
         ("n ~ x + (1 | g)", ["--family", "poisson", "--time", "t"], "AR(1) describes normal noise"),
-        ("n ~ x + (1 | g)", ["--family", "poisson", *VARIANCES], "its mean fixes a row's variance"),
+        ("n ~ x + (1 | g)", ["--family", "poisson", *VARIANCES], "the family sets a row's variance"),
         ("y ~ x + (x || g)", ["--covariance", "unstructured"], "uncorrelated effects cannot be combined"),
         ("cbind(yes, n) ~ x + (1 | g)", [], "needs --family binomial"),
     ],

@@ -274,6 +274,12 @@ def test_a_formula_has_the_levels_and_polynomials_of_all_ranks(hetra, mpirun):
         "y~x+(1|patient)+(1|clinic) --time t --weights w",
         "yes~x+(1|patient)+(x|rater) --family binomial",
         "count~x+(x|patient) --family poisson",
+        "yes~x+(x|patient) --family binomial --link probit --quadrature 5",
+        "count~x+(1|patient)+(1|rater) --family negative-binomial --zero ~x --hurdle",
+        "count~x+(1|rater) --family poisson",
+        "w~x+(1|patient) --family ordinal",
+        "y~x+(1|patient) --dispersion ~factor(w)",
+        "y~x+clinic",
     ],
 )
 def test_every_kind_of_model_is_fitted_over_ranks(hetra, mpirun, model):

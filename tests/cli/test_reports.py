@@ -38,8 +38,8 @@ def test_a_fit_shows_its_verdict_warnings_estimates_and_domains(hetra):
     assert all(note in page.texts for note in fit["notes"])
     for coefficient in [*fit["global"], *fit["subgroups"][1]["coefficients"], *fit["plain"]["global"]]:
         assert f"{coefficient['estimate']:#.5g}" in page.texts
-    # A dot for each domain, five in the legend, and one for each of ten intervals.
-    assert page.tags.count("circle") == 142 + 5 + 10
+    # A dot for each domain, five in the legend, one for each of ten intervals, and a residual for each row.
+    assert page.tags.count("circle") == 142 + 5 + 10 + fit["rows"]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+#include "hetra/io/checking.hpp"
 #include "hetra/io/market_file.hpp"
 #include "hetra/io/model_file.hpp"
 #include "hetra/io/parts.hpp"
@@ -31,10 +32,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     io::withhold_small_domains(part, 5);
     io::prepare_fit(context, part);
   });
-  return fuzz::try_file(bytes, size, [](const Context& /*context*/, const std::string& path) {
+  return fuzz::try_file(bytes, size, [](const Context& context, const std::string& path) {
     const io::RegressionModel stored = io::load_regression(path);
     diffs::Predictor predictor(stored.model);
     const diffs::Model& model = predictor.model();
+    if (stored.design.domain == "id") {
+      io::residuals_of(context, io::TableReader("tests/python/lme4/wards.csv"), stored.design, predictor, {2});
+      return;
+    }
     predictor.predict(model.domains.empty() ? "" : model.domains[0],
                       std::vector<double>(model.terms.size(), 1));
     io::predict_table(io::TableReader("tests/formats/diffs-3.csv"), stored.design, predictor, true,

@@ -175,6 +175,7 @@ diffs::MixtureOptions options_for(const MixedCase& model) {
   diffs::MixtureOptions options;
   options.covariance = diffs::Covariance::Unstructured;
   options.max_subgroups = 1;
+  options.quadrature = 1;  // as the dense model has it
   options.is_restricted = model.is_restricted;
   return options;
 }

@@ -36,7 +36,7 @@ def in_rs_order(fit):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['formula']} {list(case['options'].values())}")
 def test_a_fit_is_that_of_r(case):
-    fit = plain(case["formula"], **case["options"])
+    fit = plain(case["formula"], **case["options"], keep_rows="time" in case["options"])
     assert fit.converged
     assert fit.log_likelihood == pytest.approx(case["log_likelihood"], abs=5e-4)
     assert_near(in_rs_order(fit), case["terms"])
@@ -55,7 +55,7 @@ def test_a_fit_is_that_of_r(case):
         assert list(sign * fit.nuisance.loc["log_dispersion", "estimate"]) == pytest.approx(
             case["log_dispersion"], abs=2e-3
         )
-    if "pearson" in case and "weights" not in case["options"] and case["options"]["link"] != "identity":
+    if "pearson" in case:
         assert list(stored.residuals(WARDS[:4], replicates=0)["pearson"]) == pytest.approx(case["pearson"], abs=5e-3)
 
 

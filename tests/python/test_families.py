@@ -139,7 +139,7 @@ def test_calibration_places_a_domain_where_the_fit_did(family):
     assert found.predict(twins, calibrate=twins)["prediction"].to_numpy() == pytest.approx(
         found.predict(table)["prediction"].to_numpy(), abs=1e-6
     )
-    assert found.residuals(table).sum(axis=1).to_numpy() == pytest.approx(table["y"].to_numpy())
+    assert found.residuals(table).eval("prediction + residual").to_numpy() == pytest.approx(table["y"].to_numpy())
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
@@ -186,9 +186,9 @@ def test_complete_separation_is_named():
     assert "'x'" in found.notes[found.note_kinds.index("separation")]
 
 
-def test_wide_effects_on_few_rows_get_a_warning():
+def test_without_quadrature_wide_effects_on_few_rows_get_a_warning():
     table = Setting("binomial", 3, ((-3, 0.5),), 2, 500).simulate(0)[0]
-    assert "poor_approximation" in plain(table, "y ~ t + (t | d)", family="binomial").note_kinds
+    assert "poor_approximation" in plain(table, "y ~ t + (t | d)", family="binomial", quadrature=1).note_kinds
 
 
 @pytest.mark.parametrize("setting", [SUBGROUPS[k] for k in (1, 3, 5, 7)], ids=str)
@@ -209,7 +209,7 @@ def test_one_population_has_no_subgroups(setting):
     table = setting.simulate(20)[0]
     found = setting.fit(table)
     assert len(found.subgroups) == 1
-    assert found.log_likelihood > plain(table, "y ~ x + t + (t | d)", family=setting.family).log_likelihood - 1e-6
+    assert found.log_likelihood > plain(table, "y ~ x + t + (t | d)", family=setting.response).log_likelihood - 1e-6
 
 
 def test_given_subgroups_are_interactions():

@@ -76,4 +76,5 @@ def test_the_wald_test_of_a_last_term_is_that_of_anova():
 
 def test_only_overdispersed_counts_are_called_so():
     noted = [name for name in CASES if "family" in CASES[name] and "overdispersion" in fitted(name)[1].note_kinds]
-    assert noted == ["overdispersed"]
+    # Mmmec's deaths vary 1.28 times as much as Poisson counts.
+    assert noted == ["overdispersed", "Mmmec"]

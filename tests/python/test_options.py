@@ -19,6 +19,7 @@ from hetra._options import JOBS
 
 SITE = {"domain": "Site", "response": "y"}
 FIT = SITE | {"varying": ["x"]}
+COUNTS = {"formula": "code ~ x + (1 | Site)", "family": "poisson"}
 KNOWN = FIT | {"noise_variance": 0.02, "effect_variance": 0.01}
 PAIRS = KNOWN | {"method": "pairwise"}
 SPEC = {"columns": ["x", "Body mass", "code"], "size": 6, "steps": 6}
@@ -56,6 +57,11 @@ CASES = {
     "fit": {
         "formula": ({}, "y ~ x * log(`Body mass` + 9) + (1 | Site) + (1 | code)"),
         "family": (FIT | {"response": "code"}, "poisson"),
+        "link": (COUNTS, "identity"),
+        "zero": (COUNTS, "~ x"),
+        "hurdle": (COUNTS | {"zero": "~ 1"}, True),
+        "dispersion": ({"formula": "y ~ x + (1 | Site)"}, "~ Region"),
+        "quadrature": (COUNTS, "5"),
         "weights": (FIT, "code"),
         "likelihood": (FIT | {"max_subgroups": 1}, "ml"),
         "domain": (FIT, "code"),
@@ -413,6 +419,8 @@ def test_every_option_has_a_case():
     elsewhere = {"spec": noisy, "reuse": noisy, "fit": {"keep_rows"}, "audit": set(JOBS["audit"])}
     elsewhere["predict"] = elsewhere["apply"] = {"keep_totals"}  # which is always so in a prediction
     elsewhere["means"] = set(JOBS["means"])  # in test_tests_and_means.py
+    for job in ("residuals", "simulate"):  # in test_checking.py
+        elsewhere[job] = set(JOBS[job])
     covered = {job: set(CASES.get(job, ())) | elsewhere.get(job, set()) for job in JOBS}
     assert covered == {job: set(each) for job, each in JOBS.items()}
 

@@ -60,6 +60,9 @@ tmb <- function(formula, family, link = "log", ...) {
   fit <- do.call(glmmTMB::glmmTMB, arguments)
   if (!fit$sdr$pdHess) stop(formula, " with ", family, " and ", link)
   found <- coef(summary(fit))
+  # Its Pearson residuals leave out the dispersion of the other two families.
+  is_scaled <- is.null(options$zero) && is.null(options$weights) &&
+    !family %in% c("gamma", "gaussian")
   means <- as.data.frame(emmeans::emmeans(fit, "arm", data = table))
   case(
     formula, options, fit, found$cond,
@@ -67,7 +70,7 @@ tmb <- function(formula, family, link = "log", ...) {
     zero = if (!is.null(found$zi)) unname(found$zi[, 1:2, drop = FALSE]),
     log_dispersion = I(unname(glmmTMB::fixef(fit)$disp)),
     first = predict(fit, type = "response")[1:4],
-    pearson = if (is.null(options$zero)) residuals(fit, "pearson")[1:4],
+    pearson = if (is_scaled) residuals(fit, "pearson")[1:4],
     means = cbind(means[[2]], means$SE)
   )
 }
@@ -78,7 +81,13 @@ ranked <- function(formula, link, nodes = 1) {
   has_bar <- grepl("|", formula, fixed = TRUE)
   maker <- if (has_bar) ordinal::clmm else ordinal::clm
   arguments <- list(as.formula(formula), data = table, link = link)
-  fit <- do.call(maker, c(arguments, if (has_bar) list(nAGQ = nodes)))
+  if (has_bar) {
+    arguments$nAGQ <- nodes
+    arguments$control <- ordinal::clmm.control(gradTol = 1e-12, maxIter = 500)
+    # What clm and the textbooks call cloglog, clmm fits under this name.
+    if (link == "cloglog") arguments$link <- "loglog"
+  }
+  fit <- do.call(maker, arguments)
   found <- coef(summary(fit))
   options <- list(family = "ordinal", link = link, quadrature = nodes)
   case(formula, options, fit, found[-(1:3), ], thresholds = found[1:3, 1:2])
@@ -102,9 +111,9 @@ one <- function(response) paste(response, "~ arm + x + (1 | id)")
 two <- function(response) paste(response, "~ arm + x + (x | id) + (1 | rater)")
 by_arm <- varIdent(form = ~ 1 | arm)
 by_visit <- function(method) {
-  fit <- gls(
-    y ~ arm + x, wards, corSymm(form = ~ visit | id),
-    varIdent(form = ~ 1 | visit), method = method
+  fit <- nlme::gls(
+    y ~ arm + x, wards, nlme::corSymm(form = ~ visit | id),
+    nlme::varIdent(form = ~ 1 | visit), method = method
   )
   options <- list(
     domain = "id", time = "visit", errors = "unstructured",
@@ -120,7 +129,7 @@ cases <- list(
   tmb(two("count"), "negative-binomial-linear"),
   tmb(paste(one("sparse"), "+ (1 | rater)"), "poisson", zero = "~ x"),
   tmb(one("sparse"), "negative-binomial", zero = "~ x"),
-  tmb(one("sparse"), "negative-binomial-linear", zero = "~ 1"),
+  tmb(one("sparse"), "negative-binomial-linear", zero = "~ x"),
   tmb(one("sparse"), "poisson", zero = "~ x", hurdle = TRUE),
   tmb(one("sparse"), "negative-binomial", zero = "~ x", hurdle = TRUE),
   tmb(two("cost"), "gamma"),
@@ -137,6 +146,7 @@ cases <- list(
   ranked("grade ~ arm + x + (1 | id) + (1 | rater)", "probit"),
   ranked(one("grade"), "cloglog"),
   ranked("grade ~ arm + x", "logit"),
+  ranked("grade ~ arm + x", "cloglog"),
   integrated("logit", 3),
   integrated("logit", 15),
   integrated("probit", 25),

@@ -31,7 +31,7 @@ trial <- read.csv("trial.csv")
 
 tight <- list(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10))
 fitted_by <- function(formula, ...) {
-  suppressMessages(lmer(as.formula(formula), trial, control = do.call(lmerControl, tight), ...))
+  suppressMessages(lmerTest::lmer(as.formula(formula), trial, control = do.call(lme4::lmerControl, tight), ...))
 }
 rows_of <- function(table) unname(as.matrix(table))
 tests_of <- function(fit, type) {
@@ -54,7 +54,8 @@ terms <- c(
   "ordered(phase)", "C(factor(arm), contr.sum)", "C(factor(arm), helmert)", "scale(x)", "scale(x, scale = FALSE)",
   "scale(x, center = 10, scale = 2)", "poly(z, degree = 3)", "ns(x, df = 3)", "bs(x, df = 5)",
   "bs(visit, knots = 3.5, degree = 2)", "ns(x, knots = c(9.5, 10.5))", "sin(2 * pi * visit / 6)",
-  "I(arm != 'high' & visit <= 4)", "I(!urban & z > 0.5)", "arm + phase %in% arm", "I(site %in% c('n', 's'))", "dummy(arm, 'high'):visit",
+  "I(arm != 'high' & visit <= 4)", "I(!urban & z > 0.5)", "arm + phase %in% arm", "I(site %in% c('n', 's'))",
+  "dummy(arm, 'high'):visit",
   "I(visit %% 2)", "log(x, base = 2)", "I(visit - mean(visit))", ". - id - k - phase - site"
 )
 formulas <- sapply(paste("y ~", terms, "+ (1 | id)"), simplify = FALSE, function(formula) {
@@ -64,7 +65,7 @@ formulas <- sapply(paste("y ~", terms, "+ (1 | id)"), simplify = FALSE, function
 
 fit <- fitted_by(designs[1])
 means_of <- function(grid, method, adjust) {
-  contrasts <- summary(contrast(grid, method, adjust = adjust), infer = TRUE)
+  contrasts <- summary(emmeans::contrast(grid, method, adjust = adjust), infer = TRUE)
   numbers <- function(table) rows_of(Filter(is.numeric, as.data.frame(table)))
   list(means = numbers(summary(grid)), contrasts = numbers(contrasts))
 }

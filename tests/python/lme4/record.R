@@ -1,6 +1,5 @@
 # Rscript record.R [default] > values.json: lme4's fits of cases.json. It needs lme4, mlmRev and jsonlite.
 # Unless "default" is given, the tolerances are tightened, so that the values are those of the optimum.
-library(lme4)
 invisible(Sys.setlocale("LC_COLLATE", "C"))
 is_tight <- length(commandArgs(TRUE)) == 0
 
@@ -13,24 +12,25 @@ table_of <- function(name) {
 fit_of <- function(case) {
   table <- table_of(case$data)
   formula <- as.formula(case$formula)
-  for (column in unlist(lapply(findbars(formula), function(bar) all.vars(bar[[3]])))) {
-    if (!column %in% all.vars(nobars(formula))) table[[column]] <- factor(table[[column]])
+  for (column in unlist(lapply(lme4::findbars(formula), function(bar) all.vars(bar[[3]])))) {
+    if (!column %in% all.vars(lme4::nobars(formula))) table[[column]] <- factor(table[[column]])
   }
-  table$.weights <- if (is.null(case$weights)) 1 else table[[case$weights]]
+  weights <- if (is.null(case$weights)) rep(1, nrow(table)) else table[[case$weights]]
   tight <- list(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-9, maxfun = 1e5))[is_tight]
   if (is.null(case$family)) {
-    return(lmer(formula, table, REML = is.null(case$likelihood), weights = .weights, control = do.call(lmerControl, tight)))
+    control <- do.call(lme4::lmerControl, tight)
+    return(lme4::lmer(formula, table, REML = is.null(case$likelihood), weights = weights, control = control))
   }
-  control <- do.call(glmerControl, c(tight, list(tolPwrss = 1e-13)[is_tight]))
-  glmer(formula, table, family = case$family, weights = .weights, control = control)
+  control <- do.call(lme4::glmerControl, c(tight, list(tolPwrss = 1e-13)[is_tight]))
+  lme4::glmer(formula, table, family = case$family, weights = weights, control = control)
 }
 
 values_of <- function(case) {
   fit <- fit_of(case)
   list(
-    log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit), bic = BIC(fit), estimates = as.list(fixef(fit)),
+    log_likelihood = as.numeric(logLik(fit)), aic = AIC(fit), bic = BIC(fit), estimates = as.list(lme4::fixef(fit)),
     errors = I(unname(sqrt(diag(as.matrix(vcov(fit)))))),
-    variances = I(sort(unname(unlist(lapply(VarCorr(fit), diag))))), noise = sigma(fit)^2,
+    variances = I(sort(unname(unlist(lapply(lme4::VarCorr(fit), diag))))), noise = sigma(fit)^2,
     fitted = unname(fitted(fit)[round(seq(1, nobs(fit), length.out = 5))])
   )
 }
