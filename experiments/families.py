@@ -122,7 +122,10 @@ SUBGROUPS = [
     Setting("poisson", 6, ((-0.5, 0.5), (1.5, 0.5), (0.5, -1.0))),
     Setting("poisson", 20, ((0.0, 0.5), (1.5, 0.5), (0.7, -0.7)), school_deviation=0.5),
     Setting("gaussian", 10, THREE, school_deviation=1),
-    *(Setting(response, 20, THREE) for response in ("unequal noise", "probit", "negative binomial", "gamma", "ordinal")),
+    *(
+        Setting(response, 20, THREE)
+        for response in ("unequal noise", "probit", "negative binomial", "gamma", "ordinal")
+    ),
     Setting("inflated", 30, THREE),
 ]
 NOTHING = [
@@ -182,7 +185,9 @@ def level(setting: Excess, seed: int) -> dict[str, float]:
     y = setting.draw(rng, setting.intercept + 0.5 * x + 0.5 * rng.normal(size=setting.domains)[d])
     table = {"d": d, "x": x, "within": within, "between": d % 2, "y": y}
     response, family = ("cbind(y, 30 - y)", "binomial") if setting.kind == "beta-binomial" else ("y", "poisson")
-    terms = hetra.diffs.fit(table, f"{response} ~ x + within + between + (1 | d)", family=family).coefficients.loc["all"]
+    terms = hetra.diffs.fit(table, f"{response} ~ x + within + between + (1 | d)", family=family).coefficients.loc[
+        "all"
+    ]
     found = {term: terms.loc[term, "p_value"] < 0.05 for term in ("within", "between")}
     return found | {"unadjusted": abs(terms.loc["within", "estimate"]) > 1.96 * terms.loc["within", "std_error"]}
 

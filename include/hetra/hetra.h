@@ -160,6 +160,7 @@ HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summari
  * hetra_fit_predict_table. */
 HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, hetra_view terms, double* out);
 /* The same three values for each row of a table, or NaN if it is incomplete, with its subgroup as the source.
+ * An ordinal response has each category's probability after them.
  * `calibration` may be NULL. After a fit of summaries, the columns are domain, x0..., z0... and response. */
 HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fit,
                                                  const hetra_table* table, const hetra_table* calibration,

@@ -10,8 +10,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   const std::string formula(reinterpret_cast<const char*>(bytes), size);
   return fuzz::try_file(reinterpret_cast<const std::uint8_t*>(kTable.data()), kTable.size(),
                         [&](const Context& context, const std::string& path) {
-                          const io::RegressionColumns columns{.formula = formula,
-                                                              .family = static_cast<diffs::Family>(size % diffs::families().size())};
+                          const io::RegressionColumns columns{
+                              .formula = formula,
+                              .family = static_cast<diffs::Family>(size % diffs::families().size())};
                           const io::RegressionData data = io::read_regression(context, {&path, 1}, columns);
                           // The stored spelling must mean the same, so nothing may fail here.
                           try {

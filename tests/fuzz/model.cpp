@@ -37,7 +37,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
     diffs::Predictor predictor(stored.model);
     const diffs::Model& model = predictor.model();
     if (stored.design.domain == "id") {
-      io::residuals_of(context, io::TableReader("tests/python/lme4/wards.csv"), stored.design, predictor, {2});
+      io::residuals_of(context, io::TableReader("tests/python/lme4/wards.csv"), stored.design, predictor,
+                       {2});
       return;
     }
     predictor.predict(model.domains.empty() ? "" : model.domains[0],

@@ -198,3 +198,17 @@ def test_overdispersed_fits_keep_the_level_of_their_tests(family):
     # Chance moves a share of 300 by 0.013.
     assert 0.015 < np.mean(adjusted) < 0.085
     assert np.mean(naive) > 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("hurdle", (4.476956792, 0, 25)),
+        ("ordinal", (2.591738954, 1, 4)),
+        ("visits", (0.637024063, -2.992068, 4.266116)),
+    ],
+)
+def test_stored_samples_keep_their_predictions(name, expected):
+    stored = hetra.diffs.load(Path(__file__).parents[1] / f"formats/diffs-4-{name}.json")
+    first = stored.predict(WARDS).iloc[0]
+    assert list(first[["prediction", "lower", "upper"]]) == pytest.approx(expected, abs=1e-6)

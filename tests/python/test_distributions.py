@@ -86,7 +86,9 @@ def test_quadrature_over_several_effects_finds_the_exact_optimum(terms):
 def test_quadrature_is_used_where_it_moves_an_estimate():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"id": np.repeat(np.arange(300), 5), "x": random.normal(size=1500)})
-    wide = table.assign(y=random.random(1500) < special.expit(table["x"] - 2 + 4 * random.normal(size=300)[table["id"]]))
+    wide = table.assign(
+        y=random.random(1500) < special.expit(table["x"] - 2 + 4 * random.normal(size=300)[table["id"]])
+    )
     auto, fine, laplace = (plain("y ~ x + (1 | id)", wide, family="binomial", quadrature=n) for n in ("auto", 61, 1))
     assert (auto.details["quadrature"] > 1, auto.note_kinds, laplace.note_kinds) == (True, [], ["poor_approximation"])
     errors = fine.coefficients["std_error"]

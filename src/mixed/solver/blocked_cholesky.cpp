@@ -32,7 +32,8 @@ BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
     if (sparsity_.bounds[c + 1] - sparsity_.bounds[c] > backend::kSmallComponent) large_.push_back(c);
   }
   const bool couples_columns = unknowns > 0 || design_.sums->family().has_noise;
-  const Index couplings = level_of_coupling_.size() + (couples_columns ? design_.levels() * design_.width() : 0);
+  const Index couplings =
+      level_of_coupling_.size() + (couples_columns ? design_.levels() * design_.width() : 0);
   blocks_ = {backend_, couplings * design_.effects()};
   regressions_ = {backend_, blocks_.size()};
   pulled_ = {backend_, level_of_coupling_.size() * design_.effects()};
@@ -199,7 +200,8 @@ void BlockedCholesky::invert(const Dense* covariance) {
   Buffer<double> corner;
   if (covariance != nullptr) {
     // Without sparse unknowns, nothing was assembled.
-    if (equations.unknowns() == 0) run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
+    if (equations.unknowns() == 0)
+      run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
     const Index width = equations.border.width;
     const Index fixed = sparsity_.fixed;
     Dense negative = Dense::Zero(width, width);
