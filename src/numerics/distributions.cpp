@@ -117,7 +117,7 @@ double gamma_mixture_quantile(double log_mean, double log_variance, double shape
   for (int tries = 0; tries < 60 && miss(high) < 0; ++tries) high *= 2;
   const double below = miss(low);
   const double above = miss(high);
-  if (!(below < 0 && above > 0)) return below < 0 ? HUGE_VAL : 0;
+  if (const bool brackets = below < 0 && above > 0; !brackets) return below < 0 ? HUGE_VAL : 0;
   std::uintmax_t steps = 60;
   miss(boost::math::tools::toms748_solve(miss, low, high, below, above,
                                          boost::math::tools::eps_tolerance<double>(24), steps)

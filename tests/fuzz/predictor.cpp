@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include <nlohmann/json.hpp>
+
 #include "input.hpp"
 #include "jobs/market/reuse.hpp"
 

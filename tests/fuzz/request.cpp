@@ -52,13 +52,14 @@ struct Site {
     service.reset();
     std::filesystem::copy_file(HETRA_SAMPLE_MARKET, folder / "market.db",
                                std::filesystem::copy_options::overwrite_existing);
-    service.emplace(folder / "market.db", server::ServeSettings{.token_file = folder / "token"},
-                    ContextOptions{.device = Device::Cpu, .threads = 1});
+    service = std::make_unique<server::Service>(folder / "market.db",
+                                                server::ServeSettings{.token_file = folder / "token"},
+                                                ContextOptions{.device = Device::Cpu, .threads = 1});
   }
 
   std::filesystem::path folder =
       std::filesystem::temp_directory_path() / ("hetra-fuzz-" + std::to_string(getpid()));
-  std::optional<server::Service> service;
+  std::unique_ptr<server::Service> service;
 };
 
 }  // namespace
@@ -67,7 +68,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   static Site site;
   const io::HttpRequest request = request_of({bytes, bytes + size});
   int status = 0;
-  if (const auto exchange = site.service.value().begin(request))
+  if (const auto exchange = site.service->begin(request))
     status = exchange->refusal ? exchange->refusal->status : exchange->answer(request).status;
   // The server did not expect that failure.
   if (status == 500) std::abort();

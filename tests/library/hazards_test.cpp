@@ -128,6 +128,7 @@ Learnwares sound_and(Index sound, std::vector<std::shared_ptr<learnware::Model>>
 
 std::vector<Index> left_out_of(const Reuse& result) {
   std::vector<Index> places;
+  places.reserve(result.left_out.size());
   for (const auto& each : result.left_out) places.push_back(each.learnware);
   std::ranges::sort(places);
   return places;

@@ -39,9 +39,13 @@ def test_every_way_in_leaves_out_the_same_model(tmp_path, monkeypatch):
     assert "swapped" not in [*found["learnware"], *(each["name"] for each in found.attrs["learnwares"])]
     truth = 2 * table["speed"] + table["age"]
     assert roc_auc_score(y, found["p_1"]) > roc_auc_score(y, truth) - 0.03
+    assert found.equals(market.reuse(table, probabilities=True, names=["site *"]))
     assert hetra.predict("predictor", table, probabilities=True).equals(found)
     market.search(hetra.spec.create(table), bundle="bundle.db")
-    assert hetra.Market("bundle.db").reuse(table, probabilities=True).equals(found)
+    # A bundle, which is also what a server sends, has fewer models to take the wrong one's place.
+    bundled = hetra.Market("bundle.db").reuse(table, probabilities=True)
+    assert bundled.attrs["left_out"] == ["swapped"]
+    assert log_loss(y, bundled["p_1"]) < 1.02 * log_loss(y, found["p_1"])
 
     known = {"labelled": table.assign(y=y)[:100], "target": "y", "probabilities": True}
     corrected = market.reuse(table, **known)
@@ -49,11 +53,25 @@ def test_every_way_in_leaves_out_the_same_model(tmp_path, monkeypatch):
     monkeypatch.setenv("HETRA_TOKEN", TOKEN)
     with Server(tmp_path) as server:
         served = hetra.Market(server.url)
-        assert served.reuse(table, probabilities=True).equals(found)
+        assert served.reuse(table, probabilities=True).equals(bundled)
         again = served.reuse(table, save="served", **known)
     assert again.equals(corrected)
     assert (again.attrs["left_out"], again.attrs["learnwares"]) == (["swapped"], corrected.attrs["learnwares"])
     assert hetra.predict("served", table, probabilities=True).equals(corrected)
+
+
+def test_ten_negative_labels_do_not_bring_in_models_of_a_commoner_outcome():
+    market = hetra.Market.from_bytes()
+    for seed in range(8):
+        table = site(seed)[0] + (0.3 if seed else 0)
+        y = (np.random.default_rng(100 + seed).random(len(table)) < (0.1 if seed else 0.005)).astype(int)
+        model = xgboost.XGBClassifier(n_estimators=5, max_depth=1, n_jobs=1).fit(table, y)
+        market.add(f"site {seed}", model, hetra.spec.create(table, size=20))
+    table = site(0)[0]
+    without = market.reuse(table, probabilities=True)["p_1"].mean()
+    assert without < 0.02
+    labelled = market.reuse(table, labelled=table.assign(y=0)[:10], target="y", probabilities=True)
+    assert labelled["p_1"].mean() < 1.1 * without
 
 
 def test_two_models_that_contradict_each_other_stop_until_labels_decide():

@@ -76,7 +76,7 @@ bool have_like_values(const ColumnSketch& mine, const ColumnSketch& theirs) {
   }
   double known = 0;
   for (const auto& [level, share] : mine.levels) {
-    const auto is_it = [&](const auto& entry) { return folded(entry.first) == folded(level); };
+    const auto is_it = [wanted = folded(level)](const auto& entry) { return folded(entry.first) == wanted; };
     known += std::ranges::any_of(theirs.levels, is_it) ? share : 0;
   }
   return known > 0.8;

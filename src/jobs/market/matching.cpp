@@ -124,8 +124,7 @@ io::SavedPredictor Matching::saved() const {
   file.predictor.combination = learnware::Combination::Route;
   if (settings.uses_subspace) file.subspace = subspace;
   // A bundle has the learnwares with models by name, and then the rest of the shortlist in its order.
-  std::vector<Index> bundled = reserves();
-  for (const auto& match : found.matches) bundled.push_back(match.learnware);
+  std::vector<Index> bundled = with_reserves();
   std::ranges::sort(bundled, {}, [&](Index place) { return name_of(place); });
   for (const Index place : found.shortlist) {
     if (std::ranges::count(bundled, place) == 0) bundled.push_back(place);
@@ -235,6 +234,13 @@ std::vector<Index> Matching::reserves() const {
   return places;
 }
 
+std::vector<Index> Matching::with_reserves() const {
+  std::vector<Index> places(found.matches.size());
+  std::ranges::transform(found.matches, places.begin(), &learnware::Match::learnware);
+  std::ranges::copy(reserves(), std::back_inserter(places));
+  return places;
+}
+
 void Matching::load_model(Index place) {
   learnware::Learnware& stored = (*learnwares)[place];
   if (!stored.model) market->stored().load_model(stored);
@@ -251,9 +257,7 @@ void Matching::load_model(Index place) {
 }
 
 const Learnwares& Matching::with_models() {
-  std::vector<Index> places;
-  for (const auto& match : found.matches) places.push_back(match.learnware);
-  std::ranges::copy(reserves(), std::back_inserter(places));
+  const std::vector<Index> places = with_reserves();
   for (std::size_t k = 0; k < places.size(); ++k) {
     if (target_unit.empty()) target_unit = target_infos().of((*learnwares)[places[k]]).unit;
     try {
@@ -278,6 +282,14 @@ void Matching::settle(const learnware::Reuse& reuse) {
   }
 }
 
+void Matching::drop_left_out() {
+  search_index_ = std::make_shared<SearchIndex>(search_index_->without(left_out_));
+  converted_ = learnwares = search_index_->learnwares;
+  is_settled_ = false;
+  served_.clear();
+  std::erase_if(notes, [](const Note& note) { return note.kind != NoteKind::LeftOut; });
+}
+
 void Matching::move_to(std::shared_ptr<Market> other) {
   if (other == market || (other->is_served() && other->name() == market->name())) return;
   Matching moved(std::move(other), settings, force);
@@ -293,9 +305,7 @@ void Matching::move_to(std::shared_ptr<Market> other) {
 }
 
 void Matching::require_stored() const {
-  std::vector<Index> places = reserves();
-  for (const auto& match : found.matches) places.push_back(match.learnware);
-  for (const Index place : places) {
+  for (const Index place : with_reserves()) {
     if (market->is_attached(name_of(place)))
       throw DataError("'" + name_of(place) + "' is not stored in the market, so no bundle can hold it");
   }

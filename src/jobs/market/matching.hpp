@@ -52,6 +52,9 @@ class Matching {
   const Learnwares& with_models();
   /// From now on the recommended learnwares are those that a reuse has combined.
   void settle(const learnware::Reuse& reuse);
+  /// Makes ready for another search, as if the market lacked those that were left out. Of a served market
+  /// only what it has sent is searched, so it learns nothing of how its models did on the rows.
+  void drop_left_out();
   /// Takes the models from another handle of the same learnwares.
   void move_to(std::shared_ptr<Market> other);
   /// The search knows only the classes that the market has kept. This asks the models that have none there.
@@ -88,6 +91,8 @@ class Matching {
   void advise(const learnware::Spec& user_spec, Sketches seen);
   /// Those whose models a reuse consults besides the recommended ones.
   [[nodiscard]] std::vector<Index> reserves() const;
+  /// The recommended ones, and then those.
+  [[nodiscard]] std::vector<Index> with_reserves() const;
   void load_model(Index place);
   [[nodiscard]] Json matches_json() const;
   void judge_match_classes(

@@ -59,8 +59,8 @@ learnware::Spec renamed(learnware::Spec spec, const Renames& renames, const std:
   const auto sources = source_columns(spec.columns, spec.categories);
   Renames levels;
   for (const auto& [mine, theirs] : renames) {
-    const auto gets_it = [&](const std::string& name) {
-      return folded(renamed(name, renames)) == folded(theirs);
+    const auto gets_it = [&, wanted = folded(theirs)](const std::string& name) {
+      return folded(renamed(name, renames)) == wanted;
     };
     if (const std::string column = level_column(mine, sources, renames); !column.empty()) {
       levels[column] = theirs;

@@ -25,12 +25,17 @@ const Words<Combination> kCombinations{{"auto", Combination::Auto},       {"rout
                                        {"prune", Combination::Prune},     {"stack", Combination::Stack},
                                        {"blend", Combination::Blend}};
 
+// After so many searches, a model that is left out is replaced by one that it was compared with.
+constexpr int kMostSearches = 4;
+
 constexpr std::string_view kInParts = "save a predictor from a sample of the rows, and predict them in parts";
 
 /// An error, with the advice on columns that its notes would have given.
 [[noreturn]] void refuse(std::string message, const Notes& notes) {
   for (const Note& note : notes) {
-    if (note.kind == NoteKind::SimilarNames || note.kind == NoteKind::FarValues) message += "; " + note.text;
+    if (note.kind == NoteKind::SimilarNames || note.kind == NoteKind::FarValues ||
+        note.kind == NoteKind::LeftOut)
+      message += "; " + note.text;
   }
   throw DataError(message);
 }
@@ -71,7 +76,8 @@ class ReuseJob {
 
   Reused run(const Context& context) {
     const Table rows = read_rows(context);
-    find_learnwares(context, rows);
+    const learnware::Spec user_spec = specify(context, rows);
+    find_learnwares(context, user_spec);
     learnware::ReuseOptions options = settings_.combining.reuse;
     options.probabilities = settings_.doubt.probabilities;
     io::TrainingData known;
@@ -80,6 +86,13 @@ class ReuseJob {
       options.labelled = {known.inputs.table, known.labels, known.values};
     }
     auto result = reuse_matches(context, matching_, rows, options);
+    // A wrong model has taken weight from right ones, or has kept them from being recommended at all.
+    for (int searches = 1; searches < kMostSearches && !result.left_out.empty(); ++searches) {
+      matching_.drop_left_out();
+      find_learnwares(context, user_spec);
+      result = reuse_matches(context, matching_, rows, options);
+    }
+    matching_.notes.insert(matching_.notes.begin(), reading_notes_.begin(), reading_notes_.end());
     note_filled_columns(matching_.found, matching_.notes);
     return {std::move(matching_), std::move(result), {settings_.matching.renames, vocabulary_.own()}};
   }
@@ -116,7 +129,7 @@ class ReuseJob {
     options.level_names = level_names;
     options.on_batch = [&](const io::Batch& batch) { sketcher.add(batch); };
     auto features = io::read_features(reader_, vocabulary_.known(reader_, chosen), options);
-    matching_.notes = features.notes;
+    reading_notes_ = features.notes;
     seen_ = sketcher.sketches();
     for (ColumnSketch& column : seen_) {
       for (const auto& [level, share] : std::exchange(column.levels, {}))
@@ -136,7 +149,7 @@ class ReuseJob {
     return renames;
   }
 
-  void find_learnwares(const Context& context, const Table& rows) {
+  learnware::Spec specify(const Context& context, const Table& rows) {
     const auto options = settings_.guarantee.added_to(
         {.exact_rows = 0, .seed = settings_.matching.subspace.seed}, inputs_, true);
     const bool is_sent = matching_.market->is_served();
@@ -147,13 +160,18 @@ class ReuseJob {
     for (const auto& [mine, unit] : settings_.units) {
       const std::string name = renamed(mine, settings_.matching.renames);
       if (matching_.is_target(name) && match_columns({&name, 1}, user_spec.columns)[0] < 0) {
-        matching_.target_unit = unit;
+        target_unit_ = unit;
       } else if (match_columns({&name, 1}, unused_)[0] < 0) {
         of_inputs[name] = unit;
       }
     }
     user_spec.units = checked_units(of_inputs, user_spec.columns, user_spec.categories);
-    matching_.search(context, std::move(user_spec), reader_.name(), seen_);
+    return user_spec;
+  }
+
+  void find_learnwares(const Context& context, const learnware::Spec& user_spec) {
+    matching_.target_unit = target_unit_;
+    matching_.search(context, user_spec, reader_.name(), seen_);
     const learnware::Recommendation& found = matching_.found;
     if (found.matches.empty()) refuse("no match: " + found.reason, matching_.notes);
     if (!found.match && !settings_.combining.reuse.force)
@@ -173,15 +191,15 @@ class ReuseJob {
     auto known = io::read_training(reader, inputs, target_place,
                                    classifies ? io::Task::Classification : io::Task::Regression, options);
     for (const Note& note : known.inputs.notes) {
-      const bool is_new = std::ranges::count(matching_.notes, note.text, &Note::text) == 0;
+      const bool is_new = std::ranges::count(reading_notes_, note.text, &Note::text) == 0;
       const bool is_assumption =
           note.kind == NoteKind::AssumedMissing || note.kind == NoteKind::AssumedNotation;
       if (note.kind == NoteKind::FilledCells || (is_assumption && is_new))
-        matching_.notes.push_back({note.kind, "in the labelled rows, " + note.text});
+        reading_notes_.push_back({note.kind, "in the labelled rows, " + note.text});
     }
     if (known.dropped_rows > 0) {
-      matching_.notes.push_back({NoteKind::DroppedRows,
-                                 counted(known.dropped_rows, "labelled row") + " without a target left out"});
+      reading_notes_.push_back({NoteKind::DroppedRows,
+                                counted(known.dropped_rows, "labelled row") + " without a target left out"});
     }
     return known;
   }
@@ -195,6 +213,8 @@ class ReuseJob {
   std::vector<std::string> unused_;  ///< the others
   Sketches seen_;                    ///< of those, and of the categories
   Renames labelled_level_names_;
+  std::string target_unit_;  ///< if the user gives one
+  Notes reading_notes_;
 };
 
 void require_room_for_predictor(const std::string& path, const Market& market, const Input& table,

@@ -29,17 +29,9 @@ std::string why_empty(const Market& market, const Selection& selection, const Ta
          (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
 }
 
-SearchIndex read_search_index(Market& market, const Selection& selection) {
-  TargetInfos target_infos(market.stored().details());
-  const auto admitted = market.learnwares(selection.filter);
-  const auto chosen = selection.target.empty() ? admitted
-                                               : std::make_shared<Learnwares>(target_infos.select(
-                                                     *admitted, selection.target, selection.has_labels));
+SearchIndex index_of(const std::shared_ptr<Learnwares>& chosen, TargetInfos target_infos) {
   SearchIndex index{chosen, std::move(target_infos), Vocabulary(*chosen)};
-  if (chosen->empty()) {
-    index.why_empty = why_empty(market, selection, index.target_infos, *admitted);
-    return index;
-  }
+  if (chosen->empty()) return index;
   std::set<std::string> targets;
   for (const learnware::Learnware& each : *chosen) targets.insert(index.target_infos.of(each).target);
   index.targets.assign(targets.begin(), targets.end());
@@ -47,6 +39,17 @@ SearchIndex read_search_index(Market& market, const Selection& selection) {
   index.example = fmt::format("'{}', for one, takes {}", first.name,
                               first_few(source_columns(first.spec.columns, first.spec.categories), 3));
   if (std::ssize(*chosen) > learnware::Sieve::kLeastLearnwares) index.sieve.emplace(*chosen);
+  return index;
+}
+
+SearchIndex read_search_index(Market& market, const Selection& selection) {
+  TargetInfos target_infos(market.stored().details());
+  const auto admitted = market.learnwares(selection.filter);
+  const auto chosen = selection.target.empty() ? admitted
+                                               : std::make_shared<Learnwares>(target_infos.select(
+                                                     *admitted, selection.target, selection.has_labels));
+  SearchIndex index = index_of(chosen, std::move(target_infos));
+  if (chosen->empty()) index.why_empty = why_empty(market, selection, index.target_infos, *admitted);
   return index;
 }
 
@@ -74,6 +77,13 @@ Json SearchIndex::outline() const {
           {"targets", targets},
           {"example", example},
           {"why_empty", why_empty}};
+}
+
+SearchIndex SearchIndex::without(std::span<const std::string> names) const {
+  const auto rest = std::make_shared<Learnwares>(*learnwares);
+  std::erase_if(*rest,
+                [&](const learnware::Learnware& each) { return std::ranges::count(names, each.name) > 0; });
+  return index_of(rest, target_infos);
 }
 
 std::shared_ptr<const SearchIndex> search_index_of(Market& market, const Selection& selection) {

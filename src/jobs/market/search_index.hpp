@@ -28,6 +28,7 @@ struct SearchIndex {
 
   /// All that a user needs of it before the search.
   [[nodiscard]] Json outline() const;
+  [[nodiscard]] SearchIndex without(std::span<const std::string> names) const;
 };
 
 /// Of a served market it has no learnwares, only their outline.

@@ -35,7 +35,7 @@ Words<std::optional<diffs::Link>> link_words() {
 Index nodes_of(const MethodSettings& settings) {
   if (folded(settings.quadrature) == "auto") return 0;
   const double nodes = number_in(settings.quadrature);
-  if (!(nodes >= 1 && nodes <= 1e9 && nodes == std::floor(nodes)))
+  if (nodes != std::floor(nodes) || nodes < 1 || nodes > 1e9)
     throw InvalidArgument(fmt::format("{} is auto or a number of nodes, not '{:.60}'", spelt("quadrature"),
                                       settings.quadrature));
   return static_cast<Index>(nodes);

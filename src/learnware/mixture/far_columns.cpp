@@ -45,6 +45,7 @@ struct Profile {
     size_if_not_zero = (mean * mean + deviation * deviation) / magnitude;
     share_not_zero = magnitude / size_if_not_zero;
     std::vector<std::pair<double, double>> sizes;
+    sizes.reserve(values.size());
     for (Index b = 0; b < values.size(); ++b) sizes.emplace_back(std::abs(values[b]), weights[b]);
     std::ranges::sort(sizes);
     double below = 0;
@@ -108,6 +109,7 @@ struct Takers {
 std::string judge_numbers(const Spec& user_spec, Index column, const Takers& takers, double tolerance,
                           bool is_part) {
   std::vector<Profile> theirs;
+  theirs.reserve(takers.specs.size());
   for (std::size_t k = 0; k < takers.specs.size(); ++k)
     theirs.emplace_back(*takers.specs[k], takers.places[k], row_shares(*takers.specs[k]));
   // A model cannot depend on a column that was constant.
@@ -135,6 +137,7 @@ bool is_narrow_part(const Spec& user_spec, std::span<const Takers> of_columns,
     const Takers& takers = of_columns[j];
     if (!takers.is_used || category[j] >= 0 || !findings[j].empty()) continue;
     std::vector<double> deviations;
+    deviations.reserve(takers.specs.size());
     for (std::size_t k = 0; k < takers.specs.size(); ++k)
       deviations.push_back(takers.specs[k]->deviation[takers.places[k]]);
     if (const double usual = median(deviations); usual > 0)
@@ -171,6 +174,7 @@ std::string judge_levels(const Spec& user_spec, Index category, const Takers& ta
   };
   // Each learnware has rare levels without a column. Among several, it may also have levels of its own.
   std::vector<double> usual;
+  usual.reserve(theirs.size());
   for (const auto& each : theirs) usual.push_back(1 - share_in_levels(each, theirs.size() < 3 ? 1 : 2));
   const auto mine = level_shares(user_spec, category, takers.shares);
   const bool is_partial =

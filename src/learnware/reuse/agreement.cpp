@@ -112,7 +112,7 @@ void Agreement::measure_usual_distance() {
   std::vector<double> typical;
   for (Index l = 0; l < std::ssize(models_); ++l) {
     if (!is_dismissed_[l] && peers(l).size() >= 2)
-      typical.push_back(pair(l, typical_peer(l)).value().distance);
+      typical.push_back(pair(l, typical_peer(l)).value_or(Pair()).distance);
   }
   most_distance_ = typical.empty() ? HUGE_VAL : factor_ * median(typical);
 }
@@ -145,7 +145,7 @@ Index Agreement::typical_peer(Index model) const {
 }
 
 std::string Agreement::difference(Index first, Index second) const {
-  const Pair& found = pair(first, second).value();
+  const Pair found = pair(first, second).value_or(Pair());
   if (models_[first].classes.empty()) {
     return fmt::format("the mean answers are {:.4g} and {:.4g}, and differ by {:.3g} in a usual row",
                        found.means[0], found.means[1], found.distance);

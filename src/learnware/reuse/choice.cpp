@@ -74,6 +74,7 @@ std::vector<Candidate> candidates_of(const ReuseTask& task, bool widens) {
 
 std::vector<Match> matches_of(std::span<const Candidate> candidates) {
   std::vector<Match> matches;
+  matches.reserve(candidates.size());
   for (const Candidate& each : candidates) matches.push_back(each.match);
   return matches;
 }
@@ -125,9 +126,9 @@ class Choice {
           std::ranges::count(all_, true, &Candidate::is_chosen) < kMostPooled)
         each.is_chosen = true;
     }
-    if (log_likelihood(mean_of_chosen(), truths_, classes_) <
-        before + (classes_ > 0 ? kPoolingGainOfClasses : kPoolingGainOfValues))
-      all_ = unpooled;
+    // A few labels of a rare outcome have little loss to begin with, and it may at most double.
+    const double least_gain = classes_ > 0 ? std::max(kPoolingGainOfClasses, before) : kPoolingGainOfValues;
+    if (log_likelihood(mean_of_chosen(), truths_, classes_) < before + least_gain) all_ = unpooled;
 
     const Dense mean = mean_of_chosen();
     const double needed = log_likelihood(mean, truths_, classes_) + kAdmittingGain + std::log(all_.size());

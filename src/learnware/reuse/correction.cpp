@@ -162,6 +162,7 @@ std::vector<Index> learn_classes(const ModelOutputs& labelled, std::span<const d
 std::vector<Index> better_alone(const ModelOutputs& labelled, std::span<const double> truths, Index outputs) {
   const double of_blend = log_likelihood(labelled.means(outputs), truths, labelled.classes);
   std::vector<double> own;
+  own.reserve(labelled.of.size());
   for (const ModelOutput& model_output : labelled.of)
     own.push_back(log_likelihood(model_output.scores(outputs), truths, labelled.classes));
   std::vector<Index> better(own.size() > 1 ? own.size() : 0);
@@ -197,6 +198,7 @@ Dense learn_correction(const Job& job, const Consulted& labelled, std::span<cons
 
   auto own = features.of(labelled, blend);
   std::vector<Baseline> baselines;
+  baselines.reserve(std::size(kTrusts));
   for (const double trust : kTrusts)
     baselines.push_back(
         {blend - (1 - trust) * own[Part::Slope], -targets.priors().distrust_cost * (1 - trust), trust == 1});
@@ -207,6 +209,7 @@ Dense learn_correction(const Job& job, const Consulted& labelled, std::span<cons
   }
   const auto usual = features.of(sample, features.linked(usual_answers));
   std::vector<KernelPart> parts;
+  parts.reserve(Part::Count);
   for (std::size_t k = 0; k < Part::Count; ++k) {
     parts.push_back(targets.part(k, std::move(own[k]), usual[k],
                                  k == Part::Departures || k == Part::Slope

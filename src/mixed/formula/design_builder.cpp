@@ -355,17 +355,19 @@ void DesignBuilder::add_level(const Batch& batch, Index row, Index variable, Ind
 
 diffs::Terms DesignBuilder::all_terms() const { return terms_of(design_, true); }
 
+void DesignBuilder::settle_dates(Communicator& ranks) {
+  if (ranks.total(static_cast<Index>(!design_.dates.empty())) == 0) return;
+  if (ranks.total(static_cast<Index>(has_kinds() && design_.dates.empty())) > 0)
+    throw DataError(fmt::format("column '{}' holds dates in one file and numbers in another", design_.time));
+  design_.dates = design_.time;
+  const Index monthly = ranks.total(static_cast<Index>(design_.has_months));
+  if (monthly > 0 && monthly < ranks.total(static_cast<Index>(has_kinds())))
+    throw DataError(fmt::format("column '{}' holds months in one file and days in another", design_.time));
+  design_.has_months = monthly > 0;
+}
+
 void DesignBuilder::settle(Communicator& ranks) {
-  if (ranks.total(static_cast<Index>(!design_.dates.empty())) > 0) {
-    if (ranks.total(static_cast<Index>(has_kinds() && design_.dates.empty())) > 0)
-      throw DataError(
-          fmt::format("column '{}' holds dates in one file and numbers in another", design_.time));
-    design_.dates = design_.time;
-    const Index monthly = ranks.total(static_cast<Index>(design_.has_months));
-    if (monthly > 0 && monthly < ranks.total(static_cast<Index>(has_kinds())))
-      throw DataError(fmt::format("column '{}' holds months in one file and days in another", design_.time));
-    design_.has_months = monthly > 0;
-  }
+  settle_dates(ranks);
   for (auto& variable : design_.variables) {
     const bool has_numbers = ranks.total(static_cast<Index>(has_kinds() && variable.levels.empty())) > 0;
     agree_on_unit(ranks, variable, has_kinds() && variable.levels.empty());

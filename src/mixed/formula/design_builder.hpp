@@ -35,6 +35,7 @@ class DesignBuilder {
   void allow_sparse(bool allows) { allows_sparse_ = allows; }
 
  private:
+  void settle_dates(Communicator& ranks);
   void choose_variables(const TableReader& first, const RegressionColumns& columns);
   void take_formula(const TableReader& first, const RegressionColumns& columns);
   /// What the first rank has made of the columns.

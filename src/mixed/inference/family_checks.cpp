@@ -35,7 +35,7 @@ struct Outcomes {
 };
 
 void note_overdispersion(Fit& fit) {
-  if (!fit.nuisance.overdispersion) return;
+  if (!fit.nuisance.overdispersion || !fit.dispersion) return;
   const FamilyTraits& family = traits_of(fit.family);
   fit.notes.add(
       NoteKind::Overdispersion,

@@ -60,6 +60,13 @@ ResponseFit result_of(MixedLikelihood& likelihood, Estimate estimate, Covariance
   return fit;
 }
 
+Estimand estimand_of(const Sums& sums, Covariance asked) {
+  if (!sums.structure.has_effects)
+    return {.form = Covariance::Given, .ratio = Dense::Zero(sums.varying(), sums.varying())};
+  return {asked == Covariance::Auto ? sums.structure.covariance : asked, Covariance::ScaledIsotropic,
+          further_form(asked)};
+}
+
 Estimate estimate_response(MixedLikelihood& likelihood, const Estimand& estimand, Errors errors,
                            const ReducedDomains& domains) {
   const auto estimate = [&](const Estimand& asked) { return estimate_components(likelihood, asked); };
@@ -92,10 +99,7 @@ std::vector<ResponseFit> fit_responses(const Context& context, const Terms& term
   return with_fallback(context, [&] {
     const Job job(context, fitting_work(sums, plan, values.cols()));
     const ReducedDomains domains(job, sums);
-    Estimand estimand{options.covariance == Covariance::Auto ? structure.covariance : options.covariance,
-                      Covariance::ScaledIsotropic, further_form(options.covariance)};
-    if (!structure.has_effects)
-      estimand = {.form = Covariance::Given, .ratio = Dense::Zero(sums.varying(), sums.varying())};
+    Estimand estimand = estimand_of(sums, options.covariance);
     if (plan.is_serial()) estimand.typical_gap = typical_gap(domains, options.errors);
     MixedLikelihood likelihood(job, domains.set(), std::vector<Index>(sums.size()),
                                {.criterion = {options.is_restricted && family.has_noise},

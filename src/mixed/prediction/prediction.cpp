@@ -176,7 +176,7 @@ struct Predictor::State {
   std::unordered_set<std::string> outliers;
   std::unordered_map<std::string, Index> place_of;  ///< by the composed name
   std::optional<Placement> last;
-  std::optional<ResponseModel> responses;
+  std::unique_ptr<const ResponseModel> responses;
 
   [[nodiscard]] Predicting choose(bool subgroups_win) const {
     if (subgroups_win || !model.plain) return {&model.variances, model.subgroups};
@@ -378,7 +378,7 @@ Predictor::Predictor(Model model, Level level) {
   const Index q = std::ssize(model.terms.varying);
   state_ = std::make_unique<State>(State{std::move(model), level, p, q});
   const Model& own = state_->model;
-  state_->responses.emplace(own);
+  state_->responses = std::make_unique<ResponseModel>(own);
   for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(composed(own.domains[i]), i);
   state_->outliers.insert(own.outliers.begin(), own.outliers.end());
   if (own.plain) {

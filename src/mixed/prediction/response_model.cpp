@@ -150,7 +150,7 @@ double ResponseModel::draw_plain(const Outcome& row, double predictor, Random& r
   if (const double mixing = shape(row, mean); is_positive(mixing))
     mean *= boost::random::gamma_distribution<>(mixing)(random) / mixing;
   // Whole numbers end there.
-  if (!traits_.is_count || !(mean > 0 && mean < 1e15)) return mean;
+  if (!traits_.is_count || !is_positive(mean) || mean >= 1e15) return mean;
   return static_cast<double>(boost::random::poisson_distribution<Index>(mean)(random));
 }
 
@@ -164,11 +164,12 @@ double ResponseModel::draw(const Outcome& row, double predictor, Random& random)
   // So few draws would pass that it is quicker to add up the chances. Rounding may leave some over.
   constexpr double kMostEvents = 1e6;
   double events = 1;
-  for (double rest = passing * uniform(random); events < (traits_.has_trials ? row.trials : kMostEvents);
-       ++events) {
+  double rest = passing * uniform(random);
+  while (events < (traits_.has_trials ? row.trials : kMostEvents)) {
     const double chance = chance_of(row, events / row.trials, predictor);
     rest -= chance;
-    if (!(rest > 0 && chance > 1e-14 * passing)) break;
+    if (!is_positive(rest) || chance <= 1e-14 * passing) break;
+    ++events;
   }
   return events / row.trials;
 }

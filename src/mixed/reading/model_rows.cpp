@@ -41,6 +41,14 @@ Matrix evaluated(const std::vector<Term>& terms, const TermValues& values, std::
   return found;
 }
 
+/// A binomial row's weight is its number of trials, unless the response gives that.
+std::pair<double, double> weight_and_trials(const Response& response, const diffs::FamilyTraits& family,
+                                            Index row) {
+  const double weight = response.weights.empty() ? 1 : response.weights[row];
+  if (!response.trials.empty()) return {weight, response.trials[row]};
+  return family.has_trials ? std::pair(1.0, weight) : std::pair(weight, 1.0);
+}
+
 }  // namespace
 
 ModelRows::ModelRows(TableReader& reader, const Design& design, const diffs::Model& model, Wanted wanted)
@@ -104,13 +112,9 @@ void ModelRows::read(const Batch& batch, const Use& use) {
                                              : variables.cells().back();
   const diffs::FamilyTraits& family = diffs::traits_of(model_.family);
   for (const Index row : rows) {
-    double weight = family.has_noise           ? weight_of(batch, row)
-                    : response.weights.empty() ? 1
-                                               : response.weights[row];
-    const double trials = !response.trials.empty() ? response.trials[row]
-                          : family.has_trials      ? std::exchange(weight, 1)
-                                                   : 1;
-    if (!is_complete(variables, row) || !(weight > 0 && trials > 0)) {
+    const auto [weight, trials] =
+        family.has_noise ? std::pair(weight_of(batch, row), 1.0) : weight_and_trials(response, family, row);
+    if (const bool counts = weight > 0 && trials > 0; !is_complete(variables, row) || !counts) {
       use({ModelRow::Status::Incomplete});
     } else if (!is_estimable[row]) {
       ++unestimable_rows_;

@@ -23,8 +23,8 @@ RegressionColumns with_visits(RegressionColumns columns, const diffs::MixtureOpt
 void require_nested(diffs::Distribution one, diffs::Distribution other) {
   const diffs::FamilyTraits& own = diffs::traits_of(one);
   const diffs::FamilyTraits& theirs = diffs::traits_of(other);
-  if (one.kind != other.kind &&
-      !(own.is_count && theirs.is_count && own.has_dispersion != theirs.has_dispersion))
+  const bool adds_dispersion = own.is_count && theirs.is_count && own.has_dispersion != theirs.has_dispersion;
+  if (one.kind != other.kind && !adds_dispersion)
     throw InvalidArgument(fmt::format("the fits differ in their family: {} and {}", own.name, theirs.name));
   if (one.link != other.link || (one.zeros == diffs::Zeros::Hurdle) != (other.zeros == diffs::Zeros::Hurdle))
     throw InvalidArgument(

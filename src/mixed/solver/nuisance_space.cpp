@@ -88,7 +88,7 @@ NuisanceSpace::NuisanceSpace(const ResidentRows& rows)
   const FamilyTraits& traits = traits_of(family);
   std::optional<ResponseMoments> moments;
   if (!backend::is_canonical(family)) moments.emplace(rows);
-  if (traits.is_ordinal) {
+  if (moments && traits.is_ordinal) {
     double below = 0;
     for (Index k = 0; k < start.size(); ++k)
       start[k] = backend::rough_predictor(family.link, below += moments->shares[k]);
@@ -104,7 +104,8 @@ NuisanceSpace::NuisanceSpace(const ResidentRows& rows)
   basis.topLeftCorner(dispersion.basis.rows(), dispersion.basis.cols()) = dispersion.basis;
   basis.bottomRightCorner(zero.basis.rows(), zero.basis.cols()) = zero.basis;
   if (!moments) {
-    if (std::abs(dispersion.means.dot(of_noise = dispersion.ones) - 1) > 1e-6)
+    of_noise = dispersion.ones;
+    if (std::abs(dispersion.means.dot(of_noise) - 1) > 1e-6)
       throw InvalidArgument(fmt::format(
           "{} needs an intercept, or the fit would depend on the response's unit", spelt("dispersion")));
     return;

@@ -135,10 +135,10 @@ std::string_view source_of(std::string_view& value, std::span<const std::string_
   constexpr std::array<std::string_view, 6> kNeutral{"Cast",    "Flatten", "Identity",
                                                      "Reshape", "Squeeze", "Unsqueeze"};
   // A node's inputs come from earlier ones.
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (std::ranges::count(parts(*node, kNodeOutput), value) == 0) continue;
-    if (std::ranges::count(kNeutral, text(*node, kNodeType)) == 0) return *node;
-    value = text(*node, kNodeInput);
+  for (std::size_t k = nodes.size(); k-- > 0;) {
+    if (std::ranges::count(parts(nodes[k], kNodeOutput), value) == 0) continue;
+    if (std::ranges::count(kNeutral, text(nodes[k], kNodeType)) == 0) return nodes[k];
+    value = text(nodes[k], kNodeInput);
   }
   return {};
 }

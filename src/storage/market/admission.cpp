@@ -127,6 +127,7 @@ void judge_order(const Trial& trial, const std::string& source, Notes& notes) {
 void judge_lists(const Trial& trial, const std::string& source) {
   if (trial.binding.doubtful_lists.empty()) return;
   std::vector<std::string> lists;
+  lists.reserve(trial.raw.level_lists.size());
   for (const auto& list : trial.raw.level_lists) lists.push_back(fmt::format("[{}]", fmt::join(list, ",")));
   throw DataError(
       fmt::format("{} has the lists of levels {:.300}, and does not say whose they are; '{}' may have one. "

@@ -73,7 +73,8 @@ std::vector<Hit> hits_in(const TypedSource& source, Index rows) {
   }
   std::ranges::stable_sort(hits, {},
                            [](const Hit& hit) { return std::pair(hit.row, -static_cast<int>(hit.label)); });
-  hits.erase(std::ranges::unique(hits, {}, &Hit::row).begin(), hits.end());
+  const auto share_a_row = [](const Hit& one, const Hit& other) { return one.row == other.row; };
+  hits.erase(std::unique(hits.begin(), hits.end(), share_a_row), hits.end());
   return hits;
 }
 
@@ -98,6 +99,21 @@ struct Block {
   double count = 0, addends = 0, sum = 0, least = HUGE_VAL, most = -HUGE_VAL;
 };
 
+/// The rows before each hit, those after the last, and then all of these.
+std::vector<Block> blocks_between(std::span<const double> values, std::span<const Hit> hits) {
+  std::vector<Block> blocks(hits.size() + 2);
+  std::size_t passed = 0;
+  for (Index row = 0; row < std::ssize(values); ++row) {
+    if (passed < hits.size() && hits[passed].row == row) {
+      ++passed;
+    } else {
+      blocks[passed].add(values[row]);
+      blocks.back().add(values[row]);
+    }
+  }
+  return blocks;
+}
+
 /// For each hit, whether it sums up the rows above it, those below it, or all, in half of the columns that
 /// vary there.
 std::vector<bool> add_up(const TypedSource& source, Index rows, std::span<const Hit> hits) {
@@ -107,19 +123,10 @@ std::vector<bool> add_up(const TypedSource& source, Index rows, std::span<const 
     if (!source.has_values(c)) continue;
     ++added;
     source.numbers(c, 0, values);
-    std::vector<Block> blocks(1);
-    Block all;
-    for (Index row = 0; row < rows; ++row) {
-      if (blocks.size() <= hits.size() && hits[blocks.size() - 1].row == row) {
-        blocks.emplace_back();
-      } else {
-        blocks.back().add(values[row]);
-        all.add(values[row]);
-      }
-    }
+    const auto blocks = blocks_between(values, hits);
     for (std::size_t h = 0; h < hits.size(); ++h) {
       const double value = values[hits[h].row];
-      const std::array sides{blocks[h], blocks[h + 1], all};
+      const std::array sides{blocks[h], blocks[h + 1], blocks.back()};
       for (std::size_t k = 0; k < sides.size() && !std::isnan(value); ++k) {
         const bool is_match = sides.at(k).gives(value);
         matches[h].at(k) += static_cast<int>(is_match);

@@ -105,8 +105,8 @@ class DelimitedSource final : public BatchSource {
 
   [[nodiscard]] std::vector<std::string> record_text(Index record) const {
     require_few_columns(records_->filled(record));
-    std::vector<std::string> cells;
-    for (Index c = 0; c < records_->filled(record); ++c) cells.emplace_back(records_->cell(record, c));
+    std::vector<std::string> cells(records_->filled(record));
+    for (Index c = 0; c < std::ssize(cells); ++c) cells[c] = records_->cell(record, c);
     return cells;
   }
 

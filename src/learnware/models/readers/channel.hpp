@@ -72,14 +72,14 @@ inline void pack_description(std::string& reply, const RawModel& raw) {
 }
 
 inline RawModel take_description(Unpacker reply) {
-  using Texts = std::vector<std::string>;
-  RawModel raw{.vocabularies = reply.take<std::vector<Texts>>(),
-               .level_lists = reply.take<std::vector<Texts>>(),
+  using Strings = std::vector<std::string>;
+  RawModel raw{.vocabularies = reply.take<std::vector<Strings>>(),
+               .level_lists = reply.take<std::vector<Strings>>(),
                .target = reply.take<std::string>(),
                .has_seen_blanks = reply.take<bool>(),
                .output = reply.take<ModelOptions::Output>(),
                .doubt = reply.take<RawModel::Doubt>(),
-               .class_labels = reply.take<Texts>(),
+               .class_labels = reply.take<Strings>(),
                .missing_value = reply.take<double>(),
                .rows_held = reply.take<Index>()};
   for (auto count = reply.take<std::size_t>(); count > 0; --count)
@@ -87,7 +87,7 @@ inline RawModel take_description(Unpacker reply) {
   while (reply.has_more()) {
     raw.inputs.push_back({reply.take<std::string>(),
                           reply.take<ModelInput::Kind>(),
-                          reply.take<Texts>(),
+                          reply.take<Strings>(),
                           reply.take<Takes>(),
                           reply.take<Takes>(),
                           reply.take<Index>(),
