@@ -61,11 +61,15 @@ HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, doub
   return found;
 }
 
-/// With a weight that least squares can take: one by which the row lies within five deviations.
+/// With a weight that least squares can take: one by which the row lies within about five deviations. A row
+/// that is much farther may move its predictor by five, since steps of so few deviations would never get
+/// there.
 HETRA_HOST_DEVICE Expansion with_positive_weight(Expansion found, double prior) {
-  const double least = found.score * found.score / (25 * prior) + kLeastWeight;
+  const double divisor = 25 * prior + 5 * std::fabs(found.score);
+  const double share = found.score / divisor;
+  const double least = found.score * share + kLeastWeight;
   if (!(found.weight < least)) return found;
-  return {found.deviance, found.score, least, -2 * found.score * found.weight / (25 * prior)};
+  return {found.deviance, found.score, least, -found.weight * share * (1 + 25 * prior / divisor)};
 }
 
 /// The rows' outcomes. The nuisance parameters are the coefficients of `terms`, or else the thresholds.

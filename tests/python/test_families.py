@@ -14,7 +14,7 @@ import hetra
 from hetra.diffs import fit
 
 sys.path.insert(0, str(ROOT / "experiments"))
-from families import NOTHING, SUBGROUPS, Setting, misassigned
+from families import NOTHING, RESPONSES, SUBGROUPS, Setting, misassigned
 
 pytestmark = pytest.mark.filterwarnings("ignore::hetra.Note")
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -210,6 +210,16 @@ def test_one_population_has_no_subgroups(setting):
     found = setting.fit(table)
     assert len(found.subgroups) == 1
     assert found.log_likelihood > plain(table, "y ~ x + t + (t | d)", family=setting.response).log_likelihood - 1e-6
+
+
+@pytest.mark.parametrize(("response", "mean", "deviation"), [("inflated", 4, 2), ("gamma", 0, 2.2)])
+def test_responses_that_span_many_powers_of_ten_are_fitted(response, mean, deviation):
+    setting = Setting(response, 4, ((mean, 0.5),), deviation, domains=150)
+    for seed in range(3):
+        found = plain(setting.simulate(seed)[0], "y ~ x + t + (t | d)", **RESPONSES[response].options)
+        estimate, error = found.coefficients.loc["all"].loc["x", ["estimate", "std_error"]]
+        assert found.converged
+        assert estimate == pytest.approx(0.5, abs=4 * error)
 
 
 def test_given_subgroups_are_interactions():
