@@ -19,6 +19,9 @@ class HETRA_API Spelling {
   Spelling& operator=(const Spelling&) = delete;
   ~Spelling();
 
+  /// This thread's, for a thread that works on its behalf.
+  static Speller current();
+
  private:
   Speller former_;
 };

@@ -36,6 +36,7 @@ thread_local Speller current_speller = as_member;
 
 Spelling::Spelling(Speller speller) : former_(std::exchange(current_speller, speller)) {}
 Spelling::~Spelling() { current_speller = former_; }
+Speller Spelling::current() { return current_speller; }
 
 std::string spelt(std::string_view option, std::string_view value) { return current_speller(option, value); }
 

@@ -1,8 +1,8 @@
 #include <linear.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
-#include <exception>
 #include <memory>
 #include <mutex>
 
@@ -12,29 +12,14 @@ namespace hetra::modules {
 namespace {
 
 thread_local Index newton_steps = 0;
+thread_local const Pulse* current_pulse = nullptr;
+thread_local std::chrono::steady_clock::time_point call_start;
 
-/// A call of LIBLINEAR, which has no way to be stopped and would leak if an exception passed through it.
-/// Emptying its rows makes it end at once.
-struct Solving {
-  const Pulse& pulse;
-  std::span<feature_node*> rows;
-  std::exception_ptr stop;
-
-  void beat() {
-    try {
-      if (!stop) pulse();
-    } catch (...) {
-      stop = std::current_exception();
-      for (feature_node* row : rows) row->index = -1;
-    }
-  }
-};
-
-thread_local Solving* solving = nullptr;
-
-/// LIBLINEAR tells of its steps only in what it prints.
+/// LIBLINEAR tells of its steps only in what it prints. It has no way to be stopped but an exception from
+/// here, which leaks a few numbers for each row. So a short call is left to finish.
 void hear(const char* text) {
-  if (solving != nullptr) solving->beat();
+  if (current_pulse != nullptr && std::chrono::steady_clock::now() - call_start > std::chrono::seconds(1))
+    (*current_pulse)();
   constexpr std::string_view kCount = "iter ";
   if (std::string_view(text).starts_with(kCount))
     newton_steps = std::max<Index>(newton_steps, std::strtol(text + kCount.size(), nullptr, 10));
@@ -67,17 +52,14 @@ class CentredRows {
 
   /// The weights, and then the intercept, for these rows. A positive target gives a positive value.
   std::vector<double> fit(std::span<const Index> chosen, std::vector<double> targets,
-                          const parameter& settings, const Pulse& pulse) {
+                          const parameter& settings) {
     std::vector<feature_node*> starts;
     starts.reserve(chosen.size());
     for (const Index row : chosen) starts.push_back(&nodes_[row * (width_ + 2)]);
     const problem posed{static_cast<int>(chosen.size()), width_ + 1, targets.data(), starts.data(), 1};
+    call_start = std::chrono::steady_clock::now();
     const auto destroy = [](model* trained) { free_and_destroy_model(&trained); };
-    Solving call{pulse, starts};
-    const std::unique_ptr<Solving, void (*)(Solving*)> listening(solving = &call,
-                                                                 [](Solving*) { solving = nullptr; });
     const std::unique_ptr<model, decltype(destroy)> trained(train(&posed, &settings), destroy);
-    if (call.stop) std::rethrow_exception(call.stop);
     std::vector<double> weights(trained->w, trained->w + width_ + 1);
     const bool is_reversed = trained->label != nullptr && trained->label[0] < 0;
     for (double& weight : weights) weight = is_reversed ? -weight : weight;
@@ -96,6 +78,9 @@ LinearSolution train_linear(const LinearProblem& posed) {
   static std::once_flag redirected;
   std::call_once(redirected, [] { set_print_string_function(hear); });
   newton_steps = 0;
+  current_pulse = &posed.pulse;
+  const std::unique_ptr<const Pulse, void (*)(const Pulse*)> listening(
+      current_pulse, [](const Pulse*) { current_pulse = nullptr; });
   CentredRows rows(posed.rows);
   const parameter settings = settings_for(posed);
   std::vector<std::vector<Index>> members(std::max<Index>(1, posed.classes));
@@ -104,15 +89,15 @@ LinearSolution train_linear(const LinearProblem& posed) {
 
   Matrix weights(0, posed.rows.columns + 1);
   if (posed.classes == 0)
-    weights.append_row(
-        rows.fit(members[0], {posed.targets.begin(), posed.targets.end()}, settings, posed.pulse));
+    weights.append_row(rows.fit(members[0], {posed.targets.begin(), posed.targets.end()}, settings));
   for (Index first = 0; first < posed.classes; ++first) {
     for (Index second = first + 1; second < posed.classes; ++second) {
+      posed.pulse();
       auto both = members[first];
       both.insert(both.end(), members[second].begin(), members[second].end());
       std::vector<double> signs(members[first].size(), 1);
       signs.resize(both.size(), -1);
-      weights.append_row(rows.fit(both, std::move(signs), settings, posed.pulse));
+      weights.append_row(rows.fit(both, std::move(signs), settings));
     }
   }
   constexpr Index kLimit = 1000;
