@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "hetra/error.hpp"
@@ -11,7 +13,30 @@
 
 namespace hetra::io {
 
-using Json = nlohmann::ordered_json;
+/// The library casts any number to the integer that is asked for, even one that does not fit.
+template <class Value, class Enable = void>
+struct CheckedSerializer : nlohmann::adl_serializer<Value, Enable> {};
+
+template <class Value>
+struct CheckedSerializer<Value, std::enable_if_t<std::is_integral_v<Value> && !std::is_same_v<Value, bool>>> {
+  template <class Document>
+  static void to_json(Document& json, Value value) {
+    nlohmann::to_json(json, value);
+  }
+  template <class Document>
+  static void from_json(const Document& json, Value& value) {
+    if (json.is_number_float()) {
+      const auto number = json.template get<double>();
+      const double end = std::ldexp(1.0, std::numeric_limits<Value>::digits);
+      if (number != std::floor(number) || number >= end || number < (std::is_signed_v<Value> ? -end : 0))
+        throw DataError(fmt::format("it has {} where a count or a place belongs", number));
+    }
+    nlohmann::from_json(json, value);
+  }
+};
+
+using Json = nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, std::int64_t,
+                                  std::uint64_t, double, std::allocator, CheckedSerializer>;
 
 /// Within the limits on nesting and keys. `keep` takes the entries of the key `taken` out of the document as
 /// they are read.

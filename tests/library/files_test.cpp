@@ -60,6 +60,15 @@ TEST(Formats, Version1Opens) {
   expect_sample_model(*io::open_model(io::load_model(kSamples / "linear-svm-1.json")).model);
 }
 
+TEST(Formats, ANumberThatIsNoIntegerIsNotCastToOne) {
+  for (const std::string version : {"4e19", "1.5"}) {
+    io::ModelFile file = io::load_model(kSamples / "svm-1.json");
+    file.bytes = R"({"format":"hetra-svm","version":)" + version + "}";
+    EXPECT_THAT([&] { std::ignore = io::open_model(file); },
+                fails_with<DataError>("where a count or a place belongs"));
+  }
+}
+
 TEST(Formats, Version1OpensWithCategories) {
   const auto spec = io::load_spec(kSamples / "spec-1-categories.json");
   EXPECT_EQ(spec.columns, (Names{"size", "colour=blue", "colour=red"}));
