@@ -49,6 +49,7 @@ using Role = Candidate::Role;
 /// The recommended learnwares, and after them those whose models are at hand and of the heaviest one's kind.
 std::vector<Candidate> candidates_of(const ReuseTask& task, bool widens) {
   std::vector<Candidate> all;
+  all.reserve(task.recommendation.shortlist.size());
   for (const Match& match : task.matches) all.push_back({match});
   const auto classifies = [&](const Learnware& each) {
     return !checked_answers(task.context, *each.model, MatrixView(each.spec.points).slice(0, 1))

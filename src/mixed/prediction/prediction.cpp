@@ -295,25 +295,30 @@ struct Predictor::State {
     return row;
   }
 
+  const Placement& placement_of(const std::string& domain) {
+    if (!last || last->domain != domain) last = place(domain, level);
+    return *last;
+  }
+
   /// With a time of NaN, the neighbours say nothing.
   Predictors predict(const std::string& domain, std::span<const double> terms, const RowDetails& details,
                      double time) {
     require(std::ssize(terms) == model.terms.size(), "a row needs a value for each term");
     require_finite(terms, "the row");
-    if (!last || last->domain != domain) last = place(domain, level);
+    const Placement& placed = placement_of(domain);
     const auto [shift, doubt] = other_effects(model, terms, details);
     const double weight = responses->outcome(details).prior;
     VectorXd row = centred(terms);
     Neighbours neighbours{.is_forecast = model.forecasts.term >= 0 &&
-                                         std::abs(row[model.forecasts.term] - last->middle) > last->reach};
-    if (last->series != nullptr && !std::isnan(time)) {
-      neighbours = neighbours_at(*last->series, time, weight, model);
+                                         std::abs(row[model.forecasts.term] - placed.middle) > placed.reach};
+    if (placed.series != nullptr && !std::isnan(time)) {
+      neighbours = neighbours_at(*placed.series, time, weight, model);
       row -= neighbours.row;
     }
     row[std::ssize(terms)] -= shift;
-    Predictors found = predict(*last, row);
+    Predictors found = predict(placed, row);
     found.variance += doubt;
-    found.noise = neighbours.noise_share * last->by.variances->noise / weight;
+    found.noise = neighbours.noise_share * placed.by.variances->noise / weight;
     found.is_forecast = neighbours.is_forecast;
     return found;
   }
@@ -435,7 +440,7 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
                               const RowDetails& details) {
   const Model& model = state_->model;
   const Predictors found = state_->predict(domain, terms, details, details.time);
-  const Placement& placement = *state_->last;
+  const Placement& placement = state_->placement_of(domain);
   Prediction prediction;
   if (traits_of(model.family).has_noise) {
     const double half_width = (found.is_forecast ? model.forecasts.widening : 1) * kNormalQuantile *
