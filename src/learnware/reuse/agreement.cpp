@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace hetra::learnware {
 namespace {
@@ -108,11 +109,16 @@ void Agreement::dismiss(Index model) {
   measure_usual_distance();
 }
 
+const Agreement::Pair& Agreement::peer_pair(Index first, Index second) const {
+  const std::optional<Pair>& found = pair(first, second);
+  if (!found) throw std::logic_error("these two models were not compared");
+  return *found;
+}
+
 void Agreement::measure_usual_distance() {
   std::vector<double> typical;
   for (Index l = 0; l < std::ssize(models_); ++l) {
-    if (!is_dismissed_[l] && peers(l).size() >= 2)
-      typical.push_back(pair(l, typical_peer(l)).value_or(Pair()).distance);
+    if (!is_dismissed_[l] && peers(l).size() >= 2) typical.push_back(peer_pair(l, typical_peer(l)).distance);
   }
   most_distance_ = typical.empty() ? HUGE_VAL : factor_ * median(typical);
 }
@@ -120,7 +126,7 @@ void Agreement::measure_usual_distance() {
 bool Agreement::dissents(Index model) const {
   const auto others = peers(model);
   const auto conflicts = std::ranges::count_if(others, [&](Index other) {
-    const Pair& found = pair(model, other).value();
+    const Pair& found = peer_pair(model, other);
     // A swap is evidence of its own, so half the distance is enough.
     return found.is_contradiction ||
            found.distance > std::max(found.least_conflict, most_distance_ / (found.is_swapped ? 2 : 1));
@@ -145,7 +151,7 @@ Index Agreement::typical_peer(Index model) const {
 }
 
 std::string Agreement::difference(Index first, Index second) const {
-  const Pair found = pair(first, second).value_or(Pair());
+  const Pair& found = peer_pair(first, second);
   if (models_[first].classes.empty()) {
     return fmt::format("the mean answers are {:.4g} and {:.4g}, and differ by {:.3g} in a usual row",
                        found.means[0], found.means[1], found.distance);
@@ -159,7 +165,7 @@ std::vector<Index> Agreement::peers(Index model) const {
   for (Index other = 0; other < std::ssize(pairs_); ++other) {
     if (pair(model, other) && !is_dismissed_[other]) found.push_back(other);
   }
-  std::ranges::stable_sort(found, {}, [&](Index other) { return pair(model, other).value().distance; });
+  std::ranges::stable_sort(found, {}, [&](Index other) { return peer_pair(model, other).distance; });
   return found;
 }
 

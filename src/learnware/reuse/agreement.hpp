@@ -52,6 +52,8 @@ class Agreement {
   [[nodiscard]] const std::optional<Pair>& pair(Index first, Index second) const {
     return pairs_[first][second];
   }
+  /// Of two that were compared.
+  [[nodiscard]] const Pair& peer_pair(Index first, Index second) const;
   void measure_usual_distance();
   /// The nearest first.
   [[nodiscard]] std::vector<Index> peers(Index model) const;
