@@ -21,6 +21,7 @@
 #include "hetra/spec.hpp"
 #include "hetra/spelling.hpp"
 #include "hetra/subspace.hpp"
+#include "hetra/summaries.hpp"
 #include "hetra/svm.hpp"
 #include "hetra/table.hpp"
 #include "hetra/threads.hpp"
