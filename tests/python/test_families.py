@@ -188,6 +188,7 @@ def test_complete_separation_is_named():
 
 def test_without_quadrature_wide_effects_on_few_rows_get_a_warning():
     table = Setting("binomial", 3, ((-3, 0.5),), 2, 500).simulate(0)[0]
+    # The default integrates over these effects, and test_distributions.py checks that it needs no warning.
     assert "poor_approximation" in plain(table, "y ~ t + (t | d)", family="binomial", quadrature=1).note_kinds
 
 

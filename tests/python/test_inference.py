@@ -209,8 +209,11 @@ def test_diagnostic_plots_show_the_fits_numbers():
     fit = hetra.diffs.fit(table, **ROLES, global_="x")
     assert list(fit.plot("bic").axes[0].lines[0].get_ydata()) == list(fit.search["bic"])
     assert list(fit.plot("effects").axes[0].collections[0].get_offsets()[:, 1]) == sorted(fit.effects["(Intercept)"])
+    # The plot has Pearson's residuals, which are computed anew here and so may differ by rounding.
     residuals = (table["y"] - fit.predict(table)["prediction"]) / np.sqrt(fit.noise_variance)
-    assert list(fit.plot("residuals").axes[1].collections[0].get_offsets()[:, 1]) == pytest.approx(sorted(residuals))
+    assert list(fit.plot("residuals").axes[1].collections[0].get_offsets()[:, 1]) == pytest.approx(
+        sorted(residuals), rel=1e-12
+    )
     assert len(fit.plot("residuals", table=table[:50]).axes[0].collections[0].get_offsets()) == 50
     with pytest.raises(hetra.InvalidArgument, match="only the mixture search"):
         hetra.diffs.fit(table, **ROLES, max_subgroups=1).plot("bic")
