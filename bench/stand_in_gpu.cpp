@@ -159,6 +159,10 @@ class StandIn final : public Backend {
     const Timer timer = timed("run_grid");
     cpu_->run_grid(task, rows, columns);
   }
+  void fit_responses(const FitResponses& task, const BatchDesign& on_host) override {
+    const Timer timer = timed("fit_responses");
+    cpu_->fit_responses(task, on_host);
+  }
 
  private:
   std::unique_ptr<Backend> cpu_;

@@ -20,7 +20,7 @@ endfunction()
 
 function(hetra_add_cpu_sources target level)
   set(sources cholesky cpu_backend domain_gls domain_tasks factorization gaussian mixture_sums pair_distances product
-              segment_gram spreads table_tasks whitening)
+              response_fits segment_gram spreads table_tasks whitening)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cpu/\\0.cpp")
   target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE HETRA_CPU_LEVEL_NAME="${level}")
@@ -33,7 +33,7 @@ if(HETRA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   set_source_files_properties(cpu/domain_tasks.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mllvm;-inline-threshold=2000")
 endif()
 
-set(check_sources check/check.cpp check/domain_probes.cpp check/equation_probes.cpp check/point_probes.cpp check/table_probes.cpp
+set(check_sources check/batch_probes.cpp check/check.cpp check/domain_probes.cpp check/equation_probes.cpp check/point_probes.cpp check/table_probes.cpp
                   reference/reference_backend.cpp)
 # The checks work on a few numbers, so the time to compile them is what counts.
 add_library(hetra_backends STATIC reference/reference.cpp system/threads.cpp)
@@ -65,7 +65,7 @@ endif()
 # These are mostly element-wise steps, and Thrust's headers take most of their time to compile.
 set(light_sources cuda/cholesky.cu cuda/distances.cu cuda/factorization.cu cuda/part_sums.cu cuda/table_tasks.cu)
 set(cuda_sources apply_map.cpp batched_cholesky.cpp cuda_backend.cpp device.cpp handles.cpp pinned_stage.cpp
-                 domain_tasks.cu domains.cu kernel_sums.cu pair_distances.cu spreads.cu)
+                 domain_tasks.cu domains.cu kernel_sums.cu pair_distances.cu response_fits.cu spreads.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 list(TRANSFORM light_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(HETRA_CUDA_SOURCES ${cuda_sources} ${light_sources} PARENT_SCOPE)

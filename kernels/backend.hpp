@@ -18,6 +18,9 @@
 #include <variant>
 #include <vector>
 
+#include "shared/batch/draws.hpp"
+#include "shared/batch/task.hpp"
+#include "shared/batch/valleys.hpp"
 #include "shared/equation_tasks.hpp"
 #include "shared/information_task.hpp"
 #include "shared/quadrature_tasks.hpp"
@@ -78,7 +81,9 @@ using TableTask =
                  NuisanceSlopes, PearsonSquares, WhitenVisits, VisitSlopes, EvaluateNodes, WeighNodes,
                  AverageNodes, CompleteNodes, CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces,
                  InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
-                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MoveEffects>;
+                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MoveEffects,
+                 // Of batches of replicates.
+                 DrawEffects, DrawResponses, DrawValleys>;
 
 inline Index list_length_of(const TableTask& task) {
   return std::visit(
@@ -156,13 +161,14 @@ enum class Operation {
   SumDomains,
   RunGrid,
   Cholesky,
+  FitResponses,
 };
 
 /// As much of a call as decides which of a GPU's kernels run.
 struct Usage {
   Operation operation;
   std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision or an inverse
-  /// The columns, the terms, a task's cells, its lists' length, or the slices of the longest component.
+  /// The columns, the terms, the effects, a task's cells, its lists' length, or the slices of the longest component.
   Index size = 0;
 };
 
@@ -266,6 +272,9 @@ class Backend : public Memory {
 
   /// Calls task(i, j) for every i < rows and j < columns, in any order.
   virtual void run_grid(const TableTask& task, Index rows, Index columns) = 0;
+
+  /// Each response's whole fit, which does not depend on the others. `on_host` is a copy of the task's design.
+  virtual void fit_responses(const FitResponses& task, const BatchDesign& on_host) = 0;
 };
 
 }  // namespace hetra::backend

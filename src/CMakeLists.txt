@@ -34,13 +34,13 @@ target_include_directories(hetra_see_support INTERFACE ${PROJECT_SOURCE_DIR}/inc
 target_link_libraries(hetra_see_support INTERFACE fmt::fmt UTF8PROC::utf8proc)
 find_package(nlohmann_json REQUIRED)
 
-foreach(layer plugins plugins/loader core numerics mixed subgroups learnware files tables mixed/formula mixed/reading
+foreach(layer plugins plugins/loader core numerics mixed subgroups batches learnware files tables mixed/formula mixed/reading
               storage learnware/models/readers learnware/models/training)
   add_subdirectory(${layer})
 endforeach()
 
 hetra_add_library(hetra hetra)
-target_link_libraries(hetra PRIVATE hetra_core hetra_device_choice hetra_mixed hetra_subgroups hetra_learnware hetra_numerics ${CMAKE_DL_LIBS})
+target_link_libraries(hetra PRIVATE hetra_core hetra_device_choice hetra_mixed hetra_subgroups hetra_batches hetra_learnware hetra_numerics ${CMAKE_DL_LIBS})
 
 hetra_add_library(hetra_io io)
 target_link_libraries(hetra_io PUBLIC hetra::hetra PRIVATE hetra_files hetra_tables hetra_formula hetra_reading hetra_storage

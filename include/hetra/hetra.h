@@ -167,7 +167,35 @@ HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const h
                                                  const char* options, hetra_result** result);
 /* Writes the model of `hetra diffs fit -o`. */
 HETRA_C_API hetra_status hetra_fit_save(const hetra_fit* fit, const char* path);
+/* The likelihood-ratio test of two nested fits: its values are the chi-square, its degrees of freedom and the
+ * p value. `table` may be NULL unless the option "bootstrap" is given, which makes the call collective. */
+HETRA_C_API hetra_status hetra_fit_compare(hetra_context* context, const hetra_fit* smaller, const hetra_fit* larger,
+                                           const hetra_table* table, const char* options, hetra_result** result);
 HETRA_C_API void hetra_fit_destroy(hetra_fit* fit);
+
+/* One model's fits to each of many responses. */
+typedef struct hetra_fits hetra_fits;
+
+/* Collective: every rank gives all rows, fits its share of the responses, and gets all results. The option
+ * "responses" chooses columns of `response_table`, or of `table` if that is NULL. */
+HETRA_C_API hetra_status hetra_fit_each(hetra_context* context, const hetra_table* table,
+                                        const hetra_table* response_table, const char* options, hetra_fits** fits);
+/* The same for each column of a matrix, which is read in place and may be on the GPU. NaN is a blank. */
+HETRA_C_API hetra_status hetra_fit_each_column(hetra_context* context, const hetra_table* table, hetra_view responses,
+                                               const char* options, hetra_fits** fits);
+HETRA_C_API const hetra_result* hetra_fits_result(const hetra_fits* fits);
+/* A row for each response: its rows, 1 if it has converged, its log-likelihood, and then its parameters. */
+HETRA_C_API hetra_view hetra_fits_models(const hetra_fits* fits);
+/* For each response in turn, a row for each term: the estimate, the standard error that its test takes, the
+ * degrees of freedom, the p value and the adjusted p value. */
+HETRA_C_API hetra_view hetra_fits_coefficients(const hetra_fits* fits);
+/* These are NULL past the last. A reason says why a response has no estimates or has not converged, and is
+ * otherwise empty. */
+HETRA_C_API const char* hetra_fits_response_name(const hetra_fits* fits, int64_t response);
+HETRA_C_API const char* hetra_fits_reason(const hetra_fits* fits, int64_t response);
+HETRA_C_API const char* hetra_fits_term_name(const hetra_fits* fits, int64_t term);
+HETRA_C_API const char* hetra_fits_parameter_name(const hetra_fits* fits, int64_t parameter);
+HETRA_C_API void hetra_fits_destroy(hetra_fits* fits);
 
 /* ---- learnware: which trained models fit a table ---- */
 

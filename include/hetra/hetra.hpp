@@ -2,6 +2,7 @@
 // hetra/mpi.hpp.
 #pragma once
 
+#include "hetra/batches.hpp"
 #include "hetra/check.hpp"
 #include "hetra/communicator.hpp"
 #include "hetra/context.hpp"

@@ -32,12 +32,20 @@ struct Inference {
 
 /// From Student's t.
 HETRA_API Inference infer(const Coefficient& coefficient);
+/// That alone, which is far quicker.
+HETRA_API double p_value_of(const Coefficient& coefficient);
 
 enum class Adjustment {
   None,
   Holm,   ///< with Bonferroni's intervals
   Tukey,  ///< for all pairs of some means
+  /// Benjamini and Hochberg's, which bounds the expected share of false ones among the findings. The
+  /// intervals stay as they are.
+  FalseDiscovery,
 };
+
+/// By Holm's method or Benjamini and Hochberg's; any other leaves them. NaN stays, and does not count.
+HETRA_API std::vector<double> adjusted(std::vector<double> p_values, Adjustment adjustment);
 
 /// For several contrasts at once. `means` counts those whose pairs they are. One without an estimate gets
 /// NaN, and does not count.

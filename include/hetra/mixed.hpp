@@ -62,21 +62,11 @@ struct Observations {
 HETRA_API Summaries from_cells(const Context& context, const Summaries& cells, Terms terms, Levels domains,
                                std::vector<Factor> factors);
 
-/// One response's estimates in the model without subgroups.
-struct ResponseFit {
-  std::string failure;  ///< why there are none, or empty
-  Regression regression;
-  std::vector<Matrix> factor_covariances;  ///< of each further random factor's effects
-  SerialCorrelation correlation;
-  double log_likelihood = 0;  ///< the one that was maximised
-  Convergence convergence;
-  Nuisance nuisance;  ///< with thresholds that add up to 0
+/// A model with all its rows, from which it can be fitted again to other responses.
+struct ModelFrame {
+  Terms terms;
+  Structure structure;
+  Observations rows;
 };
-
-/// Fits each column of `responses` in the place of y, which `design.rows` lack. The responses share all that
-/// is done to the design, and its copy on a GPU. The call is this rank's alone.
-HETRA_API std::vector<ResponseFit> fit_responses(const Context& context, const Terms& terms,
-                                                 const Structure& structure, Observations design,
-                                                 Matrix responses, const MixtureOptions& options = {});
 
 }  // namespace hetra::diffs

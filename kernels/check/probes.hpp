@@ -60,10 +60,14 @@ Answers probe_pair_distances(Backend& backend, const Usage& usage);
 Answers probe_cholesky(Backend& backend, const Usage& usage);
 Answers probe_map_domains(Backend& backend, const Usage& usage);
 Answers probe_sum_domains(Backend& backend, const Usage& usage);
-/// Of the first so many of `TableTask`. The others are those of a mixed model, and share a probe.
+/// Of the first so many of `TableTask`. Those of a mixed model follow, and share a probe.
 constexpr std::size_t kTableTasks = 15;
 Answers probe_run_grid(Backend& backend, const Usage& usage);
 Answers probe_equations(Backend& backend, const Usage& usage);
+/// The last so many draw replicates.
+constexpr std::size_t kDrawingTasks = 3;
+Answers probe_draws(Backend& backend, const Usage& usage);
+Answers probe_fit_responses(Backend& backend, const Usage& usage);
 
 struct FactorizationCase {
   FactorizationProblem problem;

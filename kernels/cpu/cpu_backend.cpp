@@ -82,6 +82,9 @@ class CpuBackend final : public Backend {
   void run_grid(const TableTask& task, Index rows, Index columns) override {
     cpu::run_grid(threads_, task, rows, columns);
   }
+  void fit_responses(const FitResponses& task, const BatchDesign& /*on_host*/) override {
+    cpu::fit_responses(threads_, task);
+  }
 
  private:
   Threads threads_;

@@ -80,6 +80,10 @@ class CudaBackend final : public Device {
     const Scope scope = begin({Operation::RunGrid, task.index(), list_length_of(task)});
     cuda::run_grid(*this, task, rows, columns);
   }
+  void fit_responses(const FitResponses& task, const BatchDesign& on_host) override {
+    const Scope scope = begin({Operation::FitResponses, on_host.has_noise() ? 0U : 1U, on_host.effects});
+    cuda::fit_responses(*this, task, on_host);
+  }
 
  private:
   [[nodiscard]] Scope begin(const Usage& usage) const {

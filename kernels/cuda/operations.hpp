@@ -40,4 +40,6 @@ void sum_domains(Device& device, const DomainSum& task, Rows<const double> rows,
 
 void run_grid(Device& device, const TableTask& task, Index rows, Index columns);
 
+void fit_responses(Device& device, const FitResponses& task, const BatchDesign& on_host);
+
 }  // namespace hetra::backend::cuda

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "reference/reference.hpp"
+#include "shared/batch/fit.hpp"
 
 namespace hetra::backend::reference {
 namespace {
@@ -177,6 +178,15 @@ class ReferenceBackend final : public Backend {
   void run_grid(const TableTask& task, Index rows, Index columns) override {
     for (Index at = 0; at < rows * columns; ++at)
       std::visit([&](const auto& chosen) { run_item(chosen, at / columns, at % columns); }, task);
+  }
+
+  void fit_responses(const FitResponses& task, const BatchDesign& on_host) override {
+    const auto needed = memory_for(task, on_host, 1);
+    for (Index response = 0; response < task.responses.count; ++response) {
+      std::vector<double> cells(needed.used, NAN);
+      MemberMemory<OneResponse> memory{needed.share, {cells.data()}};
+      fit_lanes(task, response, memory);
+    }
   }
 };
 

@@ -1,12 +1,14 @@
 // The table of families, which host and device share. A row's log-likelihood is its weight times the sum of
 // `log_density`, which depends on the linear predictor, and `constant`, which does not and is 0 for a
-// response of 0. An entry also has the mean at which reweighting starts. Three have `expand`, which is the
-// first part's expansion for their usual link, written out for speed.
+// response of 0. An entry also has the mean at which reweighting starts. Four have `expand`, which is the
+// first part's expansion for their usual link, written out for speed and for a vector's lanes too. Its
+// `anchor` depends on the response alone, and keeps the deviance of a perfect fit at 0.
 #pragma once
 
 #include <cmath>
 
 #include "shared/links.hpp"
+#include "shared/team.hpp"
 
 namespace hetra::backend {
 
@@ -30,12 +32,33 @@ struct Predictors {
 };
 
 /// A row's log-likelihood about its linear predictor.
-struct Expansion {
-  double deviance;
-  double score;   ///< the first derivative
-  double weight;  ///< minus the second
-  double bend;    ///< the derivative of the weight
+template <class Number>
+struct BasicExpansion {
+  Number deviance;
+  Number score;   ///< the first derivative
+  Number weight;  ///< minus the second
+  Number bend;    ///< the derivative of the weight
 };
+using Expansion = BasicExpansion<double>;
+
+/// Of a count with the mean m and the variance m + excess m^2.
+template <class Number>
+struct ExcessExpansion : BasicExpansion<Number> {
+  Number excess_slope{};  ///< of the deviance
+  Number damped_mean{};   ///< m / (1 + excess m)
+};
+
+template <class Number>
+struct ValueAndSlope {
+  Number value{}, slope{};
+};
+
+/// log(1 + x), where `inverse` is 1 / (1 + x). The second term restores what the sum has rounded away.
+template <class Math, class Number>
+HETRA_HOST_DEVICE Number log_one_plus(Number x, Number inverse) {
+  const Number sum = 1 + x;
+  return Math::log(sum) + (x - (sum - 1)) * inverse;
+}
 
 /// A weight of zero could not be divided by, and one this small adds nothing to any sum.
 constexpr double kLeastWeight = 1e-30;
@@ -53,6 +76,7 @@ HETRA_HOST_DEVICE double log_factorial(double count) {
 /// What an entry has unless it says otherwise.
 struct FamilyDefaults {
   HETRA_HOST_DEVICE static Jet constant(const Outcome& /*row*/, Jet /*dispersion*/) { return {}; }
+  HETRA_HOST_DEVICE static double anchor(double /*y*/) { return 0; }
   /// Of the gamma distribution with mean 1 that multiplies the row's mean.
   HETRA_HOST_DEVICE static double shape(double /*mean*/, double /*dispersion*/) { return HUGE_VAL; }
   /// One that suits rows of this mean and variance.
@@ -78,7 +102,7 @@ struct GaussianFamily : FamilyDefaults {
     const Jet miss = exponential(log_mean(link, at.linear)) - row.y;
     return -0.5 * miss * miss * exponential(-at.first);
   }
-  HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
+  HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor, double /*anchor*/) {
     return {prior * (y - predictor) * (y - predictor), prior * (y - predictor), prior, 0};
   }
 };
@@ -96,28 +120,31 @@ struct BinomialFamily : FamilyDefaults {
   HETRA_HOST_DEVICE static double start(const Outcome& row) {
     return (row.prior * row.y + 0.5) / (row.prior + 1);
   }
-  HETRA_HOST_DEVICE static double negentropy(double y) {
+  /// Minus the entropy.
+  HETRA_HOST_DEVICE static double anchor(double y) {
     return y > 0 && y < 1 ? y * std::log(y) + (1 - y) * std::log1p(-y) : 0;
   }
   HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet /*dispersion*/) {
     if (row.y == 0 || row.y == 1) return {};
     return {log_factorial(row.trials) - log_factorial(row.trials * row.y) -
-            log_factorial(row.trials * (1 - row.y)) + row.trials * negentropy(row.y)};
+            log_factorial(row.trials * (1 - row.y)) + row.trials * anchor(row.y)};
   }
   HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
     if (link == Link::Log && !(at.linear.value < 0)) return {NAN};
-    Jet sum{-negentropy(row.y)};
+    Jet sum{-anchor(row.y)};
     if (row.y > 0) sum = sum + row.y * log_mean(link, at.linear);
     if (row.y < 1) sum = sum + (1 - row.y) * log_rest(link, at.linear);
     return row.trials * sum;
   }
-  HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
-    const double odds = std::exp(-std::fabs(predictor));
-    const double lesser = odds / (1 + odds);            // of the two outcomes' probabilities
-    const double sign = std::copysign(1.0, predictor);  // not a branch, which no processor could foresee
-    const double unlikely = (1 + sign) / 2 - sign * y;  // the share of that outcome
-    const double weight = prior * (lesser * (1 - lesser) + kLeastWeight);
-    return {2 * prior * (negentropy(y) + std::log(1 + odds) + unlikely * std::fabs(predictor)),
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static BasicExpansion<Number> expand(Number y, Number prior, Number predictor,
+                                                         Number anchor) {
+    const Number odds = Math::exp(-Math::abs(predictor));
+    const Number lesser = odds / (1 + odds);            // of the two outcomes' probabilities
+    const Number sign = Math::sign(predictor);          // not a branch, which no processor could foresee
+    const Number unlikely = (1 + sign) / 2 - sign * y;  // the share of that outcome
+    const Number weight = prior * (lesser * (1 - lesser) + kLeastWeight);
+    return {2 * prior * (anchor + Math::log(1 + odds) + unlikely * Math::abs(predictor)),
             prior * sign * (lesser - unlikely), weight, weight * sign * (2 * lesser - 1)};
   }
 };
@@ -145,11 +172,13 @@ struct PoissonFamily : FamilyDefaults {
     const Jet rate = log_mean(link, at.linear);
     return row.y * (rate - (row.y > 0 ? std::log(row.y) : 0)) - (exponential(rate) - row.y);
   }
-  HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor) {
-    const double rate = std::exp(predictor);
-    const double ratio = y > 0 ? y * (std::log(y) - predictor) : 0;
-    const double weight = prior * (rate + kLeastWeight);
-    return {2 * prior * (ratio + rate - y), prior * (y - rate), weight, weight};
+  HETRA_HOST_DEVICE static double anchor(double y) { return y > 0 ? std::log(y) : 0; }
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static BasicExpansion<Number> expand(Number y, Number prior, Number predictor,
+                                                         Number anchor) {
+    const Number rate = Math::exp(predictor);
+    const Number weight = prior * (rate + kLeastWeight);
+    return {2 * prior * (y * (anchor - predictor) + rate - y), prior * (y - rate), weight, weight};
   }
 };
 
@@ -182,6 +211,31 @@ struct NegativeBinomialFamily : PoissonMixture {
   }
   HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
     return log_powers(row.y, at.first, log_mean(link, at.linear) - at.first);
+  }
+  /// The excess is one over the shape. The deviance lacks Poisson's anchor, and -2 `log_rising`.
+  template <class Math, class Number>
+  HETRA_HOST_DEVICE static ExcessExpansion<Number> expand(Number y, Number prior, Number predictor,
+                                                          Number excess, Number shape) {
+    const Number mean = Math::exp(predictor);
+    const Number damping = 1 / (1 + excess * mean);
+    const Number log_growth = log_one_plus<Math>(excess * mean, damping);
+    const Number damped = mean * damping;
+    const Number weight = prior * ((1 + excess * y) * damped * damping + kLeastWeight);
+    return {{2 * prior * ((y + shape) * log_growth - y * predictor - y), prior * (y - mean) * damping, weight,
+             weight * (2 * damping - 1)},
+            2 * prior * (y * damped + (damped - shape * log_growth) * shape),
+            damped};
+  }
+  /// The sum of log(1 + excess j) over j < y up to a constant, by Stirling's series, for a y of 16 or more.
+  template <class Math, class Number>
+  HETRA_HOST_DEVICE static ValueAndSlope<Number> log_rising(Number y, Number excess, Number shape) {
+    const Number damping = 1 / (1 + excess * y);
+    const Number log_growth = log_one_plus<Math>(excess * y, damping);
+    const Number t = excess * damping * excess * damping;
+    return {(y + shape - 0.5) * log_growth - y +
+                excess * damping * (1.0 / 12 - t * (1.0 / 360 - t * (1.0 / 1260 - t * (1.0 / 1680)))),
+            (y - shape * log_growth) * shape - y * damping / 2 +
+                damping * damping * (1.0 / 12 - t * (1.0 / 120 - t * (1.0 / 252 - t * (1.0 / 240))))};
   }
   HETRA_HOST_DEVICE static double shape(double /*mean*/, double dispersion) { return dispersion; }
   HETRA_HOST_DEVICE static double rough_dispersion(double mean, double variance) {
@@ -267,7 +321,7 @@ struct FamilyTable {
 
 using Families = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily, NegativeBinomialFamily,
                              NegativeBinomialLinearFamily, GammaFamily, OrdinalFamily>;
-/// Those with `expand`.
+/// Those whose `expand` takes no nuisance parameter.
 using CanonicalFamilies = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily>;
 
 }  // namespace hetra::backend

@@ -91,10 +91,17 @@ struct PearsonSquares {
       found.weight = expand(family, row, predictors[i]).weight;
     }
     const double weight = std::fmax(found.weight, kLeastWeight);
-    out[i][kSquare] = counts * found.score * found.score / weight;
-    out[i][kSpread] = counts * (2 + std::fmin(1 / weight, 100.0));
-    out[i][kFreedom] = counts * std::fmax(1 - weight * variances[i], 0.0);
-    out[i][kWeight] = weight;
+    double* own = out[i];
+    for_each_term(found.score, weight, variances[i], [&](Column k, double term) { own[k] = counts * term; });
+    own[kWeight] = weight;
+  }
+
+  /// Calls take(column, its term) for the first three. `variance` is that of the row's random effects.
+  template <class Number, class Take>
+  HETRA_HOST_DEVICE static void for_each_term(Number score, Number weight, Number variance, const Take& take) {
+    take(kSquare, score * score / weight);
+    take(kSpread, 2 + (weight > 0.01 ? 1 / weight : Number{} + 100));
+    take(kFreedom, weight * variance < 1 ? 1 - weight * variance : Number{});
   }
 };
 

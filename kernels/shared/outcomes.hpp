@@ -57,7 +57,7 @@ HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, doub
   if (!is_canonical(family)) return expand_by_jets(family, row, predictor);
   Expansion found{};
   CanonicalFamilies::visit(family.kind,
-                           [&](auto entry) { found = entry.expand(row.y, row.prior, predictor); });
+                           [&](auto entry) { found = entry.expand(row.y, row.prior, predictor, entry.anchor(row.y)); });
   return found;
 }
 

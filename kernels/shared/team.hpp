@@ -49,6 +49,8 @@ struct ScalarMath {
   HETRA_HOST_DEVICE static double sqrt(double x) { return std::sqrt(x); }
   HETRA_HOST_DEVICE static double log(double x) { return std::log(x); }
   HETRA_HOST_DEVICE static double exp(double x) { return std::exp(x); }
+  HETRA_HOST_DEVICE static double abs(double x) { return std::fabs(x); }
+  HETRA_HOST_DEVICE static double sign(double x) { return std::copysign(1.0, x); }
   HETRA_HOST_DEVICE static double if_greater(double a, double b, double yes, double no) {
     return a > b ? yes : no;
   }

@@ -1,11 +1,15 @@
 """Marginal means of a fit, and the likelihood-ratio test of two."""
 
+import json
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
+from hetra._context import Context, started
+from hetra._options import given, takes
+from hetra._tables import Table, open_table
 
 if TYPE_CHECKING:
     from hetra.diffs import Model
@@ -49,10 +53,22 @@ class LikelihoodRatio(NamedTuple):
     p_value: float
 
 
-def likelihood_ratio_test(one: "Model", other: "Model") -> LikelihoodRatio:
+@takes("likelihood_ratio_test")
+def likelihood_ratio_test(
+    one: "Model", other: "Model", *, table: Table | None = None, context: Context | None = None, **options: Any
+) -> LikelihoodRatio:
     """Whether the larger of two nested models fits better than chance would make it, as R's `anova` tests it.
 
     A REML fit is first repeated by maximum likelihood. Fits of different rows are refused. Where the models differ
-    in a variance, the true p value is smaller than this one, often by half.
+    in a variance, the chi-square's p value is too large, often twice. That from `bootstrap=N` is right. It needs the
+    `table` of the fits, unless one of them still has it.
     """
-    return LikelihoodRatio(*_core.compare(one._by_maximum_likelihood(), other._by_maximum_likelihood()))
+    models = one._by_maximum_likelihood(), other._by_maximum_likelihood()
+    held_rows = one._fitted_rows or other._fitted_rows
+    if table is None and held_rows is not None:
+        table = held_rows[0]
+        options = {name: value for name, value in held_rows[1].items() if name != "level"} | options
+    labels = [name for model in models for name in model.labels]
+    opened = open_table(table, labels=labels) if table is not None and options.get("bootstrap") else None
+    found = json.loads(_core.compare(started(context), *models, opened, given("likelihood_ratio_test", options)))
+    return LikelihoodRatio(found["chi_square"], found["df"], found["p_value"])

@@ -57,6 +57,19 @@ def means(estimates: Any, response: str, has_link: bool) -> Any:
     return figure
 
 
+def volcanoes(by_term: dict[str, Any], level: float) -> Any:
+    figure, axes = panels(len(by_term), 4)
+    for axis, (term, rows) in zip(axes, by_term.items(), strict=True):
+        heights = -np.log10(rows.p_value.clip(lower=np.finfo(float).tiny))
+        found = rows.adjusted_p_value < level
+        for chosen, colour, label in ((~found, "0.6", "others"), (found, "C1", f"adjusted p < {level:g}")):
+            dots = rows.estimate[chosen], heights[chosen]
+            axis.scatter(*dots, s=8, color=colour, alpha=0.7, label=f"{label} ({chosen.sum():,})", rasterized=True)
+        axis.set(xlabel=f"Effect of {literal(term)}", ylabel="$-\\log_{10} p$")
+        axis.legend(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    return figure
+
+
 def domains(coefficients: Any, subgroup_of: Any, estimates: Any, legend: str) -> Any:
     figure, (axis,) = panels(1, 4.5)
     terms = list(coefficients)

@@ -1,6 +1,5 @@
 """Which domains share a regression: find the subgroups, pool them, predict."""
 
-import fnmatch
 import os
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -11,13 +10,14 @@ import pandas as pd
 from hetra import _core, _plots
 from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
+from hetra._fit_each import ResponseFits, fit_each
 from hetra._inference import LikelihoodRatio, Means, likelihood_ratio_test
+from hetra._model_columns import named_in, opened_for
 from hetra._options import JOBS, given, takes
 from hetra._tables import (
     Names,
     Path,
     Table,
-    declared_categories,
     held,
     host_array,
     index_of,
@@ -32,8 +32,10 @@ __all__ = [
     "LikelihoodRatio",
     "Means",
     "Model",
+    "ResponseFits",
     "Summaries",
     "fit",
+    "fit_each",
     "from_bytes",
     "likelihood_ratio_test",
     "load",
@@ -75,6 +77,8 @@ class Model:
 
     def __init__(self, core: _core.Model) -> None:
         self._stored = core
+
+    _fitted_rows: tuple[Table, dict[str, Any]] | None = None
 
     @property
     def _model(self) -> _core.Model:
@@ -197,7 +201,6 @@ class Fit(Model):
         """Of the noise in two rows that are one unit of `time` apart."""
         self.held_out: dict[str, Any] | None = details.get("held_out")
         """The errors with and without the subgroups on held-out rows, and which model `predicts`."""
-        self._fitted_rows: tuple[Table, dict[str, Any]] | None = None
         self._fitted_options: dict[str, Any] = {}
         self.converged: bool = details["converged"]
         self.stop_reason: str = details["stop_reason"]
@@ -283,6 +286,17 @@ class Fit(Model):
     def correlations(self) -> pd.DataFrame:
         """The same for the correlation of each two terms' effects."""
         return _frame(self.details["correlations"], ["factor", "term", "other_term"], ["estimate", "lower", "upper"])
+
+    @cached_property
+    def bootstrap(self) -> pd.DataFrame | None:
+        """After `bootstrap=N`, by name: each coefficient's and variance's `estimate`, `lower` and `upper`."""
+        found = self.details.get("bootstrap")
+        return None if found is None else _frame(found["intervals"], ["name"], ["estimate", "lower", "upper"])
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame | None:
+        """The estimates behind `bootstrap`, with a row for each replicate."""
+        return None if self.bootstrap is None else pd.DataFrame(self._core.replicates(), columns=self.bootstrap.index)
 
     @cached_property
     def search(self) -> pd.DataFrame:
@@ -379,7 +393,7 @@ class Fit(Model):
         is_chosen = len(self.details["subgroups"]) > 1 and self.details["method"] != "given"
         if self.details["likelihood"] == "ml" or is_chosen or self._fitted_rows is None:
             return self._model
-        changes: dict[str, Any] = {"likelihood": "ml", "max_subgroups": 1}
+        changes: dict[str, Any] = {"likelihood": "ml", "max_subgroups": 1, "bootstrap": None}
         return fit(self._fitted_rows[0], **self._fitted_options | changes)._model
 
     def summary(self) -> Summary:
@@ -434,7 +448,7 @@ class Fit(Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # These are all that `_core` is needed for, besides the model.
-        needed = ("_text", "domains", "probabilities", "effect_errors", "suggested_subgroups")
+        needed = ("_text", "domains", "probabilities", "effect_errors", "suggested_subgroups", "replicates")
         state = {name: getattr(self, name) for name in needed} | vars(self)
         state = {name: value for name, value in state.items() if name not in ("_core", "_model")}
         return _fit_from_bytes, (self.to_bytes(),), state | {"_fitted_rows": None, "_fitted_options": {}}
@@ -462,31 +476,14 @@ def _fit_from_bytes(content: bytes) -> Fit:
     return found
 
 
-def _named(options: dict[str, Any], *roles: str) -> list[str]:
-    return [name for role in roles for name in name_list(options.get(role))]
-
-
-def _opened(table: Table, options: dict[str, Any]) -> tuple[_core.Table, list[tuple[str, str]]]:
-    """With the options as the library takes them, which then also name the frame's own categories."""
-    beside = [options.get(part) or "" for part in ("dispersion", "zero")]
-    values, groups = _core.formula_columns(options["formula"], *beside) if options["formula"] is not None else ([], [])
-    terms, labels = _named(options, "global_", "varying"), _named(options, "domain", "subgroups") + groups
-    declared = [
-        name
-        for name in declared_categories(table)
-        if any(fnmatch.fnmatch(name.lower(), term.lower()) for term in terms) or name in values
-    ]
-    categories = list(dict.fromkeys(_named(options, "categorical") + declared))
-    used = labels + terms + values + _named(options, "response", "time", "weights")
-    return open_table(table, labels=labels + categories, used=used), given("fit", options | {"categorical": categories})
-
-
 def _fit_summaries(summaries: Summaries, context: Context | None, options: dict[str, Any]) -> _core.Fit:
     columns = (
         "formula domain response global_ varying categorical intercept subgroups time weights link zero dispersion"
     )
-    if _named(options, *columns.split()):
+    if named_in(options, *columns.split()):
         raise _core.InvalidArgument("summaries have their terms already, so the fit takes no columns")
+    if options.pop("bootstrap", None):
+        raise _core.InvalidArgument("bootstrap draws a response for each row, and summaries have no rows")
     if (options.pop("family", None) or "gaussian") != "gaussian":
         raise _core.InvalidArgument("another family needs the rows and not their summaries, since it reweights them")
     return summaries._core.fit(started(context), given("fit", options))
@@ -510,7 +507,7 @@ def fit(
     elif is_files:
         core = _core.fit_files(started(context), list(map(os.fspath, table)), given("fit", options))
     elif isinstance(table, str | os.PathLike) or formula is not None or {"domain", "response"} <= set(options):
-        core = _core.fit(started(context), *_opened(table, options))
+        core = _core.fit(started(context), *opened_for("fit", table, options))
     else:
         raise _core.InvalidArgument("a fit needs the domain and the response, or a formula")
     result = core.result()
@@ -535,7 +532,7 @@ def summarise(
     The other arguments are those of `fit` on columns and on reading. Domains of under `min_rows` rows, by default 5,
     are left out, since their sums would reveal them.
     """
-    opened, typed = _opened(held(table), options | {"formula": formula})
+    opened, typed = opened_for("fit", held(table), options | {"formula": formula})
     least = [] if min_rows is None else [("min-rows", str(min_rows))]
     return reported(_core.summarise(started(context), opened, os.fspath(path), typed + least))
 

@@ -5,6 +5,7 @@ hetra_unite(hetra_jobs jobs hardware.cpp info.cpp options/catalogue.cpp options/
 hetra_unite(hetra_jobs jobs_regression
   regression/checking.cpp regression/fit.cpp regression/fit_output.cpp regression/fit_tables.cpp regression/fit_text.cpp regression/means.cpp
   regression/predict.cpp regression/summarise.cpp)
+hetra_unite(hetra_jobs jobs_batches regression/comparison.cpp regression/fit_each.cpp regression/fit_each_output.cpp)
 hetra_unite(hetra_jobs jobs_market
   market/column_advice.cpp market/column_sketch.cpp market/renames.cpp market/common_units.cpp market/guarantee.cpp market/market.cpp market/matching.cpp market/reuse.cpp
   market/reuse_output.cpp market/search_index.cpp market/served_market.cpp market/spec.cpp market/targets.cpp market/train.cpp

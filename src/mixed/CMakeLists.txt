@@ -11,8 +11,8 @@ hetra_unite(hetra_mixed mixed_solver
 hetra_unite(hetra_mixed mixed_results
   inference/contrasts.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp
   inference/fit_result.cpp inference/fitting.cpp inference/gathering.cpp inference/nuisance_estimates.cpp
-  inference/overdispersion.cpp inference/responses.cpp inference/uncertainty.cpp)
+  inference/overdispersion.cpp inference/uncertainty.cpp)
 hetra_unite(hetra_mixed mixed_prediction
-  prediction/concealment.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
+  prediction/concealment.cpp prediction/drawing.cpp prediction/forecast_test.cpp prediction/model.cpp prediction/prediction.cpp
   prediction/response_model.cpp prediction/series.cpp prediction/simulator.cpp)
 target_include_directories(hetra_mixed SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

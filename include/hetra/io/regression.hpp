@@ -15,6 +15,13 @@ namespace hetra::io {
 
 enum class Intercept { Varying, Global, None };
 
+/// What reading a table gives.
+enum class Keeps {
+  Summaries,
+  Both,
+  Frame,  ///< whose response may be constant, since others will take its place
+};
+
 /// Which columns play which part in a regression. Lists take what `TableReader::select` takes.
 struct RegressionColumns {
   std::string domain;
@@ -48,6 +55,7 @@ struct RegressionColumns {
   // NOLINTEND(readability-redundant-member-init)
   bool has_hurdle = false;
   bool has_visits = false;  ///< whether `time` is a category, over which the noise is unstructured
+  Keeps keeps = Keeps::Summaries;
 
   [[nodiscard]] diffs::Distribution distribution() const {
     using enum diffs::Zeros;
@@ -121,7 +129,13 @@ struct RegressionData {
   /// Of a part that was read with weights: its sums without them, and the domains in which one row has nearly
   /// all.
   std::optional<diffs::Summaries> unweighted = std::nullopt;
-  std::set<std::string> dominated = {};  // NOLINT(readability-redundant-member-init)
+  // NOLINTBEGIN(readability-redundant-member-init)
+  std::set<std::string> dominated = {};
+  /// If it is kept: the rows that this rank has read, and for each its place among all of those.
+  diffs::ModelFrame frame = {};
+  std::vector<Index> row_of = {};
+  // NOLINTEND(readability-redundant-member-init)
+  Index read_rows = 0;  ///< on this rank
 };
 
 /// The columns that a formula names. A fault in it is an InvalidArgument that gives its place.
@@ -150,6 +164,10 @@ enum class FrameHolds {
 HETRA_API RegressionData read_regression(const Context& context, const Frame& frame,
                                          const RegressionColumns& columns, const TableOptions& options = {},
                                          FrameHolds holds = FrameHolds::WholeTable);
+
+/// The same for the rest of a table, on this rank alone.
+HETRA_API RegressionData read_regression(const Context& context, TableReader& reader,
+                                         const RegressionColumns& columns);
 
 /// `Summaries::drop_aliased`, which the design keeps a record of. A term that only its huge offset makes look
 /// like a multiple of another is a DataError, which can happen only where the model has no intercept to

@@ -1,6 +1,6 @@
 hetra_layer(frontends/c)
 hetra_add_library(hetra_c c EXPORTS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-hetra_unite(hetra_c c_api context.cpp diffs.cpp fit_handle.cpp market.cpp results.cpp spec.cpp tables.cpp)
+hetra_unite(hetra_c c_api batches.cpp context.cpp diffs.cpp fit_handle.cpp market.cpp results.cpp spec.cpp tables.cpp)
 target_link_libraries(hetra_c PRIVATE hetra_see_c hetra_jobs)
 
 if(HETRA_HAVE_MPI)

@@ -4,8 +4,8 @@ hetra_layer(frontends/cli)
 
 # What both programs have.
 add_library(hetra_commands STATIC)
-hetra_unite(hetra_commands commands command.cpp common.cpp diffs_fit.cpp info.cpp output.cpp reference.cpp usage_errors.cpp spec.cpp)
-hetra_unite(hetra_commands reports report/figures.cpp report/fit_report.cpp report/page.cpp report/reuse_report.cpp)
+hetra_unite(hetra_commands commands command.cpp common.cpp diffs_batches.cpp diffs_fit.cpp info.cpp output.cpp reference.cpp usage_errors.cpp spec.cpp)
+hetra_unite(hetra_commands reports report/each_report.cpp report/figures.cpp report/fit_report.cpp report/page.cpp report/reuse_report.cpp)
 target_link_libraries(hetra_commands PUBLIC hetra_see_cli hetra_jobs PRIVATE CLI11::CLI11)
 
 function(hetra_add_program target name)

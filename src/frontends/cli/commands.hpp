@@ -2,11 +2,16 @@
 #pragma once
 
 #include "frontends/cli/command.hpp"
+#include "hetra/io/regression.hpp"
 
 namespace hetra::cli {
 
+/// A stored model without its domains, which may be millions.
+io::RegressionModel load_fixed_part(const std::string& path);
+
 void declare_info(const Command& root);
 void declare_diffs_fit(const Command& diffs);
+void declare_diffs_fit_each(const Command& diffs);
 void declare_diffs_predict(const Command& diffs);
 void declare_diffs_means(const Command& diffs);
 void declare_diffs_compare(const Command& diffs);

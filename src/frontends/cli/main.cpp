@@ -7,6 +7,7 @@ void declare_all(const Command& root) {
   declare_info(root);
   const Command diffs = root.subcommand("diffs", "Find the domains that share a regression");
   declare_diffs_fit(diffs);
+  declare_diffs_fit_each(diffs);
   declare_diffs_predict(diffs);
   declare_diffs_means(diffs);
   declare_diffs_compare(diffs);

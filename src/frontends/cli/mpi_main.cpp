@@ -6,7 +6,10 @@ namespace {
 
 void declare_collective(const Command& root) {
   declare_info(root);
-  declare_diffs_fit(root.subcommand("diffs", "Find the domains that share a regression"));
+  const Command diffs = root.subcommand("diffs", "Find the domains that share a regression");
+  declare_diffs_fit(diffs);
+  declare_diffs_fit_each(diffs);
+  declare_diffs_compare(diffs);
   declare_spec_create(root.subcommand("spec", "Summarise a table as a specification"));
 }
 

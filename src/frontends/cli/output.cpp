@@ -80,18 +80,23 @@ bool require_table_output(const std::string& output, const std::vector<std::stri
   return io::is_columnar(output);
 }
 
+void write_table(const Common& common, const Context& context, const std::string& output,
+                 std::span<const io::OutputColumn> columns) {
+  common.clear_progress();
+  if (output == "-") return write_csv(output, columns);
+  while_pulsing(context, "writing", [&] {
+    io::is_columnar(output) ? io::write_columnar(output, columns) : write_csv(output, columns);
+  });
+}
+
 void deliver_table(const Common& common, const Context& context, const std::string& output,
                    std::span<const io::OutputColumn> columns, Json object, const char* key,
                    const Notes& notes) {
   const bool is_inline = common.json && output == "-";
-  if (is_inline) object[key] = rows_json(columns);
-  common.clear_progress();
-  if (output != "-") {
-    while_pulsing(context, "writing", [&] {
-      io::is_columnar(output) ? io::write_columnar(output, columns) : write_csv(output, columns);
-    });
-  } else if (!is_inline) {
-    write_csv(output, columns);
+  if (is_inline) {
+    object[key] = rows_json(columns);
+  } else {
+    write_table(common, context, output, columns);
   }
   common.note(notes);
   if (!is_inline && output == "-") return;

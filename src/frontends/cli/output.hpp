@@ -27,6 +27,10 @@ void require_output(const std::string& output, const std::vector<std::string>& i
 /// The same for a table, which may also need Apache Arrow. Returns whether it does.
 bool require_table_output(const std::string& output, const std::vector<std::string>& inputs);
 
+/// As CSV, unless its name says otherwise.
+void write_table(const Common& common, const Context& context, const std::string& output,
+                 std::span<const io::OutputColumn> columns);
+
 /// Writes a table of results to -o, or with --json and no file into the object under `key`. Then come the
 /// notes, and the object or a receipt.
 void deliver_table(const Common& common, const Context& context, const std::string& output,

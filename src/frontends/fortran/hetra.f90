@@ -51,8 +51,19 @@ module hetra
     procedure :: create => fit_create, centres, centre_errors, global, effect_covariance, noise_variance
     procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, calibrate, predict
     procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
-    procedure :: load => fit_load, gather, domains => fit_domains, term_name
+    procedure :: compare => fit_compare, load => fit_load, gather, domains => fit_domains, term_name
     procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
+  end type
+
+  ! Many responses' fits, as a copy that needs no destroying. `models` has a row for each response, and
+  ! `coefficients` is indexed by response, term and quantity.
+  type, public :: hetra_fits
+    type(hetra_result) :: report
+    real(c_double), allocatable :: models(:, :), coefficients(:, :, :)
+    type(hetra_text), allocatable :: responses(:), reasons(:), terms(:), parameters(:)
+  contains
+    procedure, private :: each_of_table, each_of_array, each_of_view
+    generic :: create => each_of_table, each_of_array, each_of_view
   end type
 
   type, public :: hetra_spec
@@ -552,6 +563,82 @@ contains
     class(hetra_fit), intent(inout) :: self
     call c_fit_destroy(self%handle)
     self%handle = c_null_ptr
+  end subroutine
+
+  ! The report's values are the chi-square, its degrees of freedom and the p value.
+  subroutine fit_compare(self, context, larger, report, stat, options, table)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_fit), intent(in) :: larger
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(hetra_table), intent(in), optional :: table
+    type(c_ptr) :: handle
+    stat = c_fit_compare(context%handle, self%handle, larger%handle, handle_of(table), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine each_of_table(self, context, table, stat, options, response_table)
+    class(hetra_fits), intent(out) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    integer, intent(out) :: stat
+    character(len=*), intent(in) :: options
+    type(hetra_table), intent(in), optional :: response_table
+    type(c_ptr) :: handle
+    stat = c_fit_each(context%handle, table%handle, handle_of(response_table), to_c(options), handle)
+    call take_fits(self, handle)
+  end subroutine
+
+  ! Each column is a response.
+  subroutine each_of_array(self, context, table, responses, stat, options)
+    class(hetra_fits), intent(out) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    real(c_double), intent(in), target :: responses(:, :)
+    integer, intent(out) :: stat
+    character(len=*), intent(in) :: options
+    call self%create(context, table, hetra_view_of(responses), stat, options)
+  end subroutine
+
+  subroutine each_of_view(self, context, table, view, stat, options)
+    class(hetra_fits), intent(out) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    type(hetra_view), intent(in) :: view
+    integer, intent(out) :: stat
+    character(len=*), intent(in) :: options
+    type(c_ptr) :: handle
+    stat = c_fit_each_column(context%handle, table%handle, view, to_c(options), handle)
+    call take_fits(self, handle)
+  end subroutine
+
+  subroutine take_fits(self, handle)
+    class(hetra_fits), intent(inout) :: self
+    type(c_ptr), intent(in) :: handle
+    real(c_double), allocatable :: by_term(:, :)
+    integer(c_int64_t) :: k
+    integer :: count, terms
+    self%report = copy_of(c_fits_result(handle))
+    self%models = hetra_values(c_fits_models(handle))
+    allocate (by_term, source=hetra_values(c_fits_coefficients(handle)))
+    count = size(self%models, 1)
+    terms = size(by_term, 1) / max(count, 1)
+    self%coefficients = reshape(by_term, [count, terms, size(by_term, 2)], order=[2, 1, 3])
+    allocate (self%responses(count), self%reasons(count), self%terms(terms))
+    allocate (self%parameters(max(size(self%models, 2) - 3, 0)))
+    do k = 1, count
+      self%responses(k)%text = from_c(c_fits_response_name(handle, k - 1))
+      self%reasons(k)%text = from_c(c_fits_reason(handle, k - 1))
+    end do
+    do k = 1, terms
+      self%terms(k)%text = from_c(c_fits_term_name(handle, k - 1))
+    end do
+    do k = 1, size(self%parameters)
+      self%parameters(k)%text = from_c(c_fits_parameter_name(handle, k - 1))
+    end do
+    call c_fits_destroy(handle)
   end subroutine
 
   subroutine spec_of_array(self, context, rows, columns, stat, options)

@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(hetra_python NB_SUPPRESS_WARNINGS)
-hetra_unite(hetra_python bindings diffs.cpp learnware.cpp module.cpp)
+hetra_unite(hetra_python bindings batches.cpp diffs.cpp learnware.cpp module.cpp)
 hetra_layer(frontends/python)
 target_link_libraries(hetra_python PRIVATE hetra_see_python hetra_jobs)
 # nanobind's own sources are not ours to warn about.

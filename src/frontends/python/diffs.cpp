@@ -41,17 +41,6 @@ jobs::FitResult result_of(const Fitted& fitted) {
   return {fitted, fitted.fit, fitted.summaries->names(), fitted.summaries->total_rows()};
 }
 
-/// The values, each column's name with any levels, and the rest of the result.
-auto as_table(const std::vector<io::OutputColumn>& columns, jobs::Result result) {
-  Matrix values(0, std::ssize(columns[0].values));
-  std::vector<std::tuple<std::string, bool, Names>> names;
-  for (const io::OutputColumn& column : columns) {
-    values.append_row(column.values);
-    names.emplace_back(column.name, column.type == io::OutputColumn::Type::Labels, column.levels);
-  }
-  return std::tuple(to_numpy(std::move(values)), std::move(names), std::move(result));
-}
-
 auto predict(const io::RegressionModel& stored, const Context& context, const AnyTable& table,
              const AnyTable* calibration, const Given& given) {
   const auto found = jobs::predict(context, stored, table.input(), optional_input(calibration).get(),
@@ -121,6 +110,7 @@ void bind_diffs(nb::module_& module) {
            [](const Fitted& self) {
              return to_numpy(self.fit.has_effects ? self.fit.effect_errors : Matrix());
            })
+      .def("replicates", [](const Fitted& self) { return to_numpy(self.bootstrap ? self.bootstrap->estimates : Matrix()); })
       .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
       .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")
@@ -150,10 +140,6 @@ void bind_diffs(nb::module_& module) {
                io::FormulaColumns columns = io::formula_columns(formula, dispersion, zero);
                return std::tuple(std::move(columns.values), std::move(columns.labels));
              });
-  module.def("compare", [](const io::RegressionModel& one, const io::RegressionModel& other) {
-    const auto [chi_square, df, p_value] = io::compare(one, other);
-    return std::tuple(chi_square, df, p_value);
-  });
 }
 
 }  // namespace hetra::python

@@ -208,5 +208,6 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
       .def_static("from_arrow", from_arrow)
       .def("columns", columns_of);
   bind_diffs(module);
+  bind_batches(module);
   bind_learnware(module);
 }

@@ -10,6 +10,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "hetra/io/table_writer.hpp"
 #include "hetra/spelling.hpp"
 #include "jobs/input.hpp"
 #include "jobs/result.hpp"
@@ -73,6 +74,18 @@ BasicMatrixView<T> view_of(const Array<T>& array) {
 /// Becomes a NumPy array that owns the values. It may be called without the GIL.
 nb::ndarray<nb::numpy, double> to_numpy(Matrix matrix);
 
+/// The values, each column's name with any levels, and the rest of the result.
+inline auto as_table(const std::vector<io::OutputColumn>& columns, jobs::Result result) {
+  Matrix values(0, std::ssize(columns[0].values));
+  std::vector<std::tuple<std::string, bool, Names>> names;
+  for (const io::OutputColumn& column : columns) {
+    values.append_row(column.values);
+    names.emplace_back(column.name, column.type == io::OutputColumn::Type::Labels, column.levels);
+  }
+  return std::tuple(to_numpy(std::move(values)), std::move(names), std::move(result));
+}
+
+void bind_batches(nb::module_& module);
 void bind_diffs(nb::module_& module);
 void bind_learnware(nb::module_& module);
 

@@ -9,7 +9,8 @@
 #include "jobs/market/spec.hpp"
 #include "jobs/market/train.hpp"
 #include "jobs/regression/checking.hpp"
-#include "jobs/regression/fit.hpp"
+#include "jobs/regression/comparison.hpp"
+#include "jobs/regression/fit_each.hpp"
 #include "jobs/regression/means.hpp"
 #include "jobs/regression/predict.hpp"
 
@@ -37,6 +38,8 @@ Json described(const Options& options) {
 std::string catalogue() {
   return json_text({{"context", described(options_of<HardwareSettings>())},
                     {"fit", described(options_of<FitSettings>())},
+                    {"fit_each", described(options_of<EachSettings>())},
+                    {"likelihood_ratio_test", described(options_of<ComparisonSettings>())},
                     {"predict", described(options_of<PredictSettings>())},
                     {"residuals", described(options_of<ResidualSettings>())},
                     {"simulate", described(options_of<ReplicateSettings>())},

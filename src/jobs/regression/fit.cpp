@@ -8,6 +8,7 @@
 #include "hetra/spelling.hpp"
 #include "jobs/regression/summarise.hpp"
 #include "support/names.hpp"
+#include "support/time_text.hpp"
 
 namespace hetra::jobs {
 namespace {
@@ -42,22 +43,6 @@ Index nodes_of(const MethodSettings& settings) {
 }
 
 constexpr std::string_view kFewerTerms = "use fewer terms or levels, or spread the domains over ranks";
-
-diffs::MixtureOptions with_variances(const MethodSettings& settings, Index varying_terms) {
-  diffs::MixtureOptions options = settings.mixture;
-  options.subgroup_count = settings.subgroup_count.value_or(0);
-  options.quadrature = nodes_of(settings);
-  if (!settings.noise_variance && !settings.effect_variance) return options;
-  if (!settings.noise_variance || !settings.effect_variance)
-    throw InvalidArgument(
-        fmt::format("give both {} and {}, or neither", spelt("noise-variance"), spelt("effect-variance")));
-  if (options.covariance != Covariance::Auto && options.covariance != Covariance::Isotropic)
-    throw InvalidArgument(
-        fmt::format("given variances are isotropic, so {} cannot ask for another form", spelt("covariance")));
-  options.variances =
-      diffs::Variances::isotropic(*settings.noise_variance, *settings.effect_variance, varying_terms);
-  return options;
-}
 
 [[noreturn]] void refuse_together(std::string_view one, std::string_view other) {
   throw InvalidArgument(fmt::format("{} cannot be combined with {}", one, other));
@@ -95,7 +80,7 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
       fmt::format("the fit of {} domains with {} terms", summaries.domains(), summaries.terms().size()),
       kFewerTerms, [&] {
         return io::fit_summaries(context, summaries, subgroups,
-                                 with_variances(settings, std::ssize(summaries.terms().varying)),
+                                 settings.mixture_options(std::ssize(summaries.terms().varying)),
                                  settings.is_pairwise ? std::optional(settings.pairwise) : std::nullopt);
       });
   list_global_terms(fitted);
@@ -103,6 +88,18 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
   fitted.test_type = settings.tests;
   fitted.tests = io::term_tests(design, fitted.fit, settings.tests);
   fitted.plain_tests = io::term_tests(design, fitted.fit, settings.tests, true);
+}
+
+void add_bootstrap(Fitted& fitted, const Context& context, diffs::ModelFrame frame, const FitSettings& settings) {
+  const diffs::Summaries& summaries = *fitted.summaries;
+  const diffs::Model model = diffs::gather(context, summaries, fitted.model().model, diffs::GatherTo::AllRanks);
+  diffs::Bootstrap& found = fitted.bootstrap.emplace(diffs::bootstrap(
+      context, diffs::gather(context, std::move(frame)), fitted.fit, model,
+      settings.method.mixture_options(std::ssize(summaries.terms().varying)), {settings.bootstrap, settings.method.mixture.seed}));
+  for (auto& [name, estimate, lower, upper] : found.intervals) {
+    if (name != "correlation_time" || !fitted.design.has_months) continue;
+    for (double* days : {&estimate, &lower, &upper}) *days /= kDaysInMonth;
+  }
 }
 
 }  // namespace
@@ -113,22 +110,31 @@ std::vector<std::string> terms_of(const Coefficients& coefficients) {
   return terms;
 }
 
-void MethodSettings::declare(Options& options) {
+diffs::MixtureOptions MethodSettings::mixture_options(Index varying_terms) const {
+  diffs::MixtureOptions options = mixture;
+  options.subgroup_count = subgroup_count.value_or(0);
+  options.quadrature = nodes_of(*this);
+  if (!noise_variance && !effect_variance) return options;
+  if (!noise_variance || !effect_variance)
+    throw InvalidArgument(
+        fmt::format("give both {} and {}, or neither", spelt("noise-variance"), spelt("effect-variance")));
+  if (options.covariance != Covariance::Auto && options.covariance != Covariance::Isotropic)
+    throw InvalidArgument(
+        fmt::format("given variances are isotropic, so {} cannot ask for another form", spelt("covariance")));
+  options.variances =
+      diffs::Variances::isotropic(*noise_variance, *effect_variance, varying_terms);
+  return options;
+}
+
+void MethodSettings::declare_likelihood(Options& options) {
   options.add("likelihood", mixture.is_restricted, {{"reml", true}, {"ml", false}},
               "The likelihood of a Gaussian fit; ml lets fits with different terms be compared");
-  options.add("tests", tests, {{"iii", io::TestType::Three}, {"ii", io::TestType::Two}},
-              "The type of the terms' tests; ii leaves out the interactions that contain a term");
-  options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
-              "How to search for subgroups; pairwise is the paper's Algorithm 2");
   options.add("covariance", mixture.covariance,
               {{"auto", Covariance::Auto},
                {"isotropic", Covariance::Isotropic},
                {"diagonal", Covariance::Diagonal},
                {"unstructured", Covariance::Unstructured}},
               "The form of the random effects' covariance; auto follows a formula, or else BIC");
-  options.add("max-subgroups", mixture.max_subgroups,
-              "The most subgroups that the mixture search tries; 1 fits a plain mixed model");
-  options.add("subgroup-count", subgroup_count, "Find exactly so many subgroups, whatever BIC says");
   options.add("errors", mixture.errors,
               {{"auto", Errors::Auto},
                {"independent", Errors::Independent},
@@ -141,6 +147,17 @@ void MethodSettings::declare(Options& options) {
            "The nodes for each random effect; 1 is the Laplace approximation, and auto takes more where they "
            "move an estimate")
       .form = "auto|N";
+}
+
+void MethodSettings::declare(Options& options) {
+  declare_likelihood(options);
+  options.add("tests", tests, {{"iii", io::TestType::Three}, {"ii", io::TestType::Two}},
+              "The type of the terms' tests; ii leaves out the interactions that contain a term");
+  options.add("method", is_pairwise, {{"mixture", false}, {"pairwise", true}},
+              "How to search for subgroups; pairwise is the paper's Algorithm 2");
+  options.add("max-subgroups", mixture.max_subgroups,
+              "The most subgroups that the mixture search tries; 1 fits a plain mixed model");
+  options.add("subgroup-count", subgroup_count, "Find exactly so many subgroups, whatever BIC says");
   options.add("max-rounds", mixture.max_rounds, "The most rounds in each run of EM in the mixture search");
   options.add("noise-variance", noise_variance,
               "The variance of a row about its domain's line; give both variances or neither");
@@ -157,7 +174,7 @@ void MethodSettings::declare(Options& options) {
 }
 
 void MethodSettings::validate() const {
-  with_variances(*this, 1).validate();
+  mixture_options(1).validate();
   pairwise.validate();
   if (subgroup_count.value_or(1) < 1) throw InvalidArgument(spelt("subgroup-count") + " must be at least 1");
   if (is_pairwise && subgroup_count)
@@ -178,12 +195,18 @@ void ModelSettings::declare(Options& options) {
   options.add("response", columns.response, "The column to explain");
   options.add_columns("global", columns.global, "Columns with one coefficient for all domains");
   options.add_columns("varying", columns.varying, "Columns whose coefficients differ between subgroups");
-  declare_categorical(options, columns.categorical);
-  options.add_lists("levels", "COL=A,B,...", columns.levels,
-                    "The order of a category's levels, of which the first is the reference");
   options.add("intercept", columns.intercept,
               {{"varying", Intercept::Varying}, {"global", Intercept::Global}, {"none", Intercept::None}},
               "Whether the intercept differs between domains, is one for all, or is absent");
+  options.add("subgroups", columns.subgroup,
+              "Take each domain's subgroup from this column, and do not search");
+  declare_beside_formula(options);
+}
+
+void ModelSettings::declare_beside_formula(Options& options) {
+  declare_categorical(options, columns.categorical);
+  options.add_lists("levels", "COL=A,B,...", columns.levels,
+                    "The order of a category's levels, of which the first is the reference");
   options.add("family", columns.family, family_words(), "The response's distribution");
   options.add("link", columns.link, link_words(),
               "By default identity for gaussian, logit for binomial and ordinal, and otherwise log");
@@ -195,8 +218,6 @@ void ModelSettings::declare(Options& options) {
       "The terms of the logarithm of the noise variance, or of the family's dispersion, such as '~ sex'");
   options.add("weights", columns.weights,
               "A column of prior weights, as in lme4; for a binomial share, its trials");
-  options.add("subgroups", columns.subgroup,
-              "Take each domain's subgroup from this column, and do not search");
   options.add("time", columns.time,
               "The column of numbers or dates that orders a domain's rows, or that names their visits; it "
               "may also be a term");
@@ -247,6 +268,7 @@ diffs::Plan ModelSettings::plan() const {
 void FitSettings::declare(Options& options) {
   model.declare(options);
   method.declare(options);
+  options.add("bootstrap", bootstrap, "Replicates of a parametric bootstrap, for an interval of each estimate; 1000 is usual");
 }
 
 void FitSettings::validate() const {
@@ -254,6 +276,7 @@ void FitSettings::validate() const {
   method.validate();
   model.validate();
   plan().validate();
+  if (bootstrap != 0) diffs::BootstrapOptions{bootstrap}.validate();
   if (method.subgroup_count && !columns.subgroup.empty())
     throw InvalidArgument(fmt::format("{} gives the subgroups, so {} cannot ask for a number",
                                       spelt("subgroups"), spelt("subgroup-count")));
@@ -273,6 +296,9 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
   // The pairwise search gives each domain global coefficients of its own.
   model.columns.stores_sparsely = !settings.method.is_pairwise;
   model.columns.has_visits = settings.method.mixture.errors == Errors::Unstructured;
+  if (settings.bootstrap > 0) model.columns.keeps = io::Keeps::Both;
+  if (settings.bootstrap > 0 && has_parts(table))
+    throw InvalidArgument(spelt("bootstrap") + " draws a response for each row, and summaries have no rows");
   io::RegressionData data =
       has_parts(table) ? parts_to_fit(context, table, settings) : model.read(context, table);
   auto aliased = io::drop_aliased(context, data);
@@ -284,6 +310,7 @@ Fitted fit_table(const Context& context, const Input& table, const FitSettings& 
                 data.whole_response,
                 data.notes};
   fit_into(fitted, context, data.subgroups, settings.method);
+  if (settings.bootstrap > 0) add_bootstrap(fitted, context, std::move(data.frame), settings);
   return fitted;
 }
 

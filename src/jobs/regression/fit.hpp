@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hetra/batches.hpp"
 #include "hetra/io/inference.hpp"
 #include "hetra/note.hpp"
 #include "jobs/input.hpp"
@@ -19,7 +20,11 @@ struct MethodSettings {
   std::string quadrature = "auto";
 
   void declare(Options& options);
+  /// Only those that a fit without a search has.
+  void declare_likelihood(Options& options);
   void validate() const;
+  /// For a model of so many varying terms.
+  [[nodiscard]] diffs::MixtureOptions mixture_options(Index varying_terms) const;
 };
 
 /// Which columns a regression reads, and how.
@@ -28,6 +33,8 @@ struct ModelSettings {
   io::TableOptions tables;
 
   void declare(Options& options);
+  /// Only those that go with a formula, and without a search.
+  void declare_beside_formula(Options& options);
   void validate() const;
   /// Parts have their columns, and tables need them.
   [[nodiscard]] bool has_columns() const;
@@ -40,6 +47,7 @@ struct ModelSettings {
 struct FitSettings {
   ModelSettings model;
   MethodSettings method;
+  Index bootstrap = 0;
 
   void declare(Options& options);
   void validate() const;
@@ -70,6 +78,7 @@ struct Fitted {
   bool keeps_rows = false;
   io::TestType test_type = io::TestType::Three;
   std::vector<io::TermTest> tests, plain_tests;
+  std::optional<diffs::Bootstrap> bootstrap;
 
   [[nodiscard]] io::Design stored_design() const { return io::design_for(design, fit); }
   /// Of this rank's domains.

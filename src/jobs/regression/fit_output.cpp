@@ -192,6 +192,13 @@ void add_nuisance(Json& object, const Fitted& job) {
                                   {"matrix", matrix_json(nuisance.visit_covariance)}};
 }
 
+void add_bootstrap(Json& object, const diffs::Bootstrap& found) {
+  Json intervals = Json::array();
+  for (const auto& [name, estimate, lower, upper] : found.intervals)
+    intervals.push_back({{"name", name}, {"estimate", estimate}, {"lower", lower}, {"upper", upper}});
+  object["bootstrap"] = {{"replicates", found.replicates}, {"failed", found.failed}, {"intervals", intervals}, {"backend", found.report.backend}};
+}
+
 void note_discrete_response(const Fitted& data, Notes& notes) {
   if (!data.whole_response) return;
   const auto [least, most, mean] = *data.whole_response;
@@ -222,6 +229,9 @@ Notes notes_on_model(const FitResult& result) {
   note_similar_names(result.domains, "domains", notes);
   note_discrete_response(result.job, notes);
   notes.add(result.fit.notes);
+  // The least of 39 values lies at the 2.5th percentile.
+  if (const auto& drawn = result.job.bootstrap; drawn && drawn->replicates - drawn->failed < 39)
+    notes.add(NoteKind::PoorApproximation, "fewer than 39 replicates cannot give intervals of 95%, so these are too narrow");
   return notes;
 }
 
@@ -249,6 +259,7 @@ Json subgroups_json(const FitResult& result) {
   add_factors(object, fit);
   add_search(object, fit);
   add_serial_correlation(object, result.job);
+  if (result.job.bootstrap) add_bootstrap(object, *result.job.bootstrap);
   add_report(object, fit.report);
   add_notes(object, notes_on_model(result));
   if (!fit.has_effects) {
@@ -296,19 +307,21 @@ Json fit_json(const FitResult& result) {
   return object;
 }
 
-Notes fit_notes(const FitResult& result) {
+Notes notes_on_dropped(Index rows, const std::vector<std::string>& incomplete_columns, const std::vector<std::string>& aliased) {
   Notes notes;
-  const Fitted& data = result.job;
-  if (data.dropped_rows > 0) {
+  if (rows > 0) {
     notes.push_back({NoteKind::DroppedRows,
-                     fmt::format("dropped {} with missing values in {}", counted(data.dropped_rows, "row"),
-                                 first_few(data.incomplete_columns, 5))});
+                     fmt::format("dropped {} with missing values in {}", counted(rows, "row"), first_few(incomplete_columns, 5))});
   }
-  if (!result.job.aliased.empty()) {
+  if (!aliased.empty()) {
     notes.push_back(
-        {NoteKind::DroppedTerms, "dropped as zero or, within rounding, a combination of other terms: " +
-                                     first_few(result.job.aliased, 20)});
+        {NoteKind::DroppedTerms, "dropped as zero or, within rounding, a combination of other terms: " + first_few(aliased, 20)});
   }
+  return notes;
+}
+
+Notes fit_notes(const FitResult& result) {
+  Notes notes = notes_on_dropped(result.job.dropped_rows, result.job.incomplete_columns, result.job.aliased);
   for (Note& note : notes_on_model(result)) notes.push_back(std::move(note));
   return notes;
 }

@@ -274,6 +274,20 @@ TextTable test_table(const Fitted& job, std::span<const io::TermTest> tests) {
   return {std::move(rows)};
 }
 
+TextTable bootstrap_table(const Fitted& job) {
+  TextTable table{{{"Parameter", "Estimate", "2.5%", "97.5%"}}};
+  if (!job.bootstrap) return table;
+  for (const auto& [name, estimate, lower, upper] : job.bootstrap->intervals)
+    table.rows.push_back({name, digits(estimate, 5), digits(lower, 4), digits(upper, 4)});
+  return table;
+}
+
+std::string bootstrap_title(const Fitted& job) {
+  if (!job.bootstrap) return {};
+  return fmt::format("Bootstrap intervals from {}{}", counted(job.bootstrap->replicates, "replicate"),
+                     job.bootstrap->failed > 0 ? fmt::format(", of which {} had no fit", job.bootstrap->failed) : "");
+}
+
 TextTable held_out_table(const diffs::Fit& fit) {
   TextRows rows{{"Held-out rows, mean squared error", "Plain", "Subgroups", "z", "Predicts"}};
   const auto add = [&](const std::string& name, const diffs::Comparison& found, bool is_used) {

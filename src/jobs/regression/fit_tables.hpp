@@ -66,6 +66,9 @@ TextTable variance_table(const Fitted& job);
 TextTable test_table(const Fitted& job, std::span<const io::TermTest> tests);
 /// Each visit's standard deviation, and its correlations with the earlier ones.
 TextTable visit_table(const diffs::Fit& fit);
+/// Only its header without a bootstrap.
+TextTable bootstrap_table(const Fitted& job);
+std::string bootstrap_title(const Fitted& job);
 TextTable held_out_table(const diffs::Fit& fit);
 
 /// The mixture behind the adopted or the suggested subgroups. The fit has had a search.

@@ -165,6 +165,7 @@ std::string fit_text(const FitResult& result) {
   for (const SubmodelTable& part : submodels(job))
     text += titled(part.title, coefficient_table(job, part.coefficients));
   text += tests_text(job, job.tests, "") + tests_text(job, job.plain_tests, " without subgroups");
+  text += titled(bootstrap_title(job), bootstrap_table(job));
   return printable(text + search_text(result) + held_out_text(result.fit), Lines::Kept);
 }
 

@@ -137,15 +137,4 @@ Notes Means::notes() const {
   return all;
 }
 
-Json comparison_json(const diffs::LikelihoodRatio& ratio) {
-  return {{"chi_square", ratio.chi_square}, {"df", ratio.df}, {"p_value", ratio.p_value}};
-}
-
-std::string comparison_text(const diffs::LikelihoodRatio& ratio) {
-  return "Likelihood-ratio test\n" + aligned({{"Chi-square", "Df", "p value"},
-                                              {fmt::format("{:.3f}", ratio.chi_square),
-                                               std::to_string(ratio.df), p_value_text(ratio.p_value)}},
-                                             ">>>");
-}
-
 }  // namespace hetra::jobs

@@ -1,4 +1,4 @@
-// Questions to a stored regression: its marginal means, and whether it fits better than another.
+// A stored regression's marginal means.
 #pragma once
 
 #include "hetra/io/inference.hpp"
@@ -25,8 +25,5 @@ struct Means {
   [[nodiscard]] std::string text() const;
   [[nodiscard]] Notes notes() const;
 };
-
-Json comparison_json(const diffs::LikelihoodRatio& ratio);
-std::string comparison_text(const diffs::LikelihoodRatio& ratio);
 
 }  // namespace hetra::jobs

@@ -90,22 +90,6 @@ void ResidentRows::take_columns() {
   if (design_.leading > 0) copy({entries_.data(), entries_.size() / count}, design_.effects(), dense_, terms);
 }
 
-void ResidentRows::take_responses(const Matrix& responses) {
-  responses_ =
-      gathered(backend_, {Input<>(backend_, responses).data(), responses.columns(), 1, order_.data()},
-               design_.size(), responses.columns());
-}
-
-void ResidentRows::choose_response(Index response) {
-  const Index count = design_.size();
-  run(backend_,
-      backend::CopyCells<double>{{responses_.data() + response, responses_.size() / count},
-                                 {dense_.data() + design_.width() - 1, count, design_.width()}},
-      count);
-  correlation_ = {-1};
-  if (family_.has_noise) whiten({});
-}
-
 backend::MixedRows ResidentRows::view(const Buffer<double>& dense, const Buffer<double>& entries) const {
   const Index count = design_.size();
   return {design_.effects(),

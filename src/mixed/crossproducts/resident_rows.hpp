@@ -35,10 +35,6 @@ class ResidentRows {
   /// With the entries as they were last loaded.
   [[nodiscard]] backend::MixedRows view() const;
 
-  /// A column for each, with the kept rows' order and any origin taken off.
-  void take_responses(const Matrix& responses);
-  /// Puts one of those in the place of y.
-  void choose_response(Index response);
   /// As model/nuisance.hpp lists them. A Gaussian model must then be whitened again.
   void set_nuisance(const Eigen::VectorXd& parameters);
   [[nodiscard]] const Eigen::VectorXd& nuisance() const { return nuisance_; }
@@ -103,7 +99,7 @@ class ResidentRows {
   Buffer<Index> order_, starts_;
   ResidentLists couplings_;
   Buffer<Place> level_of_, coupling_of_;
-  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, responses_, nuisance_terms_;
+  Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, nuisance_terms_;
 
   Eigen::VectorXd nuisance_;
   Buffer<double> staged_nuisance_, whiteners_;

@@ -67,22 +67,32 @@ Inference at_level(const Coefficient& coefficient, double tail) {
   require(freedom > 0, "the degrees of freedom must be positive");
   if (!has_estimate(coefficient)) return {NAN, NAN, NAN};
   const double half_width = error * student_upper_quantile(freedom, tail);
-  const double t = std::min(std::abs(estimate) / error, 1e150);
-  return {estimate - half_width, estimate + half_width, f_upper_tail(t * t, 1, freedom)};
-}
-
-void step_down(std::vector<Inference>& found) {
-  std::vector<double*> rising;
-  for (Inference& each : found) {
-    if (!std::isnan(each.p_value)) rising.push_back(&each.p_value);
-  }
-  std::ranges::sort(rising, {}, [](const double* p) { return *p; });
-  double highest = 0;
-  for (std::size_t k = 0; k < rising.size(); ++k)
-    *rising[k] = highest = std::clamp(static_cast<double>(rising.size() - k) * *rising[k], highest, 1.0);
+  return {estimate - half_width, estimate + half_width, p_value_of(coefficient)};
 }
 
 }  // namespace
+
+double p_value_of(const Coefficient& coefficient) {
+  if (!has_estimate(coefficient)) return NAN;
+  const double t = std::min(std::abs(coefficient.estimate) / coefficient.adjusted_error(), 1e150);
+  return f_upper_tail(t * t, 1, coefficient.degrees_of_freedom);
+}
+
+std::vector<double> adjusted(std::vector<double> p_values, Adjustment adjustment) {
+  std::vector<std::pair<double, Index>> rising;
+  for (Index k = 0; k < std::ssize(p_values); ++k) {
+    if (!std::isnan(p_values[k])) rising.emplace_back(p_values[k], k);
+  }
+  std::ranges::sort(rising);
+  const Index count = std::ssize(rising);
+  double bound = adjustment == Adjustment::Holm ? 0 : 1;
+  for (Index k = 0; adjustment == Adjustment::Holm && k < count; ++k)
+    p_values[rising[k].second] = bound = std::clamp(static_cast<double>(count - k) * rising[k].first, bound, 1.0);
+  for (Index k = count; adjustment == Adjustment::FalseDiscovery && k > 0; --k)
+    p_values[rising[k - 1].second] = bound =
+        std::min(bound, rising[k - 1].first * static_cast<double>(count) / static_cast<double>(k));
+  return p_values;
+}
 
 Inference infer(const Coefficient& coefficient) { return at_level(coefficient, kTail); }
 
@@ -100,7 +110,10 @@ std::vector<Inference> infer(std::span<const Coefficient> contrasts, Adjustment 
     found.back() = {estimate - known.second * unit, estimate + known.second * unit,
                     range_upper_tail(std::abs(estimate) / unit, means, freedom)};
   }
-  if (adjustment == Adjustment::Holm) step_down(found);
+  std::vector<double> p_values(found.size());
+  std::ranges::transform(found, p_values.begin(), &Inference::p_value);
+  p_values = adjusted(std::move(p_values), adjustment);
+  for (std::size_t k = 0; k < found.size(); ++k) found[k].p_value = p_values[k];
   return found;
 }
 

@@ -73,8 +73,8 @@ Regression regression_of(const MixedDesign& design, const Estimate& estimate) {
 // From sums, a fit makes about 200 passes over all domains, and most of those only weigh the mixture's
 // components, which is a small part of a whole pass. From rows it makes about a hundred passes, and inverts
 // the crossed effects' matrix about twenty times.
-Work fitting_work(const Sums& sums, const Plan& plan, Index responses) {
-  if (plan.is_direct() && !plan.is_serial() && responses == 1) {
+Work fitting_work(const Sums& sums, const Plan& plan) {
+  if (plan.is_direct() && !plan.is_serial()) {
     const Index domains = sums.size() < kLeastDomainsForGpu ? 0 : sums.size();
     return {WorkKind::DomainTasks, size_product(domains, 50, pass_operations(sums.global(), sums.varying())),
             size_product(domains, sums.grams.columns(), 3 * sizeof(double)), 200};
@@ -89,9 +89,9 @@ Work fitting_work(const Sums& sums, const Plan& plan, Index responses) {
   // A matrix product is about ten times as fast for each operation.
   const bool is_crossed = on_crossed > 10 * on_rows;
   return {is_crossed ? WorkKind::Grams : WorkKind::RowTasks,
-          size_product(responses, is_crossed ? on_crossed + 10 * on_rows : on_rows + on_crossed / 10),
-          size_product(sums.kept.rows.rows(), sums.width() + 3 + responses, sizeof(double)),
-          size_product(500, responses)};
+          is_crossed ? on_crossed + 10 * on_rows : on_rows + on_crossed / 10,
+          size_product(sums.kept.rows.rows(), sums.width() + 4, sizeof(double)),
+          500};
 }
 
 void MixtureOptions::validate() const {
@@ -135,7 +135,7 @@ Fitting::Fitting(const Context& context, const Summaries& summaries, const Mixtu
       plan_(plan_of(context.ranks(), summaries, options)),
       isotropic_(isotropic),
       further_form_(further_form(options.covariance)),
-      job_(Job::collective(context, fitting_work(summaries.sums(), plan_, 1))),
+      job_(Job::collective(context, fitting_work(summaries.sums(), plan_))),
       given_(summaries.sums()) {
   require(std::ssize(labels) == summaries.domains(), "each domain needs one label");
   if (options_.covariance == Covariance::Auto && !options.variances)
@@ -253,7 +253,7 @@ double Fitting::maximum_likelihood(const ReducedDomains& domains, std::span<cons
                                    const Estimate& restricted, Covariance form) const {
   // It adds about a fifth to the time.
   const double most_operations = options_.is_compared ? 3e9 : 3e7;
-  if (correlation_ || fitting_work(given_, plan_, 1).operations > most_operations ||
+  if (correlation_ || fitting_work(given_, plan_).operations > most_operations ||
       domains.size() > options_.sample)
     return NAN;
   MixedLikelihood likelihood(domains, domains.set().pick(labels), {{false, plan_.noise_variance}});

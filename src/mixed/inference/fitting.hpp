@@ -27,7 +27,7 @@ struct WorkingModel {
 /// Checks the options and what they ask of these summaries.
 Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptions& options);
 
-Work fitting_work(const Sums& sums, const Plan& plan, Index responses);
+Work fitting_work(const Sums& sums, const Plan& plan);
 
 /// Of a model that is not direct.
 Regression regression_of(const MixedDesign& design, const Estimate& estimate);

@@ -77,6 +77,13 @@ Dense excess_of(MixedLikelihood& likelihood, const Dense& covariance, const Eige
 
 }  // namespace
 
+bool is_overdispersed(const double* sums, Index coefficients) {
+  const double freedom = sums[PearsonSquares::kFreedom] - static_cast<double>(coefficients);
+  const double squares = sums[PearsonSquares::kSquare];
+  return freedom >= 1 && squares >= kOverdispersed * freedom &&
+         squares - freedom >= kDispersionZ * std::sqrt(sums[PearsonSquares::kSpread]);
+}
+
 void measure_overdispersion(MixedLikelihood& likelihood, Estimate& estimate, Estimates& estimates) {
   Communicator& ranks = likelihood.job().ranks();
   if (!can_be_overdispersed(ranks, likelihood.sums())) return;
@@ -96,9 +103,7 @@ void measure_overdispersion(MixedLikelihood& likelihood, Estimate& estimate, Est
   if (freedom < 1) return;
   const double pearson = sums[PearsonSquares::kSquare] / freedom;
   estimates.dispersion = pearson;
-  if (pearson < kOverdispersed ||
-      (pearson - 1) * freedom < kDispersionZ * std::sqrt(sums[PearsonSquares::kSpread]))
-    return;
+  if (!is_overdispersed(sums.data(), estimates.coefficients)) return;
   const Dense each = fetched(rows.backend(), squares.rows(PearsonSquares::kColumns));
   const Overdispersion found = fit_excess(ranks, each, freedom / sums[PearsonSquares::kFreedom], pearson);
   estimates.nuisance.overdispersion = found;

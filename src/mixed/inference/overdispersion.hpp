@@ -11,6 +11,9 @@
 
 namespace hetra::diffs {
 
+/// Beyond chance, by the sums of `backend::PearsonSquares` over all rows.
+bool is_overdispersed(const double* sums, Index coefficients);
+
 /// Collective, at the modes. Where the family can have it, this sets the estimates' dispersion, and if that
 /// is high beyond chance their overdispersion and the estimate's excess.
 void measure_overdispersion(MixedLikelihood& likelihood, Estimate& estimate, Estimates& estimates);

@@ -113,7 +113,7 @@ void settle_boundary(const RandomTerm& term, Covariance form, Dense& ratio, Note
   const std::string by_factor = term.factor.empty() ? "" : fmt::format(" by '{}'", term.factor);
   bool any_zero = false;
   for (Index k = 0; k < term.width(); ++k) {
-    if (sizes[k] > 1e-7) continue;
+    if (sizes[k] > backend::kNegligibleEffect) continue;
     raw.row(k).setZero();
     raw.col(k).setZero();
     any_zero = true;

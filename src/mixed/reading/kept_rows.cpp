@@ -153,7 +153,7 @@ diffs::Summaries KeptRows::summed(const diffs::Terms& terms, const diffs::Struct
   return summaries;
 }
 
-void KeptRows::summarise(ModelTerms::Layout layout) {
+void KeptRows::summarise(ModelTerms::Layout layout, Keeps keeps) {
   auto& [terms, structure, factors] = layout;
   structure.family = family_;
   if (diffs::traits_of(family_).is_ordinal) structure.categories = response_levels(terms_);
@@ -161,10 +161,10 @@ void KeptRows::summarise(ModelTerms::Layout layout) {
   const Cells times = visit >= 0                  ? variables_[visit]
                       : data_.design.time.empty() ? Cells()
                                                   : variables_.back();
-  if (!structure.plan(visit >= 0 || !data_.design.time.empty(), !factors.empty()).keeps_rows()) {
-    data_.summaries = summed(terms, structure, domains(), response_.weights);
-    return;
-  }
+  const bool is_summed = !structure.plan(visit >= 0 || !data_.design.time.empty(), !factors.empty()).keeps_rows();
+  data_.summaries = is_summed && keeps != Keeps::Frame ? summed(terms, structure, domains(), response_.weights)
+                                                       : diffs::Summaries(terms, structure);
+  if (is_summed && keeps == Keeps::Summaries) return;
   // A fit holds the rows as they are, sorted and reweighted, with about twenty numbers beside.
   context_.require_memory(
       static_cast<double>(used_.size()) * static_cast<double>(3 * terms.size() + 20) * sizeof(double),
@@ -173,13 +173,17 @@ void KeptRows::summarise(ModelTerms::Layout layout) {
   for (std::size_t k = 0; k < factors.size(); ++k) fill(factors[k], k + 1);
   auto columns = terms_.factors_of(terms);
   columns.push_back({{std::ssize(values_.cells)}});
-  data_.summaries = diffs::Summaries(terms, structure);
   auto nuisance = data_.summaries.structure().dispersion;
   std::ranges::copy(data_.summaries.structure().zero, std::back_inserter(nuisance));
-  data_.summaries.add(
-      context_, {values_of(std::move(columns), response_.values), domains(), std::move(factors),
+  diffs::Observations rows{values_of(std::move(columns), response_.values), domains(), std::move(factors),
                  picked(response_.weights), picked(response_.trials), picked(values_.offsets), picked(times),
-                 nuisance.empty() ? Matrix() : values_of(terms_.factors_of(nuisance))});
+                 nuisance.empty() ? Matrix() : values_of(terms_.factors_of(nuisance))};
+  if (keeps != Keeps::Summaries) {
+    data_.frame = {terms, structure, rows};
+    for (std::size_t k = 0; k < used_.size(); ++k) data_.row_of[k] = data_.row_of[used_[k]];
+    data_.row_of.resize(used_.size());
+  }
+  if (!is_summed && keeps != Keeps::Frame) data_.summaries.add(context_, std::move(rows));
 }
 
 void KeptRows::summarise_for(const diffs::Model& model) {
@@ -270,8 +274,8 @@ void KeptRows::describe_variables() {
   }
 }
 
-void KeptRows::summarise_for_fit(bool stores_sparsely) {
-  describe_response();
+void KeptRows::summarise_for_fit(bool stores_sparsely, Keeps keeps) {
+  if (keeps != Keeps::Frame) describe_response();
   if (is_part_) return summarise_part();
   describe_variables();
   ModelTerms::Layout layout = terms_.layout();
@@ -298,7 +302,7 @@ void KeptRows::summarise_for_fit(bool stores_sparsely) {
       layout.terms.global.insert(layout.terms.global.end(), global.begin(), global.end());
     }
   }
-  summarise(std::move(layout));
+  summarise(std::move(layout), keeps);
 }
 
 }  // namespace hetra::io

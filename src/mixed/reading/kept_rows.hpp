@@ -23,7 +23,7 @@ class KeptRows {
            diffs::Distribution family, Communicator* ranks, bool is_part);
 
   /// Chooses the terms and their storage. Collective.
-  void summarise_for_fit(bool stores_sparsely);
+  void summarise_for_fit(bool stores_sparsely, Keeps keeps);
   /// In the terms and factors of a fitted model.
   void summarise_for(const diffs::Model& model);
   /// The rows that have no weight, or no trials.
@@ -37,7 +37,7 @@ class KeptRows {
   /// Sums the rows a few at a time, for a model that keeps none.
   [[nodiscard]] diffs::Summaries summed(const diffs::Terms& terms, const diffs::Structure& structure,
                                         const diffs::Levels& domains, Cells weights) const;
-  void summarise(ModelTerms::Layout layout);
+  void summarise(ModelTerms::Layout layout, Keeps keeps = Keeps::Summaries);
   void summarise_part();
   void fill(diffs::Factor& factor, std::size_t grouping) const;
   /// Of the rows that are used. `response` is one more variable.

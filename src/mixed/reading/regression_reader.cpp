@@ -46,6 +46,7 @@ RegressionReader::RegressionReader(const Context& context, DesignBuilder& builde
           has_outcomes(builder.design()) ? diffs::Terms{{}, {kInterceptName}} : builder.all_terms()) {
   builder_ = &builder;
   subgroup_ = columns.subgroup;
+  keeps_ = columns.keeps;
   if (!design_.formula.empty() && formula_of(design_).has_bases) dropped_.resize(design_.variables.size());
   family_ = columns.distribution();
   stores_sparsely_ = columns.stores_sparsely && !columns.keeps_references && !columns.has_visits;
@@ -77,6 +78,7 @@ void RegressionReader::read(TableReader& reader) {
 }
 
 void RegressionReader::read(const Batch& batch) {
+  const Index top = std::exchange(data_.read_rows, data_.read_rows + batch.rows());
   const Index first = builder_ != nullptr && !builder_->has_kinds() ? decide_kinds(batch) : 0;
   if (first == batch.rows()) return;
   Rows rows{batch, Variables(batch, design_, columns_, context_.threads())};
@@ -94,6 +96,7 @@ void RegressionReader::read(const Batch& batch) {
     if (!has_weight(rows, row)) continue;
     if (!subgroup_.empty()) note_subgroup(rows, row);
     rows.complete.push_back(row);
+    if (keeps_ != Keeps::Summaries) data_.row_of.push_back(top + row);
     if (buffer_ && !keeps_rows_ && std::ssize(rows.complete) == buffer_->room()) summarise(rows);
   }
   summarise(rows);
@@ -259,7 +262,7 @@ void RegressionReader::finish_kept(Communicator& ranks) {
                 keeps_references_);
   unweighted_rows_ += kept.unused();
   if (ranks.total(buffer_->size() - kept.unused()) == 0) throw DataError(kNoWeight);
-  model_ != nullptr ? kept.summarise_for(*model_) : kept.summarise_for_fit(stores_sparsely_);
+  model_ != nullptr ? kept.summarise_for(*model_) : kept.summarise_for_fit(stores_sparsely_, keeps_);
 }
 
 RegressionData RegressionReader::finish(Communicator& ranks, const std::string& source,

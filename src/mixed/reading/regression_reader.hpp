@@ -79,6 +79,7 @@ class RegressionReader {
   diffs::Distribution family_;
   const diffs::Model* model_ = nullptr;
   bool stores_sparsely_ = false;
+  Keeps keeps_ = Keeps::Summaries;
   Index unweighted_rows_ = 0;
   bool keeps_rows_;
   bool may_keep_ = false;

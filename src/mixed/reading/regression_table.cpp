@@ -6,6 +6,17 @@
 #include "mixed/reading/regression_reader.hpp"
 
 namespace hetra::io {
+namespace {
+
+RegressionData read_one(const Context& context, Communicator& ranks, TableReader& reader,
+                        const RegressionColumns& columns) {
+  DesignBuilder builder(ranks, ranks.rank() == 0 ? &reader : nullptr, columns);
+  RegressionReader regression(context, builder, columns);
+  regression.read(reader);
+  return regression.finish(ranks, reader.name(), reader.options());
+}
+
+}  // namespace
 
 RegressionData read_regression(const Context& context, std::span<const std::string> paths,
                                const RegressionColumns& columns, const TableOptions& options) {
@@ -29,11 +40,13 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
   Communicator& ranks = holds == FrameHolds::RanksShare ? context.ranks() : alone;
   return ranks.together([&] {
     TableReader reader(frame, 0, frame.rows, options);
-    DesignBuilder builder(ranks, ranks.rank() == 0 ? &reader : nullptr, columns);
-    RegressionReader regression(context, builder, columns);
-    regression.read(reader);
-    return regression.finish(ranks, reader.name(), options);
+    return read_one(context, ranks, reader, columns);
   });
+}
+
+RegressionData read_regression(const Context& context, TableReader& reader, const RegressionColumns& columns) {
+  Communicator alone;
+  return read_one(context, alone, reader, columns);
 }
 
 std::vector<std::string> drop_aliased(const Context& context, RegressionData& data) {

@@ -53,24 +53,11 @@ void MixedLikelihood::take_rows(const DomainSet& set) {
   pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
   domain_count_ = job_.ranks().total(set.size());
   if (!is_direct) equations_ = std::make_unique<BlockedCholesky>(*rows_);
-  if (options_.responses != nullptr) {
-    rows_->take_responses(*options_.responses);
-  } else {
-    start_response();
-  }
-}
-
-void MixedLikelihood::choose_response(Index response) {
-  rows_->choose_response(response);
   start_response();
 }
 
 void MixedLikelihood::start_response() {
   const MixedDesign& design = rows_->design();
-  terms_.clear();
-  infinite_.clear();
-  modes_ = {};
-  knows_free_ = false;
   space_ = NuisanceSpace(*rows_);
   if (space_.start.size() > 0)
     rows_->set_nuisance(options_.nuisance.size() > 0 ? options_.nuisance : space_.start);

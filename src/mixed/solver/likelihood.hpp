@@ -45,8 +45,6 @@ struct LikelihoodOptions {
   const std::vector<double>* known = nullptr;
   /// Effects that must take in the scatter of subgroups' centres cannot keep to the model's blocks.
   bool keeps_blocks = true;
-  /// A column for each response, in place of the kept rows' own.
-  const Matrix* responses = nullptr;
   Eigen::VectorXd nuisance;  ///< in place of their usual start
 };
 
@@ -67,10 +65,6 @@ class MixedLikelihood {
   [[nodiscard]] const std::vector<RandomTerm>& terms() const { return terms_; }
   [[nodiscard]] bool is_direct() const { return !equations_; }
   [[nodiscard]] bool reads_rows() const { return rows_ != nullptr; }
-
-  /// With the options' responses, all that follows is of this one. They share the rows in the back end's
-  /// memory, with their order and the sparse structure of the equations.
-  void choose_response(Index response);
 
   /// For each effect of a model with one random term; 1 is the Laplace approximation. They count wherever
   /// the parameters have coefficients.

@@ -2,12 +2,27 @@
 
 #include <fmt/core.h>
 
+#include "core/checks.hpp"
+#include "hetra/spelling.hpp"
 #include "numerics/gauss_hermite.hpp"
 
 namespace hetra::diffs {
 
-Quadrature::Quadrature(const ResidentRows& rows, Index nodes) : rows_(rows) {
-  const Index q = rows.design().effects();
+std::vector<Index> quadrature_ladder(Index nodes, Index random_terms, Index q) {
+  // By the number of effects. Fewer than four nodes miss the skewness, as the Laplace approximation does.
+  static const std::array<std::vector<Index>, backend::kMostIntegratedEffects> ladders{
+      {{5, 11, 21, 41, 81}, {4, 7, 11, 17, 25}, {4, 6, 9, 13}}};
+  constexpr double kMostPoints = 10'000;
+  const bool is_possible = random_terms == 1 && q <= backend::kMostIntegratedEffects;
+  if (nodes == 1 || (nodes == 0 && !is_possible)) return {};
+  require(
+      nodes == 0 || (is_possible && std::pow(nodes, q) <= kMostPoints),
+      fmt::format("{} needs one grouping factor with at most {} effects, and at most {} nodes for them all",
+                  spelt("quadrature", std::to_string(nodes)), backend::kMostIntegratedEffects, kMostPoints));
+  return nodes > 0 ? std::vector{nodes} : ladders.at(q - 1);
+}
+
+Dense node_grid(Index nodes, Index q) {
   const Dense rule = gauss_hermite(nodes);
   Dense grid = Dense::Zero(std::lround(std::pow(nodes, q)), q + 1);
   for (Index k = 0; k < grid.rows(); ++k) {
@@ -16,6 +31,11 @@ Quadrature::Quadrature(const ResidentRows& rows, Index nodes) : rows_(rows) {
       grid(k, q) += std::log(rule(rest % nodes, 1)) + grid(k, r) * grid(k, r) / 2;
     }
   }
+  return grid;
+}
+
+Quadrature::Quadrature(const ResidentRows& rows, Index nodes) : rows_(rows) {
+  const Dense grid = node_grid(nodes, rows.design().effects());
   const Index levels = rows.design().levels();
   rows.job().require_memory(
       size_product(levels, grid.rows(), sizeof(double)),

@@ -5,6 +5,16 @@
 
 namespace hetra::diffs {
 
+/// More nodes count only if they gain this much of the deviance. No sum of the estimates moves by more
+/// standard errors than the root of the gain.
+constexpr double kLeastGainOfNodes = 0.01;
+
+/// The numbers of nodes for each of q effects, to be tried in turn. `nodes` is `MixtureOptions::quadrature`.
+std::vector<Index> quadrature_ladder(Index nodes, Index random_terms, Index q);
+
+/// As `backend::Nodes` has it.
+Dense node_grid(Index nodes, Index q);
+
 /// The rows have one random term, are expanded at its `modes`, and must outlive it. All calls are collective.
 class Quadrature {
  public:

@@ -1,12 +1,9 @@
 #include "mixed/solver/variance_components.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "core/checks.hpp"
-#include "hetra/spelling.hpp"
+#include "mixed/solver/quadrature.hpp"
 
 namespace hetra::diffs {
 namespace {
@@ -156,32 +153,21 @@ bool takes_quadrature(const MixedLikelihood& likelihood) {
 }
 
 Estimate integrate(MixedLikelihood& likelihood, Estimand estimand, Estimate laplace, Index nodes) {
-  // No sum of the estimates moves by more standard errors than the root of the deviance's gain. The gradient
-  // leaves less to gain even at a fifth of the usual curvature.
-  constexpr double kLeastGain = 0.01;
+  // This gradient leaves too little to gain even at a fifth of the usual curvature.
   constexpr double kSmallGradient = 0.05;
-  // By the number of effects. Fewer than four nodes miss the skewness, as the Laplace approximation does.
-  static const std::array<std::vector<Index>, backend::kMostIntegratedEffects> ladders{
-      {{5, 11, 21, 41, 81}, {4, 7, 11, 17, 25}, {4, 6, 9, 13}}};
-  constexpr double kMostPoints = 10'000;
-
   const Sums& sums = likelihood.sums();
-  if (nodes == 1 || sums.family().has_noise || !sums.structure.has_effects) return laplace;
-  const Index q = likelihood.terms()[0].width();
-  require(
-      nodes == 0 || (takes_quadrature(likelihood) && std::pow(nodes, q) <= kMostPoints),
-      fmt::format("{} needs one grouping factor with at most {} effects, and at most {} nodes for them all",
-                  spelt("quadrature", std::to_string(nodes)), backend::kMostIntegratedEffects, kMostPoints));
-  if (!takes_quadrature(likelihood) || likelihood.terms()[0].levels == likelihood.partition().size())
-    return laplace;
+  if (sums.family().has_noise || !sums.structure.has_effects) return laplace;
+  const RandomTerm& domains = likelihood.terms()[0];
+  const auto ladder = quadrature_ladder(nodes, std::ssize(likelihood.terms()), domains.width());
+  if (ladder.empty() || domains.levels == likelihood.partition().size()) return laplace;
   estimand.form = laplace.components.form;
   Optimiser optimiser(likelihood, estimand);
   Estimate best = std::move(laplace);
-  for (const Index count : nodes > 0 ? std::vector{nodes} : ladders.at(q - 1)) {
+  for (const Index count : ladder) {
     likelihood.use_nodes(count);
     Estimate next = optimiser.refine(best, nodes > 0 ? 0 : kSmallGradient);
     if (!std::isfinite(next.deviance)) throw DataError("the likelihood cannot be evaluated by quadrature");
-    if (nodes == 0 && next.gain < kLeastGain) {
+    if (nodes == 0 && next.gain < kLeastGainOfNodes) {
       best.finer_deviance = next.deviance;
       break;
     }

@@ -8,12 +8,11 @@
 #include <set>
 
 #include "numerics/distributions.hpp"
-#include "support/random.hpp"
 
 namespace hetra::diffs {
 namespace {
 
-constexpr int kCells = 24;
+constexpr int kCells = backend::ValleyScan::kCells;
 // The cells reach so many standard deviations past each centre.
 constexpr double kMargin = 2;
 constexpr int kReplicates = 999;
@@ -29,64 +28,31 @@ constexpr std::size_t kMostValleys = 3;
 
 using Counts = std::array<double, kCells>;
 
-/// Over all stretches of cells, the largest log-likelihood ratio by which one is emptier than a stretch on
-/// its left and also than one on its right.
-class ValleyScan {
- public:
-  explicit ValleyScan(Index domains) : entropy_(std::max<Index>(domains, kCells) + 1) {
-    for (std::size_t k = 1; k < entropy_.size(); ++k) entropy_[k] = static_cast<double>(k) * std::log(k);
-    for (int k = 1; k <= kCells; ++k) log_cells_.at(k) = std::log(k);
-  }
+std::vector<double> logs_up_to(Index domains) {
+  std::vector<double> logs(std::max<Index>(domains, kCells) + 1);
+  for (std::size_t k = 1; k < logs.size(); ++k) logs[k] = std::log(k);
+  return logs;
+}
 
-  [[nodiscard]] double evidence(const Counts& counts) const {
-    std::array<Index, kCells + 1> below{};
-    std::inclusive_scan(counts.begin(), counts.end(), below.begin() + 1, std::plus<Index>(), Index{0});
-    double best = 0;
-    for (int first = 1; first < kCells; ++first) {
-      for (int end = first + 1; end < kCells; ++end) {
-        const Stretch valley{below[end] - below[first], end - first};
-        double left = 0;
-        double right = 0;
-        for (int k = 0; k < first; ++k)
-          left = std::max(left, ratio({below[first] - below[k], first - k}, valley));
-        for (int k = end + 1; k <= kCells && left > best; ++k)
-          right = std::max(right, ratio({below[k] - below[end], k - end}, valley));
-        best = std::max(best, std::min(left, right));
-      }
-    }
-    return best;
-  }
-
- private:
-  struct Stretch {
-    Index domains;
-    int cells;
-  };
-
-  [[nodiscard]] double fitted(const Stretch& stretch) const {
-    return entropy_[stretch.domains] - static_cast<double>(stretch.domains) * log_cells_[stretch.cells];
-  }
-
-  [[nodiscard]] double ratio(const Stretch& peak, const Stretch& valley) const {
-    if (peak.domains * valley.cells <= valley.domains * peak.cells) return 0;
-    return fitted(peak) + fitted(valley) - fitted({peak.domains + valley.domains, peak.cells + valley.cells});
-  }
-
-  std::vector<double> entropy_;  ///< k log k
-  std::array<double, kCells + 1> log_cells_{};
-};
-
-double chance_of(double evidence, Index domains) {
+/// The replicates run in the back end, in batches that double. All ranks draw the same.
+double chance_of(const Job& job, double evidence, Index domains) {
+  constexpr Index kOperationsOfScan = 20'000;
   if (evidence >= kBeyondChance) return 1.0 / (kReplicates + 1);
   domains = std::min(domains, kMostSimulated);
-  const ValleyScan scan(domains);
-  Random random = random_stream(0, domains);
+  backend::Backend& backend = job.backend_for(kOperationsOfScan * kReplicates);
+  const backend::Buffer logs(backend, logs_up_to(domains));
   int reached = 0;
-  for (int replicate = 1; replicate <= kReplicates; ++replicate) {
-    Counts counts{};
-    for (Index i = 0; i < domains; ++i) ++counts.at(uniform_below(random, kCells));
-    reached += static_cast<int>(scan.evidence(counts) >= evidence - 1e-9);
-    if (reached == kEnoughReached) return static_cast<double>(reached) / replicate;
+  for (Index first = 0, count = 0; first < kReplicates; first += count) {
+    count = std::min<Index>(backend.on_host() ? std::max<Index>(first, kEnoughReached) : kReplicates,
+                            kReplicates - first);
+    const backend::Buffer<double> drawn(backend, count);
+    backend.run_grid(backend::DrawValleys{{static_cast<std::uint64_t>(domains), first}, {logs.data()}, domains, drawn.data()},
+                     count, 1);
+    const auto found = drawn.to_host();
+    for (Index k = 0; k < count; ++k) {
+      reached += static_cast<int>(found[k] >= evidence - 1e-9);
+      if (reached == kEnoughReached) return kEnoughReached / static_cast<double>(first + k + 1);
+    }
   }
   return (reached + 1.0) / (kReplicates + 1);
 }
@@ -145,13 +111,15 @@ double p_value_of(MixtureLikelihood& likelihood, const Mixture& mixture, const D
       ++counts.at(static_cast<std::size_t>(cell));
   });
   likelihood.reduced().ranks().sum(counts);
-  const auto domains = static_cast<Index>(std::accumulate(counts.begin(), counts.end(), 0.0));
+  std::array<Index, kCells + 1> below{};
+  std::inclusive_scan(counts.begin(), counts.end(), below.begin() + 1, std::plus<Index>(), Index{0});
+  const auto logs = logs_up_to(below.back());
   // The direction was fitted. Where the covariance has any shape, each of its free angles is worth half a
   // unit of log-likelihood. Otherwise the fit can only choose among the axes.
   const auto axes = static_cast<double>(line.size());
   const double fitted =
       std::min((axes - 1) / 2, mixture.form == Covariance::Unstructured ? HUGE_VAL : std::log(axes));
-  return chance_of(ValleyScan(domains).evidence(counts) - fitted, domains);
+  return chance_of(likelihood.reduced().job(), backend::ValleyScan{logs.data()}.evidence(below.data()) - fitted, below.back());
 }
 
 }  // namespace

@@ -241,6 +241,10 @@ class FitReport {
       std::ranges::replace(text, '\n', ' ');
       page_.paragraph(text);
     }
+    if (const jobs::TextTable drawn = jobs::bootstrap_table(result_.job); drawn.rows.size() > 1) {
+      page_.heading(jobs::bootstrap_title(result_.job));
+      page_.table(drawn.rows, drawn.alignment());
+    }
   }
 
   const jobs::FitResult& result_;

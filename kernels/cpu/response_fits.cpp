@@ -1,0 +1,71 @@
+// Fits a batch of responses with a different one in each vector lane.
+#include <bit>
+
+#include "cpu/lanes.hpp"
+#include "cpu/operations.hpp"
+#include "cpu/prefetcher.hpp"
+#include "shared/batch/fit.hpp"
+
+namespace hetra::backend::cpu {
+namespace {
+
+struct LaneResponses {
+  using Number = Lanes;
+  using Bits = Simd<double>::Bits;
+  static constexpr int kLanes = kGroup;
+  static constexpr int kMembers = 1;
+  static constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63;
+
+  static bool any(decltype(Lanes{} < Lanes{}) mask) {
+    auto all = mask[0];
+    for (int lane = 1; lane < kLanes; ++lane) all |= mask[lane];
+    return all != 0;
+  }
+  static double lane(Lanes value, int lane) { return value[lane]; }
+  template <class Get>
+  static Lanes gather(const Get& get) {
+    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return Lanes{get(int{Lane})...}; }(
+        std::make_index_sequence<kLanes>());
+  }
+  static int member() { return 0; }
+  static Lanes total(Lanes value) { return value; }
+
+  static Lanes abs(Lanes x) { return std::bit_cast<Lanes>(std::bit_cast<Bits>(x) & ~kSignBit); }
+  static Lanes sign(Lanes x) { return x < 0 ? Lanes{} - 1 : Lanes{} + 1; }
+  static Lanes sqrt(Lanes x) {
+    return gather([&](int lane) { return std::sqrt(x[lane]); });
+  }
+  [[gnu::flatten]] static Lanes log(Lanes x) { return logarithm(x); }
+  [[gnu::flatten]] static Lanes exp(Lanes x) {
+    return through_eigen(x, [](const auto& array) { return array.exp(); });
+  }
+};
+
+/// The rows are then read in the order of their levels, which the processor could not foresee.
+void prefetch(const BatchResponses& responses, Index first, Index rows) {
+  const Picked<double>& cells = responses.cells;
+  for (Index j = first; cells.row_stride == 1 && j < std::min(first + kGroup, responses.count); ++j) {
+    const Index at = j * cells.column_stride;
+    (cells.narrow != nullptr ? Prefetcher(cells.narrow + at, rows, 1) : Prefetcher(cells.data + at, rows, 1))
+        .take_turn();
+  }
+}
+
+}  // namespace
+
+void fit_responses(Threads threads, const FitResponses& task) {
+  const auto needed = memory_for(task, task.design, 1);
+  const Index groups = ceil_div(task.responses.count, kGroup);
+  // Several ranges for each thread, since some fits take far longer than others.
+  parallel_ranges(threads, groups, ceil_div(groups, threads.count > 1 ? 8 * threads.count : 1),
+                  [&](Index begin, Index end) {
+                    Aligned<Lanes> cells(needed.used);
+                    for (Index group = begin; group < end; ++group) {
+                      prefetch(task.responses, group * kGroup, task.design.values.count);
+                      MemberMemory<LaneResponses> memory{needed.share, {cells.data()}};
+                      fit_lanes(task, group * kGroup, memory);
+                    }
+                  });
+}
+
+}  // namespace hetra::backend::cpu
