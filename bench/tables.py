@@ -46,6 +46,22 @@ def mixed(family: str, rows: int, *counts: int, slope: float = 0, skew: float = 
     return table.assign(y=random.poisson(np.exp(mean)) if family == "poisson" else mean + random.normal(size=rows))
 
 
+def responses(family: str, rows: int, count: int, subjects: int = 40) -> Any:
+    """As in a study of genes: the columns y0, y1, ... of some subjects, half of whom are treated."""
+    subject = random.integers(subjects, size=rows)
+    design = pd.DataFrame({"x": random.normal(size=rows), "w": subject % 2 * 1.0, "a": subject.astype(str)})
+    values = (random.normal(size=(count, subjects)) * random.uniform(0.1, 1, (count, 1)))[:, subject]
+    for own in values:
+        if family == "gaussian":
+            own += random.normal(size=rows)
+        else:
+            shape = 10 ** random.uniform(-0.3, 1.3)
+            means = np.exp(own + random.uniform(-1, 4) + 0.3 * design.x.to_numpy())
+            own[:] = random.negative_binomial(shape, shape / (shape + means))
+    columns = pd.DataFrame(np.ascontiguousarray(values).T, columns=[f"y{k}" for k in range(count)], copy=False)
+    return pd.concat([design, columns], axis=1)
+
+
 def classes(rows: int) -> Any:
     """Two that overlap, so that many rows are support vectors."""
     x = random.normal(size=(rows, 20))

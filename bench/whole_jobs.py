@@ -66,6 +66,19 @@ def unequal(_: Path, scale: float) -> Job:
     return fit(table, formula="y ~ x + w + (1 | a) + (1 | b) + (1 | c)", max_subgroups=1)
 
 
+def many_responses(_: Path, scale: float, family: str, rows: int, count: int) -> Job:
+    table = tables.responses(family, max(200, int(rows * scale**0.5)), max(4, int(count * scale**0.5)))
+    return lambda context: hetra.diffs.fit_each(
+        table, "y ~ x + w + (1 | a)", responses="y*", family=family, context=context
+    )
+
+
+def bootstrap(_: Path, scale: float, family: str, rows: int, replicates: int) -> Job:
+    table = tables.mixed(family, max(200, int(rows * scale**0.5)), max(10, int(200 * scale**0.5)), slope=0.3)
+    count = max(4, int(replicates * scale**0.5))
+    return fit(table, formula="y ~ x + w + (x | a)", family=family, max_subgroups=1, bootstrap=count)
+
+
 def specification(_: Path, scale: float) -> Job:
     rows = np.ascontiguousarray(tables.clusters(int(500_000 * scale)))
     return lambda context: hetra.spec.create(rows, context=context)
@@ -99,6 +112,26 @@ JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
     "crossed-search": ("Crossed, 10,000 x 2,000 levels", crossed),
     "few-levels": ("Binomial, 2,000,000 rows in 30 domains, no search", few_levels),
     "unequal": ("Crossed, 20,000 x 3,000 x 12 unequal levels, no search", unequal),
+    "responses": (
+        "2,000 Gaussian responses of 100,000 rows",
+        partial(many_responses, family="gaussian", rows=100_000, count=2000),
+    ),
+    "short-responses": (
+        "20,000 Gaussian responses of 5,000 rows",
+        partial(many_responses, family="gaussian", rows=5000, count=20_000),
+    ),
+    "counts": (
+        "500 negative binomial responses of 5,000 rows",
+        partial(many_responses, family="negative-binomial", rows=5000, count=500),
+    ),
+    "bootstrap": (
+        "Gaussian, 10,000 replicates of 5,000 rows",
+        partial(bootstrap, family="gaussian", rows=5000, replicates=10_000),
+    ),
+    "binomial-bootstrap": (
+        "Binomial, 500 replicates of 5,000 rows",
+        partial(bootstrap, family="binomial", rows=5000, replicates=500),
+    ),
     "spec": ("Specification of 500,000 x 64", specification),
     "subspace": ("Subspace search of 90 learnwares", subspace),
 }

@@ -83,7 +83,7 @@ class CpuBackend final : public Backend {
     cpu::run_grid(threads_, task, rows, columns);
   }
   void fit_responses(const FitResponses& task, const BatchDesign& /*on_host*/) override {
-    cpu::fit_responses(threads_, task);
+    cpu::fit_responses(threads_, *this, task);
   }
 
  private:

@@ -39,7 +39,7 @@ void map_domains(Threads threads, const DomainMap& task, Rows<const double> rows
 void sum_domains(Threads threads, const DomainSum& task, Rows<const double> rows,
                  const DomainSegments& segments, double* out);
 
-void fit_responses(Threads threads, const FitResponses& task);
+void fit_responses(Threads threads, Memory& memory, const FitResponses& task);
 
 void run_grid(Threads threads, const TableTask& task, Index rows, Index columns);
 

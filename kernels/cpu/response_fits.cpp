@@ -1,6 +1,8 @@
 // Fits a batch of responses with a different one in each vector lane.
+#include <atomic>
 #include <bit>
 
+#include "buffer.hpp"
 #include "cpu/lanes.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/prefetcher.hpp"
@@ -53,19 +55,21 @@ void prefetch(const BatchResponses& responses, Index first, Index rows) {
 
 }  // namespace
 
-void fit_responses(Threads threads, const FitResponses& task) {
+// Each worker takes the next responses when it is free, since some fits take far longer than others. Where
+// the budget is short, fewer threads work.
+void fit_responses(Threads threads, Memory& memory, const FitResponses& task) {
   const auto needed = memory_for(task, task.design, 1);
   const Index groups = ceil_div(task.responses.count, kGroup);
-  // Several ranges for each thread, since some fits take far longer than others.
-  parallel_ranges(threads, groups, ceil_div(groups, threads.count > 1 ? 8 * threads.count : 1),
-                  [&](Index begin, Index end) {
-                    Aligned<Lanes> cells(needed.used);
-                    for (Index group = begin; group < end; ++group) {
-                      prefetch(task.responses, group * kGroup, task.design.values.count);
-                      MemberMemory<LaneResponses> memory{needed.share, {cells.data()}};
-                      fit_lanes(task, group * kGroup, memory);
-                    }
-                  });
+  const Index workers = std::clamp<Index>(memory.room<Lanes>() / needed.used, 1, std::min<Index>(threads.count, groups));
+  const Buffer<double> scratch(memory, workers * needed.used * kGroup);
+  std::atomic<Index> next = 0;
+  parallel_for(threads, workers, [&](Index worker) {
+    for (Index group = next++; group < groups; group = next++) {
+      prefetch(task.responses, group * kGroup, task.design.values.count);
+      MemberMemory<LaneResponses> own{needed.share, {reinterpret_cast<Lanes*>(scratch.data()) + worker * needed.used}};
+      fit_lanes(task, group * kGroup, own);
+    }
+  });
 }
 
 }  // namespace hetra::backend::cpu

@@ -12,7 +12,7 @@ from hetra._context import Context, reported, started
 from hetra._dlpack import handed_over
 from hetra._model_columns import opened_for
 from hetra._options import given, takes
-from hetra._tables import Names, Table, as_frame, held, is_on_device, matrix, name_list, open_table
+from hetra._tables import Names, Table, as_frame, held, host_array, is_on_device, matrix, name_list, open_table
 
 Columns = tuple[Any, list[tuple[str, bool, list[str]]], _core.Result]
 
@@ -96,7 +96,7 @@ def blocks_of_frame(frame: pd.DataFrame, places: list[int], names: list[str]) ->
 def blocks_of_matrix(values: Any, names: list[str], context: Context | None) -> tuple[Blocks, Context | None]:
     is_sparse = hasattr(values, "tocsc")
     if not hasattr(values, "shape"):
-        values = np.asarray(values)
+        values = host_array(values)
     if len(values.shape) != 2:
         raise _core.InvalidArgument("the responses need two dimensions, with a column for each")
     names = names or [str(k) for k in range(values.shape[1])]
@@ -128,8 +128,10 @@ def require_same_order(table: Table, responses: Table) -> None:
         )
 
 
-def is_matrix(values: object) -> bool:
-    return hasattr(values, "shape") and not isinstance(values, pd.DataFrame) and not getattr(getattr(values, "dtype", None), "names", None)
+def is_matrix(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return not values.dtype.names
+    return isinstance(values, list) or hasattr(values, "__dlpack__") or hasattr(values, "tocsc")
 
 
 def are_names(responses: object) -> bool:
@@ -178,7 +180,7 @@ def fit_each(
     options |= {"formula": formula, "responses": name_list(responses)}
     require_same_order(table, second)
     blocks: Blocks | None
-    if is_matrix(second) or isinstance(second, list):
+    if is_matrix(second):
         blocks, context = blocks_of_matrix(second, options["responses"], context)
     else:
         table, second = (as_frame(each) if isinstance(each, dict) else each for each in (table, second))

@@ -255,12 +255,6 @@ double BatchPlan::operations() const {
   return (of_levels + size_product(refit_.size(), design.has_noise() ? 10 + values_.cols() : 75 * (kRowOperations + values_.cols()))) / 4;
 }
 
-double BatchPlan::scratch_bytes() const {
-  const backend::BatchDesign& design = on_host_.design;
-  return sizeof(double) * (size_product(refit_.size(), design.has_noise() ? 1 : 8) +
-                           size_product(design.effects, std::ssize(columns_) + design.levels * (3 * design.effects + 10)));
-}
-
 void BatchPlan::send(backend::Backend& backend) {
   backend_ = &backend;
   buffers_.clear();

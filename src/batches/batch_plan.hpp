@@ -16,8 +16,6 @@ class BatchPlan {
 
   /// Multiply-adds for one response, at the rate of a single fit's rows.
   [[nodiscard]] double operations() const;
-  /// Of the memory that one response takes while it is fitted.
-  [[nodiscard]] double scratch_bytes() const;
 
   /// Copies it to the back end, which must outlive it.
   void send(backend::Backend& backend);

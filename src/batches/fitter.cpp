@@ -31,10 +31,7 @@ void Fitter::begin(const Job& job, Index count) {
   job.require_memory(size_product(count, sizeof(ResponseFit) + 48 * refit_.columns.size() + 8 * refit_.places.size()),
                      "the results of all responses");
   fits_ = refit_.blank_fits(count);
-  if (!plan_) return;
-  if (job.backend().on_host())
-    job.require_memory(size_product(plan_->scratch_bytes(), kMostLanes, job.threads()), "the responses that the threads fit at once");
-  plan_->send(job.backend());
+  if (plan_) plan_->send(job.backend());
 }
 
 // On the host a block is a fraction of a second's work, and a copy of it stays small. A GPU needs thousands.

@@ -5,7 +5,7 @@ program jobs
   implicit none
   type(hetra_context) :: context
   type(hetra_result) :: report
-  type(hetra_fit) :: fit
+  type(hetra_fit) :: fit, larger
   type(hetra_spec) :: spec
   type(hetra_market) :: market
   type(hetra_matches) :: matches
@@ -23,6 +23,13 @@ program jobs
   case ("predict")
     call fit%from_table(context, table_at(4), stat, "domain=Site response=y varying=x")
     call fit%predict_table(context, table_at(5), report, stat, options)
+  case ("test")
+    call fit%load(argument(4), stat)
+    call larger%load(argument(5), stat)
+    call fit%compare(context, larger, report, stat, options, table_at(6))
+  case ("fit_each")
+    call fit_each()
+    stop
   case ("spec")
     call spec%from_table(context, table_at(4), stat, options)
     report = spec%result()
@@ -72,6 +79,29 @@ contains
     allocate (character(len=length) :: text)
     call get_command_argument(number, text)
   end function
+
+  subroutine fit_each()
+    type(hetra_fits) :: fits
+    integer :: k, term
+    if (command_argument_count() > 4) then
+      call fits%create(context, table_at(4), stat, options, table_at(5))
+    else if (index(options, "responses") > 0) then
+      call fits%create(context, table_at(4), stat, options)
+    else
+      call fits%create(context, table_at(4), reshape([(real(mod(k * k, 101), real64), k=1, 360)], [120, 3]), stat, options)
+    end if
+    call check()
+    print '(a)', fits%report%json
+    print '(7a)', fits%responses(2)%text, ";", fits%reasons(2)%text, ";", fits%terms(2)%text, ";", fits%parameters(2)%text
+    do k = 1, size(fits%responses)
+      print '(*(es26.17e3))', fits%models(k, :)
+    end do
+    do k = 1, size(fits%responses)
+      do term = 1, size(fits%terms)
+        print '(*(es26.17e3))', fits%coefficients(k, term, :)
+      end do
+    end do
+  end subroutine
 
   subroutine check()
     if (stat == hetra_ok) return

@@ -15,6 +15,7 @@ SEES = {
     "hetra_numerics": {"numerics", "core"},
     "hetra_mixed": {"mixed", "numerics", "core"},
     "hetra_subgroups": {"subgroups", "mixed", "numerics", "core"},
+    "hetra_batches": {"batches", "mixed", "numerics", "core"},
     "hetra_learnware": {"learnware", "numerics", "core", "plugins"},
     "hetra_files": {"files"},
     "hetra_tables": {"tables", "files", "plugins"},

@@ -297,3 +297,27 @@ def test_files_of_sums_are_fitted_over_ranks(hetra, mpirun):
         hetra("diffs", "summarise", name, *model, "-o", name[0])
     # The tolerance has the reason of the test above.
     assert_same_on_all_ranks(hetra, mpirun, "diffs", "fit", *"012", "--likelihood", "ml", tolerance=2e-4, counts=[3])
+
+
+def test_the_ranks_share_many_responses(hetra, mpirun):
+    species = GAPMINDER.with_name("species.csv")
+    command = ["diffs", "fit-each", species, "--formula", "y ~ treatment + (1 | plot)", "--family", "poisson"]
+    for chosen in ("*_*", "Dipodomys*"):  # fewer than the ranks
+        known = hetra.json(*command, "--responses", chosen, "-o", "one.csv")
+        for ranks in (2, 4):
+            found = json.loads(mpirun(ranks, *command, "--responses", chosen, "-o", "many.csv", "--json").stdout)
+            assert (found["models"], found["coefficients"]) == (known["models"], known["coefficients"])
+            assert read_csv(hetra.folder / "many.csv") == read_csv(hetra.folder / "one.csv")
+
+
+def test_the_ranks_share_the_replicates_of_a_bootstrap(hetra, mpirun):
+    deal(hetra, read_csv(GAPMINDER))
+    formulas = [f"life_expectancy ~ {terms} + (1 | country) + (1 | continent)" for terms in ("1", "factor(year)")]
+    command = ["diffs", "fit", *PARTS, "--formula", formulas[1], "--max-subgroups", 1, "--bootstrap", 41]
+    known = hetra.json(*command)["bootstrap"]
+    for ranks in (2, 4):
+        assert json.loads(mpirun(ranks, *command, "--json").stdout)["bootstrap"] == agreeing(known, 1e-4)
+    for name, formula in zip(["small.json", "large.json"], formulas, strict=True):
+        hetra("diffs", "fit", GAPMINDER, "--formula", formula, "--max-subgroups", 1, "-o", name)
+    command = ["diffs", "compare", "small.json", "large.json", "--table", GAPMINDER, "--bootstrap", 41]
+    assert json.loads(mpirun(3, *command, "--json").stdout) == hetra.json(*command)

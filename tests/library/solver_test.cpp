@@ -2,8 +2,8 @@
 #include <Eigen/Dense>
 #include <numbers>
 
+#include "hetra/batches.hpp"
 #include "hetra/io/regression.hpp"
-#include "hetra/mixed.hpp"
 #include "support.hpp"
 
 namespace hetra::test {
@@ -352,32 +352,69 @@ TEST(LongLists, GiveTheAnalysisOfVarianceOnAGpu) {
   expect_the_analysis_of_variance(Device::Cuda, 4, 3, 8000);
 }
 
-TEST_P(Solver, EachOfManyResponsesGetsItsOwnFit) {
-  const MixedCase& model = GetParam();
-  diffs::Observations design = mixed_rows(model, 0);
-  design.rows = Matrix(MatrixView{design.rows.data(), kMixedRows, 3, 4, 1});
-  Matrix responses(kMixedRows, 4);  // the second stays constant
-  std::map<Index, diffs::Fit> singles;
+/// The second of the four responses is constant.
+diffs::ResponseFits fits_of(const Context& context, const MixedCase& model) {
+  Matrix responses(kMixedRows, 4);
   for (const Index r : {0, 2, 3}) {
-    auto rows = mixed_rows(model, 10 + r);
-    for (Index i = 0; i < kMixedRows; ++i)
-      responses(i, r) = rows.rows(i, 3) += r == 3 && model.family == Family::Gaussian ? 1e7 : 0;
-    singles[r] = fit_of(Context(), model, rows);
+    const auto rows = mixed_rows(model, 10 + r);
+    for (Index i = 0; i < kMixedRows; ++i) responses(i, r) = rows.rows(i, 3);
   }
-  const auto fits =
-      diffs::fit_responses(Context(), mixed_terms(), {model.family}, design, responses, options_for(model));
-  EXPECT_THAT(fits.at(1).failure, testing::HasSubstr("constant"));
-  for (const auto& [r, single] : singles) {
-    const diffs::ResponseFit& fit = fits.at(r);
-    ASSERT_EQ(fit.failure, "");
-    EXPECT_NEAR(fit.log_likelihood, single.log_likelihood, 1e-5);
-    EXPECT_THAT(values_of(fit.regression.coefficients), near(listed(point_of(single).coefficients), 1e-4));
-    EXPECT_NEAR(std::sqrt(fit.regression.covariances[0](0, 0)), single.global[0].std_error, 1e-3);
-    EXPECT_THAT(values_of(fit.regression.variances.effect_covariance),
-                near(values_of(single.variances.effect_covariance), 1e-3));
-    for (std::size_t t = 0; t < single.factors.size(); ++t)
-      EXPECT_THAT(values_of(fit.factor_covariances[t]), near(values_of(single.factors[t].covariance), 1e-3));
+  return diffs::fit_each(context, {mixed_terms(), {model.family}, mixed_rows(model, 0)}, diffs::Responses::of(responses), options_for(model));
+}
+
+/// The variances of each factor come before its correlation.
+DenseModel::Point point_of(const diffs::ResponseFits& fits, Index response) {
+  const auto* own = &fits.coefficients[3 * response];
+  DenseModel::Point point{{}, 1, 0, Eigen::Vector3d(own[2].estimate, own[0].estimate, own[1].estimate)};
+  for (Index k = 0; k < fits.values.columns(); ++k) {
+    const diffs::Parameter& parameter = fits.parameters[k];
+    const double value = fits.values(response, k);
+    if (parameter.name == "var_Residual" || parameter.name == "correlation_time") {
+      (parameter.name == "var_Residual" ? point.noise : point.time) = value;
+    } else if (parameter.kind == diffs::Parameter::Kind::Correlation) {
+      MatrixXd& last = point.covariances.back();
+      last(0, 1) = last(1, 0) = std::isnan(value) ? 0 : value * std::sqrt(last(0, 0) * last(1, 1));
+    } else if (parameter.term == diffs::kInterceptName) {
+      point.covariances.emplace_back(MatrixXd::Constant(1, 1, value));
+    } else {
+      point.covariances.back() = Eigen::Vector2d(point.covariances.back()(0, 0), value).asDiagonal();
+    }
   }
+  return point;
+}
+
+void expect_each_to_be_its_own_fit(Device device, const MixedCase& model) {
+  const diffs::ResponseFits fits = fits_of(Context({.device = device}), model);
+  ASSERT_THAT(fits.terms, testing::ElementsAre(diffs::kInterceptName, "z", "x"));
+  EXPECT_THAT(fits.models.at(1).reason, testing::HasSubstr("constant"));
+  for (const Index r : {0, 2, 3}) {
+    const auto rows = mixed_rows(model, 10 + r);
+    const diffs::Fit single = fit_of(Context({.device = Device::Cpu}), model, rows);
+    const diffs::ResponseFit& found = fits.models.at(r);
+    EXPECT_EQ(found.is_batched, !model.has_times && !single.nuisance.overdispersion);
+    EXPECT_NEAR(found.log_likelihood, single.log_likelihood, 1e-6);
+    EXPECT_NEAR(found.log_likelihood, DenseModel(rows, model).at(point_of(fits, r)).log_likelihood, 1e-6);
+    const diffs::Coefficient& own = fits.coefficients[3 * r + 2];
+    EXPECT_NEAR(own.estimate, single.global[0].estimate, 1e-4);
+    EXPECT_NEAR(own.std_error, single.global[0].std_error, 1e-4);
+    EXPECT_NEAR(1 / own.degrees_of_freedom, 1 / single.global[0].degrees_of_freedom, 1e-4);
+  }
+}
+
+TEST_P(Solver, EachOfManyResponsesGetsItsOwnFit) { expect_each_to_be_its_own_fit(Device::Cpu, GetParam()); }
+
+TEST_P(Solver, EachOfManyResponsesGetsItsOwnFitOnTheEmulator) {
+  SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
+  // The emulator runs each of a warp's members in turn, and all repeat the dense algebra.
+  if (GetParam().crossed > 0 && GetParam().name != "Crossed") GTEST_SKIP() << "it would take minutes";
+  const Setting module("HETRA_CUDA_MODULE", kEmulator);
+  expect_each_to_be_its_own_fit(Device::Cuda, GetParam());
+}
+
+TEST_P(Solver, EachOfManyResponsesGetsItsOwnFitOnAGpu) {
+  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
+    GTEST_SKIP() << "there is no GPU";
+  expect_each_to_be_its_own_fit(Device::Cuda, GetParam());
 }
 
 TEST_P(Solver, OneCallFitsTheFormula) {

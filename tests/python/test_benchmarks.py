@@ -11,9 +11,12 @@ def test_every_job_runs_on_the_stand_in_and_its_traffic_is_counted():
     command = [sys.executable, ROOT / "bench/gpu_share.py", "--build", BUILD, "--scale", "0.01", "--repeats", "1"]
     printed = subprocess.check_output([*command, "--json"], text=True)
     jobs = {found["job"]: found for found in map(json.loads, printed.splitlines())}
-    assert len(jobs) == 12
+    assert len(jobs) == 17
     # 1,000 domains of 100 rows and 21 columns go up once, and each domain's Gram matrix comes back once.
     assert jobs["gaussian"]["bytes_up"] // (100_000 * 21 * 8) == 1
     assert jobs["gaussian"]["bytes_down"] // (1000 * 21 * 21 * 8) == 1
     assert "kernel_moments" in jobs["spec"]["seconds"]
     assert "factorization" in jobs["subspace"]["seconds"]
+    # The draws and the iterations need no wait: 1,000 replicates take one for their results.
+    assert jobs["responses"]["waits"] == 1
+    assert jobs["responses"]["bytes_down"] < jobs["responses"]["bytes_up"] / 100

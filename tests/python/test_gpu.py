@@ -1,5 +1,6 @@
 """Tensors on a GPU: a stand-in's on the emulator, which has two GPUs, and PyTorch's where there is a real one."""
 
+import copy
 import ctypes
 import os
 
@@ -36,8 +37,15 @@ class GpuTensor:
 
     def __init__(self, emulator, array, gpu):
         self.emulator, self.array, self.gpu, self.dtype = emulator, array, gpu, array.dtype
+        self.shape = array.shape
         self.side_stream = emulator.emulator_create_stream(gpu)
         self.data = emulator.emulator_produce(self.side_stream, array.ctypes.data, array.nbytes)
+
+    def __getitem__(self, key):
+        part = copy.copy(self)
+        part.array = self.array[key]
+        part.data += part.array.ctypes.data - self.array.ctypes.data
+        return part
 
     def __dlpack_device__(self):
         return CUDA, self.gpu
@@ -74,6 +82,35 @@ def test_a_tensor_is_read_on_its_own_gpu_once_its_stream_has_written_it(emulator
     backend, found = results(lambda: GpuTensor(emulator, array, gpu), context)
     assert backend == "cuda"
     assert found == on_host(array)
+
+
+@pytest.mark.filterwarnings("ignore::hetra.Note")
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_many_responses_are_fitted_where_they_lie(emulator, dtype):
+    table = {"x": ROWS[:, 0], "a": DOMAINS}
+    # The last is left to the single solver, which says that the terms explain it.
+    cells = np.c_[ROWS[:, 1:] + ROWS[DOMAINS, :2], ROWS[::-1], DOMAINS % 2 + 0 * ROWS[:, 0]].astype(dtype)
+
+    def models(responses, **hardware):
+        fits = hetra.diffs.fit_each(table, "y ~ x + (1 | a)", responses=responses, context=hetra.Context(**hardware))
+        return fits.details["backend"], fits.models.log_likelihood.tolist()
+
+    known = pytest.approx(models(cells, device="cpu")[1], abs=1e-7, nan_ok=True)
+    assert models(GpuTensor(emulator, cells, 1)) == ("cuda", known)
+    for layout in (np.ascontiguousarray, np.asfortranarray):
+        assert models(layout(cells), device="cuda") == ("cuda", known)
+
+
+def test_the_bootstrap_draws_the_same_on_a_gpu(emulator):
+    table = {"x": ROWS[:, 0], "a": DOMAINS, "y": np.floor(np.exp(1 + ROWS[:, 1] / 2 + ROWS[DOMAINS, 2] / 2))}
+    options = {"family": "negative-binomial", "max_subgroups": 1, "bootstrap": 2, "quadrature": 1}
+    with pytest.warns(hetra.Note, match="too narrow"):
+        known, found = (
+            hetra.diffs.fit(table, "y ~ x + (1 | a)", context=hetra.Context(device=device), **options)
+            for device in ("cpu", "cuda")
+        )
+    assert found.details["bootstrap"]["backend"] == "cuda"
+    assert found.replicates.to_numpy() == pytest.approx(known.replicates.to_numpy(), rel=1e-3)
 
 
 def test_calls_share_their_streams_and_memory_until_those_are_released(emulator):

@@ -63,7 +63,7 @@ def test_examples(page, tmp_path, cli):
 
 
 def test_the_tutorials_are_among_them():
-    assert len([page for page in PAGES if page.parent.name == "tutorials"]) == 3
+    assert len([page for page in PAGES if page.parent.name == "tutorials"]) == 4
 
 
 def test_the_page_of_options_is_what_the_program_prints():

@@ -80,6 +80,7 @@ CASES = {
         "time": (SITE, "x"),
         "errors": (SITE | {"time": "x"}, "independent"),
         "max_rounds": (FIT, 1),
+        "bootstrap": (FIT, 50),
         "noise_variance": (KNOWN, 0.5),
         "effect_variance": (KNOWN, 0.5),
         "significance": (PAIRS, 0.9),
@@ -421,6 +422,8 @@ def test_every_option_has_a_case():
     elsewhere["means"] = set(JOBS["means"])  # in test_tests_and_means.py
     for job in ("residuals", "simulate"):  # in test_checking.py
         elsewhere[job] = set(JOBS[job])
+    elsewhere["fit_each"] = set(JOBS["fit_each"])  # in test_fit_each.py
+    elsewhere["likelihood_ratio_test"] = set(JOBS["likelihood_ratio_test"])  # in test_bootstrap.py
     covered = {job: set(CASES.get(job, ())) | elsewhere.get(job, set()) for job in JOBS}
     assert covered == {job: set(each) for job, each in JOBS.items()}
 

@@ -172,6 +172,12 @@ class BatchEquations {
     return Team::total(explained) + reduced.dot(system.effects, order);
   }
 
+  /// Of the further terms.
+  HETRA_HOST_DEVICE void set_effects(Cells effects, Cells modes) const {
+    effects.take(modes, design.random);
+    scale<false>(effects, 1);
+  }
+
   /// B Omega B'. It leaves B Omega for `row_variance`.
   [[nodiscard]] HETRA_HOST_DEVICE Square through_dense(const BatchLevel& level) const {
     const int count = design.is_restricted ? solved(level) : level.random;

@@ -3,7 +3,8 @@
 // are solved a second time for t = w'v, which gives the modes h and the predictors n. Then the slopes are
 //   X'(t - w n - 2 scores)   in the coefficients, and
 //   2 (push - pull) + Z'(t - w n) u' + Z'scores h'   in a factor.
-// quadrature_tasks.hpp has what changes with more nodes.
+// Both are corrected for the last step that the modes have not taken, so that they need to be found less
+// exactly. quadrature_tasks.hpp has what changes with more nodes.
 #pragma once
 
 #include "shared/batch/counts.hpp"
@@ -35,6 +36,7 @@ class LaplaceBatch {
         lean_(equations.system(memory, 3)),
         dense_(memory.take(design.dense() + design.random)),
         last_dense_(memory.take(design.dense() + design.random)),
+        last_coefficients_(memory.take(design.fixed)),
         scores_(memory.take(memory.share.rows)),
         weights_(memory.take(memory.share.rows)),
         leans_(memory.take(memory.share.rows)),
@@ -73,18 +75,15 @@ class LaplaceBatch {
 
   /// At the equations' factors, the coefficients and the counts' excess. It sets the slopes of them all.
   HETRA_HOST_DEVICE_CALL Number deviance(Mask active) {
-    // The last weights show where the new factors move the modes.
-    if (has_sums_) {
-      equations.factorise(false);
-      equations.solve(next_);
-      move(active, Mask{}, false);
-    }
+    if (has_sums_) predict_modes(active);
+    last_coefficients_.take(coefficients(), equations.design.fixed);
+    last_excess_ = counts.excess();
     has_sums_ = true;
     const Number at_modes = find_modes(active, Pass::Held, kSettled * static_cast<double>(equations.design.levels));
     const Number of_nodes = lean();
     equations.solve(lean_);
-    find_slopes();
-    return at_modes + of_nodes + counts.constant();
+    const Number of_last_step = find_slopes();
+    return at_modes + of_nodes + of_last_step + counts.constant();
   }
 
   /// The first three of `PearsonSquares`, over all rows.
@@ -124,7 +123,7 @@ class LaplaceBatch {
                        kTilt = Equations::column(8), kDeviance = Equations::column(9);
   static constexpr int kMostPasses = 60;
   /// Of a mode's squared step, in standard deviations.
-  static constexpr double kSettled = 1e-16;
+  static constexpr double kSettled = 1e-11;
 
   /// `dense_` has the dense effects, and then the further terms' modes.
   [[nodiscard]] HETRA_HOST_DEVICE int dense_cells() const {
@@ -137,6 +136,8 @@ class LaplaceBatch {
     const int order = pass == Pass::Held ? design.random : design.dense();
     equations.totals.clear(order * design.dense());
     next_.pulls.clear(order);
+    const Cells modes = dense_ + design.dense();
+    equations.set_effects(dense_, modes);
     Small<Number, 2> sums;  // the deviance, and its slope in the excess
     counts.with_family([&](auto entry) {
       equations.for_each_level([&](const BatchLevel& level, Cells record) {
@@ -144,7 +145,6 @@ class LaplaceBatch {
       });
     });
     excess_slope = sums(1);
-    const Cells modes = dense_ + design.dense();
     return Team::total(sums(0)) + modes.dot(modes, design.random);
   }
 
@@ -162,9 +162,7 @@ class LaplaceBatch {
     for (Index i = level.begin; i < level.end; ++i) {
       const auto z = equations.leading(i);
       Number solved = effects.dot(z) + further_part(level, i, dense_);
-      Number predictor = solved + design.offset(i);
-      const double* fixed = design.values[i] + Q + design.entries;
-      for (int k = 0; k < design.fixed; ++k) predictor += fixed[k] * coefficients()[k];
+      Number predictor = solved + design.offset(i) + fixed_part(i, coefficients());
       if (pass == Pass::Start) predictor = counts.start(i);
       if (is_joint) solved = predictor - design.offset(i);
       const auto row = counts.template expand<Entry>(i, predictor);
@@ -191,11 +189,40 @@ class LaplaceBatch {
     return sums;
   }
 
+  [[nodiscard]] HETRA_HOST_DEVICE Number fixed_part(Index i, Cells of_columns) const {
+    const double* values = equations.design.values[i] + Q + equations.design.entries;
+    Number sum{};
+    for (int k = 0; k < equations.design.fixed; ++k) sum += values[k] * of_columns[k];
+    return sum;
+  }
+
   [[nodiscard]] HETRA_HOST_DEVICE Number further_part(const BatchLevel& level, Index i, Cells effects) const {
     Number sum{};
     for_each_entry(equations.design, level, i, false,
                    [&](int slot, double value) { sum += value * effects[level.columns[slot]]; });
     return sum;
+  }
+
+  /// The last pass's weights show, to the first order, where the new parameters move the modes.
+  HETRA_HOST_DEVICE_CALL void predict_modes(Mask active) {
+    const BatchDesign& design = equations.design;
+    const Cells steps = last_coefficients_;
+    for (int k = 0; k < design.fixed; ++k) steps[k] -= coefficients()[k];
+    const Number excess_step = design.has_dispersion() ? last_excess_ - counts.excess() : Number{};
+    equations.for_each_level([&](const BatchLevel& level, Cells record) {
+      Column pull = Column::at(record + next_.pull);
+      for (Index i = level.begin; i < level.end; ++i) {
+        Number change = weights_[i - first_] * fixed_part(i, steps);
+        if (design.has_dispersion()) change += excess_step * scores_[i - first_] * dampings_[i - first_];
+        pull.add(change, equations.leading(i));
+        for_each_entry(design, level, i, false,
+                       [&](int slot, double value) { next_.pulls[level.columns[slot]] += value * change; });
+      }
+      pull.store(record + next_.pull);
+    });
+    equations.factorise(false);
+    equations.solve(next_);
+    move(active, Mask{}, false);
   }
 
   /// Newton's method, which halves a step that has lost. Returns the Laplace approximation's deviance without
@@ -250,7 +277,7 @@ class LaplaceBatch {
     });
     const int m = equations.design.dense();
     const int random = equations.design.random;
-    for (int k = 0; k < (is_joint ? m : random); ++k) move_cell(dense_[k], last_dense_[k], next_.effects[k]);
+    for (int k = random; is_joint && k < m; ++k) move_cell(dense_[k], last_dense_[k], next_.effects[k]);
     for (int k = 0; k < random; ++k) move_cell(dense_[m + k], last_dense_[m + k], next_.modes[k]);
   }
 
@@ -374,9 +401,16 @@ class LaplaceBatch {
     return root;
   }
 
-  /// After the second solve.
-  HETRA_HOST_DEVICE_CALL void find_slopes() {
+  /// After the second solve. Returns what the modes' last step would add to the log-determinant.
+  HETRA_HOST_DEVICE_CALL Number find_slopes() {
     const BatchDesign& design = equations.design;
+    // Nodes weigh the effects themselves, wherever they are centred.
+    const double share = nodes.count > 0 ? 0 : 1;
+    Number added{};
+    for (int k = 0; k < design.random; ++k) {
+      added += lean_.pulls[k] * (next_.effects[k] - dense_[k]);
+      lean_.effects[k] -= 2 * (next_.effects[k] - dense_[k]);
+    }
     const Cells scores = nodes.count > 0 ? mean_scores_ : scores_;
     Square bend;
     Number slope = excess_slope;
@@ -387,7 +421,9 @@ class LaplaceBatch {
                            Square::at(record + Equations::kWeights) * (equations.factor() * tilted);
       bend = bend + score * Column::at(record + next_.mode).transposed() +
              Column::at(record + next_.score) * mode.transposed();
-      const Column effects = equations.factor() * mode;
+      const Column step = equations.factor() * (Column::at(record + next_.mode) - Column::at(record + kMode));
+      added += share * step.dot(Column::at(record + lean_.pull));
+      const Column effects = equations.factor() * mode - step * (Number{} + 2 * share);
       for (Index i = level.begin; i < level.end; ++i) {
         const Number predictor = effects.dot(equations.leading(i)) + further_part(level, i, lean_.effects);
         leans_[i - first_] -= weights_[i - first_] * predictor + 2 * scores[i - first_];
@@ -402,10 +438,12 @@ class LaplaceBatch {
     bends.add_up(Q * Q);
     equations.add_further(bends, lean_, next_, Number{} + 1);
     equations.add_further(bends, next_, lean_, Number{} + 1);
+    return Team::total(added);
   }
 
   typename Equations::System next_, lean_;
-  Cells dense_, last_dense_;
+  Cells dense_, last_dense_, last_coefficients_;
+  Number last_excess_{};
   // Of this member's rows. The leans are w', then t, and last all that multiplies X.
   Cells scores_, weights_, leans_, dampings_, predictors_, at_node_, mean_scores_;
   Index first_ = 0;

@@ -38,23 +38,22 @@ class BatchOptimiser {
 
   [[nodiscard]] HETRA_HOST_DEVICE const Point& best() const { return best_; }
 
-  /// The likelihood of little data can have two optima, of which one has smaller variances.
+  /// The likelihood of little data can have several optima. So it also starts from small variances, and with
+  /// several of them from large ones.
   HETRA_HOST_DEVICE void search(Mask active) {
     constexpr Index kFewLevels = 500;
-    constexpr double kWithinReach = 15;
+    constexpr double kSureSquares = 9;
     start(active);
     descend(best_, active);
     if (design_.variances == 0 || design_.levels > kFewLevels) return;
-    other_.x.take(best_.x, point_cells());
+    Mask is_in_doubt{};
     for (int v = 0; v < design_.variances; ++v) {
-      const BatchVariable variable = design_.variables[v];
-      other_.x[v] = Number{} + (variable.diagonal == v ? std::sqrt(kLeastShare * variable.sampling) : 0);
+      if (design_.variables[v].diagonal == v)
+        is_in_doubt = is_in_doubt || best_.x[v] * best_.x[v] < kSureSquares * 2 * best_.inverse[v * count_ + v];
     }
-    evaluate(other_, active);
-    guess_curvatures(other_, active);
-    active = active && other_.deviance < best_.deviance + kWithinReach;
-    descend(other_, active);
-    adopt(best_, other_, active && other_.deviance < best_.deviance - 1e-6);
+    // A far point costs counts several passes over the rows.
+    start_again(Likelihood::kHasNoise ? active : active && is_in_doubt, false);
+    if (Likelihood::kHasNoise && design_.variances > 1) start_again(active && is_in_doubt, true);
   }
 
   /// After the likelihood has changed a little: where that moves the optimum by this gain, it goes there.
@@ -188,6 +187,21 @@ class BatchOptimiser {
       active = active && gain_left(best_) > 1;
       rescale(active);
     }
+  }
+
+  HETRA_HOST_DEVICE_CALL void start_again(Mask active, bool is_large) {
+    constexpr double kWithinReach = 20;
+    if (!Team::any(active)) return;
+    other_.x.take(best_.x, point_cells());
+    for (int v = 0; v < design_.variances; ++v) {
+      const BatchVariable variable = design_.variables[v];
+      other_.x[v] = Number{} + (variable.diagonal != v ? 0 : std::sqrt((is_large ? 1/kLeastShare : kLeastShare) * variable.sampling));
+    }
+    evaluate(other_, active);
+    guess_curvatures(other_, active);
+    active = active && other_.deviance < best_.deviance + kWithinReach;
+    descend(other_, active);
+    adopt(best_, other_, active && other_.deviance < best_.deviance - 1e-6);
   }
 
   HETRA_HOST_DEVICE void start_coefficients(Mask active) {

@@ -79,6 +79,17 @@ Dense invertible_root(const Dense& covariance) {
 
 }  // namespace
 
+Dense floored_factor(const Dense& covariance, const VectorXd& floors) {
+  Dense factor = Dense::Zero(covariance.rows(), covariance.rows());
+  for (Index i = 0; i < factor.rows(); ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      const double rest = covariance(i, j) - factor.row(i).head(j).dot(factor.row(j).head(j));
+      factor(i, j) = j < i ? rest / factor(j, j) : std::sqrt(std::max(rest, floors[i]));
+    }
+  }
+  return factor;
+}
+
 Dense factor_of(const RandomTerm& term, const Dense& ratio) {
   const Dense basis = standard_basis(term, Covariance::Unstructured);
   return product(basis, invertible_root(in_basis(basis, ratio)));
@@ -118,7 +129,10 @@ class Optimiser::Descent {
     // diagonal, where k is the diagonal of F'(information) F.
     std::vector<VectorXd> known;
     for (std::size_t t = 0; t < start_.covariances.size(); ++t) {
-      roots_.emplace_back(invertible_root(start_.covariances[t]));
+      const Dense& covariance = start_.covariances[t];
+      // The nodes of a quadrature turn with the factor. A triangular one keeps them free of the path taken.
+      roots_.emplace_back(origin.size() > 0 ? floored_factor(covariance, 1e-14 * covariance.diagonal().array() + 1e-30)
+                                            : invertible_root(covariance));
       known.emplace_back(sandwich(roots_[t].transpose(), start_.gradient.information[t]).diagonal());
     }
     units_.resize(optimiser.has_variables() ? optimiser.entries_.back().variable + 1 : 0);

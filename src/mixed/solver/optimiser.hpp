@@ -102,6 +102,9 @@ class Optimiser {
 /// curvature 1, and they are independent.
 Dense coefficient_steps(const MixedLikelihood& likelihood);
 
+/// The lower factor of a covariance that may be singular, with each pivot at least its `floors`.
+Dense floored_factor(const Dense& covariance, const Eigen::VectorXd& floors);
+
 /// F for this ratio. The root is taken in the standard basis, where no column's units can hide a variance.
 Dense factor_of(const RandomTerm& term, const Dense& ratio);
 

@@ -17,18 +17,6 @@ constexpr Index kManyLevels = 2000;
 // A unit of a variance's variable is about its own size, so at this curvature its error is 45 times that.
 constexpr double kFlat = 1e-3;
 
-/// The lower factor of a covariance that may be singular, with each pivot at least its `floors`.
-Dense floored_factor(const Dense& covariance, const VectorXd& floors) {
-  Dense factor = Dense::Zero(covariance.rows(), covariance.rows());
-  for (Index i = 0; i < factor.rows(); ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      const double rest = covariance(i, j) - factor.row(i).head(j).dot(factor.row(j).head(j));
-      factor(i, j) = j < i ? rest / factor(j, j) : std::sqrt(std::max(rest, floors[i]));
-    }
-  }
-  return factor;
-}
-
 /// sum + weight each
 void add_scaled(Watched& sum, double weight, const Watched& each) {
   for (std::size_t m = 0; m < each.size(); ++m) {
