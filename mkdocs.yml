@@ -41,11 +41,12 @@ plugins:
 
 nav:
   - Contents: index.md
-  - Tutorials: [tutorials/regression.md, tutorials/market.md, tutorials/sites.md]
+  - Tutorials: [tutorials/regression.md, tutorials/responses.md, tutorials/market.md, tutorials/sites.md]
   - How to:
       - how-to/install.md
       - how-to/formulas.md
       - how-to/tests.md
+      - how-to/batches.md
       - how-to/summaries.md
       - how-to/share.md
       - how-to/reuse.md

@@ -78,7 +78,7 @@ def counts(repeats: int) -> None:
     def with_glmm(name: str) -> None:
         glmm.fit(table[["x", "w", "a", name]], name + FORMULA[1:], "negativebinomial", satterthwaite=False)
 
-    def looped(one: Callable[[str], None]) -> list[float]:
+    def looped(one: Callable[[str], object]) -> list[float]:
         return [500 / LOOPED * taken for taken in seconds(lambda: [one(f"y{k}") for k in range(LOOPED)], repeats)]
 
     ours = seconds(each(table, family="negative-binomial"), repeats)

@@ -57,7 +57,9 @@ def coverage(rng: Any, repeats: int, replicates: int) -> None:
                 continue
             assert fit.bootstrap is not None
             found = fit.bootstrap.reindex(list(TRUTH))
-            covered.append(((found.lower <= pd.Series(TRUTH)) & (pd.Series(TRUTH) <= found.upper)).where(found.lower.notna()))
+            covered.append(
+                ((found.lower <= pd.Series(TRUTH)) & (pd.Series(TRUTH) <= found.upper)).where(found.lower.notna())
+            )
         shares = pd.DataFrame(covered).astype(float).mean()
         cells = ["" if np.isnan(share) else f"{100 * share:.1f}" for share in shares]
         print(f"| {family} | {domains} | {rows} | " + " | ".join(cells) + f" | {repeats - len(covered)} |", flush=True)
@@ -74,9 +76,14 @@ def level(rng: Any, repeats: int, replicates: int) -> None:
         p_values = []
         for seed in range(repeats):
             table = simulated(rng, family, domains, 10, False, spread).assign(coin=lambda own: own.a // 2 % 2)
-            fits = [hetra.diffs.fit(table, each, family=family, likelihood="ml", max_subgroups=1) for each in (smaller, larger)]
+            fits = [
+                hetra.diffs.fit(table, each, family=family, likelihood="ml", max_subgroups=1)
+                for each in (smaller, larger)
+            ]
             if all(fit.converged for fit in fits):
-                tests = (hetra.diffs.likelihood_ratio_test(*fits, bootstrap=count, seed=seed) for count in (0, replicates))
+                tests = (
+                    hetra.diffs.likelihood_ratio_test(*fits, bootstrap=count, seed=seed) for count in (0, replicates)
+                )
                 p_values.append([test.p_value for test in tests])
         shares = 100 * (np.array(p_values) <= 0.05).mean(axis=0)
         print(f"| {added} | {family} | {domains} | {shares[0]:.1f} | {shares[1]:.1f} |", flush=True)

@@ -168,7 +168,8 @@ enum class Operation {
 struct Usage {
   Operation operation;
   std::size_t variant = 0;  ///< the task's place in its list, or 1 for single precision or an inverse
-  /// The columns, the terms, the effects, a task's cells, its lists' length, or the slices of the longest component.
+  /// The columns, the terms, the effects, a task's cells, its lists' length, or the slices of the longest
+  /// component.
   Index size = 0;
 };
 
@@ -273,7 +274,8 @@ class Backend : public Memory {
   /// Calls task(i, j) for every i < rows and j < columns, in any order.
   virtual void run_grid(const TableTask& task, Index rows, Index columns) = 0;
 
-  /// Each response's whole fit, which does not depend on the others. `on_host` is a copy of the task's design.
+  /// Each response's whole fit, which does not depend on the others. `on_host` is a copy of the task's
+  /// design.
   virtual void fit_responses(const FitResponses& task, const BatchDesign& on_host) = 0;
 };
 

@@ -15,7 +15,8 @@ namespace hetra::diffs {
 struct ResponseBlock {
   std::variant<MatrixView, FloatMatrixView> cells;
   /// Why some of the columns, by their places here, cannot be fitted.
-  std::map<Index, std::string> faults = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  std::map<Index, std::string> faults =
+      {};  // NOLINT(readability-redundant-member-init): callers may leave it out
 };
 
 struct HETRA_API Responses {
@@ -42,7 +43,8 @@ struct Parameter {
   };
 
   Kind kind = Kind::Other;
-  std::string name;  ///< such as "var_Days|Subject", "cor_Days.(Intercept)|Subject", "var_Residual", "dispersion"
+  std::string
+      name;  ///< such as "var_Days|Subject", "cor_Days.(Intercept)|Subject", "var_Residual", "dispersion"
   // NOLINTBEGIN(readability-redundant-member-init): as above
   std::string factor = {};  ///< "Residual" for the noise
   std::string term = {}, other_term = {};
@@ -54,7 +56,8 @@ struct ResponseFit {
   double log_likelihood = NAN;  ///< the one that was maximised; NaN if there are no estimates
   Index nodes = 1;              ///< of the quadrature
   bool converged = false;
-  /// Whether the back end fitted it in a batch. The others have been fitted one at a time, to the same result.
+  /// Whether the back end fitted it in a batch. The others have been fitted one at a time, to the same
+  /// result.
   bool is_batched = false;
   /// Why it has no estimates or has not converged, or else empty.
   std::string reason = {};  // NOLINT(readability-redundant-member-init): as above
@@ -66,9 +69,10 @@ struct ResponseFits {
   std::vector<ResponseFit> models;
   /// Response by response, one for each term. One that its response's rows do not determine is NaN.
   std::vector<Coefficient> coefficients;
-  std::vector<double> p_values, adjusted_p_values;  ///< likewise; each term's are adjusted across the responses
-  Matrix values;                                    ///< of the parameters, with a row for each response
-  std::vector<std::string> aliased;                 ///< the terms that were dropped for all responses
+  std::vector<double> p_values,
+      adjusted_p_values;             ///< likewise; each term's are adjusted across the responses
+  Matrix values;                     ///< of the parameters, with a row for each response
+  std::vector<std::string> aliased;  ///< the terms that were dropped for all responses
   Report report;
 };
 
@@ -100,9 +104,10 @@ struct Bootstrap {
 };
 
 /// Draws responses from the fit as `Simulator` does, and fits each with the same `options`, subgroups and
-/// form of covariance. The intervals are the replicates' percentiles. For the coefficients of a Gaussian
-/// response, or of subgroups that a search found, they are those of the t statistic. `model` is that of the
-/// fit, and both have all ranks' domains. A fit that is overdispersed or has not converged is a DataError.
+/// form of covariance. The intervals are the replicates' percentiles, which for a variance are corrected for
+/// bias. For the coefficients of a Gaussian response, or of subgroups that a search found, they are those of
+/// the t statistic. `model` is that of the fit, and both have all ranks' domains. A fit that is overdispersed
+/// or has not converged is a DataError.
 HETRA_API Bootstrap bootstrap(const Context& context, ModelFrame frame, const Fit& fit, const Model& model,
                               const MixtureOptions& options, const BootstrapOptions& drawing = {});
 

@@ -169,8 +169,9 @@ HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const h
 HETRA_C_API hetra_status hetra_fit_save(const hetra_fit* fit, const char* path);
 /* The likelihood-ratio test of two nested fits: its values are the chi-square, its degrees of freedom and the
  * p value. `table` may be NULL unless the option "bootstrap" is given, which makes the call collective. */
-HETRA_C_API hetra_status hetra_fit_compare(hetra_context* context, const hetra_fit* smaller, const hetra_fit* larger,
-                                           const hetra_table* table, const char* options, hetra_result** result);
+HETRA_C_API hetra_status hetra_fit_compare(hetra_context* context, const hetra_fit* smaller,
+                                           const hetra_fit* larger, const hetra_table* table,
+                                           const char* options, hetra_result** result);
 HETRA_C_API void hetra_fit_destroy(hetra_fit* fit);
 
 /* One model's fits to each of many responses. */
@@ -179,10 +180,11 @@ typedef struct hetra_fits hetra_fits;
 /* Collective: every rank gives all rows, fits its share of the responses, and gets all results. The option
  * "responses" chooses columns of `response_table`, or of `table` if that is NULL. */
 HETRA_C_API hetra_status hetra_fit_each(hetra_context* context, const hetra_table* table,
-                                        const hetra_table* response_table, const char* options, hetra_fits** fits);
+                                        const hetra_table* response_table, const char* options,
+                                        hetra_fits** fits);
 /* The same for each column of a matrix, which is read in place and may be on the GPU. NaN is a blank. */
-HETRA_C_API hetra_status hetra_fit_each_column(hetra_context* context, const hetra_table* table, hetra_view responses,
-                                               const char* options, hetra_fits** fits);
+HETRA_C_API hetra_status hetra_fit_each_column(hetra_context* context, const hetra_table* table,
+                                               hetra_view responses, const char* options, hetra_fits** fits);
 HETRA_C_API const hetra_result* hetra_fits_result(const hetra_fits* fits);
 /* A row for each response: its rows, 1 if it has converged, its log-likelihood, and then its parameters. */
 HETRA_C_API hetra_view hetra_fits_models(const hetra_fits* fits);

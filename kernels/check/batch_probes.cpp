@@ -73,7 +73,10 @@ class BatchCase {
     for (Index k = 0; k < std::ssize(found); ++k) {
       const Index column = k % task.columns();
       const bool is_freedom = column >= task.columns() - 2;
-      const int kind = is_freedom ? 0 : column == FitResponses::kVerdict ? 1 : column < FitResponses::kCovariances ? 2 : 3;
+      const int kind = is_freedom                            ? 0
+                       : column == FitResponses::kVerdict    ? 1
+                       : column < FitResponses::kCovariances ? 2
+                                                             : 3;
       answers[kind].push_back(is_freedom ? 1 / found[k] : found[k]);
     }
     return answers;
@@ -83,17 +86,28 @@ class BatchCase {
   template <class Put>
   BatchDesign design(const Put& put) {
     const int cells = q_ * q_ + entries_;
-    return {family_,        family_ == Family::Gaussian,
-            q_,             entries_,
-            entries_ * kCrossedLevels, 2,
-            1 + entries_,   cells,
-            1 + entries_,   put(terms_),
-            put(variable_of_), put(variables_),
-            kBatchLevels,   put(starts_),
-            put(column_starts_), put(columns_),
-            {put(values_), rows_, q_ + entries_ + 2}, put(slots_),
-            nullptr,        nullptr,
-            nullptr,        put(sums_)};
+    return {family_,
+            family_ == Family::Gaussian,
+            q_,
+            entries_,
+            entries_ * kCrossedLevels,
+            2,
+            1 + entries_,
+            cells,
+            1 + entries_,
+            put(terms_),
+            put(variable_of_),
+            put(variables_),
+            kBatchLevels,
+            put(starts_),
+            put(column_starts_),
+            put(columns_),
+            {put(values_), rows_, q_ + entries_ + 2},
+            put(slots_),
+            nullptr,
+            nullptr,
+            nullptr,
+            put(sums_)};
   }
 
   /// Each has one blank.
@@ -104,7 +118,7 @@ class BatchCase {
       const Index i = k / count;
       const double y = 1.3 * cells[k] + of_levels[i / level_rows_ * count + k % count] +
                        0.5 * static_cast<double>(entries_ * (i % kCrossedLevels));
-      cells[k] = i == k % count                  ? NAN
+      cells[k] = i == k % count                ? NAN
                  : family_ == Family::Gaussian ? y
                  : family_ == Family::Binomial ? (y > 0.3 ? 1 : 0)
                                                : std::floor(4 * std::exp(y));
@@ -122,7 +136,8 @@ class BatchCase {
   std::vector<std::int32_t> columns_, slots_;
   std::vector<int> variable_of_;
   std::vector<BatchTerm> terms_{{q_, kBatchLevels, 0, 0}, {1, kCrossedLevels, 0, q_* q_}};
-  std::vector<BatchVariable> variables_{{0, static_cast<double>(q_* kBatchLevels), 0.2}, {1, kCrossedLevels, 0.02}};
+  std::vector<BatchVariable> variables_{{0, static_cast<double>(q_* kBatchLevels), 0.2},
+                                        {1, kCrossedLevels, 0.02}};
   std::vector<Buffer<std::byte>> buffers_;
 };
 
@@ -130,7 +145,8 @@ class BatchCase {
 
 Answers probe_fit_responses(Backend& backend, const Usage& usage) {
   const auto effects = static_cast<int>(usage.size);
-  if (usage.variant == 0) return BatchCase(backend, Family::Gaussian, effects, true).fit(effects == 1 ? kBatchResponses : 1);
+  if (usage.variant == 0)
+    return BatchCase(backend, Family::Gaussian, effects, true).fit(effects == 1 ? kBatchResponses : 1);
   Answers answers;
   for (const Family family : {Family::Binomial, Family::Poisson, Family::NegativeBinomial}) {
     for (auto& own : BatchCase(backend, family, effects, family == Family::Poisson).fit(1))
@@ -150,10 +166,17 @@ Answers probe_draws(Backend& backend, const Usage& /*usage*/) {
   const Buffer effect_of(backend, numbers.between<Index>(0, 3, kRows));
   const Buffer sizes(backend, numbers.between(0.2, 90, kRows));
   Answers answers;
-  for (const Family family : {Family::Gaussian, Family::Binomial, Family::Poisson, Family::NegativeBinomial}) {
+  for (const Family family :
+       {Family::Gaussian, Family::Binomial, Family::Poisson, Family::NegativeBinomial}) {
     const Buffer<double> out(backend, 2 * kRows);
-    backend.run_grid(DrawResponses{kReplicates, family, fixed.data(), loadings.rows(1), effect_of.data(),
-                                   sizes.data(), effects.rows(3), {out.data(), 2, kRows}},
+    backend.run_grid(DrawResponses{kReplicates,
+                                   family,
+                                   fixed.data(),
+                                   loadings.rows(1),
+                                   effect_of.data(),
+                                   sizes.data(),
+                                   effects.rows(3),
+                                   {out.data(), 2, kRows}},
                      2, kRows);
     answers.push_back(out.to_host());
   }

@@ -75,9 +75,11 @@ std::vector<Probe> list_probes() {
              "sum_powers", "scale_cells", "row_keys", "fill_missing", "sum_misses", "find_neighbours",
              "narrow_cells", "hash_rows", "sum_rows", "subtract_means"});
   probes.push_back({"run_grid/mixed_equations", RunGrid, kTableTasks, probe_equations, kDouble, lists});
-  probes.push_back({"run_grid/draws", RunGrid, std::variant_size_v<TableTask> - kDrawingTasks, probe_draws, kDouble});
+  probes.push_back(
+      {"run_grid/draws", RunGrid, std::variant_size_v<TableTask> - kDrawingTasks, probe_draws, kDouble});
   // An optimiser stops within its tolerance, wherever rounding has led it.
-  probes.push_back({"fit_responses/gaussian", FitResponses, 0, probe_fit_responses, 1e-4, {1, 2, 3, kMostBatchEffects}});
+  probes.push_back(
+      {"fit_responses/gaussian", FitResponses, 0, probe_fit_responses, 1e-4, {1, 2, 3, kMostBatchEffects}});
   probes.push_back({"fit_responses/counts", FitResponses, 1, probe_fit_responses, 1e-3, {1, 2, 3}});
   add_tasks({"cholesky", Cholesky, 0, probe_cholesky, kSolve}, {"factor", "inverse"});
   return probes;

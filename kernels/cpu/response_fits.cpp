@@ -26,8 +26,8 @@ struct LaneResponses {
   static double lane(Lanes value, int lane) { return value[lane]; }
   template <class Get>
   static Lanes gather(const Get& get) {
-    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return Lanes{get(int{Lane})...}; }(
-        std::make_index_sequence<kLanes>());
+    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return Lanes{get(int{Lane})...}; }
+    (std::make_index_sequence<kLanes>());
   }
   static int member() { return 0; }
   static Lanes total(Lanes value) { return value; }
@@ -60,13 +60,15 @@ void prefetch(const BatchResponses& responses, Index first, Index rows) {
 void fit_responses(Threads threads, Memory& memory, const FitResponses& task) {
   const auto needed = memory_for(task, task.design, 1);
   const Index groups = ceil_div(task.responses.count, kGroup);
-  const Index workers = std::clamp<Index>(memory.room<Lanes>() / needed.used, 1, std::min<Index>(threads.count, groups));
+  const Index workers =
+      std::clamp<Index>(memory.room<Lanes>() / needed.used, 1, std::min<Index>(threads.count, groups));
   const Buffer<double> scratch(memory, workers * needed.used * kGroup);
   std::atomic<Index> next = 0;
   parallel_for(threads, workers, [&](Index worker) {
     for (Index group = next++; group < groups; group = next++) {
       prefetch(task.responses, group * kGroup, task.design.values.count);
-      MemberMemory<LaneResponses> own{needed.share, {reinterpret_cast<Lanes*>(scratch.data()) + worker * needed.used}};
+      MemberMemory<LaneResponses> own{needed.share,
+                                      {reinterpret_cast<Lanes*>(scratch.data()) + worker * needed.used}};
       fit_lanes(task, group * kGroup, own);
     }
   });

@@ -48,8 +48,9 @@ __global__ void __launch_bounds__(kFitThreads, kWarpsOfMultiprocessor* kWarp / k
 void fit_responses(Device& device, const FitResponses& task, const BatchDesign& on_host) {
   const auto needed = memory_for(task, on_host, kWarp);
   const Index cells = needed.used * kWarp;
-  const Index warps = std::clamp<Index>(device.room<double>() / 2 / cells, 1,
-                                        std::min(task.responses.count, kWarpsOfMultiprocessor * device.multiprocessors()));
+  const Index warps =
+      std::clamp<Index>(device.room<double>() / 2 / cells, 1,
+                        std::min(task.responses.count, kWarpsOfMultiprocessor * device.multiprocessors()));
   const Buffer<double> scratch(device, warps * cells);
   device.launch(fit_in_warps, ceil_div(warps * kWarp, kFitThreads), kFitThreads, task, needed.share,
                 Rows<double>{scratch.data(), warps, cells});

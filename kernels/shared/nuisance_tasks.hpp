@@ -98,7 +98,8 @@ struct PearsonSquares {
 
   /// Calls take(column, its term) for the first three. `variance` is that of the row's random effects.
   template <class Number, class Take>
-  HETRA_HOST_DEVICE static void for_each_term(Number score, Number weight, Number variance, const Take& take) {
+  HETRA_HOST_DEVICE static void for_each_term(Number score, Number weight, Number variance,
+                                              const Take& take) {
     take(kSquare, score * score / weight);
     take(kSpread, 2 + (weight > 0.01 ? 1 / weight : Number{} + 100));
     take(kFreedom, weight * variance < 1 ? 1 - weight * variance : Number{});

@@ -56,8 +56,9 @@ HETRA_HOST_DEVICE Expansion expand_by_jets(Distribution family, const Outcome& r
 HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, double predictor) {
   if (!is_canonical(family)) return expand_by_jets(family, row, predictor);
   Expansion found{};
-  CanonicalFamilies::visit(family.kind,
-                           [&](auto entry) { found = entry.expand(row.y, row.prior, predictor, entry.anchor(row.y)); });
+  CanonicalFamilies::visit(family.kind, [&](auto entry) {
+    found = entry.expand(row.y, row.prior, predictor, entry.anchor(row.y));
+  });
   return found;
 }
 

@@ -205,7 +205,8 @@ struct ExpandLevels {
       row = expand_by_jets(outcomes.family, outcomes[i], point);
       if (is_positive) row = with_positive_weight(row, outcomes.prior(i));
     } else {
-      row = Entry::expand(outcomes.response(i), outcomes.prior(i), point, Entry::anchor(outcomes.response(i)));
+      row =
+          Entry::expand(outcomes.response(i), outcomes.prior(i), point, Entry::anchor(outcomes.response(i)));
     }
     if (about == About::Response) row.score += row.weight * (point - predictor);
     return row;

@@ -43,7 +43,7 @@ class ResponseFits:
         return frame_of(*self._coefficients)
 
     def plot(self, terms: Names | None = None, *, level: float = 0.05) -> Any:
-        """A matplotlib figure of each response's effect against its p value, by default for all terms but the intercept.
+        """A matplotlib figure of each response's effect against its p value, by default for all but the intercept.
 
         The responses whose adjusted p value is under `level` stand out. Those that have not converged are left out.
         """

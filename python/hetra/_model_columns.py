@@ -12,7 +12,9 @@ def named_in(options: dict[str, Any], *roles: str) -> list[str]:
     return [name for role in roles for name in name_list(options.get(role))]
 
 
-def opened_for(job: str, table: Table, options: dict[str, Any], *, reads_all: bool = False) -> tuple[_core.Table, list[tuple[str, str]]]:
+def opened_for(
+    job: str, table: Table, options: dict[str, Any], *, reads_all: bool = False
+) -> tuple[_core.Table, list[tuple[str, str]]]:
     """With the options as the library takes them, which then also name the frame's own categories."""
     beside = [options.get(part) or "" for part in ("dispersion", "zero")]
     values, groups = _core.formula_columns(options["formula"], *beside) if options["formula"] is not None else ([], [])
@@ -24,4 +26,6 @@ def opened_for(job: str, table: Table, options: dict[str, Any], *, reads_all: bo
     ]
     categories = list(dict.fromkeys(named_in(options, "categorical") + declared))
     used = labels + terms + values + named_in(options, "response", "time", "weights")
-    return open_table(table, labels=labels + categories, used=None if reads_all else used), given(job, options | {"categorical": categories})
+    return open_table(table, labels=labels + categories, used=None if reads_all else used), given(
+        job, options | {"categorical": categories}
+    )

@@ -28,12 +28,15 @@ bool has_batch_likelihood(const Refit& refit) {
   const Structure& structure = refit.frame.structure;
   const Grouping& domains = refit.groupings[0];
   const bool is_serial = !refit.frame.rows.times.empty() && refit.options.errors != Errors::Independent;
-  const std::vector<std::string> dispersion(traits_of(structure.family).has_dispersion ? 1 : 0, kInterceptName);
+  const std::vector<std::string> dispersion(traits_of(structure.family).has_dispersion ? 1 : 0,
+                                            kInterceptName);
   const auto has_levels = [&](const Grouping& own) {
-    return own.form == Covariance::Given || std::ssize(own.levels.names) > (&own == &domains ? refit.subgroups() : 1);
+    return own.form == Covariance::Given ||
+           std::ssize(own.levels.names) > (&own == &domains ? refit.subgroups() : 1);
   };
   return has_usual_link(structure.family) && structure.dispersion == dispersion && structure.visits.empty() &&
-         !is_serial && !refit.options.variances && (domains.form != Covariance::Auto || width_of(domains) == 1) &&
+         !is_serial && !refit.options.variances &&
+         (domains.form != Covariance::Auto || width_of(domains) == 1) &&
          std::ranges::all_of(refit.groupings, has_levels);
 }
 
@@ -47,8 +50,10 @@ std::unique_ptr<BatchPlan> BatchPlan::of(const Refit& refit, std::span<const Ind
   Index dense = std::ssize(refit.columns);
   for (Index t = 0; t < std::ssize(groupings); ++t) {
     dense += effects_of(groupings[t]);
-    if (width_of(groupings[t]) <= (has_noise ? backend::kMostBatchEffects : backend::kMostIntegratedEffects) &&
-        (leading < 0 || (refit.frame.structure.has_effects && effects_of(groupings[t]) > effects_of(groupings[leading]))))
+    if (width_of(groupings[t]) <=
+            (has_noise ? backend::kMostBatchEffects : backend::kMostIntegratedEffects) &&
+        (leading < 0 ||
+         (refit.frame.structure.has_effects && effects_of(groupings[t]) > effects_of(groupings[leading]))))
       leading = t;
   }
   if (leading < 0) return nullptr;
@@ -78,7 +83,8 @@ BatchPlan::BatchPlan(const Refit& refit, Index leading, std::span<const Index> r
     groupings_.push_back(t);
     entries_ += static_cast<int>(width_of(refit.groupings[t]));
   }
-  const Index q = width_of(first) <= backend::kMostIntegratedEffects ? width_of(first) : backend::kMostBatchEffects;
+  const Index q =
+      width_of(first) <= backend::kMostIntegratedEffects ? width_of(first) : backend::kMostBatchEffects;
   take_fixed(q + entries_);
   Index column = 0;
   for (const Index t : groupings_) {
@@ -144,22 +150,32 @@ void BatchPlan::take_term(const Grouping& grouping, Index width, Index first_col
   if (terms_.size() > 1) random_ += levels * static_cast<int>(width);
   Dense columns(count, q);
   for (Index k = 0; k < count * q; ++k) columns(k) = grouping.values(order_[k / q], k % q);
-  const Eigen::VectorXd priors = priors_.empty() ? Eigen::VectorXd::Ones(count) : Eigen::VectorXd(as_vector(priors_));
-  RandomTerm term{.blocks = grouping.blocks, .levels = levels, .rows = count, .gram = Dense(q, q), .to_centred = Dense::Identity(q, q)};
+  const Eigen::VectorXd priors =
+      priors_.empty() ? Eigen::VectorXd::Ones(count) : Eigen::VectorXd(as_vector(priors_));
+  RandomTerm term{.blocks = grouping.blocks,
+                  .levels = levels,
+                  .rows = count,
+                  .gram = Dense(q, q),
+                  .to_centred = Dense::Identity(q, q)};
   for (Index k = q - 1; k >= 0; --k) {
     if ((columns.col(k).array() == 1).all()) term.intercept = k;
   }
   for (Index k = 0; k < q && term.intercept >= 0; ++k) {
-    if (k != term.intercept) columns.col(k).array() -= term.to_centred(term.intercept, k) = columns.col(k).dot(priors) / priors.sum();
+    if (k != term.intercept)
+      columns.col(k).array() -= term.to_centred(term.intercept, k) =
+          columns.col(k).dot(priors) / priors.sum();
   }
-  for (Index k = 0; k < q * q; ++k) term.gram(k) = columns.col(k / q).cwiseProduct(priors).dot(columns.col(k % q));
+  for (Index k = 0; k < q * q; ++k)
+    term.gram(k) = columns.col(k / q).cwiseProduct(priors).dot(columns.col(k % q));
   const Dense basis = standard_basis(term, grouping.form);
   if (grouping.form != Covariance::Given) values_.middleCols(first_column, q) = columns.lazyProduct(basis);
 
   Eigen::VectorXd sizes = sandwich(term.to_centred.transpose(), term.gram).diagonal() / levels;
   if (grouping.form == Covariance::Isotropic) sizes.setConstant(sizes.maxCoeff());
-  for (const auto& [list, square] : {std::pair(&bases_, product(term.to_raw(), basis)), std::pair(&sizes_, Dense(sizes.asDiagonal()))}) {
-    for (Index k = 0; k < width * width; ++k) list->push_back(std::max(k / width, k % width) < q ? square(k / width, k % width) : 0);
+  for (const auto& [list, square] :
+       {std::pair(&bases_, product(term.to_raw(), basis)), std::pair(&sizes_, Dense(sizes.asDiagonal()))}) {
+    for (Index k = 0; k < width * width; ++k)
+      list->push_back(std::max(k / width, k % width) < q ? square(k / width, k % width) : 0);
   }
   take_variables(term, grouping.form, width);
 }
@@ -189,14 +205,16 @@ void BatchPlan::list_levels(const Grouping& leading) {
     for (Index i = starts_[level]; i < starts_[level + 1]; ++i) {
       for (std::size_t t = 1; t < terms_.size(); ++t) {
         const auto own = static_cast<int>(refit_.groupings[groupings_[t]].levels.of_row[order_[i]]);
-        for (int k = 0; k < terms_[t].width; ++k) slots_.push_back(terms_[t].first_effect + own * terms_[t].width + k);
+        for (int k = 0; k < terms_[t].width; ++k)
+          slots_.push_back(terms_[t].first_effect + own * terms_[t].width + k);
       }
     }
     const auto slots = std::span(slots_).subspan(first_slot);
     std::vector touched(slots.begin(), slots.end());
     std::ranges::sort(touched);
     touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
-    for (std::int32_t& slot : slots) slot = static_cast<std::int32_t>(std::ranges::lower_bound(touched, slot) - touched.begin());
+    for (std::int32_t& slot : slots)
+      slot = static_cast<std::int32_t>(std::ranges::lower_bound(touched, slot) - touched.begin());
     columns_.insert(columns_.end(), touched.begin(), touched.end());
     for (int k = 0; k < std::ssize(free_); ++k) columns_.push_back(random_ + k);
     column_starts_.push_back(std::ssize(columns_));
@@ -209,7 +227,8 @@ FitResponses BatchPlan::task(const Put& put) const {
     return values.empty() ? nullptr : put(std::span<const T>(values));
   };
   const auto table = [&](const Dense& values) {
-    return backend::Rows<const double>{put(std::span<const double>(values.data(), values.size())), values.rows(), values.cols()};
+    return backend::Rows<const double>{put(std::span<const double>(values.data(), values.size())),
+                                       values.rows(), values.cols()};
   };
   std::vector<backend::NodeGrid> rules(grids_.size());
   std::ranges::transform(grids_, rules.begin(), table);
@@ -250,9 +269,13 @@ FitResponses BatchPlan::task(const Put& put) const {
 // vector make those about four times as fast as a single fit's.
 double BatchPlan::operations() const {
   const backend::BatchDesign& design = on_host_.design;
-  const double of_levels = size_product(25, design.effects, std::ssize(columns_), design.effects + design.fixed) +
-                           size_product(25, design.dense(), design.dense(), design.dense());
-  return (of_levels + size_product(refit_.size(), design.has_noise() ? 10 + values_.cols() : 75 * (kRowOperations + values_.cols()))) / 4;
+  const double of_levels =
+      size_product(25, design.effects, std::ssize(columns_), design.effects + design.fixed) +
+      size_product(25, design.dense(), design.dense(), design.dense());
+  return (of_levels + size_product(refit_.size(), design.has_noise()
+                                                      ? 10 + values_.cols()
+                                                      : 75 * (kRowOperations + values_.cols()))) /
+         4;
 }
 
 void BatchPlan::send(backend::Backend& backend) {
@@ -287,20 +310,26 @@ bool BatchPlan::record(const double* results, Index response, ResponseFits& fits
       (refit_.needs_tests && is_overdispersed(results + FitResponses::kPearson, p)))
     return false;
   const auto rule = static_cast<std::size_t>(results[FitResponses::kRule]);
-  model = {model.rows, -(results[FitResponses::kDeviance] + deviance_shift_) / 2, rule > 0 ? ladder_[rule - 1] : 1, true, true};
+  model = {model.rows, -(results[FitResponses::kDeviance] + deviance_shift_) / 2,
+           rule > 0 ? ladder_[rule - 1] : 1, true, true};
   const double* estimates = results + on_host_.first_estimate();
   for (Index k = 0; k < p; ++k)
-    fits.coefficients[response * refit_.columns.size() + free_[k]] = {estimates[k], estimates[p + k], estimates[2 * p + k]};
+    fits.coefficients[response * refit_.columns.size() + free_[k]] = {estimates[k], estimates[p + k],
+                                                                      estimates[2 * p + k]};
   for (Index k = 0; k < std::ssize(refit_.places); ++k) {
     const ParameterPlace& place = refit_.places[k];
     const double scale = results[FitResponses::kScale];
     double& value = fits.values(response, k) = on_host_.design.has_noise() ? scale : 1 / scale;
     if (place.grouping < 0) continue;
-    const backend::BatchTerm& term = terms_[std::ranges::find(groupings_, place.grouping) - groupings_.begin()];
-    const backend::Rows<const double> covariance{results + FitResponses::kCovariances + term.first_cell, term.width, term.width};
+    const backend::BatchTerm& term =
+        terms_[std::ranges::find(groupings_, place.grouping) - groupings_.begin()];
+    const backend::Rows<const double> covariance{results + FitResponses::kCovariances + term.first_cell,
+                                                 term.width, term.width};
     value = covariance[place.row][place.column];
     if (place.row != place.column)
-      value = std::clamp(value / std::sqrt(covariance[place.row][place.row] * covariance[place.column][place.column]), -1.0, 1.0);
+      value = std::clamp(
+          value / std::sqrt(covariance[place.row][place.row] * covariance[place.column][place.column]), -1.0,
+          1.0);
   }
   return true;
 }

@@ -22,7 +22,8 @@ Responses columns_of(BasicMatrixView<T> matrix) {
 
 /// A block travels to a GPU in its own precision, and along the lines in which it lies.
 template <class T>
-StagedBlock staged(backend::Backend& backend, BasicMatrixView<T> view, const Responses& responses, Index count) {
+StagedBlock staged(backend::Backend& backend, BasicMatrixView<T> view, const Responses& responses,
+                   Index count) {
   require(view.rows == responses.rows && view.columns == count && view.location == responses.location,
           "a block must have all rows of the responses that were asked for");
   if (view.location == Location::Device) backend.require_own(view.data);
@@ -42,7 +43,8 @@ void add_p_values(int threads, ResponseFits& fits, Adjustment adjustment) {
   fits.adjusted_p_values.resize(count * terms);
   parallel_for(threads, terms, [&](Index term) {
     std::vector<double> own(count);
-    for (Index r = 0; r < count; ++r) fits.p_values[r * terms + term] = own[r] = p_value_of(fits.coefficients[r * terms + term]);
+    for (Index r = 0; r < count; ++r)
+      fits.p_values[r * terms + term] = own[r] = p_value_of(fits.coefficients[r * terms + term]);
     own = adjusted(std::move(own), adjustment);
     for (Index r = 0; r < count; ++r) fits.adjusted_p_values[r * terms + term] = own[r];
   });
@@ -59,16 +61,21 @@ ResponseFits fit_each(const Context& context, ModelFrame frame, const Responses&
     const Index rows = frame.rows.rows.rows();
     require(adjustment != Adjustment::Tukey, "Tukey's adjustment is for the pairs of some means");
     require(!options.variances, "each response has its own variances, so none can be given");
-    require(frame.rows.rows.columns() == frame.terms.size() + 1, "the rows need a column for each term, and one for the response");
+    require(frame.rows.rows.columns() == frame.terms.size() + 1,
+            "the rows need a column for each term, and one for the response");
     require(responses.count > 0 && responses.read, "there must be at least one response");
     const auto is_row = [&](Index row) { return row >= 0 && row < responses.rows; };
-    require(responses.row_of.empty() ? responses.rows == rows : std::ssize(responses.row_of) == rows && std::ranges::all_of(responses.row_of, is_row),
-            fmt::format("the model has {} rows, and each needs a row among the responses' {}", rows, responses.rows));
+    require(responses.row_of.empty()
+                ? responses.rows == rows
+                : std::ssize(responses.row_of) == rows && std::ranges::all_of(responses.row_of, is_row),
+            fmt::format("the model has {} rows, and each needs a row among the responses' {}", rows,
+                        responses.rows));
     // Any value that the family takes would do.
     as_dense(frame.rows.rows).rightCols(1).setOnes();
     return std::make_unique<Refit>(context, std::move(frame), options);
   });
-  require_agreement(context.ranks(), "rows and responses", refit->size(), refit->columns.size(), responses.count);
+  require_agreement(context.ranks(), "rows and responses", refit->size(), refit->columns.size(),
+                    responses.count);
   const ResponseShare share(context.ranks(), responses.count);
   ResponseFits fits = together_with_fallback(context, [&] {
     Fitter fitter(context, *refit, responses.row_of);
@@ -77,7 +84,8 @@ ResponseFits fit_each(const Context& context, ModelFrame frame, const Responses&
     fitter.begin(job, share.count);
     const auto stage = [&](Index first, Index count) {
       ResponseBlock block = responses.read(share.first + first, count);
-      StagedBlock there = std::visit([&](auto view) { return staged(job.backend(), view, responses, count); }, block.cells);
+      StagedBlock there =
+          std::visit([&](auto view) { return staged(job.backend(), view, responses, count); }, block.cells);
       there.faults = std::move(block.faults);
       return there;
     };
@@ -85,7 +93,8 @@ ResponseFits fit_each(const Context& context, ModelFrame frame, const Responses&
       job.progress(first, share.count);
       fitter.start(block, first);
     };
-    in_parts(job.backend(), share.count, fitter.block_size(responses.rows), stage, start, [&] { fitter.finish(); });
+    in_parts(job.backend(), share.count, fitter.block_size(responses.rows), stage, start,
+             [&] { fitter.finish(); });
     ResponseFits found = fitter.take_fits();
     found.report = job.finish();
     return found;

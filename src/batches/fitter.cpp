@@ -28,8 +28,9 @@ Work Fitter::work(Index count, Index bytes_each) const {
 
 void Fitter::begin(const Job& job, Index count) {
   job_ = &job;
-  job.require_memory(size_product(count, sizeof(ResponseFit) + 48 * refit_.columns.size() + 8 * refit_.places.size()),
-                     "the results of all responses");
+  job.require_memory(
+      size_product(count, sizeof(ResponseFit) + 48 * refit_.columns.size() + 8 * refit_.places.size()),
+      "the results of all responses");
   fits_ = refit_.blank_fits(count);
   if (plan_) plan_->send(job.backend());
 }
@@ -39,10 +40,12 @@ Index Fitter::block_size(Index rows) const {
   constexpr double kOperationsOfBlock = 3e8;
   constexpr Index kCellsOfBlock = Index{1} << 21;
   constexpr Index kResponsesOfGpu = 16'384;
-  const Index fitting = job_->rows_at_once((rows + (plan_ ? plan_->result_columns() : 0)) * Index{sizeof(double)});
+  const Index fitting =
+      job_->rows_at_once((rows + (plan_ ? plan_->result_columns() : 0)) * Index{sizeof(double)});
   if (plan_ && !job_->backend().on_host()) return std::min(fitting, kResponsesOfGpu);
   const Index least = kMostLanes * job_->threads();
-  const auto brief = static_cast<Index>(plan_ ? kOperationsOfBlock * job_->threads() / plan_->operations() : 1);
+  const auto brief =
+      static_cast<Index>(plan_ ? kOperationsOfBlock * job_->threads() / plan_->operations() : 1);
   return std::min(fitting, least * backend::ceil_div(1 + std::min(brief, kCellsOfBlock / rows), least));
 }
 
@@ -74,7 +77,8 @@ void Fitter::fit_singly(const std::vector<Index>& columns) {
   std::vector<Context> contexts;
   contexts.reserve(workers);
   for (int k = 0; k < workers; ++k)
-    contexts.push_back(context_alone(context_, is_small ? Device::Cpu : state_of(context_).options.device, job_->threads() / workers));
+    contexts.push_back(context_alone(context_, is_small ? Device::Cpu : state_of(context_).options.device,
+                                     job_->threads() / workers));
   const backend::Buffer<Index> row_of(backend, row_of_);
   const Index most = is_small ? 4 * workers : 1;
   for (Index first = 0; first < std::ssize(columns); first += most) {
@@ -84,14 +88,16 @@ void Fitter::fit_singly(const std::vector<Index>& columns) {
     const backend::Buffer<Index> chosen(backend, some);
     const backend::Buffer<double> copy(backend, count * rows);
     const backend::Picked<double>& cells = block_->cells;
-    backend.run_grid(backend::CopyCells<double>{{cells.data, cells.column_stride, cells.row_stride, chosen.data(), row_of.data(), cells.narrow},
+    backend.run_grid(backend::CopyCells<double>{{cells.data, cells.column_stride, cells.row_stride,
+                                                 chosen.data(), row_of.data(), cells.narrow},
                                                 {copy.data(), count, rows}},
                      count, rows);
     const auto responses = copy.to_host();
     std::atomic<Index> next = 0;
     parallel_for(workers, workers, [&](Index worker) {
       for (Index k = next++; k < count; k = next++)
-        record_single(contexts[worker], refit_, std::span(responses).subspan(k * rows, rows), first_ + some[k], fits_);
+        record_single(contexts[worker], refit_, std::span(responses).subspan(k * rows, rows),
+                      first_ + some[k], fits_);
     });
   }
 }
@@ -105,7 +111,8 @@ ResponseFits Fitter::take_fits() {
   ResponseFits all = refit_.blank_fits(0);
   for (const std::string& part : ranks.all_gather(std::move(bytes))) {
     for (Unpacker from(part); from.has_more();)
-      all.models.push_back({from.take<Index>(), from.take<double>(), from.take<Index>(), from.take<bool>(), from.take<bool>(), from.take<std::string>()});
+      all.models.push_back({from.take<Index>(), from.take<double>(), from.take<Index>(), from.take<bool>(),
+                            from.take<bool>(), from.take<std::string>()});
   }
   all.coefficients = joined(ranks, fits_.coefficients);
   const auto own = cells_of(fits_.values);

@@ -20,7 +20,8 @@ struct ResponseShare {
 
   /// As `Communicator::share_of` has it.
   ResponseShare(const Communicator& ranks, Index all)
-      : first(backend::ceil_div(all * ranks.rank(), ranks.size())), count(backend::ceil_div(all * (ranks.rank() + 1), ranks.size()) - first) {}
+      : first(backend::ceil_div(all * ranks.rank(), ranks.size())),
+        count(backend::ceil_div(all * (ranks.rank() + 1), ranks.size()) - first) {}
 };
 
 class Fitter {

@@ -14,10 +14,12 @@ namespace {
 
 constexpr const char* kNoise = "Residual";
 
-Parameter entry_of(const std::string& factor, const std::vector<std::string>& terms, Index row, Index column) {
-  if (row == column) return {Parameter::Kind::Variance, fmt::format("var_{}|{}", terms[row], factor), factor, terms[row]};
-  return {Parameter::Kind::Correlation, fmt::format("cor_{}.{}|{}", terms[row], terms[column], factor), factor,
-          terms[column], terms[row]};
+Parameter entry_of(const std::string& factor, const std::vector<std::string>& terms, Index row,
+                   Index column) {
+  if (row == column)
+    return {Parameter::Kind::Variance, fmt::format("var_{}|{}", terms[row], factor), factor, terms[row]};
+  return {Parameter::Kind::Correlation, fmt::format("cor_{}.{}|{}", terms[row], terms[column], factor),
+          factor, terms[column], terms[row]};
 }
 
 /// NaN if the fit has none. The domains and the noise have no factor.
@@ -88,7 +90,8 @@ void Refit::drop_aliased(const Context& context) {
   frame.rows.rows = to_matrix(as_dense(frame.rows.rows)(Eigen::all, kept));
   for (Factor& factor : frame.rows.factors) {
     const auto& global = frame.terms.global;
-    factor.place -= std::count_if(global.begin(), global.begin() + std::min(factor.place, std::ssize(global)), is_aliased);
+    factor.place -= std::count_if(global.begin(), global.begin() + std::min(factor.place, std::ssize(global)),
+                                  is_aliased);
   }
   std::erase_if(frame.terms.global, is_aliased);
   std::erase_if(frame.terms.varying, is_aliased);
@@ -103,12 +106,17 @@ void Refit::list_groupings() {
   for (const std::string& term : frame.terms.varying)
     blocks.push_back(structure.blocks.contains(term) ? structure.blocks.at(term) : 0);
   const Covariance form = options.covariance == Covariance::Auto ? structure.covariance : options.covariance;
-  groupings.push_back({rows.domains, frame.terms.varying, blocks, structure.has_effects ? form : Covariance::Given,
-                       {rows.rows.data() + frame.terms.global.size(), size(), std::ssize(blocks), rows.rows.columns(), 1}});
+  groupings.push_back(
+      {rows.domains,
+       frame.terms.varying,
+       blocks,
+       structure.has_effects ? form : Covariance::Given,
+       {rows.rows.data() + frame.terms.global.size(), size(), std::ssize(blocks), rows.rows.columns(), 1}});
   for (const Factor& factor : rows.factors) {
     if (factor.is_random())
-      groupings.push_back({factor.levels, factor.terms, factor.blocks, further_form(options.covariance),
-                           factor.values.columns() > 0 ? MatrixView(factor.values) : MatrixView{&kOne, size(), 1, 0, 0}});
+      groupings.push_back(
+          {factor.levels, factor.terms, factor.blocks, further_form(options.covariance),
+           factor.values.columns() > 0 ? MatrixView(factor.values) : MatrixView{&kOne, size(), 1, 0, 0}});
   }
 }
 
@@ -130,7 +138,8 @@ void Refit::list_columns() {
     }
     if (k < p) columns.push_back({terms.global[k], k});
   }
-  std::ranges::stable_partition(columns, [](const FixedColumn& own) { return own.term == kInterceptName && own.subgroup < 0; });
+  std::ranges::stable_partition(
+      columns, [](const FixedColumn& own) { return own.term == kInterceptName && own.subgroup < 0; });
 }
 
 void Refit::add(Parameter parameter, ParameterPlace place) {
@@ -157,9 +166,11 @@ void Refit::list_nuisance() {
   const auto add_other = [&](std::string name, std::function<double(const Fit&)> value) {
     add({Parameter::Kind::Other, std::move(name)}, {.value_in = std::move(value)});
   };
-  const auto add_submodel = [&](std::string_view of, const std::vector<std::string>& terms, Submodel Nuisance::*part) {
+  const auto add_submodel = [&](std::string_view of, const std::vector<std::string>& terms,
+                                Submodel Nuisance::*part) {
     for (std::size_t k = 0; k < terms.size(); ++k)
-      add_other(fmt::format("{}_{}", of, terms[k]), [=](const Fit& fit) { return (fit.nuisance.*part).coefficients.at(k).estimate; });
+      add_other(fmt::format("{}_{}", of, terms[k]),
+                [=](const Fit& fit) { return (fit.nuisance.*part).coefficients.at(k).estimate; });
   };
   if (structure.plan(false, false).is_direct())
     add({Parameter::Kind::Variance, "var_Residual", kNoise}, {.value_in = listed_value("", {})});
@@ -200,16 +211,22 @@ ResponseFits Refit::blank_fits(Index count) const {
                     .aliased = aliased};
   as_dense(fits.values).setConstant(NAN);
   for (const FixedColumn& own : columns)
-    fits.terms.push_back(own.subgroup < 0 ? own.term : fmt::format("{}|subgroup {}", own.term, subgroup_names[own.subgroup]));
+    fits.terms.push_back(
+        own.subgroup < 0 ? own.term : fmt::format("{}|subgroup {}", own.term, subgroup_names[own.subgroup]));
   return fits;
 }
 
 void Refit::record(const Fit& fit, const Terms& fitted, std::span<const Index> place_of, Index response,
                    ResponseFits& fits) const {
   const Convergence& convergence = fit.report.convergence;
-  fits.models[response] = {fit.likelihoods.rows, fit.log_likelihood, fit.likelihoods.nodes, convergence.converged, false,
+  fits.models[response] = {fit.likelihoods.rows,
+                           fit.log_likelihood,
+                           fit.likelihoods.nodes,
+                           convergence.converged,
+                           false,
                            convergence.converged ? "" : convergence.reason};
-  for (std::size_t k = 0; k < places.size(); ++k) fits.values(response, static_cast<Index>(k)) = places[k].value_in(fit);
+  for (std::size_t k = 0; k < places.size(); ++k)
+    fits.values(response, static_cast<Index>(k)) = places[k].value_in(fit);
   for (std::size_t k = 0; k < columns.size(); ++k) {
     const FixedColumn& own = columns[k];
     const auto among = [&](const std::vector<std::string>& terms, const std::vector<Coefficient>& values) {
@@ -244,7 +261,8 @@ ModelFrame gather(const Context& context, ModelFrame own) {
     for (Factor& factor : more.factors) factor.levels.names = from.take<std::vector<std::string>>();
     more = unpack_rows(from, std::move(more));
     renumber(more.domains, own.rows.domains.names);
-    for (std::size_t t = 0; t < more.factors.size(); ++t) renumber(more.factors[t].levels, own.rows.factors[t].levels.names);
+    for (std::size_t t = 0; t < more.factors.size(); ++t)
+      renumber(more.factors[t].levels, own.rows.factors[t].levels.names);
     append(own.rows, std::move(more));
   }
   return own;

@@ -17,9 +17,9 @@ struct Grouping {
 
 struct FixedColumn {
   std::string term;
-  Index column = -1;                ///< among [X Z], or else the level of a category
+  Index column = -1;                 ///< among [X Z], or else the level of a category
   const Factor* category = nullptr;  ///< that is stored sparsely
-  Index subgroup = -1;              ///< if only its rows have it
+  Index subgroup = -1;               ///< if only its rows have it
 };
 
 /// Where a `Parameter` stands in a fit.

@@ -16,7 +16,8 @@ double checked(double y, const ModelFrame& frame) {
     throw DataError(fmt::format("the response has the value {}, but {}", y, rule));
   };
   if (std::isinf(y)) refuse("it must be finite");
-  if (family.is_count && (y < -1e-6 || std::abs(y - std::round(y)) > 1e-6)) refuse("a count is a whole number from 0");
+  if (family.is_count && (y < -1e-6 || std::abs(y - std::round(y)) > 1e-6))
+    refuse("a count is a whole number from 0");
   const bool takes_shares = !frame.rows.weights.empty() || !frame.rows.trials.empty();
   if (family.has_trials && (y < 0 || y > 1 || (!takes_shares && y > 0 && y < 1)))
     refuse("a binomial response is 0 or 1, or a share of trials that are given");
@@ -47,7 +48,8 @@ Observations own_rows(const ModelFrame& frame, std::span<const double> response)
   }
   if (low >= high) throw DataError(present.empty() ? kBlankResponse : kConstantResponse);
   Observations rows = picked(frame.rows, present);
-  for (Index k = 0; k < std::ssize(present); ++k) rows.rows.row(k).back() = checked(response[present[k]], frame);
+  for (Index k = 0; k < std::ssize(present); ++k)
+    rows.rows.row(k).back() = checked(response[present[k]], frame);
   keep_present(rows.domains, frame.rows.domains.names);
   for (std::size_t t = 0; t < rows.factors.size(); ++t) {
     const auto& names = frame.rows.factors[t].levels.names;
@@ -62,7 +64,8 @@ Observations own_rows(const ModelFrame& frame, std::span<const double> response)
 
 std::vector<Index> subgroups_in(const Refit& refit, const Summaries& summaries) {
   std::unordered_map<std::string_view, Index> known;
-  for (std::size_t d = 0; d < refit.subgroup_of.size(); ++d) known.emplace(refit.frame.rows.domains.names[d], refit.subgroup_of[d]);
+  for (std::size_t d = 0; d < refit.subgroup_of.size(); ++d)
+    known.emplace(refit.frame.rows.domains.names[d], refit.subgroup_of[d]);
   std::vector<Index> labels(known.empty() ? 0 : summaries.domains());
   for (std::size_t d = 0; d < labels.size(); ++d) labels[d] = known.at(summaries.names()[d]);
   return labels;
@@ -93,7 +96,8 @@ void record_single(const Context& context, const Refit& refit, std::span<const d
   found.aliases.insert(found.aliases.end(), found.fit.aliases.begin(), found.fit.aliases.end());
   for (const Alias& alias : found.aliases) {
     for (std::size_t k = 0; k < refit.columns.size(); ++k) {
-      if (alias.weights.contains(refit.columns[k].term)) fits.coefficients[place * refit.columns.size() + k] = {NAN, NAN, NAN};
+      if (alias.weights.contains(refit.columns[k].term))
+        fits.coefficients[place * refit.columns.size() + k] = {NAN, NAN, NAN};
     }
   }
 } catch (const DataError& error) {

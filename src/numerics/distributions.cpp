@@ -128,7 +128,9 @@ double gamma_mixture_quantile(double log_mean, double log_variance, double shape
 double f_upper_tail(double chi_square, Index terms, double degrees_of_freedom) {
   const auto count = static_cast<double>(terms);
   return std::isfinite(degrees_of_freedom)
-             ? cdf(complement(boost::math::fisher_f_distribution<double, InDoubles>(count, degrees_of_freedom), chi_square / count))
+             ? cdf(complement(
+                   boost::math::fisher_f_distribution<double, InDoubles>(count, degrees_of_freedom),
+                   chi_square / count))
              : cdf(complement(boost::math::chi_squared_distribution<double, InDoubles>(count), chi_square));
 }
 

@@ -84,11 +84,12 @@ static void fit_each(hetra_context* context, const char* options, char** files) 
   hetra_fits* fits = NULL;
   for (int k = 0; k < kRows * kColumns; ++k) cells[k] = (k + 1) * (k + 1) % 101;
   check(files[1] == NULL && strstr(options, "responses") == NULL
-            ? hetra_fit_each_column(context, table_at(files[0]), hetra_column_major(cells, kRows, kColumns), options, &fits)
+            ? hetra_fit_each_column(context, table_at(files[0]), hetra_column_major(cells, kRows, kColumns),
+                                    options, &fits)
             : hetra_fit_each(context, table_at(files[0]), table_at(files[1]), options, &fits));
   puts(hetra_result_json(hetra_fits_result(fits)));
-  printf("%s;%s;%s;%s\n", hetra_fits_response_name(fits, 1), hetra_fits_reason(fits, 1), hetra_fits_term_name(fits, 1),
-         hetra_fits_parameter_name(fits, 1));
+  printf("%s;%s;%s;%s\n", hetra_fits_response_name(fits, 1), hetra_fits_reason(fits, 1),
+         hetra_fits_term_name(fits, 1), hetra_fits_parameter_name(fits, 1));
   print_rows(hetra_fits_models(fits));
   print_rows(hetra_fits_coefficients(fits));
   hetra_fits_destroy(fits);

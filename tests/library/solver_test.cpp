@@ -359,7 +359,8 @@ diffs::ResponseFits fits_of(const Context& context, const MixedCase& model) {
     const auto rows = mixed_rows(model, 10 + r);
     for (Index i = 0; i < kMixedRows; ++i) responses(i, r) = rows.rows(i, 3);
   }
-  return diffs::fit_each(context, {mixed_terms(), {model.family}, mixed_rows(model, 0)}, diffs::Responses::of(responses), options_for(model));
+  return diffs::fit_each(context, {mixed_terms(), {model.family}, mixed_rows(model, 0)},
+                         diffs::Responses::of(responses), options_for(model));
 }
 
 /// The variances of each factor come before its correlation.

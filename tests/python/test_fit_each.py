@@ -61,7 +61,9 @@ def assert_single_fits(table, values, formula, **options):
         assert found.df.tolist() == pytest.approx(known.df.tolist(), rel=2e-3)
         assert found.p_value.tolist() == pytest.approx(known.p_value.tolist(), abs=1e-3)
         for (factor, term), variance in single.variances.estimate.items():
-            assert model[f"var_{term}|{factor}" if term else "var_Residual"] == pytest.approx(variance, rel=5e-3, abs=1e-5)
+            assert model[f"var_{term}|{factor}" if term else "var_Residual"] == pytest.approx(
+                variance, rel=5e-3, abs=1e-5
+            )
         if "family_dispersion" in single.details:
             assert model["dispersion"] == pytest.approx(single.details["family_dispersion"], rel=2e-3)
     return fits
@@ -146,7 +148,9 @@ def test_the_adjustments_leave_out_responses_without_a_fit(adjust):
     table = design()
     found = fit_each(table, PLAIN, responses=responses(table).assign(flat=1), adjust=adjust).coefficients
     found = found.query("term == 'x'").dropna().sort_values("p_value")
-    known = np.minimum(1, np.maximum.accumulate(found.p_value * np.arange(6, 0, -1))) if adjust == "holm" else found.p_value
+    known = (
+        np.minimum(1, np.maximum.accumulate(found.p_value * np.arange(6, 0, -1))) if adjust == "holm" else found.p_value
+    )
     assert found.adjusted_p_value.tolist() == pytest.approx(known.tolist())
 
 
@@ -177,7 +181,9 @@ def test_a_response_that_cannot_be_fitted_gets_a_reason_and_stops_no_other():
 
 def test_an_exact_response_and_one_of_a_single_subject_are_not_given_false_tests():
     table = design()
-    values = pd.DataFrame({"exact": 2 * table.x, "lonely": table.z.where(table.a == 0), "two": table.z.where(table.index < 2)})
+    values = pd.DataFrame(
+        {"exact": 2 * table.x, "lonely": table.z.where(table.a == 0), "two": table.z.where(table.index < 2)}
+    )
     models = fit_each(table, "y ~ x + (1 | a) + (1 | b)", responses=values).models.set_index("response")
     assert "explain the response up to rounding" in models.reason["exact"]
     assert np.isnan(models["var_(Intercept)|a"]["lonely"])
@@ -326,7 +332,10 @@ def test_the_command_gives_the_same_as_json_csv_parquet_and_a_page(files, cli):
     needs("parquet" in json.dumps(cli("info")), "Apache Arrow")
     command = ["diffs", "fit-each", "design.csv", "--formula", PLAIN, "--response-table", "responses.csv"]
     found = cli(*command, "-o", "out.csv", "--report", "page.html")
-    assert found["coefficients"] == cli("diffs", "fit-each", "all.csv", "--formula", PLAIN, "--responses", "g*")["coefficients"]
+    assert (
+        found["coefficients"]
+        == cli("diffs", "fit-each", "all.csv", "--formula", PLAIN, "--responses", "g*")["coefficients"]
+    )
     cli(*command, "-o", "out.parquet")
     known = files.coefficients.merge(files.models)
     pd.testing.assert_frame_equal(pd.DataFrame(found["coefficients"]), files.coefficients, rtol=1e-6)

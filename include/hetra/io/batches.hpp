@@ -39,8 +39,8 @@ HETRA_API EachFit fit_each(const Context& context, TableReader& table, TableRead
 
 /// Collective, and every rank gives the whole table. `diffs::bootstrap_test` for two stored models of its
 /// rows, in either order.
-HETRA_API diffs::BootstrapTest bootstrap_test(const Context& context, TableReader& table, const RegressionModel& one,
-                                              const RegressionModel& other,
+HETRA_API diffs::BootstrapTest bootstrap_test(const Context& context, TableReader& table,
+                                              const RegressionModel& one, const RegressionModel& other,
                                               const diffs::BootstrapOptions& options = {});
 
 }  // namespace hetra::io

@@ -176,7 +176,8 @@ struct Small {
     return found;
   }
   template <class Other, int Columns>
-  HETRA_HOST_DEVICE Small<Number, Height, Columns> operator*(const Small<Other, Width, Columns>& right) const {
+  HETRA_HOST_DEVICE Small<Number, Height, Columns> operator*(
+      const Small<Other, Width, Columns>& right) const {
     Small<Number, Height, Columns> found;
     for (int i = 0; i < Height; ++i) {
       for (int j = 0; j < Columns; ++j) {

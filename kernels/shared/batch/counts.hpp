@@ -83,7 +83,8 @@ class BatchCounts {
   [[nodiscard]] HETRA_HOST_DEVICE Number start(Index i) const {
     const Number y = response(i);
     const double prior = design_.prior(i);
-    return Team::log(design_.family == Family::Binomial ? (prior * y + 0.5) / (prior * (1 - y) + 0.5) : y + 0.5);
+    return Team::log(design_.family == Family::Binomial ? (prior * y + 0.5) / (prior * (1 - y) + 0.5)
+                                                        : y + 0.5);
   }
 
   Survey<Team> survey;
@@ -103,7 +104,8 @@ class BatchCounts {
     if (y == 0 || y == 1) return 0;
     const double trials = design_.trials != nullptr ? design_.trials[i] : prior;
     if (y < 0 || y > 1 || trials == 1) return NAN;
-    return 2 * prior * (BinomialFamily::anchor(y) - BinomialFamily::constant({y, prior, trials}, {}).value / trials);
+    return 2 * prior *
+           (BinomialFamily::anchor(y) - BinomialFamily::constant({y, prior, trials}, {}).value / trials);
   }
 
   HETRA_HOST_DEVICE_CALL void find_ways() {

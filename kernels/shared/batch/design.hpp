@@ -45,9 +45,9 @@ struct BatchDesign {
   Index levels;
   const Index* starts;
   const Index* column_starts;
-  const std::int32_t* columns;  ///< rising, and so ending with all the fixed ones
-  Rows<const double> values;    ///< of the leading effects, the entries, and the fixed columns
-  const std::int32_t* slots;    ///< for each entry, its place in its level's list
+  const std::int32_t* columns;              ///< rising, and so ending with all the fixed ones
+  Rows<const double> values;                ///< of the leading effects, the entries, and the fixed columns
+  const std::int32_t* slots;                ///< for each entry, its place in its level's list
   const double *priors, *trials, *offsets;  ///< each may be null
   /// Of a Gaussian design: each level's A, then each one's B, and then C, as equations.hpp defines them.
   const double* sums;

@@ -40,7 +40,8 @@ class Draws {
       const double step = x / std::sqrt(9 * d);
       if (step <= -1) continue;
       const double grown = step * (3 + step * (3 + step));  // (1 + step)^3 - 1
-      if (!(std::log(uniform()) > x * x / 2 + d * (3 * std::log1p(step) - grown))) return boost * d * (1 + grown);
+      if (!(std::log(uniform()) > x * x / 2 + d * (3 * std::log1p(step) - grown)))
+        return boost * d * (1 + grown);
     }
   }
 
@@ -113,7 +114,7 @@ struct DrawResponses : Replicates {
   const double* fixed_parts;
   Rows<const double> loadings;
   const Index* effect_of;  ///< for each loading
-  const double* sizes;     ///< a Gaussian row's deviation, a binomial's trials, or a negative binomial's shape
+  const double* sizes;  ///< a Gaussian row's deviation, a binomial's trials, or a negative binomial's shape
   Rows<const double> effects;
   Rows<double> out;
 

@@ -265,7 +265,9 @@ class BatchEquations {
   [[nodiscard]] HETRA_HOST_DEVICE int integrated() const {
     return design.is_restricted ? design.dense() : design.random;
   }
-  [[nodiscard]] HETRA_HOST_DEVICE Cells omega() const { return integrated() < solved() ? partial_ : inverse_; }
+  [[nodiscard]] HETRA_HOST_DEVICE Cells omega() const {
+    return integrated() < solved() ? partial_ : inverse_;
+  }
   [[nodiscard]] HETRA_HOST_DEVICE Column coupling(const BatchLevel& level, int slot) const {
     return Column::at(couplings(level) + Q * slot);
   }
@@ -288,7 +290,8 @@ class BatchEquations {
         const int a = IsTransposed ? k : w - 1 - k;
         Number sum{};
         for (int b = IsTransposed ? a : 0; b < (IsTransposed ? w : a + 1); ++b)
-          sum += factors[term.first_cell + (IsTransposed ? b * w + a : a * w + b)] * vector[(first + b) * step];
+          sum +=
+              factors[term.first_cell + (IsTransposed ? b * w + a : a * w + b)] * vector[(first + b) * step];
         vector[(first + a) * step] = sum;
       }
     });

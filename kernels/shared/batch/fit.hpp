@@ -55,7 +55,9 @@ class BatchFit {
   HETRA_HOST_DEVICE static Number verdict(FitResponses::Verdict value) {
     return Number{} + static_cast<double>(value);
   }
-  [[nodiscard]] HETRA_HOST_DEVICE Cells errors() const { return found_ + task_.first_estimate() + design_.fixed; }
+  [[nodiscard]] HETRA_HOST_DEVICE Cells errors() const {
+    return found_ + task_.first_estimate() + design_.fixed;
+  }
 
   /// Takes the results at the optimum, and goes on if its true curvature shows more to gain. Returns the
   /// lanes that have been fitted.
@@ -64,10 +66,12 @@ class BatchFit {
     Mask is_fitted{};
     for (int round = 0; round < kMostRounds && Team::any(active); ++round) {
       if (round > 0) optimiser_.go_on(active);
-      Mask is_sound = optimiser_.measure(active, [&](int v, Number step) { v < 0 ? take_estimates() : take_slopes(v, step); });
+      Mask is_sound = optimiser_.measure(
+          active, [&](int v, Number step) { v < 0 ? take_estimates() : take_slopes(v, step); });
       is_sound = is_sound && likelihood_.is_sound() && take_errors();
       is_fitted = is_fitted || (is_sound && optimiser_.has_converged());
-      found_[FitResponses::kVerdict] = is_fitted ? verdict(FitResponses::kFitted) : verdict(FitResponses::kDoubtful);
+      found_[FitResponses::kVerdict] =
+          is_fitted ? verdict(FitResponses::kFitted) : verdict(FitResponses::kDoubtful);
       found_[FitResponses::kRule] = Number{} + rule;
       results_.take_where(active, found_, task_.columns());
       active = is_sound && !is_fitted;
@@ -81,13 +85,15 @@ class BatchFit {
     const double* contrast = task_.contrasts + k * design_.fixed;
     Number sum{};
     for (int i = 0; i < design_.fixed; ++i) {
-      for (int j = 0; contrast[i] != 0 && j < design_.fixed; ++j) sum += contrast[i] * contrast[j] * covariance(i, j);
+      for (int j = 0; contrast[i] != 0 && j < design_.fixed; ++j)
+        sum += contrast[i] * contrast[j] * covariance(i, j);
     }
     return sum;
   }
 
   [[nodiscard]] HETRA_HOST_DEVICE Number gaussian_variance(int k) const {
-    return likelihood_.noise * variance_of(k, [&](int i, int j) { return likelihood_.equations.covariance(i, j); });
+    return likelihood_.noise *
+           variance_of(k, [&](int i, int j) { return likelihood_.equations.covariance(i, j); });
   }
 
   HETRA_HOST_DEVICE_CALL void take_estimates() const {
@@ -160,7 +166,8 @@ class BatchFit {
         for (int v = 0; v < count; ++v) spread += slopes[v] * (inverse + v * count).dot(slopes, count);
         freedom = 1 / spread;
       } else {
-        errors()[k] = 2 * variance_of(k, [&](int i, int j) { return inverse[(first + i) * count + first + j]; });
+        errors()[k] =
+            2 * variance_of(k, [&](int i, int j) { return inverse[(first + i) * count + first + j]; });
         freedom = Number{} + HUGE_VAL;
       }
       errors()[k] = Team::sqrt(errors()[k]);
@@ -197,7 +204,8 @@ HETRA_HOST_DEVICE void fit_lanes(const FitResponses& task, Index first, MemberMe
     constexpr int kOrder = decltype(order)::value;
     if (design.effects != kOrder) return;
     if (design.has_noise()) return fit_in<Team, GaussianBatch<Team, kOrder>>(task, first, memory);
-    if constexpr (kOrder <= kMostIntegratedEffects) fit_in<Team, LaplaceBatch<Team, kOrder>>(task, first, memory);
+    if constexpr (kOrder <= kMostIntegratedEffects)
+      fit_in<Team, LaplaceBatch<Team, kOrder>>(task, first, memory);
   };
   at_order(std::integral_constant<int, 1>{});
   at_order(std::integral_constant<int, 2>{});

@@ -22,7 +22,9 @@ class GaussianBatch {
   static constexpr double kTolerance = 1e-12, kStep = 1e-5;
 
   HETRA_HOST_DEVICE GaussianBatch(const BatchDesign& design, MemberMemory<Team>& memory)
-      : equations(design, memory, 3), system_(equations.system(memory, 0)), rows_(memory.take(memory.share.rows)) {}
+      : equations(design, memory, 3),
+        system_(equations.system(memory, 0)),
+        rows_(memory.take(memory.share.rows)) {}
 
   HETRA_HOST_DEVICE_CALL void load(const TeamResponses<Team>& responses) {
     const BatchDesign& design = equations.design;

@@ -79,7 +79,8 @@ class LaplaceBatch {
     last_coefficients_.take(coefficients(), equations.design.fixed);
     last_excess_ = counts.excess();
     has_sums_ = true;
-    const Number at_modes = find_modes(active, Pass::Held, kSettled * static_cast<double>(equations.design.levels));
+    const Number at_modes =
+        find_modes(active, Pass::Held, kSettled * static_cast<double>(equations.design.levels));
     const Number of_nodes = lean();
     equations.solve(lean_);
     const Number of_last_step = find_slopes();
@@ -230,7 +231,8 @@ class LaplaceBatch {
   HETRA_HOST_DEVICE_CALL Number find_modes(Mask active, Pass pass, double tolerance) {
     const bool is_joint = pass != Pass::Held;
     last_dense_.clear(dense_cells());
-    equations.for_each_level([&](const BatchLevel& /*level*/, Cells record) { (record + kLastMode).clear(Q); });
+    equations.for_each_level(
+        [&](const BatchLevel& /*level*/, Cells record) { (record + kLastMode).clear(Q); });
     Number least = Number{} + HUGE_VAL;
     for (int round = 0;; ++round) {
       const Number value = expand(pass);
@@ -310,8 +312,9 @@ class LaplaceBatch {
       all.pull = all.pull + own.pull;
       all.deviance += own.deviance;
       own.tilt.store(record + kTilt);
-      all.excess_slope += own.excess_slope +
-                          lean_level(level, record, root * own.inverse * root.transposed() + gain * through * gain);
+      all.excess_slope +=
+          own.excess_slope +
+          lean_level(level, record, root * own.inverse * root.transposed() + gain * through * gain);
     });
     equations.set_slopes(push, all.pull, next_, Number{} + 1);
     excess_slope = all.excess_slope;
@@ -366,7 +369,8 @@ class LaplaceBatch {
       Column score;
       for (Index i = level.begin; i < level.end; ++i) {
         const auto row = counts.template expand<Entry>(
-            i, lesser(predictors_[i - first_] + moved.dot(equations.leading(i)), Number{} + kLargestPredictor));
+            i,
+            lesser(predictors_[i - first_] + moved.dot(equations.leading(i)), Number{} + kLargestPredictor));
         deviance += row.deviance;
         slope += row.excess_slope;
         score.add(own[i - level.begin] = row.score, equations.leading(i));

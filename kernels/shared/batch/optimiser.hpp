@@ -49,7 +49,8 @@ class BatchOptimiser {
     Mask is_in_doubt{};
     for (int v = 0; v < design_.variances; ++v) {
       if (design_.variables[v].diagonal == v)
-        is_in_doubt = is_in_doubt || best_.x[v] * best_.x[v] < kSureSquares * 2 * best_.inverse[v * count_ + v];
+        is_in_doubt =
+            is_in_doubt || best_.x[v] * best_.x[v] < kSureSquares * 2 * best_.inverse[v * count_ + v];
     }
     // A far point costs counts several passes over the rows.
     start_again(Likelihood::kHasNoise ? active : active && is_in_doubt, false);
@@ -97,7 +98,8 @@ class BatchOptimiser {
       trial_.x.take(best_.x, count_);
       trial_.x[v] += step;
       evaluate(trial_, active);
-      for (int j = 0; j < count_; ++j) curvature[v * count_ + j] = (trial_.slopes[j] - best_.slopes[j]) / step;
+      for (int j = 0; j < count_; ++j)
+        curvature[v * count_ + j] = (trial_.slopes[j] - best_.slopes[j]) / step;
       watch(v, step);
     }
     for (int i = 0; i < count_; ++i) {
@@ -195,7 +197,10 @@ class BatchOptimiser {
     other_.x.take(best_.x, point_cells());
     for (int v = 0; v < design_.variances; ++v) {
       const BatchVariable variable = design_.variables[v];
-      other_.x[v] = Number{} + (variable.diagonal != v ? 0 : std::sqrt((is_large ? 1/kLeastShare : kLeastShare) * variable.sampling));
+      other_.x[v] =
+          Number{} + (variable.diagonal != v
+                          ? 0
+                          : std::sqrt((is_large ? 1 / kLeastShare : kLeastShare) * variable.sampling));
     }
     evaluate(other_, active);
     guess_curvatures(other_, active);
@@ -223,8 +228,10 @@ class BatchOptimiser {
       const BatchVariable variable = design_.variables[v];
       if (variable.diagonal != v) continue;
       const Number variance = best_.x[v] * best_.x[v];
-      const Number sampling = bounded(variable.effects * best_.x[v] / pushes_[v] - variance, 1e-12, 1 / kLeastShare);
-      const Number wanted = larger(variance * bounded(pulls_[v] / pushes_[v], 1e-4, 1e4), kLeastShare * sampling);
+      const Number sampling =
+          bounded(variable.effects * best_.x[v] / pushes_[v] - variance, 1e-12, 1 / kLeastShare);
+      const Number wanted =
+          larger(variance * bounded(pulls_[v] / pushes_[v], 1e-4, 1e4), kLeastShare * sampling);
       best_.x[v] = active ? Team::sqrt(wanted) : best_.x[v];
     }
     if constexpr (!Likelihood::kHasNoise) {
@@ -245,8 +252,8 @@ class BatchOptimiser {
         curvature = (variable.diagonal == v ? 4 : 2) * push * push / variable.effects +
                     2 * push / (at_[variable.diagonal] * std::sqrt(variable.effects));
       } else if constexpr (!Likelihood::kHasNoise) {
-        curvature = 4 * at_[v] * at_[v] * likelihood_.excess_curvature +
-                    2 * Team::sqrt(likelihood_.excess_curvature);
+        curvature =
+            4 * at_[v] * at_[v] * likelihood_.excess_curvature + 2 * Team::sqrt(likelihood_.excess_curvature);
       }
       for (int j = 0; j < count_; ++j) {
         const Number own = j == v ? 1 / bounded(curvature, 1e-30, 1e30) : Number{};
@@ -264,7 +271,8 @@ class BatchOptimiser {
 
   [[nodiscard]] HETRA_HOST_DEVICE Number gain_left(const Point& point) const {
     Number sum{};
-    for (int v = 0; v < count_; ++v) sum += point.slopes[v] * (point.inverse + v * count_).dot(point.slopes, count_);
+    for (int v = 0; v < count_; ++v)
+      sum += point.slopes[v] * (point.inverse + v * count_).dot(point.slopes, count_);
     return sum / 2;
   }
 

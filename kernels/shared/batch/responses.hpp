@@ -35,7 +35,8 @@ struct TeamResponses : BatchResponses {
  private:
   template <class Stored>
   [[nodiscard]] HETRA_HOST_DEVICE Survey<Team> copy(const Stored* data, const BatchDesign& design,
-                                                    Index first_row, Index rows, MemberCells<Team> out) const {
+                                                    Index first_row, Index rows,
+                                                    MemberCells<Team> out) const {
     const Stored* columns[Team::kLanes];
     for (int lane = 0; lane < Team::kLanes; ++lane)
       columns[lane] = data + lesser(first + lane, count - 1) * cells.column_stride;
@@ -45,7 +46,8 @@ struct TeamResponses : BatchResponses {
     Number sum{};
     for (Index i = 0; i < rows; ++i) {
       const Index at = numbers[i] * stride;
-      const Number y = out[i] = Team::gather([&](int lane) { return static_cast<double>(columns[lane][at]); });
+      const Number y = out[i] =
+          Team::gather([&](int lane) { return static_cast<double>(columns[lane][at]); });
       present += is_missing(y) ? Number{} : Number{} + 1;
       sum += is_missing(y) ? Number{} : y;
     }
@@ -69,7 +71,9 @@ struct TeamResponses : BatchResponses {
     MaskOf<Team> varies = low < high;
     Number known = Number{} + NAN;
     for (int member = 0; member < Team::kMembers; ++member) {
-      const Number told = Team::total(member != Team::member() ? Number{} : low > high ? Number{} + NAN : low);
+      const Number told = Team::total(member != Team::member() ? Number{}
+                                      : low > high             ? Number{} + NAN
+                                                               : low);
       known = is_missing(known) ? told : known;
     }
     varies = varies || (low <= high && low != known);

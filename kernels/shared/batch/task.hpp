@@ -21,7 +21,8 @@ struct FitResponses {
   enum Verdict : std::uint8_t {
     kFitted,
     kConstant,  ///< or blank in every row
-    kDoubtful,  ///< out of range, not converged, hardly identified, or with a coefficient that may be infinite
+    kDoubtful,  ///< out of range, not converged, hardly identified, or with a coefficient that may be
+                ///< infinite
   };
   /// A response's results. The terms' covariances follow, and then the coefficients' estimates, their
   /// errors, and their degrees of freedom.
@@ -29,8 +30,8 @@ struct FitResponses {
     kVerdict,
     kRows,
     kDeviance,
-    kScale,  ///< the noise variance, or a negative binomial's excess
-    kRule,   ///< how many of the `rules` it has climbed
+    kScale,    ///< the noise variance, or a negative binomial's excess
+    kRule,     ///< how many of the `rules` it has climbed
     kPearson,  ///< three sums, as in `PearsonSquares`, or zeros where they could show nothing
     kCovariances = kPearson + 3
   };

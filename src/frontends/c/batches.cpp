@@ -10,7 +10,10 @@ using namespace hetra::c;
 
 struct hetra_fits {
   explicit hetra_fits(jobs::FittedEach job)
-      : value(std::move(job)), result(value.result()), models(0, 3 + value.fits.values.columns()), coefficients(0, 5) {
+      : value(std::move(job)),
+        result(value.result()),
+        models(0, 3 + value.fits.values.columns()),
+        coefficients(0, 5) {
     const diffs::ResponseFits& fits = value.fits;
     for (const diffs::ResponseFit& own : fits.models) {
       std::vector row{static_cast<double>(own.rows), own.converged ? 1.0 : 0.0, own.log_likelihood};
@@ -19,7 +22,8 @@ struct hetra_fits {
     }
     for (const diffs::Coefficient& own : fits.coefficients) {
       const Index k = coefficients.rows();
-      coefficients.append_row(std::array{own.estimate, own.adjusted_error(), own.degrees_of_freedom, fits.p_values[k], fits.adjusted_p_values[k]});
+      coefficients.append_row(std::array{own.estimate, own.adjusted_error(), own.degrees_of_freedom,
+                                         fits.p_values[k], fits.adjusted_p_values[k]});
     }
   }
 
@@ -28,11 +32,12 @@ struct hetra_fits {
   Matrix models, coefficients;
 };
 
-hetra_status hetra_fit_each(hetra_context* context, const hetra_table* table, const hetra_table* response_table,
-                            const char* options, hetra_fits** fits) {
+hetra_status hetra_fit_each(hetra_context* context, const hetra_table* table,
+                            const hetra_table* response_table, const char* options, hetra_fits** fits) {
   return created(fits, [&] {
     return present(context, "the context")->ranks().together([&] {
-      return hetra_fits(jobs::fit_each(context->get(), present(table, "the table")->input(), OptionalInput(response_table).get(),
+      return hetra_fits(jobs::fit_each(context->get(), present(table, "the table")->input(),
+                                       OptionalInput(response_table).get(),
                                        settings_from<jobs::EachSettings>(options)));
     });
   });
@@ -43,24 +48,33 @@ hetra_status hetra_fit_each_column(hetra_context* context, const hetra_table* ta
   return created(fits, [&] {
     return present(context, "the context")->ranks().together([&] {
       present(responses.data, "the responses");
-      return hetra_fits(jobs::fit_each(context->get(), present(table, "the table")->input(), {}, diffs::Responses::of(from_c(responses)),
+      return hetra_fits(jobs::fit_each(context->get(), present(table, "the table")->input(), {},
+                                       diffs::Responses::of(from_c(responses)),
                                        settings_from<jobs::EachSettings>(options)));
     });
   });
 }
 
-const hetra_result* hetra_fits_result(const hetra_fits* fits) { return fits != nullptr ? &fits->result : nullptr; }
+const hetra_result* hetra_fits_result(const hetra_fits* fits) {
+  return fits != nullptr ? &fits->result : nullptr;
+}
 
-hetra_view hetra_fits_models(const hetra_fits* fits) { return fits != nullptr ? to_c(fits->models) : hetra_view{}; }
+hetra_view hetra_fits_models(const hetra_fits* fits) {
+  return fits != nullptr ? to_c(fits->models) : hetra_view{};
+}
 
-hetra_view hetra_fits_coefficients(const hetra_fits* fits) { return fits != nullptr ? to_c(fits->coefficients) : hetra_view{}; }
+hetra_view hetra_fits_coefficients(const hetra_fits* fits) {
+  return fits != nullptr ? to_c(fits->coefficients) : hetra_view{};
+}
 
 const char* hetra_fits_response_name(const hetra_fits* fits, int64_t response) {
   return fits != nullptr ? text_at(fits->value.responses, response) : nullptr;
 }
 
 const char* hetra_fits_reason(const hetra_fits* fits, int64_t response) {
-  return hetra_fits_response_name(fits, response) != nullptr ? fits->value.fits.models[response].reason.c_str() : nullptr;
+  return hetra_fits_response_name(fits, response) != nullptr
+             ? fits->value.fits.models[response].reason.c_str()
+             : nullptr;
 }
 
 const char* hetra_fits_term_name(const hetra_fits* fits, int64_t term) {
@@ -77,7 +91,8 @@ void hetra_fits_destroy(hetra_fits* fits) { delete fits; }
 hetra_status hetra_fit_compare(hetra_context* context, const hetra_fit* smaller, const hetra_fit* larger,
                                const hetra_table* table, const char* options, hetra_result** result) {
   return created(result, [&] {
-    const jobs::ModelComparison found(present(context, "the context")->get(), present(smaller, "the smaller fit")->stored(),
+    const jobs::ModelComparison found(present(context, "the context")->get(),
+                                      present(smaller, "the smaller fit")->stored(),
                                       present(larger, "the larger fit")->stored(), OptionalInput(table).get(),
                                       settings_from<jobs::ComparisonSettings>(options));
     const jobs::Json object = found.json();

@@ -18,13 +18,16 @@ struct EachFiles {
 void run_fit_each(const Common& common, const EachSettings& settings, const EachFiles& files) {
   require_one_output(common, files.output);
   require_table_output(files.output, {files.table, files.responses});
-  if (files.table == "-" && files.responses == "-") throw InvalidArgument("only one table can be standard input");
+  if (files.table == "-" && files.responses == "-")
+    throw InvalidArgument("only one table can be standard input");
   if (common.speaks()) require_report(files.report, {files.table, files.responses}, {files.output});
   // Such a file vanishes again, and shows that the folder can take one.
-  if (common.speaks() && !files.output.empty() && files.output != "-") const io::OutputFile trial(files.output);
+  if (common.speaks() && !files.output.empty() && files.output != "-")
+    const io::OutputFile trial(files.output);
   const Context context = common.context();
   const Input second{{files.responses}};
-  const FittedEach found = fit_each(context, {{files.table}}, files.responses.empty() ? nullptr : &second, settings);
+  const FittedEach found =
+      fit_each(context, {{files.table}}, files.responses.empty() ? nullptr : &second, settings);
   if (!common.speaks()) return;
   if (!files.report.empty()) write_report(files.report, each_report(found));
   if (!files.output.empty()) write_table(common, context, files.output, found.all_columns());
@@ -32,7 +35,8 @@ void run_fit_each(const Common& common, const EachSettings& settings, const Each
   if (files.output == "-") return;
   const std::string where = files.output.empty() ? "\n-o FILE writes each response's estimates and tests.\n"
                                                  : fmt::format("\nWrote {}\n", files.output);
-  (files.output.empty() ? print_result : print_receipt)(common, common.json ? found.json() : Json(), found.text() + where);
+  (files.output.empty() ? print_result : print_receipt)(common, common.json ? found.json() : Json(),
+                                                        found.text() + where);
 }
 
 struct ComparedFiles {
@@ -44,7 +48,8 @@ struct ComparedFiles {
 void run_comparison(const Common& common, const ComparisonSettings& settings, const ComparedFiles& files) {
   const auto load = settings.bootstrap.replicates > 0 ? io::load_regression : load_fixed_part;
   const Input table{{files.table}};
-  const ModelComparison found(common.context(), load(files.smaller), load(files.larger), files.table.empty() ? nullptr : &table, settings);
+  const ModelComparison found(common.context(), load(files.smaller), load(files.larger),
+                              files.table.empty() ? nullptr : &table, settings);
   if (common.speaks()) print_result(common, found.json(), found.text());
 }
 
@@ -59,9 +64,12 @@ void declare_diffs_fit_each(const Command& diffs) {
   const Command command = diffs.subcommand("fit-each", "Fit one model to each of many responses");
   EachFiles& files = command.runs(run_fit_each);
   command.path("TABLE", files.table, kTableHelp, Presence::Required);
-  command.path("--response-table", files.responses, "A table that has the responses, with its rows in the same order");
-  command.path("-o,--output", files.output, "The file to write, with a row for each response and term: CSV, or .parquet or .arrow");
-  command.path("--report", files.report, "A web page to write, which plots each term's effects against their p values");
+  command.path("--response-table", files.responses,
+               "A table that has the responses, with its rows in the same order");
+  command.path("-o,--output", files.output,
+               "The file to write, with a row for each response and term: CSV, or .parquet or .arrow");
+  command.path("--report", files.report,
+               "A web page to write, which plots each term's effects against their p values");
 }
 
 void declare_diffs_compare(const Command& diffs) {

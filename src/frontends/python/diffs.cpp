@@ -110,7 +110,8 @@ void bind_diffs(nb::module_& module) {
            [](const Fitted& self) {
              return to_numpy(self.fit.has_effects ? self.fit.effect_errors : Matrix());
            })
-      .def("replicates", [](const Fitted& self) { return to_numpy(self.bootstrap ? self.bootstrap->estimates : Matrix()); })
+      .def("replicates",
+           [](const Fitted& self) { return to_numpy(self.bootstrap ? self.bootstrap->estimates : Matrix()); })
       .def("probabilities", [](const Fitted& self) { return to_numpy(self.fit.probabilities); })
       .def("model", &Fitted::model);
   nb::class_<diffs::Summaries>(module, "Summaries")

@@ -90,12 +90,15 @@ void fit_into(Fitted& fitted, const Context& context, const std::vector<std::str
   fitted.plain_tests = io::term_tests(design, fitted.fit, settings.tests, true);
 }
 
-void add_bootstrap(Fitted& fitted, const Context& context, diffs::ModelFrame frame, const FitSettings& settings) {
+void add_bootstrap(Fitted& fitted, const Context& context, diffs::ModelFrame frame,
+                   const FitSettings& settings) {
   const diffs::Summaries& summaries = *fitted.summaries;
-  const diffs::Model model = diffs::gather(context, summaries, fitted.model().model, diffs::GatherTo::AllRanks);
-  diffs::Bootstrap& found = fitted.bootstrap.emplace(diffs::bootstrap(
-      context, diffs::gather(context, std::move(frame)), fitted.fit, model,
-      settings.method.mixture_options(std::ssize(summaries.terms().varying)), {settings.bootstrap, settings.method.mixture.seed}));
+  const diffs::Model model =
+      diffs::gather(context, summaries, fitted.model().model, diffs::GatherTo::AllRanks);
+  diffs::Bootstrap& found = fitted.bootstrap.emplace(
+      diffs::bootstrap(context, diffs::gather(context, std::move(frame)), fitted.fit, model,
+                       settings.method.mixture_options(std::ssize(summaries.terms().varying)),
+                       {settings.bootstrap, settings.method.mixture.seed}));
   for (auto& [name, estimate, lower, upper] : found.intervals) {
     if (name != "correlation_time" || !fitted.design.has_months) continue;
     for (double* days : {&estimate, &lower, &upper}) *days /= kDaysInMonth;
@@ -121,8 +124,7 @@ diffs::MixtureOptions MethodSettings::mixture_options(Index varying_terms) const
   if (options.covariance != Covariance::Auto && options.covariance != Covariance::Isotropic)
     throw InvalidArgument(
         fmt::format("given variances are isotropic, so {} cannot ask for another form", spelt("covariance")));
-  options.variances =
-      diffs::Variances::isotropic(*noise_variance, *effect_variance, varying_terms);
+  options.variances = diffs::Variances::isotropic(*noise_variance, *effect_variance, varying_terms);
   return options;
 }
 
@@ -268,7 +270,8 @@ diffs::Plan ModelSettings::plan() const {
 void FitSettings::declare(Options& options) {
   model.declare(options);
   method.declare(options);
-  options.add("bootstrap", bootstrap, "Replicates of a parametric bootstrap, for an interval of each estimate; 1000 is usual");
+  options.add("bootstrap", bootstrap,
+              "Replicates of a parametric bootstrap, for an interval of each estimate; 1000 is usual");
 }
 
 void FitSettings::validate() const {

@@ -47,7 +47,8 @@ struct FittedEach : io::EachFit {
 };
 
 /// Collective, and every rank gives the whole tables. `second` has the responses, or is null.
-FittedEach fit_each(const Context& context, const Input& table, const Input* second, const EachSettings& settings);
+FittedEach fit_each(const Context& context, const Input& table, const Input* second,
+                    const EachSettings& settings);
 /// The same for responses in memory. Without names they are numbered from 0.
 FittedEach fit_each(const Context& context, const Input& table, std::vector<std::string> names,
                     const diffs::Responses& responses, const EachSettings& settings);

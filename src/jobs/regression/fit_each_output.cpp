@@ -11,8 +11,8 @@ namespace {
 using ColumnType = io::OutputColumn::Type;
 
 template <class Value>
-io::OutputColumn tabulated(std::string name, Index count, const Value& value, ColumnType type = ColumnType::Numbers,
-                           std::vector<std::string> levels = {}) {
+io::OutputColumn tabulated(std::string name, Index count, const Value& value,
+                           ColumnType type = ColumnType::Numbers, std::vector<std::string> levels = {}) {
   io::OutputColumn column{std::move(name), type, std::vector<double>(count), std::move(levels)};
   for (Index k = 0; k < count; ++k) column.values[k] = static_cast<double>(value(k));
   return column;
@@ -23,8 +23,11 @@ bool has_failed(const diffs::ResponseFit& model) { return std::isnan(model.log_l
 
 Json model_json(const FittedEach& found, Index response) {
   const diffs::ResponseFit& model = found.fits.models[response];
-  Json object{{"response", found.responses[response]}, {"rows", model.rows}, {"converged", model.converged},
-              {"log_likelihood", model.log_likelihood}, {"variances", Json::array()}};
+  Json object{{"response", found.responses[response]},
+              {"rows", model.rows},
+              {"converged", model.converged},
+              {"log_likelihood", model.log_likelihood},
+              {"variances", Json::array()}};
   for (Index k = 0; k < found.fits.values.columns() && !has_failed(model); ++k) {
     const auto& [kind, name, factor, term, other_term] = found.fits.parameters[k];
     const double value = found.fits.values(response, k);
@@ -44,7 +47,8 @@ Json model_json(const FittedEach& found, Index response) {
 
 /// Names the first of the responses that pass the test.
 template <class Test>
-void note_responses(const FittedEach& found, NoteKind kind, std::string_view what, const Test& test, Notes& notes) {
+void note_responses(const FittedEach& found, NoteKind kind, std::string_view what, const Test& test,
+                    Notes& notes) {
   Index count = 0;
   Index first = 0;
   for (Index r = 0; r < std::ssize(found.responses); ++r) {
@@ -52,8 +56,9 @@ void note_responses(const FittedEach& found, NoteKind kind, std::string_view wha
   }
   if (count == 0) return;
   const std::string& reason = found.fits.models[first].reason;
-  notes.add(kind, fmt::format("{} of {} {}, such as '{:.60}'{}", count, counted(std::ssize(found.responses), "response"), what,
-                              found.responses[first], reason.empty() ? "" : ": " + reason));
+  notes.add(kind, fmt::format("{} of {} {}, such as '{:.60}'{}", count,
+                              counted(std::ssize(found.responses), "response"), what, found.responses[first],
+                              reason.empty() ? "" : ": " + reason));
 }
 
 }  // namespace
@@ -61,10 +66,12 @@ void note_responses(const FittedEach& found, NoteKind kind, std::string_view wha
 std::vector<io::OutputColumn> FittedEach::model_columns() const {
   const Index count = std::ssize(responses);
   const auto& models = fits.models;
-  std::vector columns{tabulated("response", count, std::identity(), ColumnType::Labels, responses),
-                      tabulated("rows", count, [&](Index r) { return models[r].rows; }),
-                      tabulated("converged", count, [&](Index r) { return models[r].converged; }, ColumnType::Truths),
-                      tabulated("log_likelihood", count, [&](Index r) { return models[r].log_likelihood; })};
+  std::vector columns{
+      tabulated("response", count, std::identity(), ColumnType::Labels, responses),
+      tabulated("rows", count, [&](Index r) { return models[r].rows; }),
+      tabulated(
+          "converged", count, [&](Index r) { return models[r].converged; }, ColumnType::Truths),
+      tabulated("log_likelihood", count, [&](Index r) { return models[r].log_likelihood; })};
   for (Index k = 0; k < fits.values.columns(); ++k)
     columns.push_back(tabulated(fits.parameters[k].name, count, [&](Index r) { return fits.values(r, k); }));
   std::vector<std::string> reasons;
@@ -84,15 +91,19 @@ std::vector<io::OutputColumn> FittedEach::coefficient_columns() const {
   const auto& all = fits.coefficients;
   const Index count = std::ssize(all);
   const Index terms = std::ssize(fits.terms);
-  std::vector columns{tabulated("response", count, [&](Index k) { return k / terms; }, ColumnType::Labels, responses),
-                      tabulated("term", count, [&](Index k) { return k % terms; }, ColumnType::Labels, fits.terms),
-                      tabulated("estimate", count, [&](Index k) { return all[k].estimate; }),
-                      tabulated("std_error", count, [&](Index k) { return all[k].std_error; }),
-                      tabulated("df", count, [&](Index k) { return all[k].degrees_of_freedom; }),
-                      io::OutputColumn{"p_value", ColumnType::Numbers, fits.p_values},
-                      io::OutputColumn{"adjusted_p_value", ColumnType::Numbers, fits.adjusted_p_values}};
+  std::vector columns{
+      tabulated(
+          "response", count, [&](Index k) { return k / terms; }, ColumnType::Labels, responses),
+      tabulated(
+          "term", count, [&](Index k) { return k % terms; }, ColumnType::Labels, fits.terms),
+      tabulated("estimate", count, [&](Index k) { return all[k].estimate; }),
+      tabulated("std_error", count, [&](Index k) { return all[k].std_error; }),
+      tabulated("df", count, [&](Index k) { return all[k].degrees_of_freedom; }),
+      io::OutputColumn{"p_value", ColumnType::Numbers, fits.p_values},
+      io::OutputColumn{"adjusted_p_value", ColumnType::Numbers, fits.adjusted_p_values}};
   if (std::ranges::any_of(all, is_inflated))
-    columns.push_back(tabulated("adjusted_std_error", count, [&](Index k) { return all[k].adjusted_error(); }));
+    columns.push_back(
+        tabulated("adjusted_std_error", count, [&](Index k) { return all[k].adjusted_error(); }));
   return columns;
 }
 
@@ -101,7 +112,9 @@ std::vector<io::OutputColumn> FittedEach::all_columns() const {
   const Index terms = std::ssize(fits.terms);
   for (const io::OutputColumn& own : model_columns()) {
     if (own.name != "response")
-      columns.push_back(tabulated(own.name, std::ssize(fits.coefficients), [&](Index k) { return own.values[k / terms]; }, own.type, own.levels));
+      columns.push_back(tabulated(
+          own.name, std::ssize(fits.coefficients), [&](Index k) { return own.values[k / terms]; }, own.type,
+          own.levels));
   }
   return columns;
 }
@@ -110,13 +123,21 @@ Notes FittedEach::all_notes() const {
   Notes all = notes_on_dropped(dropped_rows, incomplete_columns, fits.aliased);
   all.add(notes);
   const auto& models = fits.models;
-  const auto terms_of = [&](Index r) { return std::span(fits.coefficients).subspan(r * fits.terms.size(), fits.terms.size()); };
-  note_responses(*this, NoteKind::NotEstimable, "could not be fitted", [&](Index r) { return has_failed(models[r]); }, all);
-  note_responses(*this, NoteKind::NotConverged, "did not converge", [&](Index r) { return !has_failed(models[r]) && !models[r].converged; }, all);
-  note_responses(*this, NoteKind::Overdispersion,
-                 fmt::format("vary more than their family allows, so their tests take wider errors, and {} would suit them better",
-                             spelt("family", "negative-binomial")),
-                 [&](Index r) { return std::ranges::any_of(terms_of(r), is_inflated); }, all);
+  const auto terms_of = [&](Index r) {
+    return std::span(fits.coefficients).subspan(r * fits.terms.size(), fits.terms.size());
+  };
+  note_responses(
+      *this, NoteKind::NotEstimable, "could not be fitted", [&](Index r) { return has_failed(models[r]); },
+      all);
+  note_responses(
+      *this, NoteKind::NotConverged, "did not converge",
+      [&](Index r) { return !has_failed(models[r]) && !models[r].converged; }, all);
+  note_responses(
+      *this, NoteKind::Overdispersion,
+      fmt::format("vary more than their family allows, so their tests take wider errors, and {} would suit "
+                  "them better",
+                  spelt("family", "negative-binomial")),
+      [&](Index r) { return std::ranges::any_of(terms_of(r), is_inflated); }, all);
   return all;
 }
 
@@ -131,8 +152,9 @@ Json FittedEach::outline() const {
               {"dropped_terms", fits.aliased}};
   Report report = fits.report;
   const auto is_stuck = [](const diffs::ResponseFit& own) { return !own.converged && !has_failed(own); };
-  report.convergence = std::ranges::any_of(fits.models, is_stuck) ? Convergence{false, "some responses did not converge"}
-                                                                  : Convergence{true, "every fit's gradient vanished"};
+  report.convergence = std::ranges::any_of(fits.models, is_stuck)
+                           ? Convergence{false, "some responses did not converge"}
+                           : Convergence{true, "every fit's gradient vanished"};
   add_report(object, report);
   add_notes(object, all_notes());
   return object;
@@ -147,8 +169,13 @@ Json FittedEach::json() const {
     models.push_back(model_json(*this, static_cast<Index>(r)));
     for (const std::string& term : fits.terms) {
       const diffs::Coefficient& own = fits.coefficients[k];
-      coefficients.push_back({{"response", responses[r]}, {"term", term}, {"estimate", own.estimate}, {"std_error", own.std_error},
-                              {"df", own.degrees_of_freedom}, {"p_value", fits.p_values[k]}, {"adjusted_p_value", fits.adjusted_p_values[k]}});
+      coefficients.push_back({{"response", responses[r]},
+                              {"term", term},
+                              {"estimate", own.estimate},
+                              {"std_error", own.std_error},
+                              {"df", own.degrees_of_freedom},
+                              {"p_value", fits.p_values[k]},
+                              {"adjusted_p_value", fits.adjusted_p_values[k]}});
       if (is_inflated(own)) coefficients.back()["adjusted_std_error"] = own.adjusted_error();
       ++k;
     }
@@ -160,12 +187,14 @@ Json FittedEach::json() const {
 }
 
 std::string FittedEach::heading() const {
-  return fmt::format("{} models of {}: {}", diffs::traits_of(family).title, counted(std::ssize(responses), "response"), formula);
+  return fmt::format("{} models of {}: {}", diffs::traits_of(family).title,
+                     counted(std::ssize(responses), "response"), formula);
 }
 
 TextTable FittedEach::findings_table() const {
   constexpr Index kNamed = 3;
-  TextTable table{{{"Term", "Tested", fmt::format("p < {}", kFinding), fmt::format("Adjusted p < {}", kFinding), "Strongest"}}};
+  TextTable table{{{"Term", "Tested", fmt::format("p < {}", kFinding),
+                    fmt::format("Adjusted p < {}", kFinding), "Strongest"}}};
   const Index terms = std::ssize(fits.terms);
   for (Index t = 0; t < terms; ++t) {
     std::vector<std::pair<double, Index>> findings;
@@ -178,9 +207,11 @@ TextTable FittedEach::findings_table() const {
     }
     std::ranges::sort(findings);
     std::string names;
-    for (Index k = 0; k < std::min(kNamed, std::ssize(findings)) && fits.terms[t] != diffs::kInterceptName; ++k)
+    for (Index k = 0; k < std::min(kNamed, std::ssize(findings)) && fits.terms[t] != diffs::kInterceptName;
+         ++k)
       names += (k > 0 ? ", " : "") + responses[findings[k].second];
-    table.rows.push_back({fits.terms[t], std::to_string(tested), std::to_string(low), std::to_string(findings.size()), names});
+    table.rows.push_back(
+        {fits.terms[t], std::to_string(tested), std::to_string(low), std::to_string(findings.size()), names});
   }
   return table;
 }

@@ -196,7 +196,10 @@ void add_bootstrap(Json& object, const diffs::Bootstrap& found) {
   Json intervals = Json::array();
   for (const auto& [name, estimate, lower, upper] : found.intervals)
     intervals.push_back({{"name", name}, {"estimate", estimate}, {"lower", lower}, {"upper", upper}});
-  object["bootstrap"] = {{"replicates", found.replicates}, {"failed", found.failed}, {"intervals", intervals}, {"backend", found.report.backend}};
+  object["bootstrap"] = {{"replicates", found.replicates},
+                         {"failed", found.failed},
+                         {"intervals", intervals},
+                         {"backend", found.report.backend}};
 }
 
 void note_discrete_response(const Fitted& data, Notes& notes) {
@@ -231,7 +234,8 @@ Notes notes_on_model(const FitResult& result) {
   notes.add(result.fit.notes);
   // The least of 39 values lies at the 2.5th percentile.
   if (const auto& drawn = result.job.bootstrap; drawn && drawn->replicates - drawn->failed < 39)
-    notes.add(NoteKind::PoorApproximation, "fewer than 39 replicates cannot give intervals of 95%, so these are too narrow");
+    notes.add(NoteKind::PoorApproximation,
+              "fewer than 39 replicates cannot give intervals of 95%, so these are too narrow");
   return notes;
 }
 
@@ -307,15 +311,18 @@ Json fit_json(const FitResult& result) {
   return object;
 }
 
-Notes notes_on_dropped(Index rows, const std::vector<std::string>& incomplete_columns, const std::vector<std::string>& aliased) {
+Notes notes_on_dropped(Index rows, const std::vector<std::string>& incomplete_columns,
+                       const std::vector<std::string>& aliased) {
   Notes notes;
   if (rows > 0) {
-    notes.push_back({NoteKind::DroppedRows,
-                     fmt::format("dropped {} with missing values in {}", counted(rows, "row"), first_few(incomplete_columns, 5))});
+    notes.push_back(
+        {NoteKind::DroppedRows, fmt::format("dropped {} with missing values in {}", counted(rows, "row"),
+                                            first_few(incomplete_columns, 5))});
   }
   if (!aliased.empty()) {
     notes.push_back(
-        {NoteKind::DroppedTerms, "dropped as zero or, within rounding, a combination of other terms: " + first_few(aliased, 20)});
+        {NoteKind::DroppedTerms,
+         "dropped as zero or, within rounding, a combination of other terms: " + first_few(aliased, 20)});
   }
   return notes;
 }

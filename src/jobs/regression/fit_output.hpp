@@ -16,7 +16,8 @@ struct FitResult {
 /// The estimate, its error, its interval and any degrees of freedom.
 Json estimate_json(const diffs::Coefficient& value, const diffs::Inference& inference);
 
-Notes notes_on_dropped(Index rows, const std::vector<std::string>& incomplete_columns, const std::vector<std::string>& aliased);
+Notes notes_on_dropped(Index rows, const std::vector<std::string>& incomplete_columns,
+                       const std::vector<std::string>& aliased);
 
 Json fit_json(const FitResult& result);
 std::string fit_text(const FitResult& result);

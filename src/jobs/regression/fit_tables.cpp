@@ -284,8 +284,9 @@ TextTable bootstrap_table(const Fitted& job) {
 
 std::string bootstrap_title(const Fitted& job) {
   if (!job.bootstrap) return {};
-  return fmt::format("Bootstrap intervals from {}{}", counted(job.bootstrap->replicates, "replicate"),
-                     job.bootstrap->failed > 0 ? fmt::format(", of which {} had no fit", job.bootstrap->failed) : "");
+  return fmt::format(
+      "Bootstrap intervals from {}{}", counted(job.bootstrap->replicates, "replicate"),
+      job.bootstrap->failed > 0 ? fmt::format(", of which {} had no fit", job.bootstrap->failed) : "");
 }
 
 TextTable held_out_table(const diffs::Fit& fit) {

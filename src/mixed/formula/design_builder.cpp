@@ -200,7 +200,8 @@ void DesignBuilder::choose_variables(const TableReader& first, const RegressionC
                                       first.columns()[categorical[0]]));
   }
   // Those need all rows at once. A part's guard against rare values needs them without their weights too.
-  if (!diffs::traits_of(family_).has_noise || columns.keeps != Keeps::Summaries || (!columns.weights.empty() && columns.keeps_references))
+  if (!diffs::traits_of(family_).has_noise || columns.keeps != Keeps::Summaries ||
+      (!columns.weights.empty() && columns.keeps_references))
     add_outcome(design_.response);
   if (diffs::traits_of(family_).is_ordinal) declared_.back() = true;
 }

@@ -87,7 +87,8 @@ std::vector<double> adjusted(std::vector<double> p_values, Adjustment adjustment
   const Index count = std::ssize(rising);
   double bound = adjustment == Adjustment::Holm ? 0 : 1;
   for (Index k = 0; adjustment == Adjustment::Holm && k < count; ++k)
-    p_values[rising[k].second] = bound = std::clamp(static_cast<double>(count - k) * rising[k].first, bound, 1.0);
+    p_values[rising[k].second] = bound =
+        std::clamp(static_cast<double>(count - k) * rising[k].first, bound, 1.0);
   for (Index k = count; adjustment == Adjustment::FalseDiscovery && k > 0; --k)
     p_values[rising[k - 1].second] = bound =
         std::min(bound, rising[k - 1].first * static_cast<double>(count) / static_cast<double>(k));

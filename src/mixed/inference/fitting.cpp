@@ -90,8 +90,7 @@ Work fitting_work(const Sums& sums, const Plan& plan) {
   const bool is_crossed = on_crossed > 10 * on_rows;
   return {is_crossed ? WorkKind::Grams : WorkKind::RowTasks,
           is_crossed ? on_crossed + 10 * on_rows : on_rows + on_crossed / 10,
-          size_product(sums.kept.rows.rows(), sums.width() + 4, sizeof(double)),
-          500};
+          size_product(sums.kept.rows.rows(), sums.width() + 4, sizeof(double)), 500};
 }
 
 void MixtureOptions::validate() const {

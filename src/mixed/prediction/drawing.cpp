@@ -57,8 +57,7 @@ void Drawing::add(const std::string& domain, std::span<const double> terms, cons
   const backend::Outcome outcome = responses_.outcome(details);
   predictors_.push_back(predictor_.linear_predictor(domain, terms, known));
   outcomes_.push_back(outcome);
-  times_.push_back(std::isnan(details.time) ? HUGE_VAL
-                                                 : details.time);  // which no row is correlated with
+  times_.push_back(std::isnan(details.time) ? HUGE_VAL : details.time);  // which no row is correlated with
 
   // A row without a name, or without a level, shares_ no effect.
   const Index alone = -std::ssize(times_);
@@ -100,7 +99,9 @@ void Drawing::add(const Observations& rows) {
       const Matrix& values = rows.factors[t].values;
       entries[t] = {levels[t].of_row[i], values.columns() > 0 ? values.row(i) : std::span(&one, 1)};
     }
-    const auto cell = [i](const std::vector<double>& list, double usual) { return list.empty() ? usual : list[i]; };
+    const auto cell = [i](const std::vector<double>& list, double usual) {
+      return list.empty() ? usual : list[i];
+    };
     add(rows.domains.names[rows.domains.of_row[i]], rows.rows.row(i).first(rows.rows.columns() - 1),
         {cell(rows.times, NAN), cell(rows.offsets, 0), are_trials ? 1 : cell(rows.weights, 1), entries,
          rows.nuisance_terms.columns() > 0 ? rows.nuisance_terms.row(i) : std::span<const double>(),
@@ -206,9 +207,14 @@ backend::Buffer<double> Drawing::Batches::draw(Index first, Index count) const {
   const backend::Buffer<double> effects(backend, count * effects_);
   backend::Buffer<double> drawn(backend, count * rows);
   backend.run_grid(backend::DrawEffects{{seed_, first}, {effects.data(), count, effects_}}, count, effects_);
-  backend.run_grid(backend::DrawResponses{{seed_, first}, drawing_.model().family.kind, fixed_parts_.data(),
-                                          loadings_.rows(width_), effect_of_.data(), sizes_.data(),
-                                          effects.rows(effects_), {drawn.data(), count, rows}},
+  backend.run_grid(backend::DrawResponses{{seed_, first},
+                                          drawing_.model().family.kind,
+                                          fixed_parts_.data(),
+                                          loadings_.rows(width_),
+                                          effect_of_.data(),
+                                          sizes_.data(),
+                                          effects.rows(effects_),
+                                          {drawn.data(), count, rows}},
                    count, rows);
   return drawn;
 }

@@ -161,9 +161,11 @@ void KeptRows::summarise(ModelTerms::Layout layout, Keeps keeps) {
   const Cells times = visit >= 0                  ? variables_[visit]
                       : data_.design.time.empty() ? Cells()
                                                   : variables_.back();
-  const bool is_summed = !structure.plan(visit >= 0 || !data_.design.time.empty(), !factors.empty()).keeps_rows();
-  data_.summaries = is_summed && keeps != Keeps::Frame ? summed(terms, structure, domains(), response_.weights)
-                                                       : diffs::Summaries(terms, structure);
+  const bool is_summed =
+      !structure.plan(visit >= 0 || !data_.design.time.empty(), !factors.empty()).keeps_rows();
+  data_.summaries = is_summed && keeps != Keeps::Frame
+                        ? summed(terms, structure, domains(), response_.weights)
+                        : diffs::Summaries(terms, structure);
   if (is_summed && keeps == Keeps::Summaries) return;
   // A fit holds the rows as they are, sorted and reweighted, with about twenty numbers beside.
   context_.require_memory(
@@ -175,9 +177,14 @@ void KeptRows::summarise(ModelTerms::Layout layout, Keeps keeps) {
   columns.push_back({{std::ssize(values_.cells)}});
   auto nuisance = data_.summaries.structure().dispersion;
   std::ranges::copy(data_.summaries.structure().zero, std::back_inserter(nuisance));
-  diffs::Observations rows{values_of(std::move(columns), response_.values), domains(), std::move(factors),
-                 picked(response_.weights), picked(response_.trials), picked(values_.offsets), picked(times),
-                 nuisance.empty() ? Matrix() : values_of(terms_.factors_of(nuisance))};
+  diffs::Observations rows{values_of(std::move(columns), response_.values),
+                           domains(),
+                           std::move(factors),
+                           picked(response_.weights),
+                           picked(response_.trials),
+                           picked(values_.offsets),
+                           picked(times),
+                           nuisance.empty() ? Matrix() : values_of(terms_.factors_of(nuisance))};
   if (keeps != Keeps::Summaries) {
     data_.frame = {terms, structure, rows};
     for (std::size_t k = 0; k < used_.size(); ++k) data_.row_of[k] = data_.row_of[used_[k]];

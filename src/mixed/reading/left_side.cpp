@@ -29,13 +29,19 @@ std::vector<std::string> columns_beside_response(const std::string& formula) {
   if (left_of(formula).kind == Expression::Kind::Name) return {};
   auto columns = formula_columns(alone(formula)).values;
   if (std::erase_if(columns, is_stand_in) != 1)
-    throw InvalidArgument(fmt::format("the formula's left side needs a y to stand for each response, as in log(y + 1), and '{:.60}' has none",
-                                      to_text(left_of(formula))));
+    throw InvalidArgument(
+        fmt::format("the formula's left side needs a y to stand for each response, as in log(y + 1), and "
+                    "'{:.60}' has none",
+                    to_text(left_of(formula))));
   return columns;
 }
 
-LeftSide::LeftSide(const Context& context, TableReader& table, const RegressionColumns& columns, RegressionData& data)
-    : context_(context), data_(data), family_(columns.distribution()), is_plain_(left_of(columns.formula).kind == Expression::Kind::Name) {
+LeftSide::LeftSide(const Context& context, TableReader& table, const RegressionColumns& columns,
+                   RegressionData& data)
+    : context_(context),
+      data_(data),
+      family_(columns.distribution()),
+      is_plain_(left_of(columns.formula).kind == Expression::Kind::Name) {
   if (is_plain_) return;
   design_.formula = alone(columns.formula);
   std::vector<Index> places;
@@ -51,7 +57,8 @@ LeftSide::LeftSide(const Context& context, TableReader& table, const RegressionC
     const diffs::ResponseBlock others = spool.block(0, std::ssize(places));
     if (!others.faults.empty()) throw DataError(others.faults.begin()->second);
     for (Index k = 0; k < std::ssize(places); ++k) {
-      for (const Index row : data.row_of) variables_[k + (k >= response_ ? 1 : 0)].push_back(std::get<MatrixView>(others.cells)(row, k));
+      for (const Index row : data.row_of)
+        variables_[k + (k >= response_ ? 1 : 0)].push_back(std::get<MatrixView>(others.cells)(row, k));
     }
   }
   design_.weights = data.design.weights;
@@ -63,7 +70,8 @@ LeftSide::LeftSide(const Context& context, TableReader& table, const RegressionC
   if (!terms_->formula().response.calls("cbind")) return;
   data.frame.rows.trials = trials_ = value_at(std::vector<double>(data.row_of.size())).trials;
   // Every response is blank in such a row.
-  std::ranges::replace_if(data.frame.rows.trials, [](double trials) { return !(trials > 0); }, 1);
+  std::ranges::replace_if(
+      data.frame.rows.trials, [](double trials) { return !(trials > 0); }, 1);
 }
 
 Response LeftSide::value_at(Cells response) {
@@ -104,13 +112,17 @@ void LeftSide::transform(View view, diffs::ResponseBlock& block) {
 diffs::Responses LeftSide::applied_to(const diffs::Responses& given) {
   if (is_plain_) return {given.rows, given.count, given.location, given.read, data_.row_of};
   if (given.location == Location::Device)
-    throw InvalidArgument("responses on a GPU are fitted as they are, so the formula's left side must be y alone");
+    throw InvalidArgument(
+        "responses on a GPU are fitted as they are, so the formula's left side must be y alone");
   return {std::ssize(data_.row_of), given.count, Location::Host, [this, &given](Index first, Index count) {
             diffs::ResponseBlock block = given.read(first, count);
-            std::visit([&](auto view) {
-              if (view.rows != given.rows || view.columns != count) throw InvalidArgument("a block must have all rows of its responses");
-              transform(view, block);
-            }, block.cells);
+            std::visit(
+                [&](auto view) {
+                  if (view.rows != given.rows || view.columns != count)
+                    throw InvalidArgument("a block must have all rows of its responses");
+                  transform(view, block);
+                },
+                block.cells);
             return block;
           }};
 }

@@ -15,7 +15,8 @@ class LeftSide {
  public:
   /// Reads any other columns that it names from the start of the table, for the design's rows. With `cbind`
   /// it gives those rows their trials.
-  LeftSide(const Context& context, TableReader& table, const RegressionColumns& columns, RegressionData& data);
+  LeftSide(const Context& context, TableReader& table, const RegressionColumns& columns,
+           RegressionData& data);
 
   /// For the design's rows. Both it and the given ones must outlive the result.
   [[nodiscard]] diffs::Responses applied_to(const diffs::Responses& given);

@@ -12,7 +12,8 @@ namespace hetra::io {
 namespace {
 
 void require_formula(const RegressionColumns& columns) {
-  if (columns.formula.empty()) throw InvalidArgument(spelt("formula") + " is required, as in 'y ~ x + (1 | subject)'");
+  if (columns.formula.empty())
+    throw InvalidArgument(spelt("formula") + " is required, as in 'y ~ x + (1 | subject)'");
   if (diffs::traits_of(columns.family).is_ordinal)
     throw InvalidArgument("each ordinal response has its own categories, so fit them one at a time");
 }
@@ -25,8 +26,9 @@ std::vector<std::vector<std::string>> cells_in(TableReader& reader, std::span<co
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const auto numbers = batch->numbers(columns[k]);
       for (Index i = 0; i < batch->rows(); ++i) {
-        found[k].push_back(!std::isnan(numbers[i]) ? fmt::format("{:.12g}", numbers[i])
-                           : batch->is_missing(i, columns[k]) ? "" : name_key(batch->text(i, columns[k])));
+        found[k].push_back(!std::isnan(numbers[i])            ? fmt::format("{:.12g}", numbers[i])
+                           : batch->is_missing(i, columns[k]) ? ""
+                                                              : name_key(batch->text(i, columns[k])));
       }
     }
   }
@@ -55,8 +57,10 @@ void require_same_order(TableReader& table, TableReader& second, std::span<const
         std::multiset(first[k].begin(), first[k].end()) != std::multiset(other[k].begin(), other[k].end()))
       continue;
     const auto [here, there] = std::ranges::mismatch(first[k], other[k]);
-    throw DataError(fmt::format("the rows of the two tables must be in one order, but in row {} the column '{:.60}' is '{:.60}' in {} and '{:.60}' in {}",
-                                here - first[k].begin() + 1, table.columns()[own[k]], *here, table.name(), *there, second.name()));
+    throw DataError(fmt::format(
+        "the rows of the two tables must be in one order, but in row {} the column '{:.60}' is '{:.60}' in "
+        "{} and '{:.60}' in {}",
+        here - first[k].begin() + 1, table.columns()[own[k]], *here, table.name(), *there, second.name()));
   }
 }
 
@@ -69,18 +73,22 @@ RegressionData read_design(const Context& context, TableReader& table, Regressio
   return read_regression(context, table, columns);
 }
 
-EachFit fit_design(const Context& context, TableReader& table, RegressionData data, std::vector<std::string> names,
-                   const diffs::Responses& responses, const EachOptions& options) {
+EachFit fit_design(const Context& context, TableReader& table, RegressionData data,
+                   std::vector<std::string> names, const diffs::Responses& responses,
+                   const EachOptions& options) {
   if (std::ssize(names) != responses.count || !responses.row_of.empty())
     throw InvalidArgument("each response needs a name, and the table's own rows");
   if (responses.rows != data.read_rows) {
-    throw DataError(fmt::format("{} has {} rows, and the responses have {}. Each response is a column, with a cell for each row{}",
-                                table.name(), data.read_rows, responses.rows,
-                                std::abs(responses.count - data.read_rows) <= 1 ? "; these seem to lie in rows, so transpose them" : ""));
+    throw DataError(fmt::format(
+        "{} has {} rows, and the responses have {}. Each response is a column, with a cell for each row{}",
+        table.name(), data.read_rows, responses.rows,
+        std::abs(responses.count - data.read_rows) <= 1 ? "; these seem to lie in rows, so transpose them"
+                                                        : ""));
   }
   LeftSide left(context, table, options.columns, data);
   return {std::move(names),
-          diffs::fit_each(context, std::move(data.frame), left.applied_to(responses), options.mixture, options.adjustment),
+          diffs::fit_each(context, std::move(data.frame), left.applied_to(responses), options.mixture,
+                          options.adjustment),
           data.dropped_rows, data.incomplete_columns, data.notes};
 }
 
@@ -110,7 +118,8 @@ RegressionColumns columns_of(const RegressionModel& stored) {
   }
   for (const Design::Variable& variable : design.variables) {
     if (!variable.levels.empty()) columns.levels[variable.column] = variable.levels;
-    if (design.formula.empty() && !variable.is_outcome) (variable.varying ? columns.varying : columns.global).push_back(variable.column);
+    if (design.formula.empty() && !variable.is_outcome)
+      (variable.varying ? columns.varying : columns.global).push_back(variable.column);
   }
   return columns;
 }
@@ -120,27 +129,32 @@ RegressionColumns columns_of(const RegressionModel& stored) {
 std::vector<Index> select_responses(const TableReader& table, std::span<const std::string> patterns,
                                     const RegressionColumns& columns) {
   require_formula(columns);
-  auto [used, labels, has_effects] = formula_columns(without_response(columns.formula), columns.dispersion, columns.zero);
-  for (const auto& more : {labels, columns_beside_response(columns.formula), {columns.weights, columns.time, columns.domain}})
+  auto [used, labels, has_effects] =
+      formula_columns(without_response(columns.formula), columns.dispersion, columns.zero);
+  for (const auto& more :
+       {labels, columns_beside_response(columns.formula), {columns.weights, columns.time, columns.domain}})
     used.insert(used.end(), more.begin(), more.end());
   std::erase(used, "");
   std::vector<char> is_taken(table.columns().size());
   for (const Index place : match_columns(used, table.columns())) {
     if (place < 0) continue;
     if (std::ranges::count(patterns, table.columns()[place]) > 0)
-      throw InvalidArgument(fmt::format("the response '{}' cannot also be part of the model", table.columns()[place]));
+      throw InvalidArgument(
+          fmt::format("the response '{}' cannot also be part of the model", table.columns()[place]));
     is_taken[place] = 1;
   }
   auto places = table.select(patterns);
   std::erase_if(places, [&](Index place) { return std::exchange(is_taken[place], 1) != 0; });
-  if (places.empty()) throw InvalidArgument(fmt::format("{} chooses no column besides those of the model", spelt("responses")));
+  if (places.empty())
+    throw InvalidArgument(fmt::format("{} chooses no column besides those of the model", spelt("responses")));
   return places;
 }
 
 EachFit fit_each(const Context& context, TableReader& table, std::vector<std::string> names,
                  const diffs::Responses& responses, const EachOptions& options) {
   return context.ranks().together([&] {
-    return fit_design(context, table, read_design(context, table, columns_of(options)), std::move(names), responses, options);
+    return fit_design(context, table, read_design(context, table, columns_of(options)), std::move(names),
+                      responses, options);
   });
 }
 
@@ -149,7 +163,8 @@ EachFit fit_each(const Context& context, TableReader& table, TableReader* second
   return context.ranks().together([&] {
     TableReader& source = second != nullptr ? *second : table;
     if (patterns.empty() && second == nullptr)
-      throw InvalidArgument(fmt::format("{} is required, unless the responses have a table of their own", spelt("responses")));
+      throw InvalidArgument(
+          fmt::format("{} is required, unless the responses have a table of their own", spelt("responses")));
     const std::string all = "*";
     auto places = select_responses(source, patterns.empty() ? std::span(&all, 1) : patterns, options.columns);
     if (second != nullptr && (patterns.empty() || patterns[0] == all)) {
@@ -173,8 +188,9 @@ EachFit fit_each(const Context& context, TableReader& table, TableReader* second
     ReadingNotes assumed;
     for (const Index place : own) assumed.add(source, place, ColumnUse::Values);
     data.notes.add(assumed.joined(context.ranks()));
-    const diffs::Responses responses{spool.rows(), std::ssize(places), Location::Host,
-                                     [&](Index from, Index count) { return spool.block(from - first, count); }};
+    const diffs::Responses responses{
+        spool.rows(), std::ssize(places), Location::Host,
+        [&](Index from, Index count) { return spool.block(from - first, count); }};
     return fit_design(context, table, std::move(data), std::move(names), responses, options);
   });
 }

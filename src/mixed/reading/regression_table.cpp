@@ -44,7 +44,8 @@ RegressionData read_regression(const Context& context, const Frame& frame, const
   });
 }
 
-RegressionData read_regression(const Context& context, TableReader& reader, const RegressionColumns& columns) {
+RegressionData read_regression(const Context& context, TableReader& reader,
+                               const RegressionColumns& columns) {
   Communicator alone;
   return read_one(context, alone, reader, columns);
 }

@@ -12,7 +12,9 @@ namespace {
 constexpr Index kTileCells = Index{1} << 22;
 
 [[noreturn]] void fail_to_spool() {
-  throw DataError(fmt::format("the responses cannot wait in a temporary file: {}; set TMPDIR to a folder with room", std::strerror(errno)));
+  throw DataError(
+      fmt::format("the responses cannot wait in a temporary file: {}; set TMPDIR to a folder with room",
+                  std::strerror(errno)));
 }
 
 }  // namespace
@@ -57,26 +59,30 @@ void ResponseSpool::spill() {
     unlink(path.c_str());
     file_.reset(fdopen(descriptor, "w+b"));
   }
-  if (!file_ || std::fwrite(tile_.get(), sizeof(double) * tile_rows_ * width_, 1, file_.get()) != 1 || std::fflush(file_.get()) != 0)
+  if (!file_ || std::fwrite(tile_.get(), sizeof(double) * tile_rows_ * width_, 1, file_.get()) != 1 ||
+      std::fflush(file_.get()) != 0)
     fail_to_spool();
   ++spilt_tiles_;
 }
 
 diffs::ResponseBlock ResponseSpool::block(Index first, Index count) {
   diffs::ResponseBlock found{MatrixView{&tile_[first * tile_rows_], rows_, count, 1, tile_rows_}};
-  for (auto fault = faults_.lower_bound(first); fault != faults_.end() && fault->first < first + count; ++fault)
+  for (auto fault = faults_.lower_bound(first); fault != faults_.end() && fault->first < first + count;
+       ++fault)
     found.faults.emplace(fault->first - first, fault->second);
   if (spilt_tiles_ == 0) return found;
   block_.resize(rows_ * count);
   piece_.resize(tile_rows_ * count);
   for (Index tile = 0; tile <= spilt_tiles_; ++tile) {
     const bool is_spilt = tile < spilt_tiles_;
-    if (is_spilt && (fseeko(file_.get(), (tile * width_ + first) * tile_rows_ * Index{sizeof(double)}, SEEK_SET) != 0 ||
-                     std::fread(piece_.data(), sizeof(double) * piece_.size(), 1, file_.get()) != 1))
+    if (is_spilt &&
+        (fseeko(file_.get(), (tile * width_ + first) * tile_rows_ * Index{sizeof(double)}, SEEK_SET) != 0 ||
+         std::fread(piece_.data(), sizeof(double) * piece_.size(), 1, file_.get()) != 1))
       fail_to_spool();
     const double* cells = is_spilt ? piece_.data() : &tile_[first * tile_rows_];
     for (Index j = 0; j < count; ++j)
-      std::copy_n(cells + j * tile_rows_, std::min(tile_rows_, rows_ - tile * tile_rows_), &block_[j * rows_ + tile * tile_rows_]);
+      std::copy_n(cells + j * tile_rows_, std::min(tile_rows_, rows_ - tile * tile_rows_),
+                  &block_[j * rows_ + tile * tile_rows_]);
   }
   found.cells = MatrixView::column_major(block_.data(), rows_, count);
   return found;

@@ -131,8 +131,9 @@ class Optimiser::Descent {
     for (std::size_t t = 0; t < start_.covariances.size(); ++t) {
       const Dense& covariance = start_.covariances[t];
       // The nodes of a quadrature turn with the factor. A triangular one keeps them free of the path taken.
-      roots_.emplace_back(origin.size() > 0 ? floored_factor(covariance, 1e-14 * covariance.diagonal().array() + 1e-30)
-                                            : invertible_root(covariance));
+      roots_.emplace_back(origin.size() > 0
+                              ? floored_factor(covariance, 1e-14 * covariance.diagonal().array() + 1e-30)
+                              : invertible_root(covariance));
       known.emplace_back(sandwich(roots_[t].transpose(), start_.gradient.information[t]).diagonal());
     }
     units_.resize(optimiser.has_variables() ? optimiser.entries_.back().variable + 1 : 0);

@@ -46,8 +46,10 @@ double chance_of(const Job& job, double evidence, Index domains) {
     count = std::min<Index>(backend.on_host() ? std::max<Index>(first, kEnoughReached) : kReplicates,
                             kReplicates - first);
     const backend::Buffer<double> drawn(backend, count);
-    backend.run_grid(backend::DrawValleys{{static_cast<std::uint64_t>(domains), first}, {logs.data()}, domains, drawn.data()},
-                     count, 1);
+    backend.run_grid(
+        backend::DrawValleys{
+            {static_cast<std::uint64_t>(domains), first}, {logs.data()}, domains, drawn.data()},
+        count, 1);
     const auto found = drawn.to_host();
     for (Index k = 0; k < count; ++k) {
       reached += static_cast<int>(found[k] >= evidence - 1e-9);
@@ -119,7 +121,8 @@ double p_value_of(MixtureLikelihood& likelihood, const Mixture& mixture, const D
   const auto axes = static_cast<double>(line.size());
   const double fitted =
       std::min((axes - 1) / 2, mixture.form == Covariance::Unstructured ? HUGE_VAL : std::log(axes));
-  return chance_of(likelihood.reduced().job(), backend::ValleyScan{logs.data()}.evidence(below.data()) - fitted, below.back());
+  return chance_of(likelihood.reduced().job(),
+                   backend::ValleyScan{logs.data()}.evidence(below.data()) - fitted, below.back());
 }
 
 }  // namespace

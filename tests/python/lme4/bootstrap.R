@@ -1,8 +1,8 @@
-# Rscript bootstrap.R > bootstrap.json: the percentiles of 4,000 replicates from lme4's bootMer.
+# Rscript bootstrap.R > bootstrap.json: the percentiles and the intervals of 4,000 replicates from lme4's bootMer.
 # It needs lme4 and jsonlite.
 suppressMessages(library(lme4))
 
-percentiles <- function(fit) {
+recorded <- function(fit) {
   values <- function(each) {
     parts <- as.data.frame(VarCorr(each))
     c(fixef(each), ifelse(is.na(parts$var2), parts$vcov, parts$sdcor), sqrt(diag(as.matrix(vcov(each)))))
@@ -14,11 +14,20 @@ percentiles <- function(fit) {
   studentised <- function(k) {
     bounds(drawn$t0[k] - drawn$t0[errors[k]] * (drawn$t[, k] - drawn$t0[k]) / drawn$t[, errors[k]])
   }
-  list(percentile = unname(t(apply(drawn$t[, -errors], 2, bounds))), studentised = t(sapply(fixed, studentised)))
+  corrected <- function(k) {
+    levels <- pnorm(2 * max(0, qnorm(mean(drawn$t[, k] < drawn$t0[k]))) + qnorm(c(0.025, 0.975)))
+    unname(quantile(drawn$t[, k], levels, type = 6))
+  }
+  percentile <- unname(t(apply(drawn$t[, -errors], 2, bounds)))
+  intervals <- percentile
+  variances <- length(fixed) + which(is.na(as.data.frame(VarCorr(fit))$var2))
+  intervals[variances, ] <- t(sapply(variances, corrected))
+  if (isLMM(fit)) intervals[fixed, ] <- t(sapply(fixed, studentised))
+  list(percentiles = percentile, intervals = intervals)
 }
 
 cat(jsonlite::toJSON(list(
-  sleepstudy = percentiles(lmer(Reaction ~ Days + (Days | Subject), sleepstudy)),
-  Penicillin = percentiles(lmer(diameter ~ 1 + (1 | plate) + (1 | sample), Penicillin)),
-  cbpp = percentiles(glmer(cbind(incidence, size - incidence) ~ period + (1 | herd), cbpp, binomial))
+  sleepstudy = recorded(lmer(Reaction ~ Days + (Days | Subject), sleepstudy)),
+  Penicillin = recorded(lmer(diameter ~ 1 + (1 | plate) + (1 | sample), Penicillin)),
+  cbpp = recorded(glmer(cbind(incidence, size - incidence) ~ period + (1 | herd), cbpp, binomial))
 ), digits = I(5)), "\n", sep = "")

@@ -20,7 +20,8 @@ std::vector<Dot> volcano_of(const jobs::FittedEach& found, std::size_t term) {
   }
   std::ranges::stable_sort(all, std::greater(), &Dot::y);
   std::vector<Dot> dots;
-  for (std::size_t k = 0; k < all.size(); k += k < kDotsOfEachKind ? 1 : all.size() / kDotsOfEachKind) dots.push_back(all[k]);
+  for (std::size_t k = 0; k < all.size(); k += k < kDotsOfEachKind ? 1 : all.size() / kDotsOfEachKind)
+    dots.push_back(all[k]);
   return dots;
 }
 
@@ -36,9 +37,12 @@ std::string each_report(const jobs::FittedEach& found) {
   for (std::size_t t = 0; t < std::min(terms.size(), kMostFigures); ++t) {
     if (terms[t] == diffs::kInterceptName && terms.size() > 1) continue;
     page.heading(terms[t]);
-    page.figure(scatter_plot(volcano_of(found, t), "Estimate", "\u2212log10 p", groups),
-                fmt::format("Each dot is a response whose fit has converged. A finding has an adjusted p value under {}. "
-                            "Past the thousand smallest p values, the dots are a sample.", jobs::kFinding));
+    page.figure(
+        scatter_plot(volcano_of(found, t), "Estimate", "\u2212log10 p", groups),
+        fmt::format(
+            "Each dot is a response whose fit has converged. A finding has an adjusted p value under {}. "
+            "Past the thousand smallest p values, the dots are a sample.",
+            jobs::kFinding));
   }
   return page.html();
 }
