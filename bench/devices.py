@@ -24,8 +24,10 @@ TOLERANCE = 1e-6
 
 def answer(result: Any) -> float:
     """One number that rests on all of a job's work."""
+    if isinstance(result, hetra.diffs.ResponseFits):
+        return float(result.models.log_likelihood.sum())
     if isinstance(result, hetra.diffs.Fit):
-        return float(result.log_likelihood)
+        return float(result.log_likelihood if result.bootstrap is None else result.bootstrap.upper.sum())
     return float(result.details["mmd2" if isinstance(result, hetra.spec.Spec) else "distance"])
 
 

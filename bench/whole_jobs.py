@@ -73,6 +73,16 @@ def many_responses(_: Path, scale: float, family: str, rows: int, count: int) ->
     )
 
 
+def voxels(_: Path, scale: float) -> Job:
+    """In single precision, which takes 8 GB. The responses' noise is cut from one long series."""
+    rows, count = max(200, int(100_000 * scale)), max(4, int(20_000 * scale))
+    design, noise = tables.responses("gaussian", rows, 0), tables.random.normal(size=rows + count)
+    values, subject = np.empty((count, rows), "float32"), design.a.astype(int).to_numpy()
+    for k, own in enumerate(values):
+        own[:] = noise[k : k + rows] + tables.random.normal(0, 0.5, 40)[subject]
+    return lambda context: hetra.diffs.fit_each(design, "y ~ x + w + (1 | a)", responses=values.T, context=context)
+
+
 def bootstrap(_: Path, scale: float, family: str, rows: int, replicates: int) -> Job:
     table = tables.mixed(family, max(200, int(rows * scale**0.5)), max(10, int(200 * scale**0.5)), slope=0.3)
     count = max(4, int(replicates * scale**0.5))
@@ -112,10 +122,7 @@ JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
     "crossed-search": ("Crossed, 10,000 x 2,000 levels", crossed),
     "few-levels": ("Binomial, 2,000,000 rows in 30 domains, no search", few_levels),
     "unequal": ("Crossed, 20,000 x 3,000 x 12 unequal levels, no search", unequal),
-    "responses": (
-        "2,000 Gaussian responses of 100,000 rows",
-        partial(many_responses, family="gaussian", rows=100_000, count=2000),
-    ),
+    "responses": ("20,000 Gaussian responses of 100,000 rows", voxels),
     "short-responses": (
         "20,000 Gaussian responses of 5,000 rows",
         partial(many_responses, family="gaussian", rows=5000, count=20_000),

@@ -14,9 +14,10 @@ namespace hetra::diffs {
 /// Consecutive responses, a column each. NaN is a blank, whose row that response leaves out.
 struct ResponseBlock {
   std::variant<MatrixView, FloatMatrixView> cells;
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave it out.
   /// Why some of the columns, by their places here, cannot be fitted.
-  std::map<Index, std::string> faults =
-      {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  std::map<Index, std::string> faults = {};
+  // NOLINTEND(readability-redundant-member-init)
 };
 
 struct HETRA_API Responses {

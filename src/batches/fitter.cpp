@@ -4,6 +4,7 @@
 
 #include "batches/single_fits.hpp"
 #include "core/context_state.hpp"
+#include "hetra/spelling.hpp"
 #include "hetra/threads.hpp"
 #include "support/packet.hpp"
 
@@ -35,14 +36,16 @@ void Fitter::begin(const Job& job, Index count) {
   if (plan_) plan_->send(job.backend());
 }
 
-// On the host a block is a fraction of a second's work, and a copy of it stays small. A GPU needs thousands.
+// On the host a block is a fraction of a second's work, and a copy of it stays small. A GPU needs thousands
+// of responses, and several blocks let it work while the next one travels.
 Index Fitter::block_size(Index rows) const {
   constexpr double kOperationsOfBlock = 3e8;
   constexpr Index kCellsOfBlock = Index{1} << 21;
-  constexpr Index kResponsesOfGpu = 16'384;
+  constexpr Index kCellsOfGpu = Index{1} << 28;
   const Index fitting =
       job_->rows_at_once((rows + (plan_ ? plan_->result_columns() : 0)) * Index{sizeof(double)});
-  if (plan_ && !job_->backend().on_host()) return std::min(fitting, kResponsesOfGpu);
+  if (plan_ && !job_->backend().on_host())
+    return std::min(fitting, std::clamp<Index>(kCellsOfGpu / rows, 2048, 16'384));
   const Index least = kMostLanes * job_->threads();
   const auto brief =
       static_cast<Index>(plan_ ? kOperationsOfBlock * job_->threads() / plan_->operations() : 1);
@@ -94,7 +97,8 @@ void Fitter::fit_singly(const std::vector<Index>& columns) {
                      count, rows);
     const auto responses = copy.to_host();
     std::atomic<Index> next = 0;
-    parallel_for(workers, workers, [&](Index worker) {
+    parallel_for(workers, workers, [&, speller = Spelling::current()](Index worker) {
+      const Spelling spelling(speller);
       for (Index k = next++; k < count; k = next++)
         record_single(contexts[worker], refit_, std::span(responses).subspan(k * rows, rows),
                       first_ + some[k], fits_);

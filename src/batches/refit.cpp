@@ -138,8 +138,9 @@ void Refit::list_columns() {
     }
     if (k < p) columns.push_back({terms.global[k], k});
   }
-  std::ranges::stable_partition(
-      columns, [](const FixedColumn& own) { return own.term == kInterceptName && own.subgroup < 0; });
+  std::stable_partition(columns.begin(), columns.end(), [](const FixedColumn& own) {
+    return own.term == kInterceptName && own.subgroup < 0;
+  });
 }
 
 void Refit::add(Parameter parameter, ParameterPlace place) {

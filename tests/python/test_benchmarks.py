@@ -17,6 +17,6 @@ def test_every_job_runs_on_the_stand_in_and_its_traffic_is_counted():
     assert jobs["gaussian"]["bytes_down"] // (1000 * 21 * 21 * 8) == 1
     assert "kernel_moments" in jobs["spec"]["seconds"]
     assert "factorization" in jobs["subspace"]["seconds"]
-    # The draws and the iterations need no wait: 1,000 replicates take one for their results.
-    assert jobs["responses"]["waits"] == 1
-    assert jobs["responses"]["bytes_down"] < jobs["responses"]["bytes_up"] / 100
+    # 200 responses of 1,000 rows go up once, in single precision, and no iteration waits for the host.
+    assert jobs["responses"]["bytes_up"] // (200 * 1000 * 4) == 1
+    assert jobs["responses"]["waits"] <= 3

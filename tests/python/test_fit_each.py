@@ -360,6 +360,14 @@ def test_a_word_in_a_response_is_its_reason_alone(files, cli):
     assert models[3]["log_likelihood"] == pytest.approx(files.models.log_likelihood[3])
 
 
+def test_a_word_in_a_row_that_the_design_lacks_is_no_fault(files, cli):
+    header, *rows = Path("all.csv").read_text().splitlines()
+    units = ",".join("counts" if name.startswith("g") else "" for name in header.split(","))
+    Path("units.csv").write_text("\n".join([header, *rows[:9], units, *rows[9:]]))
+    found = cli("diffs", "fit-each", "units.csv", "--formula", PLAIN, "--responses", "g*")["coefficients"]
+    pd.testing.assert_frame_equal(pd.DataFrame(found), files.coefficients, rtol=1e-6)
+
+
 def test_responses_past_a_tile_wait_in_a_file_that_leaves_nothing_behind(cli, monkeypatch):
     table = design(2100)
     cells = np.random.default_rng(0).normal(size=(2100, 4100))

@@ -75,7 +75,11 @@ class Draws {
     }
     double chance = std::exp(-mean);
     int further = 0;
-    for (double rest = uniform() - chance; rest > 0 && chance > 0; rest -= chance) chance *= mean / ++further;
+    double rest = uniform() - chance;
+    while (rest > 0 && chance > 0) {
+      chance *= mean / ++further;
+      rest -= chance;
+    }
     return events + further;
   }
 

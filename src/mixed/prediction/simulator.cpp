@@ -8,7 +8,7 @@ namespace hetra::diffs {
 struct Simulator::State : Drawing {
   using Drawing::Drawing;
 
-  /// Calls `use` with each replicate in turn. It draws a few at once, on the host, where they are wanted.
+  /// Calls `use` with each replicate in turn. It draws few at once, since they are wanted on the host.
   template <class Use>
   void draw_all(const Context& context, Index replicates, std::uint64_t seed, const Use& use) const {
     constexpr Index kCellsAtOnce = 1 << 17;

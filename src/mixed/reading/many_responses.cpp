@@ -184,7 +184,7 @@ EachFit fit_each(const Context& context, TableReader& table, TableReader* second
     const Index first = share.data() - names.data();
     const auto own = std::span(places).subspan(first, share.size());
     source.rewind();
-    ResponseSpool spool(context, source, own);
+    ResponseSpool spool(context, source, own, data.row_of);
     ReadingNotes assumed;
     for (const Index place : own) assumed.add(source, place, ColumnUse::Values);
     data.notes.add(assumed.joined(context.ranks()));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 
@@ -19,16 +20,17 @@ constexpr Index kTileCells = Index{1} << 22;
 
 }  // namespace
 
-ResponseSpool::ResponseSpool(const Context& context, TableReader& reader, std::span<const Index> columns)
+ResponseSpool::ResponseSpool(const Context& context, TableReader& reader, std::span<const Index> columns,
+                             std::span<const Index> used)
     : width_(std::ssize(columns)),
       // An odd length spreads a row over the cache's sets.
       tile_rows_((kTileCells / std::max<Index>(1, width_)) | 1),
       tile_(std::make_unique_for_overwrite<double[]>(tile_rows_ * width_)) {
   reader.watch([&context] { context.pulse("reading"); });
-  reader.for_each_batch(context.threads(), [&](const Batch& batch) { add(batch, columns); });
+  reader.for_each_batch(context.threads(), [&](const Batch& batch) { add(batch, columns, used); });
 }
 
-void ResponseSpool::add(const Batch& batch, std::span<const Index> columns) {
+void ResponseSpool::add(const Batch& batch, std::span<const Index> columns, std::span<const Index> used) {
   for (Index done = 0, count = 0; done < batch.rows(); done += count, rows_ += count) {
     if (rows_ == (spilt_tiles_ + 1) * tile_rows_) spill();
     const Index top = rows_ - spilt_tiles_ * tile_rows_;
@@ -38,7 +40,8 @@ void ResponseSpool::add(const Batch& batch, std::span<const Index> columns) {
       try {
         std::copy_n(batch.numbers(columns[j]).begin() + done, count, out);
         for (Index i = 0; i < count; ++i) {
-          if (std::isnan(out[i]) && !faults_.contains(j) && !batch.is_missing(done + i, columns[j]))
+          if (std::isnan(out[i]) && !faults_.contains(j) && !batch.is_missing(done + i, columns[j]) &&
+              std::ranges::binary_search(used, rows_ + i))
             out[i] = batch.number(done + i, columns[j]);
         }
       } catch (const DataError& error) {

@@ -12,15 +12,16 @@ namespace hetra::io {
 
 class ResponseSpool {
  public:
-  /// Reads the rest of the table.
-  ResponseSpool(const Context& context, TableReader& reader, std::span<const Index> columns);
+  /// Reads the rest of the table. Only the rows in `used`, which ascend, can have a fault.
+  ResponseSpool(const Context& context, TableReader& reader, std::span<const Index> columns,
+                std::span<const Index> used);
 
   [[nodiscard]] Index rows() const { return rows_; }
   /// It lasts until the next call. A column with a cell that is neither a number nor blank has a fault.
   diffs::ResponseBlock block(Index first, Index count);
 
  private:
-  void add(const Batch& batch, std::span<const Index> columns);
+  void add(const Batch& batch, std::span<const Index> columns, std::span<const Index> used);
   void spill();
 
   Index width_, tile_rows_;
