@@ -53,7 +53,7 @@ LeftSide::LeftSide(const Context& context, TableReader& table, const RegressionC
   variables_.resize(design_.variables.size());
   if (!places.empty()) {
     table.rewind();
-    ResponseSpool spool(context, table, places);
+    ResponseSpool spool(context, table, places, data.row_of);
     const diffs::ResponseBlock others = spool.block(0, std::ssize(places));
     if (!others.faults.empty()) throw DataError(others.faults.begin()->second);
     for (Index k = 0; k < std::ssize(places); ++k) {
