@@ -80,6 +80,7 @@ Response LeftSide::value_at(Cells response) {
   Communicator one;
   Bases bases;
   Arithmetic arithmetic(design_, cells, std::ssize(response), bases, &one);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a plain left side has none, and needs no values.
   return response_of(terms_.value(), cells, arithmetic, family_);
 }
 

@@ -87,9 +87,8 @@ void RegressionReader::read(const Batch& batch) {
     const Labels& labels = rows.names.emplace_back(batch.labels(column));
     const auto is_name = are_names(labels);
     if (std::ranges::count(is_name, false) == 0) continue;
-    for (Index row = first; row < batch.rows(); ++row) {
-      if (!is_name[labels.codes[row]]) is_named[row] = 0;
-    }
+    for (Index row = first; row < batch.rows(); ++row)
+      is_named[row] = static_cast<char>(is_named[row] != 0 && is_name[labels.codes[row]]);
   }
   for (Index row = first; row < batch.rows(); ++row) {
     if ((!rows.variables.is_plain(row) || is_named[row] == 0) && !admit(rows, row)) continue;
