@@ -395,6 +395,13 @@ void expect_each_to_be_its_own_fit(Device device, const MixedCase& model) {
     EXPECT_EQ(found.is_batched, !model.has_times && !single.nuisance.overdispersion);
     EXPECT_NEAR(found.log_likelihood, single.log_likelihood, 1e-6);
     EXPECT_NEAR(found.log_likelihood, DenseModel(rows, model).at(point_of(fits, r)).log_likelihood, 1e-6);
+    const DenseModel::Point point = point_of(fits, r);
+    const DenseModel::Point expected = point_of(single);
+    EXPECT_THAT(listed(point.coefficients), near(listed(expected.coefficients), 1e-4));
+    ASSERT_EQ(point.covariances.size(), expected.covariances.size());
+    for (std::size_t t = 0; t < point.covariances.size(); ++t)
+      EXPECT_THAT(listed(point.covariances[t].reshaped()),
+                  near(listed(expected.covariances[t].reshaped()), 1e-3));
     const diffs::Coefficient& own = fits.coefficients[3 * r + 2];
     EXPECT_NEAR(own.estimate, single.global[0].estimate, 1e-4);
     EXPECT_NEAR(own.std_error, single.global[0].std_error, 1e-4);
