@@ -59,7 +59,7 @@ void Drawing::add(const std::string& domain, std::span<const double> terms, cons
   outcomes_.push_back(outcome);
   times_.push_back(std::isnan(details.time) ? HUGE_VAL : details.time);  // which no row is correlated with
 
-  // A row without a name, or without a level, shares_ no effect.
+  // A row without a name, or without a level, shares no effect.
   const Index alone = -std::ssize(times_);
   const auto [entry, is_new] = place_of_.try_emplace(composed(domain), std::ssize(subgroup_of_));
   DrawnTerm& own = terms_[0];
