@@ -19,8 +19,8 @@ function(hetra_add_module target file)
 endfunction()
 
 function(hetra_add_cpu_sources target level)
-  set(sources cholesky cpu_backend domain_gls domain_tasks factorization gaussian mixture_sums pair_distances product
-              response_fits segment_gram spreads table_tasks whitening)
+  set(sources cholesky cpu_backend domain_gls domain_tasks factorization gaussian mixed_tasks mixture_sums
+              pair_distances product response_fits segment_gram spreads table_tasks whitening)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/kernels/cpu/\\0.cpp")
   target_sources(${target} PRIVATE ${sources})
   target_compile_definitions(${target} PRIVATE HETRA_CPU_LEVEL_NAME="${level}")

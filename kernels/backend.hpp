@@ -23,6 +23,7 @@
 #include "shared/batch/valleys.hpp"
 #include "shared/equation_tasks.hpp"
 #include "shared/information_task.hpp"
+#include "shared/krylov_tasks.hpp"
 #include "shared/quadrature_tasks.hpp"
 #include "shared/rows.hpp"
 #include "shared/sparse.hpp"
@@ -81,7 +82,9 @@ using TableTask =
                  NuisanceSlopes, PearsonSquares, WhitenVisits, VisitSlopes, EvaluateNodes, WeighNodes,
                  AverageNodes, CompleteNodes, CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces,
                  InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
-                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MoveEffects,
+                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MapEffects,
+                 // Of the Krylov solver.
+                 MultiplySparse, SampleProduct, SumProducts, StepColumns, DrawProbes, AssembleNeighbours, RootComponents,
                  // Of batches of replicates.
                  DrawEffects, DrawResponses, DrawValleys>;
 

@@ -134,6 +134,13 @@ struct HETRA_API DomainsElsewhere {
   [[nodiscard]] bool may_include(const std::string& domain) const;
 };
 
+/// For the equations of crossed factors.
+enum class Solver {
+  Auto,      ///< Cholesky wherever that is quick
+  Cholesky,  ///< exact, in a time that is cubic in the levels
+  Krylov,    ///< conjugate gradients and random probes, in a time that is linear in the rows
+};
+
 struct Fit {
   std::vector<Coefficient> global;
   std::vector<Subgroup> subgroups;  ///< largest first; equals go by their domains' names
@@ -193,6 +200,8 @@ struct Fit {
   /// the family suits that.
   std::optional<double> dispersion;
   DomainsElsewhere elsewhere;
+  Solver solver = Solver::Cholesky;  ///< the one that ran
+  double log_likelihood_error = 0;   ///< the standard error that the Krylov solver's probes leave in it
   /// For the library's own use: the sums of the rows as the fit left them, unless they are the summaries'
   /// own.
   std::shared_ptr<const Sums> working;
@@ -256,7 +265,7 @@ struct HETRA_API MixtureOptions {
   Index max_subgroups = 60;
   /// With more domains than this, the search and the choice of covariance start on a sample of this many.
   Index sample = 2000;
-  std::uint64_t seed = 0;    ///< of that sample
+  std::uint64_t seed = 0;    ///< of that sample, and of the Krylov solver's probes
   Index max_rounds = 40;     ///< of one run of EM
   Index subgroup_count = 0;  ///< to find exactly so many; 0 leaves it to the search
   Errors errors = Errors::Auto;
@@ -268,6 +277,7 @@ struct HETRA_API MixtureOptions {
   /// there are as many as keep every estimate within a tenth of its standard error. More than 1 needs a
   /// single grouping factor with at most three effects.
   Index quadrature = 0;
+  Solver solver = Solver::Auto;
 
   void validate() const;
 };

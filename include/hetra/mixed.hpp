@@ -9,7 +9,7 @@ namespace hetra::diffs {
 
 constexpr const char* kConstantResponse = "the response is constant, so there is nothing to fit";
 
-/// Of the fixed coefficients, and of the random effects that must be solved for together. Both form dense
+/// Of the fixed coefficients, and of the random effects that the Cholesky solver takes together. Both form dense
 /// matrices, whose time is cubic.
 constexpr Index kMostCoupledEffects = 20'000;
 

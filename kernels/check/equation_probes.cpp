@@ -39,6 +39,43 @@ void probe_visits(Backend& backend, const Index* starts, Rows<const double> dens
                    kLevels, 1);
 }
 
+/// With each random unknown a component of its own, and all of them neighbours.
+void probe_krylov(Backend& backend, Equations all, SchurPieces pieces, const std::function<double*(Index)>& drawn) {
+  const auto bounds = tabulated<Index>(backend, kRandom + 1, [](Index a) { return a; });
+  const auto component_of = tabulated<Place>(backend, kRandom, [](Index a) { return a; });
+  const auto row_starts = tabulated<Index>(backend, kRandom, [](Index /*a*/) { return 0; });
+  const auto starts = tabulated<Index>(backend, kRandom + 1, [](Index a) { return a * kRandom; });
+  const auto neighbours = tabulated<Place>(backend, kRandom * kRandom, [](Index k) { return k % kRandom; });
+  const Index length = all.entries_of.length;
+  const Index values = kLevels * kUnknowns * kEffects;
+  all.bounds = bounds.data();
+  all.component_of = component_of.data();
+  all.row_starts = row_starts.data();
+  all.cells = drawn(kRandom);
+  all.border.width = 0;
+  all.neighbours = {starts.data(), neighbours.data(), 32 * length};
+  all.excess = drawn(kRandom * kRandom);
+  all.pulled_excess = drawn(values);
+  static_cast<Equations&>(pieces) = all;
+  pieces.pieces += 2;
+  double* matrix = drawn(kRandom * kRandom);
+  double* pulled = drawn(values);
+  backend.run_grid(AssembleSchur{pieces, 1}, 2, 1);
+  backend.run_grid(AssembleNeighbours{all, 1, matrix}, kRandom, 1);
+  backend.run_grid(RootComponents{all, drawn(kRandom)}, kRandom, 1);
+  backend.run_grid(PullCouplings{all, pulled, true}, kLevels * kUnknowns, kEffects);
+  backend.run_grid(RowVariances{all, all.inverses, pulled, nullptr, drawn(kModelRows)}, kModelRows, 1);
+  backend.run_grid(DrawProbes{2, kModelRows - 1, 1, 2, 7, drawn(kModelRows * kBlockColumns)}, kModelRows, kBlockColumns);
+  for (const Index width : {Index{1}, Index{3}, kBlockColumns / 2, kBlockColumns}) {
+    const Rows<const double> block{drawn(kModelRows * width), kModelRows, width};
+    double* other = drawn(kModelRows * width);
+    backend.run_grid(MultiplySparse{all.neighbours, matrix, block, other, -0.5, other}, kRandom, width);
+    backend.run_grid(SampleProduct{{starts.data(), neighbours.data(), length}, nullptr, block, {other, kModelRows, width}, 2, drawn(kRandom * kRandom)}, kRandom, 1);
+    backend.run_grid(SumProducts{block, other, {kModelRows, length}, drawn(kModelRows * width)}, ceil_div(kModelRows, length), width);
+    backend.run_grid(StepColumns{block, other, other, {1, -2, 3, -4, 5, -6, 7, -8}}, kModelRows, width);
+  }
+}
+
 }  // namespace
 
 Answers probe_equations(Backend& backend, const Usage& usage) {
@@ -125,7 +162,7 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
                               scratch,
                               {drawn(2 * kLevels), kLevels, 2},
                               about == Response};
-      backend.run_grid(is_canonical(outcomes.family) ? TableTask(task) : ExpandLevelsByJets{task}, kLevels,
+      backend.run_grid(is_written_out(outcomes.family) ? TableTask(task) : ExpandLevelsByJets{task}, kLevels,
                        1);
     }
     const Nodes grid{rows,
@@ -142,7 +179,7 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
     backend.run_grid(CompleteNodes{averages, drawn(kLevels * kEffects), drawn(kLevels * kEffects * kEffects),
                                    drawn(kLevels * kEffects * kEffects)},
                      kLevels, 1);
-    backend.run_grid(RowConstants{outcomes, drawn(kModelRows)}, kModelRows, 1);
+    backend.run_grid(RowConstants{outcomes, for_rows(2)}, kModelRows, 1);
     backend.run_grid(
         NuisanceSlopes{outcomes, expansions.predictors, priors, known, averages.nuisance, for_rows(2)},
         kModelRows, 1);
@@ -151,6 +188,7 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   probe_family(
       {{Family::Ordinal, Link::Cloglog}, categories.rows(1), priors, nullptr, {}, 0, 2, thresholds.data()});
   probe_family({{Family::Binomial, Link::Probit}, rows.dense, priors});
+  probe_family({{Family::NegativeBinomial, Link::Log}, categories.rows(1), priors, nullptr, {terms.data, kModelRows, 1}, 1, 0, further});
   for (const FamilyTraits& entry : Families::kTraits) {
     if (entry.is_ordinal) continue;
     const Zeros zeros = !entry.has_dispersion ? Zeros::Plain
@@ -209,8 +247,9 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   backend.run_grid(SolveLevels{all, priors, leading, scratch, step}, kLevels, 1);
   backend.run_grid(ReduceScores{all, 0, priors, further, step, drawn(kRandom)}, kRandom, 1);
   backend.run_grid(SubstituteBack{all, further, step}, kLevels, kEffects);
-  backend.run_grid(MoveEffects{kEffects, nullptr, inverses, leading, 0.5, step, drawn(kLevels * kEffects)},
+  backend.run_grid(MapEffects{kEffects, nullptr, inverses, leading, drawn(kLevels * kEffects)},
                    kLevels, kEffects);
+  probe_krylov(backend, all, cut, drawn);
 
   Answers answers;
   for (const auto& array : arrays) {

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -28,6 +30,28 @@ Lanes through_eigen(Lanes values, const Function& function) {
 inline Lanes logarithm(Lanes values) {
   return through_eigen(values, [](const auto& array) { return array.log(); });
 }
+
+/// get(0), get(1) and so on, side by side.
+template <class Get>
+[[gnu::always_inline]] inline Lanes in_lanes(const Get& get) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return Lanes{get(int{Lane})...}; }
+  (std::make_index_sequence<kGroup>());
+}
+
+/// `ScalarMath` for each lane.
+struct VectorMath {
+  static Lanes abs(Lanes x) {
+    return std::bit_cast<Lanes>(std::bit_cast<Simd<double>::Bits>(x) & ~(std::uint64_t{1} << 63));
+  }
+  static Lanes sign(Lanes x) { return x < 0 ? Lanes{} - 1 : Lanes{} + 1; }
+  static Lanes sqrt(Lanes x) {
+    return in_lanes([&](int lane) { return std::sqrt(x[lane]); });
+  }
+  [[gnu::flatten]] static Lanes log(Lanes x) { return logarithm(x); }
+  [[gnu::flatten]] static Lanes exp(Lanes x) {
+    return through_eigen(x, [](const auto& array) { return array.exp(); });
+  }
+};
 
 /// Place i of the two vectors end to end is a[i] or b[i - kGroup].
 template <std::size_t... Place>

@@ -45,9 +45,21 @@ void multiply_by_tiles(Strided left, Rows<const double> right, double* out) {
   }
 }
 
+/// For a square that is narrower than a tile.
+template <int Order>
+void multiply_narrow(Rows<const double> left, const double* square, double* out) {
+  using Row = Eigen::Matrix<double, 1, Order>;
+  const auto map = Eigen::Matrix<double, Order, Order, Eigen::RowMajor>::Map(square).eval();
+  for (Index i = 0; i < left.count; ++i) Row::Map(out + i * Order) = Row::Map(left.data + i * Order) * map;
+}
+
 }  // namespace
 
 void multiply(Rows<const double> left, Rows<const double> right, double* out) {
+  if (right.count == right.width && right.count <= 3) {
+    constexpr std::array kByOrder{multiply_narrow<1>, multiply_narrow<2>, multiply_narrow<3>};
+    return kByOrder.at(right.count - 1)(left, right.data, out);
+  }
   if (suits_tiles(left.count, right))
     return multiply_by_tiles({left.data, left.count, left.width, 1}, right, out);
   DenseMap(out, left.count, right.width).noalias() = as_matrix(left) * as_matrix(right);

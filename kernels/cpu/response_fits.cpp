@@ -1,6 +1,5 @@
 // Fits a batch of responses with a different one in each vector lane.
 #include <atomic>
-#include <bit>
 
 #include "buffer.hpp"
 #include "cpu/lanes.hpp"
@@ -11,12 +10,10 @@
 namespace hetra::backend::cpu {
 namespace {
 
-struct LaneResponses {
+struct LaneResponses : VectorMath {
   using Number = Lanes;
-  using Bits = Simd<double>::Bits;
   static constexpr int kLanes = kGroup;
   static constexpr int kMembers = 1;
-  static constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63;
 
   static bool any(decltype(Lanes{} < Lanes{}) mask) {
     auto all = mask[0];
@@ -26,21 +23,10 @@ struct LaneResponses {
   static double lane(Lanes value, int lane) { return value[lane]; }
   template <class Get>
   static Lanes gather(const Get& get) {
-    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return Lanes{get(int{Lane})...}; }
-    (std::make_index_sequence<kLanes>());
+    return in_lanes(get);
   }
   static int member() { return 0; }
   static Lanes total(Lanes value) { return value; }
-
-  static Lanes abs(Lanes x) { return std::bit_cast<Lanes>(std::bit_cast<Bits>(x) & ~kSignBit); }
-  static Lanes sign(Lanes x) { return x < 0 ? Lanes{} - 1 : Lanes{} + 1; }
-  static Lanes sqrt(Lanes x) {
-    return gather([&](int lane) { return std::sqrt(x[lane]); });
-  }
-  [[gnu::flatten]] static Lanes log(Lanes x) { return logarithm(x); }
-  [[gnu::flatten]] static Lanes exp(Lanes x) {
-    return through_eigen(x, [](const auto& array) { return array.exp(); });
-  }
 };
 
 /// The rows are then read in the order of their levels, which the processor could not foresee.

@@ -2,6 +2,7 @@
 // ones have a version here that gives the same numbers row by row, as memory is laid out.
 #include <vector>
 
+#include "cpu/mixed_tasks.hpp"
 #include "cpu/operations.hpp"
 #include "cpu/packed_points.hpp"
 #include "system/parallel.hpp"
@@ -57,10 +58,23 @@ void for_each_row(RowReader& reader, Index begin, Index end, const Visit& visit)
 
 /// The items (i, j) with i from `begin` up to `end`.
 template <class Task>
-void run_items(const Task& task, Index begin, Index end, Index columns) {
-  for (Index i = begin; i < end; ++i) {
-    for (Index j = 0; j < columns; ++j) run_item(task, i, j);
+[[gnu::noinline]] void run_items(const Task& task, Index begin, Index end, Index columns) {
+  if constexpr (RepeatedTask<Task>) {
+    run_repeated(task, begin, end, columns);
+  } else {
+    for (Index i = begin; i < end; ++i) {
+      for (Index j = 0; j < columns; ++j) run_item(task, i, j);
+    }
   }
+}
+
+/// The solver gathers single columns all the time.
+void run_items(const CopyCells<double>& task, Index begin, Index end, Index columns) {
+  const Picked<double> from = task.source;
+  if (from.narrow != nullptr || from.columns != nullptr || task.origin != nullptr || columns > 1)
+    return run_items<CopyCells<double>>(task, begin, end, columns);
+  const Rows<double> out = task.out;
+  for (Index i = begin; i < end; ++i) *out[i] = from.data[(from.rows != nullptr ? from.rows[i] : i) * from.row_stride];
 }
 
 void run_items(const ScaleCells& task, Index begin, Index end, Index columns) {

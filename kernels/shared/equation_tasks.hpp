@@ -34,6 +34,35 @@ struct Equations {
   /// the coefficients are held.
   Rows<double> border;
 
+  // Under the Krylov solver each level of a term is a component, and the cells are only a preconditioner.
+  Lists neighbours = {};  ///< of each random unknown, rising: its component, and those that share a row with it
+  /// What the inverse Q has beyond the components' own, at the neighbours; and P times that, at the couplings.
+  const double *excess = nullptr, *pulled_excess = nullptr;
+
+  [[nodiscard]] HETRA_HOST_DEVICE bool is_cut() const { return neighbours.starts != nullptr; }
+  /// The place of b in the list of a.
+  [[nodiscard]] HETRA_HOST_DEVICE Index neighbour(Index a, Index b) const {
+    Index at = neighbours.starts[a];
+    for (Index count = neighbours.starts[a + 1] - at; count > 1; count -= count / 2)
+      at += neighbours.items[at + count / 2] <= b ? count / 2 : 0;
+    return at;
+  }
+  /// Of two random unknowns that share a row, once the components are inverted.
+  [[nodiscard]] HETRA_HOST_DEVICE double inverse(Index a, Index b) const {
+    if (!is_cut()) return cells[row_starts[a] + b];
+    return excess[neighbour(a, b)] + (component_of[a] == component_of[b] ? cell(a, b) : 0);
+  }
+  /// Among the couplings of one level, the first in the component of this one's unknown a.
+  [[nodiscard]] HETRA_HOST_DEVICE Index first_beside(Index coupling, Index a) const {
+    return is_cut() ? coupling - (a - first(a)) : rows.couplings.starts[level_of_coupling[coupling]];
+  }
+  /// Among those of the level, the first with a fixed unknown. They come last, and a level meets few.
+  [[nodiscard]] HETRA_HOST_DEVICE Index first_fixed(Index level) const {
+    const Index* list = rows.couplings.starts + level;
+    Index at = list[1];
+    while (rows.fixed > 0 && at > list[0] && rows.couplings.items[at - 1] >= rows.random) --at;
+    return at;
+  }
   [[nodiscard]] HETRA_HOST_DEVICE Index dense() const { return border.width > 0 ? rows.dense.width : 0; }
   [[nodiscard]] HETRA_HOST_DEVICE Index unknowns() const {
     return rows.random + (border.width > 0 ? rows.fixed : 0);
@@ -128,7 +157,7 @@ struct AssembleSchur : SchurPieces {
 
   /// An entry's work is that of its level's couplings, and a piece has few enough for a warp.
   [[nodiscard]] Index list_length() const {
-    return std::max(rows.couplings.length, std::min(entries_of.length, kListOfWarp));
+    return std::max(is_cut() ? 0 : rows.couplings.length, std::min(entries_of.length, kListOfWarp));
   }
 
   template <class Team>
@@ -154,10 +183,11 @@ struct AssembleSchur : SchurPieces {
   template <class Team>
   HETRA_HOST_DEVICE void add_rows(Team team, Index a, Row row, Index begin, Index stop) const {
     const auto weighted = [&](Place entry) { return expansions.weights[row_of(entry)] * value_of(entry); };
+    const Index least = a < rows.random ? first(a) : rows.random;
     team.scatter(begin, stop, rows.sparse(), [&](Index at, Index k) -> Addend {
       const Place entry = entries_of.items[at];
-      const Index b = rows.unknown(row_of(entry), k);
-      if (b < rows.random ? b < 0 || b > a || a >= rows.random : border.width == 0) return {};
+      const Index b = entry == row_of(entry) * rows.sparse() + k ? a : rows.unknown(row_of(entry), k);
+      if (b < rows.random ? b < least || b > a : border.width == 0) return {};
       return {(b < rows.random ? row.cells : row.border) + b, weighted(entry) * rows.value(row_of(entry), k)};
     });
     team.add_sums(begin, stop, dense(), row.border + rows.random + rows.fixed, [&](Index at, Index j) {
@@ -171,16 +201,17 @@ struct AssembleSchur : SchurPieces {
     const Place* others = rows.couplings.items;
     for (Index at = begin; at < stop; ++at) {
       const Index own = couplings_of.items[at];
-      const Index* list = rows.couplings.starts + level_of_coupling[own];
-      // The fixed unknowns come last, and a level meets few.
-      Index fixed = list[1];
-      while (border.width > 0 && fixed > list[0] && others[fixed - 1] >= rows.random) --fixed;
-      for (Index r = 0; r < q; ++r) {
-        const double block = blocks[own * q + r];
-        if (a < rows.random)
-          team.each(list[0], own + 1,
-                    [&](Index k) { row.cells[others[k]] -= block * regressions[k * q + r]; });
-        team.each(fixed, list[1], [&](Index k) { row.border[others[k]] -= block * regressions[k * q + r]; });
+      const double* block = blocks + own * q;
+      // One value stays in a register, though the writes might change it for all that the compiler knows.
+      const auto taken = [&, leading = block[0]](Index k) {
+        return leading * regressions[k * q] + inner(block + 1, regressions + k * q + 1, q - 1);
+      };
+      if (a < rows.random)
+        team.each(first_beside(own, a), own + 1, [&](Index k) { row.cells[others[k]] -= taken(k); });
+      if (border.width > 0 && rows.fixed > 0) {
+        const Index level = level_of_coupling[own];
+        team.each(first_fixed(level), rows.couplings.starts[level + 1],
+                  [&](Index k) { row.border[others[k]] -= taken(k); });
       }
       team.wait();
     }
@@ -260,26 +291,32 @@ struct CompleteComponents : Equations {
   }
 };
 
-/// Couplings, by their unknowns, x q: P Q at the coupling, where Q is the inverse in the cells. The dense
-/// columns count twice, for their two places in P Q P'.
+/// Couplings x q: P Q at the coupling, where Q is the inverse in the cells. The dense columns count twice, for
+/// their two places in P Q P'. The couplings go by their unknowns, which keeps a long row of Q in the cache.
 struct PullCouplings : Equations {
   static constexpr Index kGrain = 512;
   double* pulled;
+  bool is_halved = false;  ///< whether only P Q P' is wanted, for which half of Q counts twice
 
-  [[nodiscard]] Index list_length() const { return rows.couplings.length; }
+  [[nodiscard]] Index list_length() const { return is_cut() ? 0 : rows.couplings.length; }
 
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index at, Index r) const {
-    const Index own = couplings_of.items[at];
+    const Index own = is_cut() ? at : couplings_of.items[at];
     const Index level = level_of_coupling[own];
     const Place* others = rows.couplings.items;
     const Index a = others[own];
+    if (a >= unknowns()) return;
     const Index* list = rows.couplings.starts + level;
-    Index fixed = list[1];
-    while (fixed > list[0] && others[fixed - 1] >= rows.random) --fixed;
+    const Index fixed = first_fixed(level);
     const double* row = a < rows.random ? cells + row_starts[a] : nullptr;
-    double sum = team.sum(list[0], row != nullptr ? fixed : 0,
-                          [&](Index k) { return row[others[k]] * regressions[k * rows.q + r]; });
+    double sum = 0;
+    if (row != nullptr) {
+      const auto term = [&](Index k) { return row[others[k]] * regressions[k * rows.q + r]; };
+      sum = team.sum(first_beside(own, a), is_halved ? own : is_cut() ? own + end(a) - a : fixed, term);
+      if (is_halved) sum = 2 * sum + term(own);
+      if (is_cut()) sum += pulled_excess[own * rows.q + r];
+    }
     if (border.width > 0) {
       sum += team.sum(row != nullptr ? fixed : list[0], list[1],
                       [&](Index k) { return cell(a, others[k]) * regressions[k * rows.q + r]; });
@@ -342,7 +379,7 @@ struct RowVariances : Equations {
       variance -= 2 * rows.value(i, k) * inner(pulled + rows.coupling_of[i * rows.sparse() + k] * q, z, q);
       for (Index other = 0; other < rows.sparse(); ++other) {
         const Index b = rows.unknown(i, other);
-        if (b >= 0 && b < rows.random) variance += rows.value(i, k) * rows.value(i, other) * cell(a, b);
+        if (b >= 0 && b < rows.random) variance += rows.value(i, k) * rows.value(i, other) * inverse(a, b);
       }
     }
     out[i] = (factors != nullptr ? factors[i] : 1) * variance;
@@ -417,20 +454,16 @@ struct SubstituteBack : Equations {
   }
 };
 
-/// Levels x effects: out = map (a level's effects) + length step. Null stands for levels that follow one
-/// another, for the identity, and for no step.
-struct MoveEffects {
+/// Levels x effects: out = map (a level's effects). Null stands for levels that follow one another.
+struct MapEffects {
   Index width;
   const Index* places;
   const double *map, *effects;
-  double length;
-  const double* step;
   double* out;
 
   HETRA_HOST_DEVICE void operator()(Index level, Index k) const {
     const Index first = places != nullptr ? places[level] : level * width;
-    out[first + k] = (map != nullptr ? inner(map + k * width, effects + first, width) : effects[first + k]) +
-                     (step != nullptr ? length * step[first + k] : 0);
+    out[first + k] = inner(map + k * width, effects + first, width);
   }
 };
 

@@ -102,8 +102,10 @@ struct GaussianFamily : FamilyDefaults {
     const Jet miss = exponential(log_mean(link, at.linear)) - row.y;
     return -0.5 * miss * miss * exponential(-at.first);
   }
-  HETRA_HOST_DEVICE static Expansion expand(double y, double prior, double predictor, double /*anchor*/) {
-    return {prior * (y - predictor) * (y - predictor), prior * (y - predictor), prior, 0};
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static BasicExpansion<Number> expand(Number y, Number prior, Number predictor,
+                                                         Number /*anchor*/) {
+    return {prior * (y - predictor) * (y - predictor), prior * (y - predictor), prior, Number{}};
   }
 };
 
@@ -226,6 +228,17 @@ struct NegativeBinomialFamily : PoissonMixture {
             2 * prior * (y * damped + (damped - shape * log_growth) * shape),
             damped};
   }
+  /// The same for `log_density`, with the logarithm of the shape for an anchor. The slope is in that too.
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static ExcessExpansion<Number> expand(Number y, Number prior, Number predictor,
+                                                          Number log_shape) {
+    const Number shape = Math::exp(log_shape);
+    const Number excess = 1 / shape;
+    ExcessExpansion<Number> found = expand<Math>(y, prior, predictor, excess, shape);
+    found.deviance += 2 * prior * y * (log_shape + 1);
+    found.excess_slope = 2 * prior * y - excess * found.excess_slope;
+    return found;
+  }
   /// The sum of log(1 + excess j) over j < y up to a constant, by Stirling's series, for a y of 16 or more.
   template <class Math, class Number>
   HETRA_HOST_DEVICE static ValueAndSlope<Number> log_rising(Number y, Number excess, Number shape) {
@@ -321,7 +334,7 @@ struct FamilyTable {
 
 using Families = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily, NegativeBinomialFamily,
                              NegativeBinomialLinearFamily, GammaFamily, OrdinalFamily>;
-/// Those whose `expand` takes no nuisance parameter.
-using CanonicalFamilies = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily>;
+/// Those that have `expand`.
+using WrittenOutFamilies = FamilyTable<GaussianFamily, BinomialFamily, PoissonFamily, NegativeBinomialFamily>;
 
 }  // namespace hetra::backend

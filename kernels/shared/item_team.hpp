@@ -6,7 +6,7 @@
 // reading, holds for the others after `wait`. Sums are taken in a fixed order, so results repeat.
 #pragma once
 
-#include "shared/rows.hpp"
+#include "shared/team.hpp"
 
 namespace hetra::backend {
 
@@ -19,6 +19,24 @@ struct Addend {
   double* place;
   double value;
 };
+
+/// What a member takes at a time in `sum_over_rows`. The CPU has a row in each vector lane instead.
+struct OneRow {
+  using Math = ScalarMath;
+  Index row;
+
+  template <class Get>
+  [[nodiscard]] HETRA_HOST_DEVICE double gather(const Get& get) const {
+    return get(row);
+  }
+  HETRA_HOST_DEVICE void store(double* all, double value) const { all[row] = value; }
+};
+
+/// The team's `sum`, for a term that takes a `OneRow` or its like.
+template <class Team, class Term>
+HETRA_HOST_DEVICE double sum_over_rows(Team team, Index begin, Index end, const Term& term) {
+  return team.sum(begin, end, [&](Index i) { return term(OneRow{i}); });
+}
 
 /// A team of one.
 struct OneThread {

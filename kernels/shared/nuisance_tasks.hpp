@@ -6,14 +6,17 @@
 
 namespace hetra::backend {
 
-/// Rows x 1: the part of the deviance that no linear predictor changes.
+/// Rows x 1: the part of the deviance that no linear predictor changes, and then its slopes in the
+/// dispersion's coefficients.
 struct RowConstants {
   Outcomes outcomes;
-  double* out;
+  Rows<double> out;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
     const Outcome row = outcomes[i];
-    out[i] = -2 * row.prior / row.trials * row_constant(outcomes.family.kind, row, {row.first}).value;
+    const Jet found = (-2 * row.prior / row.trials) * row_constant(outcomes.family.kind, row, {row.first, 1});
+    out[i][0] = found.value;
+    for (Index k = 0; k < outcomes.dispersions; ++k) out[i][1 + k] = found.first * outcomes.terms[i][k];
   }
 };
 
@@ -23,13 +26,19 @@ HETRA_HOST_DEVICE Jet along_nuisance(Distribution family, const Outcome& row, In
                         {linear, {row.first, which == 0 ? 1.0 : 0}, {row.second, which == 0 ? 0 : 1.0}});
 }
 
+/// The first derivative of that, at a linear predictor that stays.
+HETRA_HOST_DEVICE double nuisance_slope(Distribution family, const Outcome& row, Index which, double predictor) {
+  if (!is_written_out(family)) return along_nuisance(family, row, which, {predictor}).first;
+  return NegativeBinomialFamily::expand(row.y, 1.0, predictor, row.first).excess_slope / -2;
+}
+
 HETRA_HOST_DEVICE bool has_nuisance(const Outcomes& outcomes, const Outcome& row, Index which) {
   if (outcomes.thresholds > 0) return std::isfinite(which == 0 ? row.first : row.second);
   return which == 0 ? outcomes.dispersions > 0 : outcomes.terms.width > outcomes.dispersions;
 }
 
-/// Rows x 1: the row's part of the deviance's gradient in the nuisance parameters. With l its log-likelihood,
-/// a one of its nuisance predictors and e the linear one, that is
+/// Rows x 1: the row's part of the deviance's gradient in the nuisance parameters, without that of
+/// `RowConstants`. With l its log-likelihood, a one of its nuisance predictors and e the linear one, that is
 ///   -2 l_a - variance l_eea + shift l_ea,
 /// where the last two are the changes of log|H| and of the modes (mixed/solver/likelihood.hpp).
 struct NuisanceSlopes {
@@ -50,17 +59,26 @@ struct NuisanceSlopes {
       out[i][k] = outcomes.terms[i][k] * (k < outcomes.dispersions ? of_first : of_second);
   }
 
-  /// The mixed derivatives follow from those along three directions.
+  /// l_a, l_ea and l_eea.
+  [[nodiscard]] HETRA_HOST_DEVICE Jet derivatives(const Outcome& row, Index which, double predictor) const {
+    if (is_written_out(outcomes.family)) {
+      // A negative binomial's, whose predictors both move the odds mean / shape.
+      const auto found = NegativeBinomialFamily::expand(row.y, 1.0, predictor, row.first);
+      const double damping = (1 + found.bend / found.weight) / 2;
+      return {0, found.excess_slope / -2, found.weight - found.damped_mean, found.bend - found.damped_mean * damping};
+    }
+    // The mixed derivatives follow from those along three directions.
+    const Jet alone = along_nuisance(outcomes.family, row, which, {predictor});
+    const Jet up = along_nuisance(outcomes.family, row, which, {predictor, 1});
+    const Jet down = along_nuisance(outcomes.family, row, which, {predictor, -1});
+    return {0, alone.first, (up.second - down.second) / 4, (up.third + down.third - 2 * alone.third) / 6};
+  }
+
   [[nodiscard]] HETRA_HOST_DEVICE double slope(Index i, const Outcome& row, Index which) const {
     if (!has_nuisance(outcomes, row, which)) return 0;
-    const Jet alone = along_nuisance(outcomes.family, row, which, {predictors[i]});
-    const Jet up = along_nuisance(outcomes.family, row, which, {predictors[i], 1});
-    const Jet down = along_nuisance(outcomes.family, row, which, {predictors[i], -1});
-    double own = averages != nullptr ? averages[2 * i + which] : alone.first;
-    if (which == 0) own += row_constant(outcomes.family.kind, row, {row.first, 1}).first;
-    return row.prior / row.trials *
-           (-2 * own - variances[i] * (up.third + down.third - 2 * alone.third) / 6 +
-            shifts[i] * (up.second - down.second) / 4);
+    const Jet found = derivatives(row, which, predictors[i]);
+    const double own = averages != nullptr ? averages[2 * i + which] : found.first;
+    return row.prior / row.trials * (-2 * own - variances[i] * found.third + shifts[i] * found.second);
   }
 };
 

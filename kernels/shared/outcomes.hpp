@@ -18,6 +18,12 @@ HETRA_HOST_DEVICE bool is_canonical(Distribution family) {
                                             : family.kind == Family::Poisson && family.link == Link::Log);
 }
 
+/// Whether its entry's `expand` serves.
+HETRA_HOST_DEVICE bool is_written_out(Distribution family) {
+  return is_canonical(family) ||
+         (family.kind == Family::NegativeBinomial && family.link == Link::Log && family.zeros == Zeros::Plain);
+}
+
 HETRA_HOST_DEVICE_CALL Jet log_density(Distribution family, const Outcome& row, const Predictors& at) {
   Jet found;
   Families::visit(family.kind, [&](auto entry) { found = entry.log_density(row, family.link, at); });
@@ -54,10 +60,11 @@ HETRA_HOST_DEVICE Expansion expand_by_jets(Distribution family, const Outcome& r
 }
 
 HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, double predictor) {
-  if (!is_canonical(family)) return expand_by_jets(family, row, predictor);
+  if (!is_written_out(family)) return expand_by_jets(family, row, predictor);
   Expansion found{};
-  CanonicalFamilies::visit(family.kind, [&](auto entry) {
-    found = entry.expand(row.y, row.prior, predictor, entry.anchor(row.y));
+  WrittenOutFamilies::visit(family.kind, [&](auto entry) {
+    found = entry.expand(row.y, row.prior, predictor,
+                         family.kind == Family::NegativeBinomial ? row.first : entry.anchor(row.y));
   });
   return found;
 }
@@ -65,12 +72,14 @@ HETRA_HOST_DEVICE Expansion expand(Distribution family, const Outcome& row, doub
 /// With a weight that least squares can take: one by which the row lies within about five deviations. A row
 /// that is much farther may move its predictor by five, since steps of so few deviations would never get
 /// there.
-HETRA_HOST_DEVICE Expansion with_positive_weight(Expansion found, double prior) {
-  const double divisor = 25 * prior + 5 * std::fabs(found.score);
-  const double share = found.score / divisor;
-  const double least = found.score * share + kLeastWeight;
-  if (!(found.weight < least)) return found;
-  return {found.deviance, found.score, least, -found.weight * share * (1 + 25 * prior / divisor)};
+template <class Math = ScalarMath, class Number>
+HETRA_HOST_DEVICE BasicExpansion<Number> with_positive_weight(BasicExpansion<Number> found, Number prior) {
+  const Number divisor = 25 * prior + 5 * Math::abs(found.score);
+  const Number share = found.score / divisor;
+  const Number least = found.score * share + kLeastWeight;
+  const auto is_light = found.weight < least;
+  return {found.deviance, found.score, is_light ? least : found.weight,
+          is_light ? -found.weight * share * (1 + 25 * prior / divisor) : found.bend};
 }
 
 /// The rows' outcomes. The nuisance parameters are the coefficients of `terms`, or else the thresholds.
@@ -84,6 +93,9 @@ struct Outcomes {
 
   [[nodiscard]] HETRA_HOST_DEVICE double response(Index i) const { return dense[i][dense.width - 1]; }
   [[nodiscard]] HETRA_HOST_DEVICE double prior(Index i) const { return priors != nullptr ? priors[i] : 1; }
+  [[nodiscard]] HETRA_HOST_DEVICE double log_dispersion(Index i) const {
+    return inner(terms[i], nuisance, dispersions);
+  }
 
   HETRA_HOST_DEVICE Outcome operator[](Index i) const {
     Outcome row{response(i), prior(i)};
@@ -93,7 +105,7 @@ struct Outcomes {
       row.first = category < thresholds ? nuisance[category] : HUGE_VAL;
       row.second = category > 0 ? nuisance[category - 1] : -HUGE_VAL;
     } else if (terms.width > 0) {
-      row.first = inner(terms[i], nuisance, dispersions);
+      row.first = log_dispersion(i);
       row.second = inner(terms[i] + dispersions, nuisance + dispersions, terms.width - dispersions);
     }
     return row;

@@ -131,7 +131,7 @@ struct AverageNodes : NodeAverages {
       for (Index r = 0; r < q; ++r) moment[r] += own * nodes[k][r];
       for (Index which = 0; which < 2; ++which) {
         if (has_nuisance(outcomes, row, which))
-          slopes[which] += share * along_nuisance(outcomes.family, row, which, {predictor}).first;
+          slopes[which] += share * nuisance_slope(outcomes.family, row, which, predictor);
       }
     }
     scores[i] = score;

@@ -152,7 +152,7 @@ struct Expansions {
 
 /// Levels x 1. Expands the level's rows at its effects u, and inverts H = I + Z'W Z. Newton's method may
 /// first take u to its mode, where the two sums add up to the Laplace approximation of the level's deviance.
-/// It takes the canonical families alone, so that their kernel needs few registers.
+/// It takes the written-out families alone, so that their kernel needs few registers.
 struct ExpandLevels {
   static constexpr Index kGrain = 64;
   /// From far above a Poisson mean, a step gains only a factor of e.
@@ -193,23 +193,41 @@ struct ExpandLevels {
 
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
-    CanonicalFamilies::visit(outcomes.family.kind,
+    WrittenOutFamilies::visit(outcomes.family.kind,
                              [&](auto entry) { this->run<decltype(entry)>(team, level); });
   }
 
-  template <class Entry>
-  [[nodiscard]] HETRA_HOST_DEVICE Expansion expand_row(Index i, double predictor, bool is_positive) const {
-    const double point = about == About::Response ? start_predictor(outcomes.family, outcomes[i]) : predictor;
-    Expansion row{};
-    if constexpr (std::is_same_v<Entry, ByJets>) {
-      row = expand_by_jets(outcomes.family, outcomes[i], point);
-      if (is_positive) row = with_positive_weight(row, outcomes.prior(i));
+  template <class Entry, class Some, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE Number anchor(Some some, Number y) const {
+    if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
+      return some.gather([&](Index i) { return outcomes.log_dispersion(i); });
+    } else if constexpr (std::is_same_v<Entry, PoissonFamily>) {
+      return Some::Math::log(y > 0 ? y : Number{} + 1);
     } else {
-      row =
-          Entry::expand(outcomes.response(i), outcomes.prior(i), point, Entry::anchor(outcomes.response(i)));
+      return some.gather([&](Index i) { return Entry::anchor(outcomes.response(i)); });
     }
-    if (about == About::Response) row.score += row.weight * (point - predictor);
-    return row;
+  }
+
+  /// `some` is a `OneRow` or its like.
+  template <class Entry, class Some, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE BasicExpansion<Number> expand_rows(Some some, Number predictor,
+                                                                     bool is_positive) const {
+    using Math = typename Some::Math;
+    const Number point = about == About::Response
+                             ? some.gather([&](Index i) { return start_predictor(outcomes.family, outcomes[i]); })
+                             : predictor;
+    const Number prior = some.gather([&](Index i) { return outcomes.prior(i); });
+    BasicExpansion<Number> found{};
+    if constexpr (std::is_same_v<Entry, ByJets>) {
+      found = expand_by_jets(outcomes.family, outcomes[some.row], point);
+    } else {
+      const Number y = some.gather([&](Index i) { return outcomes.response(i); });
+      found = Entry::template expand<Math>(y, prior, point, anchor<Entry>(some, y));
+    }
+    if ((std::is_same_v<Entry, ByJets> || std::is_same_v<Entry, NegativeBinomialFamily>) && is_positive)
+      found = with_positive_weight<Math>(found, prior);
+    if (about == About::Response) found.score += found.weight * (point - predictor);
+    return found;
   }
 
   /// Leaves H and the gradient with the member of `once`, and returns the first sum.
@@ -219,14 +237,14 @@ struct ExpandLevels {
     const Index q = rows.q;
     const Index begin = rows.starts[level];
     const Index end = rows.starts[level + 1];
-    const double sum = inner(u, u, q) + team.sum(begin, end, [&](Index i) {
-      const double predictor = known[i] + inner(rows.entries[i], u, q);
-      const Expansion row = expand_row<Entry>(i, predictor, is_positive);
-      expansions.predictors[i] = predictor;
-      expansions.scores[i] = row.score;
-      expansions.weights[i] = row.weight;
-      expansions.bends[i] = row.bend;
-      return row.deviance;
+    const double sum = inner(u, u, q) + sum_over_rows(team, begin, end, [&](auto some) {
+      const auto predictor = some.gather([&](Index i) { return known[i] + inner(rows.entries[i], u, q); });
+      const auto found = expand_rows<Entry>(some, predictor, is_positive);
+      some.store(expansions.predictors, predictor);
+      some.store(expansions.scores, found.score);
+      some.store(expansions.weights, found.weight);
+      some.store(expansions.bends, found.bend);
+      return found.deviance;
     });
     team.once([&] {
       for (Index k = 0; k < q; ++k) {
@@ -235,8 +253,10 @@ struct ExpandLevels {
       }
     });
     // Each member reads the rows that it has written.
-    team.add_sums(begin, end, q, gradient,
-                  [&](Index i, Index k) { return expansions.scores[i] * rows.entries[i][k]; });
+    if (about == About::Modes) {
+      team.add_sums(begin, end, q, gradient,
+                    [&](Index i, Index k) { return expansions.scores[i] * rows.entries[i][k]; });
+    }
     for (Index k = 0; k < q; ++k) {
       team.add_sums(begin, end, k + 1, h + k * q, [&](Index i, Index j) {
         return expansions.weights[i] * rows.entries[i][k] * rows.entries[i][j];

@@ -1,10 +1,11 @@
 """Frames, arrays, tensors and files, as the library's one kind of table."""
 
 import fnmatch
+import functools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,11 @@ def spell(value: object) -> str:
 
 def levels_of(column: Any) -> tuple[Any, list[str]]:
     """Those of a categorical column are in its own order."""
-    codes, levels = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    # A Series would wrap its levels in an index, which takes longer than a small column's factorisation.
+    codes, levels = pd.factorize(column, sort=True) if is_category else column.array.factorize()
+    if isinstance(levels.dtype, pd.StringDtype):
+        return codes, levels.tolist()
     return codes, list(map(str if pd.api.types.is_integer_dtype(levels) else spell, levels.tolist()))
 
 
@@ -143,21 +148,28 @@ def open_table(table: Table, *, labels: Iterable[str] = (), used: Sequence[str] 
     frame = as_frame(table)
     labels = {folded(label) for label in labels}
     opened = _core.Table(len(frame))
+    is_used = None if used is None else matcher(tuple(used))
     for key, column in frame.items():
         name = str(key)
-        if used is not None and not any(
-            folded(name) == folded(u) or fnmatch.fnmatchcase(folded(name), folded(u)) for u in used
-        ):
+        if is_used and not is_used(folded(name)):
             opened.add_numbers(name, np.broadcast_to(np.nan, len(frame)))
-        elif pd.api.types.is_complex_dtype(column):
+        elif column.dtype.kind == "c":
             opened.add_unreadable(name, "complex numbers")
-        elif folded(name) in labels or pd.api.types.is_bool_dtype(column) or not pd.api.types.is_numeric_dtype(column):
+        elif folded(name) in labels or column.dtype.kind == "b" or not pd.api.types.is_numeric_dtype(column.dtype):
             add_text(opened, name, column)
         elif column.dtype in (np.float64, np.float32):
-            opened.add_numbers(name, column.to_numpy())
+            opened.add_numbers(name, column.values)
         else:
             opened.add_numbers(name, column.to_numpy(np.float64, na_value=np.nan))
     return opened
+
+
+@functools.lru_cache(maxsize=16)
+def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a folded name is one of these, or fits one."""
+    names = {folded(pattern) for pattern in patterns}
+    wild = [name for name in names if re.search(r"[*?\[]", name)]
+    return lambda name: name in names or any(fnmatch.fnmatchcase(name, pattern) for pattern in wild)
 
 
 def add_text(table: _core.Table, name: str, column: Any) -> None:

@@ -1,6 +1,9 @@
 """A market of trained models, in the same file as `hetra market` keeps."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import pandas as pd
@@ -17,6 +20,8 @@ __all__ = ["Market", "Search"]
 
 Method = Literal["mixture", "subspace"]
 Combination = Literal["auto", "route", "average", "vote", "prune", "stack", "blend"]
+
+_CHANGES = threading.RLock()
 
 
 class Search:
@@ -49,6 +54,7 @@ class Market:
     """A market file, a bundle or a server's URL. The first `add` creates a file, and each call opens it anew."""
 
     _content: bytes | None = None  # of a market in memory
+    _changed: _core.Market | None = None  # that market, from a change until it is next read
 
     def __init__(self, path: Path, *, context: Context | None = None) -> None:
         self.path = os.fspath(path)
@@ -81,15 +87,13 @@ class Market:
             adder = _estimators.Adder(model, core, spec._rows, options, self.context)
             model, core, options = adder.file(), adder.spec, adder.options
         file = _core.ModelFile.from_bytes(model) if isinstance(model, bytes) else _core.ModelFile.load(os.fspath(model))
-        market = self._opened()
-        result = market.add(started(self.context), file, core, given("add", options | {"name": name}))
-        self._keep(market)
+        with self._changing() as market:
+            result = market.add(started(self.context), file, core, given("add", options | {"name": name}))
         return reported(result)
 
     def remove(self, name: str) -> None:
-        market = self._opened()
-        market.remove(name)
-        self._keep(market)
+        with self._changing() as market:
+            market.remove(name)
 
     @takes("list")
     def list(self, **options: Any) -> pd.DataFrame:
@@ -143,17 +147,34 @@ class Market:
         core, result = self._opened().predictor(started(self.context), rows, known, given("reuse", options))
         return Predictor(core, reported(result))
 
-    def _opened(self) -> _core.Market:
-        return _core.Market(self.path if self._content is None else self._content)
+    def _contents(self) -> bytes | None:
+        if self._changed is not None:
+            with _CHANGES:
+                if self._changed is not None:
+                    self._content, self._changed = self._changed.to_bytes(), None
+        return self._content
 
-    def _keep(self, changed: _core.Market) -> None:
-        if self._content is not None:
-            self._content = changed.to_bytes()
+    def _opened(self) -> _core.Market:
+        content = self._contents()
+        return _core.Market(self.path if content is None else content)
+
+    @contextmanager
+    def _changing(self) -> Iterator[_core.Market]:
+        if self._content is None:
+            yield _core.Market(self.path)
+            return
+        with _CHANGES:
+            market = self._changed or _core.Market(self._content)
+            yield market
+            self._changed = market
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._contents()
+        return vars(self)
 
     def __repr__(self) -> str:
-        return (
-            f"Market({self.path!r})" if self._content is None else f"<Market of {len(self._content)} bytes in memory>"
-        )
+        content = self._contents()
+        return f"Market({self.path!r})" if content is None else f"<Market of {len(content)} bytes in memory>"
 
 
 def _as_spec(spec: Spec | Path) -> Spec:

@@ -36,6 +36,7 @@ struct TableReader::State {
   std::vector<std::string> header;                       ///< as the file has it
   std::vector<std::string> columns;                      ///< after any renaming
   std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
+  mutable std::multimap<std::string, Index> folded_places;  ///< made when a name first has no exact match
 
   [[noreturn]] void fail(std::string_view problem) const {
     throw DataError(fmt::format("{}: {}", name, problem));
@@ -56,6 +57,7 @@ struct TableReader::State {
 
   void index_columns() {
     place_of.clear();
+    folded_places.clear();
     for (Index c = 0; c < std::ssize(columns); ++c) {
       if (!place_of.try_emplace(columns[c], c).second) place_of[columns[c]] = -1;
     }
@@ -63,8 +65,14 @@ struct TableReader::State {
 
   [[nodiscard]] Index match(const std::string& column) const {
     const auto exact = place_of.find(column);
-    return exact != place_of.end() && exact->second >= 0 ? exact->second
-                                                         : match_columns({&column, 1}, columns)[0];
+    if (exact != place_of.end() && exact->second >= 0) return exact->second;
+    // Only names that fold alike can match, so a wide table's others are not looked at for each.
+    for (Index c = std::ssize(folded_places); c < std::ssize(columns); ++c) folded_places.emplace(folded(columns[c]), c);
+    std::vector<Index> places;
+    std::vector<std::string> alike;
+    for (auto [at, end] = folded_places.equal_range(folded(column)); at != end; ++at) alike.push_back(columns[places.emplace_back(at->second)]);
+    const Index found = match_columns({&column, 1}, alike)[0];
+    return found < 0 ? found : places[found];
   }
 
   /// A repeated name is harmless until it is used.

@@ -99,6 +99,12 @@ const io::MarketReader& Market::stored() {
   if (is_served())
     throw InvalidArgument(
         fmt::format("this needs the market's file, which only the server at {} has", name_));
+  if (has_changes_) {
+    writer_->commit();
+    bytes_ = writer_->bytes();
+    writer_.reset();
+    has_changes_ = false;
+  }
   if (!reader_) {
     reader_ = bytes_ ? std::make_unique<io::MarketReader>(io::MarketBytes{*bytes_, name_})
                      : std::make_unique<io::MarketReader>(name_);
@@ -170,11 +176,15 @@ void Market::remove(const std::string& name) {
 }
 
 void Market::change(const std::function<void(io::MarketWriter&)>& edit) {
-  io::MarketWriter writer =
-      bytes_ ? io::MarketWriter(io::MarketBytes{*bytes_, name_}) : io::MarketWriter(name_);
-  edit(writer);
-  writer.commit();
-  if (bytes_) bytes_ = writer.bytes();
+  if (bytes_) {
+    if (!writer_) writer_ = std::make_unique<io::MarketWriter>(io::MarketBytes{*bytes_, name_});
+    edit(*writer_);
+    has_changes_ = true;
+  } else {
+    io::MarketWriter writer(name_);
+    edit(writer);
+    writer.commit();
+  }
   reader_.reset();
   all_.reset();
 }

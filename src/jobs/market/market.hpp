@@ -70,6 +70,9 @@ class Market {
 
   std::string name_;
   std::optional<std::string> bytes_;
+  /// A commit copies a market in memory, so its changes wait until it is read.
+  std::unique_ptr<io::MarketWriter> writer_;
+  bool has_changes_ = false;
   std::unique_ptr<io::MarketReader> reader_;
   std::shared_ptr<Learnwares> all_;
   Learnwares attached_;

@@ -106,11 +106,12 @@ class ReuseJob {
     const Renames level_names = rename_columns(reader_, renames_of(reader_), true);
     if (labelled_) labelled_level_names_ = rename_columns(*labelled_, settings_.matching.renames, false);
     if (!target().empty()) std::erase(chosen, match_columns({&target(), 1}, reader_.columns())[0]);
-    const auto known = vocabulary_.known(reader_, chosen);
+    auto known = vocabulary_.known(reader_, chosen);
+    std::ranges::sort(known);
     Sketcher sketcher;
     for (const Index place : chosen) {
       const std::string& name = reader_.columns()[place];
-      const bool is_known = std::ranges::count(known, place) > 0;
+      const bool is_known = std::ranges::binary_search(known, place);
       (is_known ? inputs_ : unused_).push_back(name);
       if (!is_known || match_columns({&name, 1}, vocabulary_.categories())[0] >= 0)
         sketcher.watch(name, place, is_known);
@@ -309,8 +310,8 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
     // A column that is absent is asked for under the name that the user had.
     const auto given =
         std::ranges::find(saved.reading.renames, name, &std::pair<const std::string, std::string>::second);
-    const bool is_absent = match_columns({&name, 1}, reader.columns())[0] < 0;
-    places.push_back(reader.find(is_absent && given != saved.reading.renames.end() ? given->first : name));
+    const bool is_absent = given != saved.reading.renames.end() && match_columns({&name, 1}, reader.columns())[0] < 0;
+    places.push_back(reader.find(is_absent ? given->first : name));
   }
   io::FeatureOptions reading = vocabulary.options(context, reader);
   reading.keeps_empty_columns = true;

@@ -17,6 +17,7 @@ using diffs::Correction;
 using diffs::Covariance;
 using diffs::Errors;
 using diffs::Family;
+using diffs::Solver;
 using io::Intercept;
 
 Words<Family> family_words() {
@@ -149,6 +150,9 @@ void MethodSettings::declare_likelihood(Options& options) {
            "The nodes for each random effect; 1 is the Laplace approximation, and auto takes more where they "
            "move an estimate")
       .form = "auto|N";
+  options.add("solver", mixture.solver,
+              {{"auto", Solver::Auto}, {"cholesky", Solver::Cholesky}, {"krylov", Solver::Krylov}},
+              "For crossed factors: cholesky is exact, krylov takes any number of levels, and auto takes cholesky wherever that is quick");
 }
 
 void MethodSettings::declare(Options& options) {

@@ -253,6 +253,8 @@ Json subgroups_json(const FitResult& result) {
                matrix_json(identified_covariance(fit, "", terms.varying, fit.variances.effect_covariance))},
               {"reml_log_likelihood", fit.reml_log_likelihood},
               {"log_likelihood", fit.log_likelihood},
+              {"log_likelihood_error", fit.log_likelihood_error},
+              {"solver", fit.solver == diffs::Solver::Krylov ? "krylov" : "cholesky"},
               {"bic", fit.bic},
               {"global", coefficients_json(result.job.global)},
               {"coefficient_covariance", covariance_json(fit, fit.subgroups[0].effects)}};

@@ -58,7 +58,7 @@ MixedDesign::MixedDesign(Communicator& ranks, const DomainSet& set, std::span<co
     sparse.push_back({t == 0 ? domains : subgroups, term.width, t == 0, picked(domain_of, order)});
     for (Index& level : sparse.back().level_of) level = t == 0 ? first_domain + level : subgroup_of[level];
   }
-  sparsity = std::make_unique<Sparsity>(ranks, sparse, starts, choices.is_serial);
+  sparsity = std::make_unique<Sparsity>(ranks, sparse, starts, choices.is_serial, choices.solver);
 }
 
 void MixedDesign::sort_rows(const std::vector<Index>& domain_of, Index own_domains, bool is_serial) {

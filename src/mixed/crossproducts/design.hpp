@@ -17,6 +17,7 @@ struct MixedDesign {
     bool is_serial = false;
     /// The number of subgroups whose centres are sparse coefficients; 1 if they are those of Z.
     Index subgroups = 1;
+    Solver solver = Solver::Auto;
   };
 
   /// Columns of a row's entries.

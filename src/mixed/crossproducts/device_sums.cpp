@@ -50,8 +50,20 @@ Buffer<double> gathered(backend::Backend& backend, const backend::Picked<double>
 Buffer<double> plus(backend::Backend& backend, const double* values, double length, const double* step,
                     Index count) {
   Buffer<double> sum(backend, count);
-  run(backend, backend::MoveEffects{1, nullptr, nullptr, values, length, step, sum.data()}, count);
+  run(backend, backend::StepColumns{{values, count, 1}, step, sum.data(), {length}}, count);
   return sum;
+}
+
+Buffer<double> zeros(backend::Backend& backend, Index count) {
+  return gathered(backend, {Buffer(backend, std::vector{0.0}).data(), 0, 0}, count, 1);
+}
+
+void add_up_ranks(backend::Backend& backend, Communicator& ranks, Buffer<double>& values) {
+  if (ranks.size() == 1) return;
+  auto sums = values.to_host();
+  ranks.sum(sums);
+  values = {};
+  values = {backend, sums};
 }
 
 Dense fetched(backend::Backend& backend, backend::Rows<const double> rows) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/staging.hpp"
+#include "hetra/communicator.hpp"
 #include "numerics/linear_algebra.hpp"
 
 namespace hetra::diffs {
@@ -32,6 +33,11 @@ Buffer<double> gathered(backend::Backend& backend, const backend::Picked<double>
 /// values + length step
 Buffer<double> plus(backend::Backend& backend, const double* values, double length, const double* step,
                     Index count);
+
+Buffer<double> zeros(backend::Backend& backend, Index count);
+
+/// Collective. Their sums over all ranks then lie in another place.
+void add_up_ranks(backend::Backend& backend, Communicator& ranks, Buffer<double>& values);
 
 Dense fetched(backend::Backend& backend, backend::Rows<const double> rows);
 

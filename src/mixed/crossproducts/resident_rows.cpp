@@ -1,6 +1,7 @@
 #include "mixed/crossproducts/resident_rows.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "mixed/model/nuisance.hpp"
 #include "mixed/model/observations.hpp"
@@ -47,6 +48,7 @@ ResidentRows::ResidentRows(const Job& job, backend::Backend& backend, const Doma
                             (design_.effects() + design_.sparsity->entries / (choices.is_serial ? 2 : 1))),
       of_weights_(set.log_determinant()) {
   if (design_.size() > 0) take_columns();
+  if (family_.is_count && set.sums->structure.dispersion.size() <= 1) tally_counts();
   set_nuisance(Eigen::VectorXd::Zero(nuisance_count(set.sums->structure)));
   if (family_.has_noise) whiten({});
 }
@@ -110,6 +112,7 @@ void ResidentRows::set_nuisance(const Eigen::VectorXd& parameters) {
   nuisance_ = parameters;
   staged_nuisance_ = {backend_, std::span(nuisance_.data(), nuisance_.size())};
   correlation_ = {-1};
+  if (!family_.has_noise && (family_.has_dispersion || constants_.size() == 0)) sum_constants();
 }
 
 backend::Outcomes ResidentRows::outcomes() const {
@@ -126,12 +129,36 @@ backend::Outcomes ResidentRows::outcomes() const {
       staged_nuisance_.data()};
 }
 
-double ResidentRows::constant() const {
-  const Buffer<double> parts(backend_, design_.size());
-  run(backend_, backend::RowConstants{outcomes(), parts.data()}, design_.size());
-  double sum = column_sums(backend_, parts.rows(1))[0];
-  job_.ranks().sum(std::span(&sum, 1));
-  return sum;
+void ResidentRows::tally_counts() {
+  const Observations& kept = design_.sums->kept;
+  std::unordered_map<double, double> weight_of;
+  for (const Index row : design_.order) {
+    if (family_.has_dispersion && kept.nuisance_terms(row, 0) != 1) return;
+    weight_of[kept.rows.row(row).back()] += kept.weights.empty() ? 1 : kept.weights[row];
+  }
+  std::vector<double> counts;
+  std::vector<double> weights;
+  for (const auto& [count, weight] : weight_of) {
+    counts.push_back(count);
+    weights.push_back(weight);
+  }
+  tallied_counts_ = {backend_, counts};
+  tallied_weights_ = {backend_, weights};
+  tallied_terms_ = {backend_, std::vector(counts.size(), 1.0)};
+}
+
+void ResidentRows::sum_constants() {
+  backend::Outcomes rows = outcomes();
+  if (const Index count = tallied_counts_.size(); count > 0) {
+    rows.dense = tallied_counts_.rows(1);
+    rows.priors = tallied_weights_.data();
+    rows.terms = {tallied_terms_.data(), count, rows.dispersions};
+  }
+  const Index width = 1 + rows.dispersions;
+  const Buffer<double> parts(backend_, rows.dense.count * width);
+  run(backend_, backend::RowConstants{rows, {parts.data(), rows.dense.count, width}}, rows.dense.count);
+  constants_ = column_sums(backend_, parts.rows(width));
+  job_.ranks().sum(std::span(constants_.data(), width));
 }
 
 backend::Visits ResidentRows::visits() const {
@@ -252,7 +279,7 @@ Eigen::VectorXd ResidentRows::expand(const Eigen::VectorXd& coefficients, double
                                    {level_sums_.data(), levels, 2},
                                    keeps_positive || about == About::Response};
   run(backend_,
-      backend::is_canonical(task.outcomes.family) ? backend::TableTask(task)
+      backend::is_written_out(task.outcomes.family) ? backend::TableTask(task)
                                                   : backend::ExpandLevelsByJets{task},
       levels);
   Eigen::VectorXd sums = column_sums(backend_, level_sums());

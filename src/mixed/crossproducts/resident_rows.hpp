@@ -7,19 +7,6 @@
 
 namespace hetra::diffs {
 
-class ResidentLists {
- public:
-  ResidentLists(backend::Backend& backend, const Sparsity::Lists& lists)
-      : starts_(backend, lists.starts), items_(backend, lists.items), length_(typical_length(lists.starts)) {}
-
-  [[nodiscard]] backend::Lists view() const { return {starts_.data(), items_.data(), length_}; }
-
- private:
-  Buffer<Index> starts_;
-  Buffer<Place> items_;
-  Index length_;
-};
-
 class ResidentRows {
  public:
   using About = backend::ExpandLevels::About;
@@ -39,8 +26,9 @@ class ResidentRows {
   void set_nuisance(const Eigen::VectorXd& parameters);
   [[nodiscard]] const Eigen::VectorXd& nuisance() const { return nuisance_; }
   [[nodiscard]] backend::Outcomes outcomes() const;
-  /// Over all ranks, what the deviance has besides the sums of `expand`.
-  [[nodiscard]] double constant() const;
+  /// Over all ranks, what the deviance has besides the sums of `expand`, and then its slopes in the dispersion's
+  /// coefficients. Not for a family with noise.
+  [[nodiscard]] const Eigen::VectorXd& constants() const { return constants_; }
   /// Over all ranks, the sum of `backend::VisitSlopes` for this Q.
   [[nodiscard]] Dense visit_slopes(const Dense& middle) const;
   /// For a Gaussian model. A time of 0 takes the rows as independent.
@@ -81,6 +69,8 @@ class ResidentRows {
  private:
   [[nodiscard]] Buffer<double> sorted(std::span<const double> values) const;
   void take_columns();
+  void tally_counts();
+  void sum_constants();
   [[nodiscard]] backend::Visits visits() const;
   [[nodiscard]] backend::MixedRows view(const Buffer<double>& dense, const Buffer<double>& entries) const;
   [[nodiscard]] const Buffer<double>& dense() const {
@@ -101,7 +91,9 @@ class ResidentRows {
   Buffer<Place> level_of_, coupling_of_;
   Buffer<double> prior_weights_, trials_, offsets_, times_, dense_, entries_, nuisance_terms_;
 
-  Eigen::VectorXd nuisance_;
+  /// Counts that share a dispersion have few distinct constants: each count, its weight in all, and a 1.
+  Buffer<double> tallied_counts_, tallied_weights_, tallied_terms_;
+  Eigen::VectorXd nuisance_, constants_;
   Buffer<double> staged_nuisance_, whiteners_;
 
   SerialCorrelation correlation_{-1};

@@ -1,9 +1,11 @@
 // Which unknowns meet once the leading term is eliminated. Two random effects meet only if a chain of rows
-// joins them, so nested factors fall into many small components, and crossed ones into one large.
+// joins them, so nested factors fall into many small components, and crossed ones into one large. For the
+// Krylov solver that is cut into its levels, which are numbered term by term.
 #pragma once
 
+#include "buffer.hpp"
 #include "hetra/communicator.hpp"
-#include "shared/row_tasks.hpp"
+#include "hetra/diffs.hpp"
 
 namespace hetra::diffs {
 
@@ -31,7 +33,8 @@ struct Sparsity {
   /// Collective. Numbers the terms' unknowns, of which the random come first. `starts` bound the rows of the
   /// leading levels. A serial row also meets its predecessor's unknowns. A dense block past the limit is a
   /// DataError.
-  Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<const Index> starts, bool is_serial);
+  Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<const Index> starts, bool is_serial,
+           Solver solver);
 
   Index random = 0, fixed = 0;
   Index entries = 0;  ///< of a row
@@ -40,6 +43,22 @@ struct Sparsity {
   std::vector<Index> bounds{0}, row_starts;
   std::vector<Place> component_of;
   Index cells = 0;
+  bool is_cut = false;
+  Lists neighbours;  ///< only if it is cut
+};
+
+class ResidentLists {
+ public:
+  ResidentLists(backend::Backend& backend, const Sparsity::Lists& lists)
+      : starts_(backend, lists.starts), items_(backend, lists.items), length_(typical_length(lists.starts)) {}
+
+  [[nodiscard]] backend::Lists view() const { return {starts_.data(), items_.data(), length_}; }
+  [[nodiscard]] Index size() const { return starts_.size() - 1; }
+
+ private:
+  backend::Buffer<Index> starts_;
+  backend::Buffer<Place> items_;
+  Index length_;
 };
 
 }  // namespace hetra::diffs

@@ -16,6 +16,7 @@
 #include "mixed/inference/uncertainty.hpp"
 #include "mixed/model/observations.hpp"
 #include "mixed/prediction/forecast_test.hpp"
+#include "mixed/solver/probe_count.hpp"
 #include "mixed/solver/serial_correlation.hpp"
 
 namespace hetra::diffs {
@@ -83,7 +84,9 @@ Work fitting_work(const Sums& sums, const Plan& plan) {
   for (const Factor& factor : sums.kept.factors)
     effects.push_back(std::ssize(factor.levels.names) * factor.width());
   std::ranges::sort(effects, std::greater());
-  const Index crossed = std::min(effects[1], kMostCoupledEffects);
+  // The Krylov solver's work is among the rows'.
+  constexpr Index kMostInverted = 3000;
+  const Index crossed = effects[1] > kMostInverted ? 0 : effects[1];
   const double on_rows = size_product(sums.kept.rows.rows(), 100, kRowOperations + sums.gram_size());
   const double on_crossed = size_product(10, crossed, crossed, crossed);
   // A matrix product is about ten times as fast for each operation.
@@ -111,7 +114,7 @@ Plan plan_of(Communicator& ranks, const Summaries& summaries, const MixtureOptio
   require_agreement(ranks, "options", options.covariance, options.max_subgroups, options.max_rounds,
                     options.sample, options.seed, options.variances ? options.variances->noise : 0,
                     options.subgroup_count, options.errors, options.is_restricted, options.is_compared,
-                    options.quadrature);
+                    options.quadrature, options.solver);
   Plan plan = sums.structure.plan(ranks.total(std::ssize(sums.kept.times)) > 0, !sums.kept.factors.empty());
   require(options.errors != Errors::Unstructured || !sums.structure.visits.empty(),
           "an unstructured covariance of the noise needs the rows' visits");
@@ -157,7 +160,9 @@ void Fitting::estimate_correlation(std::span<const Index> labels) {
   Estimand wanted = estimand(options_.covariance);
   wanted.typical_gap = typical_gap(domains_->sample, options_.errors);
   if (wanted.typical_gap == 0) return;
-  MixedLikelihood likelihood(domains_->all, labels, {likelihood_options().criterion, true});
+  LikelihoodOptions serial = likelihood_options();
+  serial.is_serial = true;
+  MixedLikelihood likelihood(domains_->all, labels, serial);
   const auto estimate = [&](const Estimand& asked) {
     return estimate_components(likelihood, domains_->sample, labels, asked);
   };
@@ -177,7 +182,7 @@ Estimand Fitting::estimand(Covariance form) const {
 }
 
 LikelihoodOptions Fitting::likelihood_options() const {
-  return {{options_.is_restricted, plan_.noise_variance}, correlation_.time > 0};
+  return {.criterion = {options_.is_restricted, plan_.noise_variance}, .is_serial = correlation_.time > 0, .solver = options_.solver, .seed = options_.seed};
 }
 
 Index Fitting::further_parameters() const {
@@ -221,7 +226,8 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
     if (!options_.variances) require_noise(all, likelihood.partition());
     stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
     stage.estimate = integrate(likelihood, estimand(form), std::move(stage.estimate), options_.quadrature);
-    if (options_.is_restricted) stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
+    stage.estimate = with_enough_probes(likelihood, estimand(form), std::move(stage.estimate));
+    if (options_.is_restricted && likelihood.krylov() == nullptr) stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
     uncertainty = measure_uncertainty(likelihood, estimand(form), stage.estimate);
     likelihood.use_nodes(1);
     settle_boundaries(stage, all);
@@ -255,7 +261,7 @@ double Fitting::maximum_likelihood(const ReducedDomains& domains, std::span<cons
   if (correlation_ || fitting_work(given_, plan_).operations > most_operations ||
       domains.size() > options_.sample)
     return NAN;
-  MixedLikelihood likelihood(domains, domains.set().pick(labels), {{false, plan_.noise_variance}});
+  MixedLikelihood likelihood(domains, domains.set().pick(labels), {.criterion = {false, plan_.noise_variance}, .solver = options_.solver});
   Estimand wanted = estimand(form);
   wanted.form = restricted.components.form;
   if (domains.size() == likelihood.partition().size()) wanted.ratio = restricted.components.ratio;
@@ -314,6 +320,7 @@ void Fitting::find_modes(Stage& stage) {
     stage.likelihood = std::make_unique<MixedLikelihood>(domains_->all, stage.labels, likelihood_options());
   }
   MixedLikelihood& likelihood = *stage.likelihood;
+  if (Krylov* krylov = likelihood.krylov()) krylov->use(stage.estimate.probes);
   Parameters at = parameters_of(likelihood, stage.estimates.regression, stage.estimate.coefficients);
   at.correlation = correlation_;
   at.nuisance = stage.estimate.components.nuisance;
@@ -369,6 +376,8 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
   fit.notes.add(stage.on_factors);
   fit.is_restricted = options_.is_restricted;
   fit.log_likelihood = estimates.log_likelihood;
+  fit.solver = stage.estimate.probes.blocks.empty() ? Solver::Cholesky : Solver::Krylov;
+  fit.log_likelihood_error = stage.estimate.deviance_error / 2;
   fit.reml_log_likelihood = fit.is_restricted ? fit.log_likelihood : NAN;
   fit.parameters = estimates.coefficients + further_parameters();
   if (!options_.variances)

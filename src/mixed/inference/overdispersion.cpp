@@ -52,7 +52,7 @@ Overdispersion fit_excess(Communicator& ranks, const Dense& rows, double share, 
 /// `factors` has each row's e.
 Dense excess_of(MixedLikelihood& likelihood, const Dense& covariance, const Eigen::VectorXd& factors) {
   const ResidentRows& rows = likelihood.rows();
-  const BlockedCholesky& equations = likelihood.equations();
+  const NormalEquations& equations = likelihood.equations();
   const Index count = factors.size();
   const Eigen::VectorXd squares = factors.cwiseAbs2();
   const Buffer<double> staged(rows.backend(), std::span(squares.data(), count));

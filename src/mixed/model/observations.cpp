@@ -192,20 +192,6 @@ Observations unpack_rows(Unpacker& from, Observations empty) {
   return empty;
 }
 
-GroupedRows::GroupedRows(std::span<const Index> group_of, Index groups, std::span<const double> times)
-    : starts(groups + 1) {
-  for (const Index group : group_of) starts[group + 1] += group >= 0 ? 1 : 0;
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  order.resize(starts.back());
-  auto next = starts;
-  for (Index row = 0; row < std::ssize(group_of); ++row) {
-    if (group_of[row] >= 0) order[next[group_of[row]]++] = row;
-  }
-  for (Index group = 0; group < groups && !times.empty(); ++group)
-    std::sort(order.begin() + starts[group], order.begin() + starts[group + 1],
-              [&](Index a, Index b) { return times[a] < times[b]; });
-}
-
 std::vector<double> known_parts(std::span<const LevelEffects> factors, const Observations& rows) {
   const auto is_alike = [](const LevelEffects& one, const Factor& other) { return one.terms == other.terms; };
   require(std::ranges::equal(factors, rows.factors, is_alike), "calibration rows need the model's factors");

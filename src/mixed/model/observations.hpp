@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hetra/mixed.hpp"
+#include "support/grouped_rows.hpp"
 #include "support/packet.hpp"
 
 namespace hetra::diffs {
@@ -26,13 +27,6 @@ void require_interior(Communicator& ranks, MatrixView response, const Structure&
 /// What multiplies each row's deviance; empty for ones.
 std::vector<double> prior_weights(const Observations& observations);
 
-template <class T>
-std::vector<T> picked(const std::vector<T>& values, std::span<const Index> rows) {
-  std::vector<T> chosen(values.empty() ? 0 : rows.size());
-  for (std::size_t k = 0; k < chosen.size(); ++k) chosen[k] = values[rows[k]];
-  return chosen;
-}
-
 /// Without the names of the levels.
 Observations picked(const Observations& observations, std::span<const Index> rows);
 
@@ -48,17 +42,6 @@ std::string outline_of(const Observations& rows);
 void pack_rows(std::string& bytes, const Observations& observations);
 /// Into observations of no rows that have the columns and factors.
 Observations unpack_rows(Unpacker& from, Observations empty);
-
-/// Group g has the rows order[starts[g]] to order[starts[g + 1] - 1].
-struct GroupedRows {
-  std::vector<Index> order, starts;
-
-  /// By a counting sort, and then by any times. Rows of the group -1 are left out.
-  GroupedRows(std::span<const Index> group_of, Index groups, std::span<const double> times = {});
-  [[nodiscard]] std::span<const Index> operator[](Index group) const {
-    return std::span(order).subspan(starts[group], starts[group + 1] - starts[group]);
-  }
-};
 
 /// Each row's offset with its effects of these factors, whose levels are matched by name.
 std::vector<double> known_parts(std::span<const LevelEffects> factors, const Observations& rows);

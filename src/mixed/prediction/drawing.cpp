@@ -16,7 +16,7 @@ Model without_plain(Model model) {
 }  // namespace
 
 bool has_usual_link(Distribution family) {
-  return backend::is_canonical(family) || family == Distribution(Family::NegativeBinomial);
+  return backend::is_written_out(family);
 }
 
 Drawing::Drawing(Model given, bool keeps_effects)

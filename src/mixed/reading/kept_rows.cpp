@@ -8,6 +8,7 @@
 
 #include "files/limits.hpp"
 #include "mixed/reading/summariser.hpp"
+#include "support/grouped_rows.hpp"
 #include "support/hash.hpp"
 
 namespace hetra::io {
@@ -51,6 +52,7 @@ KeptRows::KeptRows(const Context& context, const RowBuffer& rows, std::vector<Ce
   Arithmetic arithmetic(data.design, variables_, rows.size(), data.design.bases, ranks);
   response_ = response_of(terms_, variables_, arithmetic, family);
   values_ = terms_.evaluate(variables_, arithmetic);
+  used_.reserve(rows.size());
   for (Index row = 0; row < rows.size(); ++row) {
     if ((response_.weights.empty() || response_.weights[row] > 0) &&
         (response_.trials.empty() || response_.trials[row] > 0))
@@ -72,7 +74,8 @@ diffs::Levels KeptRows::levels_of(std::span<const Index> columns) const {
   diffs::Levels levels{combined_name(parts), {}, std::vector<Index>(used_.size())};
   // Each column refines the levels of those before it. Most of a column's codes keep to one of those.
   std::vector<Index> first_rows;
-  for (const Index column : columns) {
+  for (const Index& column : columns) {
+    const bool is_first = &column == columns.data();
     const Labels& labels = rows_.names(column);
     std::unordered_map<Index, Index> level_of;
     std::vector<std::pair<Index, Index>> latest(labels.levels.size(), {-1, -1});  // a level before, and after
@@ -80,10 +83,10 @@ diffs::Levels KeptRows::levels_of(std::span<const Index> columns) const {
     for (std::size_t k = 0; k < used_.size(); ++k) {
       const Index code = labels.codes[used_[k]];
       if (const Index before = levels.of_row[k]; latest[code].first != before) {
-        const auto [entry, is_new] =
-            level_of.try_emplace(before * std::ssize(labels.levels) + code, std::ssize(first_rows));
-        if (is_new) first_rows.push_back(used_[k]);
-        latest[code] = {before, entry->second};
+        const Index next = std::ssize(first_rows);
+        const Index level = is_first ? next : level_of.try_emplace(before * std::ssize(labels.levels) + code, next).first->second;
+        if (level == next) first_rows.push_back(used_[k]);
+        latest[code] = {before, level};
       }
       levels.of_row[k] = latest[code].second;
     }
@@ -148,7 +151,8 @@ diffs::Summaries KeptRows::summed(const diffs::Terms& terms, const diffs::Struct
   for (std::size_t k = 0; k < used_.size(); ++k) labels.codes[used_[k]] = domains.of_row[k];
   Summariser summariser(context_, summaries);
   summariser.use(std::move(factors));
-  summariser.add(cells, labels, used_, {}, weights);
+  // A domain's rows are then summed together, however the table has shuffled them.
+  summariser.add(cells, labels, diffs::picked(used_, diffs::GroupedRows(domains.of_row, std::ssize(domains.names)).order), {}, weights);
   summariser.flush();
   return summaries;
 }
@@ -257,9 +261,11 @@ void KeptRows::describe_variables() {
   };
   // Each row adds the product of its response's hash and the column's, so the order of the rows does not
   // matter.
+  std::vector<std::uint64_t> of_response(used_.size());
+  for (std::size_t k = 0; k < used_.size(); ++k) of_response[k] = bits(response_.values[used_[k]]) | 1;
   const auto add_checksum = [&](const std::string& name, const auto& hash_of_row) {
     std::uint64_t sum = 0;
-    for (const Index row : used_) sum += hash_of_row(row) * (bits(response_.values[row]) | 1);
+    for (std::size_t k = 0; k < used_.size(); ++k) sum += hash_of_row(used_[k]) * of_response[k];
     const auto all = all_values(*ranks_, sum);
     design.checksums[name] =
         static_cast<std::uint32_t>(std::accumulate(all.begin(), all.end(), std::uint64_t{0}) >> 32);

@@ -31,14 +31,17 @@ class RowBuffer {
   void add(std::span<const Cells> variables, std::span<const Labels> names, std::span<const Index> rows) {
     size_ += std::ssize(rows);
     for (std::size_t v = 0; v < values_.size(); ++v) {
-      for (const Index row : rows) values_[v].push_back(variables[v][row]);
+      values_[v].resize(size_);
+      std::ranges::transform(rows, values_[v].end() - std::ssize(rows), [&](Index row) { return variables[v][row]; });
     }
     for (std::size_t k = 0; k < names_.size(); ++k) {
       std::vector<Index> own_codes(names[k].levels.size(), -1);
+      names_[k].codes.resize(size_);
+      auto next = names_[k].codes.end() - std::ssize(rows);
       for (const Index row : rows) {
         Index& code = own_codes[names[k].codes[row]];
         if (code < 0) code = code_of(k, names[k].levels[names[k].codes[row]]);
-        names_[k].codes.push_back(code);
+        *next++ = code;
       }
     }
   }

@@ -48,37 +48,41 @@ void MixedLikelihood::take_rows(const DomainSet& set) {
   const bool has_times = options_.is_serial || !sums_.structure.visits.empty();
   rows_ = std::make_unique<ResidentRows>(
       job_, partition_.backend, set, partition_.subgroup_of,
-      MixedDesign::Choices{with_factors, has_times, is_direct ? 1 : partition_.size()},
+      MixedDesign::Choices{with_factors, has_times, is_direct ? 1 : partition_.size(), options_.solver},
       options_.known != nullptr ? *options_.known : std::span<const double>());
   pooled_ = {.rows = job_.ranks().total(set.rows()), .family = &sums_.family()};
   domain_count_ = job_.ranks().total(set.size());
-  if (!is_direct) equations_ = std::make_unique<BlockedCholesky>(*rows_);
-  start_response();
-}
-
-void MixedLikelihood::start_response() {
-  const MixedDesign& design = rows_->design();
+  if (!is_direct) equations_ = std::make_unique<NormalEquations>(*rows_);
+  if (krylov() != nullptr) krylov()->use({options_.seed, {}});
   space_ = NuisanceSpace(*rows_);
   if (space_.start.size() > 0)
     rows_->set_nuisance(options_.nuisance.size() > 0 ? options_.nuisance : space_.start);
   if (sums_.family().has_noise) rows_->whiten({});
-  if (!is_direct()) {
-    free_ = design.free_coefficients();
-    coefficients_ = VectorXd::Zero(design.coefficients());
-    // A first step that overshoots is halved towards these.
-    for (Index s = 0; s < design.subgroups && sums_.intercept >= 0; ++s) {
-      const Index place = design.places_of(s)[sums_.intercept];
-      if (std::ranges::count(free_, place) > 0) coefficients_[place] = space_.predictor;
-    }
+  if (!is_direct) start_coefficients();
+  list_terms();
+}
+
+void MixedLikelihood::start_coefficients() {
+  const MixedDesign& design = rows_->design();
+  free_ = design.free_coefficients();
+  coefficients_ = VectorXd::Zero(design.coefficients());
+  // A first step that overshoots is halved towards these.
+  for (Index s = 0; s < design.subgroups && sums_.intercept >= 0; ++s) {
+    const Index place = design.places_of(s)[sums_.intercept];
+    if (std::ranges::count(free_, place) > 0) coefficients_[place] = space_.predictor;
   }
+}
+
+void MixedLikelihood::list_terms() {
+  const MixedDesign& design = rows_->design();
+  // The terms' sizes are measured at the weights that the responses alone give.
   if (!sums_.family().has_noise) {
-    std::vector<Dense> zeros;
-    zeros.reserve(design.random_terms);
+    std::vector<Dense> none;
+    none.reserve(design.random_terms);
     for (Index t = 0; t < design.random_terms; ++t)
-      zeros.emplace_back(Dense::Zero(design.terms[t].width, design.terms[t].width));
-    move_modes(zeros);
+      none.emplace_back(Dense::Zero(design.terms[t].width, design.terms[t].width));
+    move_modes(none);
     rows_->expand(coefficients_, modes_.effects.data(), About::Response, true);
-    constant_ = rows_->constant();
     modes_ = {};
   }
   const Dense gram = rows_->entry_gram();
@@ -101,8 +105,7 @@ void MixedLikelihood::move_modes(const std::vector<Dense>& factors) {
   const MixedDesign& design = rows_->design();
   backend::Backend& backend = rows_->backend();
   if (modes_.factors.empty()) {
-    modes_.effects = {backend,
-                      std::vector<double>(design.levels() * design.effects() + design.sparsity->random)};
+    modes_.effects = zeros(backend, design.levels() * design.effects() + design.sparsity->random);
   } else if (!sums_.family().has_noise && modes_.factors != factors) {
     Buffer<double> moved(backend, modes_.effects.size());
     for (Index t = 0; t < design.random_terms; ++t) {
@@ -124,10 +127,7 @@ void MixedLikelihood::use_nodes(Index nodes) {
 double MixedLikelihood::deviance(const Parameters& at) {
   job_.pulse();
   correlation_ = at.correlation;
-  if (at.nuisance.size() > 0 && at.nuisance != rows_->nuisance()) {
-    rows_->set_nuisance(at.nuisance);
-    if (sums_.family().has_dispersion) constant_ = rows_->constant();
-  }
+  if (at.nuisance.size() > 0 && at.nuisance != rows_->nuisance()) rows_->set_nuisance(at.nuisance);
   if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation);
   if (is_direct()) {
     modes_.factors = at.factors;
@@ -153,7 +153,7 @@ double MixedLikelihood::deviance(const Parameters& at) {
 
 double MixedLikelihood::unrestricted_deviance(double noise) const {
   return sums_.family().has_noise ? pooled_.deviance({false, noise})
-                                  : constant_ + pooled_.squares + pooled_.log_determinant;
+                                  : constant() + pooled_.squares + pooled_.log_determinant;
 }
 
 Dense MixedLikelihood::products(Index term, const double* left, const double* right) const {
@@ -187,6 +187,12 @@ double MixedLikelihood::factorise() {
     return of_components;
   expand(coefficients_, modes_.effects.data(), About::Effects, true);
   return equations_->factorise(unknowns_);
+}
+
+bool MixedLikelihood::measure_covariance() {
+  unknowns_ = Unknowns::All;
+  if (!backend::is_canonical(sums_.structure.family)) rows_->expand(coefficients_, modes_.effects.data(), About::Effects, true);
+  return std::isfinite(equations_->factorise(unknowns_) + newton_step().sum() + pooled_.fixed_log_determinant);
 }
 
 void MixedLikelihood::take_positive_weights() {
@@ -249,11 +255,12 @@ double MixedLikelihood::size_of(const Buffer<double>& step) const {
 
 std::pair<VectorXd, Buffer<double>> MixedLikelihood::steps() {
   const double* scores = rows_->expansions().scores;
+  const bool is_rough = !sums_.family().has_noise;
   if (unknowns_ == Unknowns::Random)
-    return {VectorXd::Zero(coefficients_.size()), equations_->solve(scores, modes_.effects.data())};
+    return {VectorXd::Zero(coefficients_.size()), equations_->solve(scores, modes_.effects.data(), is_rough)};
   VectorXd step = newton_step();
   if (!std::isfinite(pooled_.fixed_log_determinant)) step.setConstant(NAN);
-  return {step, equations_->solve(rows_->less_weighted(scores, step, nullptr).data(), modes_.effects.data())};
+  return {step, equations_->solve(rows_->less_weighted(scores, step, nullptr).data(), modes_.effects.data(), is_rough)};
 }
 
 // Penalised iteratively reweighted least squares, of which a Gaussian model needs one step.
@@ -274,29 +281,36 @@ bool MixedLikelihood::find_modes(bool starts) {
     const double of_components = factorise();
     const auto [of_coefficients, of_effects] = steps();
     if (!std::isfinite(of_components + of_coefficients.sum())) return false;
-    // The coefficients are unknowns only for a start, and may have no finite mode.
-    bool is_settled = has_coefficients && gain < 1e-7 + 1e-12 * std::abs(pooled_.squares);
+    bool is_settled = has_coefficients && has_started(gain, of_coefficients, is_first);
     if (!has_coefficients && !is_exact) {
       const double size = size_of(of_effects);
-      is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size));
+      // The probes' noise hides the last digits.
+      is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size)) || (krylov() != nullptr && size < 1e-6);
     }
     is_settled = is_settled && std::isfinite(pooled_.squares);
     const double before = pooled_.squares;
     if (!is_settled && !take_step(of_coefficients, of_effects)) return false;
     gain = before - pooled_.squares;
     if (!is_settled && !is_exact) continue;
-    pooled_.log_determinant += of_components + rows_->log_determinant();
+    pooled_.log_determinant += of_components + equations_->remainder() + rows_->log_determinant();
     if (is_first && has_coefficients && !is_exact) find_infinite(of_coefficients);
-    return true;
+    return std::isfinite(pooled_.log_determinant);
   }
   return false;
 }
 
+// They may have no finite mode, which the first search must go on long enough to show.
+bool MixedLikelihood::has_started(double gain, const VectorXd& step, bool is_first) {
+  const double size = std::abs(pooled_.squares);
+  if (!(gain < 0.1 + 1e-4 * size)) return false;
+  if (reach_.size() == 0) reach_ = rows_->reach();
+  return gain < 1e-7 + 1e-12 * size || step.cwiseProduct(reach_).cwiseAbs().maxCoeff() < (is_first ? 1e-3 : 1e-2);
+}
+
 // A finite estimate's last step is a tiny share of its error. An infinite one's moves its rows by about 1.
 void MixedLikelihood::find_infinite(const VectorXd& last_step) {
-  const VectorXd reach = rows_->reach();
   for (const Index k : free_) {
-    if (std::abs(last_step[k]) * reach[k] > 0.1) infinite_.emplace_back(k, reach[k]);
+    if (std::abs(last_step[k]) * reach_[k] > 0.1) infinite_.emplace_back(k, reach_[k]);
   }
 }
 
@@ -365,6 +379,7 @@ VectorXd MixedLikelihood::family_gradient(const double* shift, const Quadrature:
       count);
   VectorXd sums = column_sums(rows_->backend(), slopes.rows(width));
   job_.ranks().sum(std::span(sums.data(), width));
+  sums.head(rows_->constants().size() - 1) += rows_->constants().tail(rows_->constants().size() - 1);
   return space_.basis.transpose().lazyProduct(sums);
 }
 

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "mixed/model/covariance_forms.hpp"
-#include "mixed/solver/blocked_cholesky.hpp"
+#include "mixed/solver/normal_equations.hpp"
 #include "mixed/solver/nuisance_space.hpp"
 #include "mixed/solver/pooling.hpp"
 #include "mixed/solver/quadrature.hpp"
@@ -46,6 +46,8 @@ struct LikelihoodOptions {
   /// Effects that must take in the scatter of subgroups' centres cannot keep to the model's blocks.
   bool keeps_blocks = true;
   Eigen::VectorXd nuisance;  ///< in place of their usual start
+  Solver solver = Solver::Auto;
+  std::uint64_t seed = 0;  ///< of the Krylov solver's probes
 };
 
 class MixedLikelihood {
@@ -65,6 +67,8 @@ class MixedLikelihood {
   [[nodiscard]] const std::vector<RandomTerm>& terms() const { return terms_; }
   [[nodiscard]] bool is_direct() const { return !equations_; }
   [[nodiscard]] bool reads_rows() const { return rows_ != nullptr; }
+  /// Null if the likelihood is exact.
+  [[nodiscard]] Krylov* krylov() const { return equations_ ? equations_->krylov() : nullptr; }
 
   /// For each effect of a model with one random term; 1 is the Laplace approximation. They count wherever
   /// the parameters have coefficients.
@@ -88,7 +92,7 @@ class MixedLikelihood {
   [[nodiscard]] ResidentRows& rows() const { return *rows_; }
 
   // Of one that is not direct.
-  [[nodiscard]] BlockedCholesky& equations() { return *equations_; }
+  [[nodiscard]] NormalEquations& equations() { return *equations_; }
   [[nodiscard]] const Eigen::VectorXd& coefficients() const { return coefficients_; }
   /// Of the coefficients when they were last solved for: their covariance over the noise variance, which is
   /// zero for one that is held, and the diagonal of its inverse.
@@ -98,10 +102,12 @@ class MixedLikelihood {
   [[nodiscard]] const std::vector<std::pair<Index, double>>& infinite() const { return infinite_; }
   /// Once the equations are inverted, the sum of I - C over the term's levels.
   [[nodiscard]] Dense information(Index term) const;
+  /// Finds `covariance` at the last modes, where the coefficients were given. Returns whether it could.
+  bool measure_covariance();
   /// Expands and factorises again, with weights that a working model can take.
   void take_positive_weights();
   /// What the deviance has beyond the levels' own sums, in a model without further factors.
-  [[nodiscard]] double constant() const { return constant_; }
+  [[nodiscard]] double constant() const { return rows_->constants()[0]; }
 
   /// Where the next search for the modes starts. A caller that alternates between models may keep one for
   /// each.
@@ -113,7 +119,8 @@ class MixedLikelihood {
 
  private:
   void take_rows(const DomainSet& set);
-  void start_response();
+  void start_coefficients();
+  void list_terms();
   void move_modes(const std::vector<Dense>& factors);
   /// With `starts` the effects need not be near them.
   bool find_modes(bool starts);
@@ -121,6 +128,8 @@ class MixedLikelihood {
   [[nodiscard]] double size_of(const Buffer<double>& step) const;
   /// Of the coefficients and of the effects. The first is NaN if their equations are singular.
   [[nodiscard]] std::pair<Eigen::VectorXd, Buffer<double>> steps();
+  /// Whether the coefficients and the effects are near enough to their joint mode for a start.
+  [[nodiscard]] bool has_started(double gain, const Eigen::VectorXd& step, bool is_first);
   void find_infinite(const Eigen::VectorXd& last_step);
   /// Returns the penalised deviance.
   double expand(const Eigen::VectorXd& coefficients, double* effects, ResidentRows::About about,
@@ -146,7 +155,7 @@ class MixedLikelihood {
   Partition partition_;
   std::vector<RandomTerm> terms_;
   std::unique_ptr<ResidentRows> rows_;
-  std::unique_ptr<BlockedCholesky> equations_;
+  std::unique_ptr<NormalEquations> equations_;
   std::optional<Quadrature> quadrature_;
   NuisanceSpace space_;
 
@@ -157,10 +166,9 @@ class MixedLikelihood {
   Unknowns unknowns_ = Unknowns::All;
   std::vector<Index> free_;
   bool knows_free_ = false;
-  Eigen::VectorXd coefficients_, precisions_;
+  Eigen::VectorXd coefficients_, precisions_, reach_;
   Dense covariance_;
   std::vector<std::pair<Index, double>> infinite_;
-  double constant_ = 0;
 };
 
 }  // namespace hetra::diffs

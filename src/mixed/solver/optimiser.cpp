@@ -19,20 +19,24 @@ constexpr int kMostIterations = 500;
 constexpr double kNegligibleGradient = 2e-3;
 // Within about three standard errors of the optimum, L-BFGS is faster than multiplicative steps.
 constexpr double kLargeGain = 10;
+// So it is once they change the covariances by less than this share, where the deviance is nearly quadratic.
+constexpr double kSmallRescaling = 0.25;
 
 /// Near the optimum the deviance's rounding, which grows with the rows, hides its changes. The gradient still
 /// shows them, so a small change is taken as its integral along the step. L-BFGS then gets to the optimum
 /// itself, and not to wherever rounding stops it.
 class RelativeDeviance {
  public:
+  /// The Krylov solver's deviance and gradient each have noise of their own, which hides far more.
+  explicit RelativeDeviance(bool has_noise) : small_(has_noise ? 2 : 1e-3) {}
+
   double at(std::span<const double> x, std::span<const double> gradient, double deviance) {
-    constexpr double kSmall = 1e-3;
     if (!std::isfinite(deviance)) return deviance;
     if (x_) {
       const double before = gradient_.dot(as_vector(x) - *x_);
       const double after = as_vector(gradient).dot(as_vector(x) - *x_);
       const bool is_small =
-          std::max({std::abs(before), std::abs(after), std::abs(deviance - deviance_)}) < kSmall;
+          std::max({std::abs(before), std::abs(after), std::abs(deviance - deviance_)}) < small_;
       const double change = is_small ? (before + after) / 2 : deviance - deviance_;
       // Measured from the best point, so that a wild trial leaves no error behind.
       if (!(change < 0)) return value_ + change;
@@ -45,6 +49,7 @@ class RelativeDeviance {
   }
 
  private:
+  double small_;
   std::optional<VectorXd> x_;
   VectorXd gradient_;
   double deviance_ = 0, value_ = 0;
@@ -66,6 +71,15 @@ Convergence convergence_of(const Minimum& minimum, std::string_view criterion) {
   throw DataError(
       "the likelihood cannot be evaluated: a term or an offset is too large, or the terms are too nearly "
       "dependent");
+}
+
+/// Whether no variance differs by more than this share, in any direction.
+bool is_near(const Optimiser::Point& point, const Optimiser::Point& other, double share) {
+  return std::ranges::equal(point.covariances, other.covariances, [&](const Dense& own, const Dense& theirs) {
+    if (own == theirs) return true;
+    const Dense change = solve_general(theirs, own - theirs);
+    return change.cwiseProduct(change.transpose()).sum() < share * share;
+  });
 }
 
 /// A root of the covariance up to rounding, which can be inverted unless a variance is zero.
@@ -124,7 +138,8 @@ class Optimiser::Descent {
         start_(std::move(start)),
         is_laplace_(!likelihood_.is_direct() && !likelihood_.sums().family().has_noise),
         moves_time_(optimiser.estimand_.typical_gap > 0),
-        is_at_start_(!is_laplace_ && !moves_time_ && start_.nuisance.size() == 0) {
+        is_at_start_(!is_laplace_ && !moves_time_ && start_.nuisance.size() == 0),
+        relative_(likelihood_.krylov() != nullptr) {
     // By Fisher's information, an entry of D has the curvature 2 k_i k_j / levels, and twice that on the
     // diagonal, where k is the diagonal of F'(information) F.
     std::vector<VectorXd> known;
@@ -152,33 +167,59 @@ class Optimiser::Descent {
     scale_nuisance();
   }
 
-  /// It takes no step if the first gradient is under `enough`.
-  Estimate run(int iterations, double enough = 0) {
+  /// It stops at a gradient under `enough`, if that is more than its own tolerance. With `at_start` that holds
+  /// only before the first step.
+  Estimate run(int iterations, double enough = 0, bool at_start = true) {
     std::vector<double> x(units_.size() + nuisance_steps_.rows() + steps_.rows());
-    const auto function = [&](std::span<const double> at, std::span<double> gradient) {
-      return track(at, gradient);
-    };
-    if (x.empty() || enough > 0) {
-      std::vector<double> gradient(x.size());
-      function(x, gradient);
-      if (as_vector(gradient).norm() <= enough) return best_;
+    std::vector<double> first_gradient(x.size());
+    const double first_value = track(x, first_gradient);
+    const double tolerance = std::max(usual_tolerance(), at_start ? 0 : enough);
+    Minimum minimum{.gradient_norm = as_vector(first_gradient).norm()};
+    if (!std::isfinite(first_value)) return best_;
+    if (minimum.gradient_norm > std::max(tolerance, enough)) {
+      // L-BFGS begins with a step of length 1, which in these units is Newton's.
+      const double unit = first_length(as_vector(first_gradient));
+      bool is_first = true;
+      const auto function = [&](std::span<const double> at, std::span<double> gradient) {
+        std::ranges::transform(at, x.begin(), [&](double entry) { return unit * entry; });
+        if (is_first) std::ranges::copy(first_gradient, gradient.begin());
+        const double value = std::exchange(is_first, false) ? first_value : track(x, gradient);
+        for (double& slope : gradient) slope *= unit;
+        return value;
+      };
+      minimum = minimise(function, x, unit * tolerance, iterations);
+      minimum.gradient_norm /= unit;
     }
-    // From sums, a step is cheap. For all but a large form that tolerance leaves the covariance within about
-    // 1e-8 of the optimum. From rows, rounding hides a gain below about 1e-14 of the deviance.
-    const RandomTerm& domains = likelihood_.terms()[0];
-    double tolerance = likelihood_.reads_rows() ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)))
-                                                : 1e-8 * std::sqrt(domains.levels);
-    if (is_large(optimiser_.estimand_.form, domains.width()))
-      tolerance = std::max(tolerance, kNegligibleGradient / 2);
-    const Minimum minimum = minimise(function, x, tolerance, iterations);
     const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
-    best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
+    if (!x.empty()) best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
     return best_;
   }
 
  private:
   // Of the logarithm of the time, in which the derivatives are differences.
   static constexpr double kSlopeStep = 1e-4, kCurvatureStep = 0.05;
+
+  /// From sums, a step is cheap, and for all but a large form this leaves the covariance within about 1e-8 of the
+  /// optimum. From rows, rounding hides a gain below about 1e-14 of the deviance, and where they are so many that
+  /// a step takes long, a thousandth of a standard error is near enough.
+  [[nodiscard]] double usual_tolerance() const {
+    if (likelihood_.krylov() != nullptr) return kGradientWithinNoise;
+    const RandomTerm& domains = likelihood_.terms()[0];
+    const double of_work = std::min(3e-8 * static_cast<double>(domains.rows), 0.75 * kNegligibleGradient);
+    const double tolerance = likelihood_.reads_rows() ? std::max({2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)), of_work})
+                                                      : 1e-8 * std::sqrt(domains.levels);
+    return std::max(tolerance, is_large(optimiser_.estimand_.form, domains.width()) ? kNegligibleGradient / 2 : 0);
+  }
+
+  /// Far from the optimum the curvature is not 1, so no factor, time or nuisance parameter moves by over a half.
+  [[nodiscard]] double first_length(const VectorXd& gradient) const {
+    const Index count = std::ssize(units_);
+    double most = 0.5;
+    for (Index v = 0; v < count; ++v) most = std::max(most, std::abs(units_[v] * gradient[v]));
+    if (nuisance_steps_.rows() > 0)
+      most = std::max(most, nuisance_steps_.transpose().lazyProduct(gradient.segment(count, nuisance_steps_.rows())).norm());
+    return std::max(std::min(gradient.norm(), 1.0), gradient.norm() * 0.5 / most);
+  }
 
   std::pair<double, double> about_time(Parameters at, double step) {
     const double time = at.correlation.time;
@@ -285,6 +326,10 @@ class Optimiser::Descent {
     best_.components.ratio = optimiser_.estimand_.ratio.value_or(best_.components.further[0]);
     best_.components.further.erase(best_.components.further.begin());
     best_.covariance = best_.components.noise * likelihood_.covariance();
+    if (const Krylov* krylov = likelihood_.krylov()) {
+      best_.probes = krylov->probes();
+      best_.deviance_error = krylov->error();
+    }
     return value;
   }
 
@@ -411,25 +456,28 @@ Estimate Optimiser::refine(const Estimate& start, double enough) {
 }
 
 // The nuisance parameters may start far off, where all scales are wrong. So short runs come first.
-Estimate Optimiser::solve(Point start, int rescalings) {
+Estimate Optimiser::solve(Point start, int rescalings, double enough) {
   constexpr int kMostShortRuns = 8;
   constexpr int kShortRun = 10;
   for (int runs = 0; runs < kMostShortRuns && likelihood_.nuisance_space().basis.cols() > 0; ++runs) {
-    const Estimate rough = descend(std::move(start), std::exchange(rescalings, 0), kShortRun);
+    const Estimate rough = descend(std::move(start), std::exchange(rescalings, 0), kShortRun, kRoughGradient);
+    if (rough.components.convergence.converged) return refine(rough, enough);
     start = standardised(rough.components);
     if (rough.gain < kLargeGain) break;
   }
-  return descend(std::move(start), rescalings, kMostIterations);
+  return descend(std::move(start), rescalings, kMostIterations, enough);
 }
 
-Estimate Optimiser::descend(Point start, int rescalings, int iterations) {
+Estimate Optimiser::descend(Point start, int rescalings, int iterations, double enough) {
   Point point = evaluated(std::move(start));
   if (!std::isfinite(point.deviance)) {
     if (!likelihood_.is_direct()) fail();
     return {};
   }
   for (int step = 0; step < std::max(1, rescalings) && has_variables(); ++step) {
-    Point next = evaluated(away_from_zero(rescalings > 0 ? rescaled(point) : point, point));
+    Point next = away_from_zero(rescalings > 0 ? rescaled(point) : point, point);
+    if (is_near(next, point, rescalings == 0 ? 1e-12 : step > 0 ? kSmallRescaling : 0)) break;
+    next = evaluated(std::move(next));
     if (!std::isfinite(next.deviance)) {
       point = evaluated(std::move(point));
       break;
@@ -438,7 +486,7 @@ Estimate Optimiser::descend(Point start, int rescalings, int iterations) {
     point = std::move(next);
     if (gain < kLargeGain) break;
   }
-  Estimate estimate = Descent(*this, std::move(point)).run(iterations);
+  Estimate estimate = Descent(*this, std::move(point)).run(iterations, enough, false);
   if (!std::isfinite(estimate.deviance) && !likelihood_.is_direct()) fail();
   return estimate;
 }

@@ -14,6 +14,12 @@ namespace hetra::diffs {
 constexpr int kShortestTime = -3;
 constexpr int kLongestTime = 8;
 
+/// In the optimiser's variables. It leaves the estimates within a hundredth of their standard errors, which is
+/// as near as the Krylov solver aims.
+constexpr double kGradientWithinNoise = 0.014;
+/// Enough to tell which optimum a descent is bound for.
+constexpr double kRoughGradient = 0.02;
+
 /// What is to be estimated, and what is held.
 struct Estimand {
   Covariance form = Covariance::Auto;                  ///< of the domains' effects
@@ -34,6 +40,8 @@ struct Estimate {
   double gain = 0;             ///< of the deviance, in the last run of L-BFGS
   Index nodes = 1;
   double finer_deviance = NAN;  ///< by more nodes, which moved no estimate
+  Probes probes;                ///< of the Krylov solver
+  double deviance_error = 0;    ///< that they leave
   Dense excess;                 ///< that overdispersion adds to the covariance; empty without any
 };
 
@@ -74,8 +82,8 @@ class Optimiser {
   [[nodiscard]] Point evaluated(Point point);
   /// One multiplicative step, not yet evaluated.
   [[nodiscard]] Point rescaled(Point point) const;
-  /// Up to so many of those, and then L-BFGS.
-  [[nodiscard]] Estimate solve(Point start, int rescalings);
+  /// Up to so many of those, and then L-BFGS. That may stop at a gradient under `enough`.
+  [[nodiscard]] Estimate solve(Point start, int rescalings, double enough = 0);
   /// L-BFGS alone, from the optimum of a likelihood that is much like this one. It stays there if the
   /// gradient is under `enough`.
   [[nodiscard]] Estimate refine(const Estimate& start, double enough);
@@ -87,7 +95,7 @@ class Optimiser {
   };
   class Descent;
 
-  [[nodiscard]] Estimate descend(Point start, int rescalings, int iterations);
+  [[nodiscard]] Estimate descend(Point start, int rescalings, int iterations, double enough);
   [[nodiscard]] Parameters parameters(const Point& point) const;
   /// Zero is a stationary point of a factor, so this keeps a share of a level's sampling variance.
   [[nodiscard]] Point away_from_zero(Point next, const Point& last) const;

@@ -57,8 +57,8 @@ class Differences {
     std::vector<Watched> changes;
     for (Index k = 0; k < count && !found.values.empty(); ++k) {
       // The modes of a Laplace approximation are found to fewer digits than a linear solve's, and the slopes
-      // of a dispersion are themselves differences.
-      const double step = k >= own()                                                        ? 1e-3
+      // of a dispersion are themselves differences. Conjugate gradients leave fewer still.
+      const double step = likelihood_.krylov() != nullptr ? (k >= own() ? 0.03 : 2e-3) : k >= own()                                                        ? 1e-3
                           : is_laplace_ || !likelihood_.sums().structure.dispersion.empty() ? 1e-4
                                                                                             : 1e-5;
       VectorXd moved(gradient.size());
@@ -109,17 +109,20 @@ class Differences {
     }
   }
 
+  [[nodiscard]] Parameters parameters_at(const std::vector<Dense>& factors) const {
+    Parameters at{{}, estimate_.components.correlation, is_laplace_ ? estimate_.coefficients : VectorXd(), estimate_.components.nuisance};
+    for (Index t = 0; t < std::ssize(factors); ++t) at.factors.push_back(product(optimiser_.basis(t), factors[t]));
+    return at;
+  }
+
   /// With variable k moved by the step. It is empty if the likelihood cannot be evaluated there.
   Watched evaluate(Index k, double step, VectorXd& gradient) {
     const Index variances = std::ssize(variables_);
     auto factors = factors_;
     if (k >= 0 && k < variances) factors[variables_[k].term] += step * variables_[k].change;
-    Parameters at{{}, estimate_.components.correlation, {}, estimate_.components.nuisance};
+    Parameters at = parameters_at(factors);
     if (k >= variances && k < own())
       at.nuisance += step * likelihood_.nuisance_space().basis.col(k - variances);
-    for (Index t = 0; t < std::ssize(factors); ++t)
-      at.factors.push_back(product(optimiser_.basis(t), factors[t]));
-    if (is_laplace_) at.coefficients = estimate_.coefficients;
     if (k >= own()) at.coefficients += step * steps_.row(k - own()).transpose();
     if (!std::isfinite(likelihood_.deviance(at))) return {};
     const double noise = likelihood_.noise();
@@ -180,7 +183,7 @@ class Differences {
 
   /// That of the reweighted rows, which takes the variances as known.
   bool take_conditional_covariance() {
-    if (!std::isfinite(optimiser_.deviance(optimiser_.standardised(estimate_.components)))) return false;
+    if (!std::isfinite(likelihood_.deviance(parameters_at(factors_))) || !likelihood_.measure_covariance()) return false;
     estimate_.covariance = likelihood_.covariance();
     return true;
   }

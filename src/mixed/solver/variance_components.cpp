@@ -76,8 +76,10 @@ Estimate estimate_form(MixedLikelihood& likelihood, const Estimand& estimand, do
     scales = {1e-2};
   }
   for (const double scale : scales) {
-    Estimate next = optimiser.solve(optimiser.scaled(scale), 0);
-    if (next.deviance < best.deviance - 1e-6) best = std::move(next);
+    Estimate next = optimiser.solve(optimiser.scaled(scale), 0, kRoughGradient);
+    if (!(next.deviance < best.deviance - 1e-6)) continue;
+    next = optimiser.solve(optimiser.standardised(next.components), 0);
+    if (next.deviance < best.deviance) best = std::move(next);
   }
   return best;
 }

@@ -1,6 +1,9 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "files/utf8.hpp"
@@ -9,6 +12,41 @@
 #include "storage/market/schema.hpp"
 
 namespace hetra::io {
+
+namespace {
+
+/// The files that this process has left sound. Checking one reads all of it, which would make many additions
+/// take a quadratic time, so that is done again only once something else has touched it.
+class SoundFiles {
+ public:
+  bool contains(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = stamps_.find(path);
+    return found != stamps_.end() && found->second && found->second == stamp_of(path);
+  }
+  void add(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    stamps_[path] = stamp_of(path);
+  }
+
+ private:
+  using Stamp = std::optional<std::tuple<ino_t, off_t, time_t, long>>;
+
+  static Stamp stamp_of(const std::string& path) {
+    struct stat file {};
+    return stat(path.c_str(), &file) == 0 ? Stamp({file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec}) : Stamp();
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, Stamp> stamps_;
+};
+
+SoundFiles& sound_files() {
+  static SoundFiles files;
+  return files;
+}
+
+}  // namespace
 
 struct MarketWriter::State {
   std::string path;
@@ -25,7 +63,10 @@ struct MarketWriter::State {
     Database opened = image ? Database::in_memory(path, *image) : Database(path, create);
     opened.execute("BEGIN IMMEDIATE");
     if (!create || opened.stored_bytes() > 0) market_version(opened);
-    require_sound(opened, "PRAGMA quick_check(1)");
+    // A file's stamp can miss a change within the clock's tick, and a small one is quickly read.
+    constexpr std::uintmax_t kAlwaysChecked = 1 << 20;
+    if (image || opened.stored_bytes() < kAlwaysChecked || !sound_files().contains(path))
+      require_sound(opened, "PRAGMA quick_check(1)");
     upgrade(opened);
     opened.execute("DELETE FROM fits");
     mark_as_bundle(opened, false);
@@ -57,8 +98,18 @@ Addition MarketWriter::add(const Context& context, const Listing& listing, const
                                 state_->path, listing.name));
   }
   state_->is_spoilt = true;
-  database.query("DELETE FROM learnwares WHERE name = ?", {listing.name});
-  insert_learnware(database, checked, model, added.details);
+  database.execute("SAVEPOINT addition");
+  try {
+    database.query("DELETE FROM learnwares WHERE name = ?", {listing.name});
+    insert_learnware(database, checked, model, added.details);
+  } catch (const Error&) {
+    // A fault of a disk may have ended the whole transaction.
+    if (!state_->image) throw;
+    database.execute("ROLLBACK TO addition");
+    state_->is_spoilt = false;
+    throw;
+  }
+  database.execute("RELEASE addition");
   state_->is_spoilt = false;
   return added;
 }
@@ -75,6 +126,7 @@ void MarketWriter::commit() {
   database.execute("COMMIT");
   if (state_->image) state_->image = database.image();
   state_->database.reset();
+  if (!state_->image) sound_files().add(state_->path);
 }
 
 const std::string& MarketWriter::bytes() const {

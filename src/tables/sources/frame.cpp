@@ -51,10 +51,8 @@ class FrameSource final : public BatchSource {
       first_ = count_ = 0;
       end_ = owned_.rows;
     }
-    // The columns lie apart, so many that are not read must not make the batches short.
-    constexpr Index kLeastRows = 256;
     first_ += count_;
-    count_ = std::clamp<Index>(end_ - first_, 0, std::max(kLeastRows, rows_of_batch(std::ssize(columns))));
+    count_ = std::clamp<Index>(end_ - first_, 0, batch_rows());
     for (const Frame::Column& column : frame_.columns) {
       const auto* text = std::get_if<Frame::Text>(&column.cells);
       if (text != nullptr && count_ > 0 &&
@@ -156,6 +154,22 @@ class FrameSource final : public BatchSource {
   }
 
  private:
+  [[nodiscard]] Index batch_rows() const {
+    // The columns lie apart, so many that are not read must not make the batches short.
+    constexpr Index kLeastRows = 256;
+    // Every batch has its own work on each label in it. So once the first has shown what the columns hold,
+    // they grow to have a label many times, up to 64 MiB.
+    constexpr Index kRowsOfLabel = 16;
+    constexpr Index kMostGrowth = 64;
+    const Index usual = rows_of_batch(std::ssize(columns));
+    Index rows = std::max(kLeastRows, usual);
+    for (Index column = 0; count_ > 0 && column < std::ssize(columns); ++column) {
+      if (is_text(column))
+        rows = std::max(rows, std::min(kRowsOfLabel * std::ssize(text_of(column)->levels), kMostGrowth * usual));
+    }
+    return rows;
+  }
+
   void take_frame() {
     if (decoding_) decoding_->finish();
     owned_ = decoding_ ? std::move(decoded_) : next_frame_();

@@ -5,10 +5,11 @@
 // The leading term's block is diagonal by levels, and each rank eliminates its own: `ReducedLevels` does that
 // for the dense columns, and this class for the sparse unknowns. The ranks' Schur complements add up. Each
 // component of the other random effects is then inverted as a dense matrix, which leaves the coefficients'
-// equations. All but those stay in the back end's memory; shared/equation_tasks.hpp has the steps.
+// equations. All but those stay in the back end's memory; shared/equation_tasks.hpp has the steps. A component
+// that is too large is cut into its levels, and krylov.hpp makes up for what those leave out.
 #pragma once
 
-#include "mixed/crossproducts/resident_rows.hpp"
+#include "mixed/solver/krylov.hpp"
 
 namespace hetra::diffs {
 
@@ -16,19 +17,23 @@ namespace hetra::diffs {
 enum class Unknowns { Random, All };
 
 /// Random effects are listed as the leading term's, level by level, and then the others by their unknowns.
-class BlockedCholesky {
+class NormalEquations {
  public:
-  explicit BlockedCholesky(const ResidentRows& rows);
+  explicit NormalEquations(const ResidentRows& rows);
 
   /// At the rows' last expansion. Returns the components' log-determinant, which is not finite if one is not
   /// definite.
   double factorise(Unknowns unknowns);
+  /// What the log-determinant has besides.
+  [[nodiscard]] double remainder() { return krylov_ ? krylov_->estimate() : 0; }
+  /// Null if the equations are solved exactly.
+  [[nodiscard]] Krylov* krylov() { return krylov_.get(); }
   /// After a factorisation with all unknowns: the coefficients' matrix with the response's column last, from
   /// the dense columns' products once the leading term is eliminated.
   [[nodiscard]] Dense coefficient_equations(const Dense& dense);
 
-  /// (A'W A + I)^-1 (A'scores - effects), where the effects may be null.
-  [[nodiscard]] Buffer<double> solve(const double* scores, const double* effects) const;
+  /// (A'W A + I)^-1 (A'scores - effects), where the effects may be null. A step of Newton's method may be rough.
+  [[nodiscard]] Buffer<double> solve(const double* scores, const double* effects, bool is_rough = false) const;
   /// X'scores, for all coefficients.
   [[nodiscard]] Eigen::VectorXd coefficient_scores(const double* scores) const;
 
@@ -37,7 +42,7 @@ class BlockedCholesky {
   void invert(const Dense* covariance);
   /// After that, a row of the term's block for each level. The leading term's are this rank's.
   [[nodiscard]] Buffer<double> covariances(Index term) const;
-  /// After that, `backend::RowVariances`. With one random term, `covariances` may stand for its blocks.
+  /// After that, `backend::RowVariances`, for a family without noise. With one random term, `covariances` may stand for its blocks.
   [[nodiscard]] Buffer<double> row_variances(const double* factors,
                                              const double* covariances = nullptr) const;
 
@@ -59,8 +64,7 @@ class BlockedCholesky {
   [[nodiscard]] backend::Equations view(Unknowns unknowns) const;
   void assemble(Unknowns unknowns);
   /// The components' inverses times rows for their unknowns.
-  void multiply(backend::Rows<const double> right, double* out) const;
-  void add_up_ranks(Buffer<double>& values) const;
+  void multiply(backend::Rows<const double> right, double* out, bool is_rough = false) const;
 
   const ResidentRows& rows_;
   const MixedDesign& design_;
@@ -76,6 +80,7 @@ class BlockedCholesky {
       places_;                ///< of each random term's levels among the effects; empty for the leading
   std::vector<Index> large_;  ///< components
   Buffer<double> blocks_, regressions_, cells_, border_, through_, pulled_, covariances_;
+  std::unique_ptr<Krylov> krylov_;
 };
 
 }  // namespace hetra::diffs

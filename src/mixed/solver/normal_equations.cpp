@@ -1,10 +1,10 @@
-#include "mixed/solver/blocked_cholesky.hpp"
+#include "mixed/solver/normal_equations.hpp"
 
 #include <fmt/core.h>
 
 namespace hetra::diffs {
 
-BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
+NormalEquations::NormalEquations(const ResidentRows& rows)
     : rows_(rows),
       design_(rows.design()),
       sparsity_(*design_.sparsity),
@@ -42,10 +42,11 @@ BlockedCholesky::BlockedCholesky(const ResidentRows& rows)
   border_ = {backend_, unknowns * (design_.coefficients() + 1)};
   through_ = {backend_, sparsity_.random * (design_.coefficients() + 1)};
   cut_pieces();
+  if (sparsity_.is_cut) krylov_ = std::make_unique<Krylov>(rows);
 }
 
 // A piece has at least an entry for every four cells of its part, which bounds the parts' memory and work.
-void BlockedCholesky::cut_pieces() {
+void NormalEquations::cut_pieces() {
   constexpr Index kLeastEntries = 128;
   Index order = 0;
   for (Index c = 0; c + 1 < std::ssize(sparsity_.bounds); ++c)
@@ -71,8 +72,8 @@ void BlockedCholesky::cut_pieces() {
   pieces_.parts = {backend_, part_starts.back() * pieces_.width};
 }
 
-backend::Equations BlockedCholesky::view(Unknowns unknowns) const {
-  return {rows_.view(),
+backend::Equations NormalEquations::view(Unknowns unknowns) const {
+  backend::Equations equations{rows_.view(),
           rows_.expansions(),
           rows_.inverses(),
           blocks_.data(),
@@ -89,18 +90,11 @@ backend::Equations BlockedCholesky::view(Unknowns unknowns) const {
           cells_.data(),
           {border_.data(), sparsity_.random + sparsity_.fixed,
            unknowns == Unknowns::All ? design_.coefficients() + 1 : 0}};
+  if (krylov_) krylov_->complete(equations);
+  return equations;
 }
 
-void BlockedCholesky::add_up_ranks(Buffer<double>& values) const {
-  Communicator& ranks = rows_.job().ranks();
-  if (ranks.size() == 1) return;
-  auto sums = values.to_host();
-  ranks.sum(sums);
-  values = {};
-  values = {backend_, sums};
-}
-
-void BlockedCholesky::assemble(Unknowns unknowns) {
+void NormalEquations::assemble(Unknowns unknowns) {
   const backend::Equations equations = view(unknowns);
   run(backend_, backend::CoupleUnknowns{equations}, level_of_coupling_.size());
   run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
@@ -112,13 +106,14 @@ void BlockedCholesky::assemble(Unknowns unknowns) {
       unknowns == Unknowns::All ? pieces_.all.size() : pieces_.of_random);
   run(backend_, backend::AddSchurPieces{{equations, pieces_.of_long.data(), parts}, pieces_.length},
       pieces_.of_long.size(), parts.width);
-  add_up_ranks(cells_);
-  if (unknowns == Unknowns::All) add_up_ranks(border_);
+  add_up_ranks(backend_, rows_.job().ranks(), cells_);
+  if (unknowns == Unknowns::All) add_up_ranks(backend_, rows_.job().ranks(), border_);
 }
 
-double BlockedCholesky::factorise(Unknowns unknowns) {
+double NormalEquations::factorise(Unknowns unknowns) {
   if (view(unknowns).unknowns() == 0) return 0;
   assemble(unknowns);
+  if (krylov_) krylov_->prepare(view(unknowns));
   const Buffer<double> diagonal(backend_, sparsity_.random);
   for (const Index c : large_) {
     const Index first = sparsity_.bounds[c];
@@ -130,7 +125,10 @@ double BlockedCholesky::factorise(Unknowns unknowns) {
   return column_sums(backend_, diagonal.rows(1))[0];
 }
 
-void BlockedCholesky::multiply(backend::Rows<const double> right, double* out) const {
+void NormalEquations::multiply(backend::Rows<const double> right, double* out, bool is_rough) const {
+  // The fine one leaves enough digits for differences of the gradient, and for the intercept, which the
+  // effects nearly explain.
+  if (krylov_) return krylov_->solve(right, out, is_rough ? 1e-3 : 1e-9);
   run(backend_, backend::MultiplyComponents{view(Unknowns::Random), right, {out, right.count, right.width}},
       right.count, right.width);
   for (const Index c : large_) {
@@ -142,7 +140,7 @@ void BlockedCholesky::multiply(backend::Rows<const double> right, double* out) c
 }
 
 // With E the random unknowns' rows of the border, and T the components' inverses times E, they take E'T.
-Dense BlockedCholesky::coefficient_equations(const Dense& dense) {
+Dense NormalEquations::coefficient_equations(const Dense& dense) {
   const Index width = design_.coefficients() + 1;
   const Index random = sparsity_.random;
   const Index fixed = sparsity_.fixed;
@@ -158,7 +156,7 @@ Dense BlockedCholesky::coefficient_equations(const Dense& dense) {
   return all - fetched(backend_, taken.rows(width));
 }
 
-Buffer<double> BlockedCholesky::solve(const double* scores, const double* effects) const {
+Buffer<double> NormalEquations::solve(const double* scores, const double* effects, bool is_rough) const {
   const backend::Equations equations = view(Unknowns::Random);
   Buffer<double> found(backend_, leading_ + sparsity_.random);
   run(backend_,
@@ -172,14 +170,14 @@ Buffer<double> BlockedCholesky::solve(const double* scores, const double* effect
       backend::ReduceScores{equations, 0, scores, takes_effects ? effects + leading_ : nullptr, found.data(),
                             right.data()},
       sparsity_.random);
-  add_up_ranks(right);
-  multiply(right.rows(1), found.data() + leading_);
+  add_up_ranks(backend_, rows_.job().ranks(), right);
+  multiply(right.rows(1), found.data() + leading_, is_rough);
   run(backend_, backend::SubstituteBack{equations, found.data() + leading_, found.data()}, design_.levels(),
       design_.effects());
   return found;
 }
 
-Eigen::VectorXd BlockedCholesky::coefficient_scores(const double* scores) const {
+Eigen::VectorXd NormalEquations::coefficient_scores(const double* scores) const {
   const Buffer<double> sparse(backend_, sparsity_.fixed);
   run(backend_,
       backend::ReduceScores{view(Unknowns::Random), sparsity_.random, scores, nullptr, nullptr,
@@ -194,8 +192,9 @@ Eigen::VectorXd BlockedCholesky::coefficient_scores(const double* scores) const 
 
 // The whole inverse has the coefficients' covariance V in their own rows of the border, and -T V in the
 // others.
-void BlockedCholesky::invert(const Dense* covariance) {
+void NormalEquations::invert(const Dense* covariance) {
   const Unknowns unknowns = covariance != nullptr ? Unknowns::All : Unknowns::Random;
+  if (krylov_) krylov_->estimate();
   const backend::Equations equations = view(unknowns);
   Buffer<double> corner;
   if (covariance != nullptr) {
@@ -216,26 +215,31 @@ void BlockedCholesky::invert(const Dense* covariance) {
         fixed, width);
     corner =
         gathered(backend_, {staged.data() + fixed * (width + 1), width}, design_.width(), design_.width());
-    run(backend_, backend::CompleteComponents{equations, through_.data()}, sparsity_.random);
+    if (krylov_) {
+      krylov_->subtract(through_.rows(width), {border_.data(), sparsity_.random, width});
+    } else {
+      run(backend_, backend::CompleteComponents{equations, through_.data()}, sparsity_.random);
+    }
   }
-  run(backend_, backend::PullCouplings{equations, pulled_.data()},
-      sparsity_.couplings_of.starts[equations.unknowns()], design_.effects());
+  run(backend_, backend::PullCouplings{equations, pulled_.data(), design_.sums->family().has_noise},
+      level_of_coupling_.size(), design_.effects());
   run(backend_, backend::CompleteLevels{equations, pulled_.data(), corner.data(), covariances_.data()},
       design_.levels(), design_.effects());
 }
 
-Buffer<double> BlockedCholesky::covariances(Index term) const {
+Buffer<double> NormalEquations::covariances(Index term) const {
   const auto [factor, width, sparse, first] = design_.terms[term];
   if (sparse < 0) return gathered(backend_, {covariances_.data(), width}, leading_, width);
   std::vector<Index> starts;
   for (const Index place : design_.sparse[sparse].places) {
     for (Index k = 0; k < width; ++k) starts.push_back(sparsity_.row_starts[place + k] + place);
   }
-  return gathered(backend_, {cells_.data(), 1, 1, Buffer(backend_, starts).data()}, std::ssize(starts),
-                  width);
+  Buffer<double> own = gathered(backend_, {cells_.data(), 1, 1, Buffer(backend_, starts).data()}, std::ssize(starts), width);
+  if (!krylov_) return own;
+  return plus(backend_, own.data(), 1, krylov_->excess_of(design_.sparse[sparse].places, width).data(), own.size());
 }
 
-Buffer<double> BlockedCholesky::row_variances(const double* factors, const double* covariances) const {
+Buffer<double> NormalEquations::row_variances(const double* factors, const double* covariances) const {
   Buffer<double> variances(backend_, design_.size());
   run(backend_,
       backend::RowVariances{view(Unknowns::Random),
@@ -245,18 +249,18 @@ Buffer<double> BlockedCholesky::row_variances(const double* factors, const doubl
   return variances;
 }
 
-Buffer<double> BlockedCholesky::effects_of(Index term, const double* effects) const {
+Buffer<double> NormalEquations::effects_of(Index term, const double* effects) const {
   const Index width = design_.terms[term].width;
   if (term == design_.leading) return gathered(backend_, {effects, width}, design_.levels(), width);
   return gathered(backend_, {effects + leading_, 1, 1, places_[term].data()}, places_[term].size(), width);
 }
 
-void BlockedCholesky::map_effects(Index term, const Dense& map, const double* effects, double* out) const {
+void NormalEquations::map_effects(Index term, const Dense& map, const double* effects, double* out) const {
   const bool leads = term == design_.leading;
   const Index first = leads ? 0 : leading_;
   run(backend_,
-      backend::MoveEffects{map.rows(), places_[term].data(), Input<>(backend_, view_of(map)).data(),
-                           effects + first, 0, nullptr, out + first},
+      backend::MapEffects{map.rows(), places_[term].data(), Input<>(backend_, view_of(map)).data(),
+                           effects + first, out + first},
       leads ? design_.levels() : places_[term].size(), map.rows());
 }
 
