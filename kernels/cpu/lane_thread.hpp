@@ -17,9 +17,9 @@ struct LaneRows {
   [[nodiscard]] Lanes gather(const Get& get) const {
     return in_lanes([&](Index lane) { return get(first + (IsWhole ? lane : std::min(lane, count - 1))); });
   }
-  void store(double* all, Lanes values) const {
-    if constexpr (IsWhole) return cpu::store(all + first, values);
-    for (Index lane = 0; lane < kGroup; ++lane) all[first + std::min(lane, count - 1)] = values[lane];
+  void store(double* all, Lanes values, Index stride = 1) const {
+    if (IsWhole && stride == 1) return cpu::store(all + first, values);
+    for (Index lane = 0; lane < kGroup; ++lane) all[(first + std::min(lane, count - 1)) * stride] = values[lane];
   }
 };
 

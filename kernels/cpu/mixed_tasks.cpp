@@ -48,11 +48,28 @@ void run_each(const Task& task, Index begin, Index end, Index columns) {
   }
 }
 
+void run_each(const EvaluateNodes& task, Index begin, Index end, Index nodes) {
+  WrittenOutFamilies::visit(task.outcomes.family.kind, [&](auto entry) {
+    for (Index level = begin; level < end; ++level) {
+      for (Index k = 0; k < nodes; ++k) task.run<decltype(entry)>(LaneThread{}, level, k);
+    }
+  });
+}
+
+void run_each(const AverageNodes& task, Index begin, Index end, Index /*one*/) {
+  WrittenOutFamilies::visit(task.outcomes.family.kind, [&](auto entry) {
+    sum_over_rows(LaneThread{}, begin, end, [&](auto some) {
+      task.run<decltype(entry)>(some);
+      return Lanes{};
+    });
+  });
+}
+
 template <Index Effects, Index Sparse, class Task>
 [[gnu::flatten, gnu::noinline]] void run_shaped(Task task, Index begin, Index end, Index columns) {
   if constexpr (Effects != kAny) task.rows.q = Effects;
   if constexpr (Sparse != kAny) task.rows.entries.width = Effects + Sparse;
-  run_each(task, begin, end, OneOf<Task, CoupleColumns, PullCouplings, CompleteLevels, SubstituteBack> ? columns : 1);
+  run_each(task, begin, end, OneOf<Task, EvaluateNodes, CoupleColumns, PullCouplings, CompleteLevels, SubstituteBack> ? columns : 1);
 }
 
 template <Index Width>
@@ -141,6 +158,9 @@ template <Index Width>
 
 template <RepeatedTask Task>
 void run_repeated(const Task& task, Index begin, Index end, Index columns) {
+  if constexpr (OneOf<Task, EvaluateNodes, AverageNodes>) {
+    if (!is_written_out(task.outcomes.family)) return run_alone(task, begin, end, columns);
+  }
   if constexpr (requires { task.rows; }) {
     run_in_shape(task, begin, end, columns);
   } else {
@@ -155,6 +175,9 @@ void run_repeated(const Task& task, Index begin, Index end, Index columns) {
 
 template void run_repeated(const PredictRows&, Index, Index, Index);
 template void run_repeated(const ExpandLevels&, Index, Index, Index);
+template void run_repeated(const EvaluateNodes&, Index, Index, Index);
+template void run_repeated(const AverageNodes&, Index, Index, Index);
+template void run_repeated(const CompleteNodes&, Index, Index, Index);
 template void run_repeated(const CoupleUnknowns&, Index, Index, Index);
 template void run_repeated(const CoupleColumns&, Index, Index, Index);
 template void run_repeated(const AssembleSchur&, Index, Index, Index);

@@ -62,9 +62,7 @@ template <class Task>
   if constexpr (RepeatedTask<Task>) {
     run_repeated(task, begin, end, columns);
   } else {
-    for (Index i = begin; i < end; ++i) {
-      for (Index j = 0; j < columns; ++j) run_item(task, i, j);
-    }
+    run_alone(task, begin, end, columns);
   }
 }
 

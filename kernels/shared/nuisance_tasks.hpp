@@ -26,12 +26,6 @@ HETRA_HOST_DEVICE Jet along_nuisance(Distribution family, const Outcome& row, In
                         {linear, {row.first, which == 0 ? 1.0 : 0}, {row.second, which == 0 ? 0 : 1.0}});
 }
 
-/// The first derivative of that, at a linear predictor that stays.
-HETRA_HOST_DEVICE double nuisance_slope(Distribution family, const Outcome& row, Index which, double predictor) {
-  if (!is_written_out(family)) return along_nuisance(family, row, which, {predictor}).first;
-  return NegativeBinomialFamily::expand(row.y, 1.0, predictor, row.first).excess_slope / -2;
-}
-
 HETRA_HOST_DEVICE bool has_nuisance(const Outcomes& outcomes, const Outcome& row, Index which) {
   if (outcomes.thresholds > 0) return std::isfinite(which == 0 ? row.first : row.second);
   return which == 0 ? outcomes.dispersions > 0 : outcomes.terms.width > outcomes.dispersions;

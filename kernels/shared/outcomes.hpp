@@ -1,6 +1,8 @@
 // A row's likelihood under a family with any link and any extra zeros.
 #pragma once
 
+#include <type_traits>
+
 #include "shared/families.hpp"
 
 namespace hetra::backend {
@@ -82,6 +84,16 @@ HETRA_HOST_DEVICE BasicExpansion<Number> with_positive_weight(BasicExpansion<Num
           is_light ? -found.weight * share * (1 + 25 * prior / divisor) : found.bend};
 }
 
+/// In place of a family's entry, where that is not written out.
+struct ByJets {};
+
+/// Calls use(entry) with the one that expands the family's rows.
+template <class Use>
+HETRA_HOST_DEVICE void with_entry(Distribution family, const Use& use) {
+  if (is_written_out(family)) return WrittenOutFamilies::visit(family.kind, use);
+  use(ByJets{});
+}
+
 /// The rows' outcomes. The nuisance parameters are the coefficients of `terms`, or else the thresholds.
 struct Outcomes {
   Distribution family;
@@ -109,6 +121,26 @@ struct Outcomes {
       row.second = inner(terms[i] + dispersions, nuisance + dispersions, terms.width - dispersions);
     }
     return row;
+  }
+
+  /// For a `OneRow` or its like, of which jets take only the first.
+  template <class Entry, class Some, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE auto expand(Some some, Number predictor) const {
+    using Math = typename Some::Math;
+    if constexpr (std::is_same_v<Entry, ByJets>) {
+      return expand_by_jets(family, (*this)[some.row], predictor);
+    } else {
+      const Number y = some.gather([&](Index i) { return response(i); });
+      Number anchor{};
+      if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
+        anchor = some.gather([&](Index i) { return log_dispersion(i); });
+      } else if constexpr (std::is_same_v<Entry, PoissonFamily>) {
+        anchor = Math::log(y > 0 ? y : Number{} + 1);
+      } else {
+        anchor = some.gather([&](Index i) { return Entry::anchor(response(i)); });
+      }
+      return Entry::template expand<Math>(y, some.gather([&](Index i) { return prior(i); }), predictor, anchor);
+    }
   }
 };
 

@@ -68,6 +68,11 @@ struct EvaluateNodes : Nodes {
 
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index level, Index k) const {
+    with_entry(outcomes.family, [&](auto entry) { this->run<decltype(entry)>(team, level, k); });
+  }
+
+  template <class Entry, class Team>
+  HETRA_HOST_DEVICE void run(Team team, Index level, Index k) const {
     const Index q = rows.q;
     const SmallSquare factor = root(level);
     double step[kMostIntegratedEffects] = {};
@@ -76,9 +81,8 @@ struct EvaluateNodes : Nodes {
       step[r] = inner(factor[r], nodes[k], q);
       sum += (modes[level * q + r] + step[r]) * (modes[level * q + r] + step[r]);
     }
-    sum += team.sum(rows.starts[level], rows.starts[level + 1], [&](Index i) {
-      return expand(outcomes.family, outcomes[i], expansions.predictors[i] + inner(rows.entries[i], step, q))
-          .deviance;
+    sum += sum_over_rows(team, rows.starts[level], rows.starts[level + 1], [&](auto some) {
+      return outcomes.expand<Entry>(some, some.gather([&](Index i) { return expansions.predictors[i] + inner(rows.entries[i], step, q); })).deviance;
     });
     // A node at which some row has no mean has no share.
     team.once([&] { shares[level][k] = std::isfinite(sum) ? nodes[k][q] - sum / 2 : -HUGE_VAL; });
@@ -114,29 +118,42 @@ struct AverageNodes : NodeAverages {
   static constexpr double kNegligibleShare = 1e-14;
 
   HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    with_entry(outcomes.family, [&](auto entry) { this->run<decltype(entry)>(OneRow{i}); });
+  }
+
+  template <class Entry, class Some>
+  HETRA_HOST_DEVICE void run(Some some) const {
     const Index q = rows.q;
-    const Outcome row = outcomes[i];
-    const SmallSquare factor = root(rows.level_of[i]).transposed();
-    double reach[kMostIntegratedEffects] = {};
-    double moment[kMostIntegratedEffects] = {};
-    double slopes[2] = {};
-    for (Index r = 0; r < q; ++r) reach[r] = inner(factor[r], rows.entries[i], q);
-    double score = 0;
+    const auto mode = some.gather([&](Index i) { return expansions.predictors[i]; });
+    using Number = std::remove_const_t<decltype(mode)>;
+    Number reach[kMostIntegratedEffects] = {};
+    Number moment[kMostIntegratedEffects] = {};
+    Number slopes[2] = {};
+    Number score{};
+    for (Index r = 0; r < q; ++r)
+      reach[r] = some.gather([&](Index i) { return inner(root(rows.level_of[i]).transposed()[r], rows.entries[i], q); });
     for (Index k = 0; k < nodes.count; ++k) {
-      const double share = shares[rows.level_of[i]][k];
-      if (share < kNegligibleShare) continue;
-      const double predictor = expansions.predictors[i] + inner(reach, nodes[k], q);
-      const double own = share * expand(outcomes.family, row, predictor).score;
-      score += own;
-      for (Index r = 0; r < q; ++r) moment[r] += own * nodes[k][r];
-      for (Index which = 0; which < 2; ++which) {
-        if (has_nuisance(outcomes, row, which))
-          slopes[which] += share * nuisance_slope(outcomes.family, row, which, predictor);
+      const Number share = some.gather([&](Index i) { return shares[rows.level_of[i]][k]; });
+      Number step{};
+      for (Index r = 0; r < q; ++r) step += reach[r] * nodes[k][r];
+      // At such a node a row may have no mean.
+      const Number predictor = share < kNegligibleShare ? mode : mode + step;
+      const auto found = outcomes.expand<Entry>(some, predictor);
+      score += share * found.score;
+      for (Index r = 0; r < q; ++r) moment[r] += share * found.score * nodes[k][r];
+      if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
+        slopes[0] -= share * found.excess_slope / some.gather([&](Index i) { return 2 * outcomes.prior(i); });
+      } else if constexpr (std::is_same_v<Entry, ByJets>) {
+        const Outcome row = outcomes[some.row];
+        for (Index which = 0; which < 2; ++which) {
+          if (has_nuisance(outcomes, row, which))
+            slopes[which] += share * along_nuisance(outcomes.family, row, which, {predictor}).first;
+        }
       }
     }
-    scores[i] = score;
-    for (Index r = 0; r < q; ++r) moments[i * q + r] = moment[r];
-    for (Index which = 0; which < 2 && nuisance != nullptr; ++which) nuisance[2 * i + which] = slopes[which];
+    some.store(scores, score);
+    for (Index r = 0; r < q; ++r) some.store(moments + r, moment[r], q);
+    for (Index which = 0; which < 2 && nuisance != nullptr; ++which) some.store(nuisance + which, slopes[which], 2);
   }
 };
 

@@ -167,9 +167,6 @@ struct ExpandLevels {
     Modes
   };
 
-  /// In place of a family's entry.
-  struct ByJets {};
-
   MixedRows rows;
   Outcomes outcomes;
   About about;
@@ -197,17 +194,6 @@ struct ExpandLevels {
                              [&](auto entry) { this->run<decltype(entry)>(team, level); });
   }
 
-  template <class Entry, class Some, class Number>
-  [[nodiscard]] HETRA_HOST_DEVICE Number anchor(Some some, Number y) const {
-    if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
-      return some.gather([&](Index i) { return outcomes.log_dispersion(i); });
-    } else if constexpr (std::is_same_v<Entry, PoissonFamily>) {
-      return Some::Math::log(y > 0 ? y : Number{} + 1);
-    } else {
-      return some.gather([&](Index i) { return Entry::anchor(outcomes.response(i)); });
-    }
-  }
-
   /// `some` is a `OneRow` or its like.
   template <class Entry, class Some, class Number>
   [[nodiscard]] HETRA_HOST_DEVICE BasicExpansion<Number> expand_rows(Some some, Number predictor,
@@ -216,16 +202,9 @@ struct ExpandLevels {
     const Number point = about == About::Response
                              ? some.gather([&](Index i) { return start_predictor(outcomes.family, outcomes[i]); })
                              : predictor;
-    const Number prior = some.gather([&](Index i) { return outcomes.prior(i); });
-    BasicExpansion<Number> found{};
-    if constexpr (std::is_same_v<Entry, ByJets>) {
-      found = expand_by_jets(outcomes.family, outcomes[some.row], point);
-    } else {
-      const Number y = some.gather([&](Index i) { return outcomes.response(i); });
-      found = Entry::template expand<Math>(y, prior, point, anchor<Entry>(some, y));
-    }
+    BasicExpansion<Number> found = outcomes.expand<Entry>(some, point);
     if ((std::is_same_v<Entry, ByJets> || std::is_same_v<Entry, NegativeBinomialFamily>) && is_positive)
-      found = with_positive_weight<Math>(found, prior);
+      found = with_positive_weight<Math>(found, some.gather([&](Index i) { return outcomes.prior(i); }));
     if (about == About::Response) found.score += found.weight * (point - predictor);
     return found;
   }

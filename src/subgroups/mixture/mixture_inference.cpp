@@ -15,6 +15,8 @@ constexpr int kMostHalvings = 8;
 // Twice the gain that is left. The estimates are then within a tenth of a standard error of the maximum, and
 // the last step, which is taken unchecked, removes most of that.
 constexpr double kNewtonTolerance = 0.01;
+// A rival is given up once it is behind by this many times the sum of that and 1.
+constexpr double kHope = 3;
 
 /// In the data's units, in the order of `backend::MixtureInformation`: beta, a multiplier of the variance
 /// along each direction, and each component's centre and log share.
@@ -63,13 +65,14 @@ class MixtureMaximum {
     here_ = derivatives(at_);
   }
 
-  Convergence maximise() {
+  Convergence maximise(double bar) {
     if (!std::isfinite(here_.log_likelihood)) return {false, "the mixture's likelihood cannot be evaluated"};
     for (int round = 0; round < kMostNewtonSteps; ++round) {
       domains_.job().pulse();
       const Dense root = inverse_root();
       const Dense whitened = product(root.transpose(), here_.score);
       const Coordinates step = product(root, whitened).col(0);
+      if (here_.log_likelihood + kHope * (1 + whitened.squaredNorm()) < bar) return {};
       if (whitened.squaredNorm() < kNewtonTolerance) {
         at_ = moved(step);
         return {};
@@ -283,9 +286,9 @@ class MixtureMaximum {
 }  // namespace
 
 MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start,
-                                  double degrees_of_freedom, DomainLikelihood* laplace) {
+                                  double degrees_of_freedom, DomainLikelihood* laplace, double bar) {
   MixtureMaximum maximum(weighed, start, laplace);
-  Convergence convergence = maximum.maximise();
+  Convergence convergence = maximum.maximise(bar);
   return maximum.estimates(degrees_of_freedom, std::move(convergence));
 }
 
