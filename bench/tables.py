@@ -43,6 +43,8 @@ def mixed(family: str, rows: int, *counts: int, slope: float = 0, skew: float = 
         mean += 0.7 * random.normal(size=count)[level] + slope * random.normal(size=count)[level] * table.x
     if family == "binomial":
         return table.assign(y=random.binomial(1, 1 / (1 + np.exp(-mean))))
+    if family == "negative-binomial":
+        return table.assign(y=random.negative_binomial(2, 2 / (2 + np.exp(mean))))
     return table.assign(y=random.poisson(np.exp(mean)) if family == "poisson" else mean + random.normal(size=rows))
 
 

@@ -113,12 +113,15 @@ struct Likelihoods {
   double response_squares = 0;
   Index nodes = 1;     ///< of the quadrature
   double finer = NAN;  ///< the maximum by more nodes, for a comparison with a fit that needed more
+  double error = 0;    ///< the standard error that the Krylov solver's probes leave in the maximum
 };
 
 struct LikelihoodRatio {
   double chi_square = 0;
   Index df = 0;
   double p_value = 0;
+  /// Of the chi-square, from the fits' own errors. It is smaller in truth where their random terms are the same.
+  double error = 0;
 };
 
 /// Of two nested models, in either order, as R's `anova` tests them. Where they differ in a variance, the

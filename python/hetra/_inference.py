@@ -1,13 +1,14 @@
 """Marginal means of a fit, and the likelihood-ratio test of two."""
 
 import json
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hetra import _core, _plots
-from hetra._context import Context, started
+from hetra._context import Context, Note, started
 from hetra._options import given, takes
 from hetra._tables import Table, open_table
 
@@ -71,4 +72,7 @@ def likelihood_ratio_test(
     labels = [name for model in models for name in model.labels]
     opened = open_table(table, labels=labels) if table is not None and options.get("bootstrap") else None
     found = json.loads(_core.compare(started(context), *models, opened, given("likelihood_ratio_test", options)))
+    if found.get("chi_square_error", 0) > 0.05 * found["chi_square"]:
+        text = f"the Krylov solver leaves an error of up to {found['chi_square_error']:.2f} in the chi-square"
+        warnings.warn(Note(text, "poor_approximation"), stacklevel=2)
     return LikelihoodRatio(found["chi_square"], found["df"], found["p_value"])

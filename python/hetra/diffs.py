@@ -181,6 +181,8 @@ class Fit(Model):
 
     suggested: dict[str, Any] | None = None
     """Of subgroups that the search found and did not adopt: their count, `stability`, `p_value` and `reason`."""
+    log_likelihood_error: float = 0
+    """The standard error that the Krylov solver's random probes leave in `log_likelihood`."""
 
     def __init__(self, core: _core.Fit, details: dict[str, Any], notes: list[tuple[str, str]]) -> None:
         self._core = core
@@ -191,6 +193,7 @@ class Fit(Model):
         self.family: Family = details["family"]
         self.log_likelihood: float = details["log_likelihood"]
         """What R's `logLik` gives for the reported model, whose subgroups count as given."""
+        self.log_likelihood_error = details["log_likelihood_error"]
         self.aic: float = details["aic"]
         self.bic: float = details["bic"]
         self.stability: float | None = details.get("stability")

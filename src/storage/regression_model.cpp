@@ -158,6 +158,7 @@ Json likelihoods_to_json(const diffs::Likelihoods& found) {
       {"parameters", found.parameters}, {"rows", found.rows}, {"response_squares", found.response_squares}};
   if (std::isfinite(found.maximum)) json["maximum"] = found.maximum;
   if (std::isfinite(found.finer)) json["finer"] = found.finer;
+  if (found.error > 0) json["error"] = found.error;
   json["nodes"] = found.nodes;
   return json;
 }
@@ -184,7 +185,7 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   if (const Json found = json.value("likelihoods", Json::object()); !found.empty()) {
     model.likelihoods = {found.value("maximum", double{NAN}), found.at("parameters").get<Index>(),
                          found.at("rows").get<Index>(),       found.at("response_squares").get<double>(),
-                         found.value("nodes", Index{1}),      found.value("finer", double{NAN})};
+                         found.value("nodes", Index{1}),      found.value("finer", double{NAN}), std::abs(found.value("error", 0.0))};
   }
   if (!json.at("domains").empty()) throw DataError("a domain has no products");
   if (model.domains.empty())

@@ -36,7 +36,7 @@ CASES = {
         "more than 20000 coefficients",
     ),
     "crossed levels": (
-        "diffs fit input --formula y~(1|d)+(1|e)",
+        "diffs fit input --formula y~(1|d)+(1|e) --solver cholesky",
         lambda: b"d,e,y\n" + b"".join(b"%d,%d,%d\n" % (i // 2, (i + 1) // 2, i % 7) for i in range(50_000)),
         "at most 20000",
     ),

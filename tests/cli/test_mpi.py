@@ -90,6 +90,21 @@ def test_a_fit_is_that_of_one_process(hetra, mpirun, flags):
     assert (len(fit["subgroups"]) if flags else fit["suggested"]["subgroups"]) > 1
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_krylov_solver_on_ranks_gives_the_exact_fit(hetra, mpirun, family):
+    draw = random.Random(4)
+    first, second = ([draw.gauss(0, 0.6) for _ in range(count)] for count in (300, 150))
+    pairs = [(draw.randrange(300), draw.randrange(150)) for _ in range(2500)]
+    deal(hetra, [{"a": a, "b": b, "y": max(0, round(3 + first[a] + second[b] + draw.gauss(0, 1.5)))} for a, b in pairs])
+    command = ["diffs", "fit", *PARTS, "--formula", "y ~ (1 | a) + (1 | b)", "--family", family, "--max-subgroups", 1]
+    exact = hetra.json(*command)
+    for ranks in (2, 4):
+        found = json.loads(mpirun(ranks, *command, "--solver", "krylov", "--json").stdout)
+        assert abs(found["log_likelihood"] - exact["log_likelihood"]) < 4 * found["log_likelihood_error"] + 0.01
+        for own, known in zip(found["variances"], exact["variances"], strict=True):
+            assert own["estimate"] == pytest.approx(known["estimate"], abs=(known["upper"] - known["lower"]) / 80)
+
+
 def test_so_is_one_that_starts_on_a_sample_and_has_a_level_on_one_rank(hetra, mpirun):
     hetra(
         "diffs",

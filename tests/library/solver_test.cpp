@@ -180,10 +180,12 @@ diffs::MixtureOptions options_for(const MixedCase& model) {
   return options;
 }
 
-diffs::Fit fit_of(const Context& context, const MixedCase& model, const diffs::Observations& rows) {
+diffs::Fit fit_of(const Context& context, const MixedCase& model, const diffs::Observations& rows, diffs::Solver solver = diffs::Solver::Auto) {
   diffs::Summaries summaries(mixed_terms(), {model.family});
   summaries.add(context, rows);
-  return diffs::fit_mixture(context, summaries, options_for(model));
+  diffs::MixtureOptions options = options_for(model);
+  options.solver = solver;
+  return diffs::fit_mixture(context, summaries, options);
 }
 
 DenseModel::Point point_of(const diffs::Fit& fit) {
@@ -250,6 +252,37 @@ TEST_P(Solver, GivesTheLikelihoodAndEffectsOfItsEstimates) {
   const auto& own = fit.subgroups[0].coefficients;
   EXPECT_THAT((std::vector{fit.global[0].std_error, own[0].std_error, own[1].std_error}),
               near(listed(known.coefficient_errors), 1e-6));
+}
+
+/// Terms of so few levels get as many probes as unknowns, which leave no noise.
+void expect_krylov_to_be_exact(Device device, const MixedCase& model) {
+  const auto rows = mixed_rows(model, 2);
+  if (rows.factors.empty()) return;
+  const diffs::Fit fit = fit_of(Context({.device = device}), model, rows, diffs::Solver::Krylov);
+  EXPECT_EQ(fit.solver, diffs::Solver::Krylov);
+  EXPECT_EQ(fit.log_likelihood_error, 0);
+  const auto known = DenseModel(rows, model).at(point_of(fit));
+  EXPECT_NEAR(fit.log_likelihood, known.log_likelihood, 1e-4);
+  const auto [effects, errors] = effects_and_errors(fit, rows);
+  EXPECT_THAT(effects, near(listed(known.effects), 1e-5));
+  EXPECT_THAT(errors, near(listed(known.effect_errors), 1e-3));
+  // A twentieth of a standard error costs 0.00125.
+  EXPECT_NEAR(fit.log_likelihood, fit_of(Context({.device = Device::Cpu}), model, rows).log_likelihood, 1e-3);
+}
+
+TEST_P(Solver, KrylovMethodsGiveTheSame) { expect_krylov_to_be_exact(Device::Cpu, GetParam()); }
+
+TEST_P(Solver, KrylovMethodsGiveTheSameOnTheEmulator) {
+  SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
+  if (GetParam().name != "Crossed" && GetParam().name != "BinomialCrossed") GTEST_SKIP() << "it would take minutes";
+  const Setting module("HETRA_CUDA_MODULE", kEmulator);
+  expect_krylov_to_be_exact(Device::Cuda, GetParam());
+}
+
+TEST_P(Solver, KrylovMethodsGiveTheSameOnAGpu) {
+  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
+    GTEST_SKIP() << "there is no GPU";
+  expect_krylov_to_be_exact(Device::Cuda, GetParam());
 }
 
 TEST_P(Solver, NoNearbyPointIsMoreLikely) {

@@ -38,6 +38,7 @@ Json ModelComparison::json() const {
   Json object{{"chi_square", ratio.chi_square},
               {"df", ratio.df},
               {"p_value", bootstrap ? bootstrap->p_value : ratio.p_value}};
+  if (ratio.error > 0) object["chi_square_error"] = ratio.error;
   if (!bootstrap) return object;
   object["chi_square_p_value"] = ratio.p_value;
   object["bootstrap"] = {{"replicates", bootstrap->replicates},
@@ -51,6 +52,7 @@ std::string ModelComparison::text() const {
   TextRows rows{
       {"Chi-square", "Df", "p value"},
       {fmt::format("{:.3f}", ratio.chi_square), std::to_string(ratio.df), p_value_text(ratio.p_value)}};
+  if (ratio.error > 0) rows[1][0] += fmt::format(" +- {:.2f}", ratio.error);
   if (bootstrap) {
     rows[0].push_back("p value from " + counted(bootstrap->replicates - bootstrap->failed, "replicate"));
     rows[1].push_back(p_value_text(bootstrap->p_value));

@@ -148,6 +148,11 @@ std::string model_title(const Fitted& job) {
                      is_usual ? "" : fmt::format(", with the {} link", diffs::name_of(family.link)));
 }
 
+std::string likelihood_text(const diffs::Fit& fit) {
+  return fmt::format("{:.2f}", fit.log_likelihood) +
+         (fit.log_likelihood_error > 0 ? fmt::format(" +- {:.2f}", fit.log_likelihood_error) : "");
+}
+
 std::string likelihood_title(const diffs::Fit& fit) {
   if (fit.is_restricted) return "REML ";
   if (diffs::traits_of(fit.family).has_noise || !fit.has_effects) return "";

@@ -50,6 +50,8 @@ std::vector<SubmodelTable> submodels(const Fitted& job);
 std::string model_title(const Fitted& job);
 /// What stands before "log-likelihood".
 std::string likelihood_title(const diffs::Fit& fit);
+/// With any error of the Krylov solver.
+std::string likelihood_text(const diffs::Fit& fit);
 /// Of a family whose dispersion is one number.
 std::optional<double> constant_dispersion(const diffs::Fit& fit);
 

@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
+#include "core/sent_rows.hpp"
 #include "hetra/spec.hpp"
 #include "learnware/spec/privacy.hpp"
 #include "learnware/spec/reduced_set.hpp"
@@ -124,10 +125,11 @@ SpecResult reduce_table(const Context& context, std::span<const std::string> nam
       values.location);
   job.require_memory(size_product(size, size, 4 * sizeof(double)),
                      fmt::format("a specification of {} points", size));
-  require_bounded(job, values, "the table", names, MissingCells::Allowed);
+  const SentRows<T> sent(job, values);
+  require_bounded(job, sent.view(), "the table", names, MissingCells::Allowed);
 
   job.stage("clustering");
-  ScaledTable scaled(job, Source<>(values), names, columns, options);
+  ScaledTable scaled(job, Source<>(sent.view()), names, columns, options);
   Random random = random_stream(options.seed, 0);
   RowOrder order = scaled.order(random);
   Clustering start = starting_clusters(scaled, order, size, options.min_support, random);

@@ -1,6 +1,7 @@
 #include "learnware/spec/row_order.hpp"
 
 #include <algorithm>
+#include <boost/sort/spreadsort/integer_sort.hpp>
 #include <cmath>
 
 namespace hetra::learnware {
@@ -8,6 +9,7 @@ namespace {
 
 // A key ends in its rank's number.
 constexpr int kRankBits = 20;
+constexpr double kUnits = std::uint64_t{1} << (64 - kRankBits);
 
 /// Where each of these places in the whole order falls among this rank's rows; -1 if it is another's.
 std::vector<Index> find_places(Communicator& ranks, const RowOrder& all, std::vector<Index> places) {
@@ -41,11 +43,13 @@ std::vector<Index> find_places(Communicator& ranks, const RowOrder& all, std::ve
 RowOrder order_rows(Communicator& ranks, std::span<const double> fractions) {
   std::vector<std::pair<std::uint64_t, Index>> keyed(fractions.size());
   for (Index i = 0; i < std::ssize(keyed); ++i) {
-    const auto leading = static_cast<std::uint64_t>(std::ldexp(fractions[i], 64 - kRankBits));
+    const auto leading = static_cast<std::uint64_t>(fractions[i] * kUnits);
     keyed[i] = {leading << kRankBits | static_cast<std::uint64_t>(ranks.rank()), i};
   }
-  std::sort(keyed.begin(), keyed.end());
+  boost::sort::spreadsort::integer_sort(keyed.begin(), keyed.end(), [](const auto& row, unsigned bits) { return row.first >> bits; }, std::less());
   RowOrder order{.total = ranks.total(std::ssize(keyed))};
+  order.keys.reserve(keyed.size());
+  order.numbers.reserve(keyed.size());
   for (const auto& [key, number] : keyed) {
     order.keys.push_back(key);
     order.numbers.push_back(number);

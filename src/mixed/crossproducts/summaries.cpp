@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "core/fallback.hpp"
+#include "core/sent_rows.hpp"
 #include "mixed/crossproducts/aliasing.hpp"
 #include "mixed/crossproducts/segment_grams.hpp"
 #include "mixed/crossproducts/summaries_state.hpp"
@@ -112,15 +113,8 @@ void Summaries::State::add(const Context& context, BasicMatrixView<T> added, con
     const double cells = size_product(added.rows, added.columns);
     Job job(context, {WorkKind::Grams, cells * size_product(added.columns), cells * sizeof(double)},
             added.location);
-    // Rows that fit go to a GPU as they are, and are checked, sorted and centred there.
-    require_shape(added);
-    BasicMatrixView<T> own = added;
-    std::optional<Input<T>> sent;
-    if (!job.backend().on_host() && added.location == Location::Host && added.rows > 0 &&
-        added.rows <= job.rows_at_once(2 * added.columns * Index{sizeof(double)})) {
-      own = BasicMatrixView<T>::row_major(sent.emplace(job.backend(), added).data(), added.rows,
-                                          added.columns, Location::Device);
-    }
+    const SentRows<T> sent(job, added);
+    const BasicMatrixView<T> own = sent.view();
     require_bounded(job, own, "the rows", columns);
     if (added.rows == 0) return;
     require_room(context, size());

@@ -189,8 +189,9 @@ LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods&
     return one.nodes == other.nodes || std::isnan(own.finer) ? own.maximum : own.finer;
   };
   const double chi_square = 2 * (maximum(larger) - maximum(smaller)) / dispersion;
-  require(df > 0 && chi_square > -kRounding, "neither model contains the other; compare their aic or bic");
-  return {std::max(chi_square, 0.0), df, f_upper_tail(std::max(chi_square, 0.0), df, HUGE_VAL)};
+  const double error = 2 * std::hypot(one.error, other.error) / dispersion;
+  require(df > 0 && chi_square > -kRounding - 5 * error, "neither model contains the other; compare their aic or bic");
+  return {std::max(chi_square, 0.0), df, f_upper_tail(std::max(chi_square, 0.0), df, HUGE_VAL), error};
 }
 
 }  // namespace hetra::diffs

@@ -386,6 +386,7 @@ Fit Fitting::finish(Stage& stage, const std::function<void(Fit&)>& amend) {
   fit.bic = static_cast<double>(fit.parameters) * std::log(domains.rows()) - 2 * fit.log_likelihood;
   if (options_.variances) fit.variances = *options_.variances;
   fit.likelihoods = {fit.is_restricted ? stage.maximum : fit.log_likelihood, fit.parameters};
+  fit.likelihoods.error = fit.log_likelihood_error;
   fit.likelihoods.nodes = stage.estimate.nodes;
   fit.likelihoods.finer = -stage.estimate.finer_deviance / 2;
   describe_design(fit);

@@ -231,7 +231,7 @@ class FitReport {
                   {"Covariance of the effects", jobs::covariance_name(fit_.covariance)},
                   {jobs::likelihood_title(fit_).empty() ? "Log-likelihood"
                                                         : jobs::likelihood_title(fit_) + "log-likelihood",
-                   fmt::format("{:.2f}", fit_.log_likelihood)},
+                   jobs::likelihood_text(fit_)},
                   {"AIC, BIC", fmt::format("{:.2f}, {:.2f}", jobs::aic_of(fit_), fit_.bic)}};
     if (!fit_.has_effects) rows.erase(rows.begin() + 2);
     if (!result_.job.design.weights.empty()) rows.push_back({"Weights", result_.job.design.weights});
