@@ -62,7 +62,7 @@ void probe_krylov(Backend& backend, Equations all, SchurPieces pieces, const std
   double* pulled = drawn(values);
   backend.run_grid(AssembleSchur{pieces, 1}, 2, 1);
   backend.run_grid(AssembleNeighbours{all, 1, matrix}, kRandom, 1);
-  backend.run_grid(RootComponents{all, drawn(kRandom)}, kRandom, 1);
+  backend.run_grid(RootComponents{all, drawn(kRandom), drawn(kRandom)}, kRandom, 1);
   backend.run_grid(PullCouplings{all, pulled, true}, kLevels * kUnknowns, kEffects);
   backend.run_grid(RowVariances{all, all.inverses, pulled, nullptr, drawn(kModelRows)}, kModelRows, 1);
   backend.run_grid(DrawProbes{2, kModelRows - 1, 1, 2, 7, drawn(kModelRows * kBlockColumns)}, kModelRows, kBlockColumns);

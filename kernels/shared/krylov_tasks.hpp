@@ -125,16 +125,20 @@ struct AssembleNeighbours : Equations {
   }
 };
 
-/// Random unknowns x 1. The first of a component writes its Cholesky factor, in the layout of the cells.
+/// Random unknowns x 1. The first of a component writes its whole matrix and its Cholesky factor, in the
+/// layout of the cells.
 struct RootComponents : Equations {
   static constexpr Index kGrain = 1024;
-  double* roots;
+  double *squares, *roots;
 
   HETRA_HOST_DEVICE void operator()(Index a, Index /*one*/) const {
     if (a != first(a)) return;
     const Rows<double> root{roots + row_starts[a] + a, end(a) - a, end(a) - a};
     for (Index i = 0; i < root.count; ++i) {
-      for (Index j = 0; j < root.count; ++j) root[i][j] = j <= i ? cell(a + i, a + j) : 0;
+      for (Index j = 0; j < root.count; ++j) {
+        squares[row_starts[a + i] + a + j] = j <= i ? cell(a + i, a + j) : cell(a + j, a + i);
+        root[i][j] = j <= i ? cell(a + i, a + j) : 0;
+      }
     }
     factorise_lower(root);
   }

@@ -13,6 +13,9 @@ using Block = backend::Rows<const double>;
 // A term of so few blocks is exact from the start, since its few levels cannot average the noise away.
 constexpr Index kFewBlocks = 4;
 
+/// To a width that suits the back ends.
+Index padded(Index columns) { return columns == 1 ? 1 : backend::round_up(columns, kBlockColumns / 2); }
+
 Sparsity::Lists cells_by_rows(const Sparsity& sparsity) {
   Sparsity::Lists lists;
   for (const Place component : sparsity.component_of) {
@@ -38,13 +41,14 @@ Krylov::Krylov(const ResidentRows& rows)
       regressions_(by_levels()),
       couplings_(by_unknowns()),
       matrix_(backend_, std::ssize(sparsity_.neighbours.items)),
+      squares_(backend_, sparsity_.cells),
       roots_(backend_, sparsity_.cells) {
   for (const SparseTerm& term : rows.design().sparse) {
     if (!term.is_random) continue;
     const Index first = term.places[0];
     const Index count = term.levels * term.width;
     const auto length = [&](const Sparsity::Lists& lists) { return typical_length(std::span(lists.starts).subspan(first, count + 1)); };
-    terms_.push_back({first, first + count, length(sparsity_.neighbours), length(sparsity_.couplings_of)});
+    terms_.push_back({first, first + count, term.width, length(sparsity_.neighbours), length(sparsity_.couplings_of)});
   }
   use({});
 }
@@ -109,7 +113,7 @@ void Krylov::prepare(const backend::Equations& equations) {
   log_determinant_.reset();
   inverses_ = equations.cells;
   run(backend_, backend::AssembleNeighbours{equations, rows_.job().ranks().rank() == 0 ? 1.0 : 0.0, matrix_.data()}, sparsity_.random);
-  run(backend_, backend::RootComponents{equations, roots_.data()}, sparsity_.random);
+  run(backend_, backend::RootComponents{equations, squares_.data(), roots_.data()}, sparsity_.random);
   for (const auto& [matrix, all] : {std::pair(&regressions_, equations.regressions), std::pair(&couplings_, equations.blocks)}) {
     matrix->values = {};
     matrix->values = gathered(backend_, {all, 1, 1, matrix->sources.data()}, matrix->sources.size(), 1);
@@ -141,7 +145,7 @@ template <class Use>
 void Krylov::in_blocks(Block all, const Use& use) const {
   for (Index first = 0; first < all.width; first += kBlockColumns) {
     const Index count = std::min(kBlockColumns, all.width - first);
-    const Index width = count == 1 ? 1 : backend::round_up(count, kBlockColumns / 2);
+    const Index width = padded(count);
     use(first, count, [&](const double* cells) {
       Buffer<double> block = zeros(backend_, all.count * width);
       run(backend_, backend::CopyCells<double>{{cells + first, all.width}, {block.data(), all.count, width}}, all.count, count);
@@ -166,36 +170,79 @@ void Krylov::add_product(Block left, Block right, double scale) {
   run(backend_, backend::SampleProduct{regressions_.lists.view(), regressions_.sources.data(), leading.rows(left.width), right, scale, pulled_excess_.data()}, regressions_.lists.size());
 }
 
-double Krylov::estimate() {
-  if (log_determinant_) return *log_determinant_;
-  const Index count = sparsity_.random;
-  // A single direction, such as that of the mean, has only about 1 / count of a probe's square. And a
-  // likelihood whose slopes are differences must be smooth to many more digits.
+Eigen::ArrayXd Krylov::probe(Block right, Block dual, double scale) {
+  // A single direction has only about 1 / count of a probe's square. And a likelihood whose slopes are
+  // differences must be smooth to many more digits.
   const Sums& sums = *rows_.design().sums;
   const bool has_differences = sums.family().has_noise && !(sums.kept.times.empty() && sums.structure.dispersion.empty());
-  const double tolerance = std::min(3e-4, 0.03 / std::sqrt(count)) * (has_differences ? 1e-3 : 1);
+  const double tolerance = std::min(3e-4, 0.03 / std::sqrt(right.count)) * (has_differences ? 1e-3 : 1);
+  const BlockSolution found = solve_by_gradients(rows_.job(), backend_, system(), right, tolerance);
+  const Buffer<double> excess = plus(backend_, found.values.data(), -1, multiply(components_, inverses_, right).data(), found.values.size());
+  add_product(excess.rows(right.width), dual, scale);
+  Eigen::ArrayXd parts(right.width);
+  std::ranges::transform(found.columns, parts.begin(), &Tridiagonal::log_beyond_linear);
+  return parts;
+}
+
+// A component's rows of M V are its own matrix.
+Buffer<double> Krylov::shifts(const Range& term, const Dense& map) const {
+  Buffer<double> block = zeros(backend_, sparsity_.random * map.cols());
+  backend_.apply_map({squares_.data() + sparsity_.row_starts[term.first] + term.first, term.end - term.first, term.width},
+                     Input<>(backend_, view_of(map)).rows(), block.data() + term.first * map.cols());
+  return block;
+}
+
+double Krylov::probe_shifts(const Range& term, Dense& inverse) {
+  const Index width = term.width;
+  const Dense gram = column_sums(backend_, {squares_.data() + sparsity_.row_starts[term.first] + term.first, (term.end - term.first) / width, width * width}).reshaped(width, width);
+  const Dense root = matrix_power(gram, -0.5);
+  inverse = product(root, root);
+  double sum = 0;
+  for (Index first = 0; first < width; first += kBlockColumns) {
+    const Index count = std::min(kBlockColumns, width - first);
+    Dense map = Dense::Zero(width, padded(count));
+    map.leftCols(count) = root.middleCols(first, count);
+    const Buffer<double> right = shifts(term, map);
+    sum += probe(right.rows(map.cols()), multiply(components_, inverses_, right.rows(map.cols())).rows(map.cols()), 1).sum();
+  }
+  return sum;
+}
+
+std::pair<double, double> Krylov::probe_at_random(const Range& term, Index blocks, const Dense& inverse) {
+  const Index count = term.end - term.first;
+  const Buffer<double> drawn(backend_, sparsity_.random * kBlockColumns);
+  double sum = 0;
+  double variance = 0;
+  for (Index block = 0; block < blocks; ++block) {
+    run(backend_, backend::DrawProbes{term.first, term.end, block, blocks, backend::HashRows::scrambled(probes_.seed), drawn.data()}, sparsity_.random, kBlockColumns);
+    Buffer<double> right = multiply(components_, roots_.data(), drawn.rows(kBlockColumns));
+    const Buffer<double> dual = multiply(components_, inverses_, right.rows(kBlockColumns));
+    if (inverse.size() > 0) {
+      const Dense along = column_sums(backend_, {right.data() + term.first * kBlockColumns, count / term.width, term.width * kBlockColumns}).reshaped<Eigen::RowMajor>(term.width, kBlockColumns);
+      right = plus(backend_, right.data(), -1, shifts(term, product(inverse, along)).data(), right.size());
+    }
+    const Eigen::ArrayXd parts = probe(right.rows(kBlockColumns), dual.rows(kBlockColumns), 1.0 / kBlockColumns);
+    sum += parts.mean();
+    variance += (parts - parts.mean()).square().mean() / (kBlockColumns - 1);
+  }
+  // Two unknowns add noise only where they have the same row of one block.
+  return {sum, variance * std::max(0.0, 1 - static_cast<double>(blocks * kBlockColumns) / static_cast<double>(count))};
+}
+
+double Krylov::estimate() {
+  if (log_determinant_) return *log_determinant_;
   excess_ = zeros(backend_, matrix_.size());
   pulled_excess_ = {};
   pulled_excess_ = zeros(backend_, std::ssize(sparsity_.couplings.items) * rows_.design().effects());
-  const LinearSystem equations = system();
-  const Buffer<double> drawn(backend_, count * kBlockColumns);
   double sum = 0;
   double variance = 0;
   for (std::size_t t = 0; t < terms_.size(); ++t) {
-    const Index blocks = probes_.blocks[t];
-    // Two unknowns add noise only where they have the same row of one block.
-    const double sharing = 1 - static_cast<double>(blocks * kBlockColumns) / static_cast<double>(terms_[t].end - terms_[t].first);
-    for (Index block = 0; block < blocks; ++block) {
-      run(backend_, backend::DrawProbes{terms_[t].first, terms_[t].end, block, blocks, backend::HashRows::scrambled(probes_.seed), drawn.data()}, count, kBlockColumns);
-      const Buffer<double> right = multiply(components_, roots_.data(), drawn.rows(kBlockColumns));
-      const Buffer<double> dual = equations.precondition(right.rows(kBlockColumns));
-      const BlockSolution found = solve_by_gradients(rows_.job(), backend_, equations, right.rows(kBlockColumns), tolerance);
-      add_product(plus(backend_, found.values.data(), -1, dual.data(), dual.size()).rows(kBlockColumns), dual.rows(kBlockColumns), 1.0 / kBlockColumns);
-      Eigen::Array<double, kBlockColumns, 1> values;
-      std::ranges::transform(found.columns, values.begin(), &Tridiagonal::log_beyond_linear);
-      sum += values.mean();
-      variance += std::max(0.0, sharing) * (values - values.mean()).square().mean() / (kBlockColumns - 1);
-    }
+    const Range& term = terms_[t];
+    Dense inverse;
+    if (probes_.blocks[t] * kBlockColumns < term.end - term.first) sum += probe_shifts(term, inverse);
+    const auto [part, its_variance] = probe_at_random(term, probes_.blocks[t], inverse);
+    sum += part;
+    variance += its_variance;
   }
   error_ = std::sqrt(variance);
   return log_determinant_.emplace(sum);

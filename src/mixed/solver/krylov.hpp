@@ -9,6 +9,9 @@
 // and one solve for L z gives both. So the largest parts are exact, and only the rest has noise. Each term has
 // probes of its own, which keeps a nested factor's noise from its parent. The probes stay the same
 // throughout a fit, so that the likelihood is smooth.
+//
+// A shift of all of a term's levels is nearly undone by another term's, so those directions V would make most of
+// the noise. They get solves of their own, as in Hutch++, and are projected out of the probes.
 #pragma once
 
 #include "mixed/crossproducts/resident_rows.hpp"
@@ -57,7 +60,7 @@ class Krylov {
   };
   /// One term's unknowns, and the lengths of their lists.
   struct Range {
-    Index first, end, neighbours, couplings;
+    Index first, end, width, neighbours, couplings;
   };
 
   [[nodiscard]] Coupled by_levels() const;
@@ -68,6 +71,15 @@ class Krylov {
   /// block after another. Zeros pad a block to a width that suits the back ends.
   template <class Use>
   void in_blocks(backend::Rows<const double> all, const Use& use) const;
+  /// Adds scale (S^-1 - M^-1) right dual' to the estimated inverse, and returns each column's part of the
+  /// determinant.
+  Eigen::ArrayXd probe(backend::Rows<const double> right, backend::Rows<const double> dual, double scale);
+  /// M V map
+  [[nodiscard]] Buffer<double> shifts(const Range& term, const Dense& map) const;
+  /// Takes the term's exact part, and returns its share of the determinant. `inverse` becomes (V'M V)^-1.
+  double probe_shifts(const Range& term, Dense& inverse);
+  /// Takes its random part, and returns that share with its variance.
+  std::pair<double, double> probe_at_random(const Range& term, Index blocks, const Dense& inverse);
   /// Adds scale left right' to the estimated inverse, for two blocks.
   void add_product(backend::Rows<const double> left, backend::Rows<const double> right, double scale);
 
@@ -79,7 +91,8 @@ class Krylov {
   ResidentLists neighbours_, components_;
   Coupled regressions_, couplings_;  ///< P and B'
   const double* inverses_ = nullptr;  ///< M^-1
-  Buffer<double> matrix_, roots_;     ///< this rank's part of H, and L
+  Buffer<double> matrix_;  ///< this rank's part of H
+  Buffer<double> squares_, roots_;  ///< M and L
   Buffer<double> excess_, pulled_excess_;
   std::optional<double> log_determinant_;  ///< while the estimates are those of the last `prepare`
   double error_ = 0;

@@ -199,16 +199,17 @@ class Optimiser::Descent {
   // Of the logarithm of the time, in which the derivatives are differences.
   static constexpr double kSlopeStep = 1e-4, kCurvatureStep = 0.05;
 
-  /// From sums, a step is cheap, and for all but a large form this leaves the covariance within about 1e-8 of the
-  /// optimum. From rows, rounding hides a gain below about 1e-14 of the deviance, and where they are so many that
-  /// a step takes long, a thousandth of a standard error is near enough.
+  /// From sums, this leaves a small covariance within about 1e-8 of the optimum. From rows, rounding hides a gain
+  /// below about 1e-14 of the deviance. Where a step takes long, a thousandth of a standard error is near enough.
   [[nodiscard]] double usual_tolerance() const {
     if (likelihood_.krylov() != nullptr) return kGradientWithinNoise;
     const RandomTerm& domains = likelihood_.terms()[0];
-    const double of_work = std::min(3e-8 * static_cast<double>(domains.rows), 0.75 * kNegligibleGradient);
-    const double tolerance = likelihood_.reads_rows() ? std::max({2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)), of_work})
-                                                      : 1e-8 * std::sqrt(domains.levels);
-    return std::max(tolerance, is_large(optimiser_.estimand_.form, domains.width()) ? kNegligibleGradient / 2 : 0);
+    const bool reads_rows = likelihood_.reads_rows();
+    const double of_rounding = reads_rows ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance))) : 1e-8 * std::sqrt(domains.levels);
+    const double of_work = is_large(optimiser_.estimand_.form, domains.width()) ? kNegligibleGradient / 2
+                           : reads_rows ? size_product(3e-8, domains.rows)
+                                        : size_product(1e-11, domains.levels, std::pow(domains.width() + 3, 3));
+    return std::max(of_rounding, std::min(of_work, 0.75 * kNegligibleGradient));
   }
 
   /// Far from the optimum the curvature is not 1, so no factor, time or nuisance parameter moves by over a half.

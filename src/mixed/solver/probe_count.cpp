@@ -11,10 +11,10 @@ constexpr double kNoiseOfEstimates = 0.015;
 constexpr double kNoiseOfLevels = 0.04;
 // The log-likelihood's noise grows with the root of the levels, and no estimate depends on it. So it gets no
 // more than these blocks for its own sake.
-constexpr double kNoiseOfDeviance = 0.2;
+constexpr double kNoiseOfDeviance = 0.1;
 constexpr double kMostBlocksForDeviance = 8;
 // Fewer would say too little about the noise of the first.
-constexpr double kLeastBlocks = 3;
+constexpr double kLeastBlocks = 2;
 
 /// For each term, the diagonals of its levels' covariances C.
 std::vector<Dense> level_variances(MixedLikelihood& likelihood) {
