@@ -104,7 +104,9 @@ def with_mixedlm(model: Workload, table: Any) -> float:
     if model.family != "gaussian" or len(model.factors) > 1:
         raise NotImplementedError
     formula = f"{model.response} ~ {' + '.join(model.fixed)}"
-    return float(mixedlm_rs.mixedlm(formula, table, table[model.factors[0]], re_formula=f"~{model.slope or 1}").fit().llf)
+    return float(
+        mixedlm_rs.mixedlm(formula, table, table[model.factors[0]], re_formula=f"~{model.slope or 1}").fit().llf
+    )
 
 
 def with_gpboost(model: Workload, table: Any) -> None:

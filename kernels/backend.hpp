@@ -80,11 +80,12 @@ using TableTask =
                  // Of a mixed model's rows and equations.
                  WhitenRows, PredictRows, ExpandLevels, ExpandLevelsByJets, ReweighRows, RowConstants,
                  NuisanceSlopes, PearsonSquares, WhitenVisits, VisitSlopes, EvaluateNodes, WeighNodes,
-                 AverageNodes, CompleteNodes, CoupleUnknowns, CoupleColumns, AssembleSchur, AddSchurPieces,
-                 InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings, CompleteLevels,
-                 RowVariances, SolveLevels, ReduceScores, SubstituteBack, MapEffects,
+                 AverageNodes, CompleteNodes, CoupleUnknowns, CoupleColumns, ReduceColumns, AssembleSchur,
+                 AddSchurPieces, InvertComponents, MultiplyComponents, CompleteComponents, PullCouplings,
+                 CompleteLevels, RowVariances, SolveLevels, ReduceScores, SubstituteBack, MapEffects,
                  // Of the Krylov solver.
-                 MultiplySparse, SampleProduct, SumProducts, StepColumns, DrawProbes, AssembleNeighbours, RootComponents,
+                 MultiplySparse, SampleProduct, SumProducts, StepColumns, DrawProbes, AssembleNeighbours,
+                 RootComponents,
                  // Of batches of replicates.
                  DrawEffects, DrawResponses, DrawValleys>;
 

@@ -120,7 +120,8 @@ struct LikelihoodRatio {
   double chi_square = 0;
   Index df = 0;
   double p_value = 0;
-  /// Of the chi-square, from the fits' own errors. It is smaller in truth where their random terms are the same.
+  /// Of the chi-square, from the fits' own errors. It is smaller in truth where their random terms are the
+  /// same.
   double error = 0;
 };
 

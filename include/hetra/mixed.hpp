@@ -9,8 +9,8 @@ namespace hetra::diffs {
 
 constexpr const char* kConstantResponse = "the response is constant, so there is nothing to fit";
 
-/// Of the fixed coefficients, and of the random effects that the Cholesky solver takes together. Both form dense
-/// matrices, whose time is cubic.
+/// Of the fixed coefficients, and of the random effects that the Cholesky solver takes together. Both form
+/// dense matrices, whose time is cubic.
 constexpr Index kMostCoupledEffects = 20'000;
 
 /// Each row's level of something.

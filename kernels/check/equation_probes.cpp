@@ -40,7 +40,8 @@ void probe_visits(Backend& backend, const Index* starts, Rows<const double> dens
 }
 
 /// With each random unknown a component of its own, and all of them neighbours.
-void probe_krylov(Backend& backend, Equations all, SchurPieces pieces, const std::function<double*(Index)>& drawn) {
+void probe_krylov(Backend& backend, Equations all, SchurPieces pieces,
+                  const std::function<double*(Index)>& drawn) {
   const auto bounds = tabulated<Index>(backend, kRandom + 1, [](Index a) { return a; });
   const auto component_of = tabulated<Place>(backend, kRandom, [](Index a) { return a; });
   const auto row_starts = tabulated<Index>(backend, kRandom, [](Index /*a*/) { return 0; });
@@ -65,13 +66,21 @@ void probe_krylov(Backend& backend, Equations all, SchurPieces pieces, const std
   backend.run_grid(RootComponents{all, drawn(kRandom), drawn(kRandom)}, kRandom, 1);
   backend.run_grid(PullCouplings{all, pulled, true}, kLevels * kUnknowns, kEffects);
   backend.run_grid(RowVariances{all, all.inverses, pulled, nullptr, drawn(kModelRows)}, kModelRows, 1);
-  backend.run_grid(DrawProbes{2, kModelRows - 1, 1, 2, 7, drawn(kModelRows * kBlockColumns)}, kModelRows, kBlockColumns);
+  backend.run_grid(DrawProbes{2, kModelRows - 1, 1, 2, 7, drawn(kModelRows * kBlockColumns)}, kModelRows,
+                   kBlockColumns);
   for (const Index width : {Index{1}, Index{3}, kBlockColumns / 2, kBlockColumns}) {
     const Rows<const double> block{drawn(kModelRows * width), kModelRows, width};
     double* other = drawn(kModelRows * width);
     backend.run_grid(MultiplySparse{all.neighbours, matrix, block, other, -0.5, other}, kRandom, width);
-    backend.run_grid(SampleProduct{{starts.data(), neighbours.data(), length}, nullptr, block, {other, kModelRows, width}, 2, drawn(kRandom * kRandom)}, kRandom, 1);
-    backend.run_grid(SumProducts{block, other, {kModelRows, length}, drawn(kModelRows * width)}, ceil_div(kModelRows, length), width);
+    backend.run_grid(SampleProduct{{starts.data(), neighbours.data(), length},
+                                   nullptr,
+                                   block,
+                                   {other, kModelRows, width},
+                                   2,
+                                   drawn(kRandom * kRandom)},
+                     kRandom, 1);
+    backend.run_grid(SumProducts{block, other, {kModelRows, length}, drawn(kModelRows * width)},
+                     ceil_div(kModelRows, length), width);
     backend.run_grid(StepColumns{block, other, other, {1, -2, 3, -4, 5, -6, 7, -8}}, kModelRows, width);
   }
 }
@@ -188,7 +197,14 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   probe_family(
       {{Family::Ordinal, Link::Cloglog}, categories.rows(1), priors, nullptr, {}, 0, 2, thresholds.data()});
   probe_family({{Family::Binomial, Link::Probit}, rows.dense, priors});
-  probe_family({{Family::NegativeBinomial, Link::Log}, categories.rows(1), priors, nullptr, {terms.data, kModelRows, 1}, 1, 0, further});
+  probe_family({{Family::NegativeBinomial, Link::Log},
+                categories.rows(1),
+                priors,
+                nullptr,
+                {terms.data, kModelRows, 1},
+                1,
+                0,
+                further});
   for (const FamilyTraits& entry : Families::kTraits) {
     if (entry.is_ordinal) continue;
     const Zeros zeros = !entry.has_dispersion ? Zeros::Plain
@@ -235,7 +251,9 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   const SchurPieces cut{all, pieces.data(), {drawn(3 * (kBorder + kRandom)), 3, kBorder + kRandom}};
   backend.run_grid(CoupleUnknowns{all}, kLevels * kUnknowns, 1);
   backend.run_grid(CoupleColumns{all}, kLevels, kDense);
-  backend.run_grid(AssembleSchur{cut, 1}, pieces.size(), 1);
+  double* columns = drawn(kModelRows * kDense);
+  backend.run_grid(ReduceColumns{all, columns}, kModelRows, 1);
+  backend.run_grid(AssembleSchur{cut, 1, columns}, pieces.size(), 1);
   backend.run_grid(AddSchurPieces{cut, list_length}, 2, cut.parts.width);
   backend.run_grid(InvertComponents{all, drawn(kRandom)}, kRandom, 1);
   backend.run_grid(MultiplyComponents{all, {all.border.data, kRandom, kBorder}, {through, kRandom, kBorder}},
@@ -247,8 +265,8 @@ Answers probe_equations(Backend& backend, const Usage& usage) {
   backend.run_grid(SolveLevels{all, priors, leading, scratch, step}, kLevels, 1);
   backend.run_grid(ReduceScores{all, 0, priors, further, step, drawn(kRandom)}, kRandom, 1);
   backend.run_grid(SubstituteBack{all, further, step}, kLevels, kEffects);
-  backend.run_grid(MapEffects{kEffects, nullptr, inverses, leading, drawn(kLevels * kEffects)},
-                   kLevels, kEffects);
+  backend.run_grid(MapEffects{kEffects, nullptr, inverses, leading, drawn(kLevels * kEffects)}, kLevels,
+                   kEffects);
   probe_krylov(backend, all, cut, drawn);
 
   Answers answers;

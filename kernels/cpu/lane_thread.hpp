@@ -19,7 +19,8 @@ struct LaneRows {
   }
   void store(double* all, Lanes values, Index stride = 1) const {
     if (IsWhole && stride == 1) return cpu::store(all + first, values);
-    for (Index lane = 0; lane < kGroup; ++lane) all[(first + std::min(lane, count - 1)) * stride] = values[lane];
+    for (Index lane = 0; lane < kGroup; ++lane)
+      all[(first + std::min(lane, count - 1)) * stride] = values[lane];
   }
 };
 
@@ -63,7 +64,9 @@ double sum_over_rows(LaneThread /*team*/, Index begin, Index end, const Term& te
   for (; begin + kGroup <= end; begin += kGroup) sums += term(LaneRows<true>{begin, kGroup});
   if (begin < end) {
     const Lanes last = term(LaneRows<false>{begin, end - begin});
-    sums += in_lanes([](int lane) { return static_cast<double>(lane); }) < static_cast<double>(end - begin) ? last : Lanes{};
+    sums += in_lanes([](int lane) { return static_cast<double>(lane); }) < static_cast<double>(end - begin)
+                ? last
+                : Lanes{};
   }
   return sum_lanes<double>(sums);
 }

@@ -10,8 +10,9 @@ namespace {
 
 constexpr Index kAny = -1;
 
-/// An unknown's lists are short and point all over the rows, so the processor cannot foresee those of the next.
-void prefetch_lists(const Equations& task, Index a, bool with_columns) {
+/// An unknown's lists are short and point all over the rows, so the processor cannot foresee those of the
+/// next.
+void prefetch_lists(const AssembleSchur& task, Index a) {
   constexpr Index kMost = 64;
   const auto some = [&](const Lists& lists) {
     return std::span(lists.items + lists.starts[a], std::min(kMost, lists.starts[a + 1] - lists.starts[a]));
@@ -20,15 +21,11 @@ void prefetch_lists(const Equations& task, Index a, bool with_columns) {
     const Index i = task.row_of(entry);
     __builtin_prefetch(task.expansions.weights + i);
     __builtin_prefetch(task.rows.entries[i] + task.rows.q);
-    if (!with_columns) continue;
-    __builtin_prefetch(task.rows.dense[i]);
-    __builtin_prefetch(task.expansions.predictors + i);
-    __builtin_prefetch(task.expansions.scores + i);
+    if (task.dense() > 0) __builtin_prefetch(task.columns + i * task.dense());
   }
   for (const Place coupling : some(task.couplings_of)) {
     __builtin_prefetch(task.blocks + coupling * task.rows.q);
     __builtin_prefetch(task.regressions + coupling * task.rows.q);
-    if (with_columns) __builtin_prefetch(task.level_of_coupling + coupling);
   }
 }
 
@@ -36,7 +33,7 @@ template <class Task>
 void run_each(const Task& task, Index begin, Index end, Index columns) {
   for (Index i = begin; i < end; ++i) {
     if constexpr (std::same_as<Task, AssembleSchur>) {
-      if (i + 1 < end) prefetch_lists(task, task.pieces[i + 1].unknown, task.dense() > 0);
+      if (i + 1 < end) prefetch_lists(task, task.pieces[i + 1].unknown);
     }
     for (Index j = 0; j < columns; ++j) {
       if constexpr (TeamTask<Task>) {
@@ -69,7 +66,9 @@ template <Index Effects, Index Sparse, class Task>
 [[gnu::flatten, gnu::noinline]] void run_shaped(Task task, Index begin, Index end, Index columns) {
   if constexpr (Effects != kAny) task.rows.q = Effects;
   if constexpr (Sparse != kAny) task.rows.entries.width = Effects + Sparse;
-  run_each(task, begin, end, OneOf<Task, EvaluateNodes, CoupleColumns, PullCouplings, CompleteLevels, SubstituteBack> ? columns : 1);
+  run_each(
+      task, begin, end,
+      OneOf<Task, EvaluateNodes, CoupleColumns, PullCouplings, CompleteLevels, SubstituteBack> ? columns : 1);
 }
 
 template <Index Width>
@@ -79,14 +78,16 @@ template <Index Width>
 }
 
 void run_in_shape(const CompleteComponents& task, Index begin, Index end, Index /*one*/) {
-  constexpr std::array kByWidth{run_bordered<2>, run_bordered<3>, run_bordered<4>, run_bordered<5>, run_bordered<kAny>};
+  constexpr std::array kByWidth{run_bordered<2>, run_bordered<3>, run_bordered<4>, run_bordered<5>,
+                                run_bordered<kAny>};
   kByWidth.at(std::min(task.border.width - 2, std::ssize(kByWidth) - 1))(task, begin, end);
 }
 
 template <class Task>
 void run_in_shape(const Task& task, Index begin, Index end, Index columns) {
   // The others look at no sparse entry.
-  constexpr bool kMeetsSparse = OneOf<Task, PredictRows, CoupleUnknowns, AssembleSchur, RowVariances, ReduceScores, AssembleNeighbours>;
+  constexpr bool kMeetsSparse =
+      OneOf<Task, PredictRows, CoupleUnknowns, AssembleSchur, RowVariances, ReduceScores, AssembleNeighbours>;
   const Index q = task.rows.q;
   if constexpr (kMeetsSparse) {
     const Index sparse = task.rows.sparse();
@@ -180,6 +181,7 @@ template void run_repeated(const AverageNodes&, Index, Index, Index);
 template void run_repeated(const CompleteNodes&, Index, Index, Index);
 template void run_repeated(const CoupleUnknowns&, Index, Index, Index);
 template void run_repeated(const CoupleColumns&, Index, Index, Index);
+template void run_repeated(const ReduceColumns&, Index, Index, Index);
 template void run_repeated(const AssembleSchur&, Index, Index, Index);
 template void run_repeated(const CompleteComponents&, Index, Index, Index);
 template void run_repeated(const PullCouplings&, Index, Index, Index);

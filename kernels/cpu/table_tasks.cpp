@@ -72,7 +72,8 @@ void run_items(const CopyCells<double>& task, Index begin, Index end, Index colu
   if (from.narrow != nullptr || from.columns != nullptr || task.origin != nullptr || columns > 1)
     return run_items<CopyCells<double>>(task, begin, end, columns);
   const Rows<double> out = task.out;
-  for (Index i = begin; i < end; ++i) *out[i] = from.data[(from.rows != nullptr ? from.rows[i] : i) * from.row_stride];
+  for (Index i = begin; i < end; ++i)
+    *out[i] = from.data[(from.rows != nullptr ? from.rows[i] : i) * from.row_stride];
 }
 
 void run_items(const ScaleCells& task, Index begin, Index end, Index columns) {

@@ -35,8 +35,10 @@ struct Equations {
   Rows<double> border;
 
   // Under the Krylov solver each level of a term is a component, and the cells are only a preconditioner.
-  Lists neighbours = {};  ///< of each random unknown, rising: its component, and those that share a row with it
-  /// What the inverse Q has beyond the components' own, at the neighbours; and P times that, at the couplings.
+  Lists neighbours =
+      {};  ///< of each random unknown, rising: its component, and those that share a row with it
+  /// What the inverse Q has beyond the components' own, at the neighbours; and P times that, at the
+  /// couplings.
   const double *excess = nullptr, *pulled_excess = nullptr;
 
   [[nodiscard]] HETRA_HOST_DEVICE bool is_cut() const { return neighbours.starts != nullptr; }
@@ -133,6 +135,20 @@ struct CoupleColumns : Equations {
   }
 };
 
+/// Rows x 1: W times what the leading term leaves of the dense columns. An unknown's products with those then
+/// take one gather for each of its rows.
+struct ReduceColumns : Equations {
+  double* out;
+
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
+    const double* own = regressions + dense_coupling(rows.level_of[i], 0) * rows.q;
+    const double weight = expansions.weights[i];
+    for (Index j = 0; j < rows.dense.width; ++j)
+      out[i * rows.dense.width + j] =
+          weight * (dense_value(i, j) - inner(rows.entries[i], own + j * rows.q, rows.q));
+  }
+};
+
 /// An unknown's lists are cut into `count` equal pieces, so that one which most rows meet keeps no one
 /// waiting. Piece 0 writes to the matrix, and piece k to row `first_part + k - 1` of the parts.
 struct SchurPiece {
@@ -148,7 +164,8 @@ struct SchurPieces : Equations {
 /// symmetric cells it fills those up to the diagonal.
 struct AssembleSchur : SchurPieces {
   static constexpr Index kGrain = 16;
-  double identity;  ///< 1 on one rank and 0 on the others, since their matrices are added up
+  double identity;                  ///< 1 on one rank and 0 on the others, since their matrices are added up
+  const double* columns = nullptr;  ///< of `ReduceColumns`, if the border has any
 
   /// Both by the other unknown's number.
   struct Row {
@@ -191,7 +208,7 @@ struct AssembleSchur : SchurPieces {
       return {(b < rows.random ? row.cells : row.border) + b, weighted(entry) * rows.value(row_of(entry), k)};
     });
     team.add_sums(begin, stop, dense(), row.border + rows.random + rows.fixed, [&](Index at, Index j) {
-      return weighted(entries_of.items[at]) * dense_value(row_of(entries_of.items[at]), j);
+      return value_of(entries_of.items[at]) * columns[row_of(entries_of.items[at]) * rows.dense.width + j];
     });
   }
 
@@ -215,10 +232,6 @@ struct AssembleSchur : SchurPieces {
       }
       team.wait();
     }
-    team.add_sums(begin, stop, dense(), row.border + rows.random + rows.fixed, [&](Index at, Index j) {
-      const Index own = couplings_of.items[at];
-      return -inner(blocks + own * q, regressions + dense_coupling(level_of_coupling[own], j) * q, q);
-    });
   }
 };
 
@@ -291,8 +304,9 @@ struct CompleteComponents : Equations {
   }
 };
 
-/// Couplings x q: P Q at the coupling, where Q is the inverse in the cells. The dense columns count twice, for
-/// their two places in P Q P'. The couplings go by their unknowns, which keeps a long row of Q in the cache.
+/// Couplings x q: P Q at the coupling, where Q is the inverse in the cells. The dense columns count twice,
+/// for their two places in P Q P'. The couplings go by their unknowns, which keeps a long row of Q in the
+/// cache.
 struct PullCouplings : Equations {
   static constexpr Index kGrain = 512;
   double* pulled;

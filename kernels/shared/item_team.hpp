@@ -29,7 +29,9 @@ struct OneRow {
   [[nodiscard]] HETRA_HOST_DEVICE double gather(const Get& get) const {
     return get(row);
   }
-  HETRA_HOST_DEVICE void store(double* all, double value, Index stride = 1) const { all[row * stride] = value; }
+  HETRA_HOST_DEVICE void store(double* all, double value, Index stride = 1) const {
+    all[row * stride] = value;
+  }
 };
 
 /// The team's `sum`, for a term that takes a `OneRow` or its like.

@@ -1,5 +1,5 @@
-// What conjugate gradients need of a back end, as tasks of a grid. They work on blocks of a few columns, so that
-// one pass over a sparse matrix serves several right-hand sides. mixed/solver/krylov.hpp has the method.
+// What conjugate gradients need of a back end, as tasks of a grid. They work on blocks of a few columns, so
+// that one pass over a sparse matrix serves several right-hand sides. mixed/solver/krylov.hpp has the method.
 #pragma once
 
 #include "shared/equation_tasks.hpp"
@@ -82,9 +82,9 @@ struct StepColumns {
   }
 };
 
-/// Unknowns x kBlockColumns. Those from `first` up to `end` are dealt to the blocks, eight at a time. Each has
-/// a row of Hadamard's matrix with a random sign in its own block, and zeros in the others. So the products
-/// z z' / 8 of all columns add up to I in the mean, and to I itself once no block has two eights.
+/// Unknowns x kBlockColumns. Those from `first` up to `end` are dealt to the blocks, eight at a time. Each
+/// has a row of Hadamard's matrix with a random sign in its own block, and zeros in the others. So the
+/// products z z' / 8 of all columns add up to I in the mean, and to I itself once no block has two eights.
 struct DrawProbes {
   Index first, end, block, blocks;
   std::uint64_t seed;
@@ -98,7 +98,9 @@ struct DrawProbes {
     for (int round = 0; round < 3; ++round) word = HashRows::scrambled(word);
     const auto drawn = static_cast<Index>(word >> 63);
     const bool is_own = a >= first && a < end && place / kBlockColumns % blocks == block;
-    out[a * kBlockColumns + j] = !is_own ? 0 : ((shared ^ shared >> 1 ^ shared >> 2 ^ drawn) & 1) != 0 ? -1 : 1;
+    out[a * kBlockColumns + j] = !is_own                                                   ? 0
+                                 : ((shared ^ shared >> 1 ^ shared >> 2 ^ drawn) & 1) != 0 ? -1
+                                                                                           : 1;
   }
 };
 
@@ -115,13 +117,14 @@ struct AssembleNeighbours : Equations {
     team.each(neighbours.starts[a], neighbours.starts[a + 1],
               [&](Index at) { out[at] = neighbours.items[at] == a ? identity : 0; });
     team.wait();
-    team.scatter(entries_of.starts[a], entries_of.starts[a + 1], rows.sparse(), [&](Index at, Index k) -> Addend {
-      const Place entry = entries_of.items[at];
-      const Index i = row_of(entry);
-      const Index b = entry == i * rows.sparse() + k ? a : rows.unknown(i, k);
-      if (b < 0 || b >= rows.random) return {};
-      return {out + neighbour(a, b), expansions.weights[i] * value_of(entry) * rows.value(i, k)};
-    });
+    team.scatter(entries_of.starts[a], entries_of.starts[a + 1], rows.sparse(),
+                 [&](Index at, Index k) -> Addend {
+                   const Place entry = entries_of.items[at];
+                   const Index i = row_of(entry);
+                   const Index b = entry == i * rows.sparse() + k ? a : rows.unknown(i, k);
+                   if (b < 0 || b >= rows.random) return {};
+                   return {out + neighbour(a, b), expansions.weights[i] * value_of(entry) * rows.value(i, k)};
+                 });
   }
 };
 

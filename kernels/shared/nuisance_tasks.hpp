@@ -59,7 +59,8 @@ struct NuisanceSlopes {
       // A negative binomial's, whose predictors both move the odds mean / shape.
       const auto found = NegativeBinomialFamily::expand(row.y, 1.0, predictor, row.first);
       const double damping = (1 + found.bend / found.weight) / 2;
-      return {0, found.excess_slope / -2, found.weight - found.damped_mean, found.bend - found.damped_mean * damping};
+      return {0, found.excess_slope / -2, found.weight - found.damped_mean,
+              found.bend - found.damped_mean * damping};
     }
     // The mixed derivatives follow from those along three directions.
     const Jet alone = along_nuisance(outcomes.family, row, which, {predictor});

@@ -22,8 +22,8 @@ HETRA_HOST_DEVICE bool is_canonical(Distribution family) {
 
 /// Whether its entry's `expand` serves.
 HETRA_HOST_DEVICE bool is_written_out(Distribution family) {
-  return is_canonical(family) ||
-         (family.kind == Family::NegativeBinomial && family.link == Link::Log && family.zeros == Zeros::Plain);
+  return is_canonical(family) || (family.kind == Family::NegativeBinomial && family.link == Link::Log &&
+                                  family.zeros == Zeros::Plain);
 }
 
 HETRA_HOST_DEVICE_CALL Jet log_density(Distribution family, const Outcome& row, const Predictors& at) {
@@ -139,7 +139,8 @@ struct Outcomes {
       } else {
         anchor = some.gather([&](Index i) { return Entry::anchor(response(i)); });
       }
-      return Entry::template expand<Math>(y, some.gather([&](Index i) { return prior(i); }), predictor, anchor);
+      return Entry::template expand<Math>(y, some.gather([&](Index i) { return prior(i); }), predictor,
+                                          anchor);
     }
   }
 };

@@ -82,7 +82,11 @@ struct EvaluateNodes : Nodes {
       sum += (modes[level * q + r] + step[r]) * (modes[level * q + r] + step[r]);
     }
     sum += sum_over_rows(team, rows.starts[level], rows.starts[level + 1], [&](auto some) {
-      return outcomes.expand<Entry>(some, some.gather([&](Index i) { return expansions.predictors[i] + inner(rows.entries[i], step, q); })).deviance;
+      return outcomes
+          .expand<Entry>(some, some.gather([&](Index i) {
+            return expansions.predictors[i] + inner(rows.entries[i], step, q);
+          }))
+          .deviance;
     });
     // A node at which some row has no mean has no share.
     team.once([&] { shares[level][k] = std::isfinite(sum) ? nodes[k][q] - sum / 2 : -HUGE_VAL; });
@@ -131,7 +135,8 @@ struct AverageNodes : NodeAverages {
     Number slopes[2] = {};
     Number score{};
     for (Index r = 0; r < q; ++r)
-      reach[r] = some.gather([&](Index i) { return inner(root(rows.level_of[i]).transposed()[r], rows.entries[i], q); });
+      reach[r] = some.gather(
+          [&](Index i) { return inner(root(rows.level_of[i]).transposed()[r], rows.entries[i], q); });
     for (Index k = 0; k < nodes.count; ++k) {
       const Number share = some.gather([&](Index i) { return shares[rows.level_of[i]][k]; });
       Number step{};
@@ -153,7 +158,8 @@ struct AverageNodes : NodeAverages {
     }
     some.store(scores, score);
     for (Index r = 0; r < q; ++r) some.store(moments + r, moment[r], q);
-    for (Index which = 0; which < 2 && nuisance != nullptr; ++which) some.store(nuisance + which, slopes[which], 2);
+    for (Index which = 0; which < 2 && nuisance != nullptr; ++which)
+      some.store(nuisance + which, slopes[which], 2);
   }
 };
 

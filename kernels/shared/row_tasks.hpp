@@ -191,7 +191,7 @@ struct ExpandLevels {
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index level, Index /*one*/) const {
     WrittenOutFamilies::visit(outcomes.family.kind,
-                             [&](auto entry) { this->run<decltype(entry)>(team, level); });
+                              [&](auto entry) { this->run<decltype(entry)>(team, level); });
   }
 
   /// `some` is a `OneRow` or its like.
@@ -199,11 +199,12 @@ struct ExpandLevels {
   [[nodiscard]] HETRA_HOST_DEVICE BasicExpansion<Number> expand_rows(Some some, Number predictor,
                                                                      bool is_positive) const {
     using Math = typename Some::Math;
-    const Number point = about == About::Response
-                             ? some.gather([&](Index i) { return start_predictor(outcomes.family, outcomes[i]); })
-                             : predictor;
+    const Number point =
+        about == About::Response
+            ? some.gather([&](Index i) { return start_predictor(outcomes.family, outcomes[i]); })
+            : predictor;
     BasicExpansion<Number> found = outcomes.expand<Entry>(some, point);
-    if ((std::is_same_v<Entry, ByJets> || std::is_same_v<Entry, NegativeBinomialFamily>) && is_positive)
+    if ((std::is_same_v<Entry, ByJets> || std::is_same_v<Entry, NegativeBinomialFamily>)&&is_positive)
       found = with_positive_weight<Math>(found, some.gather([&](Index i) { return outcomes.prior(i); }));
     if (about == About::Response) found.score += found.weight * (point - predictor);
     return found;
@@ -217,14 +218,15 @@ struct ExpandLevels {
     const Index begin = rows.starts[level];
     const Index end = rows.starts[level + 1];
     const double sum = inner(u, u, q) + sum_over_rows(team, begin, end, [&](auto some) {
-      const auto predictor = some.gather([&](Index i) { return known[i] + inner(rows.entries[i], u, q); });
-      const auto found = expand_rows<Entry>(some, predictor, is_positive);
-      some.store(expansions.predictors, predictor);
-      some.store(expansions.scores, found.score);
-      some.store(expansions.weights, found.weight);
-      some.store(expansions.bends, found.bend);
-      return found.deviance;
-    });
+                         const auto predictor =
+                             some.gather([&](Index i) { return known[i] + inner(rows.entries[i], u, q); });
+                         const auto found = expand_rows<Entry>(some, predictor, is_positive);
+                         some.store(expansions.predictors, predictor);
+                         some.store(expansions.scores, found.score);
+                         some.store(expansions.weights, found.weight);
+                         some.store(expansions.bends, found.bend);
+                         return found.deviance;
+                       });
     team.once([&] {
       for (Index k = 0; k < q; ++k) {
         gradient[k] = -u[k];

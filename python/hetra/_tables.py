@@ -130,11 +130,11 @@ def spell(value: object) -> str:
 
 def levels_of(column: Any) -> tuple[Any, list[str]]:
     """Those of a categorical column are in its own order."""
-    is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    # A Series would wrap its levels in an index, which takes longer than a small column's factorisation.
-    codes, levels = pd.factorize(column, sort=True) if is_category else column.array.factorize()
-    if isinstance(levels.dtype, pd.StringDtype):
-        return codes, levels.tolist()
+    if isinstance(column.dtype, pd.StringDtype) and column.dtype.storage == "python":
+        # Its own method would first copy the cells and look for missing ones, which takes as long again.
+        codes, texts = pd.factorize(np.asarray(column.array))
+        return codes, texts.tolist()
+    codes, levels = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
     return codes, list(map(str if pd.api.types.is_integer_dtype(levels) else spell, levels.tolist()))
 
 

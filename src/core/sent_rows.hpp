@@ -20,7 +20,8 @@ class SentRows {
       view_.data = copy_.emplace(job.backend(), std::span(rows.data, rows.rows * rows.columns)).data();
       view_.location = Location::Device;
     } else {
-      view_ = BasicMatrixView<T>::row_major(copy_.emplace(job.backend(), rows).data(), rows.rows, rows.columns, Location::Device);
+      view_ = BasicMatrixView<T>::row_major(copy_.emplace(job.backend(), rows).data(), rows.rows,
+                                            rows.columns, Location::Device);
     }
   }
 

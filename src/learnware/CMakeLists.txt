@@ -16,3 +16,4 @@ hetra_unite(hetra_learnware learnware_subspace
   models/class_scores.cpp models/forest.cpp models/guarded_ridge.cpp models/model.cpp models/svm.cpp models/svm_training.cpp
   subspace/components.cpp subspace/factorization_problem.cpp subspace/projection.cpp subspace/reuse.cpp
   subspace/search.cpp subspace/subspace.cpp)
+target_include_directories(hetra_learnware SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})

@@ -185,7 +185,8 @@ diffs::Model model_from_json(const Json& json, diffs::Model model) {
   if (const Json found = json.value("likelihoods", Json::object()); !found.empty()) {
     model.likelihoods = {found.value("maximum", double{NAN}), found.at("parameters").get<Index>(),
                          found.at("rows").get<Index>(),       found.at("response_squares").get<double>(),
-                         found.value("nodes", Index{1}),      found.value("finer", double{NAN}), std::abs(found.value("error", 0.0))};
+                         found.value("nodes", Index{1}),      found.value("finer", double{NAN}),
+                         std::abs(found.value("error", 0.0))};
   }
   if (!json.at("domains").empty()) throw DataError("a domain has no products");
   if (model.domains.empty())

@@ -33,9 +33,9 @@ struct TableReader::State {
   std::function<std::unique_ptr<BatchSource>()> open;
   std::function<void()> on_batch;
   std::unique_ptr<TypedSource> source;
-  std::vector<std::string> header;                       ///< as the file has it
-  std::vector<std::string> columns;                      ///< after any renaming
-  std::unordered_map<std::string_view, Index> place_of;  ///< -1 for a name that is repeated
+  std::vector<std::string> header;                          ///< as the file has it
+  std::vector<std::string> columns;                         ///< after any renaming
+  std::unordered_map<std::string_view, Index> place_of;     ///< -1 for a name that is repeated
   mutable std::multimap<std::string, Index> folded_places;  ///< made when a name first has no exact match
 
   [[noreturn]] void fail(std::string_view problem) const {
@@ -67,10 +67,12 @@ struct TableReader::State {
     const auto exact = place_of.find(column);
     if (exact != place_of.end() && exact->second >= 0) return exact->second;
     // Only names that fold alike can match, so a wide table's others are not looked at for each.
-    for (Index c = std::ssize(folded_places); c < std::ssize(columns); ++c) folded_places.emplace(folded(columns[c]), c);
+    for (Index c = std::ssize(folded_places); c < std::ssize(columns); ++c)
+      folded_places.emplace(folded(columns[c]), c);
     std::vector<Index> places;
     std::vector<std::string> alike;
-    for (auto [at, end] = folded_places.equal_range(folded(column)); at != end; ++at) alike.push_back(columns[places.emplace_back(at->second)]);
+    for (auto [at, end] = folded_places.equal_range(folded(column)); at != end; ++at)
+      alike.push_back(columns[places.emplace_back(at->second)]);
     const Index found = match_columns({&column, 1}, alike)[0];
     return found < 0 ? found : places[found];
   }

@@ -180,7 +180,8 @@ diffs::MixtureOptions options_for(const MixedCase& model) {
   return options;
 }
 
-diffs::Fit fit_of(const Context& context, const MixedCase& model, const diffs::Observations& rows, diffs::Solver solver = diffs::Solver::Auto) {
+diffs::Fit fit_of(const Context& context, const MixedCase& model, const diffs::Observations& rows,
+                  diffs::Solver solver = diffs::Solver::Auto) {
   diffs::Summaries summaries(mixed_terms(), {model.family});
   summaries.add(context, rows);
   diffs::MixtureOptions options = options_for(model);
@@ -274,7 +275,8 @@ TEST_P(Solver, KrylovMethodsGiveTheSame) { expect_krylov_to_be_exact(Device::Cpu
 
 TEST_P(Solver, KrylovMethodsGiveTheSameOnTheEmulator) {
   SKIP_WITHOUT(std::filesystem::exists(kEmulator), "the emulator");
-  if (GetParam().name != "Crossed" && GetParam().name != "BinomialCrossed") GTEST_SKIP() << "it would take minutes";
+  if (GetParam().name != "Crossed" && GetParam().name != "BinomialCrossed")
+    GTEST_SKIP() << "it would take minutes";
   const Setting module("HETRA_CUDA_MODULE", kEmulator);
   expect_krylov_to_be_exact(Device::Cuda, GetParam());
 }

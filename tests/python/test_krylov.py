@@ -85,7 +85,10 @@ def test_estimates_are_within_a_twentieth_of_a_standard_error(name):
     widths = exact.variances.upper - exact.variances.lower
     assert (abs(found.variances.estimate - exact.variances.estimate) / (widths / 3.92)).max() < 0.05
     np.testing.assert_allclose(found.variances.upper - found.variances.lower, widths, rtol=0.03)
-    for ours, theirs in ((found.level_errors["b"], exact.level_errors["b"]), (found.effect_errors, exact.effect_errors)):
+    for ours, theirs in (
+        (found.level_errors["b"], exact.level_errors["b"]),
+        (found.effect_errors, exact.effect_errors),
+    ):
         assert np.sqrt(np.mean((ours.to_numpy() / theirs.to_numpy() - 1) ** 2)) < 0.03
 
 

@@ -310,7 +310,8 @@ Reused apply_predictor(const Context& context, const io::SavedPredictor& saved, 
     // A column that is absent is asked for under the name that the user had.
     const auto given =
         std::ranges::find(saved.reading.renames, name, &std::pair<const std::string, std::string>::second);
-    const bool is_absent = given != saved.reading.renames.end() && match_columns({&name, 1}, reader.columns())[0] < 0;
+    const bool is_absent =
+        given != saved.reading.renames.end() && match_columns({&name, 1}, reader.columns())[0] < 0;
     places.push_back(reader.find(is_absent ? given->first : name));
   }
   io::FeatureOptions reading = vocabulary.options(context, reader);

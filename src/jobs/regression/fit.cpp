@@ -152,7 +152,8 @@ void MethodSettings::declare_likelihood(Options& options) {
       .form = "auto|N";
   options.add("solver", mixture.solver,
               {{"auto", Solver::Auto}, {"cholesky", Solver::Cholesky}, {"krylov", Solver::Krylov}},
-              "For crossed factors: cholesky is exact, krylov takes any number of levels, and auto takes cholesky wherever that is quick");
+              "For crossed factors: cholesky is exact, krylov takes any number of levels, and auto takes "
+              "cholesky wherever that is quick");
 }
 
 void MethodSettings::declare(Options& options) {

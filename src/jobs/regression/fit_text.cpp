@@ -41,10 +41,9 @@ std::string heading(const FitResult& result) {
   if (fit.subgroups.size() > 1)
     text += fmt::format(", with {} subgroups {}", fit.subgroups.size(),
                         result.job.method == "given" ? "given" : "from the " + result.job.method + " search");
-  text +=
-      fmt::format("\n{}{}; {}log-likelihood {}, AIC {:.2f}, BIC {:.2f}\n", counted(result.rows, "row"),
-                  design.domain.empty() ? "" : " in " + counted(std::ssize(result.domains), "domain"),
-                  likelihood_title(fit), likelihood_text(fit), aic_of(fit), fit.bic);
+  text += fmt::format("\n{}{}; {}log-likelihood {}, AIC {:.2f}, BIC {:.2f}\n", counted(result.rows, "row"),
+                      design.domain.empty() ? "" : " in " + counted(std::ssize(result.domains), "domain"),
+                      likelihood_title(fit), likelihood_text(fit), aic_of(fit), fit.bic);
   if (!design.formula.empty()) text += fmt::format("Formula: {}\n", printable(design.formula));
   if (!design.weights.empty()) text += fmt::format("Weights: {}\n", printable(design.weights));
   if (fit.dispersion) text += fmt::format("Dispersion {:.3g}, where the model expects 1\n", *fit.dispersion);

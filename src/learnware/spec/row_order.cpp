@@ -46,7 +46,9 @@ RowOrder order_rows(Communicator& ranks, std::span<const double> fractions) {
     const auto leading = static_cast<std::uint64_t>(fractions[i] * kUnits);
     keyed[i] = {leading << kRankBits | static_cast<std::uint64_t>(ranks.rank()), i};
   }
-  boost::sort::spreadsort::integer_sort(keyed.begin(), keyed.end(), [](const auto& row, unsigned bits) { return row.first >> bits; }, std::less());
+  boost::sort::spreadsort::integer_sort(
+      keyed.begin(), keyed.end(), [](const auto& row, unsigned bits) { return row.first >> bits; },
+      std::less());
   RowOrder order{.total = ranks.total(std::ssize(keyed))};
   order.keys.reserve(keyed.size());
   order.numbers.reserve(keyed.size());

@@ -280,7 +280,7 @@ Eigen::VectorXd ResidentRows::expand(const Eigen::VectorXd& coefficients, double
                                    keeps_positive || about == About::Response};
   run(backend_,
       backend::is_written_out(task.outcomes.family) ? backend::TableTask(task)
-                                                  : backend::ExpandLevelsByJets{task},
+                                                    : backend::ExpandLevelsByJets{task},
       levels);
   Eigen::VectorXd sums = column_sums(backend_, level_sums());
   job_.ranks().sum(std::span(sums.data(), 2));

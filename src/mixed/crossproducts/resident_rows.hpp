@@ -26,8 +26,8 @@ class ResidentRows {
   void set_nuisance(const Eigen::VectorXd& parameters);
   [[nodiscard]] const Eigen::VectorXd& nuisance() const { return nuisance_; }
   [[nodiscard]] backend::Outcomes outcomes() const;
-  /// Over all ranks, what the deviance has besides the sums of `expand`, and then its slopes in the dispersion's
-  /// coefficients. Not for a family with noise.
+  /// Over all ranks, what the deviance has besides the sums of `expand`, and then its slopes in the
+  /// dispersion's coefficients. Not for a family with noise.
   [[nodiscard]] const Eigen::VectorXd& constants() const { return constants_; }
   /// Over all ranks, the sum of `backend::VisitSlopes` for this Q.
   [[nodiscard]] Dense visit_slopes(const Dense& middle) const;

@@ -15,7 +15,8 @@ namespace {
 
 void require_small_block(Index size, std::string_view what, std::string_view remedy) {
   if (size <= kMostCoupledEffects) return;
-  throw DataError(fmt::format("there are {} {} takes at most {}; {}", size, what, kMostCoupledEffects, remedy));
+  throw DataError(
+      fmt::format("there are {} {} takes at most {}; {}", size, what, kMostCoupledEffects, remedy));
 }
 
 /// Which term has this node, and as which of its levels.
@@ -134,12 +135,17 @@ Sparsity::Lists neighbours_in(const Sparsity& sparsity, std::span<const Place> u
   std::vector<Place> latest(sparsity.random, -1);  // the last unknown that each was a neighbour of
   for (Place a = 0; a < sparsity.random; ++a) {
     const auto add = [&](Index b) {
-      if (b >= 0 && b < sparsity.random && std::exchange(latest[b], a) != a) lists.items.push_back(static_cast<Place>(b));
+      if (b >= 0 && b < sparsity.random && std::exchange(latest[b], a) != a)
+        lists.items.push_back(static_cast<Place>(b));
     };
     const Index* bounds = &sparsity.bounds[sparsity.component_of[a]];
     for (Index b = bounds[0]; b < bounds[1]; ++b) add(b);
-    for (Index at = sparsity.entries_of.starts[a]; has_crossings && at < sparsity.entries_of.starts[a + 1]; ++at)
-      std::ranges::for_each(unknowns.subspan(sparsity.entries_of.items[at] / sparsity.entries * sparsity.entries, sparsity.entries), add);
+    for (Index at = sparsity.entries_of.starts[a]; has_crossings && at < sparsity.entries_of.starts[a + 1];
+         ++at)
+      std::ranges::for_each(
+          unknowns.subspan(sparsity.entries_of.items[at] / sparsity.entries * sparsity.entries,
+                           sparsity.entries),
+          add);
     std::sort(lists.items.begin() + lists.starts.back(), lists.items.end());
     lists.starts.push_back(std::ssize(lists.items));
   }
@@ -161,7 +167,8 @@ Sparsity::Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<c
   GroupedRows components = components_of(ranks, terms, starts);
   is_cut = !components.order.empty() &&
            (solver == Solver::Krylov ||
-            (solver == Solver::Auto && !are_quickly_inverted(components, terms, ranks.total(starts.back()) * entries)));
+            (solver == Solver::Auto &&
+             !are_quickly_inverted(components, terms, ranks.total(starts.back()) * entries)));
   if (is_cut) {
     std::vector<Index> alone(components.order.size());
     std::iota(alone.begin(), alone.end(), 0);
@@ -170,7 +177,9 @@ Sparsity::Sparsity(Communicator& ranks, std::span<SparseTerm> terms, std::span<c
   number_unknowns(components, terms, *this);
   coupling_of = unknowns_of(terms, starts, entries, is_serial);
   entries_of = transposed(coupling_of, random + fixed);
-  if (is_cut) neighbours = neighbours_in(*this, coupling_of, is_serial || std::ranges::count(terms, true, &SparseTerm::is_random) > 1);
+  if (is_cut)
+    neighbours = neighbours_in(*this, coupling_of,
+                               is_serial || std::ranges::count(terms, true, &SparseTerm::is_random) > 1);
   std::vector<Place> latest(random + fixed, -1);  // each unknown's last coupling
   for (Place level = 0; level + 1 < std::ssize(starts); ++level) {
     const auto own = std::span(coupling_of)

@@ -190,7 +190,8 @@ LikelihoodRatio likelihood_ratio_test(const Likelihoods& one, const Likelihoods&
   };
   const double chi_square = 2 * (maximum(larger) - maximum(smaller)) / dispersion;
   const double error = 2 * std::hypot(one.error, other.error) / dispersion;
-  require(df > 0 && chi_square > -kRounding - 5 * error, "neither model contains the other; compare their aic or bic");
+  require(df > 0 && chi_square > -kRounding - 5 * error,
+          "neither model contains the other; compare their aic or bic");
   return {std::max(chi_square, 0.0), df, f_upper_tail(std::max(chi_square, 0.0), df, HUGE_VAL), error};
 }
 

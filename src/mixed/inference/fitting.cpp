@@ -182,7 +182,10 @@ Estimand Fitting::estimand(Covariance form) const {
 }
 
 LikelihoodOptions Fitting::likelihood_options() const {
-  return {.criterion = {options_.is_restricted, plan_.noise_variance}, .is_serial = correlation_.time > 0, .solver = options_.solver, .seed = options_.seed};
+  return {.criterion = {options_.is_restricted, plan_.noise_variance},
+          .is_serial = correlation_.time > 0,
+          .solver = options_.solver,
+          .seed = options_.seed};
 }
 
 Index Fitting::further_parameters() const {
@@ -227,7 +230,8 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
     stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
     stage.estimate = integrate(likelihood, estimand(form), std::move(stage.estimate), options_.quadrature);
     stage.estimate = with_enough_probes(likelihood, estimand(form), std::move(stage.estimate));
-    if (options_.is_restricted && likelihood.krylov() == nullptr) stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
+    if (options_.is_restricted && likelihood.krylov() == nullptr)
+      stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
     uncertainty = measure_uncertainty(likelihood, estimand(form), stage.estimate);
     likelihood.use_nodes(1);
     settle_boundaries(stage, all);
@@ -261,7 +265,8 @@ double Fitting::maximum_likelihood(const ReducedDomains& domains, std::span<cons
   if (correlation_ || fitting_work(given_, plan_).operations > most_operations ||
       domains.size() > options_.sample)
     return NAN;
-  MixedLikelihood likelihood(domains, domains.set().pick(labels), {.criterion = {false, plan_.noise_variance}, .solver = options_.solver});
+  MixedLikelihood likelihood(domains, domains.set().pick(labels),
+                             {.criterion = {false, plan_.noise_variance}, .solver = options_.solver});
   Estimand wanted = estimand(form);
   wanted.form = restricted.components.form;
   if (domains.size() == likelihood.partition().size()) wanted.ratio = restricted.components.ratio;

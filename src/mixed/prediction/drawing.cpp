@@ -15,9 +15,7 @@ Model without_plain(Model model) {
 
 }  // namespace
 
-bool has_usual_link(Distribution family) {
-  return backend::is_written_out(family);
-}
+bool has_usual_link(Distribution family) { return backend::is_written_out(family); }
 
 Drawing::Drawing(Model given, bool keeps_effects)
     : predictor_(without_plain(std::move(given)), keeps_effects ? Level::Domain : Level::Population),

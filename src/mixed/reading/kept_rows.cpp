@@ -84,7 +84,9 @@ diffs::Levels KeptRows::levels_of(std::span<const Index> columns) const {
       const Index code = labels.codes[used_[k]];
       if (const Index before = levels.of_row[k]; latest[code].first != before) {
         const Index next = std::ssize(first_rows);
-        const Index level = is_first ? next : level_of.try_emplace(before * std::ssize(labels.levels) + code, next).first->second;
+        const Index level =
+            is_first ? next
+                     : level_of.try_emplace(before * std::ssize(labels.levels) + code, next).first->second;
         if (level == next) first_rows.push_back(used_[k]);
         latest[code] = {before, level};
       }
@@ -141,18 +143,20 @@ diffs::Summaries KeptRows::summed(const diffs::Terms& terms, const diffs::Struct
                                   const diffs::Levels& domains, Cells weights) const {
   diffs::Summaries summaries(terms, structure);
   summaries.require_room(context_, std::ssize(domains.names));
-  auto response = response_.values;
-  for (std::size_t i = 0; i < values_.offsets.size(); ++i) response[i] -= values_.offsets[i];
+  auto shifted = values_.offsets;
+  for (std::size_t i = 0; i < shifted.size(); ++i) shifted[i] = response_.values[i] - shifted[i];
   auto cells = values_.cells;
   auto factors = terms_.factors_of(terms);
   factors.push_back({{std::ssize(cells)}});
-  cells.emplace_back(response);
+  cells.emplace_back(shifted.empty() ? response_.values : shifted);
   Labels labels{std::vector<Index>(rows_.size()), domains.names};
   for (std::size_t k = 0; k < used_.size(); ++k) labels.codes[used_[k]] = domains.of_row[k];
   Summariser summariser(context_, summaries);
   summariser.use(std::move(factors));
   // A domain's rows are then summed together, however the table has shuffled them.
-  summariser.add(cells, labels, diffs::picked(used_, diffs::GroupedRows(domains.of_row, std::ssize(domains.names)).order), {}, weights);
+  summariser.add(cells, labels,
+                 diffs::picked(used_, diffs::GroupedRows(domains.of_row, std::ssize(domains.names)).order),
+                 {}, weights);
   summariser.flush();
   return summaries;
 }

@@ -32,10 +32,12 @@ class RowBuffer {
     size_ += std::ssize(rows);
     for (std::size_t v = 0; v < values_.size(); ++v) {
       values_[v].resize(size_);
-      std::ranges::transform(rows, values_[v].end() - std::ssize(rows), [&](Index row) { return variables[v][row]; });
+      std::ranges::transform(rows, values_[v].end() - std::ssize(rows),
+                             [&](Index row) { return variables[v][row]; });
     }
     for (std::size_t k = 0; k < names_.size(); ++k) {
       std::vector<Index> own_codes(names[k].levels.size(), -1);
+      if (own_codes.size() > codes_[k].bucket_count()) codes_[k].reserve(own_codes.size());
       names_[k].codes.resize(size_);
       auto next = names_[k].codes.end() - std::ssize(rows);
       for (const Index row : rows) {

@@ -12,7 +12,8 @@ namespace {
 // Enough for a condition number of a few million.
 constexpr int kMostGradientSteps = 20'000;
 
-Eigen::ArrayXd column_products(backend::Backend& backend, backend::Rows<const double> left, const double* right) {
+Eigen::ArrayXd column_products(backend::Backend& backend, backend::Rows<const double> left,
+                               const double* right) {
   const backend::Chunks chunks{left.count};
   const Buffer<double> parts(backend, chunks.size() * left.width);
   run(backend, backend::SumProducts{left, right, chunks, parts.data()}, chunks.size(), left.width);
@@ -21,8 +22,8 @@ Eigen::ArrayXd column_products(backend::Backend& backend, backend::Rows<const do
 
 }  // namespace
 
-// log t is the integral of 1 / (1 + s) - 1 / (t + s) over s > 0, and the corner of (T + s I)^-1 is a continued
-// fraction. In log s the integrand is so smooth that the trapezoid rule is right to 1e-12.
+// log t is the integral of 1 / (1 + s) - 1 / (t + s) over s > 0, and the corner of (T + s I)^-1 is a
+// continued fraction. In log s the integrand is so smooth that the trapezoid rule is right to 1e-12.
 double Tridiagonal::log_beyond_linear() const {
   constexpr double kWidth = 0.7;
   constexpr int kLeastNode = -80;
@@ -42,7 +43,8 @@ double Tridiagonal::log_beyond_linear() const {
 BlockSolution solve_by_gradients(const Job& job, backend::Backend& backend, const LinearSystem& system,
                                  backend::Rows<const double> right, double tolerance) {
   const Index width = right.width;
-  const auto step = [&](const double* start, const Eigen::ArrayXd& lengths, const double* along, double* out) {
+  const auto step = [&](const double* start, const Eigen::ArrayXd& lengths, const double* along,
+                        double* out) {
     backend::StepColumns task{{start, right.count, width}, along, out, {}};
     std::ranges::copy(lengths, task.lengths);
     run(backend, task, right.count, width);
@@ -54,15 +56,18 @@ BlockSolution solve_by_gradients(const Job& job, backend::Backend& backend, cons
   Eigen::ArrayXd norms = starts;
   Eigen::ArrayXd carried = Eigen::ArrayXd::Zero(width);  // into the next entry of the diagonal
   Eigen::ArrayX<bool> is_active = starts > 0;
-  for (Index j = 0; j < width; ++j) found.columns[j] = {.norm = starts[j], .is_definite = std::isfinite(starts[j])};
+  for (Index j = 0; j < width; ++j)
+    found.columns[j] = {.norm = starts[j], .is_definite = std::isfinite(starts[j])};
   for (int steps = 0; is_active.any(); ++steps) {
     if (steps == kMostGradientSteps)
-      throw DataError(fmt::format("the crossed factors are too loosely linked for the Krylov solver; try {}", spelt("solver", "cholesky")));
+      throw DataError(fmt::format("the crossed factors are too loosely linked for the Krylov solver; try {}",
+                                  spelt("solver", "cholesky")));
     job.pulse();
     const Buffer<double> image = system.times(direction.rows(width));
     const Eigen::ArrayXd curvatures = column_products(backend, direction.rows(width), image.data());
     for (Index j = 0; j < width; ++j) found.columns[j].is_definite &= !is_active[j] || curvatures[j] > 0;
-    const Eigen::ArrayXd lengths = is_active.select((curvatures > 0).select(norms / curvatures, steps == 0 ? 1.0 : 0.0), 0);
+    const Eigen::ArrayXd lengths =
+        is_active.select((curvatures > 0).select(norms / curvatures, steps == 0 ? 1.0 : 0.0), 0);
     is_active = is_active && curvatures > 0;
     step(found.values.data(), lengths, direction.data(), found.values.data());
     step(residual.data(), -lengths, image.data(), residual.data());

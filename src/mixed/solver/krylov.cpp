@@ -19,7 +19,8 @@ Index padded(Index columns) { return columns == 1 ? 1 : backend::round_up(column
 Sparsity::Lists cells_by_rows(const Sparsity& sparsity) {
   Sparsity::Lists lists;
   for (const Place component : sparsity.component_of) {
-    for (Index b = sparsity.bounds[component]; b < sparsity.bounds[component + 1]; ++b) lists.items.push_back(static_cast<Place>(b));
+    for (Index b = sparsity.bounds[component]; b < sparsity.bounds[component + 1]; ++b)
+      lists.items.push_back(static_cast<Place>(b));
     lists.starts.push_back(std::ssize(lists.items));
   }
   return lists;
@@ -47,8 +48,11 @@ Krylov::Krylov(const ResidentRows& rows)
     if (!term.is_random) continue;
     const Index first = term.places[0];
     const Index count = term.levels * term.width;
-    const auto length = [&](const Sparsity::Lists& lists) { return typical_length(std::span(lists.starts).subspan(first, count + 1)); };
-    terms_.push_back({first, first + count, term.width, length(sparsity_.neighbours), length(sparsity_.couplings_of)});
+    const auto length = [&](const Sparsity::Lists& lists) {
+      return typical_length(std::span(lists.starts).subspan(first, count + 1));
+    };
+    terms_.push_back(
+        {first, first + count, term.width, length(sparsity_.neighbours), length(sparsity_.couplings_of)});
   }
   use({});
 }
@@ -57,7 +61,8 @@ Krylov::Coupled Krylov::by_levels() const {
   const Index q = rows_.design().effects();
   const auto& [starts, unknowns] = sparsity_.couplings;
   // The lists and their sources, twice, and the values.
-  rows_.job().require_memory(size_product(unknowns.size(), q, 64), fmt::format("the links between {} crossed effects", sparsity_.random));
+  rows_.job().require_memory(size_product(unknowns.size(), q, 64),
+                             fmt::format("the links between {} crossed effects", sparsity_.random));
   Sparsity::Lists lists;
   std::vector<Index> sources;
   lists.items.reserve(unknowns.size() * q);
@@ -112,9 +117,12 @@ void Krylov::complete(backend::Equations& equations) const {
 void Krylov::prepare(const backend::Equations& equations) {
   log_determinant_.reset();
   inverses_ = equations.cells;
-  run(backend_, backend::AssembleNeighbours{equations, rows_.job().ranks().rank() == 0 ? 1.0 : 0.0, matrix_.data()}, sparsity_.random);
+  run(backend_,
+      backend::AssembleNeighbours{equations, rows_.job().ranks().rank() == 0 ? 1.0 : 0.0, matrix_.data()},
+      sparsity_.random);
   run(backend_, backend::RootComponents{equations, squares_.data(), roots_.data()}, sparsity_.random);
-  for (const auto& [matrix, all] : {std::pair(&regressions_, equations.regressions), std::pair(&couplings_, equations.blocks)}) {
+  for (const auto& [matrix, all] :
+       {std::pair(&regressions_, equations.regressions), std::pair(&couplings_, equations.blocks)}) {
     matrix->values = {};
     matrix->values = gathered(backend_, {all, 1, 1, matrix->sources.data()}, matrix->sources.size(), 1);
   }
@@ -122,7 +130,8 @@ void Krylov::prepare(const backend::Equations& equations) {
 
 Buffer<double> Krylov::multiply(const ResidentLists& lists, const double* values, Block block) const {
   Buffer<double> out(backend_, lists.size() * block.width);
-  run(backend_, backend::MultiplySparse{lists.view(), values, block, nullptr, 1, out.data()}, lists.size(), block.width);
+  run(backend_, backend::MultiplySparse{lists.view(), values, block, nullptr, 1, out.data()}, lists.size(),
+      block.width);
   return out;
 }
 
@@ -132,8 +141,14 @@ LinearSystem Krylov::system() const {
     Buffer<double> image(backend_, block.count * block.width);
     for (const Range& term : terms_) {
       double* out = image.data() + term.first * block.width;
-      run(backend_, backend::MultiplySparse{from(neighbours_.view(), term.first, term.neighbours), matrix_.data(), block, nullptr, 1, out}, term.end - term.first, block.width);
-      run(backend_, backend::MultiplySparse{from(couplings_.lists.view(), term.first, term.couplings), couplings_.values.data(), leading.rows(block.width), out, -1, out}, term.end - term.first, block.width);
+      run(backend_,
+          backend::MultiplySparse{from(neighbours_.view(), term.first, term.neighbours), matrix_.data(),
+                                  block, nullptr, 1, out},
+          term.end - term.first, block.width);
+      run(backend_,
+          backend::MultiplySparse{from(couplings_.lists.view(), term.first, term.couplings),
+                                  couplings_.values.data(), leading.rows(block.width), out, -1, out},
+          term.end - term.first, block.width);
     }
     add_up_ranks(backend_, rows_.job().ranks(), image);
     return image;
@@ -148,7 +163,8 @@ void Krylov::in_blocks(Block all, const Use& use) const {
     const Index width = padded(count);
     use(first, count, [&](const double* cells) {
       Buffer<double> block = zeros(backend_, all.count * width);
-      run(backend_, backend::CopyCells<double>{{cells + first, all.width}, {block.data(), all.count, width}}, all.count, count);
+      run(backend_, backend::CopyCells<double>{{cells + first, all.width}, {block.data(), all.count, width}},
+          all.count, count);
       return block;
     });
   }
@@ -158,26 +174,34 @@ void Krylov::solve(Block right, double* out, double tolerance) const {
   in_blocks(right, [&](Index first, Index count, const auto& block_of) {
     const Buffer<double> block = block_of(right.data);
     const Index width = block.size() / right.count;
-    const Buffer<double> found = solve_by_gradients(rows_.job(), backend_, system(), block.rows(width), tolerance).values;
-    run(backend_, backend::CopyCells<double>{{found.data(), width}, {out + first, right.count, right.width}}, right.count, count);
+    const Buffer<double> found =
+        solve_by_gradients(rows_.job(), backend_, system(), block.rows(width), tolerance).values;
+    run(backend_, backend::CopyCells<double>{{found.data(), width}, {out + first, right.count, right.width}},
+        right.count, count);
   });
 }
 
 void Krylov::add_product(Block left, Block right, double scale) {
   for (const auto& [one, other] : {std::pair(left, right), std::pair(right, left)})
-    run(backend_, backend::SampleProduct{neighbours_.view(), nullptr, one, other, scale / 2, excess_.data()}, sparsity_.random);
+    run(backend_, backend::SampleProduct{neighbours_.view(), nullptr, one, other, scale / 2, excess_.data()},
+        sparsity_.random);
   const Buffer<double> leading = multiply(regressions_.lists, regressions_.values.data(), left);
-  run(backend_, backend::SampleProduct{regressions_.lists.view(), regressions_.sources.data(), leading.rows(left.width), right, scale, pulled_excess_.data()}, regressions_.lists.size());
+  run(backend_,
+      backend::SampleProduct{regressions_.lists.view(), regressions_.sources.data(), leading.rows(left.width),
+                             right, scale, pulled_excess_.data()},
+      regressions_.lists.size());
 }
 
 Eigen::ArrayXd Krylov::probe(Block right, Block dual, double scale) {
   // A single direction has only about 1 / count of a probe's square. And a likelihood whose slopes are
   // differences must be smooth to many more digits.
   const Sums& sums = *rows_.design().sums;
-  const bool has_differences = sums.family().has_noise && !(sums.kept.times.empty() && sums.structure.dispersion.empty());
+  const bool has_differences =
+      sums.family().has_noise && !(sums.kept.times.empty() && sums.structure.dispersion.empty());
   const double tolerance = std::min(3e-4, 0.03 / std::sqrt(right.count)) * (has_differences ? 1e-3 : 1);
   const BlockSolution found = solve_by_gradients(rows_.job(), backend_, system(), right, tolerance);
-  const Buffer<double> excess = plus(backend_, found.values.data(), -1, multiply(components_, inverses_, right).data(), found.values.size());
+  const Buffer<double> excess = plus(backend_, found.values.data(), -1,
+                                     multiply(components_, inverses_, right).data(), found.values.size());
   add_product(excess.rows(right.width), dual, scale);
   Eigen::ArrayXd parts(right.width);
   std::ranges::transform(found.columns, parts.begin(), &Tridiagonal::log_beyond_linear);
@@ -187,14 +211,17 @@ Eigen::ArrayXd Krylov::probe(Block right, Block dual, double scale) {
 // A component's rows of M V are its own matrix.
 Buffer<double> Krylov::shifts(const Range& term, const Dense& map) const {
   Buffer<double> block = zeros(backend_, sparsity_.random * map.cols());
-  backend_.apply_map({squares_.data() + sparsity_.row_starts[term.first] + term.first, term.end - term.first, term.width},
-                     Input<>(backend_, view_of(map)).rows(), block.data() + term.first * map.cols());
+  backend_.apply_map(
+      {squares_.data() + sparsity_.row_starts[term.first] + term.first, term.end - term.first, term.width},
+      Input<>(backend_, view_of(map)).rows(), block.data() + term.first * map.cols());
   return block;
 }
 
 double Krylov::probe_shifts(const Range& term, Dense& inverse) {
   const Index width = term.width;
-  const Dense gram = column_sums(backend_, {squares_.data() + sparsity_.row_starts[term.first] + term.first, (term.end - term.first) / width, width * width}).reshaped(width, width);
+  const Dense gram = column_sums(backend_, {squares_.data() + sparsity_.row_starts[term.first] + term.first,
+                                            (term.end - term.first) / width, width * width})
+                         .reshaped(width, width);
   const Dense root = matrix_power(gram, -0.5);
   inverse = product(root, root);
   double sum = 0;
@@ -203,7 +230,9 @@ double Krylov::probe_shifts(const Range& term, Dense& inverse) {
     Dense map = Dense::Zero(width, padded(count));
     map.leftCols(count) = root.middleCols(first, count);
     const Buffer<double> right = shifts(term, map);
-    sum += probe(right.rows(map.cols()), multiply(components_, inverses_, right.rows(map.cols())).rows(map.cols()), 1).sum();
+    sum += probe(right.rows(map.cols()),
+                 multiply(components_, inverses_, right.rows(map.cols())).rows(map.cols()), 1)
+               .sum();
   }
   return sum;
 }
@@ -214,19 +243,26 @@ std::pair<double, double> Krylov::probe_at_random(const Range& term, Index block
   double sum = 0;
   double variance = 0;
   for (Index block = 0; block < blocks; ++block) {
-    run(backend_, backend::DrawProbes{term.first, term.end, block, blocks, backend::HashRows::scrambled(probes_.seed), drawn.data()}, sparsity_.random, kBlockColumns);
+    run(backend_,
+        backend::DrawProbes{term.first, term.end, block, blocks, backend::HashRows::scrambled(probes_.seed),
+                            drawn.data()},
+        sparsity_.random, kBlockColumns);
     Buffer<double> right = multiply(components_, roots_.data(), drawn.rows(kBlockColumns));
     const Buffer<double> dual = multiply(components_, inverses_, right.rows(kBlockColumns));
     if (inverse.size() > 0) {
-      const Dense along = column_sums(backend_, {right.data() + term.first * kBlockColumns, count / term.width, term.width * kBlockColumns}).reshaped<Eigen::RowMajor>(term.width, kBlockColumns);
+      const Dense along = column_sums(backend_, {right.data() + term.first * kBlockColumns,
+                                                 count / term.width, term.width * kBlockColumns})
+                              .reshaped<Eigen::RowMajor>(term.width, kBlockColumns);
       right = plus(backend_, right.data(), -1, shifts(term, product(inverse, along)).data(), right.size());
     }
-    const Eigen::ArrayXd parts = probe(right.rows(kBlockColumns), dual.rows(kBlockColumns), 1.0 / kBlockColumns);
+    const Eigen::ArrayXd parts =
+        probe(right.rows(kBlockColumns), dual.rows(kBlockColumns), 1.0 / kBlockColumns);
     sum += parts.mean();
     variance += (parts - parts.mean()).square().mean() / (kBlockColumns - 1);
   }
   // Two unknowns add noise only where they have the same row of one block.
-  return {sum, variance * std::max(0.0, 1 - static_cast<double>(blocks * kBlockColumns) / static_cast<double>(count))};
+  return {sum, variance * std::max(0.0, 1 - static_cast<double>(blocks * kBlockColumns) /
+                                                static_cast<double>(count))};
 }
 
 double Krylov::estimate() {
@@ -263,9 +299,11 @@ Buffer<double> Krylov::excess_of(std::span<const Index> firsts, Index width) con
   places.reserve(firsts.size() * width);
   for (const Index first : firsts) {
     for (Index a = first; a < first + width; ++a)
-      places.push_back(std::lower_bound(items.begin() + starts[a], items.begin() + starts[a + 1], first) - items.begin());
+      places.push_back(std::lower_bound(items.begin() + starts[a], items.begin() + starts[a + 1], first) -
+                       items.begin());
   }
-  return gathered(backend_, {excess_.data(), 1, 1, Buffer(backend_, places).data()}, std::ssize(places), width);
+  return gathered(backend_, {excess_.data(), 1, 1, Buffer(backend_, places).data()}, std::ssize(places),
+                  width);
 }
 
 }  // namespace hetra::diffs

@@ -6,12 +6,12 @@
 // T = L^-1 S L^-T, which has the trace of I,
 //   log|S| = log|M| + mean z'(log T - T + I) z
 //   S^-1   = M^-1 + mean (S^-1 - M^-1) L z (L^-T z)',
-// and one solve for L z gives both. So the largest parts are exact, and only the rest has noise. Each term has
-// probes of its own, which keeps a nested factor's noise from its parent. The probes stay the same
+// and one solve for L z gives both. So the largest parts are exact, and only the rest has noise. Each term
+// has probes of its own, which keeps a nested factor's noise from its parent. The probes stay the same
 // throughout a fit, so that the likelihood is smooth.
 //
-// A shift of all of a term's levels is nearly undone by another term's, so those directions V would make most of
-// the noise. They get solves of their own, as in Hutch++, and are projected out of the probes.
+// A shift of all of a term's levels is nearly undone by another term's, so those directions V would make most
+// of the noise. They get solves of their own, as in Hutch++, and are projected out of the probes.
 #pragma once
 
 #include "mixed/crossproducts/resident_rows.hpp"
@@ -65,10 +65,11 @@ class Krylov {
 
   [[nodiscard]] Coupled by_levels() const;
   [[nodiscard]] Coupled by_unknowns() const;
-  [[nodiscard]] Buffer<double> multiply(const ResidentLists& lists, const double* values, backend::Rows<const double> block) const;
+  [[nodiscard]] Buffer<double> multiply(const ResidentLists& lists, const double* values,
+                                        backend::Rows<const double> block) const;
   [[nodiscard]] LinearSystem system() const;
-  /// Calls use(the first column, their count, a function that copies them from a matrix of this shape) for one
-  /// block after another. Zeros pad a block to a width that suits the back ends.
+  /// Calls use(the first column, their count, a function that copies them from a matrix of this shape) for
+  /// one block after another. Zeros pad a block to a width that suits the back ends.
   template <class Use>
   void in_blocks(backend::Rows<const double> all, const Use& use) const;
   /// Adds scale (S^-1 - M^-1) right dual' to the estimated inverse, and returns each column's part of the
@@ -89,10 +90,10 @@ class Krylov {
   std::vector<Range> terms_;
   Probes probes_;
   ResidentLists neighbours_, components_;
-  Coupled regressions_, couplings_;  ///< P and B'
+  Coupled regressions_, couplings_;   ///< P and B'
   const double* inverses_ = nullptr;  ///< M^-1
-  Buffer<double> matrix_;  ///< this rank's part of H
-  Buffer<double> squares_, roots_;  ///< M and L
+  Buffer<double> matrix_;             ///< this rank's part of H
+  Buffer<double> squares_, roots_;    ///< M and L
   Buffer<double> excess_, pulled_excess_;
   std::optional<double> log_determinant_;  ///< while the estimates are those of the last `prepare`
   double error_ = 0;

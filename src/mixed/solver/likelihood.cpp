@@ -126,6 +126,7 @@ void MixedLikelihood::use_nodes(Index nodes) {
 
 double MixedLikelihood::deviance(const Parameters& at) {
   job_.pulse();
+  ++evaluations_;
   correlation_ = at.correlation;
   if (at.nuisance.size() > 0 && at.nuisance != rows_->nuisance()) rows_->set_nuisance(at.nuisance);
   if (rows_ && sums_.family().has_noise) rows_->whiten(at.correlation);
@@ -191,8 +192,10 @@ double MixedLikelihood::factorise() {
 
 bool MixedLikelihood::measure_covariance() {
   unknowns_ = Unknowns::All;
-  if (!backend::is_canonical(sums_.structure.family)) rows_->expand(coefficients_, modes_.effects.data(), About::Effects, true);
-  return std::isfinite(equations_->factorise(unknowns_) + newton_step().sum() + pooled_.fixed_log_determinant);
+  if (!backend::is_canonical(sums_.structure.family))
+    rows_->expand(coefficients_, modes_.effects.data(), About::Effects, true);
+  return std::isfinite(equations_->factorise(unknowns_) + newton_step().sum() +
+                       pooled_.fixed_log_determinant);
 }
 
 void MixedLikelihood::take_positive_weights() {
@@ -260,7 +263,8 @@ std::pair<VectorXd, Buffer<double>> MixedLikelihood::steps() {
     return {VectorXd::Zero(coefficients_.size()), equations_->solve(scores, modes_.effects.data(), is_rough)};
   VectorXd step = newton_step();
   if (!std::isfinite(pooled_.fixed_log_determinant)) step.setConstant(NAN);
-  return {step, equations_->solve(rows_->less_weighted(scores, step, nullptr).data(), modes_.effects.data(), is_rough)};
+  return {step, equations_->solve(rows_->less_weighted(scores, step, nullptr).data(), modes_.effects.data(),
+                                  is_rough)};
 }
 
 // Penalised iteratively reweighted least squares, of which a Gaussian model needs one step.
@@ -285,7 +289,8 @@ bool MixedLikelihood::find_modes(bool starts) {
     if (!has_coefficients && !is_exact) {
       const double size = size_of(of_effects);
       // The probes' noise hides the last digits.
-      is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size)) || (krylov() != nullptr && size < 1e-6);
+      is_settled = ExpandLevels::is_exact(size, std::exchange(last_size, size)) ||
+                   (krylov() != nullptr && size < 1e-6);
     }
     is_settled = is_settled && std::isfinite(pooled_.squares);
     const double before = pooled_.squares;
@@ -304,7 +309,8 @@ bool MixedLikelihood::has_started(double gain, const VectorXd& step, bool is_fir
   const double size = std::abs(pooled_.squares);
   if (!(gain < 0.1 + 1e-4 * size)) return false;
   if (reach_.size() == 0) reach_ = rows_->reach();
-  return gain < 1e-7 + 1e-12 * size || step.cwiseProduct(reach_).cwiseAbs().maxCoeff() < (is_first ? 1e-3 : 1e-2);
+  return gain < 1e-7 + 1e-12 * size ||
+         step.cwiseProduct(reach_).cwiseAbs().maxCoeff() < (is_first ? 1e-3 : 1e-2);
 }
 
 // A finite estimate's last step is a tiny share of its error. An infinite one's moves its rows by about 1.

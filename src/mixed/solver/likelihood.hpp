@@ -78,6 +78,9 @@ class MixedLikelihood {
   /// Infinite where it cannot be evaluated.
   double deviance(const Parameters& at);
 
+  /// How often that has been called, which tells whether the likelihood is still where it was.
+  [[nodiscard]] Index evaluations() const { return evaluations_; }
+
   // All that follows is at the last parameters.
   /// Without noise, that in the nuisance parameters needs parameters that had coefficients.
   [[nodiscard]] Gradient gradient(bool with_nuisance = false);
@@ -160,7 +163,7 @@ class MixedLikelihood {
   NuisanceSpace space_;
 
   SerialCorrelation correlation_;
-  Index domain_count_ = 0;
+  Index domain_count_ = 0, evaluations_ = 0;
   Pooled pooled_;
   Modes modes_;
   Unknowns unknowns_ = Unknowns::All;

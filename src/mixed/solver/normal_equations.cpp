@@ -74,22 +74,22 @@ void NormalEquations::cut_pieces() {
 
 backend::Equations NormalEquations::view(Unknowns unknowns) const {
   backend::Equations equations{rows_.view(),
-          rows_.expansions(),
-          rows_.inverses(),
-          blocks_.data(),
-          regressions_.data(),
-          level_of_coupling_.size(),
-          level_of_coupling_.data(),
-          couplings_of_.view(),
-          entries_of_.view(),
-          entries_of_coupling_.view(),
-          bounds_.data(),
-          component_of_.data(),
-          component_length_,
-          row_starts_.data(),
-          cells_.data(),
-          {border_.data(), sparsity_.random + sparsity_.fixed,
-           unknowns == Unknowns::All ? design_.coefficients() + 1 : 0}};
+                               rows_.expansions(),
+                               rows_.inverses(),
+                               blocks_.data(),
+                               regressions_.data(),
+                               level_of_coupling_.size(),
+                               level_of_coupling_.data(),
+                               couplings_of_.view(),
+                               entries_of_.view(),
+                               entries_of_coupling_.view(),
+                               bounds_.data(),
+                               component_of_.data(),
+                               component_length_,
+                               row_starts_.data(),
+                               cells_.data(),
+                               {border_.data(), sparsity_.random + sparsity_.fixed,
+                                unknowns == Unknowns::All ? design_.coefficients() + 1 : 0}};
   if (krylov_) krylov_->complete(equations);
   return equations;
 }
@@ -98,11 +98,14 @@ void NormalEquations::assemble(Unknowns unknowns) {
   const backend::Equations equations = view(unknowns);
   run(backend_, backend::CoupleUnknowns{equations}, level_of_coupling_.size());
   run(backend_, backend::CoupleColumns{equations}, design_.levels(), equations.dense());
+  const Buffer<double> columns(backend_, design_.size() * equations.dense());
+  if (columns.size() > 0) run(backend_, backend::ReduceColumns{equations, columns.data()}, design_.size());
   const backend::Rows<double> parts{pieces_.parts.data(), pieces_.parts.size() / pieces_.width,
                                     pieces_.width};
   run(backend_,
       backend::AssembleSchur{{equations, pieces_.all.data(), parts},
-                             rows_.job().ranks().rank() == 0 ? 1.0 : 0.0},
+                             rows_.job().ranks().rank() == 0 ? 1.0 : 0.0,
+                             columns.data()},
       unknowns == Unknowns::All ? pieces_.all.size() : pieces_.of_random);
   run(backend_, backend::AddSchurPieces{{equations, pieces_.of_long.data(), parts}, pieces_.length},
       pieces_.of_long.size(), parts.width);
@@ -234,9 +237,11 @@ Buffer<double> NormalEquations::covariances(Index term) const {
   for (const Index place : design_.sparse[sparse].places) {
     for (Index k = 0; k < width; ++k) starts.push_back(sparsity_.row_starts[place + k] + place);
   }
-  Buffer<double> own = gathered(backend_, {cells_.data(), 1, 1, Buffer(backend_, starts).data()}, std::ssize(starts), width);
+  Buffer<double> own =
+      gathered(backend_, {cells_.data(), 1, 1, Buffer(backend_, starts).data()}, std::ssize(starts), width);
   if (!krylov_) return own;
-  return plus(backend_, own.data(), 1, krylov_->excess_of(design_.sparse[sparse].places, width).data(), own.size());
+  return plus(backend_, own.data(), 1, krylov_->excess_of(design_.sparse[sparse].places, width).data(),
+              own.size());
 }
 
 Buffer<double> NormalEquations::row_variances(const double* factors, const double* covariances) const {
@@ -260,7 +265,7 @@ void NormalEquations::map_effects(Index term, const Dense& map, const double* ef
   const Index first = leads ? 0 : leading_;
   run(backend_,
       backend::MapEffects{map.rows(), places_[term].data(), Input<>(backend_, view_of(map)).data(),
-                           effects + first, out + first},
+                          effects + first, out + first},
       leads ? design_.levels() : places_[term].size(), map.rows());
 }
 

@@ -5,8 +5,8 @@
 // The leading term's block is diagonal by levels, and each rank eliminates its own: `ReducedLevels` does that
 // for the dense columns, and this class for the sparse unknowns. The ranks' Schur complements add up. Each
 // component of the other random effects is then inverted as a dense matrix, which leaves the coefficients'
-// equations. All but those stay in the back end's memory; shared/equation_tasks.hpp has the steps. A component
-// that is too large is cut into its levels, and krylov.hpp makes up for what those leave out.
+// equations. All but those stay in the back end's memory; shared/equation_tasks.hpp has the steps. A
+// component that is too large is cut into its levels, and krylov.hpp makes up for what those leave out.
 #pragma once
 
 #include "mixed/solver/krylov.hpp"
@@ -32,8 +32,10 @@ class NormalEquations {
   /// the dense columns' products once the leading term is eliminated.
   [[nodiscard]] Dense coefficient_equations(const Dense& dense);
 
-  /// (A'W A + I)^-1 (A'scores - effects), where the effects may be null. A step of Newton's method may be rough.
-  [[nodiscard]] Buffer<double> solve(const double* scores, const double* effects, bool is_rough = false) const;
+  /// (A'W A + I)^-1 (A'scores - effects), where the effects may be null. A step of Newton's method may be
+  /// rough.
+  [[nodiscard]] Buffer<double> solve(const double* scores, const double* effects,
+                                     bool is_rough = false) const;
   /// X'scores, for all coefficients.
   [[nodiscard]] Eigen::VectorXd coefficient_scores(const double* scores) const;
 
@@ -42,7 +44,8 @@ class NormalEquations {
   void invert(const Dense* covariance);
   /// After that, a row of the term's block for each level. The leading term's are this rank's.
   [[nodiscard]] Buffer<double> covariances(Index term) const;
-  /// After that, `backend::RowVariances`, for a family without noise. With one random term, `covariances` may stand for its blocks.
+  /// After that, `backend::RowVariances`, for a family without noise. With one random term, `covariances` may
+  /// stand for its blocks.
   [[nodiscard]] Buffer<double> row_variances(const double* factors,
                                              const double* covariances = nullptr) const;
 

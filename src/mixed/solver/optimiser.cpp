@@ -167,8 +167,8 @@ class Optimiser::Descent {
     scale_nuisance();
   }
 
-  /// It stops at a gradient under `enough`, if that is more than its own tolerance. With `at_start` that holds
-  /// only before the first step.
+  /// It stops at a gradient under `enough`, if that is more than its own tolerance. With `at_start` that
+  /// holds only before the first step.
   Estimate run(int iterations, double enough = 0, bool at_start = true) {
     std::vector<double> x(units_.size() + nuisance_steps_.rows() + steps_.rows());
     std::vector<double> first_gradient(x.size());
@@ -191,7 +191,8 @@ class Optimiser::Descent {
       minimum.gradient_norm /= unit;
     }
     const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
-    if (!x.empty()) best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
+    if (!x.empty())
+      best_.components.convergence = convergence_of(minimum, is_reml ? "REML" : "the likelihood");
     return best_;
   }
 
@@ -199,26 +200,32 @@ class Optimiser::Descent {
   // Of the logarithm of the time, in which the derivatives are differences.
   static constexpr double kSlopeStep = 1e-4, kCurvatureStep = 0.05;
 
-  /// From sums, this leaves a small covariance within about 1e-8 of the optimum. From rows, rounding hides a gain
-  /// below about 1e-14 of the deviance. Where a step takes long, a thousandth of a standard error is near enough.
+  /// From sums, this leaves a small covariance within about 1e-8 of the optimum. From rows, rounding hides a
+  /// gain below about 1e-14 of the deviance. Where a step takes long, a thousandth of a standard error is
+  /// near enough.
   [[nodiscard]] double usual_tolerance() const {
     if (likelihood_.krylov() != nullptr) return kGradientWithinNoise;
     const RandomTerm& domains = likelihood_.terms()[0];
     const bool reads_rows = likelihood_.reads_rows();
-    const double of_rounding = reads_rows ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance))) : 1e-8 * std::sqrt(domains.levels);
+    const double of_rounding = reads_rows ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)))
+                                          : 1e-8 * std::sqrt(domains.levels);
     const double of_work = is_large(optimiser_.estimand_.form, domains.width()) ? kNegligibleGradient / 2
-                           : reads_rows ? size_product(3e-8, domains.rows)
-                                        : size_product(1e-11, domains.levels, std::pow(domains.width() + 3, 3));
+                           : reads_rows
+                               ? size_product(3e-8, domains.rows)
+                               : size_product(1e-11, domains.levels, std::pow(domains.width() + 3, 3));
     return std::max(of_rounding, std::min(of_work, 0.75 * kNegligibleGradient));
   }
 
-  /// Far from the optimum the curvature is not 1, so no factor, time or nuisance parameter moves by over a half.
+  /// Far from the optimum the curvature is not 1, so no factor, time or nuisance parameter moves by over a
+  /// half.
   [[nodiscard]] double first_length(const VectorXd& gradient) const {
     const Index count = std::ssize(units_);
     double most = 0.5;
     for (Index v = 0; v < count; ++v) most = std::max(most, std::abs(units_[v] * gradient[v]));
     if (nuisance_steps_.rows() > 0)
-      most = std::max(most, nuisance_steps_.transpose().lazyProduct(gradient.segment(count, nuisance_steps_.rows())).norm());
+      most = std::max(
+          most,
+          nuisance_steps_.transpose().lazyProduct(gradient.segment(count, nuisance_steps_.rows())).norm());
     return std::max(std::min(gradient.norm(), 1.0), gradient.norm() * 0.5 / most);
   }
 
@@ -283,7 +290,7 @@ class Optimiser::Descent {
     const bool is_known = std::exchange(is_at_start_, false);
     const double deviance = is_known ? start_.deviance : likelihood_.deviance(at_);
     if (!std::isfinite(deviance + as_vector(gradient).sum())) return HUGE_VAL;
-    const Gradient found = is_known ? start_.gradient : optimiser_.standard_gradient(true);
+    const Gradient& found = gradient_ = is_known ? start_.gradient : optimiser_.standard_gradient(true);
     for (std::size_t t = 0; t < terms.size(); ++t)
       factors[t] =
           2 * product(roots_[t].transpose(), product(found.information[t] - found.spread[t], factors[t]));
@@ -327,6 +334,8 @@ class Optimiser::Descent {
     best_.components.ratio = optimiser_.estimand_.ratio.value_or(best_.components.further[0]);
     best_.components.further.erase(best_.components.further.begin());
     best_.covariance = best_.components.noise * likelihood_.covariance();
+    best_.gradient = gradient_;
+    best_.evaluation = likelihood_.evaluations();
     if (const Krylov* krylov = likelihood_.krylov()) {
       best_.probes = krylov->probes();
       best_.deviance_error = krylov->error();
@@ -344,6 +353,7 @@ class Optimiser::Descent {
   Dense steps_;           ///< a row for each of their variables
   Dense nuisance_steps_;  ///< likewise, along the directions of their space
   Parameters at_;
+  Gradient gradient_;
   RelativeDeviance relative_;
   double least_ = HUGE_VAL;
   Estimate best_;

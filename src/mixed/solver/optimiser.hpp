@@ -14,8 +14,8 @@ namespace hetra::diffs {
 constexpr int kShortestTime = -3;
 constexpr int kLongestTime = 8;
 
-/// In the optimiser's variables. It leaves the estimates within a hundredth of their standard errors, which is
-/// as near as the Krylov solver aims.
+/// In the optimiser's variables. It leaves the estimates within a hundredth of their standard errors, which
+/// is as near as the Krylov solver aims.
 constexpr double kGradientWithinNoise = 0.014;
 /// Enough to tell which optimum a descent is bound for.
 constexpr double kRoughGradient = 0.02;
@@ -40,6 +40,8 @@ struct Estimate {
   double gain = 0;             ///< of the deviance, in the last run of L-BFGS
   Index nodes = 1;
   double finer_deviance = NAN;  ///< by more nodes, which moved no estimate
+  Gradient gradient;            ///< in the standard bases
+  Index evaluation = -1;        ///< the likelihood's count of them, at this one
   Probes probes;                ///< of the Krylov solver
   double deviance_error = 0;    ///< that they leave
   Dense excess;                 ///< that overdispersion adds to the covariance; empty without any

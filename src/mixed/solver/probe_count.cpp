@@ -23,7 +23,8 @@ std::vector<Dense> level_variances(MixedLikelihood& likelihood) {
   for (const RandomTerm& term : likelihood.terms()) {
     const Index width = term.width();
     const Buffer<double> blocks = likelihood.equations().covariances(std::ssize(all));
-    all.emplace_back(fetched(likelihood.rows().backend(), blocks.rows(width * width))(Eigen::all, Eigen::seqN(0, width, width + 1)));
+    all.emplace_back(fetched(likelihood.rows().backend(), blocks.rows(width * width))(
+        Eigen::all, Eigen::seqN(0, width, width + 1)));
   }
   return all;
 }
@@ -39,14 +40,17 @@ Probes probes_by_noise(MixedLikelihood& likelihood) {
   const auto other = level_variances(likelihood);
   const MixedDesign& design = likelihood.rows().design();
   std::vector<double> blocks;
-  double least = std::clamp(std::pow(std::hypot(first_error, krylov.error()) / kNoiseOfDeviance, 2) / 2, kLeastBlocks, kMostBlocksForDeviance);
+  double least = std::clamp(std::pow(std::hypot(first_error, krylov.error()) / kNoiseOfDeviance, 2) / 2,
+                            kLeastBlocks, kMostBlocksForDeviance);
   for (Index t = 0; t < std::ssize(one); ++t) {
     const Eigen::ArrayXXd noise = (one[t] - other[t]).array().square() / 2;
     const Eigen::ArrayXXd mean = (one[t] + other[t]).array() / 2;
-    std::array sums{noise.sum(), (1 - mean).square().sum(), (noise / (mean.square() + noise)).sum(), static_cast<double>(noise.size())};
+    std::array sums{noise.sum(), (1 - mean).square().sum(), (noise / (mean.square() + noise)).sum(),
+                    static_cast<double>(noise.size())};
     if (t == design.leading) likelihood.job().ranks().sum(sums);
     // The levels of a variance that has collapsed show only rounding.
-    const double needed = std::max(sums[0] / (sums[1] + 1e-12) / std::pow(kNoiseOfEstimates, 2), sums[2] / sums[3] / std::pow(kNoiseOfLevels, 2));
+    const double needed = std::max(sums[0] / (sums[1] + 1e-12) / std::pow(kNoiseOfEstimates, 2),
+                                   sums[2] / sums[3] / std::pow(kNoiseOfLevels, 2));
     if (t == design.leading) {
       least = std::max(least, needed);
     } else {

@@ -1,5 +1,5 @@
-// How many probes the Krylov solver needs. The search for the optimum takes few, and its last steps as many as
-// keep their noise far below the estimates' standard errors.
+// How many probes the Krylov solver needs. The search for the optimum takes few, and its last steps as many
+// as keep their noise far below the estimates' standard errors.
 #pragma once
 
 #include "mixed/solver/optimiser.hpp"

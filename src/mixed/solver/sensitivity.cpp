@@ -41,6 +41,10 @@ class Differences {
       factors_.push_back(floored_factor(
           covariances[t], 1e-14 * covariances[t].diagonal().array() + 1e-12 * sampling_.back()));
     }
+    // The nodes of a quadrature turn with the factor, and the probes have changed since.
+    is_at_optimum_ = estimate.evaluation == likelihood.evaluations() &&
+                     !estimate.gradient.information.empty() && std::isnan(estimate.finer_deviance) &&
+                     estimate.nodes == 1 && likelihood.krylov() == nullptr && is_inside();
     choose_variables();
     if (!is_laplace_ || !take_conditional_covariance() || !likelihood.infinite().empty()) return;
     steps_ = coefficient_steps(likelihood);
@@ -58,7 +62,8 @@ class Differences {
     for (Index k = 0; k < count && !found.values.empty(); ++k) {
       // The modes of a Laplace approximation are found to fewer digits than a linear solve's, and the slopes
       // of a dispersion are themselves differences. Conjugate gradients leave fewer still.
-      const double step = likelihood_.krylov() != nullptr ? (k >= own() ? 0.03 : 2e-3) : k >= own()                                                        ? 1e-3
+      const double step = likelihood_.krylov() != nullptr ? (k >= own() ? 0.03 : 2e-3)
+                          : k >= own()                    ? 1e-3
                           : is_laplace_ || !likelihood_.sums().structure.dispersion.empty() ? 1e-4
                                                                                             : 1e-5;
       VectorXd moved(gradient.size());
@@ -94,6 +99,15 @@ class Differences {
     return std::ssize(variables_) + likelihood_.nuisance_space().basis.cols();
   }
 
+  /// Near a boundary the gradient keeps few digits, and only two that were found alike have a good
+  /// difference.
+  [[nodiscard]] bool is_inside() const {
+    for (std::size_t t = 0; t < factors_.size(); ++t) {
+      if (factors_[t].diagonal().cwiseAbs2().minCoeff() < 1e-3 * sampling_[t]) return false;
+    }
+    return true;
+  }
+
   void choose_variables() {
     const auto& entries = optimiser_.entries();
     const Index count = entries.empty() ? 0 : entries.back().variable + 1;
@@ -110,8 +124,12 @@ class Differences {
   }
 
   [[nodiscard]] Parameters parameters_at(const std::vector<Dense>& factors) const {
-    Parameters at{{}, estimate_.components.correlation, is_laplace_ ? estimate_.coefficients : VectorXd(), estimate_.components.nuisance};
-    for (Index t = 0; t < std::ssize(factors); ++t) at.factors.push_back(product(optimiser_.basis(t), factors[t]));
+    Parameters at{{},
+                  estimate_.components.correlation,
+                  is_laplace_ ? estimate_.coefficients : VectorXd(),
+                  estimate_.components.nuisance};
+    for (Index t = 0; t < std::ssize(factors); ++t)
+      at.factors.push_back(product(optimiser_.basis(t), factors[t]));
     return at;
   }
 
@@ -124,7 +142,8 @@ class Differences {
     if (k >= variances && k < own())
       at.nuisance += step * likelihood_.nuisance_space().basis.col(k - variances);
     if (k >= own()) at.coefficients += step * steps_.row(k - own()).transpose();
-    if (!std::isfinite(likelihood_.deviance(at))) return {};
+    const bool is_known = k < 0 && is_at_optimum_;
+    if (!is_known && !std::isfinite(likelihood_.deviance(at))) return {};
     const double noise = likelihood_.noise();
     Watched values{Dense::Constant(1, 1, noise)};
     for (std::size_t t = 0; t < factors.size(); ++t) {
@@ -133,7 +152,7 @@ class Differences {
     }
     if (watch_) std::ranges::move(watch_(), std::back_inserter(values));
     if (gradient.size() == 0) return values;
-    const Gradient found = optimiser_.standard_gradient(true);
+    const Gradient found = is_known ? estimate_.gradient : optimiser_.standard_gradient(true);
     for (std::size_t t = 0; t < factors.size(); ++t)
       factors[t] = 2 * product(found.information[t] - found.spread[t], factors[t]);
     gradient.segment(variances, own() - variances) = found.nuisance;
@@ -183,7 +202,8 @@ class Differences {
 
   /// That of the reweighted rows, which takes the variances as known.
   bool take_conditional_covariance() {
-    if (!std::isfinite(likelihood_.deviance(parameters_at(factors_))) || !likelihood_.measure_covariance()) return false;
+    if (!is_at_optimum_ && !std::isfinite(likelihood_.deviance(parameters_at(factors_)))) return false;
+    if (!likelihood_.measure_covariance()) return false;
     estimate_.covariance = likelihood_.covariance();
     return true;
   }
@@ -192,7 +212,7 @@ class Differences {
   Optimiser optimiser_;
   Estimate& estimate_;
   const std::function<Watched()>& watch_;
-  bool is_laplace_, is_rough_ = false, moves_coefficients_ = false;
+  bool is_laplace_, is_at_optimum_ = false, is_rough_ = false, moves_coefficients_ = false;
   std::vector<Dense> factors_;    ///< in the standard bases
   std::vector<double> sampling_;  ///< for each term, about the variance of a level's own estimate there
   std::vector<Variable> variables_;

@@ -144,6 +144,7 @@ Estimate estimate_components(MixedLikelihood& likelihood, const ReducedDomains& 
   Optimiser optimiser(likelihood, estimand);
   Estimate estimate = optimiser.solve(optimiser.standardised(start.components), 1);
   if (std::isfinite(estimate.deviance)) return estimate;
+  start.evaluation = -1;
   start.components.convergence = {false,
                                   "REML failed on all the domains, so the variances are those of a sample"};
   return start;

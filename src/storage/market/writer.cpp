@@ -34,7 +34,9 @@ class SoundFiles {
 
   static Stamp stamp_of(const std::string& path) {
     struct stat file {};
-    return stat(path.c_str(), &file) == 0 ? Stamp({file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec}) : Stamp();
+    return stat(path.c_str(), &file) == 0
+               ? Stamp({file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec})
+               : Stamp();
   }
 
   std::mutex mutex_;

@@ -33,7 +33,8 @@ struct MixtureEstimates {
 /// `degrees_of_freedom` is how many of them there are beyond the coefficients that only differences between
 /// domains determine. `laplace` is null unless their sums only approximate their likelihood.
 MixtureEstimates estimate_mixture(const ReducedDomains& weighed, const MixturePoint& start,
-                                  double degrees_of_freedom, DomainLikelihood* laplace, double bar = -HUGE_VAL);
+                                  double degrees_of_freedom, DomainLikelihood* laplace,
+                                  double bar = -HUGE_VAL);
 
 /// Estimates that rest on unstable subgroups are as doubtful as those. This widens the global coefficients'
 /// errors until two of them reach the plain model's estimates, and carries that on to the centres.

@@ -139,8 +139,8 @@ class SubgroupSearch {
       const double penalty = start.bic + 2 * start.log_likelihood;
       const double nu = std::exchange(start.tail_df, 0);
       if (nu > 0) start.covariance *= nu / (nu - 2);
-      auto found =
-          estimate_mixture(all, {basis_, on_all_->fixed.global, 1, as_subgroups(start)}, 1, &likelihood, tried_.empty() ? -HUGE_VAL : (penalty - mixture_.bic) / 2);
+      auto found = estimate_mixture(all, {basis_, on_all_->fixed.global, 1, as_subgroups(start)}, 1,
+                                    &likelihood, tried_.empty() ? -HUGE_VAL : (penalty - mixture_.bic) / 2);
       found.mixture.bic = penalty - 2 * found.mixture.log_likelihood;
       const bool is_best = tried_.empty() || found.mixture.bic < mixture_.bic;
       tried_[start.size()] = found.mixture;

@@ -165,7 +165,8 @@ class FrameSource final : public BatchSource {
     Index rows = std::max(kLeastRows, usual);
     for (Index column = 0; count_ > 0 && column < std::ssize(columns); ++column) {
       if (is_text(column))
-        rows = std::max(rows, std::min(kRowsOfLabel * std::ssize(text_of(column)->levels), kMostGrowth * usual));
+        rows =
+            std::max(rows, std::min(kRowsOfLabel * std::ssize(text_of(column)->levels), kMostGrowth * usual));
     }
     return rows;
   }
