@@ -6,6 +6,7 @@
 #include "cuda/for_each.cuh"
 #include "cuda/threads.cuh"
 #include "shared/item_team.hpp"
+#include "shared/krylov_tasks.hpp"
 
 namespace hetra::backend::cuda {
 
@@ -96,9 +97,12 @@ template <class Task>
 void run_items(Device& device, const Task& task, Index rows, Index columns) {
   if constexpr (TeamTask<Task>) {
     using Warp = ItemTeam<kWarp>;
-    if (task.list_length() > kListOfWarp)
-      return device.launch(run_in_teams<ItemTeam<kItemBlock>, Task>, rows * columns, kItemBlock, task, rows,
-                           columns);
+    // That task never asks for a block, and no check could launch its kernel.
+    if constexpr (!std::is_same_v<Task, AssembleNeighbours>) {
+      if (task.list_length() > kListOfWarp)
+        return device.launch(run_in_teams<ItemTeam<kItemBlock>, Task>, rows * columns, kItemBlock, task, rows,
+                             columns);
+    }
     if (task.list_length() > kListOfThread)
       return device.launch(run_in_teams<Warp, Task>, ceil_div(rows * columns * kWarp, Warp::kThreads),
                            Warp::kThreads, task, rows, columns);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "hetra/spelling.hpp"
+#include "support/hash.hpp"
 #include "support/names.hpp"
 
 namespace hetra::jobs {
@@ -42,10 +43,9 @@ std::string counted(Index count, std::string_view noun) {
 
 void note_similar_names(std::span<const std::string> names, const std::string& kind, Notes& notes) {
   // Mostly no two are alike, which their hashes show far sooner.
-  std::vector<std::size_t> hashes(names.size());
-  std::ranges::transform(names, hashes.begin(), [](const std::string& name) {
-    return std::hash<std::string>()(folded(plain_id(name)));
-  });
+  std::vector<std::uint64_t> hashes(names.size());
+  std::ranges::transform(names, hashes.begin(),
+                         [](const std::string& name) { return stable_hash(folded(plain_id(name))); });
   std::ranges::sort(hashes);
   if (std::ranges::adjacent_find(hashes) == hashes.end()) return;
   std::unordered_map<std::string, const std::string*> first_spelling;

@@ -204,3 +204,12 @@ def test_files_of_summaries_give_the_fit_of_their_rows(life):
     found = hetra.diffs.fit(list(life["continent"].unique()), max_subgroups=1)
     pooled = hetra.diffs.fit(life[12:], formula, max_subgroups=1)
     pd.testing.assert_frame_equal(found.coefficients, pooled.coefficients, rtol=1e-6)
+
+
+def test_domains_that_take_turns_are_fitted_as_sorted_ones():
+    """Sorting by domain leaves the first and the last row in place, and moves the others."""
+    rng = np.random.default_rng(0)
+    a, x = np.tile(np.arange(6), 5), rng.normal(size=30)
+    table = pd.DataFrame({"a": a, "x": x, "y": a + x + rng.normal(size=30)})
+    found, known = (hetra.diffs.fit(rows, "y ~ x + (1 | a)") for rows in (table, table.sort_values("a")))
+    assert found.log_likelihood == pytest.approx(known.log_likelihood, rel=1e-9)

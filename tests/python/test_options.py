@@ -62,6 +62,7 @@ CASES = {
         "hurdle": (COUNTS | {"zero": "~ 1"}, True),
         "dispersion": ({"formula": "y ~ x + (1 | Site)"}, "~ Region"),
         "quadrature": (COUNTS, "5"),
+        "solver": ({"formula": "y ~ x + (1 | Site) + (1 | code)"}, "krylov"),
         "weights": (FIT, "code"),
         "likelihood": (FIT | {"max_subgroups": 1}, "ml"),
         "domain": (FIT, "code"),

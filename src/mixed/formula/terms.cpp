@@ -1,5 +1,6 @@
 #include "mixed/formula/terms.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "hetra/threads.hpp"
@@ -26,10 +27,10 @@ ValueRange write_column(const Values& value_at, Index count, double* out, Index 
 }
 
 ValueRange evaluate_term(const Term& term, std::span<const Cells> variables, std::span<const Index> rows,
-                         double* out, Index stride) {
+                         bool is_run, double* out, Index stride) {
   const Index count = std::ssize(rows);
   // Most terms are one column, and most rows are complete.
-  if (term.size() == 1 && term[0].level < 0 && rows.back() - rows.front() == count - 1) {
+  if (term.size() == 1 && term[0].level < 0 && is_run) {
     const double* cells = variables[term[0].variable].data() + rows.front();
     return write_column([cells](Index i) { return cells[i]; }, count, out, stride);
   }
@@ -57,8 +58,11 @@ std::vector<ValueRange> evaluate_terms(std::span<const Term> terms, std::span<co
   parallel_for(threads, blocks, [&](Index block) {
     const Index top = block * kRowsTogether;
     const auto some = rows.subspan(top, std::min(kRowsTogether, std::ssize(rows) - top));
+    const bool is_run =
+        std::ranges::adjacent_find(some, [](Index a, Index b) { return b != a + 1; }) == some.end();
     for (Index j = 0; j < width; ++j)
-      ranges[block * width + j] = evaluate_term(terms[j], variables, some, out + top * width + j, width);
+      ranges[block * width + j] =
+          evaluate_term(terms[j], variables, some, is_run, out + top * width + j, width);
   });
   for (Index at = width; at < std::ssize(ranges); ++at) ranges[at % width].add(ranges[at]);
   ranges.resize(width);

@@ -27,7 +27,7 @@ struct ValueRange {
   void add(const ValueRange& other) { *this = {std::min(low, other.low), std::max(high, other.high)}; }
 };
 
-/// Writes a row of the terms' values for each of the chosen rows, which rise, and returns each term's range.
+/// Writes a row of the terms' values for each of the chosen rows, and returns each term's range.
 /// `variables` has a column for each variable, which for a category holds the numbers of its levels.
 std::vector<ValueRange> evaluate_terms(std::span<const Term> terms, std::span<const Cells> variables,
                                        std::span<const Index> rows, double* out, int threads);

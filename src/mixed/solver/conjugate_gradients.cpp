@@ -81,7 +81,13 @@ BlockSolution solve_by_gradients(const Job& job, backend::Backend& backend, cons
     }
     norms = reached;
     is_active = is_active && norms > tolerance * tolerance * starts;
-    if (is_active.any()) step(preferred.data(), turns, direction.data(), direction.data());
+    if (is_active.any()) {
+      step(preferred.data(), turns, direction.data(), direction.data());
+    } else {
+      // This makes the solution exact wherever the preconditioner is, as along a variance that has collapsed.
+      // The gradient divides by that variance, and would blow up any error there.
+      step(found.values.data(), Eigen::ArrayXd::Ones(width), preferred.data(), found.values.data());
+    }
   }
   return found;
 }

@@ -189,6 +189,8 @@ class Optimiser::Descent {
       };
       minimum = minimise(function, x, unit * tolerance, iterations);
       minimum.gradient_norm /= unit;
+      if (likelihood_.krylov() != nullptr && minimum.gradient_norm < kGradientWithinNoise)
+        minimum.stop = Minimum::Stop::SmallGradient;
     }
     const bool is_reml = !is_laplace_ && likelihood_.options().criterion.is_restricted;
     if (!x.empty())
@@ -204,8 +206,10 @@ class Optimiser::Descent {
   /// gain below about 1e-14 of the deviance. Where a step takes long, a thousandth of a standard error is
   /// near enough.
   [[nodiscard]] double usual_tolerance() const {
-    if (likelihood_.krylov() != nullptr) return kGradientWithinNoise;
     const RandomTerm& domains = likelihood_.terms()[0];
+    // Few rows can leave a plateau, whose gradient is within the noise long before its end.
+    if (likelihood_.krylov() != nullptr)
+      return std::clamp(size_product(2e-7, domains.rows), kNegligibleGradient / 2, kGradientWithinNoise);
     const bool reads_rows = likelihood_.reads_rows();
     const double of_rounding = reads_rows ? std::max(2e-6, 3e-7 * std::sqrt(std::abs(start_.deviance)))
                                           : 1e-8 * std::sqrt(domains.levels);
