@@ -126,6 +126,7 @@ PEERS: dict[str, Program] = {"glmm": with_glmm, "mixedlm-rs": with_mixedlm, "GPB
 def measure(program: Program, model: Workload, table: Any, limit: int, results: Connection) -> None:
     """Sends each batch's seconds for a fit, after a first that pays for the imports. Past the limit it is killed."""
     resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
+    os.dup2(2, 1)  # The peers' warnings must stay out of the table.
     try:
         for batch in range(6):
             start, fits = time.process_time(), 0

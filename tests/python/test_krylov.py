@@ -160,3 +160,18 @@ def test_the_command_gives_the_errors_of_a_fit_and_of_a_comparison(tmp_path):
     exact = hetra.diffs.likelihood_ratio_test(*(fit(table, each, solver="cholesky") for each in formulas.values()))
     assert 0 < found["chi_square_error"] < 0.7
     assert found["chi_square"] == pytest.approx(exact.chi_square, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [10, 13, 21])
+def test_a_covariance_that_collapses_still_converges(seed):
+    rng = np.random.default_rng(seed)
+    a, b, x = rng.integers(14, size=150), rng.integers(9, size=150), rng.normal(size=150)
+    effects = [
+        rng.normal(0, spread, codes.max() + 1)[codes] for codes, spread in ((a, 0.6), (a, 0.5), (b, 0.6), (b, 0.4))
+    ]
+    mean = 0.4 * x + effects[0] + effects[1] * x + effects[2] + effects[3] * x
+    table = pd.DataFrame({"a": a, "b": b, "c": a // 3, "x": x, "y": rng.random(150) < 1 / (1 + np.exp(-mean))})
+    formula = "y ~ x + (x | a) + (x | b) + (1 | c)"
+    found, exact = (fit(table, formula, family="binomial", solver=each) for each in ("krylov", "cholesky"))
+    assert found.converged
+    assert found.log_likelihood == pytest.approx(exact.log_likelihood, abs=1e-3)
