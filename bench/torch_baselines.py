@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The five reference workloads as a skilled PyTorch user would write them.
+"""The reference workloads as a skilled PyTorch user would write them.
 
     torch_baselines.py [--device cuda|cpu] [--only NAME ...] [--compile]
 
@@ -25,12 +25,27 @@ Step = Callable[[], object]
 Fuse = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 SIZES = {
-    "cuda": {"kernel_n": 100_000, "rkme_n": 1_000_000, "points": 8192, "domains": 100_000, "pair_domains": 10_000},
-    "cpu": {"kernel_n": 10_000, "rkme_n": 100_000, "points": 1024, "domains": 10_000, "pair_domains": 1_000},
+    "cuda": {
+        "kernel_n": 100_000,
+        "rkme_n": 1_000_000,
+        "points": 8192,
+        "domains": 100_000,
+        "pair_domains": 10_000,
+        "levels": 1_000_000,
+    },
+    "cpu": {
+        "kernel_n": 10_000,
+        "rkme_n": 100_000,
+        "points": 1024,
+        "domains": 10_000,
+        "pair_domains": 1_000,
+        "levels": 100_000,
+    },
 }
 
 
 SHAPES = {"columns": 64, "size": 128, "terms": 10}
+PROBES = 8
 
 
 def rbf(x: Tensor, y: Tensor, gamma: float) -> Tensor:
@@ -122,12 +137,23 @@ def pair_distances(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
     return lambda: [block(start) for start in range(0, m, rows)]
 
 
+def sparse_product(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
+    """The couplings of two crossed factors, ten to a level, times a block of probes."""
+    levels = size["levels"]
+    block = rand(levels // 2, PROBES)
+    starts = torch.arange(0, 10 * levels + 1, 10, dtype=torch.int32, device=block.device)
+    items = torch.randint(len(block), (levels, 10), dtype=torch.int32, device=block.device).sort().values
+    couplings = torch.sparse_csr_tensor(starts, items.flatten(), rand(10 * levels), (levels, len(block)))
+    return lambda: couplings @ block
+
+
 WORKLOADS = {
     kernel_sum: ("float64", "float32"),
     rkme_step: ("float64", "float32"),
     subspace_iteration: ("float64",),
     domain_gls: ("float64",),
     pair_distances: ("float64",),
+    sparse_product: ("float64",),
 }
 
 

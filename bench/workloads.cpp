@@ -194,6 +194,46 @@ Prepared domain_gls(Backend& device, const Sizes& sizes) {
           product(values.size(), sizeof(double))};
 }
 
+/// The Krylov solver's product: the couplings of two crossed factors, ten to a level, times a block of
+/// probes.
+Prepared sparse_product(Backend& device, const Sizes& sizes) {
+  constexpr Index kEach = 10;
+  constexpr Index kWidth = backend::kBlockColumns;
+  const Index levels = sizes.at("levels");
+  const Index others = levels / 2;
+  const auto drawn = draws(levels * kEach, others);
+  const auto values = normals(levels * kEach);
+  const auto probes = normals(others * kWidth);
+  std::vector<Index> offsets(levels + 1);
+  for (Index i = 0; i <= levels; ++i) offsets[i] = i * kEach;
+  const auto starts = resident<Index>(device, offsets);
+  const auto items =
+      resident<backend::Place>(device, std::vector<backend::Place>(drawn.begin(), drawn.end()));
+  const auto cells = resident(device, values);
+  const auto block = resident(device, probes);
+  const auto out = resident(device, levels * kWidth);
+  const auto step = [=, &device] {
+    device.run_grid(backend::MultiplySparse{{starts->data(), items->data(), kEach},
+                                            cells->data(),
+                                            block->rows(kWidth),
+                                            nullptr,
+                                            1,
+                                            out->data()},
+                    levels, kWidth);
+  };
+  const auto error = [=] {
+    std::vector<double> expected(levels * kWidth);
+    for (Index at = 0; at < levels * kEach; ++at) {
+      for (Index j = 0; j < kWidth; ++j)
+        expected[at / kEach * kWidth + j] += values[at] * probes[drawn[at] * kWidth + j];
+    }
+    return relative_error(out->to_host(), expected);
+  };
+  return {step, error, kSumTolerance<double>, product(levels, kEach, kWidth),
+          product(levels + others, kWidth, sizeof(double)) +
+              product(levels, kEach, sizeof(double) + sizeof(backend::Place))};
+}
+
 Prepared pair_distances(Backend& device, const Sizes& sizes) {
   constexpr Index kPool = 19;
   const Index domains = sizes.at("pair_domains");
@@ -267,7 +307,8 @@ std::vector<Workload> workloads(bool on_host) {
        {{"points", on_host ? 1024 : 8192}, {"columns", 64}},
        subspace_iteration},
       {"domain_gls/float64", {{"domains", 10'000 * scale}, {"terms", 10}, {"ragged", 0}}, domain_gls},
-      {"pair_distances/float64", {{"pair_domains", 1000 * scale}, {"terms", 10}}, pair_distances}};
+      {"pair_distances/float64", {{"pair_domains", 1000 * scale}, {"terms", 10}}, pair_distances},
+      {"sparse_product/float64", {{"levels", 100'000 * scale}}, sparse_product}};
   auto all = headline;
   for (const Workload& workload : headline) add_sweeps(all, workload);
   return all;

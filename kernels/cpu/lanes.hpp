@@ -40,6 +40,13 @@ template <class Get>
 
 /// `ScalarMath` for each lane.
 struct VectorMath {
+  using Number = Lanes;
+
+  template <class Mask>
+  static bool any(Mask holds) {
+    return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) { return (holds[Lane] | ...) != 0; }
+    (std::make_index_sequence<kGroup>());
+  }
   static Lanes abs(Lanes x) {
     return std::bit_cast<Lanes>(std::bit_cast<Simd<double>::Bits>(x) & ~(std::uint64_t{1} << 63));
   }
@@ -50,6 +57,13 @@ struct VectorMath {
   [[gnu::flatten]] static Lanes log(Lanes x) { return logarithm(x); }
   [[gnu::flatten]] static Lanes exp(Lanes x) {
     return through_eigen(x, [](const auto& array) { return array.exp(); });
+  }
+  /// Eigen has none in vector form. Near 0 this takes Taylor's series.
+  static Lanes expm1(Lanes x) {
+    Lanes series = Lanes{} + 1;
+#pragma GCC unroll 16
+    for (int power = 12; power > 1; --power) series = series * (x * (1.0 / power)) + 1;
+    return abs(x) < 0.25 ? series * x : exp(x) - 1;
   }
 };
 

@@ -45,21 +45,39 @@ void run_each(const Task& task, Index begin, Index end, Index columns) {
   }
 }
 
+/// Two lanes would gain jets little, and with SSE2 alone GCC 12 cannot compile their choices.
+template <class Entry>
+using ThreadFor = std::conditional_t<std::same_as<Entry, ByJets> && kGroup == 2, OneThread, LaneThread>;
+
+/// Calls use(some) on all those rows.
+template <class Entry, class Use>
+void for_some_rows(Index begin, Index end, const Use& use) {
+  sum_over_rows(ThreadFor<Entry>{}, begin, end, [&](auto some) {
+    use(some);
+    return typename decltype(some)::Math::Number{};
+  });
+}
+
+void run_each(const ExpandLevelsByJets& task, Index begin, Index end, Index /*one*/) {
+  for (Index level = begin; level < end; ++level) task(ThreadFor<ByJets>{}, level, 0);
+}
+
 void run_each(const EvaluateNodes& task, Index begin, Index end, Index nodes) {
-  WrittenOutFamilies::visit(task.outcomes.family.kind, [&](auto entry) {
+  with_entry(task.outcomes.family, [&]<class Entry>(Entry /*entry*/) {
     for (Index level = begin; level < end; ++level) {
-      for (Index k = 0; k < nodes; ++k) task.run<decltype(entry)>(LaneThread{}, level, k);
+      for (Index k = 0; k < nodes; ++k) task.run<Entry>(ThreadFor<Entry>{}, level, k);
     }
   });
 }
 
 void run_each(const AverageNodes& task, Index begin, Index end, Index /*one*/) {
-  WrittenOutFamilies::visit(task.outcomes.family.kind, [&](auto entry) {
-    sum_over_rows(LaneThread{}, begin, end, [&](auto some) {
-      task.run<decltype(entry)>(some);
-      return Lanes{};
-    });
+  with_entry(task.outcomes.family, [&]<class Entry>(Entry /*entry*/) {
+    for_some_rows<Entry>(begin, end, [&](auto some) { task.run<Entry>(some); });
   });
+}
+
+[[gnu::flatten]] void run_in_lanes(const NuisanceSlopes& task, Index begin, Index end) {
+  for_some_rows<ByJets>(begin, end, [&](auto some) { task.run(some); });
 }
 
 template <Index Effects, Index Sparse, class Task>
@@ -159,10 +177,9 @@ template <Index Width>
 
 template <RepeatedTask Task>
 void run_repeated(const Task& task, Index begin, Index end, Index columns) {
-  if constexpr (OneOf<Task, EvaluateNodes, AverageNodes>) {
-    if (!is_written_out(task.outcomes.family)) return run_alone(task, begin, end, columns);
-  }
-  if constexpr (requires { task.rows; }) {
+  if constexpr (std::same_as<Task, NuisanceSlopes>) {
+    run_in_lanes(task, begin, end);
+  } else if constexpr (requires { task.rows; }) {
     run_in_shape(task, begin, end, columns);
   } else {
     Index width = columns;
@@ -176,6 +193,8 @@ void run_repeated(const Task& task, Index begin, Index end, Index columns) {
 
 template void run_repeated(const PredictRows&, Index, Index, Index);
 template void run_repeated(const ExpandLevels&, Index, Index, Index);
+template void run_repeated(const ExpandLevelsByJets&, Index, Index, Index);
+template void run_repeated(const NuisanceSlopes&, Index, Index, Index);
 template void run_repeated(const EvaluateNodes&, Index, Index, Index);
 template void run_repeated(const AverageNodes&, Index, Index, Index);
 template void run_repeated(const CompleteNodes&, Index, Index, Index);

@@ -12,10 +12,10 @@ concept OneOf = (std::same_as<Task, Tasks> || ...);
 
 template <class Task>
 concept RepeatedTask =
-    OneOf<Task, PredictRows, ExpandLevels, EvaluateNodes, AverageNodes, CompleteNodes, CoupleUnknowns,
-          CoupleColumns, ReduceColumns, AssembleSchur, CompleteComponents, PullCouplings, CompleteLevels,
-          RowVariances, SolveLevels, ReduceScores, SubstituteBack, AssembleNeighbours, MultiplySparse,
-          SampleProduct, SumProducts, StepColumns>;
+    OneOf<Task, PredictRows, ExpandLevels, ExpandLevelsByJets, NuisanceSlopes, EvaluateNodes, AverageNodes,
+          CompleteNodes, CoupleUnknowns, CoupleColumns, ReduceColumns, AssembleSchur, CompleteComponents,
+          PullCouplings, CompleteLevels, RowVariances, SolveLevels, ReduceScores, SubstituteBack,
+          AssembleNeighbours, MultiplySparse, SampleProduct, SumProducts, StepColumns>;
 
 /// The items (i, j) with i from `begin` up to `end`, as the task itself has them.
 template <class Task>

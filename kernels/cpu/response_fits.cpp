@@ -11,15 +11,9 @@ namespace hetra::backend::cpu {
 namespace {
 
 struct LaneResponses : VectorMath {
-  using Number = Lanes;
   static constexpr int kLanes = kGroup;
   static constexpr int kMembers = 1;
 
-  static bool any(decltype(Lanes{} < Lanes{}) mask) {
-    auto all = mask[0];
-    for (int lane = 1; lane < kLanes; ++lane) all |= mask[lane];
-    return all != 0;
-  }
   static double lane(Lanes value, int lane) { return value[lane]; }
   template <class Get>
   static Lanes gather(const Get& get) {

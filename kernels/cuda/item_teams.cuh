@@ -97,8 +97,7 @@ template <class Task>
 void run_items(Device& device, const Task& task, Index rows, Index columns) {
   if constexpr (TeamTask<Task>) {
     using Warp = ItemTeam<kWarp>;
-    // That task never asks for a block, and no check could launch its kernel.
-    if constexpr (!std::is_same_v<Task, AssembleNeighbours>) {
+    if constexpr (!requires { Task::kKeepsToWarps; }) {
       if (task.list_length() > kListOfWarp)
         return device.launch(run_in_teams<ItemTeam<kItemBlock>, Task>, rows * columns, kItemBlock, task, rows,
                              columns);

@@ -18,17 +18,22 @@ using diffs::FamilyTraits;
 using diffs::Zeros;
 
 /// What a row's likelihood depends on, besides its linear predictor.
-struct Outcome {
-  double y;
-  double prior = 1;  ///< its weight times its trials
-  double trials = 1;
+template <class Number>
+struct BasicOutcome {
+  Number y;
+  Number prior = Number{} + 1;  ///< its weight times its trials
+  Number trials = Number{} + 1;
   /// Its nuisance predictors: the logarithm of the dispersion, and the log odds of a zero. For an ordinal row
   /// they are the thresholds above and below its category, which at the ends are infinite.
-  double first = 0, second = 0;
+  Number first{}, second{};
 };
+using Outcome = BasicOutcome<double>;
+template <class J>
+using OutcomeFor = BasicOutcome<typename J::Number>;
 
+template <class J>
 struct Predictors {
-  Jet linear, first, second;
+  J linear, first, second;
 };
 
 /// A row's log-likelihood about its linear predictor.
@@ -53,13 +58,6 @@ struct ValueAndSlope {
   Number value{}, slope{};
 };
 
-/// log(1 + x), where `inverse` is 1 / (1 + x). The second term restores what the sum has rounded away.
-template <class Math, class Number>
-HETRA_HOST_DEVICE Number log_one_plus(Number x, Number inverse) {
-  const Number sum = 1 + x;
-  return Math::log(sum) + (x - (sum - 1)) * inverse;
-}
-
 /// A weight of zero could not be divided by, and one this small adds nothing to any sum.
 constexpr double kLeastWeight = 1e-30;
 
@@ -76,7 +74,10 @@ HETRA_HOST_DEVICE double log_factorial(double count) {
 /// What an entry has unless it says otherwise.
 struct FamilyDefaults {
   HETRA_HOST_DEVICE static Jet constant(const Outcome& /*row*/, Jet /*dispersion*/) { return {}; }
-  HETRA_HOST_DEVICE static double anchor(double /*y*/) { return 0; }
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static Number anchor(Number /*y*/) {
+    return Number{};
+  }
   /// Of the gamma distribution with mean 1 that multiplies the row's mean.
   HETRA_HOST_DEVICE static double shape(double /*mean*/, double /*dispersion*/) { return HUGE_VAL; }
   /// One that suits rows of this mean and variance.
@@ -98,8 +99,9 @@ struct GaussianFamily : FamilyDefaults {
   HETRA_HOST_DEVICE static Jet constant(const Outcome& /*row*/, Jet dispersion) {
     return -0.5 * dispersion - kLogRootTwoPi;
   }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    const Jet miss = exponential(log_mean(link, at.linear)) - row.y;
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    const J miss = exponential(log_positive_mean(link, at.linear)) - row.y;
     return -0.5 * miss * miss * exponential(-at.first);
   }
   template <class Math = ScalarMath, class Number>
@@ -123,20 +125,26 @@ struct BinomialFamily : FamilyDefaults {
     return (row.prior * row.y + 0.5) / (row.prior + 1);
   }
   /// Minus the entropy.
-  HETRA_HOST_DEVICE static double anchor(double y) {
-    return y > 0 && y < 1 ? y * std::log(y) + (1 - y) * std::log1p(-y) : 0;
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static Number anchor(Number y) {
+    const auto is_share = y > 0 && y < 1;
+    if (!Math::any(is_share)) return Number{};
+    return is_share ? y * Math::log(y) + (1 - y) * log_one_plus<Math>(-y, 1 / (1 - y)) : Number{};
   }
   HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet /*dispersion*/) {
     if (row.y == 0 || row.y == 1) return {};
     return {log_factorial(row.trials) - log_factorial(row.trials * row.y) -
             log_factorial(row.trials * (1 - row.y)) + row.trials * anchor(row.y)};
   }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    if (link == Link::Log && !(at.linear.value < 0)) return {NAN};
-    Jet sum{-anchor(row.y)};
-    if (row.y > 0) sum = sum + row.y * log_mean(link, at.linear);
-    if (row.y < 1) sum = sum + (1 - row.y) * log_rest(link, at.linear);
-    return row.trials * sum;
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    const auto is_share = row.y > 0 && row.y < 1;
+    J sum = log_chance(link, at.linear, row.y > 0);
+    if (J::Math::any(is_share)) {
+      const J rest = (1 - row.y) * log_chance(link, at.linear, !is_share);
+      sum = choose(is_share, row.y * sum + rest - anchor<typename J::Math>(row.y), sum);
+    }
+    return row.trials * (link == Link::Log ? choose(at.linear.value < 0, sum, J{} + double{NAN}) : sum);
   }
   template <class Math = ScalarMath, class Number>
   HETRA_HOST_DEVICE static BasicExpansion<Number> expand(Number y, Number prior, Number predictor,
@@ -170,11 +178,15 @@ struct PoissonFamily : FamilyDefaults {
   HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet /*dispersion*/) {
     return {row.y > 0 ? row.y * std::log(row.y) - row.y - log_factorial(row.y) : 0};
   }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    const Jet rate = log_mean(link, at.linear);
-    return row.y * (rate - (row.y > 0 ? std::log(row.y) : 0)) - (exponential(rate) - row.y);
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    const J rate = log_positive_mean(link, at.linear);
+    return row.y * (rate - anchor<typename J::Math>(row.y)) - (exponential(rate) - row.y);
   }
-  HETRA_HOST_DEVICE static double anchor(double y) { return y > 0 ? std::log(y) : 0; }
+  template <class Math = ScalarMath, class Number>
+  HETRA_HOST_DEVICE static Number anchor(Number y) {
+    return Math::any(y > 0) ? Math::log(y > 0 ? y : Number{} + 1) : Number{};
+  }
   template <class Math = ScalarMath, class Number>
   HETRA_HOST_DEVICE static BasicExpansion<Number> expand(Number y, Number prior, Number predictor,
                                                          Number anchor) {
@@ -187,15 +199,18 @@ struct PoissonFamily : FamilyDefaults {
 /// A Poisson count whose mean has a gamma distribution of the shape r.
 struct PoissonMixture : PoissonFamily {
   /// log(Gamma(y + r) / (Gamma(r) y!)), less Poisson's constant.
-  HETRA_HOST_DEVICE static Jet log_ways(double y, Jet log_shape) {
-    if (y == 0) return {};
-    const Jet shape = exponential(log_shape);
-    const Jet log_ratio = log_shape - std::log(y);
-    return (shape - 0.5) * softplus(-log_ratio) + y * softplus(log_ratio) + stirling_error(shape + y) -
-           stirling_error(shape);
+  template <class J>
+  HETRA_HOST_DEVICE static J log_ways(typename J::Number y, J log_shape) {
+    if (!J::Math::any(y > 0)) return {};
+    const J shape = exponential(log_shape);
+    const J log_ratio = log_shape - anchor<typename J::Math>(y);
+    const J ways = (shape - 0.5) * softplus(-log_ratio) + y * softplus(log_ratio) +
+                   stirling_error(shape + y) - stirling_error(shape);
+    return choose(y > 0, ways, J{});
   }
   /// log(p^y (1 - p)^r), where p has the odds mean / r.
-  HETRA_HOST_DEVICE static Jet log_powers(double y, Jet log_shape, Jet log_odds) {
+  template <class J>
+  HETRA_HOST_DEVICE static J log_powers(typename J::Number y, J log_shape, J log_odds) {
     return -y * softplus(-log_odds) - exponential(log_shape) * softplus(log_odds);
   }
   /// The variance beyond Poisson's, of which the effects and the terms are given half.
@@ -211,8 +226,9 @@ struct NegativeBinomialFamily : PoissonMixture {
   HETRA_HOST_DEVICE static Jet constant(const Outcome& row, Jet dispersion) {
     return PoissonFamily::constant(row, {}) + log_ways(row.y, dispersion);
   }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    return log_powers(row.y, at.first, log_mean(link, at.linear) - at.first);
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    return log_powers(row.y, at.first, log_positive_mean(link, at.linear) - at.first);
   }
   /// The excess is one over the shape. The deviance lacks Poisson's anchor, and -2 `log_rising`.
   template <class Math, class Number>
@@ -261,8 +277,9 @@ struct NegativeBinomialLinearFamily : PoissonMixture {
       count_traits(Family::NegativeBinomialLinear, "negative-binomial-linear", "linear negative binomial",
                    "Linear negative binomial");
 
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    const Jet log_shape = log_mean(link, at.linear) - at.first;
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    const J log_shape = log_positive_mean(link, at.linear) - at.first;
     return log_ways(row.y, log_shape) + log_powers(row.y, log_shape, at.first);
   }
   HETRA_HOST_DEVICE static double shape(double mean, double dispersion) { return mean / dispersion; }
@@ -287,10 +304,11 @@ struct GammaFamily : FamilyDefaults {
     if (row.y == 0) return {};
     return -0.5 * dispersion - stirling_error(exponential(-dispersion)) - (std::log(row.y) + kLogRootTwoPi);
   }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& row, Link link, const Predictors& at) {
-    if (row.y == 0) return {-HUGE_VAL};
-    const Jet log_ratio = -log_mean(link, at.linear) + std::log(row.y);
-    return exponential(-at.first) * (log_ratio - (exponential(log_ratio) - 1));
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& row, Link link, const Predictors<J>& at) {
+    const J log_ratio = -log_positive_mean(link, at.linear) + J::Math::log(row.y);
+    return choose(row.y > 0, exponential(-at.first) * (log_ratio - (exponential(log_ratio) - 1.0)),
+                  J{} - HUGE_VAL);
   }
   HETRA_HOST_DEVICE static double shape(double /*mean*/, double dispersion) { return 1 / dispersion; }
   HETRA_HOST_DEVICE static double rough_dispersion(double mean, double variance) {
@@ -309,14 +327,18 @@ struct OrdinalFamily : FamilyDefaults {
       .is_ordinal = true};
 
   HETRA_HOST_DEVICE static double start(const Outcome& /*row*/) { return 0.5; }
-  HETRA_HOST_DEVICE static Jet log_density(const Outcome& /*row*/, Link link, const Predictors& at) {
-    const Jet upper = at.first - at.linear;
-    const Jet lower = at.second - at.linear;
+  template <class J>
+  HETRA_HOST_DEVICE static J log_density(const OutcomeFor<J>& /*row*/, Link link, const Predictors<J>& at) {
+    const J upper = at.first - at.linear;
+    const J lower = at.second - at.linear;
     // The difference of two tails, on the side where they are small.
-    const bool is_low = upper.value + lower.value < 0;
-    const Jet whole = is_low ? log_mean(link, upper) : log_rest(link, lower);
-    if (!std::isfinite(upper.value + lower.value)) return whole;
-    return whole + log_complement((is_low ? log_mean(link, lower) : log_rest(link, upper)) - whole);
+    const auto is_low = upper.value + lower.value < 0;
+    const J whole = log_chance(link, choose(is_low, upper, lower), is_low);
+    const auto is_inner = J::Math::abs(upper.value + lower.value) < HUGE_VAL;
+    if (!J::Math::any(is_inner)) return whole;
+    return choose(is_inner,
+                  whole + log_complement(log_chance(link, choose(is_low, lower, upper), is_low) - whole),
+                  whole);
   }
 };
 

@@ -107,10 +107,11 @@ struct DrawProbes {
 /// Random unknowns x 1: the unknown's row of A'W A + I, at its neighbours.
 struct AssembleNeighbours : Equations {
   static constexpr Index kGrain = 64;
-  double identity;  ///< as in `AssembleSchur`
+  static constexpr bool kKeepsToWarps = true;  ///< a block's warps would only take turns at `scatter`
+  double identity;                             ///< as in `AssembleSchur`
   double* out;
 
-  [[nodiscard]] Index list_length() const { return std::min(entries_of.length, kListOfWarp); }
+  [[nodiscard]] Index list_length() const { return entries_of.length; }
 
   template <class Team>
   HETRA_HOST_DEVICE void operator()(Team team, Index a, Index /*one*/) const {

@@ -8,28 +8,27 @@ namespace hetra::backend {
 
 using diffs::Link;
 
-/// Of the mean, which may be a probability.
-HETRA_HOST_DEVICE_CALL Jet log_mean(Link link, Jet predictor) {
-  switch (link) {
-    case Link::Identity:
-      return logarithm(predictor);
-    case Link::Inverse:
-      return -logarithm(predictor);
-    case Link::Logit:
-      return -softplus(-predictor);
-    case Link::Probit:
-      return log_normal_below(predictor);
-    case Link::Cloglog:
-      return log_complement(-exponential(predictor));
-    default:
-      return predictor;
-  }
+/// Of a mean that has no upper bound.
+template <class J>
+HETRA_HOST_DEVICE J log_positive_mean(Link link, J predictor) {
+  if (link == Link::Log) return predictor;
+  return (link == Link::Inverse ? -1.0 : 1.0) * logarithm(predictor);
 }
 
-/// Of one less that probability.
-HETRA_HOST_DEVICE Jet log_rest(Link link, Jet predictor) {
-  if (link == Link::Cloglog) return -exponential(predictor);
-  return link == Link::Log ? log_complement(predictor) : log_mean(link, -predictor);
+/// Of a probability where `is_event`, and elsewhere of one less that.
+template <class J, class Mask>
+HETRA_HOST_DEVICE_CALL J log_chance(Link link, J predictor, Mask is_event) {
+  if (link == Link::Logit) return -softplus(choose(is_event, -predictor, predictor));
+  if (link == Link::Probit) return log_normal_below(choose(is_event, predictor, -predictor));
+  const J simple = link == Link::Log ? predictor : -exponential(predictor);
+  const Mask is_other = link == Link::Log ? !is_event : is_event;
+  return J::Math::any(is_other) ? choose(is_other, log_complement(simple), simple) : simple;
+}
+
+/// Of either kind of mean.
+HETRA_HOST_DEVICE Jet log_mean(Link link, Jet predictor) {
+  return link == Link::Identity || link == Link::Inverse ? log_positive_mean(link, predictor)
+                                                         : log_chance(link, predictor, true);
 }
 
 /// Near enough for a start. The probit is taken as the logit over 1.7.

@@ -20,17 +20,6 @@ struct RowConstants {
   }
 };
 
-/// A row's log-likelihood along one of its two nuisance predictors, while the linear one moves at this speed.
-HETRA_HOST_DEVICE Jet along_nuisance(Distribution family, const Outcome& row, Index which, Jet linear) {
-  return log_likelihood(family, row,
-                        {linear, {row.first, which == 0 ? 1.0 : 0}, {row.second, which == 0 ? 0 : 1.0}});
-}
-
-HETRA_HOST_DEVICE bool has_nuisance(const Outcomes& outcomes, const Outcome& row, Index which) {
-  if (outcomes.thresholds > 0) return std::isfinite(which == 0 ? row.first : row.second);
-  return which == 0 ? outcomes.dispersions > 0 : outcomes.terms.width > outcomes.dispersions;
-}
-
 /// Rows x 1: the row's part of the deviance's gradient in the nuisance parameters, without that of
 /// `RowConstants`. With l its log-likelihood, a one of its nuisance predictors and e the linear one, that is
 ///   -2 l_a - variance l_eea + shift l_ea,
@@ -42,38 +31,61 @@ struct NuisanceSlopes {
   const double* averages;  ///< of `AverageNodes`, in place of l_a; or null
   Rows<double> out;
 
-  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const {
-    const Outcome row = outcomes[i];
-    const double of_first = slope(i, row, 0);
-    const double of_second = slope(i, row, 1);
-    const auto category = static_cast<Index>(outcomes.thresholds > 0 ? row.y : 0);
-    for (Index k = 0; k < outcomes.thresholds; ++k)
-      out[i][k] = k == category ? of_first : k + 1 == category ? of_second : 0;
-    for (Index k = 0; k < outcomes.terms.width; ++k)
-      out[i][k] = outcomes.terms[i][k] * (k < outcomes.dispersions ? of_first : of_second);
+  HETRA_HOST_DEVICE void operator()(Index i, Index /*one*/) const { run(OneRow{i}); }
+
+  template <class Some>
+  HETRA_HOST_DEVICE void run(Some some) const {
+    using Number = typename Some::Math::Number;
+    const auto row = outcomes.of(some);
+    const bool is_ordinal = outcomes.thresholds > 0;
+    const Number of_first = is_ordinal || outcomes.dispersions > 0 ? slope(some, row, 0) : Number{};
+    const Number of_second =
+        is_ordinal || outcomes.terms.width > outcomes.dispersions ? slope(some, row, 1) : Number{};
+    for (Index k = 0; k < outcomes.thresholds; ++k) {
+      const Number above = row.y - static_cast<double>(k);
+      some.store(out.data + k, above == 0 ? of_first : above == 1 ? of_second : Number{}, out.width);
+    }
+    for (Index k = 0; k < outcomes.terms.width; ++k) {
+      const Number term = some.gather([&](Index i) { return outcomes.terms[i][k]; });
+      some.store(out.data + k, term * (k < outcomes.dispersions ? of_first : of_second), out.width);
+    }
   }
 
   /// l_a, l_ea and l_eea.
-  [[nodiscard]] HETRA_HOST_DEVICE Jet derivatives(const Outcome& row, Index which, double predictor) const {
+  template <class Math, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE BasicJet<Math> derivatives(const BasicOutcome<Number>& row, Index which,
+                                                             Number predictor) const {
+    const Number zero{};
     if (is_written_out(outcomes.family)) {
       // A negative binomial's, whose predictors both move the odds mean / shape.
-      const auto found = NegativeBinomialFamily::expand(row.y, 1.0, predictor, row.first);
-      const double damping = (1 + found.bend / found.weight) / 2;
-      return {0, found.excess_slope / -2, found.weight - found.damped_mean,
+      const auto found = NegativeBinomialFamily::expand<Math>(row.y, zero + 1, predictor, row.first);
+      const Number damping = (1 + found.bend / found.weight) / 2;
+      return {zero, found.excess_slope / -2, found.weight - found.damped_mean,
               found.bend - found.damped_mean * damping};
     }
-    // The mixed derivatives follow from those along three directions.
-    const Jet alone = along_nuisance(outcomes.family, row, which, {predictor});
-    const Jet up = along_nuisance(outcomes.family, row, which, {predictor, 1});
-    const Jet down = along_nuisance(outcomes.family, row, which, {predictor, -1});
-    return {0, alone.first, (up.second - down.second) / 4, (up.third + down.third - 2 * alone.third) / 6};
+    // The mixed derivatives follow from those along the nuisance predictor, with the linear one at three
+    // speeds.
+    const auto along = [&](double speed) {
+      return log_likelihood<BasicJet<Math>>(outcomes.family, row,
+                                            {{predictor, zero + speed},
+                                             {row.first, zero + (which == 0 ? 1.0 : 0.0)},
+                                             {row.second, zero + (which == 0 ? 0.0 : 1.0)}});
+    };
+    const auto alone = along(0);
+    const auto up = along(1);
+    const auto down = along(-1);
+    return {zero, alone.first, (up.second - down.second) / 4, (up.third + down.third - 2 * alone.third) / 6};
   }
 
-  [[nodiscard]] HETRA_HOST_DEVICE double slope(Index i, const Outcome& row, Index which) const {
-    if (!has_nuisance(outcomes, row, which)) return 0;
-    const Jet found = derivatives(row, which, predictors[i]);
-    const double own = averages != nullptr ? averages[2 * i + which] : found.first;
-    return row.prior / row.trials * (-2 * own - variances[i] * found.third + shifts[i] * found.second);
+  template <class Some, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE Number slope(Some some, const BasicOutcome<Number>& row,
+                                               Index which) const {
+    const auto cell = [&](const double* all, Index stride = 1) {
+      return some.gather([&](Index i) { return all[i * stride]; });
+    };
+    const auto found = derivatives<typename Some::Math>(row, which, cell(predictors));
+    const Number own = averages != nullptr ? cell(averages + which, 2) : found.first;
+    return row.prior / row.trials * (-2 * own - cell(variances) * found.third + cell(shifts) * found.second);
   }
 };
 

@@ -26,20 +26,38 @@ HETRA_HOST_DEVICE bool is_written_out(Distribution family) {
                                   family.zeros == Zeros::Plain);
 }
 
-HETRA_HOST_DEVICE_CALL Jet log_density(Distribution family, const Outcome& row, const Predictors& at) {
-  Jet found;
+template <class J>
+HETRA_HOST_DEVICE_CALL J log_density(Distribution family, const OutcomeFor<J>& row, const Predictors<J>& at) {
+  J found;
   Families::visit(family.kind, [&](auto entry) { found = entry.log_density(row, family.link, at); });
   return found;
 }
 
 /// Like `log_density`, it lacks the weight and the constant.
-HETRA_HOST_DEVICE_CALL Jet log_likelihood(Distribution family, const Outcome& row, const Predictors& at) {
-  if (family.zeros == Zeros::Plain) return log_density(family, row, at);
-  if (row.y == 0 && family.zeros == Zeros::Hurdle) return -softplus(-at.second);
-  const Jet own = log_density(family, row, at);
-  if (row.y == 0) return log_sum(own, at.second) - softplus(at.second);
-  if (family.zeros == Zeros::Inflated) return own - softplus(at.second);
-  return own - softplus(at.second) - log_complement(log_density(family, {0, row.prior, row.trials}, at));
+template <class J>
+HETRA_HOST_DEVICE J with_zeros(Distribution family, const OutcomeFor<J>& row, const Predictors<J>& at) {
+  const J own = log_density(family, row, at);
+  if (family.zeros == Zeros::Plain) return own;
+  const auto is_zero = row.y == 0;
+  if (family.zeros == Zeros::Inflated)
+    return (J::Math::any(is_zero) ? choose(is_zero, log_sum(own, at.second), own) : own) -
+           softplus(at.second);
+  const J passing = log_complement(log_density(family, {typename J::Number{}, row.prior, row.trials}, at));
+  return choose(is_zero, J{}, own - passing) - softplus(choose(is_zero, -at.second, at.second));
+}
+
+template <class J>
+HETRA_HOST_DEVICE_WHOLE J log_likelihood(Distribution family, const OutcomeFor<J>& row,
+                                         const Predictors<J>& at) {
+  return with_zeros(family, row, at);
+}
+
+/// With the weight. The compiler drops the derivatives.
+template <class Math, class Number>
+HETRA_HOST_DEVICE_WHOLE Number deviance_by_jets(Distribution family, const BasicOutcome<Number>& row,
+                                                Number predictor) {
+  return -2 * row.prior / row.trials *
+         with_zeros<BasicJet<Math, true>>(family, row, {{predictor}, {row.first}, {row.second}}).value;
 }
 
 HETRA_HOST_DEVICE_CALL Jet row_constant(Family family, const Outcome& row, Jet dispersion) {
@@ -55,9 +73,12 @@ HETRA_HOST_DEVICE double start_predictor(Distribution family, const Outcome& row
 }
 
 /// The weight may be negative, since not every log-likelihood is concave.
-HETRA_HOST_DEVICE Expansion expand_by_jets(Distribution family, const Outcome& row, double predictor) {
-  const Jet found =
-      (row.prior / row.trials) * log_likelihood(family, row, {{predictor, 1}, {row.first}, {row.second}});
+template <class Math = ScalarMath, class Number>
+HETRA_HOST_DEVICE BasicExpansion<Number> expand_by_jets(Distribution family, const BasicOutcome<Number>& row,
+                                                        Number predictor) {
+  const auto found =
+      (row.prior / row.trials) *
+      log_likelihood<BasicJet<Math>>(family, row, {{predictor, Number{} + 1}, {row.first}, {row.second}});
   return {-2 * found.value, found.first, kLeastWeight - found.second, -found.third};
 }
 
@@ -123,22 +144,36 @@ struct Outcomes {
     return row;
   }
 
-  /// For a `OneRow` or its like, of which jets take only the first.
+  // These take a `OneRow` or its like.
+
+  template <class Some, class Number = typename Some::Math::Number>
+  [[nodiscard]] HETRA_HOST_DEVICE BasicOutcome<Number> of(Some some) const {
+    const auto part = [&](double Outcome::*member) {
+      return some.gather([&](Index i) { return (*this)[i].*member; });
+    };
+    return {part(&Outcome::y), part(&Outcome::prior), part(&Outcome::trials), part(&Outcome::first),
+            part(&Outcome::second)};
+  }
+
+  template <class Entry, class Some, class Number>
+  [[nodiscard]] HETRA_HOST_DEVICE Number deviance(Some some, Number predictor) const {
+    if constexpr (std::is_same_v<Entry, ByJets>) {
+      return deviance_by_jets<typename Some::Math>(family, of(some), predictor);
+    } else {
+      return expand<Entry>(some, predictor).deviance;
+    }
+  }
+
   template <class Entry, class Some, class Number>
   [[nodiscard]] HETRA_HOST_DEVICE auto expand(Some some, Number predictor) const {
     using Math = typename Some::Math;
     if constexpr (std::is_same_v<Entry, ByJets>) {
-      return expand_by_jets(family, (*this)[some.row], predictor);
+      return expand_by_jets<Math>(family, of(some), predictor);
     } else {
       const Number y = some.gather([&](Index i) { return response(i); });
-      Number anchor{};
-      if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
-        anchor = some.gather([&](Index i) { return log_dispersion(i); });
-      } else if constexpr (std::is_same_v<Entry, PoissonFamily>) {
-        anchor = Math::log(y > 0 ? y : Number{} + 1);
-      } else {
-        anchor = some.gather([&](Index i) { return Entry::anchor(response(i)); });
-      }
+      const Number anchor = std::is_same_v<Entry, NegativeBinomialFamily>
+                                ? some.gather([&](Index i) { return log_dispersion(i); })
+                                : Entry::template anchor<Math>(y);
       return Entry::template expand<Math>(y, some.gather([&](Index i) { return prior(i); }), predictor,
                                           anchor);
     }

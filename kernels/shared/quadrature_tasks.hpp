@@ -82,11 +82,9 @@ struct EvaluateNodes : Nodes {
       sum += (modes[level * q + r] + step[r]) * (modes[level * q + r] + step[r]);
     }
     sum += sum_over_rows(team, rows.starts[level], rows.starts[level + 1], [&](auto some) {
-      return outcomes
-          .expand<Entry>(some, some.gather([&](Index i) {
-            return expansions.predictors[i] + inner(rows.entries[i], step, q);
-          }))
-          .deviance;
+      return outcomes.deviance<Entry>(some, some.gather([&](Index i) {
+        return expansions.predictors[i] + inner(rows.entries[i], step, q);
+      }));
     });
     // A node at which some row has no mean has no share.
     team.once([&] { shares[level][k] = std::isfinite(sum) ? nodes[k][q] - sum / 2 : -HUGE_VAL; });
@@ -125,6 +123,26 @@ struct AverageNodes : NodeAverages {
     with_entry(outcomes.family, [&](auto entry) { this->run<decltype(entry)>(OneRow{i}); });
   }
 
+  /// The score, and then the slopes in the nuisance predictors, which lack the weight.
+  template <class Entry, class Some, class Number, class Gradient = BasicJet<typename Some::Math, true>>
+  [[nodiscard]] HETRA_HOST_DEVICE Gradient gradient(Some some, Number predictor) const {
+    Gradient found;
+    if constexpr (std::is_same_v<Entry, ByJets>) {
+      const auto row = outcomes.of(some);
+      const Number zero{};
+      found = log_likelihood<Gradient>(
+          outcomes.family, row,
+          {{predictor, zero + 1}, {row.first, zero, zero + 1}, {row.second, zero, zero, zero + 1}});
+      found.first *= row.prior / row.trials;
+    } else {
+      const auto expansion = outcomes.expand<Entry>(some, predictor);
+      found.first = expansion.score;
+      if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>)
+        found.second = expansion.excess_slope / some.gather([&](Index i) { return -2 * outcomes.prior(i); });
+    }
+    return found;
+  }
+
   template <class Entry, class Some>
   HETRA_HOST_DEVICE void run(Some some) const {
     const Index q = rows.q;
@@ -143,18 +161,11 @@ struct AverageNodes : NodeAverages {
       for (Index r = 0; r < q; ++r) step += reach[r] * nodes[k][r];
       // At such a node a row may have no mean.
       const Number predictor = share < kNegligibleShare ? mode : mode + step;
-      const auto found = outcomes.expand<Entry>(some, predictor);
-      score += share * found.score;
-      for (Index r = 0; r < q; ++r) moment[r] += share * found.score * nodes[k][r];
-      if constexpr (std::is_same_v<Entry, NegativeBinomialFamily>) {
-        slopes[0] -= share * found.excess_slope / some.gather([&](Index i) { return 2 * outcomes.prior(i); });
-      } else if constexpr (std::is_same_v<Entry, ByJets>) {
-        const Outcome row = outcomes[some.row];
-        for (Index which = 0; which < 2; ++which) {
-          if (has_nuisance(outcomes, row, which))
-            slopes[which] += share * along_nuisance(outcomes.family, row, which, {predictor}).first;
-        }
-      }
+      const auto found = gradient<Entry>(some, predictor);
+      score += share * found.first;
+      for (Index r = 0; r < q; ++r) moment[r] += share * found.first * nodes[k][r];
+      slopes[0] += share * found.second;
+      slopes[1] += share * found.third;
     }
     some.store(scores, score);
     for (Index r = 0; r < q; ++r) some.store(moments + r, moment[r], q);

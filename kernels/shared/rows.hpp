@@ -5,9 +5,12 @@
 #ifdef __CUDACC__
 #define HETRA_HOST_DEVICE __host__ __device__ __forceinline__
 #define HETRA_HOST_DEVICE_CALL __host__ __device__ __noinline__ inline  // for long code that has many callers
+#define HETRA_HOST_DEVICE_WHOLE HETRA_HOST_DEVICE_CALL
 #else
 #define HETRA_HOST_DEVICE inline
 #define HETRA_HOST_DEVICE_CALL inline
+// The same, where the CPU's vectors must stay in registers through all that it calls.
+#define HETRA_HOST_DEVICE_WHOLE [[gnu::flatten, gnu::noinline]] inline
 #endif
 
 // Register arrays stay in registers on the device only if every loop over them is unrolled.

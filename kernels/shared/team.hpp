@@ -46,6 +46,10 @@ struct Alone {
 
 /// The tasks' functions for one number at a time.
 struct ScalarMath {
+  using Number = double;
+
+  HETRA_HOST_DEVICE static bool any(bool holds) { return holds; }
+  HETRA_HOST_DEVICE static double expm1(double x) { return std::expm1(x); }
   HETRA_HOST_DEVICE static double sqrt(double x) { return std::sqrt(x); }
   HETRA_HOST_DEVICE static double log(double x) { return std::log(x); }
   HETRA_HOST_DEVICE static double exp(double x) { return std::exp(x); }

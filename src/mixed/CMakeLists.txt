@@ -7,7 +7,7 @@ hetra_unite(hetra_mixed mixed_crossproducts
   model/covariance_forms.cpp model/nuisance.cpp model/observations.cpp model/plan.cpp model/variances.cpp)
 hetra_unite(hetra_mixed mixed_equations solver/conjugate_gradients.cpp solver/krylov.cpp solver/normal_equations.cpp)
 hetra_unite(hetra_mixed mixed_solver
-  solver/likelihood.cpp solver/nuisance_space.cpp solver/optimiser.cpp solver/pooling.cpp solver/probe_count.cpp
+  solver/descent.cpp solver/likelihood.cpp solver/nuisance_space.cpp solver/optimiser.cpp solver/pooling.cpp solver/probe_count.cpp
   solver/quadrature.cpp solver/sensitivity.cpp solver/serial_correlation.cpp solver/variance_components.cpp solver/working_model.cpp)
 hetra_unite(hetra_mixed mixed_results
   inference/contrasts.cpp inference/diagnostics.cpp inference/factor_effects.cpp inference/family_checks.cpp

@@ -29,6 +29,8 @@ constexpr double kStable = 0.8;
 // Over one subgroup. That is Kass and Raftery's strong evidence, which only a dozen domains or so can lack.
 constexpr double kLeastBicGain = 6;
 constexpr Index kOutliersNamed = 5;
+// Beside adopted subgroups, the plain model is only for comparison. Its errors then need three digits.
+constexpr double kSlackOfComparison = 1e-3;
 constexpr int kMostSearches = 3;
 constexpr double kSamePartition = 0.98;  // by the adjusted Rand index
 
@@ -64,7 +66,7 @@ class Search {
       const ReducedDomains& all = fitting_.domains().all;
       const bool is_costly =
           options_.covariance == Covariance::Auto && is_large(Covariance::Unstructured, all.varying());
-      plain_ = estimate_plain(is_costly ? Covariance::Diagonal : options_.covariance);
+      plain_ = estimate_plain(is_costly ? Covariance::Diagonal : options_.covariance, kSlackOfComparison);
     }
     const CrossValidation held_out = cross_validate();
     stage_.estimates.probabilities = std::move(found_.membership.probabilities);
@@ -88,9 +90,9 @@ class Search {
     return first.subgroups == 1 ? first.bic - chosen.bic : HUGE_VAL;
   }
 
-  Stage estimate_plain(Covariance form) {
-    Stage stage =
-        fitting_.estimate(fitting_.domains(), std::vector<Index>(fitting_.domains().all.own_size()), form);
+  Stage estimate_plain(Covariance form, double slack = 0) {
+    Stage stage = fitting_.estimate(fitting_.domains(), std::vector<Index>(fitting_.domains().all.own_size()),
+                                    form, slack);
     fitting_.find_modes(stage);
     return stage;
   }
@@ -257,7 +259,7 @@ class Search {
       const Dense centres = as_dense(stage_.estimates.regression.coefficients).rightCols(all.varying());
       components.ratio += scatter(centres, as_vector(stage_.estimates.shares)) / components.noise;
     } else if (is_large(widest, all.varying())) {
-      components = {rough_ratio(sample), 0, widest};
+      components = {found_.plain_ratio, 0, widest};
       components.noise = pool(sample, Partition(sample), components.ratio).noise();
     } else {
       MixedLikelihood likelihood(sample, std::vector<Index>(sample.own_size()), {.keeps_blocks = false});

@@ -8,8 +8,8 @@ set_target_properties(hetra_wide PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CUR
 
 add_executable(hetra_backend_tests fixture.cpp)
 hetra_unite(hetra_backend_tests backend_tests
-  check_test.cpp domain_tasks_test.cpp domains_test.cpp factorization_test.cpp gaussian_test.cpp memory_test.cpp)
-target_link_libraries(hetra_backend_tests PRIVATE hetra_backends GTest::gtest_main)
+  check_test.cpp domain_tasks_test.cpp domains_test.cpp factorization_test.cpp gaussian_test.cpp jets_test.cpp memory_test.cpp)
+target_link_libraries(hetra_backend_tests PRIVATE hetra_backends hetra_eigen GTest::gtest_main)
 target_compile_definitions(hetra_backend_tests PRIVATE
   HETRA_MODULE_DIR="${HETRA_MODULE_DIR}"
   HETRA_WIDE_MODULE="$<TARGET_FILE:hetra_wide>"

@@ -69,8 +69,7 @@ class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     if (GetParam() == "emulator") setenv("HETRA_CUDA_MODULE", kEmulator, 1);
-    if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
-      GTEST_SKIP() << "there is no GPU";
+    SKIP_WITHOUT_GPU();
     caller = backend::open_cuda(kModuleFolder);
   }
   void TearDown() override { unsetenv("HETRA_CUDA_MODULE"); }

@@ -282,8 +282,7 @@ TEST_P(Solver, KrylovMethodsGiveTheSameOnTheEmulator) {
 }
 
 TEST_P(Solver, KrylovMethodsGiveTheSameOnAGpu) {
-  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
-    GTEST_SKIP() << "there is no GPU";
+  SKIP_WITHOUT_GPU();
   expect_krylov_to_be_exact(Device::Cuda, GetParam());
 }
 
@@ -323,8 +322,7 @@ TEST_P(Solver, GivesTheSameOnTheEmulator) {
 }
 
 TEST_P(Solver, GivesTheSameOnAGpu) {
-  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
-    GTEST_SKIP() << "there is no GPU";
+  SKIP_WITHOUT_GPU();
   expect_the_same_with_cuda(GetParam());
 }
 
@@ -380,8 +378,7 @@ TEST(LongLists, GiveTheAnalysisOfVarianceOnTheEmulator) {
 }
 
 TEST(LongLists, GiveTheAnalysisOfVarianceOnAGpu) {
-  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
-    GTEST_SKIP() << "there is no GPU";
+  SKIP_WITHOUT_GPU();
   expect_the_analysis_of_variance(Device::Cuda, 1000, 800, 1);
   expect_the_analysis_of_variance(Device::Cuda, 300, 20, 1);
   expect_the_analysis_of_variance(Device::Cuda, 4, 3, 8000);
@@ -455,8 +452,7 @@ TEST_P(Solver, EachOfManyResponsesGetsItsOwnFitOnTheEmulator) {
 }
 
 TEST_P(Solver, EachOfManyResponsesGetsItsOwnFitOnAGpu) {
-  if (!Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr)
-    GTEST_SKIP() << "there is no GPU";
+  SKIP_WITHOUT_GPU();
   expect_each_to_be_its_own_fit(Device::Cuda, GetParam());
 }
 

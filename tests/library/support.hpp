@@ -23,6 +23,10 @@
     GTEST_SKIP() << "built without " << (name);                     \
   }
 
+#define SKIP_WITHOUT_GPU()                                                                \
+  if (!hetra::Context().cuda().available && std::getenv("HETRA_REQUIRE_CUDA") == nullptr) \
+  GTEST_SKIP() << "there is no GPU"
+
 namespace hetra::test {
 
 inline Matrix matrix(std::initializer_list<std::vector<double>> rows) {

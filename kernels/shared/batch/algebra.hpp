@@ -12,11 +12,9 @@ namespace hetra::backend {
 
 /// A team of one member and one lane.
 struct OneResponse : ScalarMath {
-  using Number = double;
   static constexpr int kLanes = 1;
   static constexpr int kMembers = 1;
 
-  HETRA_HOST_DEVICE static bool any(bool mask) { return mask; }
   HETRA_HOST_DEVICE static double lane(double value, int /*lane*/) { return value; }
   template <class Get>
   HETRA_HOST_DEVICE static double gather(const Get& get) {

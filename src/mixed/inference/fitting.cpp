@@ -216,7 +216,8 @@ void Fitting::settle_boundaries(Stage& stage, const ReducedDomains& members) con
   }
 }
 
-Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, Covariance form) {
+Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, Covariance form,
+                        double slack) {
   const ReducedDomains& all = members.all;
   Stage stage{{labels.begin(), labels.end()}};
   stage.likelihood = std::make_unique<MixedLikelihood>(all, all.set().pick(labels), likelihood_options());
@@ -227,12 +228,14 @@ Stage Fitting::estimate(const Sampled& members, std::span<const Index> labels, C
   } else {
     job_.stage(options_.is_restricted ? "REML" : "likelihood");
     if (!options_.variances) require_noise(all, likelihood.partition());
-    stage.estimate = estimate_components(likelihood, members.sample, labels, estimand(form));
-    stage.estimate = integrate(likelihood, estimand(form), std::move(stage.estimate), options_.quadrature);
-    stage.estimate = with_enough_probes(likelihood, estimand(form), std::move(stage.estimate));
+    Estimand wanted = estimand(form);
+    wanted.slack = slack;
+    stage.estimate = estimate_components(likelihood, members.sample, labels, wanted);
+    stage.estimate = integrate(likelihood, wanted, std::move(stage.estimate), options_.quadrature);
+    stage.estimate = with_enough_probes(likelihood, wanted, std::move(stage.estimate));
     if (options_.is_restricted && likelihood.krylov() == nullptr)
       stage.maximum = maximum_likelihood(all, labels, stage.estimate, form);
-    uncertainty = measure_uncertainty(likelihood, estimand(form), stage.estimate);
+    uncertainty = measure_uncertainty(likelihood, wanted, stage.estimate);
     likelihood.use_nodes(1);
     settle_boundaries(stage, all);
     nuisance_parameters_ = likelihood.nuisance_space().basis.cols();

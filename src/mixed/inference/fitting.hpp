@@ -46,8 +46,9 @@ class Fitting {
   /// In a direct model they are whitened, and all that the likelihood needs.
   [[nodiscard]] const Sampled& domains() const { return *domains_; }
 
-  /// From `members`, which are some or all of the domains. `labels` are for all.
-  Stage estimate(const Sampled& members, std::span<const Index> labels, Covariance form);
+  /// From `members`, which are some or all of the domains. `labels` are for all. `Estimand` explains the
+  /// slack.
+  Stage estimate(const Sampled& members, std::span<const Index> labels, Covariance form, double slack = 0);
   /// Finds all domains' modes, and the factors' effects, at the stage's estimates. The next two need that.
   void find_modes(Stage& stage);
   /// Of a model that is not direct.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <numbers>
 
 #include "core/checks.hpp"
 #include "hetra/diffs.hpp"
@@ -96,7 +97,8 @@ double mean_at(Distribution family, double predictor) {
   if (family.link == Link::Identity) return traits.has_noise || !(predictor < 0) ? predictor : 0;
   if (family.link == Link::Inverse) return predictor <= 0 ? HUGE_VAL : 1 / predictor;
   if (family.link == Link::Logit) return 1 / (1 + std::exp(-predictor));
-  const double mean = std::exp(backend::log_mean(family.link, {predictor}).value);
+  if (family.link == Link::Probit) return std::erfc(-predictor / std::numbers::sqrt2) / 2;
+  const double mean = family.link == Link::Cloglog ? -std::expm1(-std::exp(predictor)) : std::exp(predictor);
   return traits.has_trials ? std::min(mean, 1.0) : mean;
 }
 

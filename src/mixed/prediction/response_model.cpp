@@ -51,8 +51,9 @@ double ResponseModel::chance_of_extra_zero(const Outcome& row) const {
 
 double ResponseModel::chance_of(Outcome row, double y, double predictor) const {
   row.y = y;
-  return std::exp(backend::log_density(family_, row, {{predictor}, {row.first}, {row.second}}).value +
-                  backend::row_constant(family_.kind, row, {row.first}).value);
+  return std::exp(
+      backend::log_density<backend::Jet>(family_, row, {{predictor}, {row.first}, {row.second}}).value +
+      backend::row_constant(family_.kind, row, {row.first}).value);
 }
 
 double ResponseModel::shape(const Outcome& row, double mean) const {

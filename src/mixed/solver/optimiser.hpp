@@ -28,6 +28,8 @@ struct Estimand {
   std::optional<Dense> ratio = std::nullopt;  ///< the domains', if it is known
   SerialCorrelation correlation = {};
   double typical_gap = 0;  ///< positive if its time is to be estimated
+  /// Past the sample, deviations that are within this share of their optimum will do.
+  double slack = 0;
 };
 
 struct Estimate {
@@ -97,6 +99,10 @@ class Optimiser {
   };
   class Descent;
 
+  /// From an evaluated point, and from these coefficients unless there are none. It stops at a gradient under
+  /// `enough`, if that is more than its own tolerance. With `at_start` that holds only before the first step.
+  [[nodiscard]] Estimate run_descent(Point start, const Eigen::VectorXd& origin, int iterations,
+                                     double enough, bool at_start);
   [[nodiscard]] Estimate descend(Point start, int rescalings, int iterations, double enough);
   [[nodiscard]] Parameters parameters(const Point& point) const;
   /// Zero is a stationary point of a factor, so this keeps a share of a level's sampling variance.
@@ -111,6 +117,11 @@ class Optimiser {
 /// A row for each coefficient that can move. At the likelihood's last solve for them, each step has the
 /// curvature 1, and they are independent.
 Dense coefficient_steps(const MixedLikelihood& likelihood);
+
+[[noreturn]] void fail_to_evaluate();
+
+/// A root of the covariance up to rounding, which can be inverted unless a variance is zero.
+Dense invertible_root(const Dense& covariance);
 
 /// The lower factor of a covariance that may be singular, with each pivot at least its `floors`.
 Dense floored_factor(const Dense& covariance, const Eigen::VectorXd& floors);

@@ -120,11 +120,15 @@ VarianceComponents given_components(const ReducedDomains& domains, const Varianc
 
 void require_noise(const ReducedDomains& domains, const Partition& partition) {
   if (!domains.sums().family().has_noise) return;
-  const Pooled pooled = pool(domains, partition, Dense::Zero(domains.varying(), domains.varying()));
-  if (pooled.rows <= pooled.coefficients)
-    throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
-  const double total = domains.total().bottomRightCorner(1, 1).sum();
-  if (std::min(pooled.squares, squares_within_domains(domains)) <= 1e-13 * total) {
+  // A pooled fit leaves no less than the domains' own do, so it is needed only where those leave no freedom.
+  double squares = squares_within_domains(domains);
+  if (std::isinf(squares)) {
+    const Pooled pooled = pool(domains, partition, Dense::Zero(domains.varying(), domains.varying()));
+    if (pooled.rows <= pooled.coefficients)
+      throw DataError("there are no more rows than coefficients, so the variances cannot be estimated");
+    squares = pooled.squares;
+  }
+  if (squares <= 1e-13 * domains.total().bottomRightCorner(1, 1).sum()) {
     throw DataError(is_constant(domains) ? kConstantResponse : kExactResponse);
   }
 }

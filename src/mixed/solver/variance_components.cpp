@@ -142,7 +142,9 @@ Estimate estimate_components(MixedLikelihood& likelihood, const ReducedDomains& 
   Estimate start = estimate_components(on_sample, estimand);
   estimand.form = start.components.form;
   Optimiser optimiser(likelihood, estimand);
-  Estimate estimate = optimiser.solve(optimiser.standardised(start.components), 1);
+  // The logarithm of a deviation has at most the curvature 4 for each level.
+  const double enough = 2 * estimand.slack * std::sqrt(likelihood.terms()[0].levels);
+  Estimate estimate = optimiser.solve(optimiser.standardised(start.components), 1, enough);
   if (std::isfinite(estimate.deviance)) return estimate;
   start.evaluation = -1;
   start.components.convergence = {false,

@@ -226,14 +226,17 @@ std::vector<Mixture> MixtureSearch::proposals(const Mixture& mixture) {
                        product(excess.vectors.rightCols(1).transpose(), whitening));
   }
   std::vector<Mixture> found;
+  const auto domains = static_cast<double>(likelihood_.domains());
+  const double price = static_cast<double>(mixture.centres.cols() + 1) * std::log(domains);
   for (const auto& [key, s] : lowest(urgency)) {
+    // With the covariance held, a split can only widen the component, which lowers BIC by about key^2 / 2.
+    if (holds_covariance_ && (key > 0 || 1.5 * key * key < price)) continue;
     Mixture split = mixture;
     split.centres.row(s) -= steps[s];
     split.shares[s] /= 2;
     found.push_back(with_component(split, mixture.centres.row(s) + steps[s], split.shares[s]));
   }
 
-  const auto domains = static_cast<double>(likelihood_.domains());
   const Dense typical = sums.information / domains;
   const auto [worst, component] = likelihood_.worst_fit(mixture, pseudo_inverse(typical));
   const Dense centre = mixture.centres.row(component);
@@ -337,25 +340,23 @@ Mixture MixtureSearch::converge_best() {
 }
 
 Mixture MixtureSearch::search(const Mixture& start) {
-  search_forms(start);
+  const bool may_tilt = search_forms(start);
   // Rows of narrow components can stand in for a few wide or tilted ones, and no single step leads from one
   // to the other.
   if (shape_ == Shape::Robust && start.form != Covariance::Given) {
     const Mixture found = best();
     descend(found);
-    if (start.form == Covariance::Auto && found.form != Covariance::Unstructured &&
-        found.centres.cols() > 1 && supports_correlations(found.centres.cols()))
-      descend(in_form(found, Covariance::Unstructured));
+    if (may_tilt && found.form != Covariance::Unstructured) descend(in_form(found, Covariance::Unstructured));
   }
   return converge_best();
 }
 
-void MixtureSearch::search_forms(const Mixture& start) {
+bool MixtureSearch::search_forms(const Mixture& start) {
   const Covariance form = start.form;
   const Index terms = start.covariance.rows();
   const bool has_one_form = is_isotropic(form) || form == Covariance::Given;
   Mixture best = improve(has_one_form ? start : single_component(Covariance::ScaledIsotropic, terms), 3);
-  if (terms == 1 || has_one_form) return;
+  if (terms == 1 || has_one_form) return false;
   const auto consider = [&](Mixture from, int patience) {
     Mixture found = improve(std::move(from), patience);
     if (found.bic < best.bic) best = std::move(found);
@@ -366,18 +367,27 @@ void MixtureSearch::search_forms(const Mixture& start) {
     tried_.clear();
     improve(in_form(best, form), 1);
     improve(start, 2);
-    return;
+    return false;
   }
   consider(in_form(best, Covariance::Diagonal), 1);
   // Few domains support correlations only about one centre.
   if (!supports_correlations(terms)) {
     if (likelihood_.domains() > 2 * terms)
       with_best_tails(converge(single_component(Covariance::Unstructured, terms)));
-    return;
+    return false;
   }
-  consider(in_form(best, Covariance::Unstructured), 1);
+  Mixture tilted = in_form(best, Covariance::Unstructured);
+  if (is_large(tilted.form, terms)) {
+    // Fewer components fit no better, so they can save only their own part of the penalty.
+    tilted = converge(std::move(tilted));
+    const double saved =
+        static_cast<double>((tilted.size() - 1) * (terms + 1)) * std::log(likelihood_.domains());
+    if (tilted.bic - saved > best.bic) return false;
+  }
+  consider(std::move(tilted), 1);
   consider(single_component(Covariance::Unstructured, terms), 2);
   if (best.form == Covariance::Unstructured) consider(in_form(best, Covariance::Diagonal), 2);
+  return true;
 }
 
 }  // namespace hetra::diffs

@@ -67,7 +67,8 @@ class MixtureSearch {
   Mixture prune(Mixture mixture);
   /// Joins the two nearest components, again and again, so that each smaller count is tried.
   void descend(Mixture mixture);
-  void search_forms(const Mixture& start);
+  /// Returns whether Auto has reason to go on trying an unstructured covariance.
+  bool search_forms(const Mixture& start);
 
   MixtureLikelihood& likelihood_;
   Index max_components_, max_rounds_;

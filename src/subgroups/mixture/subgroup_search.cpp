@@ -18,6 +18,7 @@ namespace {
 // Of the search with the fit of beta and the noise, and of beta with the domains' noise. They end sooner once
 // nothing is gained.
 constexpr int kAlternations = 3;
+constexpr Index kMostDomainsForAllCounts = 50'000;
 
 Convergence convergence_of(const Mixture& mixture) {
   if (mixture.has_converged) return {true, "EM's likelihood settled"};
@@ -109,8 +110,10 @@ class SubgroupSearch {
     on_all_ = std::make_unique<SearchState>(all, basis_, std::move(fixed));
     MixtureSearch searcher(on_all_->likelihood, options_, shape_);
     const Move moved(on_sample_->fixed, *on_all_, basis_, mixture_.covariance);
+    // Each covariance costs a long pass. The search below tries the neighbouring counts in any case.
+    const bool weighs_all = all.size() <= kMostDomainsForAllCounts;
     for (const auto& [count, mixture] : std::exchange(tried_, {})) {
-      if (count != mixture_.size()) searcher.weigh(moved(mixture));
+      if (count != mixture_.size() && (weighs_all || count == 1)) searcher.weigh(moved(mixture));
     }
     mixture_ = searcher.converge(moved(mixture_));
     if (options_.subgroup_count == 0) {
@@ -167,6 +170,7 @@ class SubgroupSearch {
     FoundSubgroups found{.basis = basis_,
                          .global = on_all_->fixed.global,
                          .noise = on_all_->fixed.noise,
+                         .plain_ratio = plain_ratio_,
                          .modes = chooses_count ? join_modes(likelihood, mixture_) : as_subgroups(mixture_),
                          .weights = on_all_->domains.reduced().set().weights};
     found.membership = place_domains(likelihood, found.modes, laplace_probabilities_);
@@ -209,11 +213,12 @@ class SubgroupSearch {
 
   /// One mistyped value can spoil beta, and through it all domains' residuals. So beta and the domains' noise
   /// are fitted in turn.
-  [[nodiscard]] FixedParts without_subgroups() const {
+  [[nodiscard]] FixedParts without_subgroups() {
     const Partition together(sample_);
     if (options_.variances)
       return pooled_parts(sample_, together, given_components(sample_, *options_.variances).ratio);
-    FixedParts fixed = pooled_parts(sample_, together, rough_ratio(sample_));
+    plain_ratio_ = rough_ratio(sample_);
+    FixedParts fixed = pooled_parts(sample_, together, plain_ratio_);
     const bool may_differ = shape_ == Shape::Robust && sample_.sums().family().has_noise;
     for (int round = 0; round < kAlternations && may_differ; ++round) {
       const auto noise = unequal_noise(job_.ranks(), Residuals(sample_, fixed.global));
@@ -321,7 +326,7 @@ class SubgroupSearch {
   const ReducedDomains& sample_;
   const MixtureOptions& options_;
   Shape shape_;
-  Dense basis_;
+  Dense basis_, plain_ratio_;
   std::unique_ptr<SearchState> on_sample_, on_all_;
   Mixture mixture_;
   std::map<Index, Mixture> tried_;

@@ -12,6 +12,7 @@ struct FoundSubgroups {
   Dense basis;
   Eigen::VectorXd global;
   Noise noise;
+  Dense plain_ratio;  ///< the sample's `rough_ratio`, unless the variances are given
   MergedModes modes;  ///< in that basis, and in units of that noise
 
   // Of this rank's domains.
