@@ -7,7 +7,6 @@ Each learnware has 50 points about a centre of its own, in two thirds of the col
 import argparse
 import os
 import secrets
-import sqlite3
 import statistics
 import subprocess
 import tempfile
@@ -15,7 +14,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -41,18 +40,23 @@ def learnware(task: int, columns: int) -> tuple[str, Any, Any]:
 
 
 def fill(path: Path, count: int, columns: int) -> None:
-    """An addition checks the whole file, so small markets are filled and then joined."""
-    for first in range(0, count, 20):
-        part = hetra.Market.from_bytes(context=hetra.Context(threads=1))
-        for task in range(first, min(count, first + 20)):
-            part.add(*learnware(task, columns))
-        (path.with_suffix(".part") if first else path).write_bytes(part.to_bytes())
-        if first:
-            with closing(sqlite3.connect(path)) as database, database:
-                database.execute("PRAGMA synchronous = OFF")
-                database.execute("ATTACH ? AS part", [str(path.with_suffix(".part"))])
-                for table in ("learnwares", "checksums", "details"):
-                    database.execute(f"INSERT INTO {table} SELECT * FROM part.{table}")
+    market = hetra.Market.from_bytes(context=hetra.Context(threads=1))
+    for task in range(count):
+        market.add(*learnware(task, columns))
+    path.write_bytes(market.to_bytes())
+
+
+def searches(url: str, bodies: list[bytes], first: int, seconds: float) -> list[float]:
+    """One client's times in milliseconds. It sends its next search as soon as it has an answer."""
+    connection, times = HTTPConnection(url.removeprefix("http://")), list[float]()
+    while sum(times) < 1e3 * seconds:
+        start = time.perf_counter()
+        connection.request("POST", "/api/v1/search", bodies[(first + len(times)) % len(bodies)])
+        response = connection.getresponse()
+        if not response.read() or response.status != 200:
+            raise RuntimeError(f"a search had the status {response.status}")
+        times.append(1e3 * (time.perf_counter() - start))
+    return times
 
 
 def milliseconds(call: Callable[[int], Any], count: int) -> str:
@@ -83,17 +87,20 @@ def measure(program: Path, path: Path, url: str, user_specs: dict[int, Any], col
     print("The command, by URL:", milliseconds(lambda k: command(url, k), len(tasks)))
     print("The command, on the file:", milliseconds(lambda k: command(path, k), 3))
 
-    def client(first: int) -> str:
-        return milliseconds(lambda k: served.search(user_specs[tasks[(first + k) % len(tasks)]]), 5)
-
+    bodies = [user_spec.to_bytes() for user_spec in user_specs.values()]
     _, model, spec = learnware(0, columns)
     with ThreadPoolExecutor(8) as pool:
-        clients, writes = [pool.submit(client, first) for first in range(8)], 0
+        clients, writes = [pool.submit(searches, url, bodies, 5 * first, 20) for first in range(8)], 0
         while not all(each.done() for each in clients):
             served.add("extra", model, spec)
+            served.add("extra", model, spec, replace=True)
             served.remove("extra")
-            writes += 2
-        print(f"Eight clients beside {writes} writes, with no error:", ", ".join(each.result() for each in clients))
+            writes += 3
+    times = np.concatenate([each.result() for each in clients])
+    print(
+        f"Eight clients, {len(times)} searches beside {writes} writes: median {np.median(times):.0f} ms, "
+        f"99% within {np.quantile(times, 0.99):.0f} ms, the slowest {times.max():.0f} ms"
+    )
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(
   g++ gfortran cmake ninja-build ccache libopenmpi-dev openmpi-bin
   libeigen3-dev libboost-dev liblbfgs-dev libsvm-dev liblinear-dev libfmt-dev libfast-float-dev
-  libxgboost-dev zlib1g-dev libsqlite3-dev nlohmann-json3-dev libcli11-dev
+  libxgboost-dev zlib1g-dev libsqlite3-dev libsodium-dev nlohmann-json3-dev libcli11-dev
   libprotozero-dev libudunits2-dev libutf8proc-dev tao-pegtl-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
 )

@@ -21,6 +21,7 @@ struct Learnware {
   bool donor = false;
   /// From `reliance_of`. Without it, a search takes all the model's inputs to matter equally.
   std::vector<double> reliance = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
+  Index version = 0;                  ///< in the market that it is from, if any
 };
 
 /// The share of a model's answer that rests on each of the specification's `source_columns`: how much its
@@ -39,6 +40,9 @@ struct HETRA_API SearchOptions {
   Index shortlist = 32;
   /// Of the subspace's kernel. By default, one over the mean squared distance between the market's points.
   std::optional<double> gamma;
+  /// How many more learnwares the market has, which a sieve has already left out. Only the reason counts
+  /// them.
+  Index passed_over = 0;
 
   void validate() const;
 };
@@ -85,13 +89,35 @@ class HETRA_API Sieve {
   /// A market of more learnwares than this is sieved. Eight times the shortlist pass.
   static constexpr Index kLeastLearnwares = 2000;
 
+  /// What it needs of one learnware. With these kept, a sieve of a market that has changed is quickly made.
+  struct HETRA_API Profile {
+    explicit Profile(const Learnware& learnware);
+
+    std::string layout;        ///< the same for all whose columns, categories and units are
+    std::uint64_t digest = 0;  ///< of that
+    std::vector<std::string> columns;
+    std::vector<std::pair<double, double>> moments;  ///< each column's mean and variance
+  };
+
+  /// The hash and the equality of a table by layout.
+  struct ByLayout {
+    std::size_t operator()(const Profile* own) const noexcept { return own->digest; }
+    bool operator()(const Profile* one, const Profile* other) const { return one->layout == other->layout; }
+  };
+
   explicit Sieve(std::span<const Learnware> learnwares);
+  explicit Sieve(std::span<const Profile* const> profiles);
 
   [[nodiscard]] Index size() const { return std::ssize(starts_) - 1; }
   /// The places, rising, of about so many learnwares under which the user's points are most likely.
   [[nodiscard]] std::vector<Index> candidates(const Spec& user_spec, Index count, int threads) const;
+  /// Those that a search with these options goes on with, which may be all.
+  [[nodiscard]] std::vector<Index> passing(const Spec& user_spec, const SearchOptions& options,
+                                           int threads) const;
 
  private:
+  void take(std::span<const Profile* const> profiles);
+
   /// Of one learnware in one column, in the units of that column's spread over the market.
   struct Entry {
     std::int32_t column;

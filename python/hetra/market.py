@@ -19,6 +19,7 @@ from hetra.spec import Spec, load
 __all__ = ["Market", "Search"]
 
 Method = Literal["mixture", "subspace"]
+Role = Literal["reader", "writer", "admin"]
 Combination = Literal["auto", "route", "average", "vote", "prune", "stack", "blend"]
 
 _CHANGES = threading.RLock()
@@ -34,9 +35,8 @@ class Search:
         self.reason: str = details["reason"]
         self.converged: bool = details["converged"]
         self.stop_reason: str = details["stop_reason"]
-        self.learnwares = pd.DataFrame(details["learnwares"], columns=["name", "weight", "missing_columns"]).set_index(
-            "name"
-        )
+        columns = ["name", "weight", "missing_columns", "version"]
+        self.learnwares = pd.DataFrame(details["learnwares"], columns=columns).set_index("name")
         """By name, heaviest first. Without a match there are none, unless the search was forced."""
 
     def plot(self) -> Any:
@@ -92,12 +92,13 @@ class Market:
         return reported(result)
 
     def remove(self, name: str) -> None:
+        """Erases all its versions."""
         with self._changing() as market:
             market.remove(name)
 
     @takes("list")
     def list(self, **options: Any) -> pd.DataFrame:
-        """By name: `columns`, `rows`, `tags` and `description`, and what each predicts, from `target` on."""
+        """By name: `columns`, `rows`, `tags` and `description`, what each predicts, its version and its owner."""
         listed = reported(self._opened().list(given("list", options)))["learnwares"]
         return pd.DataFrame(
             listed,
@@ -114,8 +115,37 @@ class Market:
                 "units",
                 "licence",
                 "rows_held",
+                "version",
+                "owner",
             ],
         ).set_index("name")
+
+    def history(self, name: str) -> pd.DataFrame:
+        """By version: the `owner` who added it, when it was `added`, and the `sha256` of its model's file."""
+        return pd.DataFrame(reported(self._opened().history(name))["versions"]).set_index("version")
+
+    def log(self, last: int = 0) -> pd.DataFrame:
+        """Who added, removed and downloaded what, from the oldest entry on. `last` keeps only so many."""
+        entries = reported(self._opened().log(last))["log"]
+        return pd.DataFrame(entries, columns=["time", "who", "action", "name", "version"]).astype({"version": "Int64"})
+
+    def add_token(self, name: str, role: Role) -> str:
+        """A site's token for the served market. It is given only this once."""
+        with self._changing() as market:
+            return str(reported(market.add_token(name, role))["token"])
+
+    def tokens(self) -> pd.DataFrame:
+        """By site: its `role`, and when its token was `added`."""
+        listed = reported(self._opened().tokens())["tokens"]
+        return pd.DataFrame(listed, columns=["name", "role", "added"]).set_index("name")
+
+    def revoke_token(self, name: str) -> None:
+        with self._changing() as market:
+            market.revoke_token(name)
+
+    def backup(self, path: Path) -> None:
+        """Copies the market's file whole into a new one, even while it is served."""
+        self._opened().back_up(os.fspath(path))
 
     def check(self) -> tuple[str, ...]:
         """The problems with the file or its learnwares; none if it is sound."""

@@ -74,7 +74,7 @@ io::HttpResponse send(const io::HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
   if (!request.parts.empty()) {
     curl_easy_setopt(curl, CURLOPT_MIMEPOST, form.get());
-  } else if (!request.body.empty()) {
+  } else if (request.method == "POST") {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.data());
   }

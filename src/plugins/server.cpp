@@ -2,22 +2,21 @@
 #include <fmt/core.h>
 #include <microhttpd.h>
 #include <netdb.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
 #include <utility>
 
 #include "hetra/io/http.hpp"
+#include "plugins/connections.hpp"
 #include "support/names.hpp"
 
 namespace hetra::modules {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // Of a request's line and headers.
 constexpr std::size_t kMostHeadBytes = 128 << 10;
@@ -61,6 +60,24 @@ io::HttpFields fields_of(MHD_Connection* connection, MHD_ValueKind kind) {
   return fields;
 }
 
+int socket_of(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+Connections::Handle handle_of(MHD_Connection* connection) {
+  return *static_cast<Connections::Handle*>(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+}
+
+std::string client_of(MHD_Connection* connection) {
+  const sockaddr* address =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+  std::array<char, NI_MAXHOST> text{};
+  getnameinfo(address, address->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6),
+              text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
 MHD_Result respond(MHD_Connection* connection, io::HttpResponse response) {
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> sent(
       MHD_create_response_from_buffer(response.body.size(), response.body.data(), MHD_RESPMEM_MUST_COPY),
@@ -75,11 +92,21 @@ MHD_Result respond(MHD_Connection* connection, io::HttpResponse response) {
 /// One request while it arrives.
 class Arrival {
  public:
-  Arrival(MHD_Connection* connection, const char* method, const char* path, io::HttpService& service)
-      : connection_(connection), request_{method, path, fields_of(connection, MHD_GET_ARGUMENT_KIND)} {
+  Arrival(MHD_Connection* connection, const char* method, const char* path, io::HttpService& service,
+          Connections& connections, int response_seconds)
+      : connection_(connection),
+        connections_(connections),
+        handle_(handle_of(connection)),
+        response_seconds_(response_seconds),
+        request_{.method = method,
+                 .target = path,
+                 .query = fields_of(connection, MHD_GET_ARGUMENT_KIND),
+                 .client = client_of(connection)} {
     for (auto& [name, value] : fields_of(connection, MHD_HEADER_KIND))
       request_.headers[lower_case(name)] = value;
+    connections_.work(handle_);
     exchange_ = service.begin(request_);
+    connections_.await(handle_, exchange_->most_seconds);
     if (!exchange_->refusal && lower_case(request_.headers["content-type"]).starts_with("multipart/"))
       form_.reset(MHD_create_post_processor(connection, 64 << 10, take_part, this));
   }
@@ -95,9 +122,9 @@ class Arrival {
 
   MHD_Result take(std::string_view piece) {
     bytes_ += piece.size();
-    if (std::chrono::duration<double>(Clock::now() - start_).count() > exchange_->most_seconds) return MHD_NO;
-    if (exchange_->refusal) return MHD_YES;
+    if (exchange_->refusal) return static_cast<double>(bytes_) > kMostDrained ? MHD_NO : MHD_YES;
     if (bytes_ > exchange_->most_bytes) return MHD_NO;
+    connections_.receive(handle_, piece.size(), exchange_->is_counted);
     if (!form_) {
       request_.body += piece;
     } else if (MHD_post_process(form_.get(), piece.data(), piece.size()) != MHD_YES) {
@@ -110,7 +137,17 @@ class Arrival {
 
   MHD_Result finish() {
     form_.reset();
-    return respond(connection_, exchange_->refusal ? *exchange_->refusal : exchange_->answer(request_));
+    connections_.work(handle_);
+    const auto is_awaited = [socket = socket_of(connection_)] {
+      pollfd watched{.fd = socket, .events = POLLRDHUP};
+      return poll(&watched, 1, 0) <= 0;
+    };
+    io::HttpResponse response =
+        exchange_->refusal ? *exchange_->refusal : exchange_->answer(request_, is_awaited);
+    request_ = {};
+    // A client that does not read soon loses its credit to the idle limit.
+    connections_.await(handle_, response_seconds_, response.body.size());
+    return respond(connection_, std::move(response));
   }
 
  private:
@@ -124,24 +161,31 @@ class Arrival {
   }
 
   MHD_Connection* connection_;
+  Connections& connections_;
+  Connections::Handle handle_;
+  int response_seconds_;
   io::HttpRequest request_;
   std::unique_ptr<io::HttpExchange> exchange_;
   std::unique_ptr<MHD_PostProcessor, MHD_Result (*)(MHD_PostProcessor*)> form_{nullptr,
                                                                                MHD_destroy_post_processor};
-  Clock::time_point start_ = Clock::now();
   std::size_t bytes_ = 0;
 };
 
 class Server final : public io::HttpServer {
  public:
   Server(const io::HttpListening& listening, io::HttpService& service)
-      : service_(service), socket_(listening_socket(listening)), port_(port_of(socket_)) {
+      : service_(service),
+        limits_(listening),
+        connections_(listening),
+        socket_(listening_socket(listening)),
+        port_(port_of(socket_)) {
+    // The library's own limit leaves room for connections that have been cut and are not yet closed.
     daemon_ = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_INTERNAL_POLLING_THREAD | MHD_USE_POLL | MHD_USE_ITC, 0,
         nullptr, nullptr, on_data, this, MHD_OPTION_LISTEN_SOCKET, socket_, MHD_OPTION_CONNECTION_LIMIT,
-        listening.most_connections, MHD_OPTION_CONNECTION_TIMEOUT, listening.idle_seconds,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMostHeadBytes, MHD_OPTION_NOTIFY_COMPLETED, on_end, this,
-        MHD_OPTION_END);
+        3 * listening.most_connections, MHD_OPTION_NOTIFY_CONNECTION, on_connection, this,
+        MHD_OPTION_CONNECTION_TIMEOUT, listening.idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        kMostHeadBytes, MHD_OPTION_NOTIFY_COMPLETED, on_end, this, MHD_OPTION_END);
     if (daemon_ == nullptr) throw DataError("libmicrohttpd cannot start");
   }
   Server(const Server&) = delete;
@@ -166,7 +210,8 @@ class Server final : public io::HttpServer {
                             const char* /*version*/, const char* piece, std::size_t* size, void** state) try {
     auto& server = *static_cast<Server*>(self);
     if (*state == nullptr) {
-      auto arrival = std::make_unique<Arrival>(connection, method, path, server.service_);
+      auto arrival = std::make_unique<Arrival>(connection, method, path, server.service_, server.connections_,
+                                               server.limits_.response_seconds);
       const std::lock_guard lock(server.mutex_);
       if (server.is_stopping_) return MHD_NO;
       ++server.under_way_;
@@ -179,17 +224,30 @@ class Server final : public io::HttpServer {
     return MHD_NO;
   }
 
-  static void on_end(void* self, MHD_Connection* /*connection*/, void** state,
+  static void on_connection(void* self, MHD_Connection* connection, void** state,
+                            MHD_ConnectionNotificationCode event) {
+    Connections& connections = static_cast<Server*>(self)->connections_;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+      *state = new Connections::Handle(connections.open(socket_of(connection)));
+    } else {
+      connections.close(*std::unique_ptr<Connections::Handle>(static_cast<Connections::Handle*>(*state)));
+    }
+  }
+
+  static void on_end(void* self, MHD_Connection* connection, void** state,
                      MHD_RequestTerminationCode /*how*/) {
     if (*state == nullptr) return;
     delete static_cast<Arrival*>(std::exchange(*state, nullptr));
     auto& server = *static_cast<Server*>(self);
+    server.connections_.await(handle_of(connection), server.limits_.header_seconds);
     const std::lock_guard lock(server.mutex_);
     --server.under_way_;
     server.ended_.notify_all();
   }
 
   io::HttpService& service_;
+  io::HttpListening limits_;
+  Connections connections_;
   int socket_, port_;
   std::mutex mutex_;
   std::condition_variable ended_;

@@ -76,6 +76,55 @@ class BinaryCheck final : public nlohmann::json_sax<Json>, public ShapeCheck {
   std::size_t values_left_;
 };
 
+/// Builds a document in linear time. The library's own builder searches an object for each new key, and
+/// copies all its values whenever it grows.
+class Builder final : public nlohmann::json_sax<Json> {
+ public:
+  Json document;
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return open_.emplace_back(), true; }
+  bool key(string_t& name) override { return open_.back().keys.push_back(std::move(name)), true; }
+  bool end_object() override {
+    auto [keys, values] = close();
+    Json::object_t object;
+    object.reserve(keys.size());
+    for (std::size_t k = 0; k < keys.size(); ++k)
+      object.emplace_back(std::move(keys[k]), std::move(values[k]));
+    return add(std::move(object));
+  }
+  bool start_array(std::size_t /*size*/) override { return open_.emplace_back(), true; }
+  bool end_array() override { return add(close().values); }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& error) override {
+    if (const auto* syntax = dynamic_cast<const Json::parse_error*>(&error)) throw *syntax;
+    throw DataError("it has a number that is too large");
+  }
+
+ private:
+  struct Container {
+    std::vector<std::string> keys;
+    Json::array_t values;
+  };
+
+  Container close() {
+    Container last = std::move(open_.back());
+    open_.pop_back();
+    return last;
+  }
+  bool add(Json value) {
+    (open_.empty() ? document : open_.back().values.emplace_back()) = std::move(value);
+    return true;
+  }
+
+  std::vector<Container> open_;
+};
+
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view taken, const Json::parser_callback_t& keep) {
@@ -93,7 +142,10 @@ Json parse_json(std::string_view text, std::string_view taken, const Json::parse
     if (byte == ',') check.add_values(1);
   }
   check.require_room();
-  return Json::parse(text, keep);
+  if (keep) return Json::parse(text, keep);
+  Builder builder;
+  Json::sax_parse(text, &builder);
+  return std::move(builder.document);
 }
 
 Json parse_ubjson(std::string_view bytes) {

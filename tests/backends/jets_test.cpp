@@ -17,8 +17,8 @@ TEST(Jets, TheNormalDistributionKeepsItsDigitsInBothTails) {
     const long double hazard =
         std::exp(-0.5L * z * z - expected) / std::sqrt(2 * std::numbers::pi_v<long double>);
     const Jet found = log_normal_below(Jet{z, 1});
-    // The density's exponent is rounded.
-    const double tolerance = 2e-15 + (z > 0 ? 2e-16 * z * z : 0);
+    // The density's exponent is rounded: above the mean in the jet, and below it in the expected value alone.
+    const double tolerance = 2e-15 + (z > 0 ? 2e-16 : 2e-19) * z * z;
     EXPECT_NEAR(static_cast<double>(found.value / expected), 1, tolerance) << z;
     EXPECT_NEAR(static_cast<double>(found.first / hazard), 1, tolerance) << z;
   }

@@ -223,7 +223,13 @@ TEST_F(MarketFile, KeepsASubspaceUntilItsContentOrSettingsChange) {
   listing.spec.points(0, 0) += 1;
   add(listing, true);
   EXPECT_FALSE(is_kept(500));
-  EXPECT_THAT([&] { reader.load_model(stale); }, fails_with<DataError>("was replaced"));
+  reader.load_model(stale);
+  EXPECT_NE(stale.model, nullptr);
+  io::MarketWriter writer(path);
+  writer.remove(listing.name);
+  writer.commit();
+  add(listing);
+  EXPECT_THAT([&] { reader.load_model(stale); }, fails_with<io::MarketChanged>("was removed"));
 }
 
 TEST_F(MarketFile, PutsTheSpecInTheModelsOrderOrGivesItTheModelsNames) {

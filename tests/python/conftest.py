@@ -8,6 +8,8 @@ import onnx
 import pandas as pd
 import pytest
 
+pytest.register_assert_rewrite("served")
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HETRA_BUILD", ROOT / "build"))
 GAPMINDER = ROOT / "data/gapminder.csv"

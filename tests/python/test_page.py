@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from conftest import BUILD, needs
 from playwright.sync_api import expect, sync_playwright
-from served import ODD_NAME, TOKEN, Server, fill, site
+from served import ODD_NAME, SAMPLES, TOKEN, Server, fill, site
 
 import hetra
 
@@ -65,7 +65,7 @@ def test_a_dropped_specification_gives_a_verdict_a_picture_and_a_bundle(page, tm
         drop(page, "need.json")
         expect(page.locator("#verdict")).to_have_text("Match:")
         north, south = (f"{weight:.3f}" for weight in expected["weight"])
-        cells = ["north", north, "rooms, area, age", "zone", "south", south, "rooms, area", "zone"]
+        cells = ["north", "1", north, "rooms, area, age", "zone", "south", "1", south, "rooms, area", "zone"]
         expect(page.locator("#matches td")).to_have_text(cells)
         expect(page.locator("#picture circle.own")).to_have_count(len(user_spec.points))
         page.select_option("#across", label="rooms")
@@ -83,7 +83,7 @@ def test_a_private_market_asks_for_its_token_and_no_table_is_sent(page, tmp_path
     hetra.spec.create(far, exclude="price").save("far.json")
     with Server(tmp_path, "--private") as server:
         page.goto(server.url)
-        for token, problem in [("wrong", "the token is not the server's"), (TOKEN, "")]:
+        for token, problem in [("wrong", "the token is unknown, or has been revoked"), (TOKEN, "")]:
             page.fill("#token", token)
             page.press("#token", "Enter")
             expect(page.locator("#problem")).to_have_text(problem)
@@ -93,3 +93,23 @@ def test_a_private_market_asks_for_its_token_and_no_table_is_sent(page, tmp_path
         page.set_input_files("#spec", "far.json")
         expect(page.locator("#verdict")).to_have_text("No match:")
         expect(page.locator("#download")).to_be_hidden()
+
+
+def test_a_reader_gives_a_token_and_sees_owners_versions_and_what_files_hold(page, tmp_path, monkeypatch):
+    market = hetra.Market("m.db")
+    reader = market.add_token("auditor", "reader")
+    monkeypatch.setenv("HETRA_TOKEN", market.add_token("<b>east</b>", "writer"))
+    with Server(tmp_path, token=False) as server:
+        served = hetra.Market(server.url)
+        served.add("east", SAMPLES / "svm-1.json", SAMPLES / "spec-1.json", allow_rows=True)
+        served.add("east", SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json", replace=True)
+        page.goto(server.url)
+        expect(page.locator("#problem")).to_contain_text("needs a token")
+        page.fill("#token", reader)
+        page.press("#token", "Enter")
+        expect(page.locator("#site")).to_have_text("auditor (reader)")
+        row = page.locator("#learnwares tr").nth(1)
+        expect(row.locator("td")).to_contain_text(["east", "<b>east</b>", "2", "no training row"])
+        row.locator("button").click()
+        expect(page.locator("#versions tr")).to_contain_text(["no training row", "4 training rows"])
+        expect(page.locator("#versions code")).to_have_text(list(served.history("east")["sha256"][::-1]))

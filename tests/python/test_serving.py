@@ -21,35 +21,14 @@ import openapi_spec_validator
 import pandas as pd
 import pytest
 import requests
-from conftest import BUILD, ROOT, needs
-from served import ODD_NAME, TOKEN, Server, fill, site
+from conftest import BUILD
+from served import ODD_NAME, SAMPLES, TOKEN, Server, begun, fill, site, status_of
 
 import hetra
 
+pytest_plugins = ["served"]
 pytestmark = pytest.mark.filterwarnings("ignore::hetra.Note")
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
-SAMPLES = ROOT / "tests/formats"
-
-
-@pytest.fixture(scope="module")
-def filled(tmp_path_factory):
-    needs((BUILD / "lib/hetra/http/server.so").exists(), "libmicrohttpd")
-    path = tmp_path_factory.mktemp("market") / "m.db"
-    fill(hetra.Market(path))
-    return path
-
-
-@pytest.fixture
-def server(filled, tmp_path, monkeypatch):
-    shutil.copy(filled, tmp_path)
-    monkeypatch.setenv("HETRA_TOKEN", TOKEN)
-    with Server(tmp_path) as running:
-        yield running
-
-
-@pytest.fixture
-def mine():
-    return pd.concat([site(0, 10, 150), site(8, 11, 100)], ignore_index=True)
 
 
 def comparable(details):
@@ -186,6 +165,7 @@ def test_who_may_read_and_write(filled, tmp_path, monkeypatch, cli):
         assert running.url.startswith("http://127.0.0.1:")
         assert statuses(running, **BEARER) == [200, 403]
         assert statuses(running, Host="rebound.example") == [403, 403]
+        assert statuses(running, **{"X-Forwarded-For": "192.0.2.1"}) == [403, 403]
     with Server(tmp_path) as running:
         assert [statuses(running, **each) for each in ({}, wrong, BEARER)] == [[200, 401], [200, 401], [200, 422]]
         monkeypatch.delenv("HETRA_TOKEN", raising=False)
@@ -203,6 +183,13 @@ def test_every_route_keeps_to_the_description(server, mine):
     user_spec = hetra.spec.create(mine, exclude="price").to_bytes()
     form = {"spec": (SAMPLES / "spec-1.json").read_bytes(), "model": (SAMPLES / "linear-svm-1.json").read_bytes()}
     calls = {
+        "health": {},
+        "whoami": {},
+        "history": {"params": {"name": "north"}},
+        "log": {"params": {"last": 5}},
+        "tokens": {},
+        "add_token": {"params": {"name": "east", "role": "writer"}},
+        "revoke_token": {"params": {"name": "east"}},
         "list": {"params": {"tag": ["homes"]}},
         "add": {"params": {"name": "new", "format": "hetra-svm"}, "files": form},
         "remove": {"params": {"name": "new"}},
@@ -214,6 +201,8 @@ def test_every_route_keeps_to_the_description(server, mine):
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
             call = calls.pop(operation["operationId"])
+            if operation.get("security"):
+                assert requests.request(method, server.url + path, **call).status_code == 401
             assert set(call.get("params", [])) <= {each["name"] for each in operation["parameters"]}
             refused = requests.request(method, server.url + path, headers=BEARER, **call | {"params": {"unknown": 1}})
             assert (refused.status_code, list(refused.json())) == (400, ["error"])
@@ -224,24 +213,13 @@ def test_every_route_keeps_to_the_description(server, mine):
     assert not calls
 
 
-def begun(server, length, route="search", more=""):
-    """A connection that has sent a request's headers and none of its body."""
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=60)
-    head = f"Host: localhost\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {length}\r\n"
-    head += f"Expect: 100-continue\r\n{more}"
-    connection.sendall(f"POST /api/v1/{route} HTTP/1.1\r\n{head}\r\n".encode())
-    return connection
-
-
-def status_of(connection):
-    return int(connection.recv(1 << 16).split()[1])
-
-
 def test_past_a_limit_the_refusal_comes_before_the_body(server):
     with ExitStack() as stack:
         assert status_of(stack.enter_context(begun(server, 9 << 20))) == 413
         assert status_of(stack.enter_context(begun(server, 257 << 20, "learnwares"))) == 413
-        assert [status_of(stack.enter_context(begun(server, 10))) for _ in range(33)] == [100] * 32 + [503]
+        uploads = [stack.enter_context(begun(server, 10, "learnwares")) for _ in range(8)]
+        assert [status_of(each) for each in uploads] == [100] * 8
+        assert status_of(stack.enter_context(begun(server, 10, "learnwares"))) == 503
     with pytest.raises(requests.ConnectionError):
         requests.post(server.url + "/api/v1/search", data=(b" " * (1 << 20) for _ in range(64)))
     for body, problem in [(b"a,b\n1,2\n", "not JSON"), (b"[" * 10**6, "nested")]:
@@ -255,7 +233,8 @@ def test_an_uploaded_model_is_opened_only_in_a_confined_process(filled, tmp_path
     monkeypatch.setenv("HETRA_TOKEN", TOKEN)
     with Server(tmp_path) as running:
         added = hetra.Market(running.url).add("m", SAMPLES / model, SAMPLES / spec)
-        assert added == hetra.Market("local.db").add("m", SAMPLES / model, SAMPLES / spec)
+        local = hetra.Market("local.db").add("m", SAMPLES / model, SAMPLES / spec)
+        assert added == local | {"added": added["added"]}
         form = {"spec": (SAMPLES / spec).read_bytes(), "model": (SAMPLES / model).read_bytes()}
         lie = requests.post(running.url + "/api/v1/learnwares?name=n&format=xgboost", files=form, headers=BEARER)
         assert "not 'xgboost'" in lie.json()["error"]

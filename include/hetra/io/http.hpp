@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,6 +24,7 @@ struct HttpRequest {
   std::map<std::string, std::string> headers;  ///< by their names in lower case
   std::string body;
   std::map<std::string, std::string> parts;  ///< of a form, in place of a body
+  std::string client;                        ///< its address, on a server
 };
 
 struct HttpResponse {
@@ -40,12 +42,13 @@ HETRA_API HttpResponse send_request(const HttpRequest& request);
 class HttpExchange {
  public:
   virtual ~HttpExchange() = default;
-  /// With the whole body.
-  virtual HttpResponse answer(const HttpRequest& request) = 0;
+  /// With the whole body. `is_awaited` turns false once the client has gone.
+  virtual HttpResponse answer(const HttpRequest& request, const std::function<bool()>& is_awaited) = 0;
 
   std::optional<HttpResponse> refusal;  ///< that the headers alone have earned
   std::size_t most_bytes = 0;           ///< of the body; the connection is closed past them
   double most_seconds = 0;              ///< in which the body must arrive
+  bool is_counted = true;               ///< whether its body counts towards `HttpListening::most_held_bytes`
 };
 
 /// It is called from many threads.
@@ -58,8 +61,12 @@ class HttpService {
 struct HttpListening {
   std::string address;  ///< numeric
   int port = 0;         ///< 0 takes a free one
+  /// Past either limit, the client that has kept the server waiting longest is cut off.
   int most_connections = 0;
+  std::size_t most_held_bytes = 0;
   int idle_seconds = 0;
+  int header_seconds = 0;    ///< from the end of a connection's last request
+  int response_seconds = 0;  ///< in which the client must take it
 };
 
 /// Serves until it is destroyed, which first finishes the exchanges that have begun.

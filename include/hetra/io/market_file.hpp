@@ -1,12 +1,15 @@
 // A market in one SQLite file.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "hetra/io/market_accounts.hpp"
 #include "hetra/io/model_file.hpp"
 #include "hetra/subspace.hpp"
 
@@ -41,10 +44,46 @@ struct Details {
   ModelOptions options;
   /// Whether a model may be added that is made of training rows, which anyone who gets it can read.
   bool allows_rows = false;
-  /// How many such rows the model has. It is found when the model is added, and unknown before version 5.
-  std::optional<Index> rows_held = {};  // NOLINT(readability-redundant-member-init): callers may leave it out
-  /// `Learnware::reliance`, which is also found then.
-  std::vector<double> reliance = {};  // NOLINT(readability-redundant-member-init): as above
+  // NOLINTBEGIN(readability-redundant-member-init): callers may leave them out
+  // The market finds the rest when the model is added.
+  /// How many such rows the model has. That is unknown before version 5 of the format.
+  std::optional<Index> rows_held = {};
+  std::vector<double> reliance = {};  ///< as in `Learnware`
+  Version version = {};
+  std::string owner = kAdminName;  ///< who added the first version
+  // NOLINTEND(readability-redundant-member-init)
+};
+
+/// One version of a learnware.
+struct Entry {
+  Listing listing;
+  Details details;
+  ModelFile model;  ///< in a `Catalogue`, only its format
+};
+
+/// Whether a model of this format can be made of training rows. Trees cannot, and take long to open.
+HETRA_API bool may_hold_rows(std::string_view format);
+
+/// For a search. It moves the specification and the reliance out of the entry.
+HETRA_API learnware::Learnware take_learnware(Entry& entry);
+
+/// A market at one moment, without the models.
+struct Catalogue {
+  std::vector<Entry> entries;           ///< by name
+  std::vector<learnware::Spec> donors;  ///< of a bundle
+  std::string mark;                     ///< for `MarketReader::changes_since`
+};
+
+/// Another program has held the market's lock for too long.
+class HETRA_API MarketBusy : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+/// A learnware has been removed since it was searched.
+class HETRA_API MarketChanged : public DataError {
+ public:
+  using DataError::DataError;
 };
 
 /// A learnware as it was stored.
@@ -63,7 +102,8 @@ struct MarketBytes {
 /// Changes a market in one transaction: until `commit` the file is as it was, and other writers wait.
 class HETRA_API MarketWriter {
  public:
-  explicit MarketWriter(const std::string& market);
+  /// The site owns what it adds. Unless it is an admin, any change to what it does not own is `NotAllowed`.
+  explicit MarketWriter(const std::string& market, Site site = {});
   /// Changes a copy in memory, which `bytes` gives back.
   explicit MarketWriter(const MarketBytes& market);
   MarketWriter(const MarketWriter&) = delete;
@@ -72,10 +112,14 @@ class HETRA_API MarketWriter {
 
   /// Creates the market if it is absent. The specification's columns must be the model's inputs: in any order
   /// if both name them, and otherwise in the model's. The model must give an answer for each of its points.
-  /// A name that is taken is a DataError unless `replace` is set.
+  /// A name that is taken is a DataError unless `replace` is set, which adds a version.
   Addition add(const Context& context, const Listing& listing, const ModelFile& model, bool replace = false,
                const Details& details = {});
+  /// Erases all its versions.
   void remove(const std::string& name);
+  /// Returns the token, of which the market keeps only a digest. It creates the market if that is absent.
+  std::string add_token(const Site& site);
+  void revoke_token(const std::string& name);
   void commit();
   /// Of a market in memory, as it was at the last `commit`.
   [[nodiscard]] const std::string& bytes() const;
@@ -87,15 +131,20 @@ class HETRA_API MarketWriter {
 
 struct HETRA_API Filter {
   std::vector<std::string> tags;   ///< all of these
-  std::vector<std::string> names;  ///< any of these, which may be patterns such as "digits-*"
+  std::vector<std::string> names;  ///< any of these, which may be patterns such as "digits-*", or "NAME@2"
 
+  /// A learnware's latest version.
   [[nodiscard]] bool admits(const std::string& name, std::span<const std::string> its_tags) const;
 };
+
+/// Adds to the log of a market's file, in a transaction of its own.
+HETRA_API void add_to_log(const std::string& market, std::span<const LogEntry> entries,
+                          std::chrono::milliseconds patience);
 
 /// Whether the file is a market, and not just a bundle from a search.
 HETRA_API bool is_market(const std::string& path);
 
-/// Each call sees the market whole, and holds writers up only while it lasts.
+/// Each call sees the market whole, and a reader that pauses holds no writer up.
 class HETRA_API MarketReader {
  public:
   explicit MarketReader(const std::string& market);
@@ -104,20 +153,42 @@ class HETRA_API MarketReader {
   MarketReader& operator=(const MarketReader&) = delete;
   ~MarketReader();
 
-  /// From now on, all calls see the market as it is now. One of up to 64 MiB is copied into memory. A larger
-  /// one holds writers up for as long as this reader lives.
+  /// Copies a market of up to 64 MiB into memory, so that all calls see it as it is now. Of a larger one,
+  /// only a removal can take away what an earlier call has seen.
   void freeze();
+  /// How long to wait for a writer's lock before `MarketBusy`; at first a minute.
+  void set_patience(std::chrono::milliseconds patience);
+
+  [[nodiscard]] Catalogue catalogue(const Filter& filter = {}) const;
+  /// It changes whenever the file does.
+  [[nodiscard]] Index generation() const;
+  struct Changes {
+    std::vector<std::string> names;  ///< of the learnwares that were added, replaced or removed, in order
+    Catalogue present;               ///< of those
+    Index learnwares = 0;            ///< in the whole market
+  };
+  /// None if the log does not tell, or they are many.
+  [[nodiscard]] std::optional<Changes> changes_since(const std::string& mark) const;
 
   /// By name.
   [[nodiscard]] std::vector<Listing> listings(const Filter& filter = {}) const;
-  /// By name. Learnwares that were added before version 4 of the format have none.
   [[nodiscard]] std::map<std::string, Details> details() const;
+  /// From the first version on.
+  [[nodiscard]] std::vector<Version> history(const std::string& name) const;
+  /// By default its latest version.
+  [[nodiscard]] Entry entry(const std::string& name, Index version = 0) const;
+  /// All its versions but the latest.
+  [[nodiscard]] std::vector<Entry> earlier_entries(const std::string& name) const;
+  /// By name, with the revoked ones.
+  [[nodiscard]] std::vector<TokenRecord> tokens() const;
+  /// The last so many entries, or with 0 all, from the oldest on.
+  [[nodiscard]] std::vector<LogEntry> log(Index last = 0) const;
   /// `Details::rows_held`, from the model itself.
-  [[nodiscard]] Index rows_held(const std::string& name) const;
+  [[nodiscard]] Index rows_held(const std::string& name, Index version = 0) const;
   /// The listings for searching, without their models, and then a bundle's donors.
   [[nodiscard]] std::vector<learnware::Learnware> learnwares(const Filter& filter = {}) const;
   [[nodiscard]] ModelFile model_file(const std::string& name) const;
-  /// Fills in the model of one of those. It is a DataError if that has since been replaced or removed.
+  /// Fills in the model of one of those. It is `MarketChanged` if that has since been removed.
   void load_model(learnware::Learnware& learnware) const;
 
   /// `learn_subspace`, kept in the file for as long as the specifications stay the same. Where the file
@@ -136,12 +207,14 @@ class HETRA_API MarketReader {
                                          std::span<const Index> more = {}) const;
   /// The contents of the market's own file.
   [[nodiscard]] std::string bytes() const;
+  /// Copies the market as it is at one moment into a new file.
+  void back_up(const std::string& path) const;
 
   struct Checkup {
     Index learnwares = 0;
     std::vector<std::string> problems;
   };
-  /// Checks the file's structure, and each learnware as `MarketWriter::add` does.
+  /// Checks the file's structure, and each version of each learnware as `MarketWriter::add` does.
   [[nodiscard]] Checkup check(const Context& context) const;
 
  private:

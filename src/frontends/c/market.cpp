@@ -90,7 +90,7 @@ hetra_status hetra_market_create(const char* path, hetra_market** market) {
     if (opened.value->is_served()) {
       opened.value->frozen();
     } else {
-      opened.value->learnwares();
+      opened.value->stock();
     }
     return opened;
   });
@@ -113,8 +113,10 @@ hetra_status hetra_market_add_file(hetra_market* market, const char* name, const
     settings.details.allows_rows = true;
     own.add(Context({.device = Device::Cpu}), present(spec, "the specification")->value,
             io::load_model(present(model_path, "the path")), settings);
-    learnware::Learnware added = own.learnwares()->front();
+    learnware::Learnware added = own.stock().front()->learnware;
+
     own.stored().load_model(added);
+    added.version = 0;
     present(market, "the market")->value->attach(std::move(added));
   });
 }

@@ -17,7 +17,7 @@ endfunction()
 
 hetra_add_program(hetra_cli hetra)
 hetra_unite(hetra_cli program audit.cpp diffs_means.cpp diffs_predict.cpp diffs_simulate.cpp diffs_summarise.cpp main.cpp market.cpp
-  market_serve.cpp reuse.cpp train.cpp)
+  market_accounts.cpp market_serve.cpp reuse.cpp train.cpp)
 target_link_libraries(hetra_cli PRIVATE hetra_server)
 
 if(HETRA_HAVE_MPI)

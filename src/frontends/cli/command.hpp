@@ -73,12 +73,6 @@ class Command {
   Common& common_;
 };
 
-/// For a command without options of its own.
-struct NoSettings {
-  void declare(jobs::Options& /*options*/) {}
-  void validate() const {}
-};
-
 // The headings in a command's help.
 constexpr const char* kCommonOptions = "Options of every command";
 constexpr const char* kOwnOptions = "Options";

@@ -22,6 +22,7 @@ void declare_spec_compare(const Command& spec);
 void declare_train(const Command& root);
 void declare_market(const Command& root);
 void declare_market_serve(const Command& market);
+void declare_market_accounts(const Command& market);
 void declare_reuse(const Command& root);
 void declare_predict(const Command& root);
 void declare_audit(const Command& root);

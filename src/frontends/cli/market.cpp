@@ -33,23 +33,26 @@ void add(const Common& common, const AddSettings& settings, const AddFiles& file
   const Result added =
       Market(files.market).add(common.context(), std::move(spec), model, settings, files.spec);
   const Json object = Json::parse(added.json);
+  const Index version = object.value("version", Index{1});
   common.note(added.notes);
   print_receipt(common, object,
-                fmt::format("Added {} to {}\n  inputs    {}\n  predicts  {}\n", settings.listing.name,
+                fmt::format("Added {}{} to {}\n  inputs    {}\n  predicts  {}\n",
+                            version > 1 ? fmt::format("version {} of ", version) : "", settings.listing.name,
                             files.market, first_few(object["inputs"], 12), target_text(object)));
 }
 
 void list(const Common& common, const ListSettings& settings, const std::string& market) {
   const Json object = Json::parse(Market(market).list(settings).json);
-  TextRows rows{{"name", "rows", "columns", "tags", "predicts", "description"}};
+  TextRows rows{{"name", "version", "owner", "rows", "columns", "tags", "predicts", "description"}};
   for (const Json& entry : object["learnwares"]) {
     std::string about = entry["description"];
     if (const Json held = entry.value("rows_held", Json()); held > 0)
       about.insert(0, fmt::format("[holds {}]{}", counted(held, "training row"), about.empty() ? "" : " "));
-    rows.push_back({entry["name"], entry["rows"].dump(), first_few(entry["columns"], 2),
-                    first_few(entry["tags"], 4), target_text(entry), about});
+    rows.push_back({entry["name"], std::to_string(entry.value("version", 1)),
+                    entry.value("owner", io::kAdminName), entry["rows"].dump(),
+                    first_few(entry["columns"], 2), first_few(entry["tags"], 4), target_text(entry), about});
   }
-  print_result(common, object, rows.size() == 1 ? "No learnwares\n" : aligned(rows, "<><<<<"));
+  print_result(common, object, rows.size() == 1 ? "No learnwares\n" : aligned(rows, "<><><<<<"));
 }
 
 struct Removal {
@@ -96,7 +99,7 @@ void search_file(const Common& common, const SearchSettings& settings, const Sea
   const bool is_usable = !object["learnwares"].empty();
   TextRows rows{{"learnware", "weight", "missing columns"}};
   for (const auto& match : found.matches) {
-    rows.push_back({matching.name_of(match.learnware), fmt::format("{:.3f}", match.weight),
+    rows.push_back({matching.label_of(match.learnware), fmt::format("{:.3f}", match.weight),
                     match.missing_columns.empty() ? "none" : first_few(match.missing_columns, 3)});
   }
   if (is_usable) text += aligned(rows, "<><");
@@ -145,10 +148,11 @@ void declare_market(const Command& root) {
   const Command market = root.subcommand("market", "Keep and search a market of models");
   declare_add(market.subcommand("add", "Store a model with its specification"));
   declare_list(market.subcommand("list", "List the learnwares"));
-  declare_remove(market.subcommand("remove", "Remove a learnware"));
+  declare_remove(market.subcommand("remove", "Remove a learnware with all its versions"));
   declare_check(market.subcommand("check", "Check the file, and each model against its specification"));
   declare_search(market.subcommand("search", "Find the learnwares that fit a specification"));
   declare_market_serve(market);
+  declare_market_accounts(market);
 }
 
 }  // namespace hetra::cli

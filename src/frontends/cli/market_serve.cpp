@@ -34,7 +34,7 @@ void serve(const Common& common, const server::ServeSettings& settings, const st
 
 void declare_market_serve(const Command& market) {
   const Command command = market.subcommand("serve", "Serve a market over HTTP, with a web page");
-  command.path("MARKET", command.runs(serve), "The market file; with a token it is created if absent",
+  command.path("MARKET", command.runs(serve), "The market file; with --token-file it is created if absent",
                Presence::Required);
 }
 

@@ -145,6 +145,23 @@ void bind_learnware(nb::module_& module) {
       .def("to_bytes", [](Market& self) { return as_bytes(self.stored().bytes()); })
       .def("add", add, WithoutGil())
       .def("remove", &Market::remove, WithoutGil())
+      .def("history", &Market::history, WithoutGil())
+      .def(
+          "log",
+          [](Market& self, Index last) {
+            return self.log(jobs::read_settings<jobs::LogSettings>({{{"last", std::to_string(last)}}}));
+          },
+          WithoutGil())
+      .def("tokens", &Market::tokens, WithoutGil())
+      .def(
+          "add_token",
+          [](Market& self, const std::string& name, const std::string& role) {
+            return self.add_token(name, settings_from<jobs::TokenSettings>({{{"role", role}}}));
+          },
+          WithoutGil())
+      .def("revoke_token", &Market::revoke_token, WithoutGil())
+      .def(
+          "back_up", [](Market& self, const std::string& path) { self.stored().back_up(path); }, WithoutGil())
       .def(
           "list",
           [](Market& self, const Given& given) {

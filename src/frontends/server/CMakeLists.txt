@@ -12,6 +12,6 @@ configure_file(${CMAKE_CURRENT_BINARY_DIR}/embedded_files.new embedded/embedded_
 
 hetra_layer(frontends/server)
 add_library(hetra_server STATIC)
-hetra_unite(hetra_server server access.cpp market_handlers.cpp routes.cpp service.cpp)
+hetra_unite(hetra_server server access.cpp market_handlers.cpp routes.cpp service.cpp turns.cpp watched_market.cpp)
 target_include_directories(hetra_server SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_link_libraries(hetra_server PUBLIC hetra_see_server hetra_jobs)

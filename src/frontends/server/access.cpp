@@ -52,14 +52,6 @@ std::string read_token(const std::string& path) {
   return token;
 }
 
-/// In a time that does not depend on where they differ.
-bool is_same_secret(std::string_view given, std::string_view secret) {
-  unsigned difference = given.size() == secret.size() ? 0 : 1;
-  for (std::size_t k = 0; k < given.size(); ++k)
-    difference |= static_cast<unsigned char>(given[k] ^ secret[k % secret.size()]);
-  return difference == 0;
-}
-
 std::string header_of(const io::HttpRequest& request, const std::string& name) {
   return request.headers.contains(name) ? request.headers.at(name) : "";
 }
@@ -69,13 +61,21 @@ std::string header_of(const io::HttpRequest& request, const std::string& name) {
 void ServeSettings::declare(jobs::Options& options) {
   options.add("host", host, "The address to listen on; any but the loopback's needs a token");
   options.add("port", port, "The port to listen on; 0 takes a free one");
-  options.add("token-file", token_file,
-              "A file with the token that writers must give; without it the market is read-only");
-  options.add("private", is_private, "Readers must give the token too, as they must on any other address");
+  options.add("token-file", token_file, "A file with an admin's token, besides the market's own tokens");
+  options.add("private", is_private,
+              "Readers must give a token, as they must on any other address or if the market has tokens");
+  options.add("max-epsilon", max_epsilon,
+              "Take only differentially private specifications, of at most this epsilon");
+  options
+      .add("access-log", access_log,
+           "A file that gets a line of JSON for each request, or - for standard error")
+      .form = "FILE";
 }
 
 void ServeSettings::validate() const {
   if (port < 0 || port > 65'535) throw InvalidArgument(spelt("port") + " must be between 0 and 65535");
+  if (const bool is_valid = max_epsilon.value_or(1) > 0; !is_valid)
+    throw InvalidArgument(spelt("max-epsilon") + " must be positive");
 }
 
 io::HttpResponse refusal(int status, const std::string& problem) {
@@ -87,29 +87,50 @@ io::HttpResponse refusal(int status, const std::string& problem) {
 
 Access::Access(const ServeSettings& settings)
     : address_(numeric_address(settings.host)),
-      token_(settings.token_file.empty() ? "" : read_token(settings.token_file)),
-      is_private_(settings.is_private || !is_loopback(address_)) {
-  if (is_private_ && token_.empty()) {
-    throw InvalidArgument(fmt::format("{} needs {}, since others could otherwise read the market",
-                                      settings.is_private ? spelt("private") : spelt("host", settings.host),
-                                      spelt("token-file")));
-  }
+      admin_digest_(settings.token_file.empty() ? "" : io::sha256(read_token(settings.token_file))),
+      is_private_(settings.is_private || !is_loopback(address_)) {}
+
+void Access::require_usable(const ServeSettings& settings, Tokens tokens) const {
+  if (!is_private_ || has_sites(tokens)) return;
+  throw InvalidArgument(fmt::format(
+      "{} needs {}, or a token from hetra market token add, since others could otherwise read the market",
+      settings.is_private ? spelt("private") : spelt("host", settings.host), spelt("token-file")));
 }
 
-std::optional<io::HttpResponse> Access::refuse(const io::HttpRequest& request, Right needed) const {
-  if (needed == Right::None) return std::nullopt;
-  if (needed == Right::Write && token_.empty())
-    return refusal(403, "the server is read-only, since it was started without a token");
+// The time that it takes to compare digests tells nothing of a token.
+std::optional<io::Site> Access::site_of(const io::HttpRequest& request, Tokens tokens) const {
   constexpr std::string_view kScheme = "bearer ";
   const std::string given = header_of(request, "authorization");
-  if (!token_.empty() && lower_case(given).starts_with(kScheme) &&
-      is_same_secret(given.substr(kScheme.size()), token_))
-    return std::nullopt;
-  if (needed == Right::Read && !is_private_) {
-    if (names_this_machine(header_of(request, "host"))) return std::nullopt;
-    if (token_.empty()) return refusal(403, "a server without a token answers only to the name localhost");
+  if (!lower_case(given).starts_with(kScheme)) return std::nullopt;
+  const std::string digest = io::sha256(std::string_view(given).substr(kScheme.size()));
+  if (digest == admin_digest_) return io::Site();
+  const auto found = std::ranges::find(tokens, digest, &io::TokenRecord::sha256);
+  return found == tokens.end() ? std::nullopt : std::optional(found->site);
+}
+
+std::optional<io::HttpResponse> Access::refuse(const io::HttpRequest& request,
+                                               const std::optional<io::Site>& site, io::Role needed,
+                                               Tokens tokens) const {
+  const auto name_of = [](io::Role role) { return io::kRoleNames.at(static_cast<std::size_t>(role)); };
+  if (site) {
+    if (site->role >= needed) return std::nullopt;
+    return refusal(403, fmt::format("'{}' is a {}, and this needs the role {}", site->name,
+                                    name_of(site->role), name_of(needed)));
   }
-  return refusal(401, given.empty() ? "this needs the server's token" : "the token is not the server's");
+  if (needed == io::Role::Reader && !is_private(tokens)) {
+    // A proxy makes every client look local.
+    const bool is_relayed =
+        std::ranges::any_of(std::array{"forwarded", "x-forwarded-for", "x-real-ip"},
+                            [&](const char* name) { return request.headers.contains(name); });
+    if (names_this_machine(header_of(request, "host")) && !is_relayed) return std::nullopt;
+    if (!has_sites(tokens))
+      return refusal(403,
+                     "a server without a token answers only to the name localhost, and not through a proxy");
+  }
+  if (!has_sites(tokens)) return refusal(403, "the server is read-only, since it has no token");
+  return refusal(401, header_of(request, "authorization").empty()
+                          ? "this needs a token"
+                          : "the token is unknown, or has been revoked");
 }
 
 }  // namespace hetra::server

@@ -1,14 +1,11 @@
 #include "frontends/server/market_handlers.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "frontends/server/access.hpp"
 #include "frontends/server/limits.hpp"
-#include "hetra/io/output_file.hpp"
 #include "hetra/io/spec_file.hpp"
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
@@ -18,7 +15,7 @@ namespace {
 
 using jobs::Json;
 
-// Each means that a learnware of the match was removed or replaced in the moment before its bundle was made.
+// Each means that a learnware of the match was removed in the moment before its bundle was made.
 constexpr int kMostAttempts = 5;
 
 template <class Settings>
@@ -27,15 +24,6 @@ Settings settings_of(const io::HttpRequest& request) {
 }
 
 io::HttpResponse as_json(const std::string& text) { return {200, "application/json", text + "\n"}; }
-
-learnware::Spec spec_in(std::string_view bytes) {
-  if (bytes.size() > kMostSpecBytes)
-    throw DataError(fmt::format("a specification may have at most {} MiB", kMostSpecBytes >> 20));
-  learnware::Spec spec = io::spec_from_bytes(bytes, "the upload");
-  if (spec.points.rows() > kMostPoints)
-    throw DataError(fmt::format("a server takes specifications of at most {} points", kMostPoints));
-  return spec;
-}
 
 void declare_labelled(jobs::Options& options, bool& has_labels) {
   options.add("labelled", has_labels, "The user has labelled rows, so the target may be a name of their own");
@@ -79,8 +67,13 @@ void UploadSettings::declare(jobs::Options& options) {
       .is_required = true;
 }
 
-void RemovalSettings::declare(jobs::Options& options) {
-  options.add("name", name, "The learnware's name").is_required = true;
+void NameSettings::declare(jobs::Options& options) {
+  options.add("name", name, "The name of the learnware or the site").is_required = true;
+}
+
+void NewTokenSettings::declare(jobs::Options& options) {
+  site.declare(options);
+  token.declare(options);
 }
 
 void OutlineSettings::declare(jobs::Options& options) {
@@ -98,119 +91,167 @@ void QuerySettings::declare(jobs::Options& options) {
 
 void QuerySettings::validate() const {
   search.validate();
-  if (search.matching.search.shortlist > kMostShortlist)
-    throw InvalidArgument(fmt::format("on a server {} is at most {}", spelt("shortlist"), kMostShortlist));
+  const auto limit = [](const char* option, Index value, Index most) {
+    if (value > most) throw InvalidArgument(fmt::format("on a server {} is at most {}", spelt(option), most));
+  };
+  limit("shortlist", search.matching.search.shortlist, kMostShortlist);
+  limit("sweeps", search.matching.subspace.sweeps, kMostSweeps);
+  limit("dimension", search.matching.subspace.dimension, kMostDimension);
 }
 
-// An absolute path cannot be mistaken for part of a message.
-MarketHandlers::MarketHandlers(const std::string& path, bool creates)
-    : path_(std::filesystem::absolute(path)) {
-  if (jobs::is_url(path)) throw InvalidArgument("a server needs the market's file, not a URL");
-  if (creates && !std::filesystem::exists(path_)) {
-    io::OutputFile file(path_);
-    file.write(io::MarketWriter(io::MarketBytes()).bytes());
-    file.commit();
-  }
-  jobs::search_index_of(*market(), {});
-}
-
-std::string MarketHandlers::without_path(std::string text) const {
-  for (std::size_t at = 0; (at = text.find(path_, at)) != std::string::npos;)
-    text.replace(at, path_.size(), "the market");
+std::string without_path(std::string text, const std::string& path) {
+  for (std::size_t at = 0; (at = text.find(path, at)) != std::string::npos;)
+    text.replace(at, path.size(), "the market");
   return text;
 }
 
-// Opening the file to read SQLite's own counter would drop this process's locks on it when it is closed.
-MarketHandlers::Stamp MarketHandlers::stamp() const {
-  struct stat found {};
-  stat(path_.c_str(), &found);
-  return {static_cast<std::int64_t>(found.st_ino), found.st_size, found.st_ctim.tv_sec, found.st_ctim.tv_nsec,
-          changes_};
+std::shared_ptr<jobs::Market> MarketHandlers::market() const {
+  return std::make_shared<jobs::Market>(watched_.path(), moment_->learnwares, terms_.site);
 }
 
-std::shared_ptr<jobs::Market> MarketHandlers::market() {
-  const std::lock_guard lock(refreshing_);
-  if (const Stamp now = stamp(); !index_cache_ || now != stamp_) {
-    stamp_ = now;
-    index_cache_ = std::make_shared<jobs::SearchIndexCache>();
+learnware::Spec MarketHandlers::spec_in(std::string_view bytes) const {
+  if (bytes.size() > kMostSpecBytes)
+    throw DataError(fmt::format("a specification may have at most {} MiB", kMostSpecBytes >> 20));
+  learnware::Spec spec = io::spec_from_bytes(bytes, "the upload");
+  if (spec.points.rows() > kMostPoints)
+    throw DataError(fmt::format("a server takes specifications of at most {} points", kMostPoints));
+  if (terms_.max_epsilon && (!spec.guarantee || spec.guarantee->epsilon > *terms_.max_epsilon)) {
+    throw DataError(fmt::format("the server takes only differentially private specifications, of {} or less",
+                                spelt("epsilon", fmt::format("{}", *terms_.max_epsilon))));
   }
-  return std::make_shared<jobs::Market>(path_, index_cache_);
+  return spec;
 }
 
-io::HttpResponse MarketHandlers::list(const Context& /*context*/, const io::HttpRequest& request) {
-  return as_json(jobs::Market(path_).list(settings_of<jobs::ListSettings>(request)).json);
+io::HttpResponse MarketHandlers::acknowledged(const std::string& json) {
+  try {
+    watched_.now(true);
+  } catch (const DataError&) {
+    // The change is on the disk all the same, and the next request reports the fault.
+    return as_json(json);
+  }
+  return as_json(json);
 }
 
-io::HttpResponse MarketHandlers::add(const Context& context, const io::HttpRequest& request) {
-  const auto settings = settings_of<UploadSettings>(request);
-  if (!request.parts.contains("spec") || !request.parts.contains("model"))
+io::HttpResponse MarketHandlers::health() {
+  settings_of<jobs::NoSettings>(request_);
+  return as_json(jobs::json_text({{"status", "ok"}}));
+}
+
+io::HttpResponse MarketHandlers::whoami() {
+  settings_of<jobs::NoSettings>(request_);
+  const auto& [name, role] = terms_.site;
+  return as_json(jobs::json_text({{"name", name.empty() ? Json() : Json(name)},
+                                  {"role", io::kRoleNames.at(static_cast<std::size_t>(role))},
+                                  {"max_epsilon", terms_.max_epsilon ? Json(*terms_.max_epsilon) : Json()}}));
+}
+
+io::HttpResponse MarketHandlers::list() {
+  return as_json(market()->list(settings_of<jobs::ListSettings>(request_)).json);
+}
+
+io::HttpResponse MarketHandlers::add() {
+  const auto settings = settings_of<UploadSettings>(request_);
+  if (!request_.parts.contains("spec") || !request_.parts.contains("model"))
     throw InvalidArgument("the body must be a form with the parts 'spec' and 'model'");
-  learnware::Spec spec = spec_in(request.parts.at("spec"));
-  const io::ModelFile model{settings.format, request.parts.at("model"), "the model", true};
-  const jobs::Result added = jobs::Market(path_).add(context, std::move(spec), model, settings);
-  ++changes_;
-  return as_json(added.json);
+  learnware::Spec spec = spec_in(request_.parts.at("spec"));
+  const io::ModelFile model{settings.format, request_.parts.at("model"), "the model", true};
+  return acknowledged(market()->add(context_, std::move(spec), model, settings).json);
 }
 
-io::HttpResponse MarketHandlers::remove(const Context& /*context*/, const io::HttpRequest& request) {
-  const std::string name = settings_of<RemovalSettings>(request).name;
-  jobs::Market(path_).remove(name);
-  ++changes_;
-  return as_json(jobs::json_text({{"name", name}}));
+io::HttpResponse MarketHandlers::remove() {
+  const std::string name = settings_of<NameSettings>(request_).name;
+  market()->remove(name);
+  return acknowledged(jobs::json_text({{"name", name}}));
 }
 
-io::HttpResponse MarketHandlers::columns(const Context& /*context*/, const io::HttpRequest& request) {
-  const auto settings = settings_of<OutlineSettings>(request);
+io::HttpResponse MarketHandlers::history() {
+  return as_json(market()->history(settings_of<NameSettings>(request_).name).json);
+}
+
+io::HttpResponse MarketHandlers::log() {
+  return as_json(market()->log(settings_of<jobs::LogSettings>(request_)).json);
+}
+
+io::HttpResponse MarketHandlers::tokens() {
+  settings_of<jobs::NoSettings>(request_);
+  return as_json(market()->tokens().json);
+}
+
+io::HttpResponse MarketHandlers::add_token() {
+  const auto settings = settings_of<NewTokenSettings>(request_);
+  return acknowledged(market()->add_token(settings.site.name, settings.token).json);
+}
+
+io::HttpResponse MarketHandlers::revoke_token() {
+  const std::string name = settings_of<NameSettings>(request_).name;
+  market()->revoke_token(name);
+  return acknowledged(jobs::json_text({{"name", name}}));
+}
+
+io::HttpResponse MarketHandlers::columns() {
+  const auto settings = settings_of<OutlineSettings>(request_);
   Json outline =
       jobs::search_index_of(*market(), {settings.among.filter, settings.target, settings.has_labels})
           ->outline();
-  outline["why_empty"] = without_path(outline["why_empty"]);
+  outline["why_empty"] = without_path(outline["why_empty"], watched_.path());
   return as_json(jobs::json_text(outline));
 }
 
 template <class Respond>
-io::HttpResponse MarketHandlers::searching(const Context& context, const io::HttpRequest& request,
-                                           const Respond& respond) {
-  const auto settings = settings_of<QuerySettings>(request);
+io::HttpResponse MarketHandlers::searching(const Respond& respond) {
+  const auto settings = settings_of<QuerySettings>(request_);
   const jobs::SearchSettings& search = settings.search;
   const std::string source = "the specification";
   const learnware::Spec user_spec =
-      jobs::renamed(search.columns.given_to(spec_in(request.body), source), search.matching.renames, source);
+      jobs::renamed(search.columns.given_to(spec_in(request_.body), source), search.matching.renames, source);
   for (int attempt = 1;; ++attempt) {
-    const Stamp before = stamp();
     try {
       jobs::Matching matching(market(), search.matching, search.force, settings.has_labels);
-      matching.search(context, user_spec, source);
+      matching.search(context_, user_spec, source);
       jobs::note_convergence(matching.found.report.convergence, matching.notes);
-      matching.found.reason = without_path(matching.found.reason);
+      matching.found.reason = without_path(matching.found.reason, watched_.path());
       Json object = matching.json();
       if (settings.wants_points) add_points(object, matching, user_spec);
       return respond(matching, jobs::json_text(object));
-    } catch (const DataError&) {
-      if (attempt == kMostAttempts || stamp() == before) throw;
+    } catch (const io::MarketChanged&) {
+      if (attempt == kMostAttempts) throw;
+      moment_ = watched_.now(true);
     }
   }
 }
 
-io::HttpResponse MarketHandlers::search(const Context& context, const io::HttpRequest& request) {
-  return searching(context, request,
-                   [](const jobs::Matching& /*matching*/, const std::string& json) { return as_json(json); });
+void MarketHandlers::note_download(const jobs::Matching& matching) {
+  if (!terms_.logs_downloads) return;
+  std::vector<io::LogEntry> entries;
+  for (const Index place : matching.with_reserves())
+    entries.push_back({io::time_now(), terms_.site.name, "download", matching.name_of(place),
+                       (*matching.learnwares)[place].version});
+  watched_.record(entries);
 }
 
-io::HttpResponse MarketHandlers::match(const Context& context, const io::HttpRequest& request) {
-  return searching(context, request, [](const jobs::Matching& matching, const std::string& json) {
-    return io::HttpResponse{200, "application/octet-stream",
-                            json + "\n" + (has_bundle(matching) ? io::to_bytes(matching.saved()) : "")};
+io::HttpResponse MarketHandlers::search() {
+  return searching([](const jobs::Matching& /*matching*/, const std::string& json) { return as_json(json); });
+}
+
+io::HttpResponse MarketHandlers::match() {
+  return searching([this](const jobs::Matching& matching, const std::string& json) {
+    io::HttpResponse response{200, "application/octet-stream", json + "\n"};
+    if (!has_bundle(matching)) return response;
+    response.body += io::to_bytes(matching.saved());
+    note_download(matching);
+    return response;
   });
 }
 
-io::HttpResponse MarketHandlers::bundle(const Context& context, const io::HttpRequest& request) {
-  return searching(context, request, [](const jobs::Matching& matching, const std::string& /*json*/) {
+io::HttpResponse MarketHandlers::bundle() {
+  return searching([this](const jobs::Matching& matching, const std::string& /*json*/) {
     if (!has_bundle(matching)) return refusal(422, "no match: " + matching.found.reason);
-    return io::HttpResponse{200,
-                            "application/vnd.sqlite3",
-                            matching.bundle_bytes(),
-                            {{"Content-Disposition", "attachment; filename=bundle.db"}}};
+    io::HttpResponse response{200,
+                              "application/vnd.sqlite3",
+                              matching.bundle_bytes(),
+                              {{"Content-Disposition", "attachment; filename=bundle.db"}}};
+    note_download(matching);
+    return response;
   });
 }
 

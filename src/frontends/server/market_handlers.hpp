@@ -1,10 +1,7 @@
 // The market's side of each route.
 #pragma once
 
-#include <array>
-#include <atomic>
-#include <mutex>
-
+#include "frontends/server/watched_market.hpp"
 #include "hetra/io/http.hpp"
 #include "jobs/market/matching.hpp"
 
@@ -17,8 +14,16 @@ struct UploadSettings : jobs::AddSettings {
   void declare(jobs::Options& options);
 };
 
-struct RemovalSettings {
+struct NameSettings {
   std::string name;
+
+  void declare(jobs::Options& options);
+  void validate() const {}
+};
+
+struct NewTokenSettings {
+  NameSettings site;
+  jobs::TokenSettings token;
 
   void declare(jobs::Options& options);
   void validate() const {}
@@ -42,39 +47,56 @@ struct QuerySettings {
   void validate() const;
 };
 
-/// Its calls may run side by side, and throw what the jobs throw.
+/// One request's work. Its calls throw what the jobs throw.
 class MarketHandlers {
  public:
-  /// Reads the market once, so that a file which is none is refused now.
-  MarketHandlers(const std::string& path, bool creates);
+  struct Terms {
+    io::Site site;  ///< without a name for a reader who needs no token
+    std::optional<double> max_epsilon;
+    bool logs_downloads = false;
+  };
 
-  io::HttpResponse list(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse add(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse remove(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse columns(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse search(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse match(const Context& context, const io::HttpRequest& request);
-  io::HttpResponse bundle(const Context& context, const io::HttpRequest& request);
+  MarketHandlers(WatchedMarket& watched, std::shared_ptr<const WatchedMarket::Moment> moment,
+                 const Context& context, const io::HttpRequest& request, Terms terms)
+      : watched_(watched),
+        moment_(std::move(moment)),
+        context_(context),
+        request_(request),
+        terms_(std::move(terms)) {}
 
-  /// With "the market" for the file's path, which is the server's own affair.
-  [[nodiscard]] std::string without_path(std::string text) const;
+  io::HttpResponse health();
+  io::HttpResponse whoami();
+  io::HttpResponse list();
+  io::HttpResponse add();
+  io::HttpResponse remove();
+  io::HttpResponse history();
+  io::HttpResponse columns();
+  io::HttpResponse search();
+  io::HttpResponse match();
+  io::HttpResponse bundle();
+  io::HttpResponse log();
+  io::HttpResponse tokens();
+  io::HttpResponse add_token();
+  io::HttpResponse revoke_token();
 
  private:
-  /// It changes whenever anyone changes the file.
-  using Stamp = std::array<std::int64_t, 5>;
-
-  [[nodiscard]] Stamp stamp() const;
-  /// With the search indices of the file as it is now.
-  std::shared_ptr<jobs::Market> market();
+  [[nodiscard]] std::shared_ptr<jobs::Market> market() const;
+  [[nodiscard]] learnware::Spec spec_in(std::string_view bytes) const;
+  /// The answer to a change, once every later request will see that.
+  io::HttpResponse acknowledged(const std::string& json);
+  void note_download(const jobs::Matching& matching);
   /// Calls respond(matching, its JSON) with a search's result.
   template <class Respond>
-  io::HttpResponse searching(const Context& context, const io::HttpRequest& request, const Respond& respond);
+  io::HttpResponse searching(const Respond& respond);
 
-  std::string path_;
-  std::atomic<std::int64_t> changes_ = 0;  ///< this server's own, which a coarse clock could hide
-  std::mutex refreshing_;
-  Stamp stamp_{};
-  std::shared_ptr<jobs::SearchIndexCache> index_cache_;
+  WatchedMarket& watched_;
+  std::shared_ptr<const WatchedMarket::Moment> moment_;
+  const Context& context_;
+  const io::HttpRequest& request_;
+  Terms terms_;
 };
+
+/// With "the market" for the file's path, which is the server's own affair.
+std::string without_path(std::string text, const std::string& path);
 
 }  // namespace hetra::server

@@ -36,6 +36,13 @@ std::string open_api() {
     Json& operation = description["paths"]
                           .at(std::string(jobs::kRoutes).append(route.name))
                           .at(lower_case(std::string(route.method)));
+    operation["parameters"] = Json::array();
+    if (!route.role) operation["security"] = Json::array();
+    if (route.role > io::Role::Reader) {
+      operation["security"] = Json::parse(R"([{"token": []}])");
+      operation["description"] =
+          "It needs the role " + std::string(io::kRoleNames.at(static_cast<std::size_t>(*route.role)));
+    }
     for (const Option& option : route.options.list()) operation["parameters"].push_back(parameter_of(option));
     operation["responses"]["default"] = {{"$ref", "#/components/responses/Refusal"}};
   }
@@ -46,19 +53,25 @@ std::string open_api() {
 
 std::span<const Route> routes() {
   using jobs::options_of;
-  using Body = Route::Body;
+  using enum Route::Body;
+  using enum io::Role;
+  using Handlers = MarketHandlers;
+  const jobs::Options& none = options_of<jobs::NoSettings>();
   static const std::array all{
-      Route{"GET", "learnwares", Right::Read, Body::None, &MarketHandlers::list,
-            options_of<jobs::ListSettings>()},
-      Route{"POST", "learnwares", Right::Write, Body::Upload, &MarketHandlers::add,
-            options_of<UploadSettings>()},
-      Route{"DELETE", "learnwares", Right::Write, Body::None, &MarketHandlers::remove,
-            options_of<RemovalSettings>()},
-      Route{"GET", "columns", Right::Read, Body::None, &MarketHandlers::columns,
-            options_of<OutlineSettings>()},
-      Route{"POST", "search", Right::Read, Body::Spec, &MarketHandlers::search, options_of<QuerySettings>()},
-      Route{"POST", "match", Right::Read, Body::Spec, &MarketHandlers::match, options_of<QuerySettings>()},
-      Route{"POST", "bundle", Right::Read, Body::Spec, &MarketHandlers::bundle, options_of<QuerySettings>()}};
+      Route{"GET", "health", std::nullopt, None, &Handlers::health, none},
+      Route{"GET", "whoami", Reader, None, &Handlers::whoami, none},
+      Route{"GET", "learnwares", Reader, None, &Handlers::list, options_of<jobs::ListSettings>()},
+      Route{"POST", "learnwares", Writer, Upload, &Handlers::add, options_of<UploadSettings>()},
+      Route{"DELETE", "learnwares", Writer, None, &Handlers::remove, options_of<NameSettings>()},
+      Route{"GET", "history", Reader, None, &Handlers::history, options_of<NameSettings>()},
+      Route{"GET", "columns", Reader, None, &Handlers::columns, options_of<OutlineSettings>()},
+      Route{"POST", "search", Reader, Spec, &Handlers::search, options_of<QuerySettings>()},
+      Route{"POST", "match", Reader, Spec, &Handlers::match, options_of<QuerySettings>()},
+      Route{"POST", "bundle", Reader, Spec, &Handlers::bundle, options_of<QuerySettings>()},
+      Route{"GET", "log", Admin, None, &Handlers::log, options_of<jobs::LogSettings>()},
+      Route{"GET", "tokens", Admin, None, &Handlers::tokens, none},
+      Route{"POST", "tokens", Admin, None, &Handlers::add_token, options_of<NewTokenSettings>()},
+      Route{"DELETE", "tokens", Admin, None, &Handlers::revoke_token, options_of<NameSettings>()}};
   return all;
 }
 

@@ -12,10 +12,12 @@ struct Route {
   enum class Body { None, Spec, Upload };
 
   std::string_view method, name;
-  Right right;
+  std::optional<io::Role> role;  ///< that it needs; none if it is open to all
   Body body;
-  io::HttpResponse (MarketHandlers::*answer)(const Context&, const io::HttpRequest&);
+  io::HttpResponse (MarketHandlers::*answer)();
   const jobs::Options& options;
+
+  [[nodiscard]] bool writes() const { return role > io::Role::Reader && method != "GET"; }
 };
 
 std::span<const Route> routes();

@@ -1,10 +1,8 @@
 // Takes a request from its headers to its response: who may ask, how much, and for how long.
 #pragma once
 
-#include <atomic>
-#include <semaphore>
-
 #include "frontends/server/routes.hpp"
+#include "frontends/server/turns.hpp"
 
 namespace hetra::server {
 
@@ -15,20 +13,28 @@ class Service final : public io::HttpService {
   [[nodiscard]] io::HttpListening listening() const;
   [[nodiscard]] std::string url(int port) const;
   /// Who may do what, in a sentence.
-  [[nodiscard]] std::string terms() const;
+  [[nodiscard]] std::string terms();
 
   std::unique_ptr<io::HttpExchange> begin(const io::HttpRequest& headers) override;
 
  private:
   class Exchange;
 
+  Turns& queue_for(const io::HttpRequest& request);
+  /// Returns how many the site then has under way.
+  int count_uploads(const std::string& site, int change);
+  /// Returns whether it could. The file is opened each time, so that it can be rotated.
+  bool add_to_access_log(const std::string& text);
+
+  ServeSettings settings_;
   Access access_;
-  int port_;
   ContextOptions hardware_;
-  MarketHandlers handlers_;
-  std::atomic<int> requests_ = 0, uploads_ = 0;
-  std::counting_semaphore<> readers_;  ///< that may be at work
-  std::counting_semaphore<> writers_{1};
+  int threads_;
+  WatchedMarket market_;
+  /// Work that goes for long without a pause has places of its own, so it never takes those of usual reads.
+  Turns readers_, writers_, large_searches_, subspace_searches_;
+  std::mutex counting_, logging_;
+  std::map<std::string, int> uploads_;
 };
 
 }  // namespace hetra::server

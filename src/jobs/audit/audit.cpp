@@ -189,20 +189,31 @@ class Auditor {
 
   /// The learnwares in a predictor are others', so only the rows that they hold can be this table's.
   void market(const io::MarketReader& reader, bool may_be_own = true) {
-    auto details = reader.details();
-    for (const learnware::Learnware& each : reader.learnwares()) {
-      const auto is_known = [&](const std::string& column) { return table_.source_of(column) >= 0; };
-      if (!std::ranges::all_of(each.spec.columns, is_known)) continue;
-      has_compared_ = true;
-      if (may_be_own)
-        spec(each.spec,
-             each.donor ? "a donor's specification" : fmt::format("the specification of '{}'", each.name));
-      if (each.donor) continue;
-      const auto contents = io::contents_of(reader.model_file(each.name), each.spec.columns,
-                                            each.spec.categories, details[each.name].options);
-      const std::string holder = fmt::format("the model of '{}'", each.name);
-      if (may_be_own) model(contents, holder);
-      if (!may_be_own) hold({contents.inputs, contents.rows}, holder, "as support vectors");
+    const auto is_comparable = [&](const learnware::Spec& own) {
+      return std::ranges::all_of(own.columns,
+                                 [&](const std::string& column) { return table_.source_of(column) >= 0; });
+    };
+    const io::Catalogue catalogue = reader.catalogue();
+    for (const io::Entry& latest : catalogue.entries) {
+      const std::string& name = latest.listing.name;
+      const auto examine = [&](const io::Entry& entry, const std::string& label) {
+        const learnware::Spec& own = entry.listing.spec;
+        if (!is_comparable(own)) return;
+        has_compared_ = true;
+        if (may_be_own) spec(own, fmt::format("the specification of '{}'", label));
+        const auto contents =
+            io::contents_of(entry.model, own.columns, own.categories, entry.details.options);
+        const std::string holder = fmt::format("the model of '{}'", label);
+        if (may_be_own) model(contents, holder);
+        if (!may_be_own) hold({contents.inputs, contents.rows}, holder, "as support vectors");
+      };
+      if (is_comparable(latest.listing.spec)) examine(reader.entry(name), name);
+      for (const io::Entry& earlier : reader.earlier_entries(name))
+        examine(earlier, fmt::format("{}@{}", name, earlier.details.version.number));
+    }
+    for (const learnware::Spec& donor : catalogue.donors) {
+      has_compared_ = has_compared_ || is_comparable(donor);
+      if (may_be_own && is_comparable(donor)) spec(donor, "a donor's specification");
     }
   }
 

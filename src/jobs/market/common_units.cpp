@@ -30,10 +30,10 @@ Units checked_units(const Units& given, std::span<const std::string> columns,
   return units;
 }
 
-Units common_units(const Learnwares& all, const learnware::Spec& user_spec, Notes& notes) {
+Units common_units(std::span<const Layout> all, const learnware::Spec& user_spec, Notes& notes) {
   std::map<std::string, std::map<std::string, Index>> counts;
-  for (const learnware::Learnware& each : all) {
-    for (const auto& [column, unit] : each.spec.units) ++counts[folded(column)][unit];
+  for (const auto& [spec, count] : all) {
+    for (const auto& [column, unit] : spec->units) counts[folded(column)][unit] += count;
   }
   Units units;
   for (const auto& [column, unit] : user_spec.units) {
@@ -54,14 +54,16 @@ Units common_units(const Learnwares& all, const learnware::Spec& user_spec, Note
   return units;
 }
 
+bool needs_converting(const learnware::Spec& spec, const Units& units) {
+  return std::ranges::any_of(spec.units, [&](const auto& entry) {
+    const auto wanted = units.find(folded(entry.first));
+    return wanted != units.end() && wanted->second != entry.second;
+  });
+}
+
 std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, const Units& units,
                                           Notes& notes) {
-  const auto has_other = [&](const learnware::Learnware& each) {
-    return std::ranges::any_of(each.spec.units, [&](const auto& entry) {
-      const auto wanted = units.find(folded(entry.first));
-      return wanted != units.end() && wanted->second != entry.second;
-    });
-  };
+  const auto has_other = [&](const learnware::Learnware& each) { return needs_converting(each.spec, units); };
   if (std::ranges::none_of(*stored, has_other)) return stored;
   auto kept = std::make_shared<Learnwares>();
   auto converted = std::make_shared<Learnwares>();
@@ -69,7 +71,8 @@ std::shared_ptr<Learnwares> convert_specs(std::shared_ptr<Learnwares>& stored, c
   std::string cause;
   for (const learnware::Learnware& each : *stored) {
     try {
-      converted->push_back({each.name, io::in_units(each.spec, units), nullptr, each.donor, each.reliance});
+      converted->push_back(
+          {each.name, io::in_units(each.spec, units), nullptr, each.donor, each.reliance, each.version});
       kept->push_back(each);
     } catch (const DataError& error) {
       if (!each.donor) refused.push_back(each.name);

@@ -10,7 +10,10 @@ learnware::Units checked_units(const learnware::Units& given, std::span<const st
                                std::span<const std::string> categories);
 
 /// For each column that some learnware declares a unit for, the user's or else the most frequent.
-learnware::Units common_units(const Learnwares& all, const learnware::Spec& user_spec, Notes& notes);
+learnware::Units common_units(std::span<const Layout> all, const learnware::Spec& user_spec, Notes& notes);
+
+/// Whether it declares another unit than these for some column.
+bool needs_converting(const learnware::Spec& spec, const learnware::Units& units);
 
 /// The learnwares with their specifications in those units, or `stored` itself if none has another. One whose
 /// unit does not convert is taken out of both, with a note; if that leaves none, it is a DataError.

@@ -2,6 +2,7 @@
 #include "hetra/io/spec_file.hpp"
 #include "hetra/io/units.hpp"
 #include "hetra/spelling.hpp"
+#include "jobs/market/search_index.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -13,8 +14,9 @@ using learnware::Learnware;
 namespace {
 
 /// What is not known is null.
+Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 void add_details(Json& object, const io::Details& details) {
-  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   constexpr std::array kTasks{"", "regression", "classification"};
   object["target"] = known(details.target_info.target);
   object["task"] = known(kTasks.at(static_cast<std::size_t>(details.target_info.task)));
@@ -22,13 +24,26 @@ void add_details(Json& object, const io::Details& details) {
   object["target_unit"] = known(details.target_info.unit);
   object["licence"] = known(details.licence);
   object["rows_held"] = details.rows_held ? Json(*details.rows_held) : Json();
+  object["version"] = details.version.number;
+  object["owner"] = details.owner;
+  object["added"] = known(details.version.added);
 }
 
-/// A model that this build cannot open is still listed. `market check` names the cause.
-std::optional<Index> rows_held(const io::MarketReader& market, const std::string& name) try {
-  return market.rows_held(name);
+/// For one whose market does not say. A model that this build cannot open is still listed, and `market check`
+/// names the cause.
+std::optional<Index> rows_held(Market& market, const Stocked& each) try {
+  if (!io::may_hold_rows(each.entry.model.format)) return 0;
+  return market.stored().rows_held(each.learnware.name, each.learnware.version);
 } catch (const DataError&) {
   return std::nullopt;
+}
+
+bool has_name(const Stock& stock, const std::string& name) {
+  return std::ranges::any_of(stock, [&](const auto& each) { return each->learnware.name == name; });
+}
+
+Json token_json(const io::Site& site) {
+  return {{"name", site.name}, {"role", io::kRoleNames.at(static_cast<std::size_t>(site.role))}};
 }
 
 }  // namespace
@@ -36,7 +51,8 @@ std::optional<Index> rows_held(const io::MarketReader& market, const std::string
 void ListSettings::declare(Options& options) {
   options.recording(given, [&] {
     options.add("tag", filter.tags, "Only learnwares with all such tags");
-    options.add("name", filter.names, "Only learnwares with one such name, which may be a pattern");
+    options.add("name", filter.names,
+                "Only learnwares with one such name, which may be a pattern, or NAME@2 for a version");
   });
 }
 
@@ -49,7 +65,7 @@ void AddSettings::declare_each(Options& options) {
   columns.declare(options);
   options.add("tag", listing.tags, "A tag to find it by");
   options.add("description", listing.description, "What the model is for");
-  options.add("replace", replaces, "Replace a learnware of the same name");
+  options.add("replace", replaces, "Add a version of the learnware with the same name");
   options.add("allow-rows", details.allows_rows,
               "Add a model that is made of training rows, and so publish those");
   options.add("target", details.target_info.target,
@@ -95,6 +111,24 @@ void AddSettings::validate() {
     throw InvalidArgument(spelt("first-input") + " must be 0 or 1");
 }
 
+void TokenSettings::declare(Options& options) {
+  Words<io::Role> roles;
+  for (const std::string_view name : io::kRoleNames) roles.emplace(name, static_cast<io::Role>(roles.size()));
+  Option& option =
+      options.add("role", role, roles,
+                  "A reader searches, a writer also keeps its own learnwares, and an admin may do all");
+  option.is_required = true;
+  option.usual.clear();
+}
+
+void LogSettings::declare(Options& options) {
+  options.add("last", last, "Only so many of the latest entries; 0 gives all");
+}
+
+void LogSettings::validate() const {
+  if (last < 0) throw InvalidArgument(spelt("last") + " must not be negative");
+}
+
 const io::MarketReader& Market::stored() {
   if (is_served())
     throw InvalidArgument(
@@ -120,33 +154,94 @@ Market& Market::frozen() {
   return *this;
 }
 
-std::shared_ptr<Learnwares> Market::learnwares(const io::Filter& filter) {
-  const bool admits_all = filter.tags.empty() && filter.names.empty();
-  if (admits_all && all_) return all_;
-  auto found = std::make_shared<Learnwares>(stored().learnwares(filter));
-  for (const Learnware& learnware : attached_) {
-    if (filter.admits(learnware.name, {})) found->push_back(learnware);
-  }
-  if (admits_all) all_ = found;
+Stock Market::stock(const io::Filter& filter) {
+  const auto admits = [&](const Stocked& each) {
+    return filter.admits(each.learnware.name, each.entry.listing.tags);
+  };
+  // Earlier versions are only in the file.
+  const bool has_versions = std::ranges::any_of(
+      filter.names, [](const std::string& name) { return name.find('@') != std::string::npos; });
+  if (!index_cache_ && !all_ && filter.tags.empty() && filter.names.empty())
+    all_ = stock_of(stored().catalogue());
+  const Stock* known = index_cache_ ? &index_cache_->stock() : all_ ? &*all_ : nullptr;
+  Stock found =
+      known != nullptr && !has_versions ? chosen_from(*known, admits) : stock_of(stored().catalogue(filter));
+  std::ranges::copy(chosen_from(attached_, admits), std::back_inserter(found));
   return found;
 }
 
 Result Market::list(const ListSettings& settings) {
   if (is_served()) return {answer_in(ask(name_, {"GET", "learnwares", settings.given}), name_), {}};
-  auto details = stored().details();
   Json entries = Json::array();
-  for (const io::Listing& listing : stored().listings(settings.filter)) {
-    entries.push_back({{"name", listing.name},
-                       {"columns", source_columns(listing.spec.columns, listing.spec.categories)},
-                       {"rows", listing.spec.rows},
-                       {"tags", listing.tags},
-                       {"description", listing.description},
-                       {"units", listing.spec.units}});
-    io::Details& own = details[listing.name];
-    if (!own.rows_held) own.rows_held = rows_held(stored(), listing.name);
-    add_details(entries.back(), own);
+  // A handle that is kept lists the file as it is now.
+  for (const auto& each :
+       index_cache_ ? stock(settings.filter) : stock_of(stored().catalogue(settings.filter))) {
+    if (each->learnware.donor) continue;
+    const learnware::Spec& spec = each->learnware.spec;
+    io::Details details = each->entry.details;
+    if (!details.rows_held) details.rows_held = rows_held(*this, *each);
+    Json& entry = entries.emplace_back(Json{{"name", each->learnware.name},
+                                            {"columns", source_columns(spec.columns, spec.categories)},
+                                            {"rows", spec.rows},
+                                            {"tags", each->entry.listing.tags},
+                                            {"description", each->entry.listing.description},
+                                            {"units", spec.units}});
+    add_details(entry, details);
+    entry["model_format"] = each->entry.model.format;
+    entry["points"] = spec.points.rows();
+    entry["least_support"] =
+        spec.support.empty() || spec.guarantee ? Json() : Json(std::ranges::min(spec.support));
+    entry["epsilon"] = spec.guarantee ? Json(spec.guarantee->epsilon) : Json();
   }
-  return {{{"learnwares", entries}}, {}};
+  return {{{"learnwares", std::move(entries)}}, {}};
+}
+
+Result Market::history(const std::string& name) {
+  if (is_served()) return {answer_in(ask(name_, {"GET", "history", {{{"name", name}}}}), name_), {}};
+  Json versions = Json::array();
+  for (const auto& [number, owner, added, sha256] : stored().history(name))
+    versions.push_back(
+        {{"version", number}, {"owner", owner}, {"added", known(added)}, {"sha256", known(sha256)}});
+  return {{{"name", name}, {"versions", std::move(versions)}}, {}};
+}
+
+Result Market::log(const LogSettings& settings) {
+  if (is_served())
+    return {answer_in(ask(name_, {"GET", "log", {{{"last", std::to_string(settings.last)}}}}), name_), {}};
+  Json entries = Json::array();
+  for (const auto& [time, who, action, name, version] : stored().log(settings.last))
+    entries.push_back({{"time", time},
+                       {"who", known(who)},
+                       {"action", action},
+                       {"name", name},
+                       {"version", version > 0 ? Json(version) : Json()}});
+  return {{{"log", std::move(entries)}}, {}};
+}
+
+Result Market::tokens() {
+  if (is_served()) return {answer_in(ask(name_, {"GET", "tokens"}), name_), {}};
+  Json entries = Json::array();
+  for (const auto& [site, added, sha256] : stored().tokens()) {
+    if (!sha256.empty()) entries.emplace_back(token_json(site))["added"] = added;
+  }
+  return {{{"tokens", std::move(entries)}}, {}};
+}
+
+Result Market::add_token(const std::string& name, const TokenSettings& settings) {
+  Json object = token_json({name, settings.role});
+  if (is_served())
+    return {
+        answer_in(
+            ask(name_, {"POST", "tokens", {{{"name", name}, {"role", object["role"].get<std::string>()}}}}),
+            name_),
+        {}};
+  change([&](io::MarketWriter& writer) { object["token"] = writer.add_token({name, settings.role}); });
+  return {object, {}};
+}
+
+void Market::revoke_token(const std::string& name) {
+  if (is_served()) return static_cast<void>(ask(name_, {"DELETE", "tokens", {{{"name", name}}}}));
+  change([&](io::MarketWriter& writer) { writer.revoke_token(name); });
 }
 
 Result Market::add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
@@ -166,6 +261,7 @@ Result Market::add(const Context& context, learnware::Spec spec, const io::Model
   });
   Json object{{"name", listing.name}, {"model_format", model.format}, {"inputs", added.spec.columns}};
   add_details(object, added.details);
+  object["sha256"] = added.details.version.sha256;
   add_notes(object, added.notes);
   return {object, added.notes};
 }
@@ -181,7 +277,7 @@ void Market::change(const std::function<void(io::MarketWriter&)>& edit) {
     edit(*writer_);
     has_changes_ = true;
   } else {
-    io::MarketWriter writer(name_);
+    io::MarketWriter writer(name_, site_);
     edit(writer);
     writer.commit();
   }
@@ -190,14 +286,11 @@ void Market::change(const std::function<void(io::MarketWriter&)>& edit) {
 }
 
 void Market::attach(Learnware learnware) {
-  if (std::ranges::count(*learnwares(), learnware.name, &Learnware::name) > 0)
+  if (has_name(stock(), learnware.name))
     throw DataError("the market has a learnware named '" + learnware.name + "' already");
-  all_->push_back(learnware);
-  attached_.push_back(std::move(learnware));
+  attached_.push_back(std::make_shared<Stocked>(std::move(learnware)));
 }
 
-bool Market::is_attached(const std::string& name) const {
-  return std::ranges::count(attached_, name, &Learnware::name) > 0;
-}
+bool Market::is_attached(const std::string& name) const { return has_name(attached_, name); }
 
 }  // namespace hetra::jobs

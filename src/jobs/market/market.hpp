@@ -1,13 +1,11 @@
 // A market as the jobs see it, and the jobs that keep one.
 #pragma once
 
-#include "hetra/io/market_file.hpp"
 #include "jobs/market/served_market.hpp"
 #include "jobs/market/spec.hpp"
+#include "jobs/market/stock.hpp"
 
 namespace hetra::jobs {
-
-using Learnwares = std::vector<learnware::Learnware>;
 
 struct ListSettings {
   io::Filter filter;
@@ -31,6 +29,20 @@ struct AddSettings {
   void declare_each(Options& options);
 };
 
+struct TokenSettings {
+  io::Role role = io::Role::Reader;
+
+  void declare(Options& options);
+  void validate() const {}
+};
+
+struct LogSettings {
+  Index last = 0;
+
+  void declare(Options& options);
+  void validate() const;
+};
+
 class SearchIndexCache;
 
 /// A file, its contents or a URL, with any learnwares whose models exist only in this process. It is read
@@ -38,9 +50,9 @@ class SearchIndexCache;
 class Market {
  public:
   explicit Market(std::string path) : name_(std::move(path)) {}
-  /// With what earlier searches of the same file have prepared.
-  Market(std::string path, std::shared_ptr<SearchIndexCache> index_cache)
-      : name_(std::move(path)), index_cache_(std::move(index_cache)) {}
+  /// As a server has it for one site, with what it has read and prepared.
+  Market(std::string path, std::shared_ptr<SearchIndexCache> index_cache, io::Site site)
+      : name_(std::move(path)), index_cache_(std::move(index_cache)), site_(std::move(site)) {}
   explicit Market(const io::MarketBytes& contents) : name_(contents.name), bytes_(contents.bytes) {}
 
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -53,9 +65,15 @@ class Market {
   /// As `MarketReader::freeze`, for a job that reads it more than once. A server then sends the bundle with
   /// its search.
   Market& frozen();
-  /// Those that the filter admits. Models are loaded into them as they are needed.
-  std::shared_ptr<Learnwares> learnwares(const io::Filter& filter = {});
+  /// Those that the filter admits.
+  Stock stock(const io::Filter& filter = {});
   Result list(const ListSettings& settings);
+  Result history(const std::string& name);
+  Result log(const LogSettings& settings);
+
+  Result tokens();
+  Result add_token(const std::string& name, const TokenSettings& settings);
+  void revoke_token(const std::string& name);
 
   /// `source` names the specification in messages.
   Result add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
@@ -74,9 +92,10 @@ class Market {
   std::unique_ptr<io::MarketWriter> writer_;
   bool has_changes_ = false;
   std::unique_ptr<io::MarketReader> reader_;
-  std::shared_ptr<Learnwares> all_;
-  Learnwares attached_;
+  std::optional<Stock> all_;
+  Stock attached_;
   std::shared_ptr<SearchIndexCache> index_cache_;
+  io::Site site_;
   bool is_frozen_ = false;
 };
 

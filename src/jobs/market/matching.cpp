@@ -61,7 +61,7 @@ Matching::Matching(std::shared_ptr<Market> searched, MatchingSettings chosen, bo
       learnwares(std::make_shared<Learnwares>()),
       has_labels_(has_labels) {
   settings.target = renamed(settings.target, settings.renames);
-  if (!market->is_served()) learnwares = search_index().learnwares;
+  if (!market->is_served()) search_index();
   converted_ = learnwares;
 }
 
@@ -73,7 +73,7 @@ Matching::Matching(const io::SavedPredictor& saved, const std::string& source)
 void Matching::adopt(const io::SavedPredictor& saved, const std::string& source) {
   market = std::make_shared<Market>(io::MarketBytes{saved.bundle, source});
   search_index_ = search_index_of(*market, {});
-  learnwares = search_index_->learnwares;
+  take_all();
   found = saved.recommendation;
   units = saved.units;
   if (target_unit.empty()) target_unit = saved.target_unit;
@@ -83,6 +83,34 @@ void Matching::adopt(const io::SavedPredictor& saved, const std::string& source)
   if (!std::ranges::all_of(found.matches, is_stored, &learnware::Match::learnware) ||
       !std::ranges::all_of(found.shortlist, is_stored) || !std::ranges::all_of(found.alternatives, is_stored))
     throw DataError(source + " names a learnware that it does not hold");
+}
+
+void Matching::take(std::span<const Index> places) {
+  converted_ = learnwares = std::make_shared<Learnwares>();
+  learnwares->reserve(places.size());
+  for (const Index place : places) {
+    learnwares->push_back(search_index_->stock[place]->learnware);
+    target_infos_.add(*search_index_->stock[place]);
+  }
+}
+
+void Matching::take_all() {
+  std::vector<Index> places(search_index_->stock.size());
+  std::iota(places.begin(), places.end(), 0);
+  take(places);
+}
+
+void Matching::take_candidates(const Context& context, const learnware::Spec& user_spec) {
+  const SearchIndex& index = *search_index_;
+  units = common_units(index.layouts, user_spec, notes);
+  // The sieve has the learnwares in their own units.
+  const bool sieves =
+      index.sieve && !settings.uses_subspace && std::ranges::none_of(index.layouts, [&](const Layout& each) {
+        return needs_converting(*each.spec, units);
+      });
+  sieves ? take(index.sieve->passing(user_spec, settings.search, context.threads())) : take_all();
+  settings.search.passed_over = std::ssize(index.stock) - std::ssize(*learnwares);
+  converted_ = convert_specs(learnwares, units, notes);
 }
 
 const SearchIndex& Matching::search_index() {
@@ -107,7 +135,7 @@ void Matching::search_served(const learnware::Spec& user_spec, Sketches seen) {
   found = {object.at("match"), object.at("reason")};
   for (const Json& match : object.at(found.match || force ? "learnwares" : "nearest")) {
     found.matches.push_back({std::ssize(*learnwares), match.at("weight"), match.at("missing_columns")});
-    learnwares->push_back({match.at("name")});
+    learnwares->push_back({.name = match.at("name"), .version = match.value("version", Index{0})});
   }
   if (!seen.empty()) suggest_names(user_spec, std::move(seen));
   // The callers make that note from the report.
@@ -139,31 +167,26 @@ io::SavedPredictor Matching::saved() const {
 void Matching::search(const Context& context, learnware::Spec user_spec, const std::string& source,
                       Sketches seen) {
   if (market->is_served()) return search_served(user_spec, std::move(seen));
-  if (learnwares->empty()) {
+  const auto& layouts = search_index_->layouts;
+  if (layouts.empty()) {
     found.reason = search_index_->why_empty;
     return;
   }
   if (user_spec.columns.empty()) {
-    user_spec.columns = learnwares->front().spec.columns;
-    const auto agrees = [&](const learnware::Learnware& other) {
-      return other.spec.columns == user_spec.columns;
-    };
-    if (std::ssize(user_spec.columns) != user_spec.points.columns() ||
-        !std::ranges::all_of(*learnwares, agrees))
+    user_spec.columns = layouts[0].spec->columns;
+    const auto agrees = [&](const Layout& other) { return other.spec->columns == user_spec.columns; };
+    if (std::ssize(user_spec.columns) != user_spec.points.columns() || !std::ranges::all_of(layouts, agrees))
       throw DataError(source + " has no column names, and a market matches by name; give them with " +
                       spelt("columns"));
     notes.push_back(
         {NoteKind::AssumedColumns, source + " has no column names; they are taken to be the learnwares': " +
                                        first_few(user_spec.columns, 3)});
   }
-  units = common_units(*learnwares, user_spec, notes);
-  converted_ = convert_specs(learnwares, units, notes);
+  take_candidates(context, user_spec);
   const Learnwares& all = *converted_;
   if (settings.uses_subspace) subspace = market->stored().subspace(context, all, settings.subspace);
   found = settings.uses_subspace ? learnware::search(context, all, subspace, user_spec, settings.search)
-          : search_index_->sieve && converted_ == search_index_->learnwares
-              ? learnware::search(context, all, *search_index_->sieve, user_spec, settings.search)
-              : learnware::search(context, all, user_spec, settings.search);
+                                 : learnware::search(context, all, user_spec, settings.search);
   advise(user_spec, std::move(seen));
 }
 
@@ -190,8 +213,8 @@ void Matching::advise(const learnware::Spec& user_spec, Sketches seen) {
   note_far_values(found, user_spec, notes);
   note_undeclared_units(all, found, user_spec, notes);
   if (!found.match && !force) return;
-  target_infos().judge(all, found, has_labels_ ? "" : settings.target, settings.mixes_targets, notes);
-  judge_match_classes([&](const learnware::Learnware& each) { return target_infos().of(each).classes; });
+  target_infos_.judge(all, found, has_labels_ ? "" : settings.target, settings.mixes_targets, notes);
+  judge_match_classes([&](const learnware::Learnware& each) { return target_infos_.of(each).classes; });
 }
 
 void Matching::judge_match_classes(
@@ -207,7 +230,7 @@ void Matching::judge_match_classes(
 
 void Matching::judge_loaded_classes(const Context& context) {
   judge_match_classes([&](const learnware::Learnware& each) {
-    const io::TargetInfo& target_info = target_infos().of(each);
+    const io::TargetInfo& target_info = target_infos_.of(each);
     return target_info.task == io::TargetInfo::Task::Unknown
                ? each.model->predict(context, each.spec.points).classes
                : target_info.classes;
@@ -223,7 +246,7 @@ std::vector<Index> Matching::reserves() const {
   if (is_settled_ || found.matches.empty()) return {};
   std::vector<Index> places(found.witnesses().begin(), found.witnesses().end());
   if (!has_labels_) return places;
-  const auto target_of = [&](Index place) { return folded(target_infos().of((*learnwares)[place]).target); };
+  const auto target_of = [&](Index place) { return folded(target_infos_.of((*learnwares)[place]).target); };
   for (const Index place : found.shortlist) {
     const bool has_the_target = settings.mixes_targets || target_of(place).empty() ||
                                 target_of(place) == target_of(found.matches[0].learnware);
@@ -241,10 +264,15 @@ std::vector<Index> Matching::with_reserves() const {
   return places;
 }
 
+std::string Matching::label_of(Index learnware) const {
+  const auto& [name, version] = std::tie(name_of(learnware), (*learnwares)[learnware].version);
+  return version > 1 ? fmt::format("{}@{}", name, version) : name;
+}
+
 void Matching::load_model(Index place) {
   learnware::Learnware& stored = (*learnwares)[place];
   if (!stored.model) market->stored().load_model(stored);
-  const std::string& own = target_infos().of(stored).unit;
+  const std::string& own = target_infos_.of(stored).unit;
   io::Conversion output;
   try {
     if (!own.empty()) output = io::conversion(own, target_unit);
@@ -259,7 +287,7 @@ void Matching::load_model(Index place) {
 const Learnwares& Matching::with_models() {
   const std::vector<Index> places = with_reserves();
   for (std::size_t k = 0; k < places.size(); ++k) {
-    if (target_unit.empty()) target_unit = target_infos().of((*learnwares)[places[k]]).unit;
+    if (target_unit.empty()) target_unit = target_infos_.of((*learnwares)[places[k]]).unit;
     try {
       load_model(places[k]);
     } catch (const DataError&) {
@@ -284,7 +312,6 @@ void Matching::settle(const learnware::Reuse& reuse) {
 
 void Matching::drop_left_out() {
   search_index_ = std::make_shared<SearchIndex>(search_index_->without(left_out_));
-  converted_ = learnwares = search_index_->learnwares;
   is_settled_ = false;
   served_.clear();
   std::erase_if(notes, [](const Note& note) { return note.kind != NoteKind::LeftOut; });
@@ -292,16 +319,23 @@ void Matching::drop_left_out() {
 
 void Matching::move_to(std::shared_ptr<Market> other) {
   if (other == market || (other->is_served() && other->name() == market->name())) return;
-  Matching moved(std::move(other), settings, force);
-  moved.converted_ = convert_specs(moved.learnwares, units, moved.notes);
+  const auto index = search_index_of(*other, {settings.among.filter, settings.target, false});
+  std::map<std::string, const learnware::Learnware*> by_name;
+  for (const auto& each : index->stock) by_name[each->learnware.name] = &each->learnware;
+  const std::size_t searched = learnwares->size();
+  auto moved = std::make_shared<Learnwares>(*learnwares);
+  for (learnware::Learnware& each : *moved) {
+    if (!each.donor && by_name.contains(each.name)) each = *by_name[each.name];
+  }
   for (const auto& match : found.matches) {
-    if (match.learnware >= std::ssize(*moved.learnwares) ||
-        moved.name_of(match.learnware) != name_of(match.learnware))
+    if (!by_name.contains(name_of(match.learnware)))
       throw InvalidArgument("the matches are from another market");
   }
-  market = moved.market;
-  learnwares = moved.learnwares;
-  converted_ = moved.converted_;
+  market = std::move(other);
+  learnwares = std::move(moved);
+  Notes repeated;
+  converted_ = convert_specs(learnwares, units, repeated);
+  if (converted_->size() != searched) throw InvalidArgument("the matches are from another market");
 }
 
 void Matching::require_stored() const {
@@ -334,7 +368,9 @@ Json Matching::matches_json() const {
     list.push_back({{"name", name_of(match.learnware)},
                     {"weight", match.weight},
                     {"missing_columns", match.missing_columns}});
-    if (const std::string& target = target_infos().of((*learnwares)[match.learnware]).target; !target.empty())
+    if (const Index version = (*learnwares)[match.learnware].version; version > 0)
+      list.back()["version"] = version;
+    if (const std::string& target = target_infos_.of((*learnwares)[match.learnware]).target; !target.empty())
       list.back()["target"] = target;
   }
   return list;

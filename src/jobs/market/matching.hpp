@@ -61,6 +61,9 @@ class Matching {
   void judge_loaded_classes(const Context& context);
   /// Whether it is the name that was asked for, or some learnware's target.
   [[nodiscard]] bool is_target(const std::string& name);
+  /// The recommended learnwares, and then the others whose models a reuse consults. A bundle has those
+  /// models.
+  [[nodiscard]] std::vector<Index> with_reserves() const;
   [[nodiscard]] std::string bundle_bytes() const;
   /// Writes nothing, and returns false, without a match that is real or forced.
   bool write_bundle(const std::string& path);
@@ -73,11 +76,13 @@ class Matching {
   const SearchIndex& search_index();
   /// By its place among those searched.
   [[nodiscard]] const std::string& name_of(Index learnware) const { return (*learnwares)[learnware].name; }
+  /// With its version, if that is not the first.
+  [[nodiscard]] std::string label_of(Index learnware) const;
 
   MatchingSettings settings;
   bool force;
   std::shared_ptr<Market> market;
-  std::shared_ptr<Learnwares> learnwares;  ///< as they are stored
+  std::shared_ptr<Learnwares> learnwares;  ///< that were searched, as they are stored
   learnware::Units units;                  ///< in which they are compared
   std::string target_unit;       ///< of the predictions; by default that of the heaviest which declares one
   learnware::Subspace subspace;  ///< only for that method
@@ -87,12 +92,14 @@ class Matching {
  private:
   void search_served(const learnware::Spec& user_spec, Sketches seen);
   void adopt(const io::SavedPredictor& saved, const std::string& source);
-  [[nodiscard]] const TargetInfos& target_infos() const { return search_index_->target_infos; }
+  /// Copies these of the index's learnwares, so that models can be loaded into them.
+  void take(std::span<const Index> places);
+  void take_all();
+  /// Takes those that are worth a search, in common units.
+  void take_candidates(const Context& context, const learnware::Spec& user_spec);
   void advise(const learnware::Spec& user_spec, Sketches seen);
   /// Those whose models a reuse consults besides the recommended ones.
   [[nodiscard]] std::vector<Index> reserves() const;
-  /// The recommended ones, and then those.
-  [[nodiscard]] std::vector<Index> with_reserves() const;
   void load_model(Index place);
   [[nodiscard]] Json matches_json() const;
   void judge_match_classes(
@@ -102,6 +109,7 @@ class Matching {
   std::shared_ptr<Learnwares>
       converted_;  ///< in `units`; the stored ones themselves if they need no conversion
   std::shared_ptr<const SearchIndex> search_index_;
+  TargetInfos target_infos_;
   std::string served_;  ///< a server's JSON of the search
   bool has_labels_ = false;
   bool is_settled_ = false;

@@ -129,7 +129,7 @@ std::string Reused::text() const {
   TextRows rows{{"learnware", "weight", "rows", "columns filled in"}};
   for (const auto& match : matching.found.matches) {
     rows.push_back(
-        {matching.name_of(match.learnware), fmt::format("{:.3f}", match.weight),
+        {matching.label_of(match.learnware), fmt::format("{:.3f}", match.weight),
          std::to_string(std::ranges::count(found.predictions, match.learnware, &Prediction::learnware)),
          std::to_string(match.missing_columns.size())});
   }

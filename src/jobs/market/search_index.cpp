@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <set>
 
 #include "jobs/text.hpp"
@@ -12,44 +11,41 @@
 namespace hetra::jobs {
 namespace {
 
-// Each may be a copy of all specifications.
-constexpr std::size_t kMostKeptIndices = 4;
+constexpr std::size_t kMostKeptIndices = 16;
 
-std::string why_empty(const Market& market, const Selection& selection, const TargetInfos& target_infos,
-                      const Learnwares& admitted) {
+std::string why_empty(const Market& market, const Selection& selection, const Stock& admitted) {
   const io::Filter& filter = selection.filter;
-  if (!admitted.empty()) {
-    std::vector<Index> places(admitted.size());
-    std::iota(places.begin(), places.end(), 0);
+  if (!admitted.empty())
     return fmt::format("no learnware of {} predicts '{}'; they predict {}", market.name(), selection.target,
-                       target_infos.listed(admitted, places));
-  }
+                       listed_targets(admitted));
   return market.name() + " has no learnwares" +
          (filter.tags.empty() ? "" : " tagged " + first_few(filter.tags, filter.tags.size())) +
          (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
 }
 
-SearchIndex index_of(const std::shared_ptr<Learnwares>& chosen, TargetInfos target_infos) {
-  SearchIndex index{chosen, std::move(target_infos), Vocabulary(*chosen)};
-  if (chosen->empty()) return index;
+SearchIndex index_of(Stock chosen) {
+  const auto layouts = layouts_of(chosen);
+  SearchIndex index{std::move(chosen), layouts, Vocabulary(layouts)};
+  if (index.stock.empty()) return index;
   std::set<std::string> targets;
-  for (const learnware::Learnware& each : *chosen) targets.insert(index.target_infos.of(each).target);
+  std::vector<const learnware::Sieve::Profile*> profiles;
+  for (const auto& each : index.stock) {
+    targets.insert(each->entry.details.target_info.target);
+    profiles.push_back(&each->profile);
+  }
   index.targets.assign(targets.begin(), targets.end());
-  const learnware::Learnware& first = chosen->front();
+  const learnware::Learnware& first = index.stock.front()->learnware;
   index.example = fmt::format("'{}', for one, takes {}", first.name,
                               first_few(source_columns(first.spec.columns, first.spec.categories), 3));
-  if (std::ssize(*chosen) > learnware::Sieve::kLeastLearnwares) index.sieve.emplace(*chosen);
+  if (std::ssize(profiles) > learnware::Sieve::kLeastLearnwares) index.sieve.emplace(profiles);
   return index;
 }
 
 SearchIndex read_search_index(Market& market, const Selection& selection) {
-  TargetInfos target_infos(market.stored().details());
-  const auto admitted = market.learnwares(selection.filter);
-  const auto chosen = selection.target.empty() ? admitted
-                                               : std::make_shared<Learnwares>(target_infos.select(
-                                                     *admitted, selection.target, selection.has_labels));
-  SearchIndex index = index_of(chosen, std::move(target_infos));
-  if (chosen->empty()) index.why_empty = why_empty(market, selection, index.target_infos, *admitted);
+  const Stock admitted = market.stock(selection.filter);
+  SearchIndex index = index_of(
+      selection.target.empty() ? admitted : with_target(admitted, selection.target, selection.has_labels));
+  if (index.stock.empty()) index.why_empty = why_empty(market, selection, admitted);
   return index;
 }
 
@@ -61,8 +57,8 @@ SearchIndex served_search_index(const Market& market, const Selection& selection
   options.insert(options.end(),
                  {{"target", selection.target}, {"labelled", selection.has_labels ? "true" : "false"}});
   const Json outline = answer_in(ask(market.name(), call), market.name());
-  return {std::make_shared<Learnwares>(),
-          TargetInfos({}),
+  return {{},
+          {},
           Vocabulary(outline.at("columns"), outline.at("categories")),
           outline.at("targets"),
           outline.at("example"),
@@ -80,10 +76,9 @@ Json SearchIndex::outline() const {
 }
 
 SearchIndex SearchIndex::without(std::span<const std::string> names) const {
-  const auto rest = std::make_shared<Learnwares>(*learnwares);
-  std::erase_if(*rest,
-                [&](const learnware::Learnware& each) { return std::ranges::count(names, each.name) > 0; });
-  return index_of(rest, target_infos);
+  Stock rest = stock;
+  std::erase_if(rest, [&](const auto& each) { return std::ranges::count(names, each->learnware.name) > 0; });
+  return index_of(std::move(rest));
 }
 
 std::shared_ptr<const SearchIndex> search_index_of(Market& market, const Selection& selection) {

@@ -16,10 +16,10 @@ struct Selection {
   bool has_labels = false;
 };
 
-/// A server's searches share it, so those must load no models into the learnwares.
+/// A server's searches share it.
 struct SearchIndex {
-  std::shared_ptr<Learnwares> learnwares;
-  TargetInfos target_infos;
+  Stock stock;
+  std::vector<Layout> layouts;
   Vocabulary vocabulary;
   std::vector<std::string> targets;
   std::string example;    ///< "'name', for one, takes a, b"
@@ -34,14 +34,18 @@ struct SearchIndex {
 /// Of a served market it has no learnwares, only their outline.
 std::shared_ptr<const SearchIndex> search_index_of(Market& market, const Selection& selection);
 
-/// The last few search indices of a market that has not changed.
+/// A market at one moment, with its last few search indices.
 class SearchIndexCache {
  public:
+  explicit SearchIndexCache(Stock stock) : stock_(std::move(stock)) {}
+
+  [[nodiscard]] const Stock& stock() const { return stock_; }
   std::shared_ptr<const SearchIndex> get(Market& market, const Selection& selection);
 
  private:
   using Key = std::tuple<std::vector<std::string>, std::vector<std::string>, std::string, bool>;
 
+  Stock stock_;
   std::mutex mutex_;
   std::list<std::pair<Key, std::shared_ptr<const SearchIndex>>> kept_;  ///< the latest first
 };

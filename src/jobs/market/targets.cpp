@@ -24,21 +24,28 @@ std::string groups_text(const Groups& groups) {
 }  // namespace
 
 const io::TargetInfo& TargetInfos::of(const learnware::Learnware& learnware) const {
-  const auto found = details_.find(learnware.name);
-  return found == details_.end() ? unknown_ : found->second.target_info;
+  const auto found = infos_.find(learnware.name);
+  return found == infos_.end() ? unknown_ : found->second;
 }
 
-Learnwares TargetInfos::select(const Learnwares& all, const std::string& target, bool has_labels) const {
-  const auto has_it = [&](const learnware::Learnware& each) {
-    return folded(of(each).target) == folded(target);
+Stock with_target(const Stock& all, const std::string& target, bool has_labels) {
+  const auto has_it = [wanted = folded(target)](const Stocked& each) {
+    return folded(each.entry.details.target_info.target) == wanted;
   };
-  const bool is_known = std::ranges::any_of(all, has_it);
-  Learnwares chosen;
-  for (const learnware::Learnware& each : all) {
-    const bool may_have_it = of(each).target.empty() ? has_labels || !is_known : has_labels && !is_known;
-    if (each.donor || has_it(each) || may_have_it) chosen.push_back(each);
+  const bool is_known = std::ranges::any_of(all, [&](const auto& each) { return has_it(*each); });
+  return chosen_from(all, [&](const Stocked& each) {
+    return has_it(each) || (each.entry.details.target_info.target.empty() ? has_labels || !is_known
+                                                                          : has_labels && !is_known);
+  });
+}
+
+std::string listed_targets(const Stock& all) {
+  Groups groups;
+  for (const auto& each : all) {
+    if (const std::string& target = each->entry.details.target_info.target; !target.empty())
+      groups[target].push_back(each->learnware.name);
   }
-  return std::ranges::all_of(chosen, &learnware::Learnware::donor) ? Learnwares() : chosen;
+  return groups_text(groups);
 }
 
 std::string TargetInfos::listed(const Learnwares& all, std::span<const Index> places) const {

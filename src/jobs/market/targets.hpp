@@ -8,14 +8,10 @@ namespace hetra::jobs {
 /// What each learnware predicts.
 class TargetInfos {
  public:
-  explicit TargetInfos(std::map<std::string, io::Details> details) : details_(std::move(details)) {}
+  void add(const Stocked& each) { infos_[each.learnware.name] = each.entry.details.target_info; }
 
   /// It is empty for a learnware that does not say.
   [[nodiscard]] const io::TargetInfo& of(const learnware::Learnware& learnware) const;
-
-  /// Those with this target. Learnwares that name none stay if no other has it. With labelled rows they
-  /// always stay, and so does every learnware if none has it, since the name may be the user's own.
-  [[nodiscard]] Learnwares select(const Learnwares& all, const std::string& target, bool has_labels) const;
 
   /// "price (a, b), lead time (c)"
   [[nodiscard]] std::string listed(const Learnwares& all, std::span<const Index> places) const;
@@ -26,9 +22,16 @@ class TargetInfos {
              bool may_differ, Notes& notes) const;
 
  private:
-  std::map<std::string, io::Details> details_;
+  std::map<std::string, io::TargetInfo> infos_;
   io::TargetInfo unknown_;
 };
+
+/// Those with this target. Learnwares that name none stay if no other has it. With labelled rows they always
+/// stay, and so does every learnware if none has it, since the name may be the user's own.
+Stock with_target(const Stock& all, const std::string& target, bool has_labels);
+
+/// As `TargetInfos::listed`, for all of them.
+std::string listed_targets(const Stock& all);
 
 /// Classes that are probably the same under other names are a DataError: numbers beside words, other letter
 /// case, or two ways to say no and yes. `classes` has each match's.

@@ -69,13 +69,13 @@ void add_twins(std::span<const std::string> columns, std::set<std::string>& twin
 
 }  // namespace
 
-Vocabulary::Vocabulary(std::span<const learnware::Learnware> learnwares) {
+Vocabulary::Vocabulary(std::span<const Layout> layouts) {
   std::set<std::string> columns;
   std::set<std::string> categories;
-  for (const learnware::Learnware& learnware : learnwares) {
-    columns.insert(learnware.spec.columns.begin(), learnware.spec.columns.end());
-    categories.insert(learnware.spec.categories.begin(), learnware.spec.categories.end());
-    if (!learnware.spec.categories.empty()) add_twins(learnware.spec.columns, twins_);
+  for (const auto& [spec, count] : layouts) {
+    columns.insert(spec->columns.begin(), spec->columns.end());
+    categories.insert(spec->categories.begin(), spec->categories.end());
+    if (!spec->categories.empty()) add_twins(spec->columns, twins_);
   }
   columns_.assign(columns.begin(), columns.end());
   categories_.assign(categories.begin(), categories.end());

@@ -9,7 +9,7 @@ namespace hetra::jobs {
 /// The columns that are read. A table's others, such as names and labels, may hold anything.
 class Vocabulary {
  public:
-  explicit Vocabulary(std::span<const learnware::Learnware> learnwares);
+  explicit Vocabulary(std::span<const Layout> layouts);
   Vocabulary(std::vector<std::string> columns, std::vector<std::string> categories)
       : columns_(std::move(columns)), categories_(std::move(categories)), market_columns_(columns_.size()) {}
 

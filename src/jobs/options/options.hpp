@@ -106,6 +106,12 @@ class Options {
   std::vector<Option> list_;
 };
 
+/// For a job without options of its own.
+struct NoSettings {
+  void declare(Options& /*options*/) {}
+  void validate() const {}
+};
+
 /// For the names, types and defaults alone.
 template <class Settings>
 const Options& options_of() {

@@ -43,7 +43,6 @@ constexpr double kMatchingShare = 0.4;
 // A point is an outlier at this multiple of the largest distance that is a match. One point's distance is
 // noisier than the table's, so it gets more room.
 constexpr double kOutlying = 2;
-constexpr Index kSievedShortlists = 8;
 // The hull distance of embeddings that is as far as the calibrated limit.
 constexpr double kFarthestHull = 1.2;
 constexpr std::size_t kMostFindings = 3;
@@ -309,7 +308,7 @@ Recommendation recommend(const Context& context, std::span<const Learnware> lear
   conclude(lack,
            are_embeddings ? std::vector<FarColumn>()
                           : far_columns(specs, user_spec, responsibilities, options.tolerance),
-           std::ranges::count(learnwares, false, &Learnware::donor), found);
+           std::ranges::count(learnwares, false, &Learnware::donor) + options.passed_over, found);
   found.report = job.finish();
   return found;
 }
@@ -320,12 +319,7 @@ Recommendation search_with(const Context& context, std::span<const Learnware> le
   if (user_spec.columns.empty()) throw DataError("the specification has no column names");
   std::vector<Index> candidates(learnwares.size());
   std::iota(candidates.begin(), candidates.end(), 0);
-  if (sieve != nullptr && sieve->size() > Sieve::kLeastLearnwares &&
-      options.shortlist < sieve->size() / kSievedShortlists) {
-    // The sieve knows a category only by the levels that both sides have.
-    auto passed = sieve->candidates(user_spec, kSievedShortlists * options.shortlist, context.threads());
-    if (!passed.empty()) candidates = std::move(passed);
-  }
+  if (sieve != nullptr) candidates = sieve->passing(user_spec, options, context.threads());
   return with_fallback(context,
                        [&] { return recommend(context, learnwares, candidates, user_spec, options); });
 }

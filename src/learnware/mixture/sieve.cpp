@@ -3,11 +3,13 @@
 // learnware's many.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <unordered_map>
 
 #include "learnware/learnwares.hpp"
 #include "learnware/mixture/shortlist.hpp"
 #include "numerics/linear_algebra.hpp"
+#include "support/hash.hpp"
 #include "support/names.hpp"
 #include "system/parallel.hpp"
 
@@ -19,6 +21,8 @@ constexpr double kLeastVariance = 1e-3;
 // In the market's deviations. A farther value tells no more, and its square must fit a float.
 constexpr double kFarthestMean = 1e6;
 
+constexpr Index kSievedShortlists = 8;
+
 struct Moments {
   std::int32_t column;
   double mean = 0, variance = 0;
@@ -26,22 +30,56 @@ struct Moments {
 
 }  // namespace
 
+Sieve::Profile::Profile(const Learnware& learnware) {
+  require_valid({&learnware, 1});
+  const Spec& spec = learnware.spec;
+  const auto note = [&](char kind, const std::string& text) {
+    layout.append(std::to_string(text.size())).append(1, kind).append(text);
+  };
+  const auto shares = row_shares(spec);
+  for (Index j = 0; j < spec.points.columns(); ++j) {
+    note(':', spec.columns[j]);
+    columns.push_back(folded(spec.columns[j]));
+    const auto values = as_dense(spec.points).col(j).array();
+    const double mean = (values * as_vector(shares).array()).sum();
+    moments.emplace_back(mean, ((values - mean).square() * as_vector(shares).array()).sum() +
+                                   (spec.spread.empty() ? 0 : spec.spread[j] * spec.spread[j]));
+  }
+  for (const std::string& category : spec.categories) note('=', category);
+  for (const auto& [column, unit] : spec.units) {
+    note('[', column);
+    note(']', unit);
+  }
+  digest = stable_hash(layout);
+}
+
 Sieve::Sieve(std::span<const Learnware> learnwares) {
-  require_valid(learnwares);
+  if (learnwares.empty()) require_valid(learnwares);
+  const std::vector<Profile> profiles(learnwares.begin(), learnwares.end());
+  std::vector<const Profile*> pointers(profiles.size());
+  std::iota(pointers.begin(), pointers.end(), profiles.data());
+  take(pointers);
+}
+
+Sieve::Sieve(std::span<const Profile* const> profiles) { take(profiles); }
+
+void Sieve::take(std::span<const Profile* const> profiles) {
   std::unordered_map<std::string, std::int32_t> number_of;
+  std::unordered_map<const Profile*, std::vector<std::int32_t>, ByLayout, ByLayout> of_layout;
   std::vector<Moments> all;
-  for (const Learnware& learnware : learnwares) {
-    const Spec& spec = learnware.spec;
-    const auto shares = row_shares(spec);
-    for (Index j = 0; j < spec.points.columns(); ++j) {
-      const auto [entry, is_new] = number_of.try_emplace(folded(spec.columns[j]), std::ssize(columns_));
+  for (const Profile* profile : profiles) starts_.push_back(starts_.back() + std::ssize(profile->moments));
+  all.reserve(starts_.back());
+  entries_.reserve(starts_.back());
+  for (const Profile* profile : profiles) {
+    auto& numbers = of_layout[profile];
+    while (numbers.size() < profile->columns.size()) {
+      const auto [entry, is_new] =
+          number_of.try_emplace(profile->columns[numbers.size()], std::ssize(columns_));
       if (is_new) columns_.push_back(entry->first);
-      const auto values = as_dense(spec.points).col(j).array();
-      Moments& own = all.emplace_back(Moments{entry->second, (values * as_vector(shares).array()).sum()});
-      own.variance = ((values - own.mean).square() * as_vector(shares).array()).sum() +
-                     (spec.spread.empty() ? 0 : spec.spread[j] * spec.spread[j]);
+      numbers.push_back(entry->second);
     }
-    starts_.push_back(std::ssize(all));
+    for (std::size_t j = 0; j < numbers.size(); ++j)
+      all.push_back({numbers[j], profile->moments[j].first, profile->moments[j].second});
   }
   means_.resize(columns_.size());
   deviations_.resize(columns_.size());
@@ -58,8 +96,21 @@ Sieve::Sieve(std::span<const Learnware> learnwares) {
     entries_.push_back({column,
                         static_cast<float>(std::clamp((mean - means_[column]) / deviations_[column],
                                                       -kFarthestMean, kFarthestMean)),
-                        static_cast<float>(0.5 / relative), static_cast<float>(std::log(relative) / 2)});
+                        static_cast<float>(0.5 / relative), std::log(static_cast<float>(relative)) / 2});
   }
+}
+
+std::vector<Index> Sieve::passing(const Spec& user_spec, const SearchOptions& options, int threads) const {
+  user_spec.validate();
+  // The sieve knows a category only by the levels that both sides have, so it may pass none.
+  auto passed = size() > kLeastLearnwares && options.shortlist < size() / kSievedShortlists &&
+                        !user_spec.columns.empty()
+                    ? candidates(user_spec, kSievedShortlists * options.shortlist, threads)
+                    : std::vector<Index>();
+  if (!passed.empty()) return passed;
+  passed.resize(size());
+  std::iota(passed.begin(), passed.end(), 0);
+  return passed;
 }
 
 std::vector<Index> Sieve::candidates(const Spec& user_spec, Index count, int threads) const {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "hetra/error.hpp"
+#include "hetra/io/market_file.hpp"
 #include "support/memory.hpp"
 
 namespace hetra::io {
@@ -19,15 +19,45 @@ Database::Database(const std::string& path, bool create) : path_(path) {
   if (path.empty()) throw InvalidArgument("the market needs a file name");
   // The path is made absolute because SQLite gives ":memory:" and "file:" meanings of their own. A reader
   // also asks to write, so that it can undo what a killed writer left; SQLite settles for less if it must.
+  open(std::filesystem::absolute(path), SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0));
+}
+
+void Database::open(const std::string& name, int flags) {
   sqlite3* connection = nullptr;
-  const int status = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &connection, flags, nullptr);
   connection_.reset(connection);
-  if (status == SQLITE_CANTOPEN) {
-    throw DataError(fmt::format("cannot open {}: {}", path, std::strerror(sqlite3_system_errno(connection))));
-  }
+  if (status == SQLITE_CANTOPEN)
+    throw DataError(
+        fmt::format("cannot open {}: {}", path_, std::strerror(sqlite3_system_errno(connection))));
   check(status);
   configure();
+}
+
+// With a write-ahead log, readers hold nobody up.
+bool Database::locks_for_long() {
+  constexpr std::uintmax_t kQuicklyRead = 1 << 20;
+  return is_file() && stored_bytes() > kQuicklyRead && query("PRAGMA journal_mode").at(0).at(0) != "wal";
+}
+
+std::pair<std::int64_t, std::filesystem::file_time_type> Database::stamp() {
+  const Snapshot snapshot(*this);
+  const std::int64_t commits = generation();
+  std::error_code removed;
+  return {commits, std::filesystem::last_write_time(path_, removed)};
+}
+
+Database Database::unlocked() const {
+  std::string uri = "file:";
+  for (const unsigned char byte : std::string_view(sqlite3_db_filename(connection_.get(), "main")))
+    uri += fmt::format("%{:02x}", byte);
+  Database database;
+  database.path_ = path_;
+  database.open(uri + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+  return database;
+}
+
+bool Database::has_table(std::string_view name) {
+  return !query("SELECT 1 FROM sqlite_master WHERE name = ?", {name}).empty();
 }
 
 void Database::configure() {
@@ -36,7 +66,9 @@ void Database::configure() {
   // A stranger's file could hide a query without end in either.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
-  execute("PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON");
+  execute(
+      "PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON; PRAGMA "
+      "secure_delete = ON");
 }
 
 void Database::execute(const std::string& script) {
@@ -55,6 +87,8 @@ Database Database::in_memory(const std::string& name, std::string_view image) {
     auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(image.size()));
     if (copy == nullptr) throw std::bad_alloc();
     std::memcpy(copy, image.data(), image.size());
+    // These two bytes of the header say that the file has a write-ahead log, which a copy cannot have.
+    if (image.size() > 19 && copy[18] == 2) copy[18] = copy[19] = 1;
     database.check(sqlite3_deserialize(connection, "main", copy, std::ssize(image), std::ssize(image),
                                        SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
   }
@@ -75,6 +109,14 @@ std::string Database::image() const {
       sqlite3_serialize(connection_.get(), "main", &size, 0), sqlite3_free);
   if (!bytes) throw std::bad_alloc();
   return {bytes.get(), bytes.get() + size};
+}
+
+void Database::copy_to(Database& other) const {
+  sqlite3_backup* backup = sqlite3_backup_init(other.connection_.get(), "main", connection_.get(), "main");
+  if (backup == nullptr) return other.check(sqlite3_errcode(other.connection_.get()));
+  const int status = sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  other.check(status, SQLITE_DONE);
 }
 
 std::vector<Database::Row> Database::query(const char* sql, Parameters parameters) {
@@ -113,6 +155,7 @@ void Database::for_each_row(const char* sql, Parameters parameters, const std::f
 
 void Database::check(int status, int expected) const {
   if (status == SQLITE_NOMEM) throw shortage("what " + path_ + " holds", "keep smaller models in it");
+  if (status == SQLITE_BUSY) throw MarketBusy(path_ + " is locked by another program; try again");
   if (status != expected)
     throw DataError(fmt::format("cannot use {} as a market: {}", path_, sqlite3_errmsg(connection_.get())));
 }

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -55,8 +56,34 @@ class Database {
   /// The same without keeping them. The cells are valid during the call.
   void for_each_row(const char* sql, Parameters parameters, const std::function<void(Cells)>& visit);
   std::int64_t number(const char* sql) { return std::stoll(query(sql).at(0).at(0)); }
+  [[nodiscard]] bool is_in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
+  bool has_table(std::string_view name);
   /// The bytes of its file.
   [[nodiscard]] std::string image() const;
+  /// In place of all that the other holds.
+  void copy_to(Database& other) const;
+  void set_patience(int milliseconds) { sqlite3_busy_timeout(connection_.get(), milliseconds); }
+  /// It changes when another connection commits.
+  std::int64_t generation() { return number("PRAGMA data_version"); }
+
+  /// Returns read(a database that is in one state). A lock would make writers wait for as long as this
+  /// process is stopped. So a large file is read without one, and the result stands if nobody has written
+  /// meanwhile.
+  template <class Read>
+  auto reading(const Read& read) {
+    for (int attempt = 0; attempt < 2 && locks_for_long(); ++attempt) {
+      const auto before = stamp();
+      try {
+        Database own = unlocked();
+        auto found = read(own);
+        if (stamp() == before) return found;
+      } catch (const std::exception&) {
+        if (stamp() == before) throw;
+      }
+    }
+    const Snapshot snapshot(*this);
+    return read(*this);
+  }
 
  private:
   Database() = default;
@@ -66,6 +93,11 @@ class Database {
     void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
   };
 
+  void open(const std::string& name, int flags);
+  bool locks_for_long();
+  /// It also shows a change that was written and rolled back.
+  std::pair<std::int64_t, std::filesystem::file_time_type> stamp();
+  [[nodiscard]] Database unlocked() const;
   void configure();
   void check(int status, int expected = SQLITE_OK) const;
 

@@ -13,7 +13,7 @@ using Task = TargetInfo::Task;
 constexpr std::array<std::string_view, 4> kOutputNames{"auto", "value", "probability", "logit"};
 
 std::string details_text(const Details& details) {
-  const auto& [target_info, licence, options, allows_rows, rows_held, reliance] = details;
+  const auto& [target_info, licence, options, allows_rows, rows_held, reliance, version, owner] = details;
   Json json{{"target", target_info.target},
             {"declared", target_info.is_declared},
             {"classes", target_info.classes},
@@ -41,7 +41,7 @@ std::string details_text(const Details& details) {
 Details read_details(std::string_view text, std::string_view source) {
   return read_document(text, source, "learnware", [&](const Json& json) {
     Details details;
-    auto& [target_info, licence, options, allows_rows, rows_held, reliance] = details;
+    auto& [target_info, licence, options, allows_rows, rows_held, reliance, version, owner] = details;
     if (json.contains("rows_held")) rows_held = json["rows_held"].get<Index>();
     if (json.contains("reliance")) json["reliance"].get_to(reliance);
     json.at("target").get_to(target_info.target);

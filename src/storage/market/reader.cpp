@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -7,9 +8,9 @@
 
 #include "hetra/io/output_file.hpp"
 #include "learnware/models/readers/binding.hpp"
-#include "storage/market/details.hpp"
+#include "storage/market/accounts.hpp"
+#include "storage/market/entries.hpp"
 #include "storage/market/fits.hpp"
-#include "storage/market/schema.hpp"
 #include "storage/spec_formats.hpp"
 #include "support/memory.hpp"
 
@@ -25,100 +26,36 @@ bool Filter::admits(const std::string& name, std::span<const std::string> its_ta
   return std::ranges::all_of(tags, has_tag) && (names.empty() || std::ranges::any_of(names, has_name));
 }
 
+namespace {
+
+/// The version that was searched, with its model.
+Entry unchanged_entry(Database& database, const Learnware& learnware) {
+  auto found = find_entry(database, learnware.name, learnware.version);
+  if (!found || pack_spec(found->listing.spec) != pack_spec(learnware.spec))
+    throw MarketChanged(source_of(database, learnware.name) + " was removed during the search; try again");
+  return std::move(*found);
+}
+
+std::vector<learnware::Spec> read_donors(Database& database) {
+  std::vector<learnware::Spec> found;
+  for (const auto& row : database.query("SELECT spec FROM donors"))
+    found.push_back(unpack_spec(row[0], "a donor in " + database.path()));
+  return found;
+}
+
+/// Before markets had versions they kept no digest.
+void complete(Version& version, const ModelFile& model) {
+  if (version.sha256.empty()) version.sha256 = sha256(model.bytes);
+}
+
+}  // namespace
+
 struct MarketReader::State : Database {
   explicit State(Database opened) : Database(std::move(opened)), has_file(is_file()) {
     market_version(*this);
   }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    lock.reset();
-    keep_learnt();
-  }
 
   bool has_file;
-  std::optional<Snapshot> lock;  ///< of a large market that is frozen
-  std::vector<KeptFit> learnt;   ///< and not yet in the file
-
-  void keep_learnt() {
-    if (lock) return;
-    if (has_file) try_to_keep(path(), learnt);
-    learnt.clear();
-  }
-
-  struct Entry {
-    Listing listing;
-    ModelFile model;
-    Details details;
-  };
-
-  [[nodiscard]] std::string source(const std::string& name) const {
-    return fmt::format("'{}' in {}", name, path());
-  }
-
-  /// By name: of the specification, and of the model. Those that version 3 has taken over have none.
-  using Checksums = std::map<std::string, std::array<std::string, 2>>;
-
-  Checksums checksums(const char* sql, Parameters parameters = {}) {
-    Checksums found;
-    market_version(*this);  // a newer hetra may have changed the file since it was opened
-    for (const auto& row : query(sql, parameters)) found[row[0]] = {row[1], row[2]};
-    return found;
-  }
-
-  [[noreturn]] void throw_damaged(const std::string& name) const {
-    throw DataError(source(name) + " is damaged; remove it, or add it again");
-  }
-
-  std::map<std::string, Details> details(const char* sql, Parameters parameters = {}) {
-    std::map<std::string, Details> found;
-    if (market_version(*this) < kDetailsVersion) return found;
-    for (const auto& row : query(sql, parameters)) {
-      if (checksum(row[1]) != row[2]) throw_damaged(row[0]);
-      found[row[0]] = read_details(row[1], source(row[0]));
-    }
-    return found;
-  }
-
-  void verify(const Checksums& known, const std::string& name, int part, std::string_view bytes) const {
-    const auto found = known.find(name);
-    if (found != known.end() && found->second[part] != checksum(bytes)) throw_damaged(name);
-  }
-
-  Entry entry(const std::string& name) {
-    const Snapshot snapshot(*this);
-    auto rows = query("SELECT description, spec, model_format, model FROM learnwares WHERE name = ?", {name});
-    if (rows.empty()) throw_unknown(path(), name);
-    const auto known = checksums("SELECT learnware, spec, model FROM checksums WHERE learnware = ?", {name});
-    verify(known, name, 0, rows[0][1]);
-    verify(known, name, 1, rows[0][3]);
-    Entry found{{name, rows[0][0], {}, unpack_spec(rows[0][1], source(name))},
-                {rows[0][2], std::move(rows[0][3]), source(name)}};
-    const auto stored =
-        details("SELECT learnware, details, checksum FROM details WHERE learnware = ?", {name});
-    // A learnware from version 3 has none, and predicts with all its trees and its outputs as they are.
-    found.details =
-        stored.empty()
-            ? Details{.options = {.rounds = ModelOptions::Rounds::All, .output = ModelOptions::Output::Value}}
-            : stored.begin()->second;
-    for (const auto& tag : query("SELECT tag FROM tags WHERE learnware = ?", {name}))
-      found.listing.tags.push_back(tag[0]);
-    return found;
-  }
-
-  Entry unchanged_entry(const Learnware& learnware) {
-    Entry found = entry(learnware.name);
-    if (pack_spec(found.listing.spec) != pack_spec(learnware.spec))
-      throw DataError(source(learnware.name) + " was replaced during the search; try again");
-    return found;
-  }
-
-  std::vector<Learnware> donors() {
-    std::vector<Learnware> found;
-    for (const auto& row : query("SELECT spec FROM donors"))
-      found.push_back({.spec = unpack_spec(row[0], "a donor in " + path()), .donor = true});
-    return found;
-  }
 };
 
 MarketReader::MarketReader(const std::string& market)
@@ -133,65 +70,111 @@ MarketReader::~MarketReader() = default;
 
 void MarketReader::freeze() {
   constexpr std::uintmax_t kMostCopied = std::uintmax_t{64} << 20;
-  if (!state_->is_file() || state_->lock) return;
-  state_->lock.emplace(*state_);
-  market_version(*state_);  // the first read takes the lock
-  if (state_->stored_bytes() > std::min<std::uintmax_t>(kMostCopied, machine_memory() / 16)) return;
-  Database copy = Database::in_memory(state_->path(), state_->image());
-  state_->lock.reset();
-  static_cast<Database&>(*state_) = std::move(copy);
+  if (!state_->is_file() ||
+      state_->stored_bytes() > std::min<std::uintmax_t>(kMostCopied, machine_memory() / 16))
+    return;
+  static_cast<Database&>(*state_) = Database::in_memory(state_->path(), bytes());
+}
+
+void MarketReader::set_patience(std::chrono::milliseconds patience) {
+  state_->set_patience(static_cast<int>(patience.count()));
+}
+
+Catalogue MarketReader::catalogue(const Filter& filter) const {
+  return state_->reading([&](Database& database) {
+    return Catalogue{read_entries(database, filter), read_donors(database), log_mark(database)};
+  });
+}
+
+Index MarketReader::generation() const { return state_->generation(); }
+
+std::optional<MarketReader::Changes> MarketReader::changes_since(const std::string& mark) const {
+  // Writers wait while these are read.
+  constexpr std::size_t kMostChanges = 1000;
+  const Database::Snapshot snapshot(*state_);
+  const auto names = changed_since(*state_, mark);
+  if (!names || names->size() > kMostChanges) return std::nullopt;
+  Changes changes{*names, {.mark = log_mark(*state_)}, state_->number("SELECT count(*) FROM learnwares")};
+  for (const std::string& name : changes.names) {
+    if (auto entry = find_latest(*state_, name)) changes.present.entries.push_back(std::move(*entry));
+  }
+  return changes;
 }
 
 std::vector<Listing> MarketReader::listings(const Filter& filter) const {
-  const Database::Snapshot snapshot(*state_);
-  std::map<std::string, std::vector<std::string>> tags;
-  for (const auto& row : state_->query("SELECT learnware, tag FROM tags ORDER BY learnware, tag"))
-    tags[row[0]].push_back(row[1]);
-  const auto known = state_->checksums("SELECT learnware, spec, model FROM checksums");
   std::vector<Listing> found;
-  state_->for_each_row("SELECT name, description, spec FROM learnwares ORDER BY name", {},
-                       [&](Database::Cells cells) {
-                         Listing listing{std::string(cells[0]), std::string(cells[1])};
-                         listing.tags = std::move(tags[listing.name]);
-                         if (!filter.admits(listing.name, listing.tags)) return;
-                         state_->verify(known, listing.name, 0, cells[2]);
-                         listing.spec = unpack_spec(cells[2], state_->source(listing.name));
-                         found.push_back(std::move(listing));
-                       });
+  for (Entry& entry : catalogue(filter).entries) found.push_back(std::move(entry.listing));
   return found;
 }
 
 std::map<std::string, Details> MarketReader::details() const {
-  const Database::Snapshot snapshot(*state_);
-  return state_->details("SELECT learnware, details, checksum FROM details");
-}
-
-Index MarketReader::rows_held(const std::string& name) const {
-  const auto format = state_->query("SELECT model_format FROM learnwares WHERE name = ?", {name});
-  // Trees hold no rows, and take long to open.
-  constexpr std::array<std::string_view, 3> kTrees{"hetra-forest", "xgboost", "lightgbm"};
-  if (!format.empty() && std::ranges::count(kTrees, format[0][0]) > 0) return 0;
-  const auto [listing, model, details] = state_->entry(name);
-  return contents_of(model, listing.spec.columns, listing.spec.categories, details.options).rows_held;
-}
-
-ModelFile MarketReader::model_file(const std::string& name) const { return state_->entry(name).model; }
-
-std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
-  const Database::Snapshot snapshot(*state_);
-  std::vector<Learnware> found;
-  auto all_details = details();
-  for (Listing& listing : listings(filter)) {
-    found.push_back({listing.name, std::move(listing.spec), nullptr, false,
-                     std::move(all_details[listing.name].reliance)});
-  }
-  if (found.empty()) return found;
-  for (Learnware& donor : state_->donors()) found.push_back(std::move(donor));
+  std::map<std::string, Details> found;
+  for (Entry& entry : catalogue().entries) found[entry.listing.name] = std::move(entry.details);
   return found;
 }
 
+std::vector<Version> MarketReader::history(const std::string& name) const {
+  auto versions = state_->reading([&](Database& database) { return versions_of(database, name); });
+  if (versions.empty()) throw_unknown(state_->path(), name);
+  if (Version& latest = versions.back(); latest.sha256.empty())
+    complete(latest, entry(name, latest.number).model);
+  return versions;
+}
+
+Entry MarketReader::entry(const std::string& name, Index version) const {
+  auto found = state_->reading([&](Database& database) { return find_entry(database, name, version); });
+  if (!found) throw_unknown(state_->path(), version > 0 ? fmt::format("{}@{}", name, version) : name);
+  return std::move(*found);
+}
+
+std::vector<Entry> MarketReader::earlier_entries(const std::string& name) const {
+  return state_->reading([&](Database& database) {
+    const auto versions = versions_of(database, name);
+    std::vector<Entry> found;
+    for (std::size_t k = 0; k + 1 < versions.size(); ++k) {
+      if (auto entry = find_entry(database, name, versions[k].number)) found.push_back(std::move(*entry));
+    }
+    return found;
+  });
+}
+
+std::vector<TokenRecord> MarketReader::tokens() const {
+  const Database::Snapshot snapshot(*state_);
+  return read_tokens(*state_);
+}
+
+std::vector<LogEntry> MarketReader::log(Index last) const {
+  return state_->reading([&](Database& database) { return read_log(database, last); });
+}
+
+Index MarketReader::rows_held(const std::string& name, Index version) const {
+  const auto [listing, details, model] = entry(name, version);
+  return contents_of(model, listing.spec.columns, listing.spec.categories, details.options).rows_held;
+}
+
+ModelFile MarketReader::model_file(const std::string& name) const { return entry(name).model; }
+
+std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
+  Catalogue all = catalogue(filter);
+  std::vector<Learnware> found;
+  for (Entry& entry : all.entries) found.push_back(take_learnware(entry));
+  if (found.empty()) return found;
+  for (learnware::Spec& spec : all.donors) found.push_back({.spec = std::move(spec), .donor = true});
+  return found;
+}
+
+Learnware take_learnware(Entry& entry) {
+  return {entry.listing.name,
+          std::move(entry.listing.spec),
+          nullptr,
+          false,
+          std::move(entry.details.reliance),
+          entry.details.version.number};
+}
+
 void MarketReader::load_model(Learnware& learnware) const {
-  const auto entry = state_->unchanged_entry(learnware);
+  const Entry entry =
+      state_->reading([&](Database& database) { return unchanged_entry(database, learnware); });
   const SpecColumns columns{learnware.spec.columns, learnware.spec.categories, {}, &learnware.spec};
   const ModelOptions& options = entry.details.options;
   learnware.model =
@@ -200,8 +183,9 @@ void MarketReader::load_model(Learnware& learnware) const {
 
 learnware::Subspace MarketReader::subspace(const Context& context, std::span<const Learnware> learnwares,
                                            const learnware::SubspaceOptions& options) const {
-  auto found = cached_subspace(context, *state_, learnwares, options, state_->learnt);
-  state_->keep_learnt();
+  std::vector<KeptFit> learnt;
+  auto found = cached_subspace(context, *state_, learnwares, options, learnt);
+  if (state_->has_file) try_to_keep(state_->path(), learnt);
   return found;
 }
 
@@ -220,17 +204,26 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
   Database bundle = Database::in_memory("the bundle");
   upgrade(bundle);
   mark_as_bundle(bundle, true);
-  const Database::Snapshot snapshot(*state_);
+  std::vector<Index> with_models;
   for (const Index place : recommendation.shortlist) {
     if (place < 0 || place >= std::ssize(learnwares))
       throw InvalidArgument("the shortlist must be among the learnwares");
     if (std::ranges::count(recommendation.matches, place, &learnware::Match::learnware) > 0 ||
         std::ranges::count(recommendation.witnesses(), place) > 0 || std::ranges::count(more, place) > 0) {
-      const auto entry = state_->unchanged_entry(learnwares[place]);
-      insert_learnware(bundle, entry.listing, entry.model, entry.details);
+      with_models.push_back(place);
     } else {
       bundle.query("INSERT INTO donors VALUES (?)", {Database::Blob{pack_spec(learnwares[place].spec)}});
     }
+  }
+  auto entries = state_->reading([&](Database& database) {
+    std::vector<Entry> found;
+    found.reserve(with_models.size());
+    for (const Index place : with_models) found.push_back(unchanged_entry(database, learnwares[place]));
+    return found;
+  });
+  for (auto& [listing, details, model] : entries) {
+    complete(details.version, model);
+    insert_entry(bundle, listing, model, details);
   }
   if (recommendation.shortlist.size() == learnwares.size()) {
     for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
@@ -241,13 +234,37 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
 }
 
 std::string MarketReader::bytes() const {
-  const Database::Snapshot snapshot(*state_);
-  market_version(*state_);  // the first read takes the lock
-  return state_->image();
+  return state_->reading([](Database& database) {
+    market_version(database);  // the first read takes any lock
+    return database.image();
+  });
+}
+
+void MarketReader::back_up(const std::string& path) const {
+  namespace fs = std::filesystem;
+  if (!state_->is_file()) throw InvalidArgument("only a market's file has a backup");
+  if (path.empty() || path == "-" || path.ends_with(".gz"))
+    throw InvalidArgument("a backup needs a plain file");
+  if (fs::exists(path)) throw InvalidArgument(path + " exists already, and a backup replaces nothing");
+  const std::string partial = fmt::format("{}.partial-{}", path, getpid());
+  try {
+    Database copy(partial, true);
+    fs::permissions(partial, fs::status(state_->path()).permissions() | fs::perms::owner_write);
+    state_->reading([&](Database& database) {
+      market_version(database);
+      database.copy_to(copy);
+      return true;
+    });
+    copy.execute("PRAGMA journal_mode = DELETE");
+    fs::rename(partial, path);
+  } catch (const std::exception& error) {
+    std::error_code absent;
+    fs::remove(partial, absent);
+    throw DataError(fmt::format("cannot write the backup {}: {}", path, error.what()));
+  }
 }
 
 MarketReader::Checkup MarketReader::check(const Context& context) const {
-  const Database::Snapshot snapshot(*state_);
   Checkup checkup;
   const auto attempt = [&](const auto& step) {
     try {
@@ -256,22 +273,32 @@ MarketReader::Checkup MarketReader::check(const Context& context) const {
       checkup.problems.emplace_back(error.what());
     }
   };
+  const auto read = [&](const auto& step) {
+    attempt([&] { state_->reading([&](Database& database) { return step(database), true; }); });
+  };
   std::vector<Database::Row> names;
-  attempt([&] { require_sound(*state_, "PRAGMA integrity_check(1)"); });
-  attempt([&] {
-    if (!state_->query("PRAGMA foreign_key_check").empty())
-      throw DataError(state_->path() + " has tags of no learnware");
+  read([](Database& database) { require_sound(database, "PRAGMA integrity_check(1)"); });
+  read([](Database& database) {
+    if (!database.query("PRAGMA foreign_key_check").empty())
+      throw DataError(database.path() + " has tags of no learnware");
   });
-  attempt([&] { state_->donors(); });
-  attempt([&] { names = state_->query("SELECT name FROM learnwares ORDER BY name"); });
+  read([](Database& database) { read_donors(database); });
+  read([](Database& database) { read_tokens(database); });
+  read([&](Database& database) { names = database.query("SELECT name FROM learnwares ORDER BY name"); });
   for (const auto& name : names) {
     ++checkup.learnwares;
-    attempt([&] {
-      const auto entry = state_->entry(name[0]);
-      if (checked_against(context, entry.listing.spec, entry.model, entry.details.options).points !=
-          entry.listing.spec.points)
-        throw DataError(entry.model.source + " has its columns in another order than its model");
-    });
+    std::vector<Version> versions;
+    read([&](Database& database) { versions = versions_of(database, name[0]); });
+    for (const Version& version : versions) {
+      std::optional<Entry> entry;
+      read([&](Database& database) { entry = find_entry(database, name[0], version.number); });
+      attempt([&] {
+        if (entry &&
+            checked_against(context, entry->listing.spec, entry->model, entry->details.options).points !=
+                entry->listing.spec.points)
+          throw DataError(entry->model.source + " has its columns in another order than its model");
+      });
+    }
   }
   return checkup;
 }

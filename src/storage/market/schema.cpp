@@ -9,8 +9,6 @@
 #include <fstream>
 
 #include "hetra/io/output_file.hpp"
-#include "storage/market/details.hpp"
-#include "storage/spec_formats.hpp"
 
 namespace hetra::io {
 namespace {
@@ -52,7 +50,8 @@ CREATE TABLE details (
   details TEXT NOT NULL,
   checksum TEXT NOT NULL
 );)",
-    "/* The tables stay. Details gain rows_held, and specifications and SVMs are of version 3. */"};
+    "/* Details gain rows_held, and specifications and SVMs are of version 3. `upgrade` adds the versions. "
+    "*/"};
 constexpr Index kNewestVersion = kOldestVersion + std::ssize(kMigrations) - 1;
 
 }  // namespace
@@ -116,7 +115,7 @@ bool is_market(const std::string& path) {
   try {
     Database database(path, false);
     const Database::Snapshot snapshot(database);
-    if (database.number("SELECT count(*) FROM sqlite_master WHERE name = 'bundle'") > 0) return false;
+    if (database.has_table("bundle")) return false;
     // Version 3 has no such mark. Its bundles have donors, or have not changed since they were written.
     if (market_version(database) >= kDetailsVersion) return true;
     return header.substr(24, 4) != std::string(4, '\0') &&
@@ -134,20 +133,45 @@ void upgrade(Database& database) {
     database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
                                  kMigrations.at(version - kOldestVersion), kApplicationId, version));
   }
+  database.execute(R"(
+CREATE TABLE IF NOT EXISTS versions (
+  learnware TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  owner TEXT NOT NULL,
+  added TEXT NOT NULL,
+  sha256 TEXT NOT NULL,
+  PRIMARY KEY (learnware, version)
+) WITHOUT ROWID;)");
 }
 
-void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
-                      const Details& details) {
-  const std::string spec = pack_spec(listing.spec);
-  database.query(
-      "INSERT INTO learnwares VALUES (?, ?, ?, ?, ?)",
-      {listing.name, listing.description, Database::Blob{spec}, model.format, Database::Blob{model.bytes}});
-  database.query("INSERT INTO checksums VALUES (?, ?, ?)",
-                 {listing.name, checksum(spec), checksum(model.bytes)});
-  const std::string text = details_text(details);
-  database.query("INSERT INTO details VALUES (?, ?, ?)", {listing.name, text, checksum(text)});
-  for (const std::string& tag : listing.tags)
-    database.query("INSERT OR IGNORE INTO tags VALUES (?, ?)", {listing.name, tag});
+void add_accounts(Database& database) {
+  database.execute(R"(
+CREATE TABLE IF NOT EXISTS earlier (
+  learnware TEXT NOT NULL,
+  version INTEGER NOT NULL,
+  checksum TEXT NOT NULL,
+  description TEXT NOT NULL,
+  tags TEXT NOT NULL,
+  details TEXT NOT NULL,
+  spec BLOB NOT NULL,
+  model_format TEXT NOT NULL,
+  model BLOB NOT NULL,
+  PRIMARY KEY (learnware, version)
+);
+CREATE TABLE IF NOT EXISTS tokens (
+  name TEXT PRIMARY KEY NOT NULL,
+  role TEXT NOT NULL,
+  added TEXT NOT NULL,
+  sha256 TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS log (
+  id INTEGER PRIMARY KEY,
+  time TEXT NOT NULL,
+  who TEXT NOT NULL,
+  action TEXT NOT NULL,
+  name TEXT NOT NULL,
+  version INTEGER NOT NULL
+);)");
 }
 
 void throw_unknown(const std::string& market, const std::string& name) {

@@ -15,8 +15,8 @@ void upgrade(Database& database);
 /// A bundle may be replaced by the next search, until somebody changes it as a market.
 void mark_as_bundle(Database& database, bool is_bundle);
 
-void insert_learnware(Database& database, const Listing& listing, const ModelFile& model,
-                      const Details& details);
+/// The tables that no bundle has: of the earlier versions, the tokens and the log.
+void add_accounts(Database& database);
 
 /// The specification with the model's inputs as its columns, once the model has answered for its points.
 learnware::Spec checked_against(const Context& context, learnware::Spec spec, const ModelFile& file,

@@ -2,21 +2,25 @@
 import { axesOf, colourOf, draw } from "./picture.js";
 
 const MOST_ROWS = 200;
+const MOST_VERSIONS = 50;
 const byId = (id) => document.getElementById(id);
 let token = "";
 let learnwares = [];
 let spec = null;
 let searches = 0;
+let mostEpsilon = null;
 
 async function ask(route, query = {}, body = undefined) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (body) headers["Content-Type"] = "application/json";
   const response = await fetch(`api/v1/${route}?${new URLSearchParams(query)}`, { method: body ? "POST" : "GET", headers, body });
   if (response.ok) return response;
-  byId("login").hidden = response.status !== 401;
+  if (response.status === 401) {
+    byId("market").hidden = true;
+    byId("site").textContent = "";
+  }
   const refusal = await response.json().catch(() => ({ error: `the server answered with the status ${response.status}` }));
-  // The form already says that a token is needed.
-  throw new Error(response.status === 401 && !token ? "" : refusal.error);
+  throw new Error(response.status === 401 && !token ? "This market needs a token. Give yours above." : refusal.error);
 }
 
 function reporting(action) {
@@ -48,6 +52,33 @@ function targetOf({ target, task, classes, target_unit: unit }) {
   return classes.length ? `${name}: ${firstFew(classes, 3)}` : unit ? `${name} in ${unit}` : name;
 }
 
+function holdingsOf({ model_format: format, rows_held: held, points, rows, least_support: least, epsilon }) {
+  const model = held ? element("strong", `${held} training rows`) : held === 0 ? "no training row" : "contents unknown";
+  const each = least ? ` (${least}+ each)` : "";
+  const summary = epsilon ? `with privacy at ε = ${epsilon}` : `for ${rows || "?"} rows${each}`;
+  return element("span", element("div", `Model (${format}): `, model), element("div", `Specification: ${points} points ${summary}`));
+}
+
+async function showHistory(name) {
+  const latest = (await (await ask("history", { name })).json()).versions.reverse().slice(0, MOST_VERSIONS);
+  const rows = [];
+  for (const { version, owner, added, sha256 } of latest) {
+    const listed = await ask("learnwares", { name: `${name}@${version}` }).then((response) => response.json(), () => null);
+    const own = listed?.learnwares.find((each) => each.name === name);
+    rows.push(rowOf(version, owner, element("time", added ?? "unknown"), own ? holdingsOf(own) : "?", element("code", sha256 ?? "")));
+  }
+  byId("history-title").textContent = `Versions of ${name}`;
+  byId("versions").replaceChildren(...rows);
+  byId("history").showModal();
+}
+
+function versionOf({ name, version }) {
+  const button = element("button", version);
+  button.title = "Show its versions";
+  button.onclick = reporting(() => showHistory(name));
+  return button;
+}
+
 function showLearnwares() {
   const [target, tag, column] = ["target", "tag", "column"].map((id) => byId(id).value);
   const chosen = learnwares.filter(
@@ -60,9 +91,8 @@ function showLearnwares() {
     `${chosen.length} of ${learnwares.length}` + (chosen.length > MOST_ROWS ? `; the first ${MOST_ROWS} are shown` : "");
   byId("learnwares").replaceChildren(
     ...chosen.slice(0, MOST_ROWS).map((each) => {
-      const held = each.rows_held ? `[holds ${each.rows_held} training rows] ` : "";
-      const about = held + each.description + (each.licence ? ` (${each.licence})` : "");
-      return rowOf(each.name, targetOf(each), each.rows || "?", firstFew(each.columns), firstFew(each.tags), about);
+      const about = each.description + (each.licence ? ` (${each.licence})` : "");
+      return rowOf(each.name, each.owner, versionOf(each), targetOf(each), firstFew(each.columns), holdingsOf(each), firstFew(each.tags), about);
     }),
   );
 }
@@ -73,11 +103,14 @@ function offer(id, values) {
 }
 
 async function open() {
+  const site = await (await ask("whoami")).json();
+  byId("site").textContent = site.name ? `${site.name} (${site.role})` : "";
+  mostEpsilon = site.max_epsilon;
+  byId("terms").textContent = mostEpsilon ? `This market takes only private specifications, of --epsilon ${mostEpsilon} or less.` : "";
   ({ learnwares } = await (await ask("learnwares")).json());
   offer("target", learnwares.map((each) => each.target));
   offer("tag", learnwares.flatMap((each) => each.tags));
   showLearnwares();
-  byId("login").hidden = true;
   byId("market").hidden = false;
 }
 
@@ -101,7 +134,7 @@ function matchRow(match, place) {
   swatch.className = "swatch";
   swatch.style.background = colourOf(place);
   const missing = firstFew(match.missing_columns) || "none";
-  return rowOf(element("span", swatch, match.name), match.weight.toFixed(3), firstFew(match.shared_columns), missing);
+  return rowOf(element("span", swatch, match.name), match.version, match.weight.toFixed(3), firstFew(match.shared_columns), missing);
 }
 
 async function search() {
@@ -132,6 +165,8 @@ async function take(file) {
   const parsed = await new Response(text).json().catch(() => null);
   if (!Array.isArray(parsed?.z) || !Array.isArray(parsed.beta))
     throw new Error(`${file.name} is not a specification, so it was not sent; hetra spec create makes one`);
+  if (mostEpsilon && !(parsed.privacy?.epsilon <= mostEpsilon))
+    throw new Error(`${file.name} is not private enough for this market, so it was not sent`);
   spec = text;
   await search();
 }
@@ -146,6 +181,7 @@ async function download() {
 
 byId("login").onsubmit = reporting(() => {
   token = byId("token").value.trim();
+  byId("token").value = "";
   return open();
 });
 byId("column").oninput = showLearnwares;
