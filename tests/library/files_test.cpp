@@ -54,6 +54,16 @@ TEST(Formats, EveryMarketOpensAndChangesInMemoryAsInItsFile) {
   }
 }
 
+TEST(Formats, AMarketOfVersion5KeepsItsVersionsTokensAndLog) {
+  const io::MarketReader market(kSamples / "market-5.db");
+  const std::string model = read_file(kSamples / "svm-3.json");
+  ASSERT_EQ(market.history("scores").size(), 2);
+  EXPECT_EQ(market.history("scores")[1].sha256, io::sha256(model));
+  EXPECT_EQ(market.entry("scores", 1).model.bytes, model);
+  EXPECT_EQ(market.tokens().at(0).site.role, io::Role::Writer);
+  EXPECT_EQ(market.log().at(1).action, "token-add");
+}
+
 TEST(Formats, Version1Opens) {
   expect_sample_spec(io::load_spec(kSamples / "spec-1.json"));
   expect_sample_model(*io::open_model(io::load_model(kSamples / "svm-1.json")).model);

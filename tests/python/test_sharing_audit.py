@@ -124,3 +124,12 @@ def test_the_samples_of_todays_versions_keep_their_answers(cli):
     ]:
         assert [row["prediction"] for row in cli(*command)["predictions"]] == pytest.approx(expected[name], rel=1e-9)
     assert "epsilon 2" in hetra.audit(SAMPLES / "spec-3.json", TABLE)["notes"][0]
+
+
+def test_an_earlier_version_is_audited_too(cli):
+    market = hetra.Market("m.db")
+    with pytest.warns(hetra.Note, match="made of"):
+        market.add("m", CLINIC / "svm.json", CLINIC / "spec.json", allow_rows=True)
+    with pytest.warns(hetra.Note, match="version 1 stays"):
+        market.add("m", SAMPLES / "svm-3.json", SAMPLES / "spec-3.json", replace=True)
+    assert any("the model of 'm@1' holds" in text for text in hetra.audit("m.db", TABLE)["findings"])

@@ -12,6 +12,8 @@ namespace hetra::io {
 namespace {
 
 constexpr int kWaitMilliseconds = 60'000;
+// In a file's header: two bytes that tell the kind of journal, and the end of its count of commits.
+constexpr int kModePlace = 18, kWriteAhead = 2, kCounterEnd = 28;
 
 }  // namespace
 
@@ -33,17 +35,33 @@ void Database::open(const std::string& name, int flags) {
   configure();
 }
 
-// With a write-ahead log, readers hold nobody up.
-bool Database::locks_for_long() {
-  constexpr std::uintmax_t kQuicklyRead = 1 << 20;
-  return is_file() && stored_bytes() > kQuicklyRead && query("PRAGMA journal_mode").at(0).at(0) != "wal";
+// Through SQLite's own descriptor, since closing another would drop this process's locks.
+std::string Database::header() const {
+  std::string bytes(kCounterEnd, '\0');
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  if (file != nullptr && file->pMethods != nullptr) file->pMethods->xRead(file, bytes.data(), kCounterEnd, 0);
+  return bytes;
 }
 
-std::pair<std::int64_t, std::filesystem::file_time_type> Database::stamp() {
-  const Snapshot snapshot(*this);
-  const std::int64_t commits = generation();
+// With a write-ahead log, readers hold nobody up.
+bool Database::locks_for_long() const {
+  constexpr std::uintmax_t kQuicklyRead = 1 << 20;
+  return is_file() && stored_bytes() > kQuicklyRead && header()[kModePlace] != kWriteAhead;
+}
+
+std::pair<std::string, std::filesystem::file_time_type> Database::stamp() {
   std::error_code removed;
-  return {commits, std::filesystem::last_write_time(path_, removed)};
+  const auto read = [&] { return std::pair(header(), std::filesystem::last_write_time(path_, removed)); };
+  // A writer has a journal for as long as the file is between two states.
+  const char* journal = sqlite3_filename_journal(sqlite3_db_filename(connection_.get(), "main"));
+  if (!std::filesystem::exists(journal, removed)) {
+    auto found = read();
+    if (!std::filesystem::exists(journal, removed)) return found;
+  }
+  const Snapshot snapshot(*this);
+  generation();  // takes the lock, and undoes what a killed writer has left
+  return read();
 }
 
 Database Database::unlocked() const {
@@ -87,8 +105,9 @@ Database Database::in_memory(const std::string& name, std::string_view image) {
     auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(image.size()));
     if (copy == nullptr) throw std::bad_alloc();
     std::memcpy(copy, image.data(), image.size());
-    // These two bytes of the header say that the file has a write-ahead log, which a copy cannot have.
-    if (image.size() > 19 && copy[18] == 2) copy[18] = copy[19] = 1;
+    // A copy can have no write-ahead log.
+    if (image.size() > kCounterEnd && copy[kModePlace] == kWriteAhead)
+      copy[kModePlace] = copy[kModePlace + 1] = 1;
     database.check(sqlite3_deserialize(connection, "main", copy, std::ssize(image), std::ssize(image),
                                        SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
   }

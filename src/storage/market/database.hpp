@@ -94,9 +94,10 @@ class Database {
   };
 
   void open(const std::string& name, int flags);
-  bool locks_for_long();
-  /// It also shows a change that was written and rolled back.
-  std::pair<std::int64_t, std::filesystem::file_time_type> stamp();
+  [[nodiscard]] std::string header() const;
+  [[nodiscard]] bool locks_for_long() const;
+  /// It changes with each commit, and with a change that was written and rolled back.
+  std::pair<std::string, std::filesystem::file_time_type> stamp();
   [[nodiscard]] Database unlocked() const;
   void configure();
   void check(int status, int expected = SQLITE_OK) const;
