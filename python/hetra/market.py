@@ -98,7 +98,7 @@ class Market:
 
     @takes("list")
     def list(self, **options: Any) -> pd.DataFrame:
-        """By name: `columns`, `rows`, `tags` and `description`, what each predicts, its version and its owner."""
+        """By name, with a column for each field of `hetra market list`."""
         listed = reported(self._opened().list(given("list", options)))["learnwares"]
         return pd.DataFrame(
             listed,
@@ -117,6 +117,11 @@ class Market:
                 "rows_held",
                 "version",
                 "owner",
+                "added",
+                "model_format",
+                "points",
+                "least_support",
+                "epsilon",
             ],
         ).set_index("name")
 

@@ -404,6 +404,8 @@ def outcome(inputs, front_end, job, context, options, files):
     found = {"predictions": [], "doubt": []} | {key: value for key, value in found.items() if key not in unlike}
     found["predictions"] = [None if pd.isna(value) else value for value in found["predictions"]]
     if job == "add":
+        # Each front end adds it at another moment.
+        found["learnwares"] = [each | {"added": None} for each in found["learnwares"]]
         found["weights"] = hetra.Market(files[0]).search("all.json", mix_targets=True).details["learnwares"]
         rows = pd.read_csv("t.csv").assign(x=lambda table: table["x"].round().replace({0: 0.5, 1: np.nan}))
         found["answers"] = (

@@ -63,7 +63,7 @@ def test_a_market_that_is_filled_through_its_url_is_the_same(filled, tmp_path, m
         market = hetra.Market(running.url + "/")
         assert "the market has no learnwares" in market.search(SAMPLES / "spec-1.json").reason
         fill(market)
-        pd.testing.assert_frame_equal(market.list(), hetra.Market(filled).list())
+        pd.testing.assert_frame_equal(*(each.list().drop(columns="added") for each in (market, hetra.Market(filled))))
         assert list(market.list(tags=["homes", "t1"]).index) == ["south"]
         with pytest.raises(hetra.DataError, match=r"the market already has a learnware named 'north'"):
             market.add("north", SAMPLES / "linear-svm-1.json", SAMPLES / "spec-1.json")

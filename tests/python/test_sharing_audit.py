@@ -126,10 +126,10 @@ def test_the_samples_of_todays_versions_keep_their_answers(cli):
     assert "epsilon 2" in hetra.audit(SAMPLES / "spec-3.json", TABLE)["notes"][0]
 
 
-def test_an_earlier_version_is_audited_too(cli):
+def test_an_earlier_version_is_audited_too():
     market = hetra.Market("m.db")
-    with pytest.warns(hetra.Note, match="made of"):
-        market.add("m", CLINIC / "svm.json", CLINIC / "spec.json", allow_rows=True)
+    spec = hetra.spec.create(TABLE, columns=["weight", "pressure", "dose", "diet"])
+    market.add("m", CLINIC / "svm.json", spec, allow_rows=True)
     with pytest.warns(hetra.Note, match="version 1 stays"):
         market.add("m", SAMPLES / "svm-3.json", SAMPLES / "spec-3.json", replace=True)
     assert any("the model of 'm@1' holds" in text for text in hetra.audit("m.db", TABLE)["findings"])
