@@ -5,8 +5,10 @@ Each learnware has 50 points about a centre of its own, in two thirds of the col
 """
 
 import argparse
+import json
 import os
 import secrets
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -14,9 +16,11 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -57,6 +61,24 @@ def searches(url: str, bodies: list[bytes], first: int, seconds: float) -> list[
             raise RuntimeError(f"a search had the status {response.status}")
         times.append(1e3 * (time.perf_counter() - start))
     return times
+
+
+def beside_rude_clients(url: str, bodies: list[bytes]) -> None:
+    def request(query: str, body: bytes, lacking: int = 0) -> bytes:
+        head = f"POST /api/v1/search?{query} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body) + lacking}"
+        return head.encode() + b"\r\n\r\n" + body
+
+    many_keys = json.dumps([dict.fromkeys(map(str, range(9999)), 0)] * 60).encode()
+    for title, count, sent in [
+        ("connections that never finish their headers", 300, b"G"),
+        ("stalled bodies", 300, request("", b"{", 1000)),
+        ("subspace searches", 16, request("method=subspace&sweeps=2000", bodies[0])),
+        ("JSON files of 7 MB", 16, request("", many_keys)),
+    ]:
+        with ExitStack() as stack:
+            for _ in range(count):
+                stack.enter_context(socket.create_connection(("127.0.0.1", urlsplit(url).port or 80))).sendall(sent)
+            print(f"Beside {count} {title}, the slowest search: {max(searches(url, bodies, 0, 2)):.0f} ms")
 
 
 def milliseconds(call: Callable[[int], Any], count: int) -> str:
@@ -101,6 +123,7 @@ def measure(program: Path, path: Path, url: str, user_specs: dict[int, Any], col
         f"Eight clients, {len(times)} searches beside {writes} writes: median {np.median(times):.0f} ms, "
         f"99% within {np.quantile(times, 0.99):.0f} ms, the slowest {times.max():.0f} ms"
     )
+    beside_rude_clients(url, bodies)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -106,7 +107,9 @@ class HETRA_API Sieve {
   };
 
   explicit Sieve(std::span<const Learnware> learnwares);
-  explicit Sieve(std::span<const Profile* const> profiles);
+  /// For the first learnware of each layout, by its place: a factor and an offset for each column's values.
+  using Rescaling = std::function<std::vector<std::pair<double, double>>(Index)>;
+  explicit Sieve(std::span<const Profile* const> profiles, const Rescaling& rescaling = nullptr);
 
   [[nodiscard]] Index size() const { return std::ssize(starts_) - 1; }
   /// The places, rising, of about so many learnwares under which the user's points are most likely.
@@ -116,7 +119,7 @@ class HETRA_API Sieve {
                                            int threads) const;
 
  private:
-  void take(std::span<const Profile* const> profiles);
+  void take(std::span<const Profile* const> profiles, const Rescaling& rescaling);
 
   /// Of one learnware in one column, in the units of that column's spread over the market.
   struct Entry {

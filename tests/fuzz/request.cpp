@@ -69,9 +69,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   const io::HttpRequest request = request_of({bytes, bytes + size});
   int status = 0;
   if (const auto exchange = site.service->begin(request))
-    status = exchange->refusal ? exchange->refusal->status : exchange->answer(request).status;
+    status =
+        exchange->refusal ? exchange->refusal->status : exchange->answer(request, [] { return true; }).status;
   // The server did not expect that failure.
   if (status == 500) std::abort();
-  if (status < 300 && request.method != "GET" && request.target.ends_with("learnwares")) site.restore();
+  if (status < 300 && request.method != "GET" &&
+      (request.target.ends_with("learnwares") || request.target.ends_with("tokens")))
+    site.restore();
   return 0;
 }

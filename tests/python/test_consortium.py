@@ -251,3 +251,23 @@ def test_the_health_route_and_the_access_log(filled, tmp_path):
         (None, 503),
     }
     assert token not in Path("access.log").read_text()
+
+
+def test_a_sieved_market_with_mixed_units_finds_each_site(tmp_path):
+    rng = np.random.default_rng(0)
+    model = hetra.train(site(0, 0)[["rooms", "area", "price"]], target="price", model="linear-svm")
+    market, centres = hetra.Market.from_bytes(), rng.uniform(0, 300, (2100, 2))
+
+    def spec_of(k, unit):
+        rows = pd.DataFrame(rng.normal(centres[k], 0.3, (60, 2)), columns=["rooms", "area"])
+        rows["area"] /= 0.3048**2 if unit == "ft2" else 1
+        return hetra.spec.create(rows, unit={"area": unit}, size=4, steps=0)
+
+    for k in range(len(centres)):
+        market.add(str(k), model, spec_of(k, "kg" if k == 7 else ["m2", "m2", "ft2"][k % 3]))
+    Path("m.db").write_bytes(market.to_bytes())
+    with Server(tmp_path) as server:
+        for k, unit in [(0, "m2"), (1, "ft2"), (2, "m2"), (5, "ft2")]:
+            found = hetra.Market(server.url).search(spec_of(k, unit), tolerance=3)
+            assert (list(found.learnwares.index), found.reason[:9]) == ([str(k)], "1 of 2099")
+            assert "do not convert: 7;" in found.details["notes"][0]

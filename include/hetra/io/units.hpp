@@ -25,6 +25,9 @@ HETRA_API void require_unit(const std::string& unit);
 /// Units of different quantities are a DataError.
 HETRA_API Conversion conversion(const std::string& from, const std::string& to);
 
+/// For each column, from the specification's unit to the one that `units` gives for it, if any.
+HETRA_API std::vector<Conversion> conversions(const learnware::Spec& spec, const learnware::Units& units);
+
 /// The specification with each column that declares a unit in the one that `units` gives for it, if any.
 HETRA_API learnware::Spec in_units(learnware::Spec spec, const learnware::Units& units);
 

@@ -103,12 +103,8 @@ void Matching::take_all() {
 void Matching::take_candidates(const Context& context, const learnware::Spec& user_spec) {
   const SearchIndex& index = *search_index_;
   units = common_units(index.layouts, user_spec, notes);
-  // The sieve has the learnwares in their own units.
-  const bool sieves =
-      index.sieve && !settings.uses_subspace && std::ranges::none_of(index.layouts, [&](const Layout& each) {
-        return needs_converting(*each.spec, units);
-      });
-  sieves ? take(index.sieve->passing(user_spec, settings.search, context.threads())) : take_all();
+  settings.uses_subspace ? take_all()
+                         : take(index.candidates(user_spec, units, settings.search, context.threads()));
   settings.search.passed_over = std::ssize(index.stock) - std::ssize(*learnwares);
   converted_ = convert_specs(learnwares, units, notes);
 }

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
+#include <unordered_map>
 
+#include "hetra/io/units.hpp"
+#include "jobs/market/common_units.hpp"
 #include "jobs/text.hpp"
 
 namespace hetra::jobs {
@@ -21,6 +25,17 @@ std::string why_empty(const Market& market, const Selection& selection, const St
   return market.name() + " has no learnwares" +
          (filter.tags.empty() ? "" : " tagged " + first_few(filter.tags, filter.tags.size())) +
          (filter.names.empty() ? "" : " named " + first_few(filter.names, filter.names.size()));
+}
+
+using Changes = std::vector<std::pair<double, double>>;
+
+/// As a sieve takes them; none if a unit does not convert.
+Changes changes_into(const learnware::Spec& spec, const learnware::Units& units) try {
+  Changes changes;
+  for (const auto& [factor, offset] : io::conversions(spec, units)) changes.emplace_back(factor, offset);
+  return changes;
+} catch (const DataError&) {
+  return {};
 }
 
 SearchIndex index_of(Stock chosen) {
@@ -66,6 +81,34 @@ SearchIndex served_search_index(const Market& market, const Selection& selection
 }
 
 }  // namespace
+
+std::vector<Index> SearchIndex::candidates(const learnware::Spec& user_spec, const learnware::Units& units,
+                                           const learnware::SearchOptions& options, int threads) const {
+  using learnware::Sieve;
+  std::vector<Index> places;
+  if (!sieve) {
+    places.resize(stock.size());
+    std::iota(places.begin(), places.end(), 0);
+    return places;
+  }
+  if (std::ranges::none_of(layouts, [&](const Layout& each) { return needs_converting(*each.spec, units); }))
+    return sieve->passing(user_spec, options, threads);
+
+  std::unordered_map<const Sieve::Profile*, Changes, Sieve::ByLayout, Sieve::ByLayout> changes;
+  std::vector<Index> convertible;
+  std::vector<const Sieve::Profile*> profiles;
+  for (Index place = 0; place < std::ssize(stock); ++place) {
+    const auto [own, is_new] = changes.try_emplace(&stock[place]->profile);
+    if (is_new) own->second = changes_into(stock[place]->learnware.spec, units);
+    (own->second.empty() ? places : convertible).push_back(place);
+    if (!own->second.empty()) profiles.push_back(&stock[place]->profile);
+  }
+  const Sieve converted(profiles, [&](Index place) { return changes.at(profiles[place]); });
+  for (const Index place : converted.passing(user_spec, options, threads))
+    places.push_back(convertible[place]);
+  std::ranges::sort(places);
+  return places;
+}
 
 Json SearchIndex::outline() const {
   return {{"columns", vocabulary.columns()},

@@ -26,6 +26,10 @@ struct SearchIndex {
   std::string why_empty;  ///< if there are no learnwares
   std::optional<learnware::Sieve> sieve;
 
+  /// The places, rising, of the learnwares that are worth a search once they are in these units. Those whose
+  /// units do not convert are among them, so that they can be named.
+  [[nodiscard]] std::vector<Index> candidates(const learnware::Spec& user_spec, const learnware::Units& units,
+                                              const learnware::SearchOptions& options, int threads) const;
   /// All that a user needs of it before the search.
   [[nodiscard]] Json outline() const;
   [[nodiscard]] SearchIndex without(std::span<const std::string> names) const;

@@ -58,28 +58,40 @@ Sieve::Sieve(std::span<const Learnware> learnwares) {
   const std::vector<Profile> profiles(learnwares.begin(), learnwares.end());
   std::vector<const Profile*> pointers(profiles.size());
   std::iota(pointers.begin(), pointers.end(), profiles.data());
-  take(pointers);
+  take(pointers, nullptr);
 }
 
-Sieve::Sieve(std::span<const Profile* const> profiles) { take(profiles); }
+Sieve::Sieve(std::span<const Profile* const> profiles, const Rescaling& rescaling) {
+  take(profiles, rescaling);
+}
 
-void Sieve::take(std::span<const Profile* const> profiles) {
+void Sieve::take(std::span<const Profile* const> profiles, const Rescaling& rescaling) {
+  struct Layout {
+    std::vector<std::int32_t> numbers;
+    std::vector<std::pair<double, double>> changes;
+  };
   std::unordered_map<std::string, std::int32_t> number_of;
-  std::unordered_map<const Profile*, std::vector<std::int32_t>, ByLayout, ByLayout> of_layout;
+  std::unordered_map<const Profile*, Layout, ByLayout, ByLayout> of_layout;
   std::vector<Moments> all;
   for (const Profile* profile : profiles) starts_.push_back(starts_.back() + std::ssize(profile->moments));
   all.reserve(starts_.back());
   entries_.reserve(starts_.back());
-  for (const Profile* profile : profiles) {
-    auto& numbers = of_layout[profile];
+  for (Index place = 0; place < std::ssize(profiles); ++place) {
+    const Profile* profile = profiles[place];
+    auto& [numbers, changes] = of_layout[profile];
+    if (numbers.empty() && rescaling) changes = rescaling(place);
+    changes.resize(profile->columns.size(), {1, 0});
     while (numbers.size() < profile->columns.size()) {
       const auto [entry, is_new] =
           number_of.try_emplace(profile->columns[numbers.size()], std::ssize(columns_));
       if (is_new) columns_.push_back(entry->first);
       numbers.push_back(entry->second);
     }
-    for (std::size_t j = 0; j < numbers.size(); ++j)
-      all.push_back({numbers[j], profile->moments[j].first, profile->moments[j].second});
+    for (std::size_t j = 0; j < numbers.size(); ++j) {
+      const auto [mean, variance] = profile->moments[j];
+      const auto [factor, offset] = changes[j];
+      all.push_back({numbers[j], factor * mean + offset, factor * factor * variance});
+    }
   }
   means_.resize(columns_.size());
   deviations_.resize(columns_.size());

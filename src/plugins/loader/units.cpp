@@ -28,22 +28,6 @@ const std::string* unit_of(const std::string& column, const Units& units) {
   return place < 0 ? nullptr : &units.at(names[place]);
 }
 
-/// For each column, from the specification's unit to the given one.
-std::vector<Conversion> conversions(const Spec& spec, const Units& units) {
-  std::vector<Conversion> found(spec.columns.size());
-  for (const auto& [column, own] : spec.units) {
-    const Index place = match_columns({&column, 1}, spec.columns)[0];
-    const std::string* wanted = unit_of(column, units);
-    if (place < 0 || wanted == nullptr) continue;
-    try {
-      found[place] = conversion(own, *wanted);
-    } catch (const Error& error) {
-      throw DataError(fmt::format("the column '{}': {}", column, error.what()));
-    }
-  }
-  return found;
-}
-
 class ConvertingModel final : public learnware::Model {
  public:
   ConvertingModel(std::shared_ptr<const Model> model, std::vector<Conversion> inputs, Conversion output)
@@ -87,6 +71,21 @@ Conversion conversion(const std::string& from, const std::string& to) {
   if (from == to) return {};
   const auto [factor, offset] = udunits()(from, to);
   return {factor, offset};
+}
+
+std::vector<Conversion> conversions(const Spec& spec, const Units& units) {
+  std::vector<Conversion> found(spec.columns.size());
+  for (const auto& [column, own] : spec.units) {
+    const Index place = match_columns({&column, 1}, spec.columns)[0];
+    const std::string* wanted = unit_of(column, units);
+    if (place < 0 || wanted == nullptr) continue;
+    try {
+      found[place] = conversion(own, *wanted);
+    } catch (const Error& error) {
+      throw DataError(fmt::format("the column '{}': {}", column, error.what()));
+    }
+  }
+  return found;
 }
 
 Spec in_units(Spec spec, const Units& units) {
