@@ -41,7 +41,7 @@ def seconds(job: Job, threads: int | None) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=["csv", "binomial", "poisson", "crossed", "spec"])
     parser.add_argument("--busy", type=int, nargs="+", help="numbers of processes; by default 0, and 1.5 for each core")
     parser.add_argument("--scale", type=float, default=1, help="a multiple of each job's size")
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 100), metavar="N")

@@ -143,7 +143,9 @@ def sparse_product(size: Sizes, rand: Rand, fuse: Fuse) -> Step:
     block = rand(levels // 2, PROBES)
     starts = torch.arange(0, 10 * levels + 1, 10, dtype=torch.int32, device=block.device)
     items = torch.randint(len(block), (levels, 10), dtype=torch.int32, device=block.device).sort().values
-    couplings = torch.sparse_csr_tensor(starts, items.flatten(), rand(10 * levels), (levels, len(block)))
+    couplings = torch.sparse_csr_tensor(
+        starts, items.flatten(), rand(10 * levels), (levels, len(block)), check_invariants=False
+    )
     return lambda: couplings @ block
 
 
