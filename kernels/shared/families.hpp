@@ -127,7 +127,7 @@ struct BinomialFamily : FamilyDefaults {
   /// Minus the entropy.
   template <class Math = ScalarMath, class Number>
   HETRA_HOST_DEVICE static Number anchor(Number y) {
-    const auto is_share = y > 0 && y < 1;
+    const auto is_share = y > 0 && y < 1;  // NOLINT(misc-redundant-expression): y is no integer
     if (!Math::any(is_share)) return Number{};
     return is_share ? y * Math::log(y) + (1 - y) * log_one_plus<Math>(-y, 1 / (1 - y)) : Number{};
   }

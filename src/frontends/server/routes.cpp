@@ -38,10 +38,10 @@ std::string open_api() {
                           .at(lower_case(std::string(route.method)));
     operation["parameters"] = Json::array();
     if (!route.role) operation["security"] = Json::array();
-    if (route.role > io::Role::Reader) {
+    if (const io::Role role = route.role.value_or(io::Role::Reader); role > io::Role::Reader) {
       operation["security"] = Json::parse(R"([{"token": []}])");
       operation["description"] =
-          "It needs the role " + std::string(io::kRoleNames.at(static_cast<std::size_t>(*route.role)));
+          "It needs the role " + std::string(io::kRoleNames.at(static_cast<std::size_t>(role)));
     }
     for (const Option& option : route.options.list()) operation["parameters"].push_back(parameter_of(option));
     operation["responses"]["default"] = {{"$ref", "#/components/responses/Refusal"}};

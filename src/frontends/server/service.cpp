@@ -47,11 +47,13 @@ class Service::Exchange final : public io::HttpExchange {
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
 
-  ~Exchange() override {
+  ~Exchange() override try {
     if (uploader_) service_.count_uploads(*uploader_, -1);
     if (service_.settings_.access_log.empty()) return;
     entry_["seconds"] = std::round(std::chrono::duration<double>(Clock::now() - start_).count() * 1e4) / 1e4;
     service_.add_to_access_log(jobs::json_text(entry_) + "\n");
+  } catch (const std::exception&) {
+    return;  // a lack of memory costs the log a line, and must not end the server
   }
 
   io::HttpResponse answer(const io::HttpRequest& request, const std::function<bool()>& is_awaited) override {

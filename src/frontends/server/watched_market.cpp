@@ -70,17 +70,17 @@ void WatchedMarket::refresh(milliseconds patience) {
   if (generation == generation_) return;
 
   Moment next{nullptr, reader_->tokens()};
-  if (auto changes = generation_ ? reader_->changes_since(mark_) : std::nullopt) {
-    const Index count = changes->learnwares;
-    const std::string mark = changes->present.mark;
-    next.learnwares = changes->names.empty() ? moment_->learnwares
-                                             : std::make_shared<jobs::SearchIndexCache>(jobs::with_changes(
-                                                   moment_->learnwares->stock(), std::move(*changes)));
+  std::optional<io::MarketReader::Changes> changes;
+  if (generation_) changes = reader_->changes_since(mark_);
+  if (changes) {
+    auto learnwares = moment_->learnwares;
+    if (!changes->names.empty())
+      learnwares = std::make_shared<jobs::SearchIndexCache>(
+          jobs::with_changes(learnwares->stock(), changes->names, std::move(changes->present.entries)));
     // Donors, or a change that is not in the log, make the counts differ.
-    if (std::ssize(next.learnwares->stock()) == count) {
-      mark_ = mark;
-    } else {
-      next.learnwares.reset();
+    if (std::ssize(learnwares->stock()) == changes->learnwares) {
+      next.learnwares = learnwares;
+      mark_ = changes->present.mark;
     }
   }
   if (!next.learnwares) {

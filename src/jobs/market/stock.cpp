@@ -19,16 +19,16 @@ Stock stock_of(io::Catalogue catalogue) {
   return stock;
 }
 
-Stock with_changes(const Stock& before, io::MarketReader::Changes changes) {
+Stock with_changes(const Stock& before, std::span<const std::string> names, std::vector<io::Entry> entries) {
   Stock stock = before;
   const auto place_of = [&](const std::string& name) {
     return std::ranges::partition_point(stock, [&](const auto& each) { return each->learnware.name < name; });
   };
-  for (const std::string& name : changes.names) {
+  for (const std::string& name : names) {
     if (const auto old = place_of(name); old != stock.end() && (*old)->learnware.name == name)
       stock.erase(old);
   }
-  for (const auto& added : stock_of(std::move(changes.present)))
+  for (const auto& added : stock_of({std::move(entries)}))
     stock.insert(place_of(added->learnware.name), added);
   return stock;
 }

@@ -25,8 +25,8 @@ using Stock = std::vector<std::shared_ptr<const Stocked>>;
 
 Stock stock_of(io::Catalogue catalogue);
 
-/// Of stored learnwares alone.
-Stock with_changes(const Stock& before, io::MarketReader::Changes changes);
+/// Of stored learnwares alone: those with these names give way to the entries.
+Stock with_changes(const Stock& before, std::span<const std::string> names, std::vector<io::Entry> entries);
 
 /// Learnwares with the same columns, categories and units. A large market has few such kinds.
 struct Layout {

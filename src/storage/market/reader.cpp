@@ -157,6 +157,7 @@ ModelFile MarketReader::model_file(const std::string& name) const { return entry
 std::vector<Learnware> MarketReader::learnwares(const Filter& filter) const {
   Catalogue all = catalogue(filter);
   std::vector<Learnware> found;
+  found.reserve(all.entries.size());
   for (Entry& entry : all.entries) found.push_back(take_learnware(entry));
   if (found.empty()) return found;
   for (learnware::Spec& spec : all.donors) found.push_back({.spec = std::move(spec), .donor = true});
