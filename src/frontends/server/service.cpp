@@ -122,8 +122,12 @@ class Service::Exchange final : public io::HttpExchange {
     // The market's lock is waited for before a place is taken. The token may have been revoked since the
     // headers came.
     if (auto refused = authorise(request, route_->writes())) return *refused;
+    // A client that only closes its sending side looks gone too, and still gets a quick answer.
+    const auto is_wanted = [&, grace = Clock::now() + std::chrono::milliseconds(250)] {
+      return Clock::now() < deadline_ && (Clock::now() < grace || is_awaited());
+    };
     const auto wait_in = [&](Turns& queue) {
-      turn.emplace(queue, [&] { return Clock::now() < deadline_ && is_awaited(); });
+      turn.emplace(queue, is_wanted);
       if (!turn->wait()) throw Cancelled("cancelled");
     };
     // A write queues with the searches too, so that it gets only its share of a busy server. It then works in
