@@ -35,6 +35,13 @@ void insert_version(Database& database, const std::string& name, const Version& 
                  {name, std::to_string(version.number), version.owner, version.added, version.sha256});
 }
 
+/// Null if none of these, which are in order, has the name.
+Entry* named(std::vector<Entry>& entries, std::string_view name) {
+  const auto found = std::ranges::partition_point(
+      entries, [&](const Entry& own) { return own.listing.name.compare(name) < 0; });
+  return found != entries.end() && found->listing.name == name ? &*found : nullptr;
+}
+
 /// Of one learnware, or of all.
 std::vector<Entry> latest_entries(Database& database, const std::string* name) {
   // A newer hetra may have changed the file since it was opened.
@@ -63,9 +70,7 @@ std::vector<Entry> latest_entries(Database& database, const std::string* name) {
        });
   const auto each_of_entry = [&](const char* select, const char* order, const auto& visit) {
     each(select, "learnware", order, [&](Cells cells) {
-      const auto entry =
-          std::ranges::partition_point(found, [&](const Entry& own) { return own.listing.name < cells[0]; });
-      if (entry != found.end() && entry->listing.name == cells[0]) visit(*entry, cells);
+      if (Entry* entry = named(found, cells[0])) visit(*entry, cells);
     });
   };
   each_of_entry("SELECT learnware, tag FROM tags", "ORDER BY learnware, tag",
