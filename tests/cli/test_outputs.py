@@ -84,7 +84,7 @@ def test_a_read_only_market_is_searched_and_never_changed(hetra):
 
 @pytest.mark.parametrize("padding", [0, 65 << 20])
 def test_readers_see_one_state_beside_a_writer(hetra, padding):
-    """A small market is copied, and a large one is locked."""
+    """A small market is copied, and a search of a large one is repeated if its match is removed."""
     (hetra.folder / "large.json").write_text(MODEL.read_text() + " " * padding)
     add(hetra, "kept", model="large.json")
     stop = threading.Event()

@@ -198,18 +198,23 @@ def test_a_market_with_a_write_ahead_log_works(server, mine):
             assert "more" in source.list().index
 
 
-def test_a_paused_reader_of_a_large_market_holds_nobody_up(filled, mine):
+@pytest.mark.parametrize("removes", [False, True])
+def test_a_paused_reader_of_a_large_market_holds_nobody_up(filled, mine, removes):
     market = hetra.Market(shutil.copy(filled, "m.db"))
     market.add("ballast", *SMALL, description="x" * (65 << 20))
     expected = market.reuse(mine)["prediction"]
-    command = [BUILD / "bin/hetra", "reuse", "m.db", "-", "--quiet"]
+    command = [BUILD / "bin/hetra", "reuse", "m.db", "-", "--quiet", "--force"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as reader:
         # A pipe holds less than this, so the reader has read the market once the write returns.
         reader.stdin.write(mine.to_csv(index=False) + "\n" * (1 << 20))
         reader.stdin.flush()
         with closing(sqlite3.connect("m.db", timeout=0)) as database:
             database.execute("BEGIN EXCLUSIVE")
-        market.add("north", *SMALL, replace=True)
+        if removes:
+            market.remove("south")
+            expected = market.reuse(mine, force=True)["prediction"]
+        else:
+            market.add("north", *SMALL, replace=True)
         reader.stdin.close()
         np.testing.assert_allclose(pd.read_csv(reader.stdout)["prediction"], expected, rtol=1e-6)
 

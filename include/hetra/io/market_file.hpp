@@ -188,6 +188,9 @@ class HETRA_API MarketReader {
   /// The listings for searching, without their models, and then a bundle's donors.
   [[nodiscard]] std::vector<learnware::Learnware> learnwares(const Filter& filter = {}) const;
   [[nodiscard]] ModelFile model_file(const std::string& name) const;
+  /// Reads the models of these among them now, and keeps them for the calls below, whatever happens to the
+  /// file. It is `MarketChanged` if one has been removed already.
+  void hold(std::span<const learnware::Learnware> learnwares, std::span<const Index> places) const;
   /// Fills in the model of one of those. It is `MarketChanged` if that has since been removed.
   void load_model(learnware::Learnware& learnware) const;
 

@@ -65,6 +65,8 @@ class Market {
   /// As `MarketReader::freeze`, for a job that reads it more than once. A server then sends the bundle with
   /// its search.
   Market& frozen();
+  /// The next call reads its learnwares again.
+  void forget() { all_.reset(); }
   /// Those that the filter admits.
   Stock stock(const io::Filter& filter = {});
   Result list(const ListSettings& settings);

@@ -163,6 +163,31 @@ io::SavedPredictor Matching::saved() const {
 void Matching::search(const Context& context, learnware::Spec user_spec, const std::string& source,
                       Sketches seen) {
   if (market->is_served()) return search_served(user_spec, std::move(seen));
+  if (!market->is_frozen()) return search_stored(context, std::move(user_spec), source, std::move(seen));
+  // A large market is not copied, so a learnware may go before its model is read. The search is then
+  // repeated.
+  constexpr int kMostAttempts = 5;
+  const Notes earlier = notes;
+  for (int attempt = 1;; ++attempt) {
+    search_stored(context, user_spec, source, seen);
+    try {
+      if (found.match || force) market->stored().hold(*learnwares, with_reserves());
+      return;
+    } catch (const io::MarketChanged&) {
+      if (attempt == kMostAttempts) throw;
+    }
+    market->forget();
+    search_index_.reset();
+    search_index();
+    if (!left_out_.empty()) search_index_ = std::make_shared<SearchIndex>(search_index_->without(left_out_));
+    converted_ = learnwares = std::make_shared<Learnwares>();
+    found = {};
+    notes = earlier;
+  }
+}
+
+void Matching::search_stored(const Context& context, learnware::Spec user_spec, const std::string& source,
+                             Sketches seen) {
   const auto& layouts = search_index_->layouts;
   if (layouts.empty()) {
     found.reason = search_index_->why_empty;

@@ -90,6 +90,8 @@ class Matching {
   Notes notes;
 
  private:
+  void search_stored(const Context& context, learnware::Spec user_spec, const std::string& source,
+                     Sketches seen);
   void search_served(const learnware::Spec& user_spec, Sketches seen);
   void adopt(const io::SavedPredictor& saved, const std::string& source);
   /// Copies these of the index's learnwares, so that models can be loaded into them.

@@ -28,7 +28,6 @@ bool Filter::admits(const std::string& name, std::span<const std::string> its_ta
 
 namespace {
 
-/// The version that was searched, with its model.
 Entry unchanged_entry(Database& database, const Learnware& learnware) {
   auto found = find_entry(database, learnware.name, learnware.version);
   if (!found || pack_spec(found->listing.spec) != pack_spec(learnware.spec))
@@ -55,7 +54,15 @@ struct MarketReader::State : Database {
     market_version(*this);
   }
 
+  /// The version that was searched, with its model.
+  Entry entry_of(const Learnware& learnware) {
+    const auto found = held.find({learnware.name, learnware.version});
+    if (found != held.end()) return found->second;
+    return reading([&](Database& database) { return unchanged_entry(database, learnware); });
+  }
+
   bool has_file;
+  std::map<std::pair<std::string, Index>, Entry> held;
 };
 
 MarketReader::MarketReader(const std::string& market)
@@ -173,9 +180,23 @@ Learnware take_learnware(Entry& entry) {
           entry.details.version.number};
 }
 
+void MarketReader::hold(std::span<const Learnware> learnwares, std::span<const Index> places) const {
+  state_->held.clear();
+  if (!state_->is_file()) return;
+  for (const Index place : places) {
+    const Learnware& each = learnwares[place];
+    try {
+      state_->held.insert({{each.name, each.version}, state_->entry_of(each)});
+    } catch (const MarketChanged&) {
+      throw;
+    } catch (const DataError&) {
+      continue;  // whoever needs this model meets the fault again, and may do without it
+    }
+  }
+}
+
 void MarketReader::load_model(Learnware& learnware) const {
-  const Entry entry =
-      state_->reading([&](Database& database) { return unchanged_entry(database, learnware); });
+  const Entry entry = state_->entry_of(learnware);
   const SpecColumns columns{learnware.spec.columns, learnware.spec.categories, {}, &learnware.spec};
   const ModelOptions& options = entry.details.options;
   learnware.model =
@@ -205,26 +226,17 @@ std::string MarketReader::bundle_bytes(std::span<const Learnware> learnwares,
   Database bundle = Database::in_memory("the bundle");
   upgrade(bundle);
   mark_as_bundle(bundle, true);
-  std::vector<Index> with_models;
   for (const Index place : recommendation.shortlist) {
     if (place < 0 || place >= std::ssize(learnwares))
       throw InvalidArgument("the shortlist must be among the learnwares");
     if (std::ranges::count(recommendation.matches, place, &learnware::Match::learnware) > 0 ||
         std::ranges::count(recommendation.witnesses(), place) > 0 || std::ranges::count(more, place) > 0) {
-      with_models.push_back(place);
+      auto [listing, details, model] = state_->entry_of(learnwares[place]);
+      complete(details.version, model);
+      insert_entry(bundle, listing, model, details);
     } else {
       bundle.query("INSERT INTO donors VALUES (?)", {Database::Blob{pack_spec(learnwares[place].spec)}});
     }
-  }
-  auto entries = state_->reading([&](Database& database) {
-    std::vector<Entry> found;
-    found.reserve(with_models.size());
-    for (const Index place : with_models) found.push_back(unchanged_entry(database, learnwares[place]));
-    return found;
-  });
-  for (auto& [listing, details, model] : entries) {
-    complete(details.version, model);
-    insert_entry(bundle, listing, model, details);
   }
   if (recommendation.shortlist.size() == learnwares.size()) {
     for (const auto& fit : state_->query("SELECT content, settings, fit FROM fits WHERE content = ?",
