@@ -55,10 +55,14 @@ def profile(title: str, job: Job) -> None:
 
     timed(job, "cuda")
     with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as record:
-        seconds, _ = timed(job, "cuda")
+        start = time.perf_counter()
+        result = job(hetra.Context(device="cuda", progress=False))
+        seconds = time.perf_counter() - start
     events = record.key_averages()
     busy = sum(event.self_device_time_total for event in events) / 1e3
     print(f"\n{title}: {figure(1e3 * seconds)} ms, of which the GPU works {figure(busy)}")
+    stages = result.details.get("seconds", {})
+    print("  stages: " + ", ".join(f"{name} {figure(1e3 * taken)}" for name, taken in stages.items()))
     for place, key in (("GPU", "self_device_time_total"), ("host", "self_cpu_time_total")):
         for event in sorted(events, key=lambda event: -getattr(event, key))[: 12 if place == "GPU" else 5]:
             # A kernel of Thrust's has its task's name deep among its template arguments.

@@ -45,6 +45,8 @@ def mixed(family: str, rows: int, *counts: int, slope: float = 0, skew: float = 
         return table.assign(y=random.binomial(1, 1 / (1 + np.exp(-mean))))
     if family == "negative-binomial":
         return table.assign(y=random.negative_binomial(2, 2 / (2 + np.exp(mean))))
+    if family == "ordinal":
+        return table.assign(y=np.digitize(mean + random.logistic(size=rows), [-1.5, -0.5, 0.5, 1.5]))
     return table.assign(y=random.poisson(np.exp(mean)) if family == "poisson" else mean + random.normal(size=rows))
 
 

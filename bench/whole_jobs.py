@@ -12,7 +12,7 @@ import pandas as pd
 import hetra
 import tables
 
-Job = Callable[[hetra.Context], object]
+Job = Callable[[hetra.Context], Any]
 TERMS = {"domain": "domain", "response": "y", "global_": "x*", "varying": "z*", "intercept": "none"}
 warnings.simplefilter("ignore", hetra.Note)
 
@@ -49,6 +49,22 @@ def binomial(_: Path, scale: float, **options: Any) -> Job:
 def poisson(_: Path, scale: float) -> Job:
     table = tables.mixed("poisson", int(200_000 * scale), int(10_000 * scale), slope=0.3)
     return fit(table, formula="y ~ x + w + (x | a)", family="poisson")
+
+
+def other_family(_: Path, scale: float, family: str, rows_each: int = 40) -> Job:
+    table = tables.mixed(family, int(400_000 * scale), int(400_000 * scale) // rows_each)
+    return fit(table, formula="y ~ x + w + (1 | a)", family=family, max_subgroups=1)
+
+
+def extra_zeros(_: Path, scale: float) -> Job:
+    table = tables.mixed("poisson", int(400_000 * scale), int(10_000 * scale))
+    table["y"] *= tables.random.random(len(table)) > 0.3
+    return fit(table, formula="y ~ x + w + (1 | a)", family="poisson", zero="~ w", max_subgroups=1)
+
+
+def krylov(_: Path, scale: float) -> Job:
+    table = tables.mixed("gaussian", int(1_000_000 * scale), int(50_000 * scale), int(20_000 * scale))
+    return fit(table, formula="y ~ x + w + (1 | a) + (1 | b)", solver="krylov", max_subgroups=1)
 
 
 def crossed(_: Path, scale: float, **options: Any) -> Job:
@@ -118,6 +134,11 @@ JOBS: dict[str, tuple[str, Callable[[Path, float], Job]]] = {
     "binomial": ("Binomial, 500,000 rows, no search", partial(binomial, max_subgroups=1)),
     "binomial-search": ("Binomial, 500,000 rows", binomial),
     "poisson": ("Poisson, 200,000 rows", poisson),
+    "negative-binomial": ("Negative binomial, 400,000 rows", partial(other_family, family="negative-binomial")),
+    "ordinal": ("Ordinal, 400,000 rows", partial(other_family, family="ordinal")),
+    "zeros": ("Zero-inflated Poisson, 400,000 rows", extra_zeros),
+    "quadrature": ("Binomial by quadrature, 100,000 domains", partial(other_family, family="binomial", rows_each=4)),
+    "krylov": ("Crossed, 50,000 x 20,000 levels, by Krylov methods", krylov),
     "crossed": ("Crossed, 10,000 x 2,000 levels, no search", partial(crossed, max_subgroups=1)),
     "crossed-search": ("Crossed, 10,000 x 2,000 levels", crossed),
     "few-levels": ("Binomial, 2,000,000 rows in 30 domains, no search", few_levels),

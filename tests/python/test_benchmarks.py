@@ -11,7 +11,7 @@ def test_every_job_runs_on_the_stand_in_and_its_traffic_is_counted():
     command = [sys.executable, ROOT / "bench/gpu_share.py", "--build", BUILD, "--scale", "0.01", "--repeats", "1"]
     printed = subprocess.check_output([*command, "--json"], text=True)
     jobs = {found["job"]: found for found in map(json.loads, printed.splitlines())}
-    assert len(jobs) == 17
+    assert len(jobs) == 22
     # 1,000 domains of 100 rows and 21 columns go up once, and each domain's Gram matrix comes back once.
     assert jobs["gaussian"]["bytes_up"] // (100_000 * 21 * 8) == 1
     assert jobs["gaussian"]["bytes_down"] // (1000 * 21 * 21 * 8) == 1
