@@ -7,7 +7,7 @@ hetra_unite(hetra_jobs jobs_regression
   regression/predict.cpp regression/summarise.cpp)
 hetra_unite(hetra_jobs jobs_batches regression/comparison.cpp regression/fit_each.cpp regression/fit_each_output.cpp)
 hetra_unite(hetra_jobs jobs_market
-  market/column_advice.cpp market/column_sketch.cpp market/renames.cpp market/common_units.cpp market/guarantee.cpp market/market.cpp market/matching.cpp market/reuse.cpp
+  market/accounts.cpp market/column_advice.cpp market/column_sketch.cpp market/renames.cpp market/common_units.cpp market/guarantee.cpp market/market.cpp market/matching.cpp market/reuse.cpp
   market/reuse_output.cpp market/search_index.cpp market/served_market.cpp market/spec.cpp market/stock.cpp market/targets.cpp market/train.cpp
   market/user_table.cpp)
 hetra_unite(hetra_jobs jobs_audit audit/audit.cpp audit/audited_table.cpp audit/membership_scores.cpp audit/readable_rows.cpp)

@@ -11,6 +11,8 @@ std::string json_text(const Json& json) {
   return printable(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 void add_convergence(Json& object, const Convergence& convergence) {
   object["converged"] = convergence.converged;
   object["stop_reason"] = convergence.reason;

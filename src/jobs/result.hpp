@@ -13,6 +13,9 @@ using Json = nlohmann::ordered_json;
 /// On one line. Only a path can fail to be UTF-8, and then gets replacement characters.
 std::string json_text(const Json& json);
 
+/// Null for what is not known, and so empty.
+Json known(const std::string& text);
+
 /// Adds "converged" and "stop_reason".
 void add_convergence(Json& object, const Convergence& convergence);
 /// Those, and "backend", "backend_reason" and "seconds".

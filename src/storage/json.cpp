@@ -1,5 +1,6 @@
 #include "storage/json.hpp"
 
+#include <unordered_map>
 #include <vector>
 
 #include "files/limits.hpp"
@@ -95,8 +96,13 @@ class Builder final : public nlohmann::json_sax<Json> {
     auto [keys, values] = close();
     Json::object_t object;
     object.reserve(keys.size());
-    for (std::size_t k = 0; k < keys.size(); ++k)
-      object.emplace_back(std::move(keys[k]), std::move(values[k]));
+    // A key that is repeated has its last value, as for Python, XGBoost and browsers.
+    std::unordered_map<std::string_view, std::size_t> last;
+    for (std::size_t k = 0; k < keys.size(); ++k) last[keys[k]] = k;
+    for (std::size_t k = 0; k < keys.size(); ++k) {
+      if (last.size() == keys.size() || last[keys[k]] == k)
+        object.emplace_back(keys[k], std::move(values[k]));
+    }
     return add(std::move(object));
   }
   bool start_array(std::size_t /*size*/) override { return open_.emplace_back(), true; }

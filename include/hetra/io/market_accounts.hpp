@@ -13,6 +13,7 @@ namespace hetra::io {
 /// Each may also do what those before it may.
 enum class Role { Reader, Writer, Admin };
 constexpr std::array<std::string_view, 3> kRoleNames{"reader", "writer", "admin"};
+constexpr std::string_view name_of(Role role) { return kRoleNames.at(static_cast<std::size_t>(role)); }
 
 /// Whoever has the market's file, and the owner of what was added before markets had owners.
 constexpr const char* kAdminName = "admin";

@@ -111,7 +111,6 @@ std::optional<io::Site> Access::site_of(const io::HttpRequest& request, Tokens t
 std::optional<io::HttpResponse> Access::refuse(const io::HttpRequest& request,
                                                const std::optional<io::Site>& site, io::Role needed,
                                                Tokens tokens) const {
-  const auto name_of = [](io::Role role) { return io::kRoleNames.at(static_cast<std::size_t>(role)); };
   if (site) {
     if (site->role >= needed) return std::nullopt;
     return refusal(403, fmt::format("'{}' is a {}, and this needs the role {}", site->name,

@@ -141,7 +141,7 @@ io::HttpResponse MarketHandlers::whoami() {
   settings_of<jobs::NoSettings>(request_);
   const auto& [name, role] = terms_.site;
   return as_json(jobs::json_text({{"name", name.empty() ? Json() : Json(name)},
-                                  {"role", io::kRoleNames.at(static_cast<std::size_t>(role))},
+                                  {"role", io::name_of(role)},
                                   {"max_epsilon", terms_.max_epsilon ? Json(*terms_.max_epsilon) : Json()}}));
 }
 

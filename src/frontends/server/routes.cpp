@@ -40,8 +40,7 @@ std::string open_api() {
     if (!route.role) operation["security"] = Json::array();
     if (const io::Role role = route.role.value_or(io::Role::Reader); role > io::Role::Reader) {
       operation["security"] = Json::parse(R"([{"token": []}])");
-      operation["description"] =
-          "It needs the role " + std::string(io::kRoleNames.at(static_cast<std::size_t>(role)));
+      operation["description"] = "It needs the role " + std::string(io::name_of(role));
     }
     for (const Option& option : route.options.list()) operation["parameters"].push_back(parameter_of(option));
     operation["responses"]["default"] = {{"$ref", "#/components/responses/Refusal"}};

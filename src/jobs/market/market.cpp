@@ -13,9 +13,6 @@ using learnware::Learnware;
 
 namespace {
 
-/// What is not known is null.
-Json known(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 void add_details(Json& object, const io::Details& details) {
   constexpr std::array kTasks{"", "regression", "classification"};
   object["target"] = known(details.target_info.target);
@@ -40,10 +37,6 @@ std::optional<Index> rows_held(Market& market, const Stocked& each) try {
 
 bool has_name(const Stock& stock, const std::string& name) {
   return std::ranges::any_of(stock, [&](const auto& each) { return each->learnware.name == name; });
-}
-
-Json token_json(const io::Site& site) {
-  return {{"name", site.name}, {"role", io::kRoleNames.at(static_cast<std::size_t>(site.role))}};
 }
 
 }  // namespace
@@ -111,24 +104,6 @@ void AddSettings::validate() {
     throw InvalidArgument(spelt("first-input") + " must be 0 or 1");
 }
 
-void TokenSettings::declare(Options& options) {
-  Words<io::Role> roles;
-  for (const std::string_view name : io::kRoleNames) roles.emplace(name, static_cast<io::Role>(roles.size()));
-  Option& option =
-      options.add("role", role, roles,
-                  "A reader searches, a writer also keeps its own learnwares, and an admin may do all");
-  option.is_required = true;
-  option.usual.clear();
-}
-
-void LogSettings::declare(Options& options) {
-  options.add("last", last, "Only so many of the latest entries; 0 gives all");
-}
-
-void LogSettings::validate() const {
-  if (last < 0) throw InvalidArgument(spelt("last") + " must not be negative");
-}
-
 const io::MarketReader& Market::stored() {
   if (is_served())
     throw InvalidArgument(
@@ -171,7 +146,7 @@ Stock Market::stock(const io::Filter& filter) {
 }
 
 Result Market::list(const ListSettings& settings) {
-  if (is_served()) return {answer_in(ask(name_, {"GET", "learnwares", settings.given}), name_), {}};
+  if (is_served()) return result_from(name_, {"GET", "learnwares", settings.given});
   Json entries = Json::array();
   // A handle that is kept lists the file as it is now.
   for (const auto& each :
@@ -196,54 +171,6 @@ Result Market::list(const ListSettings& settings) {
   return {{{"learnwares", std::move(entries)}}, {}};
 }
 
-Result Market::history(const std::string& name) {
-  if (is_served()) return {answer_in(ask(name_, {"GET", "history", {{{"name", name}}}}), name_), {}};
-  Json versions = Json::array();
-  for (const auto& [number, owner, added, sha256] : stored().history(name))
-    versions.push_back(
-        {{"version", number}, {"owner", owner}, {"added", known(added)}, {"sha256", known(sha256)}});
-  return {{{"name", name}, {"versions", std::move(versions)}}, {}};
-}
-
-Result Market::log(const LogSettings& settings) {
-  if (is_served())
-    return {answer_in(ask(name_, {"GET", "log", {{{"last", std::to_string(settings.last)}}}}), name_), {}};
-  Json entries = Json::array();
-  for (const auto& [time, who, action, name, version] : stored().log(settings.last))
-    entries.push_back({{"time", time},
-                       {"who", known(who)},
-                       {"action", action},
-                       {"name", name},
-                       {"version", version > 0 ? Json(version) : Json()}});
-  return {{{"log", std::move(entries)}}, {}};
-}
-
-Result Market::tokens() {
-  if (is_served()) return {answer_in(ask(name_, {"GET", "tokens"}), name_), {}};
-  Json entries = Json::array();
-  for (const auto& [site, added, sha256] : stored().tokens()) {
-    if (!sha256.empty()) entries.emplace_back(token_json(site))["added"] = added;
-  }
-  return {{{"tokens", std::move(entries)}}, {}};
-}
-
-Result Market::add_token(const std::string& name, const TokenSettings& settings) {
-  Json object = token_json({name, settings.role});
-  if (is_served())
-    return {
-        answer_in(
-            ask(name_, {"POST", "tokens", {{{"name", name}, {"role", object["role"].get<std::string>()}}}}),
-            name_),
-        {}};
-  change([&](io::MarketWriter& writer) { object["token"] = writer.add_token({name, settings.role}); });
-  return {object, {}};
-}
-
-void Market::revoke_token(const std::string& name) {
-  if (is_served()) return static_cast<void>(ask(name_, {"DELETE", "tokens", {{{"name", name}}}}));
-  change([&](io::MarketWriter& writer) { writer.revoke_token(name); });
-}
-
 Result Market::add(const Context& context, learnware::Spec spec, const io::ModelFile& model,
                    const AddSettings& settings, const std::string& source) {
   io::Listing listing = settings.listing;
@@ -252,8 +179,7 @@ Result Market::add(const Context& context, learnware::Spec spec, const io::Model
     Call call{"POST", "learnwares", settings.given, io::to_bytes(listing.spec), model.bytes};
     std::erase_if(call.options.values, [](const auto& option) { return option.first == "columns"; });
     call.options.values.emplace_back("format", model.format);
-    const Json object = answer_in(ask(name_, call), name_);
-    return {object, notes_in(object)};
+    return result_from(name_, call);
   }
   io::Addition added;
   change([&](io::MarketWriter& writer) {

@@ -80,4 +80,9 @@ Notes notes_in(const Json& object) {
   return notes;
 }
 
+Result result_from(const std::string& url, const Call& call) {
+  const Json object = answer_in(ask(url, call), url);
+  return {object, notes_in(object)};
+}
+
 }  // namespace hetra::jobs

@@ -30,4 +30,7 @@ Json answer_in(std::string_view body, const std::string& url);
 /// What `add_notes` wrote; none if it did not.
 Notes notes_in(const Json& object);
 
+/// Of a call whose answer is one line of JSON.
+Result result_from(const std::string& url, const Call& call);
+
 }  // namespace hetra::jobs

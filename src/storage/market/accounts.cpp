@@ -64,7 +64,7 @@ std::string insert_token(Database& database, const Site& site) {
   randombytes_buf(secret.data(), secret.size());
   const std::string token = in_hexadecimal(secret);
   database.query("INSERT OR REPLACE INTO tokens VALUES (?, ?, ?, ?)",
-                 {site.name, kRoleNames.at(static_cast<std::size_t>(site.role)), time_now(), sha256(token)});
+                 {site.name, name_of(site.role), time_now(), sha256(token)});
   return token;
 }
 
