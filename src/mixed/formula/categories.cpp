@@ -22,8 +22,22 @@ Contrasts contrasts_named(const Expression& name) {
                                                            {"poly", Contrasts::Polynomial}};
   const std::string_view word = std::string_view(name.text).substr(name.text.starts_with("contr.") ? 6 : 0);
   if (!known.contains(word) || !name.operands.empty())
-    throw FormulaFault{name.at, "the contrasts are treatment, sum, helmert or poly"};
+    throw FormulaFault{name.at, "the contrasts are treatment, sum, helmert, poly, or numbers in cbind()"};
   return known.at(word);
+}
+
+/// From cbind(c(-1, 0, 1), c(1, -2, 1)).
+std::vector<ContrastColumn> given_columns(const Expression& matrix) {
+  std::vector<ContrastColumn> columns;
+  for (const Expression& list : matrix.operands) {
+    ContrastColumn column{std::to_string(columns.size() + 1)};
+    for (const std::string& word : words_of(list)) {
+      if (!std::isfinite(column.values.emplace_back(number_in(word))))
+        throw FormulaFault{list.at, "a contrast has a number for each level"};
+    }
+    columns.push_back(std::move(column));
+  }
+  return columns;
 }
 
 /// Orthonormal over evenly spaced levels, by the recurrence of Gram's polynomials.
@@ -62,7 +76,10 @@ CategoryCall category_call(const Expression& expression) {
   CategoryCall found = category_call(arguments.first());
   if (expression.text.ends_with("ordered") || arguments.flag("ordered"))
     found.contrasts = Contrasts::Polynomial;
-  if (const Expression* contrasts = arguments.find("contr")) found.contrasts = contrasts_named(*contrasts);
+  if (const Expression* contrasts = arguments.find("contr")) {
+    found.contrasts = contrasts->calls("cbind") ? Contrasts::Given : contrasts_named(*contrasts);
+    found.given = given_columns(*contrasts);
+  }
   if (const Expression* levels = arguments.find("levels")) {
     found.first_levels = words_of(*levels);
     found.lists_all = true;
@@ -113,16 +130,24 @@ std::vector<Index> level_order(const std::vector<std::string>& levels, const std
   return order;
 }
 
-std::vector<ContrastColumn> contrast_columns(Contrasts contrasts, Index levels) {
+std::vector<ContrastColumn> contrast_columns(const CategoryCall& call, Index levels) {
   constexpr Index kMostLevels = 300;
-  if (contrasts == Contrasts::Polynomial) return polynomial_columns(levels);
+  if (call.contrasts == Contrasts::Polynomial) return polynomial_columns(levels);
+  if (call.contrasts == Contrasts::Given) {
+    for (const ContrastColumn& column : call.given) {
+      if (std::ssize(column.values) != levels)
+        throw DataError(fmt::format("a contrast of {} has {} numbers, and the rows have {} levels",
+                                    to_text(*call.value), column.values.size(), levels));
+    }
+    return call.given;
+  }
   if (levels > kMostLevels)
     throw DataError(fmt::format("a category in C() may have at most {} levels", kMostLevels));
   std::vector<ContrastColumn> columns;
   for (Index k = 1; k < levels; ++k) {
     auto& values =
         columns.emplace_back(ContrastColumn{std::to_string(k), std::vector<double>(levels)}).values;
-    if (contrasts == Contrasts::Sum) {
+    if (call.contrasts == Contrasts::Sum) {
       values[k - 1] = 1;
       values.back() = -1;
     } else {

@@ -5,14 +5,20 @@
 
 namespace hetra::io {
 
-/// As R's contr.treatment, contr.sum, contr.helmert and contr.poly.
-enum class Contrasts { Treatment, Sum, Helmert, Polynomial };
+/// As R's contr.treatment, contr.sum, contr.helmert and contr.poly, or a matrix in the formula.
+enum class Contrasts { Treatment, Sum, Helmert, Polynomial, Given };
+
+struct ContrastColumn {
+  std::string suffix;          ///< of its term's name
+  std::vector<double> values;  ///< for each level, in their order
+};
 
 struct CategoryCall {
   const Expression* value;  ///< within all the calls
   std::vector<std::string> first_levels;
   bool lists_all = false;
   Contrasts contrasts = Contrasts::Treatment;
+  std::vector<ContrastColumn> given;
 };
 
 /// Whether it calls factor, ordered, relevel, C or their like.
@@ -28,12 +34,7 @@ bool is_condition(const Expression& expression);
 std::vector<Index> level_order(const std::vector<std::string>& levels, const std::vector<std::string>& first,
                                std::string_view what);
 
-struct ContrastColumn {
-  std::string suffix;          ///< of its term's name
-  std::vector<double> values;  ///< for each level, in their order
-};
-
 /// Of any kind but Treatment, whose columns are the levels' own.
-std::vector<ContrastColumn> contrast_columns(Contrasts contrasts, Index levels);
+std::vector<ContrastColumn> contrast_columns(const CategoryCall& call, Index levels);
 
 }  // namespace hetra::io

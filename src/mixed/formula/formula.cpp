@@ -273,6 +273,8 @@ class Interpreter {
       take_column(column_of(atom), true);
     } else if (Basis::suits(atom)) {
       take_basis(Basis(atom));
+    } else if (atom.calls("cbind")) {
+      for (Expression& column : atom.operands) take_value(column);
     } else if (atom.kind == Kind::Name) {
       take_column(atom, false);
     } else {

@@ -101,6 +101,7 @@ ModelTerms::Atom ModelTerms::atom_of(const Expression& expression, Index& next) 
   const CategoryCall call = category_call(expression);
   Atom atom{name_of(expression), call.value->input};
   if (Basis::suits(expression)) atom.columns = Basis(expression).columns();
+  if (expression.calls("cbind")) atom.columns = std::ssize(expression.operands);
   if (atom.cell < 0) atom.cell = std::exchange(next, next + atom.columns);
   if (call.value->input >= 0) atom.levels = design_.variables[atom.cell].levels;
   if (atom.levels.empty() && design_.logical.contains(atom.name)) atom.levels = {"FALSE", "TRUE"};
@@ -110,7 +111,7 @@ ModelTerms::Atom ModelTerms::atom_of(const Expression& expression, Index& next) 
   atom.order = level_order(atom.levels, call.first_levels, is_strict ? to_text(*call.value) : "");
   if (call.lists_all) std::ignore = level_order(call.first_levels, atom.levels, "the list in " + atom.name);
   if (call.contrasts == Contrasts::Treatment) return atom;
-  atom.contrasts = contrast_columns(call.contrasts, std::ssize(atom.levels));
+  atom.contrasts = contrast_columns(call, std::ssize(atom.levels));
   for (ContrastColumn& column : atom.contrasts) {
     const auto in_order = column.values;
     for (std::size_t k = 0; k < in_order.size(); ++k) column.values[atom.order[k]] = in_order[k];
@@ -187,7 +188,8 @@ void ModelTerms::add_groups(const Formula::Terms& terms, Index block, std::vecto
         return std::ranges::includes(earlier, rest);
       };
       const bool is_category = !atoms_[atom].levels.empty();
-      if (!is_category && !Basis::suits(formula_.atoms[atom])) group.numbers.push_back(atom);
+      const bool is_matrix = Basis::suits(formula_.atoms[atom]) || formula_.atoms[atom].calls("cbind");
+      if (!is_category && !is_matrix) group.numbers.push_back(atom);
       group.is_constant = is_category && !has_constant && rest.empty();
       const bool has_reference = is_category && std::exchange(has_constant, true) &&
                                  (rest.empty() || std::any_of(terms.products.begin(), product, holds_rest));
@@ -280,6 +282,8 @@ TermValues ModelTerms::evaluate(std::span<const Cells> variables, Arithmetic& ar
     const Expression& value = *category_call(formula_.atoms[k]).value;
     if (Basis::suits(value)) {
       std::ranges::move(arithmetic.columns(value), std::back_inserter(found.computed));
+    } else if (value.calls("cbind")) {
+      for (const Expression& column : value.operands) found.computed.push_back(arithmetic.values(column));
     } else if (value.input < 0) {
       found.computed.push_back(arithmetic.values(value));
     }
