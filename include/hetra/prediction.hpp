@@ -101,6 +101,8 @@ struct Prediction {
   bool lacks_neighbours = false;
   // NOLINTNEXTLINE(readability-redundant-member-init): callers may leave it out
   std::vector<double> probabilities = {};  ///< of an ordinal response's categories
+  /// The linear predictor, and its 95% interval, which leaves out the noise.
+  double link = NAN, link_lower = NAN, link_upper = NAN;
 };
 
 /// What a row has besides its domain and its terms.

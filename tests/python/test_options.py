@@ -89,7 +89,11 @@ CASES = {
         "seed": (SITE | {"max_subgroups": 2}, 5, ["many.csv"]),
         "encoding": (FIT, LATIN["encoding"], ["latin.csv"]),
     },
-    "predict": {"level": ({}, "population"), "encoding": ({}, LATIN["encoding"], ["t.csv", "latin.csv"])},
+    "predict": {
+        "level": ({}, "population"),
+        "scale": ({}, "link"),
+        "encoding": ({}, LATIN["encoding"], ["t.csv", "latin.csv"]),
+    },
     "spec": {
         "columns": (SPEC, ["x", "Body mass"]),
         "exclude": ({"size": 6, "steps": 6}, ["Site", "Body mass"]),

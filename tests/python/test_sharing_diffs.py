@@ -66,6 +66,29 @@ def test_a_domain_of_one_row_cannot_be_read_and_is_predicted_as_well(terms, offs
     assert covered[0] == pytest.approx(covered[1], abs=0.015)
 
 
+@pytest.mark.parametrize("family", ["binomial", "ordinal"])
+@pytest.mark.parametrize("bars", ["(1 | d)", "(z | d)", "(1 | ward) + (1 | d)", "(1 | ward) + (z | d)"])
+def test_a_single_answer_cannot_be_read(family, bars):
+    table = panel([1] * 150 + [12] * 100)
+    table = table.assign(y=(table["y"] > 600) * 1, z=table["z"] - 20, ward=np.arange(len(table)) % 9)
+    fit = hetra.diffs.fit(table, f"y ~ z + {bars}", family=family, max_subgroups=1)
+    stored = hetra.diffs.from_bytes(fit.to_bytes())
+    alike, answers = table.assign(z=0, ward=0), table["y"][:150]
+    assert np.corrcoef(fit.predict(alike)["prediction"][:150], answers)[0, 1] > 0.7
+    stranger = stored.predict(alike.assign(d=-1))["prediction"][0]
+    assert stored.predict(alike)["prediction"][:150].tolist() == pytest.approx([stranger] * 150, rel=1e-9)
+    others = [each.predict(table)["prediction"][150:].tolist() for each in (fit, stored)]
+    assert others[0] == pytest.approx(others[1], rel=1e-9)
+
+
+def test_a_row_of_many_trials_keeps_its_effect():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"d": range(60), "y": random.binomial(200, 1 / (1 + np.exp(random.normal(size=60))))})
+    fit = hetra.diffs.fit(table, "cbind(y, 200 - y) ~ (1 | d)", family="binomial", max_subgroups=1)
+    found = hetra.diffs.from_bytes(fit.to_bytes()).predict(table)["prediction"]
+    assert found.tolist() == pytest.approx((table["y"] / 200).tolist(), abs=0.05)
+
+
 def test_forecasts_need_only_the_last_state():
     whole = panel([14] * 80, correlation=0.8)
     known, between, later = (

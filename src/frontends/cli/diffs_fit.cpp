@@ -27,8 +27,9 @@ std::vector<io::OutputColumn> report_residuals(const Context& context, const io:
   };
   if (!std::ranges::all_of(files.tables, is_stored) || has_parts({files.tables})) return {};
   // An odd stride does not fall into step with the usual few rows of a domain.
-  const ResidualSettings asked{{.tables = settings.model.tables},
-                               {.seed = settings.method.mixture.seed, .stride = (rows / kMostRows) | 1}};
+  const ResidualSettings asked{
+      .tables = settings.model.tables,
+      .residuals = {.seed = settings.method.mixture.seed, .stride = (rows / kMostRows) | 1}};
   std::vector<io::OutputColumn> all(4);
   try {
     for (const std::string& table : files.tables) {

@@ -10,7 +10,8 @@ void ResidualSettings::declare(Options& options) {
   options.add("replicates", residuals.replicates,
               "The tables that are drawn for the simulated residuals; 0 leaves those out");
   options.add_seed(residuals.seed);
-  prediction.declare(options);
+  declare_level(options, level);
+  options.add_reading(tables);
 }
 
 void ResidualSettings::validate() const {
@@ -41,8 +42,8 @@ Result Checked::result() const { return {json(), notes}; }
 
 Checked residuals(const Context& context, io::RegressionModel stored, const Input& table,
                   const Input* calibration, const ResidualSettings& settings) {
-  const io::TableOptions& reading = settings.prediction.tables;
-  diffs::Predictor predictor(std::move(stored.model), settings.prediction.level);
+  const io::TableOptions& reading = settings.tables;
+  diffs::Predictor predictor(std::move(stored.model), settings.level);
   Notes notes;
   if (calibration != nullptr)
     calibrate(context, calibration->open(context, reading), stored.design, predictor, notes);

@@ -6,7 +6,8 @@
 namespace hetra::jobs {
 
 struct ResidualSettings {
-  PredictSettings prediction;
+  diffs::Level level = diffs::Level::Domain;
+  io::TableOptions tables;
   io::ResidualOptions residuals;
 
   void declare(Options& options);

@@ -256,6 +256,7 @@ Json subgroups_json(const FitResult& result) {
               {"log_likelihood_error", fit.log_likelihood_error},
               {"solver", fit.solver == diffs::Solver::Krylov ? "krylov" : "cholesky"},
               {"bic", fit.bic},
+              {"terms", terms_of(fixed_coefficients(result.job))},
               {"global", coefficients_json(result.job.global)},
               {"coefficient_covariance", covariance_json(fit, fit.subgroups[0].effects)}};
   add_variances(object, result.job);

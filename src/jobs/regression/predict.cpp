@@ -4,6 +4,7 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <tuple>
 #include <unordered_set>
 
 #include "hetra/spelling.hpp"
@@ -23,6 +24,8 @@ void declare_level(Options& options, Level& level) {
 
 void PredictSettings::declare(Options& options) {
   declare_level(options, level);
+  options.add("scale", is_on_link, {{"response", false}, {"link", true}},
+              "Predict the response, or the linear predictor, whose interval leaves out the noise");
   options.add_reading(tables);
 }
 
@@ -122,7 +125,9 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
 
   Index early_rows = 0;
   const auto keep = [&](const std::optional<diffs::Prediction>& row) {
-    found.rows.push_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
+    diffs::Prediction& own = found.rows.emplace_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
+    if (settings.is_on_link)
+      std::tie(own.value, own.lower, own.upper) = std::tie(own.link, own.link_lower, own.link_upper);
     found.incomplete_rows += static_cast<Index>(!row);
     found.new_domain_rows += static_cast<Index>(by_domain && has_effects && row && row->subgroup < 0);
     early_rows += static_cast<Index>(row && row->lacks_neighbours);

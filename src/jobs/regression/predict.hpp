@@ -10,6 +10,7 @@ void declare_level(Options& options, diffs::Level& level);
 
 struct PredictSettings {
   diffs::Level level = diffs::Level::Domain;
+  bool is_on_link = false;
   io::TableOptions tables;
 
   void declare(Options& options);

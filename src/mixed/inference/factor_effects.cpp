@@ -39,6 +39,14 @@ std::pair<Dense, Dense> predicted_effects(MixedLikelihood& likelihood, Index ter
 }
 
 Matrix support_of(Communicator& ranks, const Factor& factor) {
+  // Without slopes, a level's errors tell only how many rows it has.
+  if (factor.terms == std::vector<std::string>{kInterceptName}) {
+    Matrix support(std::ssize(factor.levels.names), 2);
+    for (const Index level : factor.levels.of_row) ++support(level, 0);
+    ranks.sum(support);
+    as_dense(support).col(1).setConstant(HUGE_VAL);
+    return support;
+  }
   const Index width = factor.width() + 1;
   Matrix grams(std::ssize(factor.levels.names), width * width);
   Eigen::VectorXd row = Eigen::VectorXd::Ones(width);
@@ -106,8 +114,7 @@ void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, E
     found.effects = to_matrix(effects);
     found.errors = to_matrix(errors);
     // Files of sums have been through their own guard.
-    if (factor.terms != std::vector<std::string>{kInterceptName} && !likelihood.sums().has_made_up_rows)
-      found.support = support_of(likelihood.job().ranks(), factor);
+    if (!likelihood.sums().has_made_up_rows) found.support = support_of(likelihood.job().ranks(), factor);
     found.covariance =
         to_matrix(noise * raw_covariance(likelihood.terms()[t], estimates.components.further[t - 1]));
   }

@@ -8,7 +8,9 @@
 // - A series is rows. It becomes one made-up row, at the last time, with mean inputs and the last row's
 // residual.
 // A further factor with slopes has an A for each level, which its errors show, and is treated likewise.
+// No rounding hides a yes or a no, so a domain or a level that rests on a single answer loses its effect.
 #include <algorithm>
+#include <optional>
 #include <unordered_set>
 #include <utility>
 
@@ -118,6 +120,33 @@ class ThinDomains {
   Dense spread_;      ///< the part of that which a domain of one row lacks
 };
 
+/// They then predict as new ones do. One answer tells so little that this costs only where effects are wide.
+void withhold_single_answers(Model& model) {
+  // No one answer has so much information, under any link. A row with more is a share of many trials.
+  constexpr double kSeveralAnswers = 2;
+  const FamilyTraits& traits = traits_of(model.family);
+  if (!traits.has_trials && !traits.is_ordinal) return;
+  const Index p = std::ssize(model.terms.global);
+  const bool has_intercept = model.terms.varying[0] == kInterceptName;
+  for (Index i = 0; i < model.support.rows(); ++i) {
+    if (model.support(i, 0) != 1 || (has_intercept && model.products(i, p) >= kSeveralAnswers)) continue;
+    as_dense(model.products).row(i).setZero();
+    model.subgroup_of[i] = -1;
+    model.support(i, 1) = HUGE_VAL;
+  }
+  for (LevelEffects& factor : model.factors) {
+    for (Index level = 0; level < factor.support.rows(); ++level) {
+      const double information = 1 / factor.errors(level, 0) - 1 / factor.covariance(0, 0);
+      if (factor.support(level, 0) != 1 ||
+          (factor.terms[0] == kInterceptName && information >= kSeveralAnswers))
+        continue;
+      as_dense(factor.effects).row(level).setZero();
+      std::copy_n(factor.covariance.data(), factor.errors.columns(), factor.errors.row(level).begin());
+      factor.support(level, 1) = HUGE_VAL;
+    }
+  }
+}
+
 /// Where the prior is standard normal, a level's errors have the covariance (I + A)^-1.
 void conceal_thin_levels(LevelEffects& factor) {
   const Matrix support = std::exchange(factor.support, {});
@@ -202,10 +231,10 @@ Model without_rows(Model model) {
     model.products.resize_rows(0);
     model.support.resize_rows(0);
   }
-  if (model.support.rows() > 0) {
-    ThinDomains thin(model);
-    for (Index i = 0; i < model.support.rows(); ++i) thin.conceal(i);
-  }
+  std::optional<ThinDomains> thin;
+  if (model.support.rows() > 0) thin.emplace(model);
+  withhold_single_answers(model);
+  for (Index i = 0; thin && i < model.support.rows(); ++i) thin->conceal(i);
   std::ranges::for_each(model.factors, conceal_thin_levels);
   if (!model.series.empty()) keep_last_states(model);
   as_dense(model.support).rightCols(std::min<Index>(2, model.support.columns())).setConstant(HUGE_VAL);

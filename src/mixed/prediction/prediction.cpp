@@ -25,6 +25,7 @@
 #include "mixed/prediction/model.hpp"
 #include "mixed/prediction/response_model.hpp"
 #include "mixed/prediction/series.hpp"
+#include "numerics/distributions.hpp"
 #include "numerics/linear_algebra.hpp"
 #include "shared/row_tasks.hpp"
 #include "support/unicode.hpp"
@@ -160,6 +161,16 @@ Prediction on_response_scale(const Model& model, const ResponseModel& responses,
   return prediction;
 }
 
+/// Of a 95% interval. Only an ordinary regression has exact degrees of freedom for a prediction.
+double quantile_for(const Model& model) {
+  const Index freedom = model.likelihoods.rows - model.likelihoods.parameters + 1;
+  const bool is_ordinary = traits_of(model.family).has_noise && !model.has_effects && !model.correlation &&
+                           model.nuisance.dispersion.terms.empty() && model.nuisance.visits.empty();
+  return is_ordinary && model.likelihoods.rows > 0 && freedom > 0
+             ? student_upper_quantile(static_cast<double>(freedom), 0.025)
+             : kNormalQuantile;
+}
+
 VectorXd shares_of(const Predicting& by) {
   VectorXd shares(by.subgroups.size());
   for (Index s = 0; s < shares.size(); ++s) shares[s] = by.subgroups[s].share;
@@ -177,6 +188,7 @@ struct Predictor::State {
   std::unordered_map<std::string, Index> place_of;  ///< by the composed name
   std::optional<Placement> last;
   std::unique_ptr<const ResponseModel> responses;
+  double quantile = 0;
 
   [[nodiscard]] Predicting choose(bool subgroups_win) const {
     if (subgroups_win || !model.plain) return {&model.variances, model.subgroups};
@@ -383,6 +395,7 @@ Predictor::Predictor(Model model, Level level) {
   const Index q = std::ssize(model.terms.varying);
   state_ = std::make_unique<State>(State{std::move(model), level, p, q});
   const Model& own = state_->model;
+  state_->quantile = quantile_for(own);
   state_->responses = std::make_unique<ResponseModel>(own);
   for (Index i = 0; i < std::ssize(own.domains); ++i) state_->place_of.emplace(composed(own.domains[i]), i);
   state_->outliers.insert(own.outliers.begin(), own.outliers.end());
@@ -443,12 +456,15 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
   const Placement& placement = state_->placement_of(domain);
   Prediction prediction;
   if (traits_of(model.family).has_noise) {
-    const double half_width = (found.is_forecast ? model.forecasts.widening : 1) * kNormalQuantile *
+    const double half_width = (found.is_forecast ? model.forecasts.widening : 1) * state_->quantile *
                               std::sqrt(found.noise + found.variance);
     prediction = {found.mean, found.mean - half_width, found.mean + half_width};
   } else {
     prediction = on_response_scale(model, *state_->responses, state_->responses->outcome(details), found);
   }
+  prediction.link = found.mean;
+  prediction.link_lower = found.mean - state_->quantile * std::sqrt(found.variance);
+  prediction.link_upper = 2 * found.mean - prediction.link_lower;
   prediction.subgroup = model.has_effects ? placement.subgroup : -1;
   prediction.lacks_neighbours =
       placement.has_state && placement.series->rows() > 0 && details.time <= (*placement.series)(0, 0);
