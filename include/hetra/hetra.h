@@ -74,6 +74,13 @@ HETRA_C_API hetra_status hetra_table_create(hetra_view rows, const char* const* 
 /* Adds a column of text to those, with a cell for each row. An empty one is missing. */
 HETRA_C_API hetra_status hetra_table_add_text(hetra_table* table, const char* column,
                                               const char* const* cells, int64_t count);
+/* Adds a column of numbers that is read in place, and so must outlive the table. */
+HETRA_C_API hetra_status hetra_table_add_numbers(hetra_table* table, const char* column, const double* cells,
+                                                 int64_t count);
+/* Adds a category whose levels are in this order. A cell is the number of a level, or negative if missing. */
+HETRA_C_API hetra_status hetra_table_add_category(hetra_table* table, const char* column, const int* cells,
+                                                  int64_t count, const char* const* levels,
+                                                  int64_t level_count);
 HETRA_C_API void hetra_table_destroy(hetra_table* table);
 
 /* What a job reports. Destroy those that a call creates for you, and not those that a handle lends. */
@@ -128,6 +135,8 @@ HETRA_C_API hetra_status hetra_fit_from_table(hetra_context* context, const hetr
 /* Opens the model of hetra_fit_save or `hetra diffs fit -o`, with the option "level". A model holds no
  * result, notes, likelihood, probabilities or domains' coefficients, so those are then NULL, NaN or empty. */
 HETRA_C_API hetra_status hetra_fit_load(const char* path, const char* options, hetra_fit** fit);
+/* The same from the text of such a file. */
+HETRA_C_API hetra_status hetra_fit_from_json(const char* text, const char* options, hetra_fit** fit);
 /* Collective. After a fit on several ranks, each has only its share of the domains. It refuses to predict or
  * calibrate the others, and to save the fit. This brings all domains, in the order of their arrival, to every
  * rank, or else to rank 0 alone, and the other ranks then keep none. */
@@ -149,10 +158,14 @@ HETRA_C_API hetra_view hetra_fit_effect_covariance(const hetra_fit* fit);
 HETRA_C_API double hetra_fit_noise_variance(const hetra_fit* fit);
 /* The REML one; for a fit by maximum likelihood, that. */
 HETRA_C_API double hetra_fit_log_likelihood(const hetra_fit* fit);
-/* These three have an entry or a row for each of the fit's domains. */
+/* These have an entry or a row for each of the fit's domains. */
 HETRA_C_API const int64_t* hetra_fit_subgroup_of(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_probabilities(const hetra_fit* fit);
 HETRA_C_API hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit);
+/* The standard errors of the domains' effects, given the fixed coefficients. */
+HETRA_C_API hetra_view hetra_fit_effect_errors(const hetra_fit* fit);
+/* NULL unless the search found subgroups that it did not adopt. */
+HETRA_C_API const int64_t* hetra_fit_suggested_subgroup_of(const hetra_fit* fit);
 /* Takes rows that the fit has not seen, which place a new domain or sharpen a known one's predictions. */
 HETRA_C_API hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more);
 /* For each row of terms, writes the prediction and the two ends of its 95% interval. A new domain gets the
@@ -165,8 +178,26 @@ HETRA_C_API hetra_status hetra_fit_predict(hetra_fit* fit, const char* domain, h
 HETRA_C_API hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fit,
                                                  const hetra_table* table, const hetra_table* calibration,
                                                  const char* options, hetra_result** result);
+/* For each row its prediction, and its plain, Pearson and simulated residuals. `calibration` may be NULL. */
+HETRA_C_API hetra_status hetra_fit_residuals(hetra_context* context, const hetra_fit* fit,
+                                             const hetra_table* table, const hetra_table* calibration,
+                                             const char* options, hetra_result** result);
+/* For each row a drawn response in each replicate. One that is a category is the number of its level. */
+HETRA_C_API hetra_status hetra_fit_simulate(hetra_context* context, const hetra_fit* fit,
+                                            const hetra_table* table, const char* options,
+                                            hetra_result** result);
+/* The result's JSON has the marginal means and their contrasts. It needs the option "by". */
+HETRA_C_API hetra_status hetra_fit_means(const hetra_fit* fit, const char* options, hetra_result** result);
+/* The values are the covariance that tests take, of one subgroup's fixed coefficients. The JSON has "terms".
+ */
+HETRA_C_API hetra_status hetra_fit_covariance(const hetra_fit* fit, int64_t subgroup, hetra_result** result);
+/* For each row of weights on those terms: the estimate, its standard error and its degrees of freedom. */
+HETRA_C_API hetra_status hetra_fit_contrasts(const hetra_fit* fit, int64_t subgroup, hetra_view weights,
+                                             hetra_result** result);
 /* Writes the model of `hetra diffs fit -o`. */
 HETRA_C_API hetra_status hetra_fit_save(const hetra_fit* fit, const char* path);
+/* The result's JSON is the text of that file. */
+HETRA_C_API hetra_status hetra_fit_to_json(const hetra_fit* fit, hetra_result** result);
 /* The likelihood-ratio test of two nested fits: its values are the chi-square, its degrees of freedom and the
  * p value. `table` may be NULL unless the option "bootstrap" is given, which makes the call collective. */
 HETRA_C_API hetra_status hetra_fit_compare(hetra_context* context, const hetra_fit* smaller,
@@ -231,6 +262,8 @@ HETRA_C_API hetra_status hetra_train(const hetra_table* table, const char* model
 HETRA_C_API hetra_status hetra_market_store(hetra_context* context, const char* path, const hetra_spec* spec,
                                             const char* model_path, const char* options);
 HETRA_C_API hetra_status hetra_market_remove(const char* path, const char* name);
+/* Of the context's last hetra_market_store, with its notes; NULL if that failed. */
+HETRA_C_API const hetra_result* hetra_market_store_result(const hetra_context* context);
 
 /* Models with their specifications, in memory. */
 typedef struct hetra_market hetra_market;

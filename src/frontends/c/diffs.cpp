@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "frontends/c/fit_handle.hpp"
 #include "jobs/regression/fit_tables.hpp"
@@ -26,11 +27,6 @@ struct WithLevel : Settings {
     Settings::declare(options);
     jobs::declare_level(options, level);
   }
-};
-
-struct NoSettings {
-  static void declare(jobs::Options& /*options*/) {}
-  static void validate() {}
 };
 
 std::vector<std::string> numbered(const char* prefix, Index count) {
@@ -156,8 +152,15 @@ hetra_status hetra_fit_from_table(hetra_context* context, const hetra_table* tab
 
 hetra_status hetra_fit_load(const char* path, const char* options, hetra_fit** fit) {
   return created(fit, [&] {
-    const diffs::Level level = settings_from<WithLevel<NoSettings>>(options).level;
+    const diffs::Level level = settings_from<WithLevel<jobs::NoSettings>>(options).level;
     return hetra_fit(io::load_regression(present(path, "the path")), level);
+  });
+}
+
+hetra_status hetra_fit_from_json(const char* text, const char* options, hetra_fit** fit) {
+  return created(fit, [&] {
+    const diffs::Level level = settings_from<WithLevel<jobs::NoSettings>>(options).level;
+    return hetra_fit(io::regression_from_bytes(present(text, "the text"), "the model"), level);
   });
 }
 
@@ -223,6 +226,14 @@ hetra_view hetra_fit_domain_coefficients(const hetra_fit* fit) {
   return fit != nullptr ? to_c(fit->value.domain_coefficients) : hetra_view{};
 }
 
+hetra_view hetra_fit_effect_errors(const hetra_fit* fit) {
+  return fit != nullptr ? to_c(fit->value.effect_errors) : hetra_view{};
+}
+
+const int64_t* hetra_fit_suggested_subgroup_of(const hetra_fit* fit) {
+  return fit != nullptr && fit->value.suggested ? fit->value.suggested->subgroup_of.data() : nullptr;
+}
+
 hetra_status hetra_fit_calibrate(hetra_fit* fit, const hetra_summaries* more) {
   return guarded([&] {
     diffs::Summaries rows = present(more, "the summaries")->value.copy();
@@ -259,6 +270,14 @@ hetra_status hetra_fit_predict_table(hetra_context* context, const hetra_fit* fi
 
 hetra_status hetra_fit_save(const hetra_fit* fit, const char* path) {
   return guarded([&] { io::save_regression(present(fit, "the fit")->stored(), present(path, "the path")); });
+}
+
+hetra_status hetra_fit_to_json(const hetra_fit* fit, hetra_result** result) {
+  return created(result, [&] {
+    hetra_result made(jobs::Result(jobs::Json::object(), {}));
+    made.value.json = io::to_bytes(present(fit, "the fit")->stored());
+    return made;
+  });
 }
 
 void hetra_fit_destroy(hetra_fit* fit) { delete fit; }

@@ -76,6 +76,7 @@ void hetra_fit::lay_out(const jobs::Coefficients& global_coefficients) {
     }
   }
   value.domain_coefficients = widened(value.domain_coefficients);
+  value.effect_errors = widened(value.effect_errors);
 
   global = Matrix(std::ssize(terms.global), 2);
   for (Index k = 0; k < global.rows(); ++k) global(k, 1) = NAN;

@@ -71,11 +71,17 @@ hetra_status hetra_train(const hetra_table* table, const char* model_path, const
 hetra_status hetra_market_store(hetra_context* context, const char* path, const hetra_spec* spec,
                                 const char* model_path, const char* options) {
   return guarded([&] {
+    present(context, "the context")->stored.reset();
     const auto settings = settings_from<jobs::AddSettings>(options);
-    jobs::Market(present(path, "the path"))
-        .add(present(context, "the context")->get(), present(spec, "the specification")->value,
-             io::load_model(present(model_path, "the model's path")), settings);
+    context->stored = std::make_shared<hetra_result>(
+        jobs::Market(present(path, "the path"))
+            .add(context->get(), present(spec, "the specification")->value,
+                 io::load_model(present(model_path, "the model's path")), settings));
   });
+}
+
+const hetra_result* hetra_market_store_result(const hetra_context* context) {
+  return context != nullptr ? context->stored.get() : nullptr;
 }
 
 hetra_status hetra_market_remove(const char* path, const char* name) {

@@ -27,6 +27,8 @@ struct hetra_context {
   hetra::Communicator& ranks() { return *options_.communicator; }
   [[nodiscard]] const std::string& fallback() const { return fallback_; }
 
+  std::shared_ptr<const hetra_result> stored;  ///< of the last hetra_market_store
+
  private:
   hetra::ContextOptions options_{.communicator = std::make_shared<hetra::Communicator>()};
   std::optional<hetra::Context> started_;
@@ -75,7 +77,7 @@ inline MatrixView from_c(const hetra_view& view) {
 
 inline Matrix host_copy(const hetra_view& view) {
   if (view.rows < 0 || view.columns < 0) throw InvalidArgument("a view has a negative extent");
-  if (view.rows > 0) present(view.data, "a view's data");
+  if (view.rows > 0 && view.columns > 0) present(view.data, "a view's data");
   return Matrix(from_c(view));
 }
 

@@ -5,6 +5,19 @@
 using namespace hetra;
 using namespace hetra::c;
 
+namespace {
+
+/// The name of a column of so many cells, if the table can take it.
+std::string new_column(const hetra_table* table, const char* column, const void* cells, Index count) {
+  if (!present(table, "the table")->paths.empty())
+    throw InvalidArgument("a table in files takes no more columns");
+  if (count != table->frame.rows) throw InvalidArgument("a column needs one cell for each row");
+  if (count > 0) present(cells, "the cells");
+  return present(column, "the column");
+}
+
+}  // namespace
+
 hetra_status hetra_table_open(const char* const* paths, int64_t count, hetra_table** table) {
   return created(table, [&] {
     if (count < 1) throw InvalidArgument("there must be at least one table");
@@ -27,10 +40,7 @@ hetra_status hetra_table_create(hetra_view rows, const char* const* columns, het
 hetra_status hetra_table_add_text(hetra_table* table, const char* column, const char* const* cells,
                                   int64_t count) {
   return guarded([&] {
-    if (!present(table, "the table")->paths.empty())
-      throw InvalidArgument("a table in files takes no more columns");
-    if (count != table->frame.rows) throw InvalidArgument("a column needs one cell for each row");
-    const std::string name = present(column, "the column");
+    const std::string name = new_column(table, column, cells, count);
     std::vector<std::string> levels;
     std::vector<Index> codes;
     std::unordered_map<std::string, Index> code_of;
@@ -41,6 +51,27 @@ hetra_status hetra_table_add_text(hetra_table* table, const char* column, const 
     }
     table->frame.columns.push_back(
         {name, io::Frame::Text{table->codes.emplace_back(std::move(codes)), std::move(levels)}});
+  });
+}
+
+hetra_status hetra_table_add_numbers(hetra_table* table, const char* column, const double* cells,
+                                     int64_t count) {
+  return guarded([&] {
+    const std::string name = new_column(table, column, cells, count);
+    table->frame.columns.push_back({name, MatrixView::row_major(cells, count, 1)});
+  });
+}
+
+hetra_status hetra_table_add_category(hetra_table* table, const char* column, const int* cells, int64_t count,
+                                      const char* const* levels, int64_t level_count) {
+  return guarded([&] {
+    const std::string name = new_column(table, column, cells, count);
+    io::Frame::Text text{
+        .levels = strings(levels, level_count, "the levels"), .is_exact = true, .is_category = true};
+    std::vector<Index>& codes = table->codes.emplace_back(count);
+    std::transform(cells, cells + count, codes.begin(), [](int cell) { return std::max(cell, -1); });
+    text.codes = codes;
+    table->frame.columns.push_back({name, std::move(text)});
   });
 }
 

@@ -52,6 +52,7 @@ module hetra
     procedure :: log_likelihood, subgroup_of, probabilities, domain_coefficients, calibrate, predict
     procedure :: create_given, from_table => fit_from_table, result => fit_result, predict_table, save => fit_save
     procedure :: compare => fit_compare, load => fit_load, gather, domains => fit_domains, term_name
+    procedure :: residuals => fit_residuals, simulate => fit_simulate, means => fit_means
     procedure :: subgroup_name => fit_subgroup_name, domain_name => fit_domain_name, destroy => fit_destroy
   end type
 
@@ -549,6 +550,41 @@ contains
     type(hetra_table), intent(in), optional :: calibration
     type(c_ptr) :: handle
     stat = c_fit_predict_table(context%handle, self%handle, table%handle, handle_of(calibration), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine fit_residuals(self, context, table, report, stat, options, calibration)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(hetra_table), intent(in), optional :: calibration
+    type(c_ptr) :: handle
+    stat = c_fit_residuals(context%handle, self%handle, table%handle, handle_of(calibration), to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine fit_simulate(self, context, table, report, stat, options)
+    class(hetra_fit), intent(in) :: self
+    type(hetra_context), intent(in) :: context
+    type(hetra_table), intent(in) :: table
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    character(len=*), intent(in), optional :: options
+    type(c_ptr) :: handle
+    stat = c_fit_simulate(context%handle, self%handle, table%handle, to_c(options), handle)
+    report = taken(handle)
+  end subroutine
+
+  subroutine fit_means(self, options, report, stat)
+    class(hetra_fit), intent(in) :: self
+    character(len=*), intent(in) :: options
+    type(hetra_result), intent(out) :: report
+    integer, intent(out) :: stat
+    type(c_ptr) :: handle
+    stat = c_fit_means(self%handle, to_c(options), handle)
     report = taken(handle)
   end subroutine
 
