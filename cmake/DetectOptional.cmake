@@ -2,6 +2,12 @@
 include(ReportMissing)
 
 set(HETRA_HAVE_MPI OFF)
+set(HETRA_HAVE_FORTRAN OFF)
+# The numerical library meets MPI only in a header, which its caller compiles.
+if(HETRA_CORE_ONLY)
+  return()
+endif()
+
 if(HETRA_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI QUIET COMPONENTS C CXX)
@@ -11,7 +17,6 @@ if(NOT HETRA_HAVE_MPI)
   hetra_report_missing(HETRA_MPI "No MPI was found, so hetra-mpi cannot be built")
 endif()
 
-set(HETRA_HAVE_FORTRAN OFF)
 if(HETRA_FORTRAN)
   include(CheckLanguage)
   check_language(Fortran)

@@ -5,6 +5,11 @@ add_library(hetra_eigen INTERFACE)
 target_link_libraries(hetra_eigen INTERFACE Eigen3::Eigen)
 # Threads are ours to place: Eigen's own would change the order of summation.
 target_compile_definitions(hetra_eigen INTERFACE EIGEN_DONT_PARALLELIZE)
+# An archive hides nothing, and the linker would merge our Eigen with the caller's, which may align its memory
+# otherwise. So ours gets another namespace.
+if(HETRA_STATIC)
+  target_compile_definitions(hetra_eigen INTERFACE $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>>:Eigen=HetraEigen>)
+endif()
 
 # hetra_add_module(TARGET FILE SOURCE... [EXPORTS VERSION_SCRIPT])
 function(hetra_add_module target file)

@@ -15,7 +15,7 @@ def run(*command, **options):
 
 def git_origin(folder):
     """A repository with what a build needs of the working tree."""
-    for name in ("cmake", "include", "kernels", "python", "scripts", "src"):
+    for name in ("cmake", "include", "kernels", "packaging", "python", "scripts", "src"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("CMakeLists.txt", "CHANGELOG.md", "README.md", "pyproject.toml"):
         shutil.copy(ROOT / name, folder)

@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/context_state.hpp"
+#include "core/profiler_range.hpp"
 #include "loader.hpp"
 #include "support/module_folder.hpp"
 
@@ -95,6 +96,7 @@ void Job::require_memory(double bytes, std::string_view purpose) const {
 
 void Job::stage(std::string name) {
   end_stage();
+  stage_range_ = profiler_range(name);
   report_.stages.push_back({std::move(name)});
   pulse();
 }
@@ -110,6 +112,7 @@ Report Job::finish() {
 }
 
 void Job::end_stage() {
+  stage_range_.reset();
   const auto now = Clock::now();
   if (!report_.stages.empty())
     report_.stages.back().seconds = std::chrono::duration<double>(now - stage_start_).count();

@@ -60,6 +60,7 @@ class Job {
   std::shared_ptr<Communicator> ranks_ = std::make_shared<Communicator>();
   Report report_;
   Clock::time_point stage_start_;
+  std::shared_ptr<void> stage_range_;
 };
 
 /// A product of extents, which may exceed 64 bits.

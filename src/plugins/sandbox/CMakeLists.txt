@@ -1,16 +1,7 @@
-# A runner is the program in which one library's models run. Where the system lacks a library, scripts/setup.sh puts
-# a copy under the build folder. pip does not run that script.
+# A runner is the program in which one library's models run. Where the system lacks a library, scripts/setup.sh or
+# pip puts a copy under the build folder.
 hetra_layer(plugins/sandbox)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
-
-# hetra_find_runtime(VARIABLE FOLDER NAME OPTION)
-function(hetra_find_runtime variable folder name option)
-  find_library(${variable} ${name} HINTS ${PROJECT_BINARY_DIR}/${folder}/lib)
-  if(SKBUILD AND ${option} AND NOT ${variable})
-    execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/fetch-${folder} ${PROJECT_BINARY_DIR}/${folder})
-    find_library(${variable} ${name} HINTS ${PROJECT_BINARY_DIR}/${folder}/lib)
-  endif()
-endfunction()
 
 # hetra_add_runner(NAME LIBRARY SOURCE...): lib/hetra/NAME-runner, which opens that library.
 function(hetra_add_runner name found)
@@ -59,7 +50,7 @@ if(NOT HETRA_SANITIZE)
   endif()
 endif()
 
-hetra_find_runtime(ONNXRUNTIME_LIBRARY onnxruntime onnxruntime HETRA_ONNX)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime HINTS ${PROJECT_BINARY_DIR}/onnxruntime/lib)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h HINTS ${PROJECT_BINARY_DIR}/onnxruntime/include
   PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 if(HETRA_ONNX AND NOT HETRA_SANITIZE AND ONNXRUNTIME_INCLUDE_DIR AND ONNXRUNTIME_LIBRARY AND PROTOZERO_INCLUDE_DIR)
@@ -70,7 +61,7 @@ else()
   file(REMOVE ${HETRA_MODULE_DIR}/onnx-runner)
 endif()
 
-hetra_find_runtime(LIGHTGBM_LIBRARY lightgbm _lightgbm HETRA_LIGHTGBM)
+find_library(LIGHTGBM_LIBRARY _lightgbm HINTS ${PROJECT_BINARY_DIR}/lightgbm/lib)
 if(HETRA_LIGHTGBM AND NOT HETRA_SANITIZE AND LIGHTGBM_LIBRARY)
   hetra_add_runner(lightgbm ${LIGHTGBM_LIBRARY} lightgbm.cpp)
   target_link_libraries(hetra_lightgbm_runner PRIVATE nlohmann_json::nlohmann_json)

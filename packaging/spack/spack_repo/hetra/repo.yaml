@@ -1,0 +1,3 @@
+repo:
+  namespace: hetra
+  api: v2.0
