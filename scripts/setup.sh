@@ -61,7 +61,7 @@ install_cuda_tools() {
 
 # configure_everything: build/ with the tests, and with the Python module in an environment of its own.
 configure_everything() {
-  install_packages "${build_packages[@]}" python3-venv python3-dev
+  install_packages "${build_packages[@]}" python3-venv python3-dev r-base-core
   install_runtimes build
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
   build/venv/bin/pip install -q --disable-pip-version-check -r tests/python/requirements.txt

@@ -20,3 +20,17 @@ if(HETRA_HAVE_MPI)
     target_link_libraries(hetra_test_sections PRIVATE hetra::fortran_mpi)
   endif()
 endif()
+
+# R builds its package itself. This shows the package's C to the linter, and to our compiler's warnings.
+find_path(R_INCLUDE_DIR Rinternals.h HINTS /usr/share/R/include)
+if(R_INCLUDE_DIR)
+  file(GLOB sources ${PROJECT_SOURCE_DIR}/r/src/*.c)
+  add_library(hetra_r_objects OBJECT ${sources})
+  target_include_directories(hetra_r_objects SYSTEM PRIVATE ${R_INCLUDE_DIR})
+  target_link_libraries(hetra_r_objects PRIVATE hetra::c)
+endif()
+
+if(NVTX_INCLUDE_DIR)
+  add_library(hetra_test_profiler MODULE profiler.c)
+  target_include_directories(hetra_test_profiler SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
+endif()

@@ -1,0 +1,4 @@
+library(testthat)
+library(hetra)
+
+test_check("hetra")
