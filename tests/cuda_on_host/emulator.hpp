@@ -1,10 +1,17 @@
-// Runs the CUDA back end's own source on the host, for machines without a GPU. docs/methods/back-ends.md
-// lists its settings.
+// Runs the CUDA back end's own source on the host, for machines without a GPU.
 //
 // A block's threads are coroutines, and watch.hpp checks all that they load and store. Device memory starts
 // as NaN, ends at a guard page, and is unreadable outside the kernels and copies of its own GPU. A launch, a
 // copy or a release waits in its stream until something needs it. The headers in include/ stand in for the
 // toolkit's. None of this checks the real libraries or instructions, registers or speed.
+//
+// Its settings are in the environment:
+//   HETRA_EMULATED_ARCHITECTURE  750, 800 or the default 900
+//   HETRA_EMULATED_MEMORY        each GPU's bytes, by default 64 GiB
+//   HETRA_EMULATOR_FAULT         wrong (answers), no-kernel (for this card) or full (memory)
+//   HETRA_EMULATOR_FAULT_AFTER   the launches that pass before that fault
+//   HETRA_EMULATOR_DROP_BARRIER  FILE:LINE of a barrier to leave out, to show that the checks notice
+//   HETRA_EMULATOR_RECORD        a file to which each process adds a line of JSON on what it ran
 #pragma once
 
 #include <array>

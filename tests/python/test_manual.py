@@ -16,7 +16,8 @@ import pytest
 from conftest import BUILD, ROOT
 
 BLOCK = re.compile(r"```(sh|python|r)\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if BLOCK.search(page.read_text())]
+WRITTEN = [page for page in sorted(ROOT.glob("docs/**/*.md")) if page.name != "options.md"]
+PAGES = [page for page in [ROOT / "README.md", *WRITTEN] if BLOCK.search(page.read_text())]
 FRACTION = re.compile(r"\d+\.\d+")
 
 
@@ -28,15 +29,22 @@ def agrees(shown, printed):
     return found == pytest.approx(expected, rel=0.02)
 
 
-def lacks_peer(language, code):
-    """The examples of two other tools run only where those are installed."""
-    if language == "r":
-        return not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", "library(lme4)"]).returncode != 0
-    return "from learnware" in code and find_spec("learnware") is None
+@pytest.fixture(scope="module")
+def r_library(tmp_path_factory):
+    """A folder with the R package, over an installed copy of this build."""
+    if not shutil.which("R") and "CI" not in os.environ:
+        pytest.skip("R is not installed")
+    folder = tmp_path_factory.mktemp("r")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder], check=True)
+    environment = os.environ | {"PKG_CONFIG_PATH": str(next(folder.glob("lib*/pkgconfig")))}
+    source = shutil.copytree(ROOT / "r", folder / "source")
+    subprocess.run(["R", "CMD", "INSTALL", "--preclean", "-l", folder, source], env=environment, check=True)
+    return folder
 
 
 def check(language, code, shown, environment):
-    if lacks_peer(language, code):
+    # Another tool's example runs only where that is installed.
+    if "from learnware" in code and find_spec("learnware") is None:
         return
     command = {"sh": ["bash", "-euc"], "python": [sys.executable, "-c"], "r": ["Rscript", "-e"]}[language]
     result = subprocess.run([*command, code], env=environment, capture_output=True, text=True, check=False)
@@ -46,12 +54,14 @@ def check(language, code, shown, environment):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_examples(page, tmp_path, cli):
+def test_examples(page, tmp_path, cli, request):
     if not cli("info")["models"]["onnx"] and "CI" not in os.environ:
         pytest.skip("built without ONNX Runtime")
     (tmp_path / "data").symlink_to(ROOT / "data")
     environment = os.environ | {"PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"}
     blocks = BLOCK.findall(page.read_text())
+    if any(language == "r" for language, _, _ in blocks):
+        environment["R_LIBS"] = str(request.getfixturevalue("r_library"))
     try:
         for block in blocks:
             check(*block, environment)
@@ -64,6 +74,17 @@ def test_examples(page, tmp_path, cli):
 
 def test_the_tutorials_are_among_them():
     assert len([page for page in PAGES if page.parent.name == "tutorials"]) == 4
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in WRITTEN) <= 35_000
+
+
+def test_prose_is_wrapped():
+    """A table's row cannot be wrapped, nor can a block of code."""
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *WRITTEN]:
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL).splitlines()
+        assert [line for line in prose if len(line) > 120 and not line.startswith("|")] == [], page
 
 
 def test_the_page_of_options_is_what_the_program_prints():
