@@ -1,4 +1,5 @@
 import json
+import math
 import sqlite3
 import statistics
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +48,13 @@ def test_search_and_reuse_agree(hetra, market, method):
     alone = hetra.json("reuse", market, "user.csv", "--tag", "a")["predictions"]
     truth = read_csv(hetra.folder / "user.csv")
     assert statistics.fmean(p["prediction"] == row["digit"] for p, row in zip(alone, truth, strict=True)) > 0.9
+
+
+def test_a_repeated_key_has_its_last_value(hetra):
+    (hetra.folder / "plain.json").write_text('{"z": [[0], [1]], "beta": [0.5, 0.5], "gamma": 1}')
+    (hetra.folder / "twice.json").write_text('{"z": [[7]], "beta": [0.5, 0.5], "gamma": 1, "z": [[0], [1]]}')
+    found = hetra.json("spec", "compare", "plain.json", "twice.json")
+    assert found["inner_product"] == pytest.approx((1 + math.exp(-1)) / 2)
 
 
 def test_a_regression_is_reused_in_its_own_units(hetra):

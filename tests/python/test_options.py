@@ -454,6 +454,26 @@ def test_an_option_has_the_same_effect_in_every_front_end(inputs, cli, job, opti
         assert outcome(inputs, front_end, job, *given, files) == expected
 
 
+@pytest.mark.filterwarnings("ignore::hetra.Note")
+def test_fortran_checks_a_fit_and_takes_its_means_as_python_does(inputs):
+    """Fortran calls C, so this covers both."""
+    program = BUILD / "bin/hetra_test_jobs_fortran"
+    if not program.exists() and "CI" not in os.environ:
+        pytest.skip("built without Fortran")
+    table = inputs / "t.csv"
+    hetra.diffs.fit(table, "y ~ x + Region + (1 | Site)", max_subgroups=1).save("fit.json")
+    fit = hetra.diffs.load("fit.json")
+
+    def printed(job, options):
+        return subprocess.check_output([program, job, "", options, "fit.json", table], text=True).splitlines()
+
+    for job in ("residuals", "simulate"):
+        expected = getattr(fit, job)(table, replicates=30, seed=4)
+        np.testing.assert_allclose(np.loadtxt(printed(job, "replicates=30 seed=4")[1:]), expected, rtol=1e-12)
+    means = json.loads(printed("means", "by=Region")[0])["means"]
+    assert [mean["estimate"] for mean in means] == pytest.approx(fit.means("Region").means["estimate"].tolist())
+
+
 def test_an_error_names_an_option_as_its_front_end_spells_it(inputs, cli):
     table = inputs / "t.csv"
     flags = ["--domain", "Site", "--response", "y", "--significance", 0.1]

@@ -8,7 +8,8 @@ using namespace hetra::c;
 namespace {
 
 /// The name of a column of so many cells, if the table can take it.
-std::string new_column(const hetra_table* table, const char* column, const void* cells, Index count) {
+template <typename Cell>
+std::string new_column(const hetra_table* table, const char* column, const Cell* cells, Index count) {
   if (!present(table, "the table")->paths.empty())
     throw InvalidArgument("a table in files takes no more columns");
   if (count != table->frame.rows) throw InvalidArgument("a column needs one cell for each row");
