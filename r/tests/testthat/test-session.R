@@ -1,7 +1,7 @@
 in_new_session <- function(code) {
   script <- tempfile()
   writeLines(c(sprintf(".libPaths(%s)", deparse1(.libPaths())), "library(hetra)", code), script)
-  system2(file.path(R.home("bin"), "Rscript"), script, stdout = TRUE, env = "R_TESTS=")
+  system2(file.path(R.home("bin"), "Rscript"), script, stdout = TRUE, env = "R_TESTS=", timeout = 120)
 }
 
 test_that("a fit survives saveRDS", {
@@ -23,7 +23,8 @@ test_that("a fit survives saveRDS", {
 test_that("Ctrl-C stops a fit, and the session goes on", {
   printed <- in_new_session(c(
     "table <- data.frame(g = 1:500, x = rnorm(50000), y = rpois(50000, 2))",
-    "system(sprintf('sleep 1; kill -INT %d', Sys.getpid()), wait = FALSE)",
+    # Without the brackets only the kill would be in the background, and come while system() ignores the signal.
+    "system(sprintf('(sleep 1; kill -INT %d)', Sys.getpid()), wait = FALSE)",
     "tryCatch(hetra(y ~ x + (x | g), table, poisson, bootstrap = 1e5), interrupt = function(found) cat('stopped\\n'))",
     "cat(round(coef(hetra(mpg ~ wt, mtcars))[[2]], 2), '\\n')"
   ))
