@@ -111,8 +111,8 @@ struct LevelEffects {
   /// category's is given all the others.
   Matrix errors;
   Matrix covariance;  ///< of a new level's effects
-  /// With slopes, for each level: its rows, and the fewest of them behind a product of two terms. It is not
-  /// stored.
+  /// For each level of a random factor: its rows, the fewest of them behind a product of two terms, and the
+  /// trials in them. It is not stored.
   Matrix support;
 
   // Of a category, in a fit.

@@ -59,8 +59,8 @@ struct HETRA_API Model {
 
   bool keeps_rows = false;  ///< whether it is stored as it is
   /// A row for each domain, or none if that is not known: its rows, the fewest of them behind any of its
-  /// products, and the fewest behind a product of two varying terms. The last two are infinite once
-  /// `without_rows` has seen them.
+  /// products, the fewest behind a product of two varying terms, and the trials in its fitted rows. The last
+  /// three are infinite once `without_rows` has seen them.
   Matrix support;
   /// The rows' total weight, and then their sum in each centred column; empty unless the origin may be a row.
   std::vector<double> totals;
@@ -103,6 +103,8 @@ struct Prediction {
   std::vector<double> probabilities = {};  ///< of an ordinal response's categories
   /// The linear predictor, and its 95% interval, which leaves out the noise.
   double link = NAN, link_lower = NAN, link_upper = NAN;
+  /// Whether `without_rows` has taken the effect of its domain, or of one of its levels.
+  bool lacks_effect = false;
 };
 
 /// What a row has besides its domain and its terms.

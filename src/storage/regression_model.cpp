@@ -33,8 +33,8 @@ Json parse_taking_domains(std::string_view text, diffs::Model& model) {
     model.subgroup_of.push_back(json.at("subgroup").get<Index>());
     model.products.append_row(products);
     if (json.contains("count")) {
-      if (model.support.columns() == 0) model.support = Matrix(0, 3);
-      model.support.append_row(std::array{json.at("count").get<double>(), HUGE_VAL, HUGE_VAL});
+      if (model.support.columns() == 0) model.support = Matrix(0, 4);
+      model.support.append_row(std::array{json.at("count").get<double>(), HUGE_VAL, HUGE_VAL, HUGE_VAL});
     }
     if (json.contains("rows")) model.series.push_back(rows_from_json(json.at("rows")));
     return false;

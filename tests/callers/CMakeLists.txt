@@ -32,5 +32,6 @@ endif()
 
 if(NVTX_INCLUDE_DIR)
   add_library(hetra_test_profiler MODULE profiler.c)
+  set_target_properties(hetra_test_profiler PROPERTIES OUTPUT_NAME test_profiler)
   target_include_directories(hetra_test_profiler SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 endif()

@@ -95,7 +95,7 @@ def test_cmake_downloads_nothing():
 
 
 def test_a_profiler_sees_each_stage(hetra):
-    profiler = BUILD / "lib/libhetra_test_profiler.so"
+    profiler = BUILD / "lib/libtest_profiler.so"
     needs(profiler.exists(), "NVTX")
     hetra.environment["NVTX_INJECTION64_PATH"] = str(profiler)
     result = hetra.run("diffs", "fit", GAPMINDER, *GAPMINDER_FIT, "--json")

@@ -23,7 +23,8 @@ def fitted(name, **changes):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_fit_is_that_of_lme4(name):
-    table, fit = fitted(name)
+    # Many of guImmun's mothers have one child, whose answer a stored model otherwise withholds.
+    table, fit = fitted(name, keep_rows=name == "guImmun")
     known = VALUES[name]
     assert fit.converged
     assert fit.log_likelihood == pytest.approx(known["log_likelihood"], abs=1e-4)

@@ -89,11 +89,7 @@ CASES = {
         "seed": (SITE | {"max_subgroups": 2}, 5, ["many.csv"]),
         "encoding": (FIT, LATIN["encoding"], ["latin.csv"]),
     },
-    "predict": {
-        "level": ({}, "population"),
-        "scale": ({}, "link"),
-        "encoding": ({}, LATIN["encoding"], ["t.csv", "latin.csv"]),
-    },
+    "predict": {"level": ({}, "population"), "encoding": ({}, LATIN["encoding"], ["t.csv", "latin.csv"])},
     "spec": {
         "columns": (SPEC, ["x", "Body mass"]),
         "exclude": ({"size": 6, "steps": 6}, ["Site", "Body mass"]),
@@ -426,6 +422,7 @@ def test_every_option_has_a_case():
     noisy = {"epsilon", "delta", "schema"}
     elsewhere = {"spec": noisy, "reuse": noisy, "fit": {"keep_rows"}, "audit": set(JOBS["audit"])}
     elsewhere["predict"] = elsewhere["apply"] = {"keep_totals"}  # which is always so in a prediction
+    elsewhere["predict"] = elsewhere["predict"] | {"scale"}  # below, since it needs a link
     elsewhere["means"] = set(JOBS["means"])  # in test_tests_and_means.py
     for job in ("residuals", "simulate"):  # in test_checking.py
         elsewhere[job] = set(JOBS[job])
@@ -472,6 +469,17 @@ def test_fortran_checks_a_fit_and_takes_its_means_as_python_does(inputs):
         np.testing.assert_allclose(np.loadtxt(printed(job, "replicates=30 seed=4")[1:]), expected, rtol=1e-12)
     means = json.loads(printed("means", "by=Region")[0])["means"]
     assert [mean["estimate"] for mean in means] == pytest.approx(fit.means("Region").means["estimate"].tolist())
+
+
+@pytest.mark.filterwarnings("ignore::hetra.Note")
+def test_a_count_is_predicted_on_the_scale_of_its_logarithm(inputs, cli):
+    table = inputs / "t.csv"
+    fit = hetra.diffs.fit(table, **COUNTS, max_subgroups=1)
+    fit.save("fit.json")
+    expected = pytest.approx(np.log(fit.predict(table)["prediction"]).tolist(), abs=1e-9)
+    assert fit.predict(table, scale="link")["prediction"].tolist() == expected
+    rows = cli("diffs", "predict", "fit.json", table, "--scale", "link")["predictions"]
+    assert [row["prediction"] for row in rows] == expected
 
 
 def test_an_error_names_an_option_as_its_front_end_spells_it(inputs, cli):

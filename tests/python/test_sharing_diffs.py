@@ -81,6 +81,17 @@ def test_a_single_answer_cannot_be_read(family, bars):
     assert others[0] == pytest.approx(others[1], rel=1e-9)
 
 
+@pytest.mark.parametrize("bars", ["(1 | d)", "(1 | ward) + (1 | d)"])
+def test_a_weighted_answer_is_withheld_too_and_a_prediction_says_so(bars):
+    table = panel([1] * 150 + [12] * 100)
+    table = table.assign(y=(table["y"] > 600) * 1, w=20, ward=np.arange(len(table)) % 9)
+    fit = hetra.diffs.fit(table, f"y ~ {bars}", family="binomial", weights="w", max_subgroups=1)
+    with pytest.warns(hetra.Note, match="for 150 rows, the stored model lacks an effect"):
+        found = hetra.diffs.from_bytes(fit.to_bytes()).predict(table.assign(ward=0))["prediction"]
+    assert found[:150].nunique() == 1
+    assert "guarded" not in fit.predict(table).attrs["note_kinds"]
+
+
 def test_a_row_of_many_trials_keeps_its_effect():
     random = np.random.default_rng(0)
     table = pd.DataFrame({"d": range(60), "y": random.binomial(200, 1 / (1 + np.exp(random.normal(size=60))))})

@@ -124,6 +124,7 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
     calibrate(context, tables.take_calibration(), stored.design, predictor, found.notes);
 
   Index early_rows = 0;
+  Index withheld_rows = 0;
   const auto keep = [&](const std::optional<diffs::Prediction>& row) {
     diffs::Prediction& own = found.rows.emplace_back(row.value_or(diffs::Prediction{NAN, NAN, NAN}));
     if (settings.is_on_link)
@@ -131,6 +132,7 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
     found.incomplete_rows += static_cast<Index>(!row);
     found.new_domain_rows += static_cast<Index>(by_domain && has_effects && row && row->subgroup < 0);
     early_rows += static_cast<Index>(row && row->lacks_neighbours);
+    withheld_rows += static_cast<Index>(row && row->lacks_effect);
     if (found.rows.size() % 4096 == 0) context.pulse("predicting");
   };
   const Notes assumed = tables.table().naming_shortage("the predictions", "predict the table in parts", [&] {
@@ -148,6 +150,13 @@ Predicted predict_tables(const Context& context, io::RegressionModel stored, Tab
         {NoteKind::Guarded, fmt::format("for {} within the fitted times, the neighbouring rows would have "
                                         "helped; a fit with {} stores them",
                                         counted(early_rows, "row"), spelt("keep-rows", "true"))});
+  }
+  if (withheld_rows > 0) {
+    found.notes.push_back(
+        {NoteKind::Guarded,
+         fmt::format("for {}, the stored model lacks an effect that would give a single answer "
+                     "away; a fit with {} stores it",
+                     counted(withheld_rows, "row"), spelt("keep-rows", "true"))});
   }
   if (found.new_domain_rows > 0) {
     found.notes.push_back({NoteKind::NewDomains,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "mixed/model/observations.hpp"
 #include "numerics/distributions.hpp"
 #include "numerics/large_algebra.hpp"
 #include "support/thin_sums.hpp"
@@ -38,15 +39,14 @@ std::pair<Dense, Dense> predicted_effects(MixedLikelihood& likelihood, Index ter
   return {product(effects, factor.transpose()), std::move(errors)};
 }
 
-Matrix support_of(Communicator& ranks, const Factor& factor) {
+Matrix support_of(Communicator& ranks, const Factor& factor, const Sums& sums) {
+  Matrix support(std::ssize(factor.levels.names), 3);
+  for (const Index level : factor.levels.of_row) ++support(level, 0);
+  as_dense(support).col(2) = as_vector(answers_of(factor.levels, sums.kept, sums.structure));
+  ranks.sum(support);
   // Without slopes, a level's errors tell only how many rows it has.
-  if (factor.terms == std::vector<std::string>{kInterceptName}) {
-    Matrix support(std::ssize(factor.levels.names), 2);
-    for (const Index level : factor.levels.of_row) ++support(level, 0);
-    ranks.sum(support);
-    as_dense(support).col(1).setConstant(HUGE_VAL);
-    return support;
-  }
+  as_dense(support).col(1).setConstant(HUGE_VAL);
+  if (factor.terms == std::vector<std::string>{kInterceptName}) return support;
   const Index width = factor.width() + 1;
   Matrix grams(std::ssize(factor.levels.names), width * width);
   Eigen::VectorXd row = Eigen::VectorXd::Ones(width);
@@ -56,11 +56,10 @@ Matrix support_of(Communicator& ranks, const Factor& factor) {
         row.lazyProduct(row.transpose());
   }
   ranks.sum(grams);
-  Matrix support(grams.rows(), 2);
   for (Index level = 0; level < grams.rows(); ++level) {
-    const RowSums sums(grams.row(level), std::lround(grams(level, 0)), {}, 0);
-    support(level, 0) = support(level, 1) = grams(level, 0);
-    for (Index k = 1; k < width; ++k) support(level, 1) = std::min(support(level, 1), sums.minority(k).rows);
+    const RowSums own(grams.row(level), std::lround(grams(level, 0)), {}, 0);
+    support(level, 1) = grams(level, 0);
+    for (Index k = 1; k < width; ++k) support(level, 1) = std::min(support(level, 1), own.minority(k).rows);
   }
   return support;
 }
@@ -114,7 +113,8 @@ void add_factor_effects(MixedLikelihood& likelihood, const Estimate& estimate, E
     found.effects = to_matrix(effects);
     found.errors = to_matrix(errors);
     // Files of sums have been through their own guard.
-    if (!likelihood.sums().has_made_up_rows) found.support = support_of(likelihood.job().ranks(), factor);
+    if (!likelihood.sums().has_made_up_rows)
+      found.support = support_of(likelihood.job().ranks(), factor, likelihood.sums());
     found.covariance =
         to_matrix(noise * raw_covariance(likelihood.terms()[t], estimates.components.further[t - 1]));
   }

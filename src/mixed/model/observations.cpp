@@ -122,6 +122,19 @@ std::vector<double> prior_weights(const Observations& observations) {
   return weights;
 }
 
+std::vector<double> answers_of(const Levels& levels, const Observations& observations,
+                               const Structure& structure) {
+  const Matrix& rows = observations.rows;
+  bool has_shares = false;
+  for (Index i = 0; i < rows.rows() && traits_of(structure.family).has_trials && !has_shares; ++i)
+    has_shares = rows.row(i).back() > 0 && rows.row(i).back() < 1;
+  const auto& trials = observations.trials.empty() && has_shares ? observations.weights : observations.trials;
+  std::vector<double> answers(levels.names.size());
+  for (std::size_t i = 0; i < levels.of_row.size(); ++i)
+    answers[levels.of_row[i]] += trials.empty() ? 1 : trials[i];
+  return answers;
+}
+
 Observations picked(const Observations& observations, std::span<const Index> rows) {
   const auto levels = [&](const Levels& all) { return Levels{all.name, {}, picked(all.of_row, rows)}; };
   Observations chosen{picked_rows(observations.rows, rows), levels(observations.domains)};

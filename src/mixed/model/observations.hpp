@@ -27,6 +27,11 @@ void require_interior(Communicator& ranks, MatrixView response, const Structure&
 /// What multiplies each row's deviance; empty for ones.
 std::vector<double> prior_weights(const Observations& observations);
 
+/// For each of the levels, how many yes/no or ordinal answers its rows stand for. Weights count as trials
+/// only if some response is a share.
+std::vector<double> answers_of(const Levels& levels, const Observations& observations,
+                               const Structure& structure);
+
 /// Without the names of the levels.
 Observations picked(const Observations& observations, std::span<const Index> rows);
 

@@ -122,24 +122,17 @@ class ThinDomains {
 
 /// They then predict as new ones do. One answer tells so little that this costs only where effects are wide.
 void withhold_single_answers(Model& model) {
-  // No one answer has so much information, under any link. A row with more is a share of many trials.
-  constexpr double kSeveralAnswers = 2;
   const FamilyTraits& traits = traits_of(model.family);
   if (!traits.has_trials && !traits.is_ordinal) return;
-  const Index p = std::ssize(model.terms.global);
-  const bool has_intercept = model.terms.varying[0] == kInterceptName;
   for (Index i = 0; i < model.support.rows(); ++i) {
-    if (model.support(i, 0) != 1 || (has_intercept && model.products(i, p) >= kSeveralAnswers)) continue;
+    if (model.support(i, 0) != 1 || model.support(i, 3) > 1) continue;
     as_dense(model.products).row(i).setZero();
     model.subgroup_of[i] = -1;
     model.support(i, 1) = HUGE_VAL;
   }
   for (LevelEffects& factor : model.factors) {
     for (Index level = 0; level < factor.support.rows(); ++level) {
-      const double information = 1 / factor.errors(level, 0) - 1 / factor.covariance(0, 0);
-      if (factor.support(level, 0) != 1 ||
-          (factor.terms[0] == kInterceptName && information >= kSeveralAnswers))
-        continue;
+      if (factor.support(level, 0) != 1 || factor.support(level, 2) > 1) continue;
       as_dense(factor.effects).row(level).setZero();
       std::copy_n(factor.covariance.data(), factor.errors.columns(), factor.errors.row(level).begin());
       factor.support(level, 1) = HUGE_VAL;
@@ -237,7 +230,7 @@ Model without_rows(Model model) {
   for (Index i = 0; thin && i < model.support.rows(); ++i) thin->conceal(i);
   std::ranges::for_each(model.factors, conceal_thin_levels);
   if (!model.series.empty()) keep_last_states(model);
-  as_dense(model.support).rightCols(std::min<Index>(2, model.support.columns())).setConstant(HUGE_VAL);
+  as_dense(model.support).rightCols(std::min<Index>(3, model.support.columns())).setConstant(HUGE_VAL);
   return model;
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "mixed/crossproducts/centring.hpp"
+#include "mixed/model/observations.hpp"
 #include "mixed/prediction/series.hpp"
 #include "support/thin_sums.hpp"
 
@@ -107,8 +108,8 @@ void Model::validate() const {
                                       centring.intercept < count),
           "centred columns need an origin each, and an intercept");
   require_finite<double>(centring.origin, "the origin");
-  require(support.rows() == 0 || (support.rows() == std::ssize(domains) && support.columns() == 3),
-          "the support needs three counts for each domain");
+  require(support.rows() == 0 || (support.rows() == std::ssize(domains) && support.columns() == 4),
+          "the support needs four counts for each domain");
   require(totals.empty() || totals.size() == centring.origin.size() + 1,
           "the totals need a weight, and a sum for each origin");
   require_series(*this);
@@ -125,7 +126,7 @@ void Model::validate() const {
 void add_support(Model& model, Index place, const std::array<double, 3>& counts) {
   if (model.support.columns() == 0) return;
   model.support.resize_rows(std::max(model.support.rows(), place + 1));
-  as_dense(model.support).row(place) += as_vector(counts);
+  as_dense(model.support).row(place).head(3) += as_vector(counts);
 }
 
 void add_domain(Model& model, const Sums& sums, Index domain, Index place, std::span<const Matrix> series) {
@@ -200,13 +201,17 @@ Model make_model(const Summaries& summaries, const Fit& fit) {
   model.domains = summaries.names();
   model.subgroup_of = fit.subgroup_of;
   model.products.reserve_rows(summaries.domains());
-  model.support = Matrix(0, 3);
+  model.support = Matrix(0, 4);
   if (!model.centring.origin.empty()) model.totals.resize(model.centring.origin.size() + 1);
   const bool is_serial = fit.correlation.time > 0;
   const Sums& sums = fit.working && !is_serial ? *fit.working : summaries.sums();
   require(sums.names == summaries.names(), "the fit must be one of these summaries");
   const auto series = is_serial ? series_of(sums, fit.factors, fit.nuisance) : std::vector<Matrix>();
   for (Index i = 0; i < summaries.domains(); ++i) add_domain(model, sums, i, i, series);
+  const Sums& given = summaries.sums();
+  if (given.kept.rows.rows() > 0)
+    as_dense(model.support).col(3) = as_vector(
+        answers_of({.names = given.names, .of_row = given.kept.domains.of_row}, given.kept, given.structure));
   model.validate();
   return model;
 }

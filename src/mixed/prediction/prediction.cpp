@@ -52,7 +52,8 @@ struct Placement {
   Index subgroup = -1;
   bool keeps_to_subgroup = false;  ///< then its prediction is its own subgroup's, as the fit reported it
   const Matrix* series = nullptr;
-  bool has_state = false;  ///< the series starts with a made-up row that stands for all up to then
+  bool has_state = false;    ///< the series starts with a made-up row that stands for all up to then
+  bool is_withheld = false;  ///< the model names the domain, and has nothing of its rows
   double middle = 0, reach = HUGE_VAL;  ///< of its rows, in the centred term of `Forecasts`
 };
 
@@ -142,6 +143,18 @@ std::pair<double, double> other_effects(const Model& model, std::span<const doub
     }
   }
   return {mean, std::max(0.0, variance)};
+}
+
+/// Whether one of a row's levels is named in the model, and yet has a new level's effect and errors.
+bool has_withheld_level(const Model& model, const RowDetails& details) {
+  for (std::size_t k = 0; k < details.factors.size(); ++k) {
+    const LevelEffects& factor = model.factors[k];
+    const Index level = details.factors[k].level;
+    if (level >= 0 && factor.is_random() && factor.effects(level, 0) == 0 && factor.covariance(0, 0) > 0 &&
+        factor.errors(level, 0) == factor.covariance(0, 0))
+      return true;
+  }
+  return false;
 }
 
 Prediction on_response_scale(const Model& model, const ResponseModel& responses, const backend::Outcome& row,
@@ -260,6 +273,7 @@ struct Predictor::State {
       placement.weighted.setZero();
       return placement;
     }
+    placement.is_withheld = model.subgroup_of[place] < 0 && placement.weighted.isZero(0);
     if (model.forecasts.term >= 0) find_reach(place, placement);
     if (!model.series.empty()) {
       placement.series = &model.series[place];
@@ -461,6 +475,7 @@ Prediction Predictor::predict(const std::string& domain, std::span<const double>
     prediction = {found.mean, found.mean - half_width, found.mean + half_width};
   } else {
     prediction = on_response_scale(model, *state_->responses, state_->responses->outcome(details), found);
+    prediction.lacks_effect = placement.is_withheld || has_withheld_level(model, details);
   }
   prediction.link = found.mean;
   prediction.link_lower = found.mean - state_->quantile * std::sqrt(found.variance);
