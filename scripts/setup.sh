@@ -11,6 +11,9 @@ build_packages=(
   libprotozero-dev libudunits2-dev libutf8proc-dev tao-pegtl-dev
   libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev python3-pytest
 )
+# What the R sources and their tests load. The linter needs them too, to know their functions.
+# shellcheck disable=SC2034
+r_packages=(r-cran-{broom,emmeans,jsonlite,lme4,lmertest,mass,nlme,testthat})
 
 install_packages() {
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
