@@ -100,8 +100,8 @@ struct VarianceParameter {
   std::string term;        ///< empty for the noise
   std::string other_term;  ///< of a correlation
   double estimate = NAN;   ///< NaN if the data cannot tell it from the others
-  /// A 95% interval: Satterthwaite's for a variance, and Fisher's for a correlation. There is none on the
-  /// boundary.
+  /// A 95% interval: from a shifted chi-square for a variance, and Fisher's for a correlation. There is none
+  /// on the boundary.
   double lower = NAN, upper = NAN;
 };
 

@@ -165,6 +165,23 @@ def test_a_balanced_design_has_the_exact_interval_of_its_noise_and_the_others_co
     assert 180 <= covered <= 198
 
 
+@pytest.mark.parametrize("sizes", [[10] * 8, [10] * 100, [200] * 5 + [2] * 200])
+@pytest.mark.parametrize("deviation", [0, 0.15])
+def test_the_interval_of_a_variance_at_or_near_zero_covers_it(sizes, deviation):
+    random = np.random.default_rng(2)
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    found = []
+    for _ in range(200):
+        y = deviation * random.normal(size=len(sizes))[group] + random.normal(size=len(group))
+        found.append(plain("y ~ 1 | g", pd.DataFrame({"g": group, "y": y})).variances.iloc[0])
+    found = pd.DataFrame(found)
+    assert found["lower"].count() > 50
+    # Each side may miss 5 of 200, and chance adds up to 7.
+    assert (found["lower"] > deviation**2).sum() <= 12
+    assert (found["upper"] < deviation**2).sum() <= 12
+    assert found["upper"].max() < 4
+
+
 def test_evenly_spaced_rows_can_have_nlmes_negative_correlation():
     table = pd.read_csv(TRIAL).dropna()
     for scale in (1, 7):

@@ -15,6 +15,8 @@ namespace {
 
 // A result has no estimate if it changes by this share along a direction that the data leave open.
 constexpr double kArbitrary = 0.02;
+// A few large levels may hold all that is known of a small variance, so its upper bound counts on no more.
+constexpr double kFewLevels = 10;
 
 /// The places of the sparse categories' coefficients, one category after another.
 std::vector<Index> sparse_places(const MixedLikelihood& likelihood) {
@@ -106,16 +108,26 @@ Eigen::VectorXd nuisance_errors(const MixedLikelihood& likelihood, const Sensiti
   return squares.cwiseSqrt();
 }
 
+/// The levels' own estimates vary by v + c, where c comes from the noise, and it is v + c that follows a
+/// scaled chi-square. The standard error of v is (v + c) sqrt(2 / freedom), which gives c.
+double variance_bound(double variance, double error, double freedom, double tail) {
+  const double total = error * std::sqrt(freedom / 2);
+  return std::max(0.0, variance + total * (freedom / chi_square_upper_quantile(freedom, tail) - 1));
+}
+
+/// `free_levels` is the levels less the means about which they vary.
 void add_variances(const std::string& factor, const std::vector<std::string>& terms, const Matrix& covariance,
-                   const Dense& errors, std::vector<VarianceParameter>& list) {
+                   const Dense& errors, Index free_levels, std::vector<VarianceParameter>& list) {
   for (Index i = 0; i < covariance.rows(); ++i) {
     VarianceParameter& own = list.emplace_back(VarianceParameter{factor, terms[i]});
     if (std::isinf(errors(i, i))) continue;
     own.estimate = covariance(i, i);
-    const double freedom = 2 / (errors(i, i) * errors(i, i));
+    const double freedom = 2 / (errors(i, i) * errors(i, i));  // Satterthwaite's, at which c is 0
     if (own.estimate <= 0 || freedom <= 0.02 || !std::isfinite(freedom)) continue;
-    own.lower = own.estimate * freedom / chi_square_upper_quantile(freedom, 0.025);
-    own.upper = own.estimate * freedom / chi_square_upper_quantile(freedom, 0.975);
+    const double error = own.estimate * errors(i, i);
+    const auto levels = static_cast<double>(free_levels);
+    own.lower = variance_bound(own.estimate, error, std::max(freedom, levels), 0.025);
+    own.upper = variance_bound(own.estimate, error, std::max(freedom, std::min(levels, kFewLevels)), 0.975);
   }
   for (Index i = 0; i < covariance.rows(); ++i) {
     for (Index j = 0; j < i; ++j) {
@@ -284,16 +296,20 @@ void list_variances(const Sums& sums, const Uncertainty& uncertainty, Fit& fit) 
                                                       : Dense(Dense::Constant(width, width, NAN));
   };
   auto& list = fit.variance_parameters;
-  if (sums.structure.has_effects)
-    add_variances("", sums.terms.varying, fit.variances.effect_covariance, errors(1, sums.varying()), list);
+  if (sums.structure.has_effects) {
+    Index free_domains = 0;
+    for (const Subgroup& subgroup : fit.subgroups) free_domains += subgroup.size - 1;
+    add_variances("", sums.terms.varying, fit.variances.effect_covariance, errors(1, sums.varying()),
+                  free_domains, list);
+  }
   for (std::size_t t = 0; t < fit.factors.size(); ++t) {
     const LevelEffects& factor = fit.factors[t];
     if (factor.is_random())
       add_variances(factor.name, factor.terms, factor.covariance, errors(t + 2, std::ssize(factor.terms)),
-                    list);
+                    std::ssize(factor.levels) - 1, list);
   }
   if (sums.structure.plan(false, false).is_direct())
-    add_variances("", {""}, to_matrix(Dense::Constant(1, 1, fit.variances.noise)), errors(0, 1), list);
+    add_variances("", {""}, to_matrix(Dense::Constant(1, 1, fit.variances.noise)), errors(0, 1), 0, list);
 
   std::vector<std::string> open;
   for (const VarianceParameter& each : list) {
