@@ -53,7 +53,8 @@ def alone():
     assert "hetra[parquet]" in command("diffs", "simulate", "-o", "table.parquet")
     assert "hetra[onnx]" in add_onnx()
     modules = [file for file in (PACKAGE / "lib").rglob("*") if file.suffix == ".so" or os.access(file, os.X_OK)]
-    assert {file.name for file in modules if file.is_file() and lacking(file)} <= {"arrow.so", "cuda.so"}
+    need_extras = {"arrow.so", "dataset.so", "cuda.so"}  # whose own checks show that they then load
+    assert {file.name for file in modules if file.is_file() and lacking(file)} <= need_extras
     assert {"x86-64-v3.so", "x86-64-v4.so"} <= {file.name for file in modules} or os.uname().machine != "x86_64"
     listed = (PACKAGE / "licences/README.md").read_text()
     assert [file for file in (PACKAGE.parent / "hetra.libs").iterdir() if file.name not in listed] == []
@@ -62,6 +63,8 @@ def alone():
 def parquet():
     command("diffs", "simulate", "-o", "table.parquet")
     assert command("diffs", "fit", "table.parquet", "--formula", "y ~ x0 + (1 | domain)")["rows"] == 5000
+    pd.read_parquet("table.parquet").to_parquet("folder", partition_cols=["subgroup"])
+    assert command("diffs", "fit", "folder", "--formula", "y ~ x0 + (1 | domain)")["rows"] == 5000
 
 
 def add_onnx():
